@@ -1,0 +1,90 @@
+package bundle
+
+import "github.com/opencontainers/go-digest"
+
+// FormatVersion is the version of the bundle and release format that this package writes.
+const FormatVersion = 1
+
+// Release is the signed description of one platform version. It names all of its content by digest.
+// Readers ignore fields that they do not know, as an old updater must read the release that replaces it.
+type Release struct {
+	FormatVersion int    `json:"formatVersion"`
+	Version       string `json:"version"`
+	// Notes is Markdown.
+	Notes      string      `json:"notes,omitempty"`
+	Updater    *Updater    `json:"updater,omitempty"`
+	Remove     []Removal   `json:"remove,omitempty"`
+	NodeConfig *Service    `json:"nodeConfig,omitempty"`
+	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
+	Services   []Service   `json:"services,omitempty"`
+	// Images holds the images found in the charts and those that the publisher added.
+	Images []Image `json:"images,omitempty"`
+	// Artifacts lists every image, chart and program set, so that a reader can copy or
+	// check a release whose other fields it does not know.
+	Artifacts []Artifact `json:"artifacts,omitempty"`
+}
+
+// Artifact is a manifest or an index in a registry.
+type Artifact struct {
+	// Path is the repository below the registry prefix, such as "shturval/charts/ingress".
+	Path string `json:"path"`
+	// Tag is the artifact's own tag, if it has one. Only Digest identifies it.
+	Tag       string        `json:"tag,omitempty"`
+	MediaType string        `json:"mediaType"`
+	Digest    digest.Digest `json:"digest"`
+	Size      int64         `json:"size"`
+}
+
+// Image is a container image.
+type Image struct {
+	// Ref is the name that charts use for the image, in full: "docker.io/library/nginx:1.27".
+	Ref string `json:"ref"`
+	Artifact
+}
+
+// Chart is a packaged Helm chart.
+type Chart struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Images holds the Ref of each image found in the chart.
+	Images []string `json:"images,omitempty"`
+	Artifact
+}
+
+// Updater is the version of the updater that a release installs.
+type Updater struct {
+	// Chart is nil where the release leaves the updater as it is. It has exactly one image.
+	Chart *Chart `json:"chart,omitempty"`
+	// MinVersion is the oldest updater that may run the stages after the first.
+	MinVersion string `json:"minVersion,omitempty"`
+}
+
+// Removal names an outdated Helm release.
+type Removal struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
+// Service is a Helm release that belongs to the platform.
+type Service struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Chart     Chart  `json:"chart"`
+	// DependsOn names the services that must be up to date first.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// BeforeKubernetes moves the service to the NodeConfig stage.
+	BeforeKubernetes bool `json:"beforeKubernetes,omitempty"`
+	// Optional services are updated only where they are installed.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// Kubernetes is the Kubernetes version of a release, with all that kubeadm needs to install it.
+type Kubernetes struct {
+	// Version has no leading "v".
+	Version string `json:"version"`
+	// Programs maps a platform, such as "linux/amd64", to its kubeadm, kubelet and kubectl.
+	Programs map[string]Artifact `json:"programs"`
+	// Images holds kubeadm's images. Each Path is the component's bare name ("kube-apiserver",
+	// "etcd", "coredns", "pause"), which is where kubeadm looks below a custom imageRepository.
+	Images []Image `json:"images,omitempty"`
+}

@@ -1,0 +1,148 @@
+// Package testregistry runs the real distribution registry inside a test, on loopback,
+// with its storage in a folder that the test may damage.
+package testregistry
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/distribution/distribution/v3/registry/handlers"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/shturval-updater/shturval-updater/test/loopback"
+)
+
+// Options say how clients must connect. The zero value is anonymous plain HTTP.
+type Options struct {
+	TLS bool
+	// Username, if set, turns on basic authentication.
+	Username, Password string
+}
+
+// Registry is a running registry.
+type Registry struct {
+	// Host is "127.0.0.1:PORT".
+	Host string
+	// CA is the PEM certificate of the CA that signed the registry's own. It is nil without TLS.
+	CA []byte
+	// Dir is the root of the storage.
+	Dir string
+
+	app  *handlers.App
+	port *loopback.Port
+	tls  *tls.Config
+
+	mu     sync.Mutex
+	server *http.Server
+	// requests is read-locked by each request, so that Stop can wait for the last write to Dir.
+	requests sync.RWMutex
+}
+
+// Start runs a registry until the test ends.
+func Start(t testing.TB, opts Options) *Registry {
+	t.Helper()
+	r, err := New(t.TempDir(), opts)
+	if err != nil {
+		t.Fatalf("start a registry: %v", err)
+	}
+	t.Cleanup(r.Close)
+	return r
+}
+
+// New runs a registry that stores its content in dir, until Close.
+func New(dir string, opts Options) (*Registry, error) {
+	config, err := configure(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{Dir: dir}
+	if opts.TLS {
+		if r.tls, r.CA, err = serverTLS(); err != nil {
+			return nil, err
+		}
+	}
+	if r.port, err = loopback.Reserve(); err != nil {
+		return nil, err
+	}
+	r.Host = r.port.Address()
+	r.app = handlers.NewApp(context.Background(), config)
+	if err := r.Restart(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// DeleteBlob removes a blob's or a manifest's data, as a faulty disk or garbage collector would.
+// Whatever refers to it stays.
+func (r *Registry) DeleteBlob(d digest.Digest) error {
+	dir := filepath.Join(r.Dir, "docker/registry/v2/blobs", d.Algorithm().String(), d.Encoded()[:2], d.Encoded())
+	if err := os.Remove(filepath.Join(dir, "data")); err != nil {
+		return fmt.Errorf("delete blob %s: %w", d, err)
+	}
+	return nil
+}
+
+// Stop drops all connections and refuses new ones until Restart.
+func (r *Registry) Stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.server != nil {
+		_ = r.server.Close()
+	}
+	r.requests.Lock()
+	defer r.requests.Unlock()
+	r.server = nil
+}
+
+// Restart serves the same content on the same port again.
+func (r *Registry) Restart() error {
+	r.Stop()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", r.Host)
+	if err != nil {
+		return fmt.Errorf("start the registry: %w", err)
+	}
+	if r.tls != nil {
+		listener = tls.NewListener(listener, r.tls)
+	}
+	serving := make(chan struct{})
+	server := &http.Server{
+		Handler:           http.HandlerFunc(r.serve),
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+		// Close only closes a listener that Serve has taken over, which it has by this call.
+		BaseContext: func(net.Listener) context.Context {
+			close(serving)
+			return context.Background()
+		},
+	}
+	go func() { _ = server.Serve(listener) }()
+	<-serving
+	r.server = server
+	return nil
+}
+
+func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
+	r.requests.RLock()
+	defer r.requests.RUnlock()
+	r.app.ServeHTTP(w, req)
+}
+
+// Close stops the registry for good. It leaves Dir in place.
+func (r *Registry) Close() {
+	r.Stop()
+	_ = r.app.Shutdown()
+	r.port.Release()
+}

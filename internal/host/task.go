@@ -1,0 +1,141 @@
+// Package host does the updater's work on a node: it stages Kubernetes programs and images, runs kubeadm,
+// and replaces the kubelet. A privileged pod starts it, and the part that changes the host runs under the
+// host's systemd, so that it outlives the pod, the kubelet and the API server.
+package host
+
+import (
+	_ "crypto/sha256" // digest.Parse accepts only the algorithms that are linked in.
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	"github.com/spf13/pflag"
+)
+
+// Action is what a task does.
+type Action string
+
+const (
+	// Prepare stages the programs and pulls the images. The other actions begin with it too.
+	Prepare Action = "prepare"
+	// ControlPlane upgrades the node's static pods.
+	ControlPlane Action = "control-plane"
+	// Kubelet updates the kubelet's configuration and the programs, and restarts the kubelet.
+	Kubelet Action = "kubelet"
+)
+
+// CredentialsVariable names the environment variable that holds the registry's Docker configuration.
+const CredentialsVariable = "REGISTRY_DOCKER_CONFIG" //nolint:gosec // A name, not a secret.
+
+// Task is one piece of work on one host. It travels as the arguments of the node pod.
+type Task struct {
+	Action Action
+	// Attempt identifies this run. A pod that finds the same attempt on the host attaches to it.
+	Attempt string
+	// Version is the Kubernetes version, without a "v".
+	Version string
+
+	Repository   string
+	PlainHTTP    bool
+	CA           string
+	ProgramsPath string
+	Programs     digest.Digest
+	Images       []Image
+
+	// First makes a ControlPlane task move the cluster's configuration to Version, which the others follow.
+	First                 bool
+	PatchesDir            string
+	IgnorePreflightErrors []string
+}
+
+// Image is an image that kubeadm pulls by tag, with the digest that the release gives it.
+type Image struct {
+	Ref    string
+	Digest digest.Digest
+}
+
+// Args returns the arguments that follow "updater host".
+func (t Task) Args() []string {
+	args := []string{string(t.Action)}
+	add := func(flag, value string) {
+		if value != "" {
+			args = append(args, "--"+flag+"="+value)
+		}
+	}
+	add("attempt", t.Attempt)
+	add("version", t.Version)
+	add("repository", t.Repository)
+	add("ca", t.CA)
+	add("programs", t.ProgramsPath+"@"+t.Programs.String())
+	for _, image := range t.Images {
+		add("image", image.Ref+"@"+image.Digest.String())
+	}
+	add("patches", t.PatchesDir)
+	for _, check := range t.IgnorePreflightErrors {
+		add("ignore-preflight-error", check)
+	}
+	if t.PlainHTTP {
+		args = append(args, "--plain-http")
+	}
+	if t.First {
+		args = append(args, "--first")
+	}
+	return args
+}
+
+// ParseTask is the reverse of Task.Args.
+func ParseTask(args []string) (Task, error) {
+	var (
+		t        Task
+		programs string
+		images   []string
+	)
+	flags := pflag.NewFlagSet("host", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&t.Attempt, "attempt", "", "")
+	flags.StringVar(&t.Version, "version", "", "")
+	flags.StringVar(&t.Repository, "repository", "", "")
+	flags.StringVar(&t.CA, "ca", "", "")
+	flags.StringVar(&programs, "programs", "", "")
+	flags.StringArrayVar(&images, "image", nil, "")
+	flags.StringVar(&t.PatchesDir, "patches", "", "")
+	flags.StringArrayVar(&t.IgnorePreflightErrors, "ignore-preflight-error", nil, "")
+	flags.BoolVar(&t.PlainHTTP, "plain-http", false, "")
+	flags.BoolVar(&t.First, "first", false, "")
+	if err := flags.Parse(args); err != nil {
+		return Task{}, err
+	}
+	t.Action = Action(strings.Join(flags.Args(), " "))
+	if t.Action != Prepare && t.Action != ControlPlane && t.Action != Kubelet {
+		return Task{}, fmt.Errorf("unknown action %q: want %s, %s or %s", t.Action, Prepare, ControlPlane, Kubelet)
+	}
+	if t.Attempt == "" || t.Version == "" || t.Repository == "" {
+		return Task{}, errors.New("--attempt, --version and --repository are required")
+	}
+	return t, t.parsePins(programs, images)
+}
+
+func (t *Task) parsePins(programs string, images []string) (err error) {
+	if t.ProgramsPath, t.Programs, err = splitPin(programs); err != nil {
+		return fmt.Errorf("--programs: %w", err)
+	}
+	for _, pin := range images {
+		var image Image
+		if image.Ref, image.Digest, err = splitPin(pin); err != nil {
+			return fmt.Errorf("--image: %w", err)
+		}
+		t.Images = append(t.Images, image)
+	}
+	return nil
+}
+
+func splitPin(pin string) (string, digest.Digest, error) {
+	name, text, _ := strings.Cut(pin, "@")
+	d, err := digest.Parse(text)
+	if err != nil {
+		return "", "", fmt.Errorf("%q is not NAME@DIGEST: %w", pin, err)
+	}
+	return name, d, nil
+}

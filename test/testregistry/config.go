@@ -31,7 +31,7 @@ func configure(dir string, opts Options) (*configuration.Configuration, error) {
 		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
 	}}
 	config.HTTP.Secret = rand.Text()
-	config.Catalog.MaxEntries = 1000
+	config.Catalog.MaxEntries, config.Tags.MaxTags = 1000, 1000 // as in a parsed configuration file
 	if opts.Username == "" {
 		return config, nil
 	}

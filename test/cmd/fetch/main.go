@@ -1,0 +1,24 @@
+// Command fetch fills the program cache ahead of the tests, so that a slow download
+// does not count against their time limit.
+package main
+
+import (
+	"context"
+	"log"
+
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+func main() {
+	ctx := context.Background()
+	for _, version := range []string{"1.33.4", "1.34.3"} {
+		if _, err := programs.Kubernetes(ctx, version); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for _, name := range []string{"etcd", "helm", "cosign", "crane"} {
+		if _, err := programs.Tool(ctx, name); err != nil {
+			log.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// Package programs gives tests the real programs that they run: Kubernetes, etcd and client tools
+// at pinned versions, fetched once into the user's cache, and this project's own commands.
+package programs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+
+	"github.com/shturval-updater/shturval-updater/test/cache"
+)
+
+// Kubernetes returns a folder with kube-apiserver, kube-controller-manager, kube-scheduler,
+// kube-proxy, kubeadm, kubelet and kubectl of a version such as "1.33.4".
+func Kubernetes(ctx context.Context, version string) (string, error) {
+	return fetch(ctx, kubernetes(version, runtime.GOARCH))
+}
+
+// Tool returns the path of "etcd", "helm", "cosign" or "crane".
+func Tool(ctx context.Context, name string) (string, error) {
+	s, err := tool(name, runtime.GOARCH)
+	if err != nil {
+		return "", err
+	}
+	dir, err := fetch(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, name), nil
+}
+
+func fetch(ctx context.Context, s source) (string, error) {
+	dir, err := cache.Path(filepath.Join("programs", s.name+"-"+s.version+"-"+runtime.GOARCH))
+	if err != nil {
+		return "", err
+	}
+	err = cache.Fill(ctx, dir, func(partial string) error {
+		fmt.Fprintf(os.Stderr, "Fetching %s %s into %s\n", s.name, s.version, dir)
+		if micromamba, err := exec.LookPath("micromamba"); err == nil {
+			return fromConda(ctx, micromamba, s, partial)
+		}
+		return fromReleases(ctx, s, partial)
+	})
+	if err != nil {
+		return "", fmt.Errorf("fetch %s %s: %w", s.name, s.version, err)
+	}
+	return dir, nil
+}
+
+// fromConda keeps only the programs of the environment, as they need none of its libraries.
+func fromConda(ctx context.Context, micromamba string, s source, dir string) error {
+	prefix := filepath.Join(dir, "environment")
+	args := []string{"create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	for _, name := range s.packages {
+		args = append(args, name+"=="+s.version)
+	}
+	if out, err := exec.CommandContext(ctx, micromamba, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("micromamba: %w (without it on PATH, the project's own download is used)\n%s", err, out)
+	}
+	for _, d := range s.downloads {
+		if err := os.Rename(filepath.Join(prefix, "bin", d.program), filepath.Join(dir, d.program)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(prefix)
+}

@@ -1,0 +1,68 @@
+package programs
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	etcdVersion   = "3.4.16"
+	helmVersion   = "4.2.0"
+	cosignVersion = "3.0.4"
+	craneVersion  = "0.21.6"
+)
+
+// source says where the programs of one project are published.
+type source struct {
+	name, version string
+	// packages are conda-forge's.
+	packages  []string
+	downloads []download
+}
+
+// download is one program in a project's own release.
+type download struct {
+	program string
+	url     string
+	// checksums is the URL of the SHA-256 sum, alone or in the format of sha256sum.
+	checksums string
+	// member is the program's path in the file, if that is a .tar.gz.
+	member string
+}
+
+func kubernetes(version, arch string) source {
+	s := source{name: "kubernetes", version: version, packages: []string{"kubernetes-server", "kubernetes-client"}}
+	for _, program := range []string{
+		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl",
+	} {
+		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, program)
+		s.downloads = append(s.downloads, download{program: program, url: url, checksums: url + ".sha256"})
+	}
+	return s
+}
+
+func tool(name, arch string) (source, error) {
+	one := func(version, condaPackage, url, checksums, member string) (source, error) {
+		return source{name, version, []string{condaPackage}, []download{{name, url, checksums, member}}}, nil
+	}
+	switch name {
+	case "etcd":
+		release, folder := github("etcd-io/etcd", etcdVersion), "etcd-v"+etcdVersion+"-linux-"+arch
+		return one(etcdVersion, "etcd", release+folder+".tar.gz", release+"SHA256SUMS", folder+"/etcd")
+	case "helm":
+		url := "https://get.helm.sh/helm-v" + helmVersion + "-linux-" + arch + ".tar.gz"
+		return one(helmVersion, "kubernetes-helm", url, url+".sha256sum", "linux-"+arch+"/helm")
+	case "cosign":
+		release := github("sigstore/cosign", cosignVersion)
+		return one(cosignVersion, "cosign", release+"cosign-linux-"+arch, release+"cosign_checksums.txt", "")
+	case "crane":
+		release := github("google/go-containerregistry", craneVersion)
+		file := "go-containerregistry_Linux_" + strings.Replace(arch, "amd64", "x86_64", 1) + ".tar.gz"
+		return one(craneVersion, "crane", release+file, release+"checksums.txt", "crane")
+	}
+	return source{}, fmt.Errorf("unknown tool %q: want etcd, helm, cosign or crane", name)
+}
+
+func github(repository, version string) string {
+	return "https://github.com/" + repository + "/releases/download/v" + version + "/"
+}

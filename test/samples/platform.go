@@ -1,0 +1,87 @@
+package samples
+
+import (
+	"embed"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+//go:embed platform
+var platform embed.FS
+
+var chartVersions = regexp.MustCompile(`(?m)^(version|appVersion):.*$`)
+
+// KubernetesVersion returns the Kubernetes version that a version of the platform runs on.
+func KubernetesVersion(version string) string {
+	if since215(version) {
+		return "1.34.3"
+	}
+	return "1.33.4"
+}
+
+func since215(version string) bool {
+	v, err := semver.NewVersion(version)
+	return err == nil && v.GreaterThanEqual(semver.MustParse("2.15.0"))
+}
+
+func updaterChart() string {
+	return filepath.Join(programs.Root(), "charts", "shturval-update")
+}
+
+// platformFiles returns a version's source by path. Every chart takes that version as its own.
+func platformFiles(version string) (map[string]string, error) {
+	files := map[string]string{}
+	if text, err := platform.ReadFile("platform/maps/" + version + ".yaml"); err == nil {
+		files["versions.yaml"] = string(text)
+	}
+	err := errors.Join(
+		readFiles(files, "", platform, "platform/2.14"),
+		readFiles(files, "charts/shturval-update", os.DirFS(updaterChart()), "."),
+	)
+	if since215(version) {
+		err = errors.Join(err, readFiles(files, "", platform, "platform/2.15"))
+	}
+	for name, text := range files {
+		if path.Base(name) == "Chart.yaml" {
+			files[name] = chartVersions.ReplaceAllString(text, "$1: "+version)
+		}
+	}
+	return files, err
+}
+
+// readFiles adds the folder dir of source to files, below prefix.
+func readFiles(files map[string]string, prefix string, source fs.FS, dir string) error {
+	source, err := fs.Sub(source, dir)
+	if err != nil {
+		return err
+	}
+	return fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(source, name)
+		files[path.Join(prefix, name)] = string(text)
+		return err
+	})
+}
+
+func writeFiles(dir string, files map[string]string) error {
+	for name, text := range files {
+		file := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(file), 0o750); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

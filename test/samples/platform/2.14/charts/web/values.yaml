@@ -1,0 +1,7 @@
+registry: registry.example.com
+replicas: 2
+minAvailable: 1
+greeting: hello
+theme: light
+widget:
+  size: 1

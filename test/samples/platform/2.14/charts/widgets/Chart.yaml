@@ -1,0 +1,5 @@
+apiVersion: v2
+name: widgets
+description: An operator with a CRD.
+version: 2.14.0
+appVersion: 2.14.0

@@ -1,0 +1,133 @@
+// Package samples publishes a small platform the way a publisher would, with the real stm, and
+// installs it the way an administrator would. Its images hold real programs, so the same bundles
+// serve the sandbox and the lab.
+//
+// platform/2.14 holds the charts and the release file, platform/2.15 the files that change in 2.15,
+// and platform/maps the version map as it was at each release.
+package samples
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shturval-updater/shturval-updater/test/cache"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+// Baseline is the version that Install installs.
+const Baseline = "2.14.0"
+
+// known lists the versions that have a map. 2.13.0 is there for routes of two hops, and is built only on request.
+var known = []string{"2.13.0", Baseline, "2.14.1", "2.14.2", "2.15.0"}
+
+// Options say what to build.
+type Options struct {
+	// Dir is a folder to build afresh in. Without it, the set is shared through the user's cache.
+	Dir string
+	// KubernetesImages supplies kubeadm's images, and needs Dir. The default is tiny stand-ins.
+	KubernetesImages func(ctx context.Context, kubernetesVersion string) ([]Image, error)
+	// Versions defaults to 2.14.0, 2.14.1, 2.14.2 and 2.15.0. There is a 2.13.0 too.
+	Versions []string
+}
+
+// Image is an entry of a release file's images.
+type Image struct {
+	Ref, From string
+}
+
+// Set is a number of bundles and the key that signed them. Its files are shared: copy one to change it.
+type Set struct {
+	// PublicKey and PrivateKey are paths.
+	PublicKey, PrivateKey string
+	// Password unlocks PrivateKey.
+	Password string
+
+	dir               string
+	stm, updater, app string
+	kubernetesImages  func(context.Context, string) ([]Image, error)
+}
+
+// Build returns the sample platform's bundles.
+func Build(ctx context.Context, opts Options) (*Set, error) {
+	s := &Set{Password: "sample", kubernetesImages: opts.KubernetesImages}
+	if s.kubernetesImages == nil {
+		s.kubernetesImages = s.standIns
+	}
+	if err := s.compile(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.chooseDir(ctx, opts); err != nil {
+		return nil, err
+	}
+	keys := filepath.Join(s.dir, "key")
+	s.PublicKey, s.PrivateKey = filepath.Join(keys, "cosign.pub"), filepath.Join(keys, "cosign.key")
+	if err := errors.Join(
+		cache.Fill(ctx, keys, func(dir string) error { return s.run(ctx, dir, "key", "generate") }),
+		cache.Fill(ctx, filepath.Join(s.dir, "images"), func(dir string) error { return s.writeImages(dir, known) }),
+	); err != nil {
+		return nil, err
+	}
+	if opts.Versions == nil {
+		opts.Versions = known[1:]
+	}
+	return s, s.Add(ctx, opts.Versions...)
+}
+
+// Bundle returns the path of a version's bundle, which Build or Add must have been asked for.
+func (s *Set) Bundle(version string) string {
+	return filepath.Join(s.dir, version, version+".tar")
+}
+
+// Add builds the bundles of those versions that the set does not hold yet.
+func (s *Set) Add(ctx context.Context, versions ...string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, version := range versions {
+		group.Go(func() error {
+			if !slices.Contains(known, version) {
+				return fmt.Errorf("the sample platform has no version %s, only %v", version, known)
+			}
+			return cache.Fill(ctx, filepath.Dir(s.Bundle(version)), func(dir string) error {
+				_, err := s.BuildRelease(ctx, dir, Release{Version: version})
+				return err
+			})
+		})
+	}
+	return group.Wait()
+}
+
+func (s *Set) compile(ctx context.Context) (err error) {
+	if s.stm, err = programs.Build(ctx, "stm"); err != nil {
+		return err
+	}
+	if s.updater, err = programs.Build(ctx, "updater"); err != nil {
+		return err
+	}
+	s.app, err = programs.BuildPackage(ctx, "./test/samples/app")
+	return err
+}
+
+func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
+	if opts.Dir != "" {
+		if s.dir, err = filepath.Abs(filepath.Join(opts.Dir, "sample-platform")); err != nil {
+			return err
+		}
+		return os.RemoveAll(s.dir)
+	}
+	if opts.KubernetesImages != nil {
+		return errors.New("a set with its own Kubernetes images cannot be cached: give it a Dir")
+	}
+	root := programs.Root()
+	key, err := fingerprint(s.stm, s.updater, s.app, updaterChart(),
+		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/ocimage"))
+	if err != nil {
+		return err
+	}
+	s.dir, err = cache.Claim(ctx, "samples", key)
+	return err
+}

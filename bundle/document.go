@@ -1,0 +1,143 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/signature"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// A release or a map is stored as a document: an image whose first layer holds one JSON file.
+// The file's name is signed with it, so neither can pass for the other.
+const (
+	releaseFileName = "release.json"
+	mapFileName     = "versions.json"
+)
+
+// blobSource finds the content of a blob, in a bundle or in a repository.
+type blobSource func(ocispec.Descriptor) oci.Content
+
+func readDocument(ctx context.Context, blobs blobSource, manifest oci.Blob, name string) ([]byte, error) {
+	links, err := oci.ParseLinks(manifest)
+	if err != nil {
+		return nil, registry.Errorf(ErrMismatch, "%w", err)
+	}
+	if len(links.Layers) == 0 {
+		return nil, registry.Errorf(ErrMismatch, "manifest %s holds no %s", manifest.Digest, name)
+	}
+	layer, err := oci.ReadAll(ctx, links.Layers[0], blobs(links.Layers[0]), 2*maxDocumentSize)
+	if err != nil {
+		return nil, missingAsIncomplete(err, links.Layers[0].Digest)
+	}
+	var file bytes.Buffer
+	if err := oci.ReadLayer(&file, bytes.NewReader(layer.Data), name, maxDocumentSize); err != nil {
+		return nil, registry.Errorf(ErrMismatch, "%w", err)
+	}
+	return file.Bytes(), nil
+}
+
+// missingAsIncomplete is for content that something else names, whose absence is not a plain "not found".
+func missingAsIncomplete(err error, d digest.Digest) error {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return registry.Errorf(ErrIncomplete, "%s is missing from the registry; load the bundle again", d)
+	case errors.Is(err, oci.ErrCorrupt):
+		return registry.Errorf(ErrIncomplete, "%w", err)
+	}
+	return err
+}
+
+// readRelease decodes a release. Unless tag is empty, the release must be the one that it names.
+func readRelease(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*Release, error) {
+	data, err := readDocument(ctx, blobs, manifest, releaseFileName)
+	if err != nil {
+		return nil, err
+	}
+	var release Release
+	if err := json.Unmarshal(data, &release); err != nil {
+		return nil, fmt.Errorf("read %s: %w", releaseFileName, err)
+	}
+	if !isReleaseTag(release.Version) || tag != "" && release.Version != tag {
+		return nil, registry.Errorf(ErrMismatch, "the tag holds release %.64s instead; remove the tag and load the right bundle", release.Version)
+	}
+	for _, artifact := range release.Artifacts {
+		if err := artifact.validate(); err != nil {
+			return nil, err
+		}
+	}
+	return &release, nil
+}
+
+func readMap(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*versionmap.Map, error) {
+	data, err := readDocument(ctx, blobs, manifest, mapFileName)
+	if err != nil {
+		return nil, err
+	}
+	m, err := versionmap.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if mapTag(m.Channel, m.Revision) != tag {
+		return nil, registry.Errorf(ErrMismatch, "the tag holds revision %d of channel %s instead; remove the tag", m.Revision, m.Channel)
+	}
+	return m, nil
+}
+
+// verdict is the outcome of a search for a signature. A greater one is nearer to trust.
+type verdict int
+
+const (
+	unsigned verdict = iota
+	signedByOthers
+	trusted
+)
+
+func (v verdict) err() error {
+	switch v {
+	case trusted:
+		return nil
+	case signedByOthers:
+		return registry.Errorf(ErrUntrusted, "it is not signed by a trusted key; check where it came from, and that its publisher's key is among the trusted ones")
+	default:
+		return registry.Errorf(ErrUntrusted, "it is not signed; load it from a signed bundle, as most copying tools leave signatures behind")
+	}
+}
+
+// judge looks through the layers of a signature manifest. A lost or damaged one must not hide a good one.
+func judge(ctx context.Context, blobs blobSource, layers []ocispec.Descriptor, subject digest.Digest, keys Keys) (verdict, error) {
+	result := unsigned
+	for _, layer := range layers {
+		if !signature.Is(layer) {
+			continue
+		}
+		blob, err := oci.ReadAll(ctx, layer, blobs(layer), signature.MaxSize)
+		switch {
+		case errors.Is(err, ErrNotFound), errors.Is(err, oci.ErrCorrupt):
+			continue
+		case err != nil:
+			return result, err
+		case signature.Verify(blob, subject, keys):
+			return trusted, nil
+		}
+		result = signedByOthers
+	}
+	return result, nil
+}
+
+func registryBlobs(client *registry.Client, path string) blobSource {
+	return func(blob ocispec.Descriptor) oci.Content {
+		return func(ctx context.Context, read func(io.Reader) error) error {
+			return client.ReadBlob(ctx, path, blob, read)
+		}
+	}
+}

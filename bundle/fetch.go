@@ -1,0 +1,92 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+)
+
+// Chart returns a chart's .tgz archive, checked against its digest.
+func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
+	links, err := r.links(ctx, c.Path, c.Digest)
+	if err != nil {
+		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
+	}
+	layer, err := chartLayer(links)
+	if err != nil {
+		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
+	}
+	archive, err := oci.ReadAll(ctx, layer, registryBlobs(r.client, c.Path)(layer), maxChartSize)
+	if err != nil {
+		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), missingAsIncomplete(err, layer.Digest))
+	}
+	return archive.Data, nil
+}
+
+func chartLayer(links oci.Links) (ocispec.Descriptor, error) {
+	i := slices.IndexFunc(links.Layers, func(layer ocispec.Descriptor) bool { return layer.MediaType == chartContentType })
+	if i < 0 {
+		return ocispec.Descriptor{}, errors.New("it is not a Helm chart")
+	}
+	return links.Layers[i], nil
+}
+
+// Programs writes kubeadm, kubelet and kubectl into dir, which it creates if need be. Each is checked
+// against its digest before it appears under its name. Only the artifact's Path and Digest are used.
+func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error {
+	links, err := r.links(ctx, a.Path, a.Digest)
+	if err != nil {
+		return fmt.Errorf("fetch programs %s: %w", a.name(), err)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range programNames {
+		group.Go(func() error {
+			if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
+				return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (r *Repository) program(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
+	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
+		return layer.Annotations[ocispec.AnnotationTitle] == name+".tar.gz"
+	})
+	if i < 0 {
+		return errors.New("the artifact holds no such program")
+	}
+	err := r.client.ReadBlob(ctx, path, layers[i], func(layer io.Reader) error {
+		return atomicfile.Write(filepath.Join(dir, name), 0o755, func(file *os.File) error {
+			return oci.ReadLayer(file, layer, name, maxProgramSize)
+		})
+	})
+	return missingAsIncomplete(err, layers[i].Digest)
+}
+
+func (r *Repository) links(ctx context.Context, path string, d digest.Digest) (oci.Links, error) {
+	// Anything but a digest would be taken for a tag, and go unverified.
+	if err := d.Validate(); err != nil {
+		return oci.Links{}, err
+	}
+	manifest, err := r.client.Manifest(ctx, path, d.String())
+	if err != nil {
+		return oci.Links{}, missingAsIncomplete(err, d)
+	}
+	return oci.ParseLinks(manifest)
+}

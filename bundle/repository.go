@@ -1,0 +1,166 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/signature"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// Registry says where releases are kept and how to reach them.
+type Registry struct {
+	// Location is "host[:port]/prefix". A leading https:// or oci:// and a final slash are tolerated.
+	Location  string
+	PlainHTTP bool
+	// CA holds PEM certificates that are trusted besides the system's.
+	CA []byte
+	// Credentials is nil for anonymous access.
+	Credentials auth.CredentialFunc
+}
+
+func (r Registry) client(patient bool) (*registry.Client, error) {
+	return registry.New(registry.Options{Location: r.Location, PlainHTTP: r.PlainHTTP, CA: r.CA, Credentials: r.Credentials, Patient: patient})
+}
+
+// Repository reads the releases in a registry. It is safe for concurrent use. Its calls give up on
+// a dead registry within seconds, and wait for a slow one as long as their context allows.
+type Repository struct {
+	client *registry.Client
+	// present holds what Check has seen, and requests bounds what all checks have in flight.
+	present  sync.Map
+	requests chan struct{}
+}
+
+// OpenRepository prepares to read from a registry. It sends nothing yet.
+func OpenRepository(r Registry) (*Repository, error) {
+	client, err := r.client(false)
+	if err != nil {
+		return nil, err
+	}
+	return &Repository{client: client, requests: make(chan struct{}, registry.Concurrency)}, nil
+}
+
+// Close drops idle connections.
+func (r *Repository) Close() { r.client.Close() }
+
+// Location returns "host/prefix".
+func (r *Repository) Location() string { return r.client.Location().String() }
+
+// Reference returns "host/prefix/path:tag@digest", without the tag if the artifact has none.
+func (r *Repository) Reference(a Artifact) string {
+	if a.Tag == "" {
+		return fmt.Sprintf("%s/%s@%s", r.Location(), a.Path, a.Digest)
+	}
+	return fmt.Sprintf("%s/%s:%s@%s", r.Location(), a.Path, a.Tag, a.Digest)
+}
+
+// Versions lists the release tags, which nothing has verified yet.
+func (r *Repository) Versions(ctx context.Context) ([]string, error) {
+	tags, err := r.client.Tags(ctx, releasePath)
+	if err != nil {
+		return nil, fmt.Errorf("list releases: %w", err)
+	}
+	return slices.DeleteFunc(tags, func(tag string) bool { return !isReleaseTag(tag) }), nil
+}
+
+// Map returns the highest revision of a channel's version map. If that one does not verify it fails,
+// as an older one may still offer a release that has since been withdrawn.
+func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versionmap.Map, digest.Digest, error) {
+	tags, err := r.client.Tags(ctx, channelPath)
+	if err != nil {
+		return nil, "", fmt.Errorf("list version maps: %w", err)
+	}
+	revision, found := highestRevision(tags, channel)
+	if !found {
+		return nil, "", registry.Errorf(ErrNotFound, "%s has no version map for channel %s; load a bundle into it, or check the repository and the channel", r.Location(), channel)
+	}
+	tag := mapTag(channel, revision)
+	manifest, err := r.signed(ctx, channelPath, tag, keys)
+	if err != nil {
+		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
+	}
+	m, err := readMap(ctx, registryBlobs(r.client, channelPath), manifest, tag)
+	if err != nil {
+		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
+	}
+	return m, manifest.Digest, nil
+}
+
+// Release returns the verified release of a version, and the digest by which to pin it.
+func (r *Repository) Release(ctx context.Context, version string, keys Keys) (*Release, digest.Digest, error) {
+	parsed, err := versionmap.ParseVersion(version)
+	if err != nil {
+		return nil, "", registry.Errorf(ErrNotFound, "%w", err)
+	}
+	return r.release(ctx, parsed.String(), parsed.String(), keys)
+}
+
+// ReleaseAt returns the verified release with a pinned digest.
+func (r *Repository) ReleaseAt(ctx context.Context, d digest.Digest, keys Keys) (*Release, error) {
+	if err := d.Validate(); err != nil {
+		return nil, fmt.Errorf("release %q: %w", d, err)
+	}
+	release, _, err := r.release(ctx, d.String(), "", keys)
+	return release, err
+}
+
+func (r *Repository) release(ctx context.Context, name, version string, keys Keys) (*Release, digest.Digest, error) {
+	manifest, err := r.signed(ctx, releasePath, name, keys)
+	if err != nil {
+		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
+	}
+	release, err := readRelease(ctx, registryBlobs(r.client, releasePath), manifest, version)
+	if err != nil {
+		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
+	}
+	return release, manifest.Digest, nil
+}
+
+// signed fetches a manifest that one of the keys has signed.
+func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (oci.Blob, error) {
+	manifest, err := r.client.Manifest(ctx, path, name)
+	if errors.Is(err, ErrNotFound) {
+		return oci.Blob{}, registry.Errorf(ErrNotFound, "not found; load its bundle")
+	} else if err != nil {
+		return oci.Blob{}, missingAsIncomplete(err, digest.Digest(name))
+	}
+	best, err := r.judge(ctx, path, signature.Tag(manifest.Digest), manifest.Digest, keys)
+	if err != nil || best == trusted {
+		return manifest, err
+	}
+	// The list is not filtered by type, as cosign 3.0 enters its signatures under the wrong one.
+	referrers, err := r.client.Referrers(ctx, path, manifest.Digest)
+	if errors.Is(err, ErrUnreachable) || errors.Is(err, context.Canceled) {
+		return oci.Blob{}, err
+	}
+	// Any other failure is a registry's way to say that it has no referrers API.
+	for _, referrer := range referrers {
+		result, err := r.judge(ctx, path, referrer.Digest.String(), manifest.Digest, keys)
+		if err != nil || result == trusted {
+			return manifest, err
+		}
+		best = max(best, result)
+	}
+	return oci.Blob{}, best.err()
+}
+
+// judge looks for a signature of subject in the manifest of the given name.
+func (r *Repository) judge(ctx context.Context, path, name string, subject digest.Digest, keys Keys) (verdict, error) {
+	manifest, err := r.client.Manifest(ctx, path, name)
+	if errors.Is(err, ErrNotFound) {
+		return unsigned, nil
+	} else if err != nil {
+		return unsigned, err
+	}
+	links, _ := oci.ParseLinks(manifest) // What cannot be read has no layers, and so signs nothing.
+	return judge(ctx, registryBlobs(r.client, path), links.Layers, subject, keys)
+}

@@ -1,0 +1,88 @@
+// Package cli holds the commands of stm. Results go to stdout and progress goes to stderr.
+// The exit code is 0 for success, 1 for a failure and 2 for a mistake on the command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "stm",
+		Short:         "Build, carry and install releases of a Kubernetes platform",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// Main runs stm with the arguments of the process and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal lets the command clean up. The second ends the process.
+	context.AfterFunc(ctx, stop)
+
+	root := newRootCommand()
+	markFailures(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		root.PrintErrln("Error: interrupted")
+		return exitFailure
+	case errors.As(err, new(runError)) && !errors.As(err, new(usageError)):
+		root.PrintErrln("Error:", err)
+		return exitFailure
+	default:
+		root.PrintErrf("Error: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+}
+
+// usageError is a mistake on the command line that only the command itself can notice.
+type usageError struct{ error }
+
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// runError comes from the work of a command. Every other error is cobra's, and so about usage.
+type runError struct{ error }
+
+func (e runError) Unwrap() error { return e.error }
+
+func markFailures(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		markFailures(child)
+	}
+	if !cmd.Runnable() && cmd.HasParent() {
+		// Left alone, cobra answers a misspelt subcommand with the help text and exit code 0.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return runError{err}
+			}
+			return nil
+		}
+	}
+}

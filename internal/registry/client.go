@@ -1,0 +1,140 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"oras.land/oras-go/v2/registry"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
+)
+
+const maxPages = 1000
+
+// Options says where a registry is and how to reach it.
+type Options struct {
+	Location    string
+	PlainHTTP   bool
+	CA          []byte
+	Credentials auth.CredentialFunc
+	// Patient suits long transfers: once the registry has answered, it may be away for a while.
+	// Other clients give up within seconds.
+	Patient bool
+}
+
+// Client reads and writes the repositories below one prefix. Its paths are relative to that prefix.
+type Client struct {
+	location  Location
+	plainHTTP bool
+	transport *http.Transport
+	http      *auth.Client
+	patience  patience
+}
+
+// New makes a client. It sends nothing yet.
+func New(o Options) (*Client, error) {
+	location, err := ParseLocation(o.Location)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(o.Location, "http://") && !o.PlainHTTP {
+		return nil, Errorf(ErrTLS, "registry %s is given with http://, but plain HTTP is not allowed for it: %w", location.Host, http.ErrSchemeMismatch)
+	}
+	c := &Client{location: location, plainHTTP: o.PlainHTTP}
+	c.patience.patient = o.Patient
+	if c.transport, err = NewTransport(o.CA, c.patience.connectTimeout()); err != nil {
+		return nil, err
+	}
+	c.http = &auth.Client{Client: &http.Client{Transport: schemeCheck{c.transport}}, Cache: auth.NewCache(), Credential: o.Credentials}
+	c.http.SetUserAgent("shturval-updater/" + buildinfo.Version)
+	return c, nil
+}
+
+// Location returns the registry and the prefix.
+func (c *Client) Location() Location { return c.location }
+
+// Close drops idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Schemes tells how a registry answers an HTTPS request: with TLS, trusted or not, or in plain HTTP.
+// Neither is true of one that does not answer.
+func Schemes(ctx context.Context, l Location) (secure, plain bool) {
+	c, err := New(Options{Location: l.Host})
+	if err != nil {
+		return false, false
+	}
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.reference("").Host()+"/v2/", nil)
+	if err != nil {
+		return false, false
+	}
+	resp, err := c.http.Client.Do(req)
+	if err == nil {
+		_ = resp.Body.Close()
+		return true, false
+	}
+	plain = errors.Is(err, http.ErrSchemeMismatch)
+	return !plain && errors.Is(c.explain(err), ErrTLS), plain
+}
+
+func (c *Client) reference(repository string) registry.Reference {
+	return registry.Reference{Registry: c.location.Host, Repository: path.Join(c.location.Prefix, repository)}
+}
+
+func (c *Client) repository(repository string) *remote.Repository {
+	return &remote.Repository{
+		Client: c.http, Reference: c.reference(repository), PlainHTTP: c.plainHTTP,
+		TagListMaxPages: maxPages, ReferrerListMaxPages: maxPages,
+	}
+}
+
+// send makes a request to a repository's "manifests" or "blobs" endpoint, for what oras has no call for.
+// Any answer but a success is an error.
+func (c *Client) send(ctx context.Context, method, repository, endpoint, name string, header http.Header, body io.Reader) (*http.Response, error) {
+	ref := c.reference(repository)
+	ref.Reference = name
+	if err := errors.Join(ref.ValidateRepository(), ref.ValidateReference()); err != nil {
+		return nil, err
+	}
+	ctx = auth.AppendRepositoryScope(ctx, ref, auth.ActionPull)
+	if method == http.MethodPut {
+		ctx = auth.AppendRepositoryScope(ctx, ref, auth.ActionPush)
+	}
+	scheme := "https"
+	if c.plainHTTP {
+		scheme = "http"
+	}
+	req, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("%s://%s/v2/%s/%s/%s", scheme, ref.Host(), ref.Repository, endpoint, name), body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header
+	resp, err := c.http.Do(req)
+	if err != nil || resp.StatusCode < http.StatusMultipleChoices {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	var answer struct {
+		Errors errcode.Errors `json:"errors"`
+	}
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 8<<10)).Decode(&answer) // A proxy's page has a status and no more.
+	return nil, &errcode.ErrorResponse{Method: method, URL: req.URL, StatusCode: resp.StatusCode, Errors: answer.Errors}
+}
+
+func timedOut(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
+}

@@ -1,0 +1,65 @@
+// Package render turns a Helm chart into manifests without a cluster.
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
+)
+
+// Options describes the Helm release to render.
+type Options struct {
+	Name, Namespace string
+	// KubeVersion is what templates see as the cluster's version. Empty means Helm's default.
+	KubeVersion string
+	Values      map[string]any
+	// Upgrade renders with .Release.IsUpgrade set, rather than .Release.IsInstall.
+	Upgrade bool
+}
+
+// Manifests returns the chart's objects and hooks as one YAML stream. It leaves c unchanged.
+func Manifests(c *chart.Chart, o Options) ([]byte, error) {
+	install := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)))
+	install.DryRunStrategy = action.DryRunClient
+	install.ReleaseName, install.Namespace, install.IsUpgrade = o.Name, o.Namespace, o.Upgrade
+	if o.KubeVersion != "" {
+		version, err := common.ParseKubeVersion(o.KubeVersion)
+		if err != nil {
+			return nil, fmt.Errorf("render chart %s for Kubernetes %q: %w", c.Name(), o.KubeVersion, err)
+		}
+		install.KubeVersion = version
+	}
+	result, err := install.Run(clone(c), o.Values)
+	if err != nil {
+		return nil, fmt.Errorf("render chart %s: %w", c.Name(), err)
+	}
+	rendered, ok := result.(*release.Release)
+	if !ok {
+		return nil, fmt.Errorf("render chart %s: unexpected release type %T", c.Name(), result)
+	}
+	out := bytes.NewBufferString(rendered.Manifest)
+	for _, hook := range rendered.Hooks {
+		fmt.Fprintf(out, "\n---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
+	}
+	return out.Bytes(), nil
+}
+
+// clone copies the parts of a chart that Helm edits when it drops disabled subcharts and applies aliases.
+func clone(c *chart.Chart) *chart.Chart {
+	out, metadata := *c, *c.Metadata
+	out.Metadata = &metadata
+	metadata.Dependencies = nil
+	for _, dependency := range c.Metadata.Dependencies {
+		metadata.Dependencies = append(metadata.Dependencies, new(*dependency))
+	}
+	out.SetDependencies()
+	for _, subchart := range c.Dependencies() {
+		out.AddDependency(clone(subchart))
+	}
+	return &out
+}

@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# What the lab builds once and keeps. lab.sh sources this file.
+
+PACKAGES=systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,conntrack,containernetworking-plugins,procps,curl,mount,ethtool
+ETCD=v3.6.17
+DEBIAN=$CACHE/debian-$(cksum <<<$PACKAGES | cut -d' ' -f1)
+PARTS=$CACHE/parts
+
+# once PATH FUNCTION has the function write PATH unless it is there. A killed run leaves no half of it.
+once() {
+	[[ -e $1 ]] && return
+	rm -rf --one-file-system "$1.new"
+	"$2" "$1.new"
+	mv "$1.new" "$1"
+}
+
+build_debian() { mmdebstrap -q --variant=minbase --include=$PACKAGES bookworm "$1"; }
+
+# Debian's and conda-forge's etcd lack the /livez and /readyz that kubeadm probes.
+build_etcd() (
+	mkdir "$1"
+	cd "$1" || exit
+	export CGO_ENABLED=0 GOWORK=off
+	go mod init lab
+	go get -tool go.etcd.io/etcd/server/v3@$ETCD
+	go build -ldflags='-s -w' -o etcd go.etcd.io/etcd/server/v3
+)
+
+# build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
+# programs, and iptables, for kube-proxy.
+build_base() {
+	local root=$1.root plugins libraries
+	rm -rf "$root"
+	mkdir -p "$root"/{tmp,run}
+	plugins=$(cd "$DEBIAN" && printf '/%s\n' usr/sbin/xtables-nft-multi usr/lib/*/xtables/*.so usr/lib/*/lib{resolv.so.2,pthread.so.0,dl.so.2,rt.so.1})
+	libraries=$(xargs chroot "$DEBIAN" ldd <<<"$plugins" | grep -o '/[^ ]* (' | cut -d' ' -f1)
+	sort -u <<<"$plugins"$'\n'"$libraries" | chroot "$DEBIAN" tar -ch --hard-dereference -T - | tar -x -C "$root"
+	for name in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "$root/usr/sbin/$name"; done
+	tar -C "$root" --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner -cf "$1" .
+	rm -rf "$root"
+}
+
+# build leaves base.tar, etcd and pause in PARTS.
+build() {
+	mkdir -p "$PARTS"
+	once "$DEBIAN" build_debian
+	once "$DEBIAN.tar" build_base
+	once "$CACHE/etcd-$ETCD" build_etcd
+	ln -sf "$DEBIAN.tar" "$PARTS/base.tar"
+	ln -sf "$CACHE/etcd-$ETCD/etcd" "$PARTS/etcd"
+	# kubeadm's upgrade preflight runs `pause -v` as a Job, so pause must exit when given a flag.
+	gcc -static -Os -s -o "$PARTS/pause" -x c - <<-'C'
+		#include <signal.h>
+		#include <unistd.h>
+		static void quit(int s) { _exit(0); }
+		int main(int argc, char **argv) {
+			if (argc > 1) return 0;
+			signal(SIGTERM, quit);
+			signal(SIGCHLD, SIG_IGN);
+			for (;;) pause();
+		}
+	C
+}

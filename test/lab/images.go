@@ -1,0 +1,144 @@
+//go:build e2e && linux
+
+package lab
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/test/cache"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+// Image is a Kubernetes image in an OCI layout.
+type Image struct {
+	// Ref is kubeadm's name for it, such as "registry.k8s.io/etcd:3.6.5-0".
+	Ref string
+	// From is "oci:DIR:TAG".
+	From string
+}
+
+// Images builds the images that kubeadm wants for a Kubernetes version, but for CoreDNS, around the real programs.
+func (l *Lab) Images(ctx context.Context, kubernetes string) ([]Image, error) {
+	dir, err := programs.Kubernetes(ctx, kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := exec.CommandContext(ctx, filepath.Join(dir, "kubeadm"), "config", "images", "list", "--kubernetes-version", "v"+kubernetes).Output()
+	if err != nil {
+		return nil, fmt.Errorf("list the images of Kubernetes %s: %w", kubernetes, err)
+	}
+	parts := filepath.Join(l.dir, "parts")
+	var images []Image
+	for ref := range strings.FieldsSeq(string(refs)) {
+		name, tag, _ := strings.Cut(path.Base(ref), ":")
+		r := recipe{tag: tag, program: filepath.Join(parts, name)}
+		if name == "coredns" {
+			continue
+		} else if strings.HasPrefix(name, "kube-") {
+			r.program, r.base = filepath.Join(dir, name), filepath.Join(parts, "base.tar")
+		}
+		from, err := r.build(ctx, filepath.Join(l.dir, "images"))
+		if err != nil {
+			return nil, fmt.Errorf("build %s: %w", ref, err)
+		}
+		images = append(images, Image{Ref: ref, From: from})
+	}
+	return images, nil
+}
+
+// recipe is an image of one program, on a base layer unless the program is static.
+type recipe struct {
+	tag, program, base string
+}
+
+// build keeps the image under a name made from all that goes into it.
+func (r recipe) build(ctx context.Context, images string) (from string, err error) {
+	config := r.config()
+	layers, err := r.layers()
+	if err != nil {
+		return "", err
+	}
+	inputs := sha256.New()
+	_, _ = fmt.Fprintln(inputs, config.Architecture, config.Config.Entrypoint, config.Config.Env, config.Config.Labels)
+	for _, layer := range layers {
+		inputs.Write(layer)
+	}
+	dir := filepath.Join(images, fmt.Sprintf("%s-%s-%.6x", filepath.Base(r.program), r.tag, inputs.Sum(nil)))
+	return "oci:" + dir + ":" + r.tag, cache.Fill(ctx, dir, func(partial string) error {
+		image, err := assemble(config, layers)
+		if err != nil {
+			return err
+		}
+		out, err := layout.Write(partial, empty.Index)
+		if err != nil {
+			return err
+		}
+		return out.AppendImage(image, layout.WithAnnotations(map[string]string{ocispec.AnnotationRefName: r.tag}))
+	})
+}
+
+func (r recipe) config() *v1.ConfigFile {
+	return &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
+		Entrypoint: []string{"/usr/local/bin/" + filepath.Base(r.program)},
+		Env:        []string{"PATH=/usr/local/bin:/usr/sbin"},
+		// Two tags of etcd hold the same program, and must still be two images.
+		Labels: map[string]string{ocispec.AnnotationVersion: r.tag},
+	}}
+}
+
+// layers returns uncompressed tar files, with no times or owners from this machine.
+func (r recipe) layers() ([][]byte, error) {
+	program, err := os.ReadFile(r.program)
+	if err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	archive := tar.NewWriter(&packed)
+	if err := archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + filepath.Base(r.program), Mode: 0o755, Size: int64(len(program))}); err != nil {
+		return nil, err
+	}
+	_, err = archive.Write(program)
+	if err := errors.Join(err, archive.Close()); err != nil || r.base == "" {
+		return [][]byte{packed.Bytes()}, err
+	}
+	base, err := os.ReadFile(r.base)
+	return [][]byte{base, packed.Bytes()}, err
+}
+
+func assemble(config *v1.ConfigFile, layers [][]byte) (v1.Image, error) {
+	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
+	if err != nil {
+		return nil, err
+	}
+	for _, content := range layers {
+		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
+		layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+		if err != nil {
+			return nil, err
+		}
+		if image, err = mutate.AppendLayers(image, layer); err != nil {
+			return nil, err
+		}
+	}
+	return image, nil
+}

@@ -1,0 +1,129 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
+// It only says which node and why: what runs on the host comes from the verified release of the running hop.
+// Deleting it undoes its cordon. If the node still needs the update, a new operation starts.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=nodeoperation,categories=shturval
+// +kubebuilder:validation:XValidation:rule="self.metadata.name == self.spec.nodeName",message="an operation has the name of its node"
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.reason`
+// +kubebuilder:printcolumn:name="Step",type=string,JSONPath=`.status.step`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ShturvalNodeOperation struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable; delete the operation instead"
+	Spec ShturvalNodeOperationSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status ShturvalNodeOperationStatus `json:"status,omitzero"`
+}
+
+// OperationReason says why a node is worked on.
+// +kubebuilder:validation:Enum=Update
+type OperationReason string
+
+// OperationUpdate brings a node to the Kubernetes version of the running hop.
+const OperationUpdate OperationReason = "Update"
+
+// ShturvalNodeOperationSpec says which node and why.
+type ShturvalNodeOperationSpec struct {
+	// nodeName is the name of the node.
+	// +kubebuilder:validation:MaxLength=253
+	NodeName string `json:"nodeName"`
+
+	// nodeUID tells the node from a later one of the same name.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=64
+	NodeUID types.UID `json:"nodeUID"`
+
+	// reason says why the node is worked on.
+	Reason OperationReason `json:"reason"`
+}
+
+// Step says how far an operation is. Later versions may add steps.
+// +kubebuilder:validation:MaxLength=32
+type Step string
+
+// An operation waits in StepPending until it is admitted. Then it either upgrades the node's control
+// plane, or drains the node and updates its kubelet.
+const (
+	StepPending               Step = "Pending"
+	StepUpgradingControlPlane Step = "UpgradingControlPlane"
+	StepVerifyingControlPlane Step = "VerifyingControlPlane"
+	StepDraining              Step = "Draining"
+	StepUpdatingKubelet       Step = "UpdatingKubelet"
+	StepVerifyingKubelet      Step = "VerifyingKubelet"
+	StepCompleted             Step = "Completed"
+)
+
+// ShturvalNodeOperationStatus shows the step, what blocks it, and what must be undone.
+type ShturvalNodeOperationStatus struct {
+	// observedGeneration is the generation of the spec that this status answers.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions holds Ready, Reconciling and Stalled. A stalled operation stops the rollout.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// step is Pending, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
+	// VerifyingKubelet or Completed.
+	// +optional
+	Step Step `json:"step,omitempty"`
+
+	// stepStartTime is when the step began. Its deadline is counted from then.
+	// +optional
+	StepStartTime *metav1.Time `json:"stepStartTime,omitempty"`
+
+	// healthySince is when the node was first seen Ready on the new version. The soak is counted from then.
+	// +optional
+	HealthySince *metav1.MicroTime `json:"healthySince,omitempty"`
+
+	// cordoned is true while the node is cordoned by this operation. An administrator's cordon does not count, and stays.
+	// +optional
+	Cordoned bool `json:"cordoned,omitempty"`
+
+	// blockers lists the first pods that the drain waits for.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Blockers []DrainBlocker `json:"blockers,omitempty"`
+}
+
+// DrainBlocker is a pod that is still on a node that is being drained.
+type DrainBlocker struct {
+	// namespace is the pod's namespace.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// name is the pod's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// cause says why it is still there.
+	// +kubebuilder:validation:MaxLength=4096
+	Cause string `json:"cause"`
+}
+
+// ShturvalNodeOperationList is a list of operations.
+//
+// +kubebuilder:object:root=true
+type ShturvalNodeOperationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ShturvalNodeOperation `json:"items"`
+}

@@ -1,0 +1,185 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Phase sums up a ShturvalUpdate in one word. Later versions may add phases.
+// +kubebuilder:validation:MaxLength=32
+type Phase string
+
+const (
+	// PhaseIdle means that there is nothing to do.
+	PhaseIdle Phase = "Idle"
+	// PhaseBlocked means that the update cannot start or go on, and changes nothing meanwhile.
+	PhaseBlocked Phase = "Blocked"
+	// PhaseUpdating means that a stage is running.
+	PhaseUpdating Phase = "Updating"
+	// PhaseFailed means that a stage has failed. It goes on once the cause is mended.
+	PhaseFailed Phase = "Failed"
+)
+
+// StageName names one of the stages of a hop.
+// +kubebuilder:validation:MaxLength=32
+type StageName string
+
+// The stages of a hop, in their order.
+const (
+	StageUpdater        StageName = "Updater"
+	StageRemoveServices StageName = "RemoveServices"
+	StageNodeConfig     StageName = "NodeConfig"
+	StageKubernetes     StageName = "Kubernetes"
+	StageServices       StageName = "Services"
+)
+
+// StageState says how far a stage is. Later versions may add states.
+// +kubebuilder:validation:MaxLength=32
+type StageState string
+
+// The states of a stage. A stage that had nothing to do is Skipped.
+const (
+	StageNotStarted StageState = "NotStarted"
+	StageRunning    StageState = "Running"
+	StageCompleted  StageState = "Completed"
+	StageSkipped    StageState = "Skipped"
+	StageFailed     StageState = "Failed"
+)
+
+// ShturvalUpdateStatus shows the installed version and the progress of an update.
+type ShturvalUpdateStatus struct {
+	// observedGeneration is the generation of the spec that this status answers.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions holds Ready, Reconciling and Stalled.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// phase is Idle, Blocked, Updating or Failed.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// currentVersion is the last platform version that was installed in full.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	CurrentVersion string `json:"currentVersion,omitempty"`
+
+	// floor is the highest version whose installation has begun. No target may lie below it.
+	// While it is above currentVersion, the hop to it is unfinished.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Floor string `json:"floor,omitempty"`
+
+	// target is the version that was asked for and is not reached yet.
+	// +optional
+	Target *Target `json:"target,omitempty"`
+
+	// route lists the hops of the running or the latest update.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	Route []Hop `json:"route,omitempty"`
+
+	// stages shows the running or the latest hop, which is the one to floor.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Stages []Stage `json:"stages,omitempty"`
+
+	// nodes counts the nodes in the Kubernetes stage of that hop.
+	// +optional
+	Nodes *NodeCounts `json:"nodes,omitempty"`
+
+	// history lists the latest hops, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// Target is where an update is headed.
+type Target struct {
+	// version is the platform version.
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version"`
+}
+
+// Hop is one release on a route.
+type Hop struct {
+	// version is the platform version.
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version"`
+
+	// kubernetes is the Kubernetes version that it runs on.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Kubernetes string `json:"kubernetes,omitempty"`
+
+	// digest pins the signed release. Nothing else is installed under this version.
+	// +kubebuilder:validation:MaxLength=160
+	Digest string `json:"digest"`
+}
+
+// Stage is one of the five stages of a hop.
+type Stage struct {
+	// name is Updater, RemoveServices, NodeConfig, Kubernetes or Services.
+	Name StageName `json:"name"`
+
+	// state is NotStarted, Running, Completed, Skipped or Failed.
+	State StageState `json:"state"`
+
+	// message says what the stage does, did or waits for.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Message string `json:"message,omitempty"`
+
+	// startTime is when the stage began.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// completionTime is when the stage was completed or skipped.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}
+
+// NodeCounts counts nodes.
+type NodeCounts struct {
+	// total is the number of nodes in the cluster.
+	Total int `json:"total"`
+
+	// updated is the number of nodes that are on the hop's Kubernetes version, or past it.
+	Updated int `json:"updated"`
+}
+
+// HopResult says how a hop ended.
+// +kubebuilder:validation:MaxLength=32
+type HopResult string
+
+const (
+	// HopUnfinished is the result of the hop that has begun and not ended.
+	HopUnfinished HopResult = "Unfinished"
+	// HopCompleted means that the release was installed in full.
+	HopCompleted HopResult = "Completed"
+	// HopSuperseded means that a hop to a later version took over halfway.
+	HopSuperseded HopResult = "Superseded"
+)
+
+// HistoryEntry records one hop.
+type HistoryEntry struct {
+	Hop `json:",inline"`
+
+	// from is the version that was installed before.
+	// +kubebuilder:validation:MaxLength=128
+	From string `json:"from"`
+
+	// result is Unfinished, Completed or Superseded.
+	Result HopResult `json:"result"`
+
+	// startTime is when the hop began.
+	StartTime metav1.Time `json:"startTime"`
+
+	// endTime is when the hop ended.
+	// +optional
+	EndTime *metav1.Time `json:"endTime,omitempty"`
+}

@@ -1,0 +1,213 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: shturvalnodeoperations.update.shturval.dev
+spec:
+  group: update.shturval.dev
+  names:
+    categories:
+    - shturval
+    kind: ShturvalNodeOperation
+    listKind: ShturvalNodeOperationList
+    plural: shturvalnodeoperations
+    shortNames:
+    - nodeoperation
+    singular: shturvalnodeoperation
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.step
+      name: Step
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
+          It only says which node and why: what runs on the host comes from the verified release of the running hop.
+          Deleting it undoes its cordon. If the node still needs the update, a new operation starts.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ShturvalNodeOperationSpec says which node and why.
+            properties:
+              nodeName:
+                description: nodeName is the name of the node.
+                maxLength: 253
+                type: string
+              nodeUID:
+                description: nodeUID tells the node from a later one of the same name.
+                maxLength: 64
+                minLength: 1
+                type: string
+              reason:
+                description: reason says why the node is worked on.
+                enum:
+                - Update
+                type: string
+            required:
+            - nodeName
+            - nodeUID
+            - reason
+            type: object
+            x-kubernetes-validations:
+            - message: is immutable; delete the operation instead
+              rule: self == oldSelf
+          status:
+            default:
+              observedGeneration: -1
+            description: ShturvalNodeOperationStatus shows the step, what blocks it,
+              and what must be undone.
+            properties:
+              blockers:
+                description: blockers lists the first pods that the drain waits for.
+                items:
+                  description: DrainBlocker is a pod that is still on a node that
+                    is being drained.
+                  properties:
+                    cause:
+                      description: cause says why it is still there.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: name is the pod's name.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: namespace is the pod's namespace.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - cause
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: conditions holds Ready, Reconciling and Stalled. A stalled
+                  operation stops the rollout.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cordoned:
+                description: cordoned is true while the node is cordoned by this operation.
+                  An administrator's cordon does not count, and stays.
+                type: boolean
+              healthySince:
+                description: healthySince is when the node was first seen Ready on
+                  the new version. The soak is counted from then.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status answers.
+                format: int64
+                type: integer
+              step:
+                description: |-
+                  step is Pending, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
+                  VerifyingKubelet or Completed.
+                maxLength: 32
+                type: string
+              stepStartTime:
+                description: stepStartTime is when the step began. Its deadline is
+                  counted from then.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: an operation has the name of its node
+          rule: self.metadata.name == self.spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,420 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: shturvalupdates.update.shturval.dev
+spec:
+  group: update.shturval.dev
+  names:
+    categories:
+    - shturval
+    kind: ShturvalUpdate
+    listKind: ShturvalUpdateList
+    plural: shturvalupdates
+    singular: shturvalupdate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.currentVersion
+      name: Current
+      type: string
+    - jsonPath: .status.target.version
+      name: Target
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: ShturvalUpdate asks for a platform version and shows the way
+          there.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ShturvalUpdateSpec holds the wanted version and the settings
+              of an update.
+            properties:
+              drain:
+                default: {}
+                description: drain says how nodes are drained.
+                properties:
+                  timeout:
+                    default: 30m
+                    description: |-
+                      timeout is how long a drain may take before the update fails and names what blocks it.
+                      Nothing is forced, and the update goes on once the pods have left. Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 30m
+                      rule: duration(self) >= duration('1s')
+                type: object
+              helmTimeout:
+                default: 10m
+                description: |-
+                  helmTimeout is how long one Helm release, the updater's own included, may take
+                  to become ready. Defaults to 10m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of 1s or more, such as 10m
+                  rule: duration(self) >= duration('1s')
+              kubeadm:
+                description: kubeadm holds settings for every run of "kubeadm upgrade".
+                properties:
+                  ignorePreflightErrors:
+                    description: ignorePreflightErrors names the kubeadm checks whose
+                      errors are only warnings, such as "SystemVerification".
+                    items:
+                      maxLength: 128
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                  patchesDir:
+                    description: |-
+                      patchesDir is a folder on every node with kubeadm patches, such as "/etc/kubernetes/patches".
+                      kubeadm writes the static pod manifests anew, and loses patches that it is not given again.
+                    maxLength: 255
+                    pattern: ^/[^\n]*$
+                    type: string
+                type: object
+              nodes:
+                default: {}
+                description: nodes says how long the updater waits for a node.
+                properties:
+                  soak:
+                    default: 1m
+                    description: |-
+                      soak is how long a node must stay Ready on the new version before the next one starts.
+                      Defaults to 1m, as Kubernetes takes 50s to notice a kubelet that has died.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 1m
+                      rule: duration(self) >= duration('0s')
+                  timeout:
+                    default: 30m
+                    description: |-
+                      timeout is how long each step on a node, other than the drain, may take before
+                      the update fails. Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 30m
+                      rule: duration(self) >= duration('1s')
+                type: object
+              services:
+                description: |-
+                  services excludes services of a release, or gives the names they have in this cluster.
+                  It applies to the node configuration module and to removals too.
+                items:
+                  description: ServiceOverride adapts one service of a release to
+                    this cluster.
+                  properties:
+                    exclude:
+                      description: 'exclude leaves the service alone: it is not installed,
+                        upgraded or removed.'
+                      type: boolean
+                    name:
+                      description: name is the service's name in the release.
+                      maxLength: 53
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: namespace is the namespace of the Helm release
+                        in this cluster. Defaults to the one in the release.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    releaseName:
+                      description: releaseName is the name of the Helm release in
+                        this cluster. Defaults to name.
+                      maxLength: 53
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              version:
+                description: |-
+                  version is the platform version to install, such as "2.15.0". Versions in between are
+                  installed on the way. It cannot be changed to a version below status.floor.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: must be a version of three numbers, such as 2.15.0
+                  rule: self.matches('^v?(0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})(-[0-9A-Za-z.-]+)?$')
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: ShturvalUpdateStatus shows the installed version and the
+              progress of an update.
+            properties:
+              conditions:
+                description: conditions holds Ready, Reconciling and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentVersion:
+                description: currentVersion is the last platform version that was
+                  installed in full.
+                maxLength: 128
+                type: string
+              floor:
+                description: |-
+                  floor is the highest version whose installation has begun. No target may lie below it.
+                  While it is above currentVersion, the hop to it is unfinished.
+                maxLength: 128
+                type: string
+              history:
+                description: history lists the latest hops, newest first.
+                items:
+                  description: HistoryEntry records one hop.
+                  properties:
+                    digest:
+                      description: digest pins the signed release. Nothing else is
+                        installed under this version.
+                      maxLength: 160
+                      type: string
+                    endTime:
+                      description: endTime is when the hop ended.
+                      format: date-time
+                      type: string
+                    from:
+                      description: from is the version that was installed before.
+                      maxLength: 128
+                      type: string
+                    kubernetes:
+                      description: kubernetes is the Kubernetes version that it runs
+                        on.
+                      maxLength: 128
+                      type: string
+                    result:
+                      description: result is Unfinished, Completed or Superseded.
+                      maxLength: 32
+                      type: string
+                    startTime:
+                      description: startTime is when the hop began.
+                      format: date-time
+                      type: string
+                    version:
+                      description: version is the platform version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - digest
+                  - from
+                  - result
+                  - startTime
+                  - version
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              nodes:
+                description: nodes counts the nodes in the Kubernetes stage of that
+                  hop.
+                properties:
+                  total:
+                    description: total is the number of nodes in the cluster.
+                    type: integer
+                  updated:
+                    description: updated is the number of nodes that are on the hop's
+                      Kubernetes version, or past it.
+                    type: integer
+                required:
+                - total
+                - updated
+                type: object
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status answers.
+                format: int64
+                type: integer
+              phase:
+                description: phase is Idle, Blocked, Updating or Failed.
+                maxLength: 32
+                type: string
+              route:
+                description: route lists the hops of the running or the latest update.
+                items:
+                  description: Hop is one release on a route.
+                  properties:
+                    digest:
+                      description: digest pins the signed release. Nothing else is
+                        installed under this version.
+                      maxLength: 160
+                      type: string
+                    kubernetes:
+                      description: kubernetes is the Kubernetes version that it runs
+                        on.
+                      maxLength: 128
+                      type: string
+                    version:
+                      description: version is the platform version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - digest
+                  - version
+                  type: object
+                maxItems: 1024
+                type: array
+                x-kubernetes-list-type: atomic
+              stages:
+                description: stages shows the running or the latest hop, which is
+                  the one to floor.
+                items:
+                  description: Stage is one of the five stages of a hop.
+                  properties:
+                    completionTime:
+                      description: completionTime is when the stage was completed
+                        or skipped.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message says what the stage does, did or waits
+                        for.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: name is Updater, RemoveServices, NodeConfig, Kubernetes
+                        or Services.
+                      maxLength: 32
+                      type: string
+                    startTime:
+                      description: startTime is when the stage began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is NotStarted, Running, Completed, Skipped
+                        or Failed.
+                      maxLength: 32
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              target:
+                description: target is the version that was asked for and is not reached
+                  yet.
+                properties:
+                  version:
+                    description: version is the platform version.
+                    maxLength: 128
+                    type: string
+                required:
+                - version
+                type: object
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: a cluster has one ShturvalUpdate, named shturval-update
+          rule: self.metadata.name == 'shturval-update'
+        - fieldPath: .spec.version
+          messageExpression: '''downgrade refused: '' + self.spec.version + '' is
+            below '' + oldSelf.status.floor + '', which this cluster has installed
+            or begun to install; choose '' + oldSelf.status.floor + '' or later'''
+          rule: '!has(self.spec.version) || !has(oldSelf.status) || !has(oldSelf.status.floor)
+            || (has(oldSelf.spec.version) && oldSelf.spec.version == self.spec.version)
+            || [self.spec.version.findAll(''[0-9]+'', 3)].all(v, [oldSelf.status.floor.findAll(''[0-9]+'',
+            3)].all(f, int(v[0]) != int(f[0]) ? int(v[0]) > int(f[0]) : int(v[1])
+            != int(f[1]) ? int(v[1]) > int(f[1]) : int(v[2]) != int(f[2]) ? int(v[2])
+            > int(f[2]) : !self.spec.version.contains(''-'') || oldSelf.status.floor.contains(''-'')))'
+    served: true
+    storage: true
+    subresources:
+      status: {}

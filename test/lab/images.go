@@ -27,18 +27,11 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/test/cache"
 	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
-// Image is a Kubernetes image in an OCI layout.
-type Image struct {
-	// Ref is kubeadm's name for it, such as "registry.k8s.io/etcd:3.6.5-0".
-	Ref string
-	// From is "oci:DIR:TAG".
-	From string
-}
-
 // Images builds the images that kubeadm wants for a Kubernetes version, but for CoreDNS, around the real programs.
-func (l *Lab) Images(ctx context.Context, kubernetes string) ([]Image, error) {
+func (l *Lab) Images(ctx context.Context, kubernetes string) ([]samples.Image, error) {
 	dir, err := programs.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return nil, err
@@ -48,7 +41,7 @@ func (l *Lab) Images(ctx context.Context, kubernetes string) ([]Image, error) {
 		return nil, fmt.Errorf("list the images of Kubernetes %s: %w", kubernetes, err)
 	}
 	parts := filepath.Join(l.dir, "parts")
-	var images []Image
+	var images []samples.Image
 	for ref := range strings.FieldsSeq(string(refs)) {
 		name, tag, _ := strings.Cut(path.Base(ref), ":")
 		r := recipe{tag: tag, program: filepath.Join(parts, name)}
@@ -61,7 +54,7 @@ func (l *Lab) Images(ctx context.Context, kubernetes string) ([]Image, error) {
 		if err != nil {
 			return nil, fmt.Errorf("build %s: %w", ref, err)
 		}
-		images = append(images, Image{Ref: ref, From: from})
+		images = append(images, samples.Image{Ref: ref, From: from})
 	}
 	return images, nil
 }

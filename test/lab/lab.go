@@ -26,8 +26,10 @@ import (
 const (
 	// Nodes is the number of nodes. They are named n1, n2 and n3, and n1 is the control plane.
 	Nodes = 3
+	// Hub is the address of the nodes' gateway.
+	Hub = "10.77.0.1"
 	// Mirror is the registry and prefix that the cluster pulls from. It wants TLS and a password.
-	Mirror = "10.77.0.1:5000/platform"
+	Mirror = Hub + ":5000/platform"
 
 	hubNamespace = "/run/netns/shturval-lab-hub"
 )

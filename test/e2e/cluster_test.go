@@ -1,0 +1,162 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/lab"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/samples"
+)
+
+// cluster is the lab with the sample platform on it.
+type cluster struct {
+	*lab.Lab
+	samples   *samples.Set
+	api       client.Reader
+	discovery *discovery.DiscoveryClient
+}
+
+// interruptible ends on Ctrl-C and ahead of go test's timeout, as either would skip the cleanup.
+func interruptible(t *testing.T) context.Context {
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+	t.Cleanup(stop)
+	if deadline, ok := t.Deadline(); ok {
+		ctx, stop = context.WithDeadline(ctx, deadline.Add(-reportTimeout-30*time.Second))
+		t.Cleanup(stop)
+	}
+	return ctx
+}
+
+// startCluster takes an empty lab to an adopted cluster on the old release.
+func startCluster(ctx context.Context, t *testing.T) *cluster {
+	c := &cluster{}
+	timed(t, "start the lab", func() { c.startLab(ctx, t) })
+	timed(t, "build the bundles", func() {
+		var err error
+		c.samples, err = samples.Build(ctx, samples.Options{Dir: c.Path(), KubernetesImages: c.Images, Versions: []string{oldPlatform, newPlatform}})
+		must(t, err)
+	})
+	timed(t, "load "+oldPlatform, func() {
+		c.mustRun(ctx, t, "stm", "bundle", "load", c.samples.Bundle(oldPlatform), "--to", lab.Mirror, "--key", c.samples.PublicKey)
+	})
+	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, oldKubernetes)) })
+	t.Cleanup(func() {
+		if t.Failed() {
+			c.report(context.WithoutCancel(ctx), t)
+		}
+	})
+	must(t, c.connect())
+	timed(t, "install the platform", func() { c.install(ctx, t) })
+	return c
+}
+
+func (c *cluster) startLab(ctx context.Context, t *testing.T) {
+	var err error
+	c.Lab, err = lab.Start(ctx)
+	must(t, err)
+	t.Cleanup(func() {
+		if os.Getenv("LAB_KEEP") == "1" {
+			t.Logf("The lab stays up, with its bundles in %s. Remove it with: test/lab/lab.sh down", c.Path("sample-platform"))
+			return
+		}
+		must(t, c.Close(ctx))
+	})
+	add := func(path string, err error) {
+		must(t, err)
+		must(t, c.AddProgram(path))
+	}
+	add(programs.Build(ctx, "stm"))
+	add(programs.Tool(ctx, "helm"))
+	add(programs.Tool(ctx, "crane"))
+	kubernetes, err := programs.Kubernetes(ctx, newKubernetes)
+	add(filepath.Join(kubernetes, "kubectl"), err)
+}
+
+func (c *cluster) connect() error {
+	config, err := c.RESTConfig()
+	if err != nil {
+		return err
+	}
+	config.Timeout = 10 * time.Second
+	types := runtime.NewScheme()
+	if err := errors.Join(scheme.AddToScheme(types), apiextensionsv1.AddToScheme(types), v1.AddToScheme(types)); err != nil {
+		return err
+	}
+	if c.api, err = client.New(config, client.Options{Scheme: types}); err != nil {
+		return err
+	}
+	c.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	return err
+}
+
+func (c *cluster) install(ctx context.Context, t *testing.T) {
+	c.mustRun(ctx, t, "kubectl", "create", "namespace", v1.Namespace)
+	c.mustRun(ctx, t, "kubectl", "--namespace", v1.Namespace, "create", "secret", "docker-registry", "mirror",
+		"--from-file", ".dockerconfigjson="+c.DockerConfigFile())
+	helm := func(ctx context.Context, args ...string) error {
+		_, err := c.Run(ctx, append(append([]string{"helm"}, args...), "--ca-file", c.CAFile())...)
+		return err
+	}
+	must(t, samples.Install(ctx, helm, lab.Mirror, c.samples,
+		"--set-file", "channel.caBundle="+c.CAFile(),
+		"--set", "channel.pullSecret=mirror",
+		"--set", "update.kubeadm.ignorePreflightErrors={"+strings.Join(lab.IgnoredPreflightErrors, ",")+"}",
+		"--set", "update.nodes.soak=5s",
+	))
+}
+
+func (c *cluster) get(ctx context.Context, namespace, name string, into client.Object) error {
+	return c.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
+}
+
+func (c *cluster) mustRun(ctx context.Context, t *testing.T, command ...string) string {
+	t.Helper()
+	out, err := c.Run(ctx, command...)
+	must(t, err)
+	return out
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func timed(t *testing.T, name string, step func()) {
+	t.Helper()
+	start := time.Now()
+	step()
+	t.Logf("%s: %s", name, time.Since(start).Round(100*time.Millisecond))
+}
+
+// eventually tries check until it passes, and returns its last error once the time is up.
+func eventually(ctx context.Context, within time.Duration, check func(context.Context) error) error {
+	for deadline := time.Now().Add(within); ; time.Sleep(sampleInterval) {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil || !time.Now().Before(deadline) {
+			return fmt.Errorf("after %s: %w", within, err)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+//go:build e2e && linux
+
+// Package e2e updates a real cluster in the lab from a signed bundle. See docs/lab.md.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/lab"
+	"github.com/shturval-updater/shturval-updater/test/samples"
+)
+
+const (
+	oldPlatform, oldKubernetes = samples.Baseline, "1.33.4"
+	newPlatform, newKubernetes = "2.15.0", "1.34.3"
+)
+
+func TestUpdate(t *testing.T) {
+	ctx := interruptible(t)
+	c := startCluster(ctx, t)
+	_ = t.Run("before", func(t *testing.T) { c.checkBefore(ctx, t) }) &&
+		t.Run("update", func(t *testing.T) { c.update(ctx, t) }) &&
+		t.Run("after", func(t *testing.T) { c.checkAfter(ctx, t) })
+}
+
+// checkBefore shows that what checkAfter finds was the update's doing.
+func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
+	must(t, c.kubernetesIs(ctx, oldKubernetes))
+	must(t, c.webHas(ctx, "light"))
+	must(t, c.widgetFieldsAre(ctx, "size"))
+	must(t, c.releasesAre(ctx, oldPlatform, "legacy-logs", "shturval-node-config", "shturval-update", "web", "widgets"))
+	must(t, c.networkIsClosed(ctx))
+	if tags := c.mustRun(ctx, t, "crane", "ls", lab.Mirror+"/kube-apiserver"); strings.Contains(tags, newKubernetes) {
+		t.Fatalf("the mirror has the new images before their bundle is loaded: %s", tags)
+	}
+	must(t, eventually(ctx, 3*time.Minute, c.isAdopted))
+}
+
+// update types the three commands, and from then on only looks.
+func (c *cluster) update(ctx context.Context, t *testing.T) {
+	timed(t, "stm bundle load", func() {
+		t.Log(c.mustRun(ctx, t, "stm", "bundle", "load", c.samples.Bundle(newPlatform), "--to", lab.Mirror))
+	})
+	if c.isOffered(ctx) == nil {
+		t.Fatal("the release is on offer before the label, so this test cannot tell whether the label works")
+	}
+	timed(t, "label, until the release is offered", func() {
+		c.mustRun(ctx, t, "kubectl", "label", "ShturvalUpdateChannel", "shturval-update", "--namespace", "shturval-update-system", "example=")
+		must(t, eventually(ctx, 2*time.Minute, c.isOffered))
+	})
+	timed(t, "patch, until the update is complete", func() {
+		_, err := c.askFor(ctx, newPlatform)
+		must(t, err)
+		c.follow(ctx, t)
+	})
+}
+
+func (c *cluster) askFor(ctx context.Context, version string) (string, error) {
+	return c.Run(ctx, "kubectl", "-n", "shturval-update-system", "patch", "ShturvalUpdate", "shturval-update",
+		"--type", "merge", "-p", `{"spec":{"version":"`+version+`"}}`)
+}
+
+func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
+	// What the update reports as done must be so at once. Only what Kubernetes
+	// rolls out or clears away by itself gets time.
+	const atOnce, soon = 0, 2 * time.Minute
+	for _, check := range []struct {
+		name   string
+		within time.Duration
+		check  func(context.Context) error
+	}{
+		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
+		{"no node is cordoned", atOnce, c.nodesAreInService},
+		{"the Helm releases are new", atOnce, func(ctx context.Context) error {
+			return c.releasesAre(ctx, newPlatform, "shturval-node-config", "shturval-update", "web", "widgets")
+		}},
+		{"the administrator's value stays beside the new default", atOnce, func(ctx context.Context) error { return c.webHas(ctx, "dark") }},
+		{"the changed CRD is applied", atOnce, func(ctx context.Context) error { return c.widgetFieldsAre(ctx, "color", "size") }},
+		{"the outdated service is gone but for its volume", soon, c.legacyLogsIsGone},
+		{"no node operation or node pod is left", soon, c.nodeWorkIsGone},
+		{"every pod runs the release's image from the mirror", soon, c.podsRunTheRelease},
+		{"the nodes hold only images from the mirror", atOnce, c.nodesPulledFromTheMirror},
+		{"there is no route outside", atOnce, c.networkIsClosed},
+		{"a downgrade is refused", atOnce, c.refusesDowngrade},
+	} {
+		t.Run(check.name, func(t *testing.T) { must(t, eventually(ctx, check.within, check.check)) })
+	}
+}
+
+func (c *cluster) isAdopted(ctx context.Context) error {
+	var channel v1.ShturvalUpdateChannel
+	var update v1.ShturvalUpdate
+	if err := errors.Join(c.get(ctx, v1.Namespace, v1.Name, &channel), c.get(ctx, v1.Namespace, v1.Name, &update)); err != nil {
+		return err
+	}
+	if ready := meta.FindStatusCondition(channel.Status.Conditions, v1.ConditionReady); ready == nil || ready.Reason != v1.ReasonUpToDate {
+		return fmt.Errorf("the channel's Ready condition is %v, want %s", ready, v1.ReasonUpToDate)
+	}
+	if s := update.Status; s.Phase != v1.PhaseIdle || s.CurrentVersion != oldPlatform {
+		return fmt.Errorf("the update is %q on %q, want Idle on %s", s.Phase, s.CurrentVersion, oldPlatform)
+	}
+	return nil
+}
+
+func (c *cluster) isOffered(ctx context.Context) error {
+	var channel v1.ShturvalUpdateChannel
+	if err := c.get(ctx, v1.Namespace, v1.Name, &channel); err != nil {
+		return err
+	}
+	if _, ok := channel.Labels["example"]; ok {
+		return errors.New("the label is still on the channel")
+	}
+	if !slices.ContainsFunc(channel.Status.Available, func(a v1.AvailableVersion) bool { return a.Version == newPlatform }) {
+		return fmt.Errorf("%s is not on offer: %+v", newPlatform, channel.Status)
+	}
+	return nil
+}
+
+func (c *cluster) refusesDowngrade(ctx context.Context) error {
+	if _, err := c.askFor(ctx, oldPlatform); err == nil || !strings.Contains(err.Error(), "is invalid") || !strings.Contains(err.Error(), "downgrade") {
+		return fmt.Errorf("asking for %s gave the error %v, want the API server to refuse a downgrade", oldPlatform, err) //nolint:errorlint // It may be nil.
+	}
+	return nil
+}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -135,9 +134,5 @@ func judge(ctx context.Context, blobs blobSource, layers []ocispec.Descriptor, s
 }
 
 func registryBlobs(client *registry.Client, path string) blobSource {
-	return func(blob ocispec.Descriptor) oci.Content {
-		return func(ctx context.Context, read func(io.Reader) error) error {
-			return client.ReadBlob(ctx, path, blob, read)
-		}
-	}
+	return func(blob ocispec.Descriptor) oci.Content { return client.Blob(path, blob) }
 }

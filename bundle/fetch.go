@@ -27,7 +27,7 @@ func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
 	}
-	archive, err := oci.ReadAll(ctx, layer, registryBlobs(r.client, c.Path)(layer), maxChartSize)
+	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), maxChartSize)
 	if err != nil {
 		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), missingAsIncomplete(err, layer.Digest))
 	}
@@ -66,12 +66,12 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 
 func (r *Repository) program(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
 	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
-		return layer.Annotations[ocispec.AnnotationTitle] == name+".tar.gz"
+		return layer.Annotations[ocispec.AnnotationTitle] == programTitle(name)
 	})
 	if i < 0 {
 		return errors.New("the artifact holds no such program")
 	}
-	err := r.client.ReadBlob(ctx, path, layers[i], func(layer io.Reader) error {
+	err := r.client.Blob(path, layers[i])(ctx, func(layer io.Reader) error {
 		return atomicfile.Write(filepath.Join(dir, name), 0o755, func(file *os.File) error {
 			return oci.ReadLayer(file, layer, name, maxProgramSize)
 		})

@@ -32,8 +32,10 @@ const (
 	maxProgramSize  = 1 << 30
 )
 
-// programNames is in the order of the layers that hold them.
 var programNames = []string{"kubeadm", "kubelet", "kubectl"}
+
+// programTitle marks the layer that holds a program. It is also the name under which `oras pull` saves it.
+func programTitle(name string) string { return name + ".tar.gz" }
 
 func isReleaseTag(tag string) bool {
 	version, err := versionmap.ParseVersion(tag)

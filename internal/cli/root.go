@@ -26,6 +26,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newKeyCommand(),
+		newBundleCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -49,7 +49,7 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	if strings.HasPrefix(o.Location, "http://") && !o.PlainHTTP {
-		return nil, Errorf(ErrTLS, "registry %s is given with http://, but plain HTTP is not allowed for it: %w", location.Host, http.ErrSchemeMismatch)
+		return nil, Errorf(errPlainHTTP, "registry %s is given with http://, but plain HTTP is not allowed for it", location.Host)
 	}
 	c := &Client{location: location, plainHTTP: o.PlainHTTP}
 	c.patience.patient = o.Patient
@@ -67,27 +67,28 @@ func (c *Client) Location() Location { return c.location }
 // Close drops idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// Schemes tells how a registry answers an HTTPS request: with TLS, trusted or not, or in plain HTTP.
-// Neither is true of one that does not answer.
-func Schemes(ctx context.Context, l Location) (secure, plain bool) {
+// SpeaksTLS reports whether a registry may be using TLS, trusted or not. It is false only for one that
+// answers in plain HTTP or takes no connection on its HTTPS port.
+func SpeaksTLS(ctx context.Context, l Location) bool {
 	c, err := New(Options{Location: l.Host})
 	if err != nil {
-		return false, false
+		return true
 	}
 	defer c.Close()
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.reference("").Host()+"/v2/", nil)
 	if err != nil {
-		return false, false
+		return true
 	}
 	resp, err := c.http.Client.Do(req)
 	if err == nil {
 		_ = resp.Body.Close()
-		return true, false
+		return true
 	}
-	plain = errors.Is(err, http.ErrSchemeMismatch)
-	return !plain && errors.Is(c.explain(err), ErrTLS), plain
+	// Without a port in the location, plain HTTP is on another one, and a firewall may silently drop 443.
+	dial, failed := errors.AsType[*net.OpError](err)
+	return !errors.Is(err, http.ErrSchemeMismatch) && (!failed || dial.Op != "dial")
 }
 
 func (c *Client) reference(repository string) registry.Reference {

@@ -23,6 +23,8 @@ var (
 	ErrNotFound     = errors.New("not found")
 )
 
+var errPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
+
 // kindError has a kind without repeating it in the message.
 type kindError struct{ kind, message error }
 
@@ -58,7 +60,7 @@ func (c *Client) explain(err error) error {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return Errorf(ErrUnauthorized, "registry %s asks for credentials, and there are none for it", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return Errorf(ErrTLS, "registry %s answers in plain HTTP, which is not allowed for it: %w", host, err)
+		return Errorf(errPlainHTTP, "registry %s answers in plain HTTP, which is not allowed for it", host)
 	case errors.Is(err, errWantsHTTPS):
 		return Errorf(ErrTLS, "registry %s speaks HTTPS; turn plain HTTP off", host)
 	case errors.As(err, new(*tls.CertificateVerificationError)):

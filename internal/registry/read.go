@@ -72,9 +72,14 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 	return manifest, nil
 }
 
-// ReadBlob passes a blob to read, anew if the transfer breaks off. The reader fails
-// with oci.ErrCorrupt, short of its end, if the content does not match the descriptor.
-func (c *Client) ReadBlob(ctx context.Context, repository string, blob ocispec.Descriptor, read func(io.Reader) error) error {
+// Blob returns the content of a blob, checked against its descriptor as it is read.
+func (c *Client) Blob(repository string, blob ocispec.Descriptor) oci.Content {
+	return func(ctx context.Context, read func(io.Reader) error) error {
+		return c.readBlob(ctx, repository, blob, read)
+	}
+}
+
+func (c *Client) readBlob(ctx context.Context, repository string, blob ocispec.Descriptor, read func(io.Reader) error) error {
 	err := c.retry(ctx, func() error {
 		resp, err := c.send(ctx, http.MethodGet, repository, "blobs", blob.Digest.String(), http.Header{}, nil)
 		if err != nil {

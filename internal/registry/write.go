@@ -34,7 +34,10 @@ func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.D
 		}
 		return pushErr
 	})
-	return errors.Join(sourceErr, err)
+	if err != nil {
+		return fmt.Errorf("upload %s to %s: %w", blob.Digest, repository, err)
+	}
+	return sourceErr
 }
 
 var errMountRefused = errors.New("mount refused")

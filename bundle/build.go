@@ -1,0 +1,188 @@
+package bundle
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// BuildOptions configures Build.
+type BuildOptions struct {
+	// Key signs the release and the map. It must be ECDSA P-256.
+	Key crypto.Signer
+	// Source says how to reach a registry that charts or images come from. It is asked once for each
+	// host, and the Location of its answer is ignored. Nil means HTTPS with no credentials.
+	Source func(ctx context.Context, host string) Registry
+	// CA holds PEM certificates to trust, besides the system's, for charts at https:// URLs.
+	CA []byte
+	// OnProgress may be nil.
+	OnProgress func(Progress)
+}
+
+// builder gathers the content of one release.
+type builder struct {
+	BuildOptions
+	file *releasefile.File
+	// dir is what the file's paths are relative to. scratch lives as long as the bundle.
+	dir, scratch string
+	// kubeVersion is what charts are rendered for.
+	kubeVersion string
+
+	mu      sync.Mutex
+	blobs   map[digest.Digest]storedBlob
+	clients map[string]func() (*registry.Client, error)
+}
+
+// Build makes a signed bundle from a release.yaml. It pins every image, but their layers are fetched
+// only when the bundle is written or loaded. The same inputs and key give the same bundle.
+func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, error) {
+	if o.Key == nil {
+		return nil, errors.New("building a bundle needs a key to sign it")
+	}
+	text, err := readFile(releaseFile, releasefile.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{BuildOptions: o, blobs: map[digest.Digest]storedBlob{}, clients: map[string]func() (*registry.Client, error){}}
+	if b.file, err = releasefile.Parse(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", releaseFile, err)
+	}
+	if b.dir, err = filepath.Abs(filepath.Dir(releaseFile)); err != nil {
+		return nil, err
+	}
+	if b.scratch, err = os.MkdirTemp("", "stm-build-"); err != nil {
+		return nil, err
+	}
+	bundle := &Bundle{name: releaseFile, blobs: b.blobs, close: b.close}
+	if bundle.index, err = b.build(ctx); err == nil {
+		err = bundle.readIndex(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	return bundle, nil
+}
+
+// build returns the bundle's index. The quick, local checks come first.
+func (b *builder) build(ctx context.Context) ([]byte, error) {
+	versions, err := b.versionMap()
+	if err != nil {
+		return nil, err
+	}
+	release := &Release{FormatVersion: FormatVersion, Version: string(b.file.Version)}
+	for _, removal := range b.file.Remove {
+		release.Remove = append(release.Remove, Removal(removal))
+	}
+	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.checkPrograms, b.addCharts, b.addImages, b.addPrograms} {
+		if err := add(ctx, release); err != nil {
+			return nil, err
+		}
+	}
+	release.Artifacts = artifactsOf(release)
+	return b.seal(release, versions)
+}
+
+func (b *builder) versionMap() (*versionmap.Map, error) {
+	text, err := readFile(b.path(b.file.VersionMap), maxDocumentSize)
+	if err != nil {
+		return nil, fmt.Errorf("versionMap: %w", err)
+	}
+	versions, err := versionmap.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", b.file.VersionMap, err)
+	}
+	entry, listed := versions.Find(string(b.file.Version))
+	if !listed {
+		return nil, fmt.Errorf("%s does not list release %s; add it and raise the revision", b.file.VersionMap, b.file.Version)
+	}
+	if k := b.file.Kubernetes; k != nil && string(k.Version) != entry.Kubernetes {
+		return nil, fmt.Errorf("release %s has Kubernetes %s, but its entry in %s has kubernetes: %q; make them agree", b.file.Version, k.Version, b.file.VersionMap, entry.Kubernetes)
+	}
+	b.kubeVersion = entry.Kubernetes
+	return versions, nil
+}
+
+func (b *builder) addNotes(_ context.Context, release *Release) error {
+	if b.file.Notes == "" {
+		return nil
+	}
+	text, err := readFile(b.path(b.file.Notes), releasefile.MaxSize)
+	if err == nil {
+		release.Notes, err = plainText(text)
+	}
+	if err != nil {
+		return fmt.Errorf("notes: %w", err)
+	}
+	return nil
+}
+
+// plainText makes notes the same whichever editor or checkout they went through.
+func plainText(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return "", errors.New("the file is not UTF-8; save it as that")
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+}
+
+func (b *builder) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(b.dir, name)
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readLimited(file, path, limit)
+}
+
+func readLimited(r io.Reader, name string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
+	}
+	return data, err
+}
+
+func (b *builder) add(blob ocispec.Descriptor, content oci.Content) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.blobs[blob.Digest] = storedBlob{blob.Size, content}
+}
+
+func (b *builder) addBlobs(blobs ...oci.Blob) {
+	for _, blob := range blobs {
+		b.add(blob.Descriptor, blob.Content)
+	}
+}
+
+func (b *builder) close() error {
+	for _, connect := range b.clients {
+		if client, err := connect(); err == nil {
+			client.Close()
+		}
+	}
+	return os.RemoveAll(b.scratch)
+}

@@ -1,0 +1,142 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
+)
+
+// wantedImage is an image that is yet to be pinned.
+type wantedImage struct {
+	releasefile.Image
+	// usedBy is the chart that needs the image, if the release file does not list it.
+	usedBy string
+	into   *Image
+}
+
+func (b *builder) addImages(ctx context.Context, release *Release) error {
+	wanted := b.platformImages(release)
+	release.Images = make([]Image, len(wanted))
+	for i := range wanted {
+		wanted[i].into = &release.Images[i]
+	}
+	if release.Kubernetes != nil {
+		entries, err := b.kubeadmImages(ctx)
+		if err != nil {
+			return err
+		}
+		release.Kubernetes.Images = make([]Image, len(entries))
+		for i, entry := range entries {
+			wanted = append(wanted, wantedImage{Image: entry, into: &release.Kubernetes.Images[i]})
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	startMeter(b.OnProgress, "Pinning images", 0)
+	if err := each(ctx, sourceConcurrency, wanted, b.pinImage); err != nil {
+		return err
+	}
+	return checkImagePlaces(slices.Concat(release.Images, release.kubeadmImages()))
+}
+
+// platformImages lists the images of the charts and those that the file adds, sorted by reference.
+func (b *builder) platformImages(release *Release) []wantedImage {
+	var wanted []wantedImage
+	for _, c := range release.charts() {
+		for _, ref := range c.Images {
+			wanted = append(wanted, wantedImage{Image: b.entryFor(ref), usedBy: c.Name})
+		}
+	}
+	for _, entry := range b.file.Images {
+		wanted = append(wanted, wantedImage{Image: entry})
+	}
+	slices.SortStableFunc(wanted, func(a, b wantedImage) int { return cmp.Compare(a.Ref, b.Ref) })
+	return slices.CompactFunc(wanted, func(a, b wantedImage) bool { return a.Ref == b.Ref })
+}
+
+// entryFor returns what the file says about an image. An entry for "app:1" also serves "app:1@sha256:...".
+func (b *builder) entryFor(ref string) releasefile.Image {
+	tagged, _, _ := strings.Cut(ref, "@")
+	for _, name := range []string{ref, tagged} {
+		if i := slices.IndexFunc(b.file.Images, func(entry releasefile.Image) bool { return entry.Ref == name }); i >= 0 {
+			return releasefile.Image{Ref: ref, From: b.file.Images[i].From, As: b.file.Images[i].As}
+		}
+	}
+	return releasefile.Image{Ref: ref}
+}
+
+func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {
+	ref, err := reference.ParseNamed(wanted.Ref)
+	if err != nil {
+		return wanted.explain(err)
+	}
+	repository := cmp.Or(wanted.As, reference.Path(ref))
+	if slices.Contains([]string{releasePath, channelPath, programsPath}, repository) || path.Dir(repository)+"/" == chartsPath {
+		return fmt.Errorf("image %s would land at %s, which is kept for releases; give it another path with \"as\"", wanted.Ref, repository)
+	}
+	source, err := b.readImage(ctx, ref, wanted.From)
+	if err != nil {
+		return wanted.explain(err)
+	}
+	if pinned, ok := ref.(reference.Digested); ok && pinned.Digest() != source.Root.Digest {
+		return fmt.Errorf("image %s: %s holds another image, %s", wanted.Ref, wanted.From, source.Root.Digest)
+	}
+	*wanted.into = Image{Ref: wanted.Ref, Artifact: newArtifact(repository, tagOf(ref), source.Root.Descriptor)}
+	return wanted.explain(source.Walk(ctx, func(blob ocispec.Descriptor, content oci.Content) {
+		b.add(blob, wanted.blamed(content))
+	}))
+}
+
+func (w wantedImage) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case w.From != "":
+		return fmt.Errorf("cannot get image %s from %s: %w", w.Ref, w.From, err)
+	case w.usedBy != "":
+		return fmt.Errorf("cannot get image %s, which chart %s uses: %w; if it is kept elsewhere, list it under images with \"from\"", w.Ref, w.usedBy, err)
+	}
+	return fmt.Errorf("cannot get image %s: %w", w.Ref, err)
+}
+
+// blamed names the image when one of its layers turns out to be missing or damaged, which is
+// only noticed on writing the bundle. A failure of the consumer, such as a full disk, is left as it is.
+func (w wantedImage) blamed(content oci.Content) oci.Content {
+	return func(ctx context.Context, read func(io.Reader) error) error {
+		err := content(ctx, read)
+		if isSourceFault(err) {
+			return w.explain(err)
+		}
+		return err
+	}
+}
+
+func isSourceFault(err error) bool {
+	return slices.ContainsFunc([]error{oci.ErrCorrupt, fs.ErrNotExist, ErrNotFound, ErrUnreachable, ErrUnauthorized}, func(kind error) bool {
+		return errors.Is(err, kind)
+	})
+}
+
+func checkImagePlaces(images []Image) error {
+	owners := map[string]Image{}
+	for _, image := range images {
+		if owner, taken := owners[image.name()]; taken && owner.Digest != image.Digest {
+			return fmt.Errorf("images %s and %s differ, but both would land at %s; give one of them another path with \"as\"", owner.Ref, image.Ref, image.name())
+		}
+		owners[image.name()] = image
+	}
+	return nil
+}

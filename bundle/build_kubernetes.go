@@ -1,0 +1,152 @@
+package bundle
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/klauspost/compress/gzip"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
+)
+
+// program is a file for one platform, such as "linux/amd64", and the layer that it becomes.
+type program struct {
+	platform, path string
+	layer          oci.Layer
+}
+
+// programs lists the files platform by platform.
+func (b *builder) programs() []*program {
+	var programs []*program
+	folders := b.file.Kubernetes.Programs
+	for _, platform := range slices.Sorted(maps.Keys(folders)) {
+		for _, name := range programNames {
+			programs = append(programs, &program{platform: platform, path: filepath.Join(b.path(folders[platform]), name)})
+		}
+	}
+	return programs
+}
+
+func (b *builder) checkPrograms(_ context.Context, release *Release) error {
+	if b.file.Kubernetes == nil {
+		return nil
+	}
+	release.Kubernetes = &Kubernetes{Version: string(b.file.Kubernetes.Version), Programs: map[string]Artifact{}}
+	for _, p := range b.programs() {
+		if err := kubeprogram.Check(p.path, path.Base(p.platform), release.Kubernetes.Version); err != nil {
+			return fmt.Errorf("kubernetes.programs: %w", err)
+		}
+	}
+	return nil
+}
+
+func (b *builder) addPrograms(ctx context.Context, release *Release) error {
+	if release.Kubernetes == nil {
+		return nil
+	}
+	startMeter(b.OnProgress, "Packing the programs of Kubernetes "+release.Kubernetes.Version, 0)
+	programs := b.programs()
+	if err := each(ctx, 2*len(programNames), programs, b.packProgram); err != nil {
+		return fmt.Errorf("kubernetes.programs: %w", err)
+	}
+	for set := range slices.Chunk(programs, len(programNames)) {
+		var layers []oci.Layer
+		for _, p := range set {
+			layers = append(layers, p.layer)
+		}
+		system, architecture, _ := strings.Cut(set[0].platform, "/")
+		manifest, config, err := oci.NewImage(ocispec.Platform{OS: system, Architecture: architecture}, layers...)
+		if err != nil {
+			return err
+		}
+		b.addBlobs(manifest, config)
+		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
+		release.Kubernetes.Programs[set[0].platform] = newArtifact(programsPath, tag, manifest.Descriptor)
+	}
+	return nil
+}
+
+func (b *builder) packProgram(ctx context.Context, p *program) error {
+	file, err := os.Open(p.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() > maxProgramSize {
+		return fmt.Errorf("%s is over the limit of %d MiB", p.path, maxProgramSize>>20)
+	}
+	packed, err := os.CreateTemp(b.scratch, "program-")
+	if err != nil {
+		return err
+	}
+	name := filepath.Base(p.path)
+	buffered := bufio.NewWriterSize(packed, 1<<20)
+	p.layer, err = oci.WriteLayer(buffered, oci.Header(name, 0o755, info.Size()), oci.Cancellable(ctx, file), gzip.BestSpeed)
+	if err := cmp.Or(err, buffered.Flush(), packed.Close()); err != nil {
+		return err
+	}
+	p.layer.Annotations = map[string]string{ocispec.AnnotationTitle: programTitle(name)}
+	b.add(p.layer.Descriptor, oci.File(p.layer.Descriptor, packed.Name()))
+	return nil
+}
+
+// versionedImages are those that kubeadm pulls with the Kubernetes version as their tag.
+var versionedImages = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
+
+// kubeadmImages returns kubeadm's images, each placed where kubeadm looks below a custom imageRepository.
+func (b *builder) kubeadmImages(ctx context.Context) ([]releasefile.Image, error) {
+	entries, err := b.listKubeadmImages(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot ask kubeadm for its images: %w; list them under kubernetes.images", err)
+	}
+	for i, entry := range entries {
+		ref, err := reference.ParseNamed(entry.Ref)
+		if err != nil {
+			return nil, fmt.Errorf("kubernetes.images: %q: %w", entry.Ref, err)
+		}
+		name, tag := path.Base(ref.Name()), tagOf(ref)
+		if tag == "" {
+			return nil, fmt.Errorf("kubernetes.images: %s needs a tag, as kubeadm pulls by tag", entry.Ref)
+		}
+		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(versionedImages, name) && tag != wanted {
+			return nil, fmt.Errorf("kubernetes.images lists %s, but kubeadm will pull %s:%s", entry.Ref, name, wanted)
+		}
+		entries[i].As = name
+	}
+	return entries, nil
+}
+
+func (b *builder) listKubeadmImages(ctx context.Context) ([]releasefile.Image, error) {
+	k := b.file.Kubernetes
+	if len(k.Images) > 0 {
+		return slices.Clone(k.Images), nil
+	}
+	folder, runsHere := k.Programs[runtime.GOOS+"/"+runtime.GOARCH]
+	if !runsHere {
+		return nil, errors.New("none of kubernetes.programs runs on this machine")
+	}
+	refs, err := kubeprogram.Images(ctx, filepath.Join(b.path(folder), "kubeadm"), string(k.Version))
+	var entries []releasefile.Image
+	for _, ref := range refs {
+		entries = append(entries, b.entryFor(ref))
+	}
+	return entries, err
+}

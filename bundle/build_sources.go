@@ -1,0 +1,182 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/distribution/reference"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/shturval-updater/shturval-updater/internal/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+)
+
+// chartSource is a chart, with as much of its published form as there is. That form is kept
+// unless values change the chart, so that its digest stays the one its author announced.
+type chartSource struct {
+	chart     *chart.Chart
+	archive   []byte
+	published *imagesource.Image
+}
+
+func (b *builder) readChart(ctx context.Context, location string) (chartSource, error) {
+	switch scheme, rest, isURL := strings.Cut(location, "://"); {
+	case isURL && scheme == "oci":
+		return b.pullChart(ctx, rest)
+	case isURL && scheme == "https":
+		return b.downloadChart(ctx, location)
+	case isURL:
+		return chartSource{}, errors.New("give a folder, a .tgz, an oci:// reference or an https:// URL")
+	}
+	if info, err := os.Stat(b.path(location)); err == nil && info.IsDir() {
+		c, err := loader.LoadDir(b.path(location))
+		return chartSource{chart: c}, err
+	}
+	archive, err := readFile(b.path(location), maxChartSize)
+	if err != nil {
+		return chartSource{}, err
+	}
+	return unpackChart(archive)
+}
+
+func unpackChart(archive []byte) (chartSource, error) {
+	c, err := loader.LoadArchive(bytes.NewReader(archive))
+	if err != nil {
+		return chartSource{}, fmt.Errorf("not a packaged Helm chart: %w", err)
+	}
+	return chartSource{chart: c, archive: archive}, nil
+}
+
+func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error) {
+	named, err := reference.ParseNormalizedNamed(strings.ReplaceAll(ref, "+", "_"))
+	if err != nil || reference.IsNameOnly(named) {
+		return chartSource{}, errors.New("write it with a version, as in oci://example.com/charts/ingress:4.1.0")
+	}
+	published, err := b.pull(ctx, named, named)
+	if err != nil {
+		return chartSource{}, err
+	}
+	links, err := oci.ParseLinks(published.Root)
+	if err != nil {
+		return chartSource{}, err
+	}
+	layer, err := chartLayer(links)
+	if err != nil {
+		return chartSource{}, err
+	}
+	archive, err := oci.ReadAll(ctx, layer, published.Blob(layer), maxChartSize)
+	if err != nil {
+		return chartSource{}, err
+	}
+	source, err := unpackChart(archive.Data)
+	source.published = &published
+	return source, err
+}
+
+func (b *builder) downloadChart(ctx context.Context, address string) (chartSource, error) {
+	transport, err := registry.NewTransport(b.CA, 20*time.Second)
+	if err != nil {
+		return chartSource{}, err
+	}
+	defer transport.CloseIdleConnections()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return chartSource{}, errors.New("not a valid URL")
+	}
+	resp, err := (&http.Client{Transport: transport}).Do(req)
+	if err != nil {
+		return chartSource{}, errors.Unwrap(err) // The wrapper repeats the URL, with its query.
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return chartSource{}, fmt.Errorf("the server answered %s", resp.Status)
+	}
+	archive, err := readLimited(resp.Body, "the download", maxChartSize)
+	if err != nil {
+		return chartSource{}, err
+	}
+	return unpackChart(archive)
+}
+
+// displayed leaves out the parts of a chart's URL that can hold a secret.
+func displayed(location string) string {
+	if !strings.HasPrefix(location, "http") || !strings.Contains(location, "://") {
+		return location
+	}
+	u, err := url.Parse(location)
+	if err != nil {
+		return "URL"
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}
+
+// readImage finds the image ref where from says it is or, if from is empty, in its own registry.
+func (b *builder) readImage(ctx context.Context, ref reference.Named, from string) (imagesource.Image, error) {
+	from = strings.TrimPrefix(strings.TrimPrefix(from, "docker://"), "oci://")
+	switch kind, rest, _ := strings.Cut(from, ":"); {
+	case from == "":
+		return b.pull(ctx, ref, ref)
+	case kind == "oci":
+		dir, tag, _ := strings.Cut(rest, ":")
+		return imagesource.FromLayout(ctx, b.path(dir), tag)
+	case kind == "docker-archive":
+		return imagesource.FromDockerArchive(b.path(rest), ref.String())
+	}
+	other, err := reference.ParseNormalizedNamed(from)
+	if err != nil || !strings.Contains(from, "/") {
+		return imagesource.Image{}, errors.New("write from as oci:DIR[:TAG], docker-archive:FILE or HOST/PATH[:TAG]")
+	}
+	if reference.IsNameOnly(other) {
+		return b.pull(ctx, other, ref)
+	}
+	return b.pull(ctx, other, other)
+}
+
+// pull finds, in a repository, the image with the digest or else the tag of version.
+func (b *builder) pull(ctx context.Context, repository, version reference.Named) (imagesource.Image, error) {
+	client, err := b.client(ctx, reference.Domain(repository))
+	if err != nil {
+		return imagesource.Image{}, err
+	}
+	name := tagOf(version)
+	if pinned, ok := version.(reference.Digested); ok {
+		name = pinned.Digest().String()
+	}
+	return imagesource.FromRegistry(ctx, client, reference.Path(repository), name)
+}
+
+func tagOf(ref reference.Named) string {
+	if tagged, ok := ref.(reference.Tagged); ok {
+		return tagged.Tag()
+	}
+	return ""
+}
+
+func (b *builder) client(ctx context.Context, host string) (*registry.Client, error) {
+	b.mu.Lock()
+	connect, known := b.clients[host]
+	if !known {
+		connect = sync.OnceValues(func() (*registry.Client, error) {
+			var source Registry
+			if b.Source != nil {
+				source = b.Source(ctx, host)
+			}
+			source.Location = host
+			return source.client(true)
+		})
+		b.clients[host] = connect
+	}
+	b.mu.Unlock()
+	return connect()
+}

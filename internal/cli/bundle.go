@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shturval-updater/shturval-updater/bundle"
+)
+
+func newBundleCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "bundle", Short: "Build, check and load release bundles"}
+	cmd.AddCommand(newBundleBuildCommand(), newBundleInspectCommand(), newBundleVerifyCommand(), newBundleLoadCommand())
+	return cmd
+}
+
+// oneFile is cobra.ExactArgs(1) with a message that says what the argument is.
+func oneFile(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one " + what)
+		}
+		return nil
+	}
+}
+
+func newBundleVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "verify FILE --key PUBLIC_KEY",
+		Short:   "Check a bundle's signatures and every byte of its content",
+		Example: "  stm bundle verify 2.15.0.tar --key cosign.pub",
+		Args:    oneFile("bundle"),
+	}
+	keyPaths := cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several")
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(*keyPaths) == 0 {
+			return usageErrorf("give the publisher's public key with --key")
+		}
+		keys, err := readPublicKeys(*keyPaths)
+		if err != nil {
+			return err
+		}
+		b, err := bundle.Open(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		view := newProgressView(cmd.ErrOrStderr())
+		err = b.Verify(cmd.Context(), keys, view.show)
+		view.stop()
+		if err != nil {
+			return err
+		}
+		contents := b.Contents()
+		return output.print(cmd, contents, func(w io.Writer) {
+			fmt.Fprintf(w, "%s is intact and signed by a trusted key: %s.\n", args[0], summarize(contents))
+		})
+	}
+	return cmd
+}
+
+// summarize gives "release 2.15.0, version map stable-7".
+func summarize(contents bundle.Contents) string {
+	var releases, maps []string
+	for _, release := range contents.Releases {
+		releases = append(releases, release.Version)
+	}
+	for _, m := range contents.Maps {
+		maps = append(maps, fmt.Sprintf("%s-%d", m.Channel, m.Revision))
+	}
+	return listDocuments(releases, maps)
+}
+
+func listDocuments(releases, maps []string) string {
+	var names []string
+	for _, tag := range releases {
+		names = append(names, "release "+tag)
+	}
+	for _, tag := range maps {
+		names = append(names, "version map "+tag)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/shturval-updater/shturval-updater/bundle"
+)
+
+// progressView shows the steps of a transfer: with a bar on a terminal, and as a few lines in a log.
+type progressView struct {
+	out      io.Writer
+	terminal bool
+	last     bundle.Progress
+	bars     *mpb.Progress
+	bar      *mpb.Bar
+}
+
+func newProgressView(out io.Writer) *progressView {
+	file, isFile := out.(*os.File)
+	return &progressView{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+}
+
+// A step in a log gets a line for each quarter, unless it is small enough to be over in moments.
+const (
+	loggedParts   = 4
+	loggedMinimum = 256 << 20
+)
+
+func (v *progressView) show(p bundle.Progress) {
+	switch {
+	case p.Done == 0:
+		v.begin(p)
+	case v.bar != nil:
+		v.bar.SetCurrent(p.Done)
+	case p.Total >= loggedMinimum && p.Done*loggedParts/p.Total > v.last.Done*loggedParts/p.Total:
+		fmt.Fprintf(v.out, "  %s of %s\n", byteSize(p.Done), byteSize(p.Total))
+	}
+	v.last = p
+}
+
+func (v *progressView) begin(p bundle.Progress) {
+	v.stop()
+	if p.Total == 0 {
+		fmt.Fprintln(v.out, p.Step)
+		return
+	}
+	fmt.Fprintf(v.out, "%s (%s)\n", p.Step, byteSize(p.Total))
+	if !v.terminal {
+		return
+	}
+	v.bars = mpb.New(mpb.WithOutput(v.out), mpb.WithWidth(40))
+	v.bar = v.bars.AddBar(p.Total,
+		mpb.PrependDecorators(decor.Percentage(decor.WC{W: 7})),
+		mpb.AppendDecorators(
+			decor.Current(decor.SizeB1024(0), "% .1f"),
+			decor.AverageSpeed(decor.SizeB1024(0), "  % .1f  "),
+			decor.OnComplete(decor.AverageETA(decor.ET_STYLE_GO), ""),
+		),
+	)
+}
+
+// stop ends the bar where it is, so that what is printed next starts on a line of its own.
+func (v *progressView) stop() {
+	if v.bar != nil {
+		v.bar.Abort(false)
+		v.bars.Wait()
+		v.bar = nil
+	}
+}
+
+func byteSize(bytes int64) string {
+	if bytes < 1024 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	return fmt.Sprintf("% .1f", decor.SizeB1024(bytes))
+}

@@ -1,0 +1,56 @@
+package imagesource
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+)
+
+// FromLayout finds an image in an OCI layout. The tag may be empty if there is only one.
+func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
+	data, err := os.ReadFile(filepath.Join(dir, ocispec.ImageIndexFile))
+	if err != nil {
+		return Image{}, fmt.Errorf("%s is not an OCI layout: %w", dir, err)
+	}
+	index, err := oci.ParseLinks(oci.NewBlob(ocispec.MediaTypeImageIndex, data))
+	if err != nil {
+		return Image{}, fmt.Errorf("%s is not an OCI layout: %w", dir, err)
+	}
+	root, err := pick(index.Manifests, tag)
+	if err != nil {
+		return Image{}, fmt.Errorf("%s %w", dir, err)
+	}
+	var image Image
+	image.Blob = func(blob ocispec.Descriptor) oci.Content {
+		return oci.File(blob, filepath.Join(dir, ocispec.ImageBlobsDir, blob.Digest.Algorithm().String(), blob.Digest.Encoded()))
+	}
+	image.Manifest = func(ctx context.Context, manifest ocispec.Descriptor) (oci.Blob, error) {
+		return oci.ReadAll(ctx, manifest, image.Blob(manifest), oci.MaxManifestSize)
+	}
+	image.Root, err = image.Manifest(ctx, root)
+	return image, err
+}
+
+func pick(manifests []ocispec.Descriptor, tag string) (ocispec.Descriptor, error) {
+	if tag == "" && len(manifests) == 1 {
+		return manifests[0], nil
+	}
+	var tags []string
+	for _, manifest := range manifests {
+		name := manifest.Annotations[ocispec.AnnotationRefName]
+		if name == tag && tag != "" {
+			return manifest, nil
+		}
+		tags = append(tags, name)
+	}
+	if tag == "" {
+		return ocispec.Descriptor{}, fmt.Errorf("holds %d images; choose one with oci:DIR:TAG (its tags: %s)", len(manifests), strings.Join(tags, ", "))
+	}
+	return ocispec.Descriptor{}, fmt.Errorf("has no tag %s (its tags: %s)", tag, strings.Join(tags, ", "))
+}

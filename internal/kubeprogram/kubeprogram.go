@@ -1,0 +1,102 @@
+// Package kubeprogram inspects the programs that run on a node: kubeadm, kubelet and kubectl.
+package kubeprogram
+
+import (
+	"bytes"
+	"context"
+	"debug/buildinfo"
+	"debug/elf"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var machines = map[string]elf.Machine{
+	"amd64":   elf.EM_X86_64,
+	"arm64":   elf.EM_AARCH64,
+	"ppc64le": elf.EM_PPC64,
+	"riscv64": elf.EM_RISCV,
+	"s390x":   elf.EM_S390,
+}
+
+// Check makes sure that a file is the Kubernetes program of its name, for the architecture
+// and of the version. It does not run the file, so it works for any architecture on any system.
+func Check(path, architecture, version string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	program, err := elf.NewFile(file)
+	if err != nil {
+		return fmt.Errorf("%s is not a Linux program, or is cut short", path)
+	}
+	if machine, known := machines[architecture]; !known {
+		return fmt.Errorf("%s: Kubernetes nodes have no architecture %q; use a name such as amd64 or arm64", path, architecture)
+	} else if machine != program.Machine {
+		return fmt.Errorf("%s is built for %s, not for %s", path, architectureOf(program.Machine), architecture)
+	}
+	// Packagers who patch a program can leave this part unreadable.
+	if info, err := buildinfo.Read(file); err == nil {
+		if name, ok := strings.CutPrefix(info.Path, "k8s.io/kubernetes/cmd/"); ok && name != filepath.Base(path) {
+			return fmt.Errorf("%s is really %s", path, name)
+		}
+	}
+	switch found := stampedVersions(program); {
+	case len(found) != 1:
+		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a program built by Kubernetes' own build scripts", path)
+	case found[0] != version:
+		return fmt.Errorf("%s is version %s, but the release is for Kubernetes %s", path, found[0], version)
+	}
+	return nil
+}
+
+func architectureOf(machine elf.Machine) string {
+	for name, m := range machines {
+		if m == machine {
+			return name
+		}
+	}
+	return machine.String()
+}
+
+var stamp = regexp.MustCompile(`^v(1\.\d+\.\d+(?:-[\w.-]+)?)(?:\+[\w.-]+)?\x00`)
+
+// stampedVersions finds the version that the build set with the linker's -X flag. Released programs are
+// stripped and built with -trimpath, so neither symbols nor build information have it. But the
+// linker stores each such value between zero bytes, which Go does for no ordinary string.
+func stampedVersions(program *elf.File) []string {
+	section := program.Section(".rodata")
+	if section == nil {
+		return nil
+	}
+	data, err := section.Data()
+	if err != nil {
+		return nil
+	}
+	var found []string
+	for {
+		i := bytes.Index(data, []byte("\x00v1."))
+		if i < 0 {
+			return found
+		}
+		data = data[i+1:]
+		if match := stamp.FindSubmatch(data[:min(len(data), 128)]); match != nil && !slices.Contains(found, string(match[1])) {
+			found = append(found, string(match[1]))
+		}
+	}
+}
+
+// Images runs kubeadm to ask which images it needs for a version.
+func Images(ctx context.Context, kubeadm, version string) ([]string, error) {
+	cmd := exec.CommandContext(ctx, kubeadm, "config", "images", "list", "--kubernetes-version=v"+version)
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("run %s: %w", cmd, err)
+	}
+	return strings.Fields(string(out)), nil
+}

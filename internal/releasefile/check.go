@@ -1,0 +1,125 @@
+package releasefile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+)
+
+func (f *File) check() error {
+	switch {
+	case f.Version == "":
+		return errors.New("version is missing; add the release's version, such as 2.15.0")
+	case f.VersionMap == "":
+		return errors.New("versionMap is missing; add the path of the channel's version map, such as versions.yaml")
+	case f.Updater != nil && *f.Updater == Updater{}:
+		return errors.New("updater needs a chart, a minVersion or both")
+	case f.NodeConfig != nil && len(f.NodeConfig.DependsOn) > 0:
+		return errors.New("nodeConfig cannot have dependsOn, as it is updated before every service")
+	}
+	return cmp.Or(f.checkServices(), f.checkRemovals(), f.checkOrder(), f.Kubernetes.check(), normalizeImages("images", f.Images))
+}
+
+// installed returns the node configuration module, if there is one, and the services.
+func (f *File) installed() []Service {
+	if f.NodeConfig == nil {
+		return f.Services
+	}
+	return append([]Service{*f.NodeConfig}, f.Services...)
+}
+
+func (f *File) checkServices() error {
+	seen := map[string]bool{}
+	for _, s := range f.installed() {
+		if err := checkHelmRelease(s.Name, s.Namespace); err != nil {
+			return fmt.Errorf("service %q: %w", s.Name, err)
+		}
+		if s.Chart == "" {
+			return fmt.Errorf("service %s: chart is missing; give a folder, a .tgz, an oci:// reference or an https:// URL", s.Name)
+		}
+		if seen[s.Name] {
+			return fmt.Errorf("service %s is listed twice; names must differ even across namespaces, as dependsOn uses them", s.Name)
+		}
+		seen[s.Name] = true
+	}
+	return nil
+}
+
+func (f *File) checkRemovals() error {
+	for i, r := range f.Remove {
+		if err := checkHelmRelease(r.Name, r.Namespace); err != nil {
+			return fmt.Errorf("remove %q: %w", r.Name, err)
+		}
+		if slices.Contains(f.Remove[:i], r) {
+			return fmt.Errorf("remove lists %s/%s twice", r.Namespace, r.Name)
+		}
+		if slices.ContainsFunc(f.installed(), func(s Service) bool { return r == Removal{s.Name, s.Namespace} }) {
+			return fmt.Errorf("%s/%s is both removed and installed; drop one of the two entries", r.Namespace, r.Name)
+		}
+	}
+	return nil
+}
+
+func checkHelmRelease(name, namespace string) error {
+	switch {
+	case chartutil.ValidateReleaseName(name) != nil:
+		return errors.New("name must be a Helm release name: 1 to 53 lower-case letters, digits, dashes and dots")
+	case namespace == "":
+		return errors.New("namespace is missing")
+	case len(validation.IsDNS1123Label(namespace)) > 0:
+		return fmt.Errorf("%q is not a namespace: use up to 63 lower-case letters, digits and dashes", namespace)
+	}
+	return nil
+}
+
+var platformName = regexp.MustCompile(`^linux/[a-z0-9]+$`)
+
+func (k *Kubernetes) check() error {
+	switch {
+	case k == nil:
+		return nil
+	case k.Version == "":
+		return errors.New("kubernetes.version is missing")
+	case len(k.Programs) == 0:
+		return errors.New("kubernetes.programs is missing; name a folder with kubeadm, kubelet and kubectl for each platform, as in {linux/amd64: ./amd64}")
+	}
+	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
+		if !platformName.MatchString(platform) || k.Programs[platform] == "" {
+			return fmt.Errorf("kubernetes.programs: %q must be a platform with a folder, as in {linux/amd64: ./amd64}", platform)
+		}
+	}
+	if i := slices.IndexFunc(k.Images, func(image Image) bool { return image.As != "" }); i >= 0 {
+		return fmt.Errorf("kubernetes.images: %s cannot have \"as\", because kubeadm decides where to look for it", k.Images[i].Ref)
+	}
+	return normalizeImages("kubernetes.images", k.Images)
+}
+
+func normalizeImages(section string, list []Image) error {
+	seen := map[string]bool{}
+	for i, image := range list {
+		if image.Ref == "" {
+			return fmt.Errorf("%s: entry %d has no ref", section, i+1)
+		}
+		ref, err := images.Normalize(strings.TrimSpace(image.Ref))
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", section, err)
+		case seen[ref]:
+			return fmt.Errorf("%s lists %s twice", section, ref)
+		case image.As != "" && !registry.ValidPath(image.As):
+			return fmt.Errorf("%s: %s: as is %q; write a lower-case path with no tag, such as team/app", section, ref, image.As)
+		}
+		seen[ref], list[i].Ref = true, ref
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+// Package releasefile reads the release.yaml that a publisher writes, strictly. It does no I/O.
+package releasefile
+
+// MaxSize bounds a release file.
+const MaxSize = 1 << 20
+
+// File is a release.yaml. Its paths are relative to the file's folder.
+type File struct {
+	APIVersion string      `yaml:"apiVersion"`
+	Kind       string      `yaml:"kind"`
+	Version    Version     `yaml:"version"`
+	VersionMap string      `yaml:"versionMap"`
+	Notes      string      `yaml:"notes"`
+	Updater    *Updater    `yaml:"updater"`
+	Remove     []Removal   `yaml:"remove"`
+	NodeConfig *Service    `yaml:"nodeConfig"`
+	Kubernetes *Kubernetes `yaml:"kubernetes"`
+	Services   []Service   `yaml:"services"`
+	Images     []Image     `yaml:"images"`
+}
+
+// Updater is the updater that the release installs or needs.
+type Updater struct {
+	Chart      string  `yaml:"chart"`
+	MinVersion Version `yaml:"minVersion"`
+}
+
+// Removal is a Helm release to uninstall.
+type Removal struct {
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+}
+
+// Service is a Helm release to install or upgrade.
+type Service struct {
+	Name             string   `yaml:"name"`
+	Namespace        string   `yaml:"namespace"`
+	Chart            string   `yaml:"chart"`
+	Values           Values   `yaml:"values"`
+	ImageValues      []string `yaml:"imageValues"`
+	DependsOn        []string `yaml:"dependsOn"`
+	BeforeKubernetes bool     `yaml:"beforeKubernetes"`
+	Optional         bool     `yaml:"optional"`
+}
+
+// Kubernetes is what kubeadm needs.
+type Kubernetes struct {
+	Version Version `yaml:"version"`
+	// Programs maps a platform to a folder.
+	Programs map[string]string `yaml:"programs"`
+	Images   []Image           `yaml:"images"`
+}
+
+// Image adds an image, or says where one comes from or goes. Parse normalises Ref.
+type Image struct {
+	Ref  string `yaml:"ref"`
+	From string `yaml:"from"`
+	As   string `yaml:"as"`
+}

@@ -1,0 +1,134 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
+)
+
+// KillUpdater sends SIGKILL to each running updater, and returns how many there were.
+// Their containers then restart.
+func (n *Nodes) KillUpdater() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range n.updaters {
+		p.Kill()
+	}
+	killed := len(n.updaters)
+	clear(n.updaters)
+	return killed
+}
+
+// UpdaterLogs returns the last lines of each updater pod that there has been.
+func (n *Nodes) UpdaterLogs(lines int) string {
+	var all strings.Builder
+	entries, _ := os.ReadDir(n.opts.Dir)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".log") {
+			all.WriteString(process.Tail(filepath.Join(n.opts.Dir, entry.Name()), lines))
+		}
+	}
+	return all.String()
+}
+
+func (w *worker) runUpdater(ctx context.Context, pod *corev1.Pod) {
+	for ok := true; ok; ok = pause(ctx, restartDelay) {
+		p, err := w.startUpdater(ctx, pod)
+		if err != nil {
+			w.report(func(s *state) { s.container = waiting("RunContainerError", err.Error()) })
+			continue
+		}
+		w.supervise(ctx, pod, p)
+		if ctx.Err() != nil {
+			w.report(func(s *state) { s.exit(p.ExitCode(), "") })
+			return
+		}
+		w.report(func(s *state) { s.crash(p.ExitCode()) })
+	}
+}
+
+// supervise returns once the process has ended, by itself or because the pod was deleted.
+func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, p *process.Process) {
+	n := w.nodes
+	n.mu.Lock()
+	n.updaters[pod.UID] = p
+	n.mu.Unlock()
+
+	w.report((*state).start)
+	w.probe(ctx, pod.Spec.Containers[0], p.Done())
+	grace := w.pod.Load().DeletionGracePeriodSeconds
+	if grace == nil {
+		grace = new(int64)
+	}
+	p.Terminate(time.Duration(*grace)*time.Second, n.stopped)
+
+	n.mu.Lock()
+	delete(n.updaters, pod.UID)
+	n.mu.Unlock()
+}
+
+func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Process, error) {
+	program, err := w.nodes.unpack(ctx, w.state.Load().imageID)
+	if err != nil {
+		return nil, err
+	}
+	env, err := w.environment(ctx, pod)
+	if err != nil {
+		return nil, err
+	}
+	home := filepath.Join(w.nodes.opts.Dir, pod.Name)
+	kubeconfig := filepath.Join(home, "kubeconfig")
+	if err := w.writeKubeconfig(ctx, pod, kubeconfig); err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, env.expandAll(pod.Spec.Containers[0].Args)...)
+	cmd.Dir, cmd.Env = home, append(env.list(), "KUBECONFIG="+kubeconfig, "HOME="+home, "TMPDIR="+home)
+	return process.Start(cmd, home+".log")
+}
+
+// writeKubeconfig gives the process the rights of the pod's ServiceAccount and no others.
+func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path string) error {
+	request, err := w.nodes.client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName,
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second)),
+			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+		}}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	return w.nodes.opts.ControlPlane.WriteKubeconfig(path, request.Status.Token, pod.Namespace)
+}
+
+// unpack returns the path of an image's entrypoint, which it downloads the first time.
+func (n *Nodes) unpack(ctx context.Context, imageID string) (string, error) {
+	n.unpacking.Lock()
+	defer n.unpacking.Unlock()
+	_, digest, _ := strings.Cut(imageID, "@")
+	path := filepath.Join(n.opts.Dir, digest, "updater")
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	image, _, err := n.opts.Mirror.image(ctx, imageID)
+	if err != nil {
+		return "", err
+	}
+	program, err := readEntrypoint(image)
+	if err != nil {
+		return "", err
+	}
+	// A child forked meanwhile would inherit the open file, and running it would fail with ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, program, 0o700))
+}

@@ -1,0 +1,74 @@
+package kubelet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/host"
+)
+
+// kubeletRestart is how long a node is not Ready while its kubelet is replaced.
+const kubeletRestart = 500 * time.Millisecond
+
+// perform has the effect that a task has on a real node. Like kubeadm, it does not guard version skew.
+func (n *Nodes) perform(ctx context.Context, node *node, task host.Task) error {
+	switch {
+	case task.Action == host.Prepare:
+		return n.prepare(ctx, node, task)
+	case node.prepared.Load() != task.Version:
+		return fmt.Errorf("%s was never prepared for Kubernetes %s", node.name, task.Version)
+	case task.Action == host.ControlPlane:
+		return n.upgradeControlPlane(ctx, node, task)
+	}
+	return n.upgradeKubelet(ctx, node, task.Version)
+}
+
+func (n *Nodes) prepare(ctx context.Context, node *node, task host.Task) error {
+	if _, err := n.opts.Mirror.pull(ctx, fmt.Sprintf("%s/%s@%s", task.Repository, task.ProgramsPath, task.Programs)); err != nil {
+		return err
+	}
+	for _, image := range task.Images {
+		id, err := n.opts.Mirror.pull(ctx, image.Ref)
+		if err != nil {
+			return err
+		}
+		if id.DigestStr() != image.Digest.String() {
+			return fmt.Errorf("%s is %s in the mirror, but %s in the release", image.Ref, id.DigestStr(), image.Digest)
+		}
+	}
+	node.prepared.Store(task.Version)
+	return nil
+}
+
+// upgradeControlPlane is "kubeadm upgrade apply" for the first node. For the others it is
+// "kubeadm upgrade node", which follows the cluster's configuration whatever the task says.
+func (n *Nodes) upgradeControlPlane(ctx context.Context, node *node, task host.Task) (err error) {
+	if !node.controlPlane {
+		return fmt.Errorf("%s is not a control plane", node.name)
+	}
+	version := task.Version
+	if !task.First {
+		if version, err = n.configuredVersion(ctx); err != nil {
+			return err
+		}
+	}
+	if err := n.opts.ControlPlane.Upgrade(ctx, version); err != nil {
+		return err
+	}
+	if err := n.writeMirrorPods(ctx, node, version); err != nil {
+		return err
+	}
+	return n.writeKubeadmConfig(ctx, version)
+}
+
+func (n *Nodes) upgradeKubelet(ctx context.Context, node *node, version string) error {
+	if err := n.SetReady(ctx, node.name, false); err != nil {
+		return err
+	}
+	pause(ctx, kubeletRestart)
+	if err := n.SetKubeletVersion(ctx, node.name, version); err != nil {
+		return err
+	}
+	return n.SetReady(ctx, node.name, true)
+}

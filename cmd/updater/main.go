@@ -1,0 +1,68 @@
+// Command updater is the controller that updates a cluster, and the program that its node pods run.
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificates of its own.
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
+	"github.com/shturval-updater/shturval-updater/controllers/seed"
+	"github.com/shturval-updater/shturval-updater/controllers/update"
+	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
+	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+)
+
+func main() {
+	root := &cobra.Command{Use: "updater", Short: "Update a Kubernetes platform from signed releases", Version: buildinfo.Version, SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(newRunCommand(), host.NewCommand())
+	if root.Execute() != nil {
+		os.Exit(1)
+	}
+}
+
+func newRunCommand() *cobra.Command {
+	var healthAddress string
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the controllers, as the Helm chart does",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return run(healthAddress) },
+	}
+	cmd.Flags().StringVar(&healthAddress, "health-address", ":8081", "address that serves /healthz and /readyz")
+	return cmd
+}
+
+func run(healthAddress string) error {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	log := logr.FromSlogHandler(slog.Default().Handler())
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+
+	self, err := manager.SelfFromEnvironment()
+	if err != nil {
+		return err
+	}
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return err
+	}
+	ctx := ctrl.SetupSignalHandler()
+	m, err := manager.New(ctx, config, self, healthAddress)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(seed.Setup(m), updatechannel.Setup(m), update.Setup(m), nodeoperation.Setup(m)); err != nil {
+		return err
+	}
+	return m.Start(ctx)
+}

@@ -1,0 +1,163 @@
+// Package nodeoperation admits ShturvalNodeOperations one at a time, and takes each node through its steps.
+package nodeoperation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const (
+	finalizer   = "update.shturval.dev/undo"
+	maxBlockers = 20 // the bound in the CRD
+
+	poll        = time.Second
+	stalledPoll = 5 * time.Second
+)
+
+type reconciler struct {
+	*manager.Manager
+	client  client.Client
+	drainer drain.Drainer
+}
+
+// Setup adds the controller to a manager. It has one worker, which is what makes admission safe:
+// each decision sees the status that the one before it wrote.
+func Setup(m *manager.Manager) error {
+	r := &reconciler{Manager: m, client: m.GetClient(), drainer: drain.Drainer{Client: m.Clientset.CoreV1()}}
+	return ctrl.NewControllerManagedBy(m).
+		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Owns(&corev1.Pod{}).
+		Complete(reconcile.AsReconciler(r.client, r))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation) (ctrl.Result, error) {
+	if op.DeletionTimestamp != nil {
+		return r.release(ctx, op)
+	}
+	if op.Status.Step == v1.StepCompleted {
+		return ctrl.Result{}, nil
+	}
+	if controllerutil.AddFinalizer(op, finalizer) {
+		if err := r.client.Update(ctx, op); err != nil {
+			return ctrl.Result{}, fmt.Errorf("add the finalizer: %w", err)
+		}
+	}
+	before := op.Status.DeepCopy()
+	if op.Status.Step == "" || op.Status.StepStartTime == nil {
+		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.Clock.Now()))
+	}
+	outcome, err := r.advance(ctx, op)
+	if err != nil {
+		// An error would be retried with a growing backoff, and the API server is expected to be away at times.
+		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
+		outcome = report.AsOutcome(err)
+	}
+	if err := r.report(ctx, op, before, outcome); err != nil {
+		ctrl.LoggerFrom(ctx).Info("The status has to be written again", "error", err.Error())
+	} else if op.Status.Step != before.Step {
+		return ctrl.Result{RequeueAfter: time.Millisecond}, nil
+	}
+	if outcome.IsStalled() {
+		return ctrl.Result{RequeueAfter: stalledPoll}, nil
+	}
+	return ctrl.Result{RequeueAfter: poll}, nil
+}
+
+// advance acts only on the step that is stored, so admission is on record before the node is touched.
+func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) (report.Outcome, error) {
+	s, template, err := r.observe(ctx, op)
+	switch {
+	case errors.Is(err, errNoRollout):
+		return report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now"), nil
+	case errors.Is(err, errNodeGone):
+		return r.apply(ctx, op, decision{step: v1.StepCompleted, outcome: report.Ready(v1.ReasonCompleted, "The node has left the cluster")})
+	case err != nil:
+		return report.Outcome{}, err
+	}
+	if s.step == v1.StepDraining {
+		if s.blockers, err = r.drain(ctx, op); err != nil {
+			return report.Outcome{}, err
+		}
+	}
+	d := next(s)
+	if d.createPod {
+		if err := r.createPod(ctx, op, template, s); err != nil {
+			return report.Outcome{}, err
+		}
+	}
+	return r.apply(ctx, op, d)
+}
+
+func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation) ([]v1.DrainBlocker, error) {
+	ours, err := r.drainer.Cordon(ctx, op.Spec.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
+	if ours && !op.Status.Cordoned {
+		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
+	}
+	op.Status.Cordoned = ours
+	blockers, err := r.drainer.Pass(ctx, op.Spec.NodeName, op.Status.StepStartTime.Time)
+	op.Status.Blockers = blockers[:min(len(blockers), maxBlockers)]
+	return blockers, err
+}
+
+func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s snapshot) error {
+	pod, err := template.Pod(actionOf(op), s.node, string(op.UID))
+	if err != nil {
+		return err
+	}
+	return nodepod.Create(ctx, r.client, pod, op)
+}
+
+func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d decision) (report.Outcome, error) {
+	var err error
+	switch {
+	case d.step == v1.StepCompleted:
+		err = r.undo(ctx, op)
+	case d.deletePod:
+		err = r.deletePod(ctx, op)
+	}
+	if err != nil {
+		return report.Outcome{}, err
+	}
+	if d.step != op.Status.Step {
+		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.Clock.Now()))
+	}
+	if op.Status.HealthySince = nil; !d.healthySince.IsZero() {
+		op.Status.HealthySince = &metav1.MicroTime{Time: d.healthySince}
+	}
+	return d.outcome, nil
+}
+
+func (r *reconciler) report(ctx context.Context, op *v1.ShturvalNodeOperation, before *v1.ShturvalNodeOperationStatus, outcome report.Outcome) error {
+	op.Status.ObservedGeneration = op.Generation
+	outcome.Set(&op.Status.Conditions, op.Generation, metav1.NewTime(r.Clock.Now()))
+	if equality.Semantic.DeepEqual(before, &op.Status) {
+		return nil
+	}
+	if err := r.client.Status().Update(ctx, op); err != nil {
+		return err
+	}
+	outcome.Announce(r.Events, op, report.Of(before.Conditions))
+	return nil
+}

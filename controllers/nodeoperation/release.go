@@ -1,0 +1,69 @@
+package nodeoperation
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+)
+
+// release lets a deleted operation go. A host that is being changed finishes first, up to its deadline.
+func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) (ctrl.Result, error) {
+	if !controllerutil.ContainsFinalizer(op, finalizer) {
+		return ctrl.Result{}, nil
+	}
+	busy, err := r.hostBusy(ctx, op)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if busy {
+		return ctrl.Result{RequeueAfter: poll}, nil
+	}
+	if err := r.undo(ctx, op); err != nil {
+		return ctrl.Result{}, err
+	}
+	controllerutil.RemoveFinalizer(op, finalizer)
+	return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, op))
+}
+
+func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation) (bool, error) {
+	pod, err := r.podState(ctx, op)
+	if err != nil || pod.Phase != nodepod.Running {
+		return false, err
+	}
+	u := &v1.ShturvalUpdate{}
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
+		// A deleted update is soon seeded again, with its timeout.
+		return true, client.IgnoreNotFound(err)
+	}
+	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
+}
+
+// undo removes our pod and our cordon.
+func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) error {
+	if err := r.deletePod(ctx, op); err != nil {
+		return err
+	}
+	if err := r.drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
+		return err
+	}
+	op.Status.Cordoned = false
+	return nil
+}
+
+func (r *reconciler) deletePod(ctx context.Context, op *v1.ShturvalNodeOperation) error {
+	key := podKey(op)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	if err := r.client.Delete(ctx, pod); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the node pod: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package nodeoperation
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// snapshot is all that the next step depends on.
+type snapshot struct {
+	now          time.Time
+	step         v1.Step
+	stepStart    time.Time
+	healthySince time.Time
+
+	timeout, drainTimeout, soak time.Duration
+
+	rollout kubeadm.Rollout
+	node    kubeadm.Node
+	// rival is another operation that has been admitted and has not completed.
+	rival    string
+	pod      nodepod.State
+	blockers []v1.DrainBlocker
+}
+
+// decision is the step to be in, and what to do about the node pod.
+type decision struct {
+	step         v1.Step
+	outcome      report.Outcome
+	healthySince time.Time
+	createPod    bool
+	deletePod    bool
+}
+
+// next decides what an operation does now. It reads no client and no clock.
+// An operation that has stalled is still decided on, so it goes on once the cause is mended.
+func next(s snapshot) decision {
+	switch s.step {
+	case v1.StepUpgradingControlPlane:
+		return s.runTask(kubeadm.ControlPlaneWork, v1.StepVerifyingControlPlane)
+	case v1.StepVerifyingControlPlane:
+		return s.verify(kubeadm.ControlPlaneWork)
+	case v1.StepDraining:
+		return s.drain()
+	case v1.StepUpdatingKubelet:
+		return s.runTask(kubeadm.KubeletWork, v1.StepVerifyingKubelet)
+	case v1.StepVerifyingKubelet:
+		return s.verify(kubeadm.KubeletWork)
+	default:
+		return s.admit()
+	}
+}
+
+func (s snapshot) admit() decision {
+	work, obstacle := s.rollout.Work(s.node), s.rollout.Obstacle(s.node)
+	if s.rival != "" {
+		obstacle = fmt.Sprintf("node %s is being worked on", s.rival)
+	}
+	switch {
+	case work == kubeadm.NoWork:
+		return s.enter(v1.StepCompleted)
+	case obstacle != "":
+		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, obstacle))
+		if s.rival == "" && s.overdue(s.timeout) {
+			outcome = report.Stalled(v1.ReasonNodeNotReady, outcome.Message+"; mend or remove that node, and the update goes on")
+		}
+		return decision{step: v1.StepPending, outcome: outcome}
+	case work == kubeadm.ControlPlaneWork:
+		return s.enter(v1.StepUpgradingControlPlane)
+	default:
+		return s.enter(v1.StepDraining)
+	}
+}
+
+func (s snapshot) drain() decision {
+	if len(s.blockers) == 0 {
+		return s.enter(v1.StepUpdatingKubelet)
+	}
+	first := s.blockers[0]
+	blocker := fmt.Sprintf("pod %s/%s %s", first.Namespace, first.Name, strings.TrimSuffix(first.Cause, "."))
+	if more := len(s.blockers) - 1; more > 0 {
+		blocker += fmt.Sprintf(" (and %d more)", more)
+	}
+	if s.overdue(s.drainTimeout) {
+		return s.stall(v1.ReasonDrainBlocked, fmt.Sprintf("Node %s is not drained after %s: %s. Nothing is forced; the update goes on once the pods can leave",
+			s.node.Name, s.drainTimeout, blocker))
+	}
+	return s.wait(blocker)
+}
+
+func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
+	lack := s.rollout.Lacks(s.node, work)
+	switch {
+	// An administrator may have finished a failed task by hand.
+	case s.pod.Phase == nodepod.Succeeded, s.pod.Phase == nodepod.Failed && lack == "":
+		return s.enter(then)
+	case s.pod.Phase == nodepod.Failed:
+		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, s.howToRetry()))
+	case s.overdue(s.timeout):
+		return s.timedOut(strings.Trim(lack+"; "+s.pod.Message, "; "))
+	}
+	d := s.wait(s.pod.Message)
+	d.createPod, d.deletePod = s.pod.Phase == nodepod.Absent, s.pod.Phase == nodepod.Lost
+	return d
+}
+
+// verify believes only the node. A pod that reports success proves nothing.
+func (s snapshot) verify(work kubeadm.Work) decision {
+	if lack := s.rollout.Lacks(s.node, work); lack != "" && s.overdue(s.timeout) {
+		return s.timedOut(lack)
+	} else if lack != "" {
+		return s.wait(lack)
+	}
+	since := s.healthySince
+	// The node may have been down between two looks.
+	if changed := s.node.ReadyChanged; since.IsZero() || changed.After(since) && !changed.After(s.now) {
+		since = s.now
+	}
+	if s.now.Sub(since) >= s.soak {
+		return s.enter(v1.StepCompleted)
+	}
+	d := s.wait(fmt.Sprintf("it must stay Ready for %s", s.soak))
+	d.healthySince = since
+	return d
+}
+
+func (s snapshot) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }
+
+func (s snapshot) enter(step v1.Step) decision {
+	s.step = step
+	if step == v1.StepCompleted {
+		return decision{step: step, outcome: report.Ready(v1.ReasonCompleted, fmt.Sprintf("Node %s is done", s.node.Name))}
+	}
+	return s.wait("")
+}
+
+var activities = map[v1.Step]string{
+	v1.StepUpgradingControlPlane: "Upgrading the control plane of node %s",
+	v1.StepVerifyingControlPlane: "Checking the control plane of node %s",
+	v1.StepDraining:              "Draining node %s",
+	v1.StepUpdatingKubelet:       "Updating the kubelet of node %s",
+	v1.StepVerifyingKubelet:      "Checking node %s",
+}
+
+func (s snapshot) wait(detail string) decision {
+	message := fmt.Sprintf(activities[s.step], s.node.Name)
+	if detail != "" {
+		message += ": " + detail
+	}
+	return decision{step: s.step, outcome: report.Working(string(s.step), message)}
+}
+
+func (s snapshot) stall(reason, message string) decision {
+	return decision{step: s.step, outcome: report.Stalled(reason, message)}
+}
+
+func (s snapshot) timedOut(detail string) decision {
+	if detail == "" {
+		detail = "its pod has not ended"
+	}
+	return s.stall(v1.ReasonNodeTimedOut, fmt.Sprintf("Node %s is not done after %s: %s. %s", s.node.Name, s.timeout, detail, s.howToRetry()))
+}
+
+// A task that failed halfway is not repeated unasked: each run of kubeadm restarts the control plane.
+func (s snapshot) howToRetry() string {
+	return fmt.Sprintf("Mend the cause; to run the task again: kubectl -n %s delete shturvalnodeoperation %s", v1.Namespace, s.node.Name)
+}

@@ -1,0 +1,86 @@
+// Package seed creates the version record, the channel and the ShturvalUpdate where they are absent.
+// Helm does not own them, so a self-update cannot undo an edit.
+package seed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+)
+
+// grace lets whoever deletes an object in order to replace it create it first.
+const grace = 10 * time.Second
+
+type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+
+type reconciler struct {
+	client client.Client
+	seed   manager.Seed
+}
+
+// Setup adds the controller to a manager.
+func Setup(m *manager.Manager) error {
+	atStart := source.Func(func(_ context.Context, q queue) error {
+		q.Add(manager.TheOne)
+		return nil
+	})
+	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.TheOne, grace) }}
+	return ctrl.NewControllerManagedBy(m).Named("seed").
+		WatchesRawSource(atStart).
+		Watches(&corev1.ConfigMap{}, afterDeletion).
+		Watches(&v1.ShturvalUpdate{}, afterDeletion).
+		Watches(&v1.ShturvalUpdateChannel{}, afterDeletion).
+		Complete(&reconciler{client: m.GetClient(), seed: m.Self.Seed})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	name := metav1.ObjectMeta{Namespace: v1.Namespace, Name: v1.Name}
+	return ctrl.Result{}, errors.Join(
+		r.seedRecord(ctx),
+		r.createIfAbsent(ctx, &v1.ShturvalUpdateChannel{ObjectMeta: name, Spec: r.seed.Channel}),
+		r.createIfAbsent(ctx, &v1.ShturvalUpdate{ObjectMeta: name, Spec: r.seed.Update}),
+	)
+}
+
+// seedRecord prefers the status to the chart's value, which is out of date after the first update.
+func (r *reconciler) seedRecord(ctx context.Context) error {
+	u := &v1.ShturvalUpdate{}
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read the ShturvalUpdate: %w", err)
+	}
+	s := u.Status
+	rec := &record.Record{Current: s.CurrentVersion, Route: s.Route, Stages: s.Stages, Nodes: s.Nodes, History: s.History}
+	if rec.Current == "" {
+		rec.Current = r.seed.PlatformVersion
+	}
+	if rec.Current == "" {
+		return nil
+	}
+	return client.IgnoreAlreadyExists(rec.Save(ctx, r.client))
+}
+
+func (r *reconciler) createIfAbsent(ctx context.Context, object client.Object) error {
+	err := r.client.Get(ctx, manager.TheOne.NamespacedName, object)
+	if apierrors.IsNotFound(err) {
+		err = client.IgnoreAlreadyExists(r.client.Create(ctx, object))
+	}
+	if err != nil {
+		return fmt.Errorf("create an object from the chart's values: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package update moves the cluster to the version that the ShturvalUpdate asks for, hop by hop and stage by stage.
+// All progress is in the version record and every step can be replayed, so a self-update is just a restart.
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/background"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const (
+	poll = 3 * time.Second
+	// blockedPoll is longer, as each try checks every blob of the route. A poll of the channel cuts it short.
+	blockedPoll = 30 * time.Second
+)
+
+type reconciler struct {
+	*manager.Manager
+	client client.Client
+	helm   helm.Client
+	jobs   *background.Jobs[helm.Result]
+	// settings identifies the specs under which the failed jobs have failed.
+	settings string
+}
+
+// state is where the update stands after a reconcile.
+type state struct {
+	phase v1.Phase
+	report.Outcome
+}
+
+// Setup adds the controller to a manager.
+func Setup(m *manager.Manager) error {
+	jobEnded := make(chan event.GenericEvent, 1)
+	r := &reconciler{
+		Manager: m, client: m.GetClient(),
+		helm: helm.Client{Config: m.GetConfig(), Kube: m.Direct, Log: logr.ToSlogHandler(m.GetLogger().WithName("helm"))},
+		jobs: background.New[helm.Result](m.Clock, func() {
+			select {
+			case jobEnded <- event.GenericEvent{Object: &v1.ShturvalUpdate{}}:
+			default:
+			}
+		}),
+	}
+	return ctrl.NewControllerManagedBy(m).
+		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne).
+		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
+		Owns(&corev1.Pod{}).
+		WatchesRawSource(source.Channel(jobEnded, manager.EnqueueTheOne)).
+		Complete(r)
+}
+
+// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
+func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	now, err := r.reconcile(ctx)
+	switch {
+	case err != nil:
+		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
+		return ctrl.Result{RequeueAfter: poll}, nil
+	case now.phase == v1.PhaseIdle:
+		return ctrl.Result{}, nil
+	case now.phase == v1.PhaseBlocked:
+		return ctrl.Result{RequeueAfter: blockedPoll}, nil
+	default:
+		return ctrl.Result{RequeueAfter: poll}, nil
+	}
+}
+
+func (r *reconciler) reconcile(ctx context.Context) (state, error) {
+	// A deleted update asks for nothing, like one without a version.
+	u := &v1.ShturvalUpdate{}
+	err := r.client.Get(ctx, manager.TheOne.NamespacedName, u)
+	deleted := apierrors.IsNotFound(err)
+	if err != nil && !deleted {
+		return state{}, fmt.Errorf("read the ShturvalUpdate: %w", err)
+	}
+	rec, err := record.Load(ctx, r.client)
+	var now state
+	if err == nil {
+		now, err = r.advance(ctx, u, rec)
+		if err := rec.Save(ctx, r.client); err != nil {
+			return state{}, err
+		}
+	}
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		now, err = blocked(problem.Reason, problem.Message), nil
+	} else if err != nil {
+		now = state{retryPhase(rec), report.AsOutcome(err)}
+	}
+	if deleted {
+		return now, err
+	}
+	return now, errors.Join(err, r.report(ctx, u, rec, now))
+}
+
+func retryPhase(rec *record.Record) v1.Phase {
+	if rec != nil && rec.Stage() != nil && rec.Stage().State == v1.StageFailed {
+		return v1.PhaseFailed
+	}
+	return v1.PhaseUpdating
+}
+
+func blocked(reason, message string) state {
+	return state{v1.PhaseBlocked, report.Stalled(reason, message)}
+}
+
+func updating(message string) state {
+	return state{v1.PhaseUpdating, report.Working(v1.ReasonProgressing, message)}
+}
+
+// advance changes the record in memory. Its write brings the next reconcile, so a hop is
+// on record, and its floor in the status, before the hop changes anything.
+func (r *reconciler) advance(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (state, error) {
+	switch req := classify(u.Spec.Version, rec); req.action {
+	case runHop:
+		return r.runHop(ctx, u, rec)
+	case planRoute:
+		return r.plan(ctx, u, rec, req.target)
+	default:
+		_, err := r.halt(ctx, rec)
+		return req.state, err
+	}
+}
+
+// report projects the record into the status. Without a record, the status keeps the last copy of it.
+func (r *reconciler) report(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record, now state) error {
+	before := u.DeepCopy()
+	s := &u.Status
+	s.ObservedGeneration, s.Phase = u.Generation, now.phase
+	now.Set(&s.Conditions, u.Generation, metav1.NewTime(r.Clock.Now()))
+	if rec != nil {
+		s.CurrentVersion, s.Floor, s.Target = rec.Current, rec.Floor(), nil
+		s.Route, s.Stages, s.Nodes, s.History = rec.Route, rec.Stages, rec.Nodes, rec.History
+		if target := classify(u.Spec.Version, rec).target; target != "" {
+			s.Target = &v1.Target{Version: target}
+		}
+	}
+	if equality.Semantic.DeepEqual(before.Status, u.Status) {
+		return nil
+	}
+	if err := r.client.Status().Patch(ctx, u, client.MergeFrom(before)); err != nil {
+		return fmt.Errorf("write the status: %w", err)
+	}
+	now.Announce(r.Events, u, report.Of(before.Status.Conditions))
+	return nil
+}

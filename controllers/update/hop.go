@@ -1,0 +1,136 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/source"
+)
+
+// hop is the running hop, as one reconcile sees it.
+type hop struct {
+	v1.Hop
+	update  *v1.ShturvalUpdate
+	record  *record.Record
+	source *source.Source
+	release *bundle.Release
+}
+
+// progress is how far a stage is.
+type progress struct {
+	state v1.StageState
+	// reason is set for a stage that has failed.
+	reason  string
+	message string
+}
+
+func running(message string) progress { return progress{state: v1.StageRunning, message: message} }
+
+func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
+
+// runHop moves the first unfinished stage one step on.
+func (r *reconciler) runHop(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (state, error) {
+	pinned, _ := rec.Hop()
+	stage := rec.Stage()
+	if stage == nil {
+		rec.Complete(metav1.NewTime(r.Clock.Now()))
+		report.Event(r.Events, u, corev1.EventTypeNormal, "HopCompleted", fmt.Sprintf("Version %s is installed", pinned.Version))
+		if req := classify(u.Spec.Version, rec); req.action == standStill {
+			return req.state, nil
+		}
+		return updating(fmt.Sprintf("Version %s is installed; checking the next hop", pinned.Version)), nil
+	}
+	src, err := source.Open(ctx, r.client)
+	if err != nil {
+		return state{}, err
+	}
+	defer src.Close()
+	h := hop{Hop: pinned, update: u, record: rec, source: src}
+	if h.release, err = r.Releases.Of(ctx, src, pinned); err != nil {
+		return state{}, err
+	}
+	if settings := fmt.Sprint(u.UID, u.Generation, src.Generation); settings != r.settings {
+		r.settings = settings
+		r.jobs.RetryNow()
+	}
+	if stage.StartTime == nil {
+		stage.StartTime = new(metav1.NewTime(r.Clock.Now()))
+	}
+	p, err := r.runStage(ctx, h, stage)
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		p = failed(problem.Reason, problem.Message)
+	} else if err != nil {
+		return state{}, err
+	}
+	return r.note(h, stage, p), nil
+}
+
+func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (progress, error) {
+	if stage.Name == v1.StageUpdater {
+		return r.updateSelf(ctx, h, stage.StartTime.Time)
+	}
+	if err := checkUpdater(r.Self.Version, h.release); err != nil {
+		return progress{}, err
+	}
+	switch stage.Name {
+	case v1.StageRemoveServices:
+		return r.runJobs(ctx, h, r.removals(h), removing), nil
+	case v1.StageNodeConfig:
+		return r.runJobs(ctx, h, r.upgrades(h, beforeKubernetes(h.release)), upgrading), nil
+	case v1.StageKubernetes:
+		return r.updateKubernetes(ctx, h)
+	case v1.StageServices:
+		return r.runJobs(ctx, h, r.upgrades(h, afterKubernetes(h.release)), upgrading), nil
+	default:
+		return progress{}, &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf(
+			"this updater does not know the stage %s; upgrade the updater's Helm release", stage.Name)}
+	}
+}
+
+// note writes a stage's progress into the record.
+func (r *reconciler) note(h hop, stage *v1.Stage, p progress) state {
+	summary := fmt.Sprintf("%s, stage %s: %s", h.Version, stage.Name, p.message)
+	if p.state == v1.StageCompleted || p.state == v1.StageSkipped {
+		stage.CompletionTime = new(metav1.NewTime(r.Clock.Now()))
+		report.Event(r.Events, h.update, corev1.EventTypeNormal, string(stage.Name)+string(p.state), summary)
+	}
+	stage.State, stage.Message = p.state, report.Clip(p.message)
+	if p.state == v1.StageFailed {
+		return state{v1.PhaseFailed, report.Stalled(p.reason, summary)}
+	}
+	return updating(summary)
+}
+
+// halt calls off the work on nodes, and names the work that has yet to end. It undoes no change: there is no way back.
+func (r *reconciler) halt(ctx context.Context, rec *record.Record) (busy []string, err error) {
+	if _, unfinished := rec.Hop(); unfinished {
+		rec.Stopped = true
+		if stage := rec.Stage(); stage != nil && stage.State == v1.StageRunning {
+			stage.Message = "Stopped halfway"
+		}
+	}
+	operations, err := r.operations(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range operations {
+		busy = append(busy, "node "+op.Name)
+		if op.DeletionTimestamp != nil {
+			continue
+		}
+		if err := r.client.Delete(ctx, &op); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("call off the work on node %s: %w", op.Name, err)
+		}
+	}
+	return slices.Concat(busy, r.jobs.Running()), r.deletePreparePods(ctx)
+}

@@ -1,0 +1,121 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/background"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const jobsInFlight = 4
+
+// job is the work of a stage on one Helm release.
+type job struct {
+	// service is the name in the platform release, by which other jobs depend on this one.
+	service   string
+	dependsOn []string
+	release   helm.Name
+	excluded  bool
+	run       func(context.Context) (helm.Result, error)
+
+	background.State[helm.Result]
+}
+
+// verbs words the progress of a stage.
+type verbs struct{ doing, done, do string }
+
+var (
+	upgrading = verbs{"Updating", "Updated", "update"}
+	removing  = verbs{"Removing", "Removed", "remove"}
+)
+
+// runJobs starts the jobs that are due, and fills in the state of all.
+func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) progress {
+	key := func(j job) background.Key {
+		return background.Key{Subject: j.release.String(), Purpose: v.do + " " + h.Digest}
+	}
+	for i, j := range jobs {
+		jobs[i].State = r.jobs.State(key(j))
+		if j.excluded && !jobs[i].Running {
+			jobs[i].State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded"}}
+		}
+	}
+	for _, i := range due(jobs, r.Clock.Now()) {
+		r.jobs.Start(ctx, key(jobs[i]), jobs[i].run)
+		jobs[i].Running = true
+	}
+	return summarize(jobs, v)
+}
+
+// due picks the jobs to start. Independent ones go together. After a failure only the failed ones are tried.
+func due(jobs []job, now time.Time) []int {
+	room, anyFailed := jobsInFlight, false
+	unfinished := map[string]bool{}
+	for _, j := range jobs {
+		if j.Running {
+			room--
+		}
+		anyFailed = anyFailed || j.Err != nil
+		unfinished[j.service] = unfinished[j.service] || !j.Done
+	}
+	var start []int
+	for i, j := range jobs {
+		switch {
+		case j.Done, j.Running, len(start) >= room:
+		case j.Err == nil && anyFailed, j.Err != nil && now.Before(j.RetryAt):
+		case slices.ContainsFunc(j.dependsOn, func(service string) bool { return unfinished[service] }):
+		default:
+			start = append(start, i)
+		}
+	}
+	return start
+}
+
+func summarize(jobs []job, v verbs) progress {
+	var active, changed, notes []string
+	unfinished := 0
+	for _, j := range jobs {
+		switch {
+		case j.Err != nil && !passing(j.Err):
+			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v. Mend the cause; it is tried again within 10 minutes", v.do, j.release, j.Err))
+		case j.Err != nil:
+			notes = append(notes, fmt.Sprintf("%s is tried again: %v", j.service, j.Err))
+		case j.Running:
+			active = append(active, j.service)
+		case j.Result.Left != "":
+			notes = append(notes, j.service+" "+j.Result.Left)
+		case j.Result.Changed:
+			changed = append(changed, j.service)
+		}
+		if !j.Done {
+			unfinished++
+		}
+	}
+	p := progress{state: v1.StageSkipped, message: "Nothing to " + v.do}
+	switch {
+	case unfinished > 0:
+		p = running(strings.TrimSpace(v.doing+" "+report.Names(active)) + fmt.Sprintf(" (%d of %d done)", len(jobs)-unfinished, len(jobs)))
+	case len(changed) > 0:
+		p = progress{state: v1.StageCompleted, message: v.done + " " + report.Names(changed)}
+	}
+	p.message = strings.Join(append([]string{p.message}, notes...), "; ")
+	return p
+}
+
+// passing is true for an error that says nothing about the release: a server was away.
+func passing(err error) bool {
+	return errors.Is(err, bundle.ErrUnreachable) ||
+		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
+}

@@ -1,0 +1,87 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// Values of the updater's own chart.
+const (
+	imageValue = "image"
+	stampValue = "releaseDigest"
+)
+
+// updateSelf upgrades the updater's own Helm release. The stage is complete only when the leader is the pod
+// that this release has stamped, and has found the Helm revision settled. So the old updater never goes on.
+func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (progress, error) {
+	if h.release.Updater == nil || h.release.Updater.Chart == nil {
+		return progress{state: v1.StageSkipped, message: "The release has no updater"}, nil
+	}
+	chart := *h.release.Updater.Chart
+	i := slices.IndexFunc(h.release.Images, func(image bundle.Image) bool { return slices.Contains(chart.Images, image.Ref) })
+	if i < 0 {
+		return progress{}, &report.Problem{Reason: v1.ReasonReleaseIncomplete, Message: "the release has an updater chart without an image; choose a later version"}
+	}
+	name := helm.Name{Namespace: v1.Namespace, Name: r.Self.HelmRelease}
+	jobs := []job{{service: "the updater", release: name, run: r.ensure(h, helm.Wanted{
+		Name: name, Chart: chart, Optional: true, NoWait: true,
+		Values: map[string]string{imageValue: h.source.Reference(h.release.Images[i].Artifact), stampValue: h.Digest},
+	})}}
+	p := r.runJobs(ctx, h, jobs, upgrading)
+	switch result := jobs[0].Result; {
+	case p.state == v1.StageRunning && jobs[0].Err == nil:
+		return running("Upgrading the updater's chart to " + chart.Version), nil
+	case !jobs[0].Done || result.Left != "":
+		return p, nil
+	case result.Values[stampValue] != r.Self.ReleaseDigest:
+		return r.awaitSuccessor(ctx, h, started)
+	case result.Changed:
+		p.message = "Updater " + r.Self.Version + " is running"
+	}
+	return p, nil
+}
+
+func (r *reconciler) awaitSuccessor(ctx context.Context, h hop, started time.Time) (progress, error) {
+	var pods corev1.PodList
+	err := r.client.List(ctx, &pods, client.InNamespace(v1.Namespace),
+		client.MatchingLabels{"app.kubernetes.io/name": v1.Name, "app.kubernetes.io/component": "controller"})
+	if err != nil {
+		return progress{}, fmt.Errorf("list the updater's pods: %w", err)
+	}
+	var detail string
+	for _, pod := range pods.Items {
+		if trouble := podTrouble(&pod); trouble != "" && pod.Name != r.Self.Pod {
+			detail = fmt.Sprintf(": pod %s: %s", pod.Name, trouble)
+		}
+	}
+	if timeout := h.update.Spec.HelmTimeout.Duration; r.Clock.Since(started) >= timeout {
+		return failed(v1.ReasonUpdaterNotStarted, fmt.Sprintf(
+			"The new updater has not taken over after %s%s. The old one keeps running; mend the cause, or choose a later version", timeout, detail)), nil
+	}
+	return running("Waiting for the new updater to take over" + detail), nil
+}
+
+func podTrouble(pod *corev1.Pod) string {
+	for _, status := range pod.Status.ContainerStatuses {
+		if waiting := status.State.Waiting; waiting != nil {
+			return strings.Trim(waiting.Reason+": "+waiting.Message, ": ")
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return c.Message
+		}
+	}
+	return ""
+}

@@ -1,0 +1,140 @@
+// Package helm installs, upgrades and removes the Helm releases of a platform, in a way that leaves them
+// to the helm program as well. Every call can be replayed after a crash.
+package helm
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"helm.sh/helm/v4/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// fieldManager is the helm program's, or its releases and ours would conflict over every field.
+const fieldManager = "helm"
+
+// Labels on the revisions that we write. Helm copies labels to later revisions, whoever makes
+// them, so a revision is ours only if revisionLabel holds its own number.
+const (
+	revisionLabel = "update.shturval.dev/revision"
+	contentLabel  = "update.shturval.dev/content"
+	platformLabel = "update.shturval.dev/platform"
+)
+
+func init() { kube.ManagedFieldsManager = fieldManager }
+
+// Client works on the Helm releases of one cluster.
+type Client struct {
+	Config *rest.Config
+	// Kube must not be cached.
+	Kube client.Client
+	Log  slog.Handler
+}
+
+// Name identifies a Helm release.
+type Name struct {
+	Namespace string
+	Name      string
+}
+
+func (n Name) String() string { return n.Namespace + "/" + n.Name }
+
+// session is one look at one Helm release. Helm caches the cluster's capabilities, so none is reused.
+type session struct {
+	Client
+	name   Name
+	config *action.Configuration
+	// history is oldest first.
+	history []*release.Release
+}
+
+func (c Client) open(name Name) (*session, error) {
+	discoverer, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Client: c, name: name, config: action.NewConfiguration(action.ConfigurationSetLogger(c.Log))}
+	if err := s.config.Init(getter{c.Config, memory.NewMemCacheClient(discoverer), name.Namespace}, name.Namespace, "secret"); err != nil {
+		return nil, err
+	}
+	revisions, err := s.config.Releases.History(name.Name)
+	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil, fmt.Errorf("read the history: %w", err)
+	}
+	for _, revision := range revisions {
+		r, ok := revision.(*release.Release)
+		if !ok {
+			return nil, fmt.Errorf("read the history: unknown kind of release %T", revision)
+		}
+		s.history = append(s.history, r)
+	}
+	releaseutil.SortByRevision(s.history)
+	return s, nil
+}
+
+// last returns the latest revision, or nil if the release is not installed.
+func (s *session) last() *release.Release {
+	if len(s.history) == 0 || s.history[len(s.history)-1].Info.Status == common.StatusUninstalled {
+		return nil
+	}
+	return s.history[len(s.history)-1]
+}
+
+// live returns the revision whose values and objects count: the deployed one or, failing that, the latest.
+func (s *session) live() *release.Release {
+	live := s.last()
+	for _, r := range s.history {
+		if live != nil && r.Info.Status == common.StatusDeployed {
+			live = r
+		}
+	}
+	return live
+}
+
+func (s *session) nextRevision() int {
+	if len(s.history) == 0 {
+		return 1
+	}
+	return s.history[len(s.history)-1].Version + 1
+}
+
+func ours(r *release.Release) bool { return r.Labels[revisionLabel] == strconv.Itoa(r.Version) }
+
+// getter gives Helm a cluster without a kubeconfig file or a cache on disk.
+type getter struct {
+	config    *rest.Config
+	discovery discovery.CachedDiscoveryInterface
+	namespace string
+}
+
+func (g getter) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(g.config), nil }
+
+func (g getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return g.discovery, nil
+}
+
+func (g getter) ToRESTMapper() (meta.RESTMapper, error) {
+	return restmapper.NewDeferredDiscoveryRESTMapper(g.discovery), nil
+}
+
+func (g getter) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+	overrides := &clientcmd.ConfigOverrides{
+		Context:     clientcmdapi.Context{Namespace: g.namespace},
+		ClusterInfo: clientcmdapi.Cluster{Server: g.config.Host},
+	}
+	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), overrides)
+}

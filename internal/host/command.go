@@ -1,0 +1,55 @@
+package host
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// terminationLog is the file from which the kubelet takes a container's last words.
+const terminationLog = "/dev/termination-log"
+
+// NewCommand returns "updater host". Its subcommands are run by the updater's node pods, not by people.
+func NewCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "host", Short: "Work on a node, as the updater's node pods do"}
+	for _, action := range []Action{Prepare, ControlPlane, Kubelet} {
+		cmd.AddCommand(&cobra.Command{
+			Use: string(action), Hidden: true, DisableFlagParsing: true,
+			RunE: func(cmd *cobra.Command, args []string) error { return runPod(cmd, append([]string{string(action)}, args...)) },
+		})
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use: unitCommand, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return local(cmd).RunUnit(cmd.Context()) },
+	})
+	return cmd
+}
+
+func local(cmd *cobra.Command) Host { return Host{Dir: defaultDir, Log: cmd.OutOrStdout()} }
+
+// runPod handles no signal. A pod that is killed has no result, and its successor attaches to the task.
+func runPod(cmd *cobra.Command, args []string) error {
+	task, err := ParseTask(args)
+	if err != nil {
+		return err
+	}
+	// Both files are the container's, and out of reach once the root is the host's.
+	message, err := os.OpenFile(terminationLog, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return fmt.Errorf("this command runs only in a node pod: %w", err)
+	}
+	defer func() { _ = message.Close() }()
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = self.Close() }()
+	if err = enter(); err == nil {
+		err = local(cmd).Run(cmd.Context(), task, self)
+	}
+	if err != nil {
+		_, _ = fmt.Fprint(message, err) // The kubelet falls back on the log.
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+// Package kubeadm observes a kubeadm cluster, and decides which node needs which work
+// to reach a Kubernetes version without breaking the version skew policy.
+package kubeadm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
+// components are the static pods that carry the Kubernetes version.
+var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+// Cluster is what was seen of a cluster at one moment.
+type Cluster struct {
+	Config Config
+	// Nodes are in the order of a rollout: control planes first, then by name.
+	Nodes []Node
+}
+
+// Config is the part of kubeadm's ClusterConfiguration that an upgrade depends on.
+type Config struct {
+	KubernetesVersion string `json:"kubernetesVersion"`
+	ImageRepository   string `json:"imageRepository"`
+	DNS               struct {
+		imageOverride
+		Disabled bool `json:"disabled"`
+	} `json:"dns"`
+	Proxy struct {
+		Disabled bool `json:"disabled"`
+	} `json:"proxy"`
+	Etcd struct {
+		Local    imageOverride `json:"local"`
+		External *struct{}     `json:"external"`
+	} `json:"etcd"`
+}
+
+type imageOverride struct {
+	ImageRepository string `json:"imageRepository"`
+	ImageTag        string `json:"imageTag"`
+}
+
+// Node is what was seen of a node.
+type Node struct {
+	Name string
+	UID  types.UID
+	// Platform is such as "linux/amd64".
+	Platform string
+	Ready    bool
+	// ReadyChanged is when Ready last changed.
+	ReadyChanged time.Time
+	// Kubelet is nil if the node reports no version.
+	Kubelet      *version.Version
+	ControlPlane bool
+	// Pods holds the control plane's static pods by component. One that is being replaced is absent.
+	Pods map[string]StaticPod
+}
+
+// StaticPod is what was seen of a control plane component.
+type StaticPod struct {
+	// Version is nil if the image's tag is no version.
+	Version *version.Version
+	Ready   bool
+}
+
+// Observe reads kubeadm's configuration, the nodes and the control plane's static pods.
+func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
+	config, err := readConfig(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var nodes corev1.NodeList
+	if err := c.List(ctx, &nodes); err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
+		return nil, fmt.Errorf("list control plane pods: %w", err)
+	}
+	return &Cluster{Config: config, Nodes: describe(nodes.Items, staticPods(pods.Items))}, nil
+}
+
+// Node finds a node by name.
+func (c *Cluster) Node(name string) (Node, bool) {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == name })
+	if i < 0 {
+		return Node{}, false
+	}
+	return c.Nodes[i], true
+}
+
+func readConfig(ctx context.Context, c client.Reader) (Config, error) {
+	cm := &corev1.ConfigMap{}
+	err := c.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, cm)
+	if apierrors.IsNotFound(err) {
+		return Config{}, notKubeadm("does not exist; the updater upgrades Kubernetes only in clusters that kubeadm manages")
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("read kubeadm-config: %w", err)
+	}
+	var config Config
+	if err := yaml.Unmarshal([]byte(cm.Data["ClusterConfiguration"]), &config); err != nil {
+		return Config{}, notKubeadm(fmt.Sprintf("cannot be read: %v; correct its ClusterConfiguration", err))
+	}
+	if parseVersion(config.KubernetesVersion) == nil {
+		return Config{}, notKubeadm(fmt.Sprintf("has the kubernetesVersion %q; set it to the version that the control plane runs", config.KubernetesVersion))
+	}
+	return config, nil
+}
+
+func notKubeadm(why string) error {
+	return &report.Problem{Reason: v1.ReasonNotKubeadm, Message: "ConfigMap kube-system/kubeadm-config " + why}
+}
+
+func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node {
+	described := make([]Node, 0, len(nodes))
+	for _, node := range nodes {
+		info := node.Status.NodeInfo
+		_, labelled := node.Labels[controlPlaneLabel]
+		_, serves := pods[node.Name]["kube-apiserver"]
+		n := Node{
+			Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
+			Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled || serves, Pods: pods[node.Name],
+		}
+		for _, c := range node.Status.Conditions {
+			if c.Type == corev1.NodeReady {
+				n.Ready, n.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+			}
+		}
+		described = append(described, n)
+	}
+	slices.SortFunc(described, func(a, b Node) int {
+		switch {
+		case a.ControlPlane == b.ControlPlane:
+			return cmp.Compare(a.Name, b.Name)
+		case a.ControlPlane:
+			return -1
+		default:
+			return 1
+		}
+	})
+	return described
+}
+
+// staticPods groups by node and component. Only the images tell a control plane's version:
+// /version is one server's answer, and the kubelet's version says nothing about it.
+func staticPods(pods []corev1.Pod) map[string]map[string]StaticPod {
+	byNode := map[string]map[string]StaticPod{}
+	for _, pod := range pods {
+		component := pod.Labels["component"]
+		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == component })
+		if !static || pod.DeletionTimestamp != nil {
+			continue
+		}
+		image, _, _ := strings.Cut(pod.Spec.Containers[max(i, 0)].Image, "@")
+		if byNode[pod.Spec.NodeName] == nil {
+			byNode[pod.Spec.NodeName] = map[string]StaticPod{}
+		}
+		byNode[pod.Spec.NodeName][component] = StaticPod{
+			Version: parseVersion(image[strings.LastIndex(image, ":")+1:]),
+			Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+			}),
+		}
+	}
+	return byNode
+}
+
+// parseVersion returns nil for text that is no version. kubeadm writes a "+" as "_" in tags.
+func parseVersion(text string) *version.Version {
+	v, err := version.ParseSemantic(strings.ReplaceAll(text, "_", "+"))
+	if err != nil {
+		return nil
+	}
+	return v
+}

@@ -1,0 +1,160 @@
+package kubeadm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Work is what a node needs next.
+type Work int
+
+const (
+	// NoWork means that the node is at the target or past it.
+	NoWork Work = iota
+	// ControlPlaneWork is "kubeadm upgrade" for the node's static pods.
+	ControlPlaneWork
+	// KubeletWork is a drain and a new kubelet.
+	KubeletWork
+)
+
+// Rollout is a cluster on its way to a Kubernetes version.
+type Rollout struct {
+	*Cluster
+	Target *version.Version
+}
+
+// To returns the cluster's way to a version.
+func (c *Cluster) To(target string) (Rollout, error) {
+	v, err := version.ParseSemantic(target)
+	if err != nil {
+		return Rollout{}, fmt.Errorf("read the release's Kubernetes version: %w", err)
+	}
+	return Rollout{Cluster: c, Target: v}, nil
+}
+
+// Work tells what a node needs next. Nothing is ever lowered.
+func (r Rollout) Work(n Node) Work {
+	switch {
+	case r.controlPlaneBehind(n):
+		return ControlPlaneWork
+	case r.behind(n.Kubelet):
+		return KubeletWork
+	default:
+		return NoWork
+	}
+}
+
+// Pending lists the nodes that need work, in the order of the rollout: every control plane before any kubelet.
+func (r Rollout) Pending() []Node {
+	var controlPlanes, kubelets []Node
+	for _, n := range r.Nodes {
+		switch r.Work(n) {
+		case ControlPlaneWork:
+			controlPlanes = append(controlPlanes, n)
+		case KubeletWork:
+			kubelets = append(kubelets, n)
+		case NoWork:
+		}
+	}
+	return append(controlPlanes, kubelets...)
+}
+
+// First is true until "kubeadm upgrade apply" has moved the cluster's configuration to the target.
+func (r Rollout) First() bool { return r.behind(parseVersion(r.Config.KubernetesVersion)) }
+
+// Obstacle says why work on a node must not start now, or returns "".
+// One node is out at a time, whatever the cause, so work on the node that is down may start.
+func (r Rollout) Obstacle(n Node) string {
+	for _, other := range r.Nodes {
+		if trouble := other.Trouble(); trouble != "" && other.Name != n.Name {
+			return trouble
+		}
+	}
+	if r.Work(n) != KubeletWork {
+		return ""
+	}
+	// kubeadm does not guard this: it lets a kubelet get ahead of the API servers.
+	for _, other := range r.Nodes {
+		if other.ControlPlane && !r.controlPlaneSeenAtTarget(other) {
+			return fmt.Sprintf("the control plane of node %s is not on %s yet", other.Name, r.Target)
+		}
+	}
+	return ""
+}
+
+// Lacks says how a node falls short of having the given work done, or returns "".
+func (r Rollout) Lacks(n Node, work Work) string {
+	if work == KubeletWork && r.behind(n.Kubelet) {
+		return fmt.Sprintf("the kubelet of node %s should be on %s, and reports %s", n.Name, r.Target, show(n.Kubelet))
+	}
+	if work == ControlPlaneWork {
+		for _, name := range components {
+			if pod, seen := n.Pods[name]; seen && r.behind(pod.Version) {
+				return fmt.Sprintf("%s on node %s should be on %s, and runs %s", name, n.Name, r.Target, show(pod.Version))
+			}
+		}
+		if r.First() {
+			return fmt.Sprintf("kubeadm-config should name %s, and names %s", r.Target, r.Config.KubernetesVersion)
+		}
+	}
+	return n.Trouble()
+}
+
+// Trouble says why a node, or its control plane, is not in service, or returns "".
+func (n Node) Trouble() string {
+	if !n.Ready {
+		return fmt.Sprintf("node %s is not Ready", n.Name)
+	}
+	if !n.ControlPlane {
+		return ""
+	}
+	for _, name := range slices.Concat(components, slices.Sorted(maps.Keys(n.Pods))) {
+		if !n.Pods[name].Ready {
+			return fmt.Sprintf("%s on node %s is not Ready", name, n.Name)
+		}
+	}
+	return ""
+}
+
+func (r Rollout) behind(v *version.Version) bool { return v == nil || v.LessThan(r.Target) }
+
+// controlPlaneBehind also holds for a control plane whose pods are at the target while the configuration
+// is not, which is what an interrupted "kubeadm upgrade apply" leaves.
+func (r Rollout) controlPlaneBehind(n Node) bool {
+	if !n.ControlPlane {
+		return false
+	}
+	oldest, newest := n.versions()
+	return oldest != nil && oldest.LessThan(r.Target) || r.First() && (newest == nil || !newest.GreaterThan(r.Target))
+}
+
+func (r Rollout) controlPlaneSeenAtTarget(n Node) bool {
+	return !r.controlPlaneBehind(n) && !slices.ContainsFunc(components, func(name string) bool { return r.behind(n.Pods[name].Version) })
+}
+
+// versions returns the range of the components' versions, or nil if none is seen.
+func (n Node) versions() (oldest, newest *version.Version) {
+	for _, name := range components {
+		v := n.Pods[name].Version
+		if v == nil {
+			continue
+		}
+		if oldest == nil || v.LessThan(oldest) {
+			oldest = v
+		}
+		if newest == nil || v.GreaterThan(newest) {
+			newest = v
+		}
+	}
+	return oldest, newest
+}
+
+func show(v *version.Version) string {
+	if v == nil {
+		return "no version"
+	}
+	return v.String()
+}

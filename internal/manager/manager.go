@@ -1,0 +1,153 @@
+// Package manager sets up the controller-runtime manager that the updater's controllers share.
+package manager
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/source"
+)
+
+// With one control plane, the API is away for a minute while we upgrade it. The lease outlasts that.
+const (
+	leaseDuration = 120 * time.Second
+	renewDeadline = 100 * time.Second
+
+	reconcileTimeout = 5 * time.Minute
+	apiPoll          = 2 * time.Second
+)
+
+// TheOne is the request for the cluster's one channel, or its one update.
+var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
+
+// EnqueueTheOne maps any event to TheOne.
+var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
+
+// Manager is a controller-runtime manager with what our controllers have in common.
+//
+// Its client reads Nodes from a cache and all else from the API server, because decisions rest on our own
+// latest writes. Watches see only our namespace, and there only the version record and the node pods.
+type Manager struct {
+	ctrl.Manager
+	Self      Self
+	Clock     clock.PassiveClock
+	Events    events.EventRecorder
+	Clientset kubernetes.Interface
+	// Direct has no cache at all.
+	Direct   client.Client
+	Releases *source.Releases
+}
+
+// New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
+func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string) (*Manager, error) {
+	m := &Manager{Self: self, Clock: clock.RealClock{}, Releases: &source.Releases{}}
+	kinds, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, v1.AddToScheme)
+	err := builder.AddToScheme(kinds)
+	if err != nil {
+		return nil, err
+	}
+	if m.Direct, err = client.New(cfg, client.Options{Scheme: kinds}); err != nil {
+		return nil, err
+	}
+	if m.Clientset, err = kubernetes.NewForConfig(cfg); err != nil {
+		return nil, err
+	}
+	if err := awaitAPI(ctx, m.Direct); err != nil {
+		return nil, err
+	}
+	options, err := options(cfg, kinds, self, healthAddress)
+	if err != nil {
+		return nil, err
+	}
+	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
+		return nil, fmt.Errorf("set up the manager: %w", err)
+	}
+	m.Events = m.GetEventRecorder(v1.Name)
+	if _, err := m.GetCache().GetInformer(ctx, &corev1.Node{}); err != nil {
+		return nil, fmt.Errorf("watch nodes: %w", err)
+	}
+	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return nil, err
+	}
+	return m, m.AddReadyzCheck("ping", healthz.Ping)
+}
+
+func awaitAPI(ctx context.Context, c client.Reader) error {
+	return wait.PollUntilContextCancel(ctx, apiPoll, true, func(ctx context.Context) (bool, error) {
+		err := c.List(ctx, &v1.ShturvalUpdateList{}, client.InNamespace(v1.Namespace))
+		if err != nil {
+			ctrl.Log.Info("Waiting for the API server", "error", err.Error())
+		}
+		return err == nil, nil
+	})
+}
+
+func options(cfg *rest.Config, kinds *runtime.Scheme, self Self, healthAddress string) (ctrl.Options, error) {
+	// With the pod's name as its identity, a container that restarts need not wait for its own lease to run out.
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1.Namespace, v1.Name,
+		resourcelock.ResourceLockConfig{Identity: self.Pod}, cfg, renewDeadline/4)
+	if err != nil {
+		return ctrl.Options{}, err
+	}
+	nodePods, err := labels.Parse(nodepod.ActionLabel)
+	if err != nil {
+		return ctrl.Options{}, err
+	}
+	return ctrl.Options{
+		Scheme:                              kinds,
+		HealthProbeBindAddress:              healthAddress,
+		Metrics:                             metrics.Options{BindAddress: "0"},
+		LeaderElection:                      true,
+		LeaderElectionID:                    v1.Name,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       new(leaseDuration),
+		RenewDeadline:                       new(renewDeadline),
+		Controller:                          config.Controller{ReconciliationTimeout: reconcileTimeout},
+		Cache: cache.Options{
+			ReaderFailOnMissingInformer: true,
+			DefaultNamespaces:           map[string]cache.Config{v1.Namespace: {}},
+			DefaultTransform:            cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Field: fields.OneTermEqualSelector("metadata.name", record.Name)},
+				&corev1.Pod{}:       {Label: nodePods},
+				&corev1.Node{}:      {Transform: trimNode},
+			},
+		},
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
+			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{},
+			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{},
+		}}},
+	}, nil
+}
+
+func trimNode(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		node.ManagedFields, node.Status.Images = nil, nil
+	}
+	return object, nil
+}

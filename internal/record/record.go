@@ -1,0 +1,102 @@
+// Package record keeps the installed version, the floor and the progress of the running hop.
+// They live in a ConfigMap of their own, so that deleting the ShturvalUpdate changes none of them.
+package record
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+const maxHistory = 50
+
+// Record is what the cluster remembers of its updates.
+type Record struct {
+	// Current is the last version that was installed in full.
+	Current string `json:"-"`
+	// Route holds the pinned hops of the running or the latest update.
+	Route []v1.Hop `json:"route,omitempty"`
+	// Stopped is true while nobody asks for the unfinished hop any more.
+	Stopped bool `json:"stopped,omitempty"`
+	// Stages, Nodes and Prepared belong to the hop of History[0].
+	Stages []v1.Stage     `json:"stages,omitempty"`
+	Nodes  *v1.NodeCounts `json:"nodes,omitempty"`
+	// Prepared is true once the nodes hold the hop's programs and images.
+	Prepared bool `json:"prepared,omitempty"`
+	// History is newest first.
+	History []v1.HistoryEntry `json:"history,omitempty"`
+
+	stored stored
+}
+
+// Hop returns the hop that has begun and not ended.
+func (r *Record) Hop() (v1.Hop, bool) {
+	if len(r.History) == 0 || r.History[0].Result != v1.HopUnfinished {
+		return v1.Hop{}, false
+	}
+	return r.History[0].Hop, true
+}
+
+// Floor is the highest version whose installation has begun.
+func (r *Record) Floor() string {
+	if hop, ok := r.Hop(); ok {
+		return hop.Version
+	}
+	return r.Current
+}
+
+// Target is the end of the pinned route.
+func (r *Record) Target() string {
+	if len(r.Route) == 0 {
+		return ""
+	}
+	return r.Route[len(r.Route)-1].Version
+}
+
+// Stage returns the first stage of the running hop that is not over, or nil.
+func (r *Record) Stage() *v1.Stage {
+	for i, s := range r.Stages {
+		if s.State != v1.StageCompleted && s.State != v1.StageSkipped {
+			return &r.Stages[i]
+		}
+	}
+	return nil
+}
+
+// UpdatingNodes is true while the running hop wants nodes to be updated.
+func (r *Record) UpdatingNodes() bool {
+	_, running := r.Hop()
+	stage := r.Stage()
+	return running && !r.Stopped && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
+}
+
+// Follow pins the hops that are left. Its first hop is the one that runs, or begins now and raises the floor.
+func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
+	running, unfinished := r.Hop()
+	var done []v1.Hop
+	if r.Target() != r.Current {
+		done = r.Route[:slices.IndexFunc(r.Route, func(h v1.Hop) bool { return h.Version == r.Current })+1]
+	}
+	r.Route, r.Stopped = slices.Concat(done, hops), false
+	if unfinished && running.Digest == hops[0].Digest {
+		return
+	}
+	if unfinished {
+		r.History[0].Result, r.History[0].EndTime = v1.HopSuperseded, &now
+	}
+	entry := v1.HistoryEntry{Hop: hops[0], From: r.Current, Result: v1.HopUnfinished, StartTime: now}
+	r.History = slices.Insert(r.History, 0, entry)
+	r.History = r.History[:min(len(r.History), maxHistory)]
+	r.Stages, r.Nodes, r.Prepared = nil, nil, false
+	for _, name := range []v1.StageName{v1.StageUpdater, v1.StageRemoveServices, v1.StageNodeConfig, v1.StageKubernetes, v1.StageServices} {
+		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
+	}
+}
+
+// Complete ends the running hop and makes its version the current one.
+func (r *Record) Complete(now metav1.Time) {
+	r.History[0].Result, r.History[0].EndTime = v1.HopCompleted, &now
+	r.Current = r.History[0].Version
+}

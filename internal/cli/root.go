@@ -28,6 +28,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newKeyCommand(),
 		newBundleCommand(),
+		newUpdateCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	clusterPoll    = 500 * time.Millisecond
+)
+
+// cluster reads and writes the updater's objects with the user's own rights.
+type cluster struct {
+	client.Client
+	host string
+}
+
+// newClusterFlags returns kubectl's flags, less those that mean nothing here.
+func newClusterFlags() *genericclioptions.ConfigFlags {
+	flags := genericclioptions.NewConfigFlags(false)
+	flags.CacheDir, flags.DisableCompression = nil, nil
+	return flags
+}
+
+func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
+	if ns := *flags.Namespace; ns != "" && ns != v1.Namespace {
+		return cluster{}, usageErrorf("the updater's objects are always in namespace %s; leave out --namespace", v1.Namespace)
+	}
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return cluster{}, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	if config.Timeout == 0 {
+		config.Timeout = requestTimeout
+	}
+	kinds := runtime.NewScheme()
+	if err := v1.AddToScheme(kinds); err != nil {
+		return cluster{}, err
+	}
+	// The kinds are known, so no discovery is needed.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for kind := range kinds.KnownTypes(v1.GroupVersion) {
+		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	c, err := client.New(config, client.Options{Scheme: kinds, Mapper: mapper})
+	return cluster{Client: c, host: config.Host}, err
+}
+
+func (c cluster) update(ctx context.Context) (*v1.ShturvalUpdate, error) {
+	u := &v1.ShturvalUpdate{}
+	return u, c.get(ctx, "ShturvalUpdate", u)
+}
+
+func (c cluster) channel(ctx context.Context) (*v1.ShturvalUpdateChannel, error) {
+	ch := &v1.ShturvalUpdateChannel{}
+	return ch, c.get(ctx, "ShturvalUpdateChannel", ch)
+}
+
+func (c cluster) get(ctx context.Context, kind string, object client.Object) error {
+	err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object)
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the cluster at %s has no %s; install the shturval-update chart or, if it is installed, see: kubectl -n %s logs deployment/%s",
+			c.host, kind, v1.Namespace, v1.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("read the %s: %w", kind, err)
+	}
+	return nil
+}

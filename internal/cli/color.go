@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// colorMode is the value of --color.
+type colorMode string
+
+const (
+	colorAuto   colorMode = "auto"
+	colorAlways colorMode = "always"
+	colorNever  colorMode = "never"
+)
+
+func addColorFlag(cmd *cobra.Command) *colorMode {
+	mode := colorAuto
+	cmd.Flags().Var(&mode, "color", "auto, always or never")
+	return &mode
+}
+
+func (m *colorMode) String() string { return string(*m) }
+
+func (m *colorMode) Type() string { return "when" }
+
+func (m *colorMode) Set(value string) error {
+	if mode := colorMode(value); mode != colorAuto && mode != colorAlways && mode != colorNever {
+		return errors.New("use auto, always or never")
+	}
+	*m = colorMode(value)
+	return nil
+}
+
+func (m *colorMode) on(w io.Writer) bool {
+	return *m == colorAlways || *m == colorAuto && os.Getenv("NO_COLOR") == "" && isTerminal(w)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
+)
+
+// clusterCommand is the work of a command that needs a cluster.
+type clusterCommand func(cmd *cobra.Command, args []string, c cluster) error
+
+// connector turns such work into a cobra RunE.
+type connector func(clusterCommand) func(*cobra.Command, []string) error
+
+func newUpdateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "update", Short: "See and start the updates of a cluster"}
+	flags := newClusterFlags()
+	flags.AddFlags(cmd.PersistentFlags())
+	connected := func(run clusterCommand) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			c, err := connect(flags)
+			if err != nil {
+				return err
+			}
+			return run(cmd, args, c)
+		}
+	}
+	cmd.AddCommand(
+		newUpdateListCommand(connected),
+		newUpdateRefreshCommand(connected),
+		newUpdateStartCommand(connected),
+		newUpdateStatusCommand(connected),
+		newUpdateHistoryCommand(connected),
+	)
+	return cmd
+}
+
+func newUpdateHistoryCommand(connected connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "history",
+		Short:   "List the latest hops, newest first",
+		Example: "  stm update history -o json",
+		Args:    cobra.NoArgs,
+	}
+	format := addOutputFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+		u, err := c.update(cmd.Context())
+		if err != nil {
+			return err
+		}
+		history := append([]v1.HistoryEntry{}, u.Status.History...)
+		return format.print(cmd, history, func(w io.Writer) { writeHistory(w, history) })
+	})
+	return cmd
+}
+
+func writeHistory(w io.Writer, history []v1.HistoryEntry) {
+	if len(history) == 0 {
+		fmt.Fprintln(w, "The updater has not updated this cluster yet.")
+		return
+	}
+	rows := [][]string{{"VERSION", "FROM", "KUBERNETES", "RESULT", "STARTED", "TOOK"}}
+	for _, h := range history {
+		took := ""
+		if h.EndTime != nil {
+			took = duration.HumanDuration(h.EndTime.Sub(h.StartTime.Time))
+		}
+		rows = append(rows, []string{h.Version, h.From, h.Kubernetes, string(h.Result), h.StartTime.UTC().Format(time.RFC3339), took})
+	}
+	writeColumns(w, rows)
+}
+
+func writeColumns(w io.Writer, rows [][]string) {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = statusview.OneLine(row[i])
+		}
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	_ = table.Flush() // w is a buffer.
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
+)
+
+// answerTimeout is longer than the updater gives a registry.
+const answerTimeout = 3 * time.Minute
+
+var errNoAnswer = fmt.Errorf("the updater has not answered within %s; see: kubectl -n %s get pods", answerTimeout, v1.Namespace)
+
+func newUpdateListCommand(connected connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the versions on offer, as of the channel's latest poll",
+		Long:    "List the versions on offer, as of the channel's latest poll. Exits with 1 if the channel reports a problem.",
+		Example: "  stm update list",
+		Args:    cobra.NoArgs,
+	}
+	format := addOutputFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+		ch, err := c.channel(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return printOffers(cmd, format, ch)
+	})
+	return cmd
+}
+
+func newUpdateRefreshCommand(connected connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "refresh",
+		Short:   "Make the channel poll now, and list the versions on offer",
+		Long:    "Make the channel poll now, and list the versions on offer. Exits with 1 if the channel reports a problem.",
+		Example: "  stm update refresh",
+		Args:    cobra.NoArgs,
+	}
+	format := addOutputFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+		ch, err := c.refresh(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return printOffers(cmd, format, ch)
+	})
+	return cmd
+}
+
+// refresh returns the channel after a poll that began after the call.
+func (c cluster) refresh(ctx context.Context) (*v1.ShturvalUpdateChannel, error) {
+	ch, err := c.channel(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Tokens sort by time, so the answer to somebody's later refresh answers this one too.
+	token := fmt.Sprintf("%d-%s", time.Now().UnixMilli(), rand.Text()[:6])
+	earlier, patch := ch.Status.LastHandledRefresh, client.MergeFrom(ch.DeepCopy())
+	metav1.SetMetaDataLabel(&ch.ObjectMeta, v1.RefreshLabel, token)
+	if err := c.Patch(ctx, ch, patch); err != nil {
+		return nil, fmt.Errorf("label the channel: %w", err)
+	}
+	err = wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, false, func(ctx context.Context) (done bool, err error) {
+		ch, err = c.channel(ctx)
+		handled := ch.Status.LastHandledRefresh
+		return handled != earlier && handled >= token, err
+	})
+	if wait.Interrupted(err) {
+		return nil, errNoAnswer
+	}
+	return ch, err
+}
+
+func printOffers(cmd *cobra.Command, format *outputFormat, ch *v1.ShturvalUpdateChannel) error {
+	if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch, time.Now()) }); err != nil {
+		return err
+	}
+	return channelProblem(ch)
+}
+
+func channelProblem(ch *v1.ShturvalUpdateChannel) error {
+	switch outcome := report.Of(ch.Status.Conditions); {
+	case outcome.IsReady():
+		return nil
+	case outcome.Reason == "":
+		return errors.New("the channel has not polled yet; try: stm update refresh")
+	default:
+		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
+	}
+}
+
+func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel, now time.Time) {
+	s, outcome := ch.Status, report.Of(ch.Status.Conditions)
+	polled := "not polled yet"
+	if s.LastSyncTime != nil {
+		polled = "polled " + duration.HumanDuration(max(0, now.Sub(s.LastSyncTime.Time))) + " ago"
+	}
+	writeColumns(w, [][]string{{"Installed:", s.InstalledVersion}, {"Channel:", fmt.Sprintf("%s in %s, %s", ch.Spec.Channel, ch.Spec.Repository, polled)}})
+	switch {
+	case outcome.Reason == v1.ReasonUpToDate:
+		fmt.Fprintln(w, "\nThe cluster is up to date.")
+	case outcome.Reason == v1.ReasonSuspended:
+		fmt.Fprintf(w, "\n%s.\n", statusview.OneLine(outcome.Message))
+	case len(s.Available) > 0:
+		rows := [][]string{{"VERSION", "KUBERNETES", "ROUTE"}}
+		for _, a := range s.Available {
+			rows = append(rows, []string{a.Version, a.Kubernetes, strings.Join(append([]string{s.InstalledVersion}, a.Route...), " -> ")})
+		}
+		fmt.Fprintln(w)
+		writeColumns(w, rows)
+	}
+	if len(s.Unavailable) > 0 {
+		rows := [][]string{{"UNAVAILABLE", "REASON", "MESSAGE"}}
+		for _, u := range s.Unavailable {
+			rows = append(rows, []string{u.Version, u.Reason, u.Message})
+		}
+		fmt.Fprintln(w)
+		writeColumns(w, rows)
+	}
+	if len(s.Available) > 0 {
+		fmt.Fprintf(w, "\nTo update: stm update start %s --wait\n", statusview.OneLine(s.Available[0].Version))
+	}
+}

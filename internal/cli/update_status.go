@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
+)
+
+func newUpdateStatusCommand(connected connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the version and the stages of the running or the latest update",
+		Long: `Show the version and the stages of the running or the latest update.
+
+With --watch, the command follows the update until it ends, also while the API server restarts,
+and exits with 1 if the update is blocked or has failed.`,
+		Example: "  stm update status --watch",
+		Args:    cobra.NoArgs,
+	}
+	watch := cmd.Flags().BoolP("watch", "w", false, "follow the update until it ends")
+	format, color := addOutputFlag(cmd), addColorFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+		u, err := c.update(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *watch {
+			return followUpdate(cmd, c, format, *color, u)
+		}
+		return printStatus(cmd, format, *color, u)
+	})
+	return cmd
+}
+
+func printStatus(cmd *cobra.Command, format *outputFormat, color colorMode, u *v1.ShturvalUpdate) error {
+	view := statusview.View{Color: color.on(cmd.OutOrStdout())}
+	return format.print(cmd, u.Status, func(w io.Writer) { fmt.Fprint(w, view.Render(u, time.Now())) })
+}
+
+// followUpdate shows the progress on stderr, and prints the status that the update ends in.
+func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color colorMode, u *v1.ShturvalUpdate) error {
+	progress := statusview.Follower{
+		View: statusview.View{Color: color.on(cmd.ErrOrStderr())},
+		Out:  cmd.ErrOrStderr(), Redraw: isTerminal(cmd.ErrOrStderr()),
+	}
+	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
+		latest, err := c.update(ctx)
+		if err == nil {
+			u = latest
+		}
+		if answered(u) && u.Status.Phase != v1.PhaseUpdating {
+			return true, nil
+		}
+		progress.Show(u, err, time.Now())
+		return false, nil
+	})
+	if err != nil {
+		return err
+	}
+	progress.End(u, time.Now())
+	if err := printStatus(cmd, format, color, u); err != nil {
+		return err
+	}
+	return updateProblem(u)
+}
+
+func updateProblem(u *v1.ShturvalUpdate) error {
+	if outcome := report.Of(u.Status.Conditions); outcome.IsStalled() {
+		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/shturval-update/Chart.yaml)
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
+LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/buildinfo.Version=$(VERSION)
+CRDS := charts/shturval-update/crds
+
+# The updater's image has no C library, and one setting for all targets lets them share a build cache.
+export CGO_ENABLED := 0
+
+.PHONY: help build image demo sandbox test e2e verify generate programs
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+build: ## Write bin/stm and bin/updater
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/stm ./cmd/updater
+
+image: ## Write the updater's image for amd64 and arm64 to dist/image, as an OCI layout
+	for arch in amd64 arm64; do \
+		GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '$(LDFLAGS)' -o dist/linux-$$arch/updater ./cmd/updater || exit; \
+	done
+	rm -rf dist/image
+	go run ./internal/cmd/image --out dist/image --tag $(VERSION) linux/amd64=dist/linux-amd64/updater linux/arm64=dist/linux-arm64/updater
+
+demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
+	@go build -o bin/test/ ./test/cmd/demo && exec bin/test/demo
+
+sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
+	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
+
+test: programs ## Run all tests that need no root
+	go test ./...
+
+e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
+	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
+
+verify: ## Check types, lint, and fail on stale generated files
+	go build ./...
+	go vet -tags e2e ./...
+	$(GOLANGCI_LINT) run ./...
+	go mod tidy -diff
+	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
+	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
+
+generate: ## Write the CRDs and the deep copy functions
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
+
+programs:
+	go run ./test/cmd/fetch

@@ -59,7 +59,7 @@ func (b *builder) addCharts(ctx context.Context, release *Release) error {
 func (b *builder) updater(ctx context.Context) (*Updater, error) {
 	entry := b.file.Updater
 	if entry == nil {
-		return nil, nil //nolint:nilnil // A release need not mention the updater.
+		return nil, nil
 	}
 	updater := &Updater{MinVersion: string(entry.MinVersion)}
 	if entry.Chart == "" {

@@ -79,10 +79,11 @@ func (b *Bundle) checked(blob ocispec.Descriptor) oci.Content {
 	}
 }
 
-// WriteFile saves the bundle. The file appears only once it is complete. onProgress may be nil.
+// WriteFile saves the bundle. The file appears only once it is complete, and replaces
+// nothing but another bundle. onProgress may be nil.
 func (b *Bundle) WriteFile(ctx context.Context, path string, onProgress func(Progress)) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a plain file; give the name of the bundle to write", path)
+	if !replaceable(path) {
+		return fmt.Errorf("%s exists and is not a bundle, so it is left alone; choose another name", path)
 	}
 	blobs := b.ordered()
 	return atomicfile.Write(path, 0o644, func(file *os.File) error {
@@ -98,4 +99,17 @@ func (b *Bundle) WriteFile(ctx context.Context, path string, onProgress func(Pro
 			})
 		})
 	})
+}
+
+func replaceable(path string) bool {
+	// Why a path cannot be looked at comes out when it is written to.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return err != nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return layouttar.Replaceable(file)
 }

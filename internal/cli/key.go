@@ -16,7 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/signature"
 )
 
-const passwordVariable = "COSIGN_PASSWORD" //nolint:gosec // It is only the variable's name.
+const passwordVariable = "COSIGN_PASSWORD"
 
 func newKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "key", Short: "Manage the keys that sign releases"}

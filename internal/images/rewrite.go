@@ -30,7 +30,8 @@ func Rewrite(manifests []byte, replace func(normalised string) (string, bool)) (
 	if err != nil {
 		return nil, err
 	}
-	lines := []int{0}
+	// The parser does not count a byte order mark as a column.
+	lines := []int{len(manifests) - len(bytes.TrimPrefix(manifests, []byte("\uFEFF")))}
 	for _, match := range lineBreak.FindAllIndex(manifests, -1) {
 		lines = append(lines, match[1])
 	}

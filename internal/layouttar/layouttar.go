@@ -4,6 +4,7 @@ package layouttar
 
 import (
 	"encoding/json"
+	"io"
 	"path"
 
 	"github.com/opencontainers/go-digest"
@@ -31,6 +32,12 @@ type marker struct {
 
 func markerFor(formatVersion int, index []byte) ([]byte, error) {
 	return json.Marshal(marker{formatVersion, digest.FromBytes(index)})
+}
+
+// Replaceable reports whether a file is empty or starts like a bundle, so that writing over it loses nothing else.
+func Replaceable(file io.Reader) bool {
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(markerFile))))
+	return err == nil && (len(start) == 0 || string(start) == markerFile)
 }
 
 func blobName(blob ocispec.Descriptor) string { return path.Join(blobsDir, blob.Digest.Encoded()) }

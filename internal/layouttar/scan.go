@@ -32,6 +32,9 @@ func scan(file io.ReaderAt, size int64) (map[string]*io.SectionReader, error) {
 			return files, err
 		}
 		start, _ := whole.Seek(0, io.SeekCurrent) // Asking a section for its position cannot fail.
+		if !checksumEndsAsUsual(file, start-blockSize) {
+			return files, Damaged(fmt.Errorf("the tar header at byte %d is invalid", end))
+		}
 		if header.Typeflag == tar.TypeDir {
 			end = start
 			continue
@@ -50,6 +53,14 @@ func scan(file io.ReaderAt, size int64) (map[string]*io.SectionReader, error) {
 		}
 	}
 	return files, fmt.Errorf("it holds more than the limit of %d files", maxEntries)
+}
+
+// checksumEndsAsUsual covers the two bytes of a header that its checksum does not, and that the tar reader skips.
+func checksumEndsAsUsual(file io.ReaderAt, header int64) bool {
+	const offset = 154
+	var end [2]byte
+	_, err := file.ReadAt(end[:], header+offset)
+	return err == nil && string(end[:]) == "\x00 "
 }
 
 func checkEnd(file io.ReaderAt, end, size int64) error {

@@ -18,7 +18,7 @@ import (
 // Tags lists a repository's tags. One that does not exist has none.
 func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
 	var tags []string
-	err := c.retry(ctx, func() error {
+	err := c.ask(ctx, func(ctx context.Context) error {
 		tags = nil
 		return c.repository(repository).Tags(ctx, "", func(page []string) error {
 			tags = append(tags, page...)
@@ -34,7 +34,7 @@ func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) 
 // Referrers lists the manifests whose subject is d, through the referrers API or its fallback tag.
 func (c *Client) Referrers(ctx context.Context, repository string, d digest.Digest) ([]ocispec.Descriptor, error) {
 	var referrers []ocispec.Descriptor
-	err := c.retry(ctx, func() (err error) {
+	err := c.ask(ctx, func(ctx context.Context) (err error) {
 		referrers, err = c.repository(repository).Predecessors(ctx, ocispec.Descriptor{Digest: d})
 		return err
 	})
@@ -48,7 +48,7 @@ func (c *Client) Referrers(ctx context.Context, repository string, d digest.Dige
 // computed here, as a registry need not send one and may be wrong.
 func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blob, error) {
 	var manifest oci.Blob
-	err := c.retry(ctx, func() error {
+	err := c.ask(ctx, func(ctx context.Context) error {
 		header := http.Header{"Accept": {strings.Join(oci.ManifestTypes(), ", ")}}
 		resp, err := c.send(ctx, http.MethodGet, repository, "manifests", name, header, nil)
 		if err != nil {
@@ -100,7 +100,7 @@ func (c *Client) readBlob(ctx context.Context, repository string, blob ocispec.D
 // request would not tell: distribution answers it from a cache that outlives the blob.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
 	emptyAnswers := 0
-	err := c.retry(ctx, func() error {
+	err := c.ask(ctx, func(ctx context.Context) error {
 		header := http.Header{}
 		if blob.Size > 0 {
 			header.Set("Range", fmt.Sprintf("bytes=%d-%[1]d", blob.Size-1))

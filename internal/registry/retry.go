@@ -10,6 +10,7 @@ import (
 
 const (
 	firstPause      = 100 * time.Millisecond
+	answerTimeout   = time.Minute
 	quickAttempts   = 3
 	patientAttempts = 8 // The pauses add up to about 20 seconds.
 )
@@ -35,6 +36,15 @@ func (p *patience) allowsAnother(attempts int, err error) bool {
 	return attempts < quickAttempts && !timedOut(err)
 }
 
+// ask is retry for a request with a small answer, which has no reason to take long.
+func (c *Client) ask(ctx context.Context, request func(context.Context) error) error {
+	return c.retry(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		return request(ctx)
+	})
+}
+
 // retry runs a whole operation again while the registry is unreachable. Retrying in the transport
 // would not do: it can neither rewind a file nor see a response that breaks off.
 func (c *Client) retry(ctx context.Context, operation func() error) error {
@@ -49,7 +59,7 @@ func (c *Client) retry(ctx context.Context, operation func() error) error {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(pause + rand.N(pause)): //nolint:gosec // Jitter needs no secrecy.
+		case <-time.After(pause + rand.N(pause)):
 		}
 	}
 }

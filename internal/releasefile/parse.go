@@ -64,7 +64,7 @@ func onlyDocument(data []byte) (*File, error) {
 
 var (
 	unknownField = regexp.MustCompile(`(?s)^(line \d+): field (.*) not found in type (\S+)$`)
-	wrongType    = regexp.MustCompile("(?s)^(line \\d+): cannot unmarshal \\S+(?: `.*`)? into (\\S+)$")
+	wrongType    = regexp.MustCompile("(?s)^(line \\d+): cannot unmarshal \\S+(?: `.*`)? into (.+)$")
 )
 
 // explain keeps the first of the decoder's complaints, and takes the Go types out of it.

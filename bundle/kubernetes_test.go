@@ -1,0 +1,96 @@
+package bundle_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+const platform = "linux/" + runtime.GOARCH
+
+func withKubernetes(t *testing.T, programsVersion, images string) *publisher {
+	p := newPublisher(t)
+	dir := must(programs.Kubernetes(t.Context(), programsVersion))(t)
+	p.edit("release.yaml", "services:", fmt.Sprintf("kubernetes: {version: 1.34.3, programs: {%s: %q}, images: [%s]}\nservices:", platform, dir, images))
+	return p
+}
+
+func TestBuildRefusesWhatKubeadmCannotUse(t *testing.T) {
+	t.Parallel()
+	_, err := withKubernetes(t, "1.33.4", "").tryBuild()
+	wantError(t, err, nil, "kubeadm is version 1.33.4, but the release is for Kubernetes 1.34.3")
+	_, err = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.33.4", from: "oci:images:web"}`).tryBuild()
+	wantError(t, err, nil, "kubeadm will pull kube-proxy:v1.34.3")
+}
+
+func TestKubernetesReachesANode(t *testing.T) {
+	t.Parallel()
+	p, m, ctx := withKubernetes(t, "1.34.3", ""), newMirror(t), t.Context()
+	originals := must(programs.Kubernetes(ctx, "1.34.3"))(t)
+	// The list stays kubeadm's own. These entries only keep the build from going to registry.k8s.io.
+	for _, ref := range must(kubeprogram.Images(ctx, filepath.Join(originals, "kubeadm"), "1.34.3"))(t) {
+		p.edit("release.yaml", "\nimages:\n", fmt.Sprintf("\nimages:\n  - {ref: %q, from: \"oci:images:web\"}\n", ref))
+	}
+	file := p.build()
+	m.load(file)
+	ok(t, m.complete(p.keys()))
+	kubernetes := contents(t, file).Releases[0].Kubernetes
+	var paths []string
+	for _, image := range kubernetes.Images {
+		paths = append(paths, image.Path)
+	}
+	if got, want := strings.Join(paths, " "), "kube-apiserver kube-controller-manager kube-scheduler kube-proxy coredns pause etcd"; got != want {
+		t.Errorf("kubeadm's images are at %s, want %s", got, want)
+	}
+
+	artifact, dir := bundle.Artifact{Path: kubernetes.Programs[platform].Path, Digest: kubernetes.Programs[platform].Digest}, filepath.Join(t.TempDir(), "new")
+	ok(t, m.open().Programs(ctx, artifact, dir))
+	if entries := must(os.ReadDir(dir))(t); len(entries) != 3 {
+		t.Errorf("the folder holds %v", entries)
+	}
+	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+		got := filepath.Join(dir, name)
+		if fileDigest(t, got) != fileDigest(t, filepath.Join(originals, name)) || must(os.Stat(got))(t).Mode() != 0o755 {
+			t.Errorf("%s differs from the original, or is not executable", name)
+		}
+	}
+
+	t.Run("a program that the registry has damaged never appears", func(t *testing.T) {
+		layer := must(oci.ParseLinks(must(m.client.Manifest(ctx, artifact.Path, artifact.Digest.String()))(t)))(t).Layers[1]
+		stored := must(os.OpenFile(m.stored(layer.Digest), os.O_WRONLY, 0))(t)
+		defer stored.Close()
+		// The time in the gzip header: the file still unpacks, and only the digest tells.
+		must(stored.WriteAt([]byte{1}, 4))(t)
+		dir := t.TempDir()
+		wantError(t, m.open().Programs(ctx, artifact, dir), bundle.ErrIncomplete, "kubelet", layer.Digest.String())
+		if left := must(filepath.Glob(dir + "/*kubelet*"))(t); len(left) > 0 {
+			t.Errorf("found %v", left)
+		}
+	})
+
+	t.Run("a tag that kubeadm pulls must be the release's", func(t *testing.T) {
+		proxy := kubernetes.Images[3]
+		child := must(oci.ParseLinks(must(m.client.Manifest(ctx, proxy.Path, proxy.Tag))(t)))(t).Manifests[0]
+		m.retag(proxy.Path, child.Digest.String(), proxy.Tag)
+		wantError(t, m.complete(p.keys()), bundle.ErrIncomplete, "kube-proxy:v1.34.3", child.Digest.String())
+		if warnings := m.load(file).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "kubeadm pulls by tag") {
+			t.Errorf("warnings = %q", warnings)
+		}
+	})
+}
+
+func fileDigest(t *testing.T, path string) digest.Digest {
+	file := must(os.Open(path))(t)
+	defer file.Close()
+	return must(digest.FromReader(file))(t)
+}

@@ -55,17 +55,18 @@ func BuildPackage(ctx context.Context, pkg string) (string, error) {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 		}
 		built.Store(program, true)
-		return listSources()
+		listSources()
+		return nil
 	})
 }
 
 // listSources opens the source folders. go test reuses a result until something that the test
 // process itself opened has changed, and does not see what the compiler read.
-func listSources() error {
-	return fs.WalkDir(os.DirFS(Root()), ".", func(name string, entry fs.DirEntry, err error) error {
+func listSources() {
+	_ = fs.WalkDir(os.DirFS(Root()), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && slices.Contains([]string{".git", ".sandbox", "bin", "dist", "docs"}, name) {
 			return fs.SkipDir
 		}
-		return err
+		return nil
 	})
 }

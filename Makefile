@@ -1,5 +1,6 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/shturval-update/Chart.yaml)
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
 LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/buildinfo.Version=$(VERSION)
 CRDS := charts/shturval-update/crds

@@ -3,11 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 )
@@ -22,8 +20,7 @@ type progressView struct {
 }
 
 func newProgressView(out io.Writer) *progressView {
-	file, isFile := out.(*os.File)
-	return &progressView{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+	return &progressView{out: out, terminal: isTerminal(out)}
 }
 
 // A step in a log gets a line for each quarter, unless it is small enough to be over in moments.

@@ -30,7 +30,7 @@ type BuildOptions struct {
 	// Source says how to reach a registry that charts or images come from. It is asked once for each
 	// host, and the Location of its answer is ignored. Nil means HTTPS with no credentials.
 	Source func(ctx context.Context, host string) Registry
-	// CA holds PEM certificates to trust, besides the system's, for charts at https:// URLs.
+	// CA holds PEM certificates to trust, besides the system's, for charts and programs at https:// URLs.
 	CA []byte
 	// OnProgress may be nil.
 	OnProgress func(Progress)
@@ -44,6 +44,7 @@ type builder struct {
 	dir, scratch string
 	// kubeVersion is what charts are rendered for.
 	kubeVersion string
+	programs    []*program
 
 	mu      sync.Mutex
 	blobs   map[digest.Digest]storedBlob
@@ -80,17 +81,17 @@ func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, er
 	return bundle, nil
 }
 
-// build returns the bundle's index. The quick, local checks come first.
+// build returns the bundle's index. The quick checks come first.
 func (b *builder) build(ctx context.Context) ([]byte, error) {
 	versions, err := b.versionMap()
 	if err != nil {
 		return nil, err
 	}
-	release := &Release{FormatVersion: FormatVersion, Version: string(b.file.Version)}
+	release := &Release{FormatVersion: formatVersion, Version: string(b.file.Version)}
 	for _, removal := range b.file.Remove {
 		release.Remove = append(release.Remove, Removal(removal))
 	}
-	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.checkPrograms, b.addCharts, b.addImages, b.addPrograms} {
+	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.addCharts, b.gatherPrograms, b.addImages, b.addPrograms} {
 		if err := add(ctx, release); err != nil {
 			return nil, err
 		}

@@ -25,31 +25,50 @@ import (
 
 // program is a file for one platform, such as "linux/amd64", and the layer that it becomes.
 type program struct {
-	platform, path string
-	layer          oci.Layer
+	platform, name string
+	// folder is where the release file says that it is: a path or a URL.
+	folder string
+	// path is the file on this machine.
+	path  string
+	layer oci.Layer
 }
 
-// programs lists the files platform by platform.
-func (b *builder) programs() []*program {
-	var programs []*program
-	folders := b.file.Kubernetes.Programs
-	for _, platform := range slices.Sorted(maps.Keys(folders)) {
-		for _, name := range programNames {
-			programs = append(programs, &program{platform: platform, path: filepath.Join(b.path(folders[platform]), name)})
-		}
-	}
-	return programs
-}
+func (p *program) remote() bool { return strings.HasPrefix(p.folder, "https://") }
 
-func (b *builder) checkPrograms(_ context.Context, release *Release) error {
-	if b.file.Kubernetes == nil {
+// gatherPrograms fills in b.programs, platform by platform, with files that are known to be right.
+func (b *builder) gatherPrograms(ctx context.Context, release *Release) error {
+	k := b.file.Kubernetes
+	if k == nil {
 		return nil
 	}
-	release.Kubernetes = &Kubernetes{Version: string(b.file.Kubernetes.Version), Programs: map[string]Artifact{}}
-	for _, p := range b.programs() {
-		if err := kubeprogram.Check(p.path, path.Base(p.platform), release.Kubernetes.Version); err != nil {
+	release.Kubernetes = &Kubernetes{Version: string(k.Version), Programs: map[string]Artifact{}}
+	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
+		for _, name := range programNames {
+			b.programs = append(b.programs, &program{platform: platform, name: name, folder: k.Programs[platform]})
+		}
+	}
+	if slices.ContainsFunc(b.programs, (*program).remote) {
+		startMeter(b.OnProgress, "Downloading the programs of Kubernetes "+release.Kubernetes.Version, 0)
+	}
+	for _, p := range b.programs {
+		if err := b.gatherProgram(ctx, p); err != nil {
 			return fmt.Errorf("kubernetes.programs: %w", err)
 		}
+	}
+	return nil
+}
+
+func (b *builder) gatherProgram(ctx context.Context, p *program) error {
+	architecture := path.Base(p.platform)
+	p.path = filepath.Join(b.path(p.folder), p.name)
+	if p.remote() {
+		p.path = filepath.Join(b.scratch, architecture+"-"+p.name)
+		if err := b.downloadProgram(ctx, p.folder, p.name, p.path); err != nil {
+			return fmt.Errorf("download from %s: %w; check the version and the URL, or name a local folder", displayed(p.folder), err)
+		}
+	}
+	if err := kubeprogram.Check(p.path, p.name, architecture, string(b.file.Kubernetes.Version)); err != nil {
+		return fmt.Errorf("%s: %w", displayed(p.folder), err)
 	}
 	return nil
 }
@@ -59,11 +78,10 @@ func (b *builder) addPrograms(ctx context.Context, release *Release) error {
 		return nil
 	}
 	startMeter(b.OnProgress, "Packing the programs of Kubernetes "+release.Kubernetes.Version, 0)
-	programs := b.programs()
-	if err := each(ctx, 2*len(programNames), programs, b.packProgram); err != nil {
+	if err := each(ctx, 2*len(programNames), b.programs, b.packProgram); err != nil {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}
-	for set := range slices.Chunk(programs, len(programNames)) {
+	for set := range slices.Chunk(b.programs, len(programNames)) {
 		var layers []oci.Layer
 		for _, p := range set {
 			layers = append(layers, p.layer)
@@ -97,13 +115,12 @@ func (b *builder) packProgram(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
-	name := filepath.Base(p.path)
 	buffered := bufio.NewWriterSize(packed, 1<<20)
-	p.layer, err = oci.WriteLayer(buffered, oci.Header(name, 0o755, info.Size()), oci.Cancellable(ctx, file), gzip.BestSpeed)
+	p.layer, err = oci.WriteLayer(buffered, oci.Header(p.name, 0o755, info.Size()), oci.Cancellable(ctx, file), gzip.BestSpeed)
 	if err := cmp.Or(err, buffered.Flush(), packed.Close()); err != nil {
 		return err
 	}
-	p.layer.Annotations = map[string]string{ocispec.AnnotationTitle: programTitle(name)}
+	p.layer.Annotations = map[string]string{ocispec.AnnotationTitle: programTitle(p.name)}
 	b.add(p.layer.Descriptor, oci.File(p.layer.Descriptor, packed.Name()))
 	return nil
 }
@@ -115,7 +132,7 @@ var versionedImages = []string{"kube-apiserver", "kube-controller-manager", "kub
 func (b *builder) kubeadmImages(ctx context.Context) ([]releasefile.Image, error) {
 	entries, err := b.listKubeadmImages(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot ask kubeadm for its images: %w; list them under kubernetes.images", err)
+		return nil, fmt.Errorf("cannot ask kubeadm for its images: %w; mend that, or list them under kubernetes.images", err)
 	}
 	for i, entry := range entries {
 		ref, err := reference.ParseNamed(entry.Ref)
@@ -139,11 +156,11 @@ func (b *builder) listKubeadmImages(ctx context.Context) ([]releasefile.Image, e
 	if len(k.Images) > 0 {
 		return slices.Clone(k.Images), nil
 	}
-	folder, runsHere := k.Programs[runtime.GOOS+"/"+runtime.GOARCH]
-	if !runsHere {
+	i := slices.IndexFunc(b.programs, func(p *program) bool { return p.name == "kubeadm" && p.platform == runtime.GOOS+"/"+runtime.GOARCH })
+	if i < 0 {
 		return nil, errors.New("none of kubernetes.programs runs on this machine")
 	}
-	refs, err := kubeprogram.Images(ctx, filepath.Join(b.path(folder), "kubeadm"), string(k.Version))
+	refs, err := kubeprogram.Images(ctx, b.programs[i].path, string(k.Version))
 	var entries []releasefile.Image
 	for _, ref := range refs {
 		entries = append(entries, b.entryFor(ref))

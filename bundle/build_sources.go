@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/distribution/reference"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -84,41 +81,11 @@ func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error
 }
 
 func (b *builder) downloadChart(ctx context.Context, address string) (chartSource, error) {
-	transport, err := registry.NewTransport(b.CA, 20*time.Second)
-	if err != nil {
+	var archive bytes.Buffer
+	if err := b.download(ctx, address, &archive, maxChartSize); err != nil {
 		return chartSource{}, err
 	}
-	defer transport.CloseIdleConnections()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return chartSource{}, errors.New("not a valid URL")
-	}
-	resp, err := (&http.Client{Transport: transport}).Do(req)
-	if err != nil {
-		return chartSource{}, errors.Unwrap(err) // The wrapper repeats the URL, with its query.
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return chartSource{}, fmt.Errorf("the server answered %s", resp.Status)
-	}
-	archive, err := readLimited(resp.Body, "the download", maxChartSize)
-	if err != nil {
-		return chartSource{}, err
-	}
-	return unpackChart(archive)
-}
-
-// displayed leaves out the parts of a chart's URL that can hold a secret.
-func displayed(location string) string {
-	if !strings.HasPrefix(location, "http") || !strings.Contains(location, "://") {
-		return location
-	}
-	u, err := url.Parse(location)
-	if err != nil {
-		return "URL"
-	}
-	u.User, u.RawQuery = nil, ""
-	return u.String()
+	return unpackChart(archive.Bytes())
 }
 
 // readImage finds the image ref where from says it is or, if from is empty, in its own registry.

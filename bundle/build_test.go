@@ -3,9 +3,6 @@ package bundle_test
 import (
 	"bytes"
 	"context"
-	"encoding/pem"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -82,13 +79,12 @@ func TestBuildKeepsDigestsFromEverySource(t *testing.T) {
 	chart, web := original.Services[0].Chart, original.Images[1]
 	archive := must(upstream.open().Chart(t.Context(), chart))(t)
 	p.write("web.tgz", string(archive))
-	site := httptest.NewTLSServer(http.FileServer(http.Dir(p.dir)))
-	defer site.Close()
-	p.options = bundle.BuildOptions{Source: plainSource, CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})}
+	site := p.serve()
+	p.options.Source = plainSource
 
 	for _, change := range [][2]string{
 		{"./web", "web.tgz"},
-		{"./web", site.URL + "/web.tgz"},
+		{"./web", site + "/web.tgz"},
 		{"./web", "oci://" + upstream.Location + "/shturval/charts/web:1.2.3+build"},
 		{"oci:images:web", upstream.Location + "/team/web"},
 		{"oci:images:web", upstream.Location + "/team/web@" + web.Digest.String()},
@@ -99,7 +95,7 @@ func TestBuildKeepsDigestsFromEverySource(t *testing.T) {
 		}
 	}
 
-	p.write("release.yaml", strings.Replace(releaseYAML, "./web", `"https://me:s3cret@`+site.Listener.Addr().String()+`/gone.tgz?token=s3cret"`, 1))
+	p.write("release.yaml", strings.Replace(releaseYAML, "./web", `"https://me:s3cret@`+strings.TrimPrefix(site, "https://")+`/gone.tgz?token=s3cret"`, 1))
 	if _, err := p.tryBuild(); err == nil || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("got %v, want a 404 and no secret", err)
 	}

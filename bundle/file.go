@@ -42,7 +42,7 @@ func Open(ctx context.Context, path string) (*Bundle, error) {
 }
 
 func (b *Bundle) read(ctx context.Context, file io.ReaderAt, size int64) error {
-	archive, err := layouttar.Read(file, size, FormatVersion)
+	archive, err := layouttar.Read(file, size, formatVersion)
 	if err != nil {
 		return fmt.Errorf("%s: %w", b.name, err)
 	}
@@ -87,7 +87,7 @@ func (b *Bundle) WriteFile(ctx context.Context, path string, onProgress func(Pro
 	}
 	blobs := b.ordered()
 	return atomicfile.Write(path, 0o644, func(file *os.File) error {
-		offsets, err := layouttar.Prepare(file, FormatVersion, b.index, blobs)
+		offsets, err := layouttar.Prepare(file, formatVersion, b.index, blobs)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"encoding/pem"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -133,6 +134,14 @@ func (p *publisher) images(program string) {
 	p.write("program", program)
 	platforms := map[string]string{"linux/amd64": p.path("program"), "linux/arm64": p.path("program")}
 	ok(p.t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Programs: platforms, Tags: []string{"web", "migrate"}}))
+}
+
+// serve puts the publisher's folder on an HTTPS site that its builds trust, and returns the URL.
+func (p *publisher) serve() string {
+	site := httptest.NewTLSServer(http.FileServer(http.Dir(p.dir)))
+	p.t.Cleanup(site.Close)
+	p.options.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})
+	return site.URL
 }
 
 // tryBuild writes the bundle to a file in a folder of its own.

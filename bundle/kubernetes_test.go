@@ -31,16 +31,67 @@ func TestBuildRefusesWhatKubeadmCannotUse(t *testing.T) {
 	wantError(t, err, nil, "kubeadm is version 1.33.4, but the release is for Kubernetes 1.34.3")
 	_, err = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.33.4", from: "oci:images:web"}`).tryBuild()
 	wantError(t, err, nil, "kubeadm will pull kube-proxy:v1.34.3")
+	p := withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`)
+	p.edit("release.yaml", platform, "linux/s390x")
+	_, err = p.tryBuild()
+	wantError(t, err, nil, "kubeadm is built for "+runtime.GOARCH+", not for s390x")
+}
+
+func TestProgramsAreDownloadedAndChecked(t *testing.T) {
+	t.Parallel()
+	p := withKubernetes(t, "1.34.3", "")
+	p.standInForKubeadmImages()
+	originals, older := must(programs.Kubernetes(t.Context(), "1.34.3"))(t), must(programs.Kubernetes(t.Context(), "1.33.4"))(t)
+	want := contents(t, p.build()).Releases[0].Digest
+	for folder, source := range map[string]string{"good": originals, "altered": originals, "older": older} {
+		for name, suffix := range map[string]string{"kubeadm": "", "kubelet": "\n", "kubectl": "  kubectl\n"} {
+			p.write(folder+"/"+name+".sha256", fileDigest(t, filepath.Join(source, name)).Encoded()+suffix)
+			ok(t, os.Symlink(filepath.Join(source, name), p.path(folder+"/"+name)))
+		}
+	}
+	p.write("altered/kubeadm.sha256", digest.FromString("other").Encoded())
+	p.write("unsummed/kubeadm", "a program")
+	p.write("empty/kubeadm", "a program")
+	p.write("empty/kubeadm.sha256", "")
+	p.write("gone/kubeadm.sha256", digest.FromString("other").Encoded())
+	site := p.serve()
+	release := string(must(os.ReadFile(p.path("release.yaml")))(t))
+	buildFrom := func(folder string) (string, error) {
+		p.write("release.yaml", strings.Replace(release, originals, site+"/"+folder+"?token=s3cret", 1))
+		return p.tryBuild()
+	}
+
+	if got := contents(t, must(buildFrom("good"))(t)).Releases[0].Digest; got != want {
+		t.Errorf("the release is %s with downloaded programs, and %s with local ones", got, want)
+	}
+	for folder, words := range map[string]string{
+		"altered":  "kubeadm does not match kubeadm.sha256",
+		"empty":    "kubeadm does not match kubeadm.sha256",
+		"unsummed": "kubeadm.sha256: the server answered 404",
+		"gone":     "kubeadm: the server answered 404",
+		"older":    "kubeadm is version 1.33.4",
+	} {
+		_, err := buildFrom(folder)
+		wantError(t, err, nil, site+"/"+folder, words)
+		if strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("the token is in %q", err)
+		}
+	}
+}
+
+// standInForKubeadmImages keeps a build from going to registry.k8s.io. The list stays kubeadm's own.
+func (p *publisher) standInForKubeadmImages() {
+	kubeadm := filepath.Join(must(programs.Kubernetes(p.t.Context(), "1.34.3"))(p.t), "kubeadm")
+	for _, ref := range must(kubeprogram.Images(p.t.Context(), kubeadm, "1.34.3"))(p.t) {
+		p.edit("release.yaml", "\nimages:\n", fmt.Sprintf("\nimages:\n  - {ref: %q, from: \"oci:images:web\"}\n", ref))
+	}
 }
 
 func TestKubernetesReachesANode(t *testing.T) {
 	t.Parallel()
 	p, m, ctx := withKubernetes(t, "1.34.3", ""), newMirror(t), t.Context()
 	originals := must(programs.Kubernetes(ctx, "1.34.3"))(t)
-	// The list stays kubeadm's own. These entries only keep the build from going to registry.k8s.io.
-	for _, ref := range must(kubeprogram.Images(ctx, filepath.Join(originals, "kubeadm"), "1.34.3"))(t) {
-		p.edit("release.yaml", "\nimages:\n", fmt.Sprintf("\nimages:\n  - {ref: %q, from: \"oci:images:web\"}\n", ref))
-	}
+	p.standInForKubeadmImages()
 	file := p.build()
 	m.load(file)
 	ok(t, m.complete(p.keys()))

@@ -6,10 +6,11 @@ import (
 	"context"
 	"debug/buildinfo"
 	"debug/elf"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,34 +24,36 @@ var machines = map[string]elf.Machine{
 	"s390x":   elf.EM_S390,
 }
 
-// Check makes sure that a file is the Kubernetes program of its name, for the architecture
+// Check makes sure that a file is the Kubernetes program of the given name, for the architecture
 // and of the version. It does not run the file, so it works for any architecture on any system.
-func Check(path, architecture, version string) error {
+func Check(path, name, architecture, version string) error {
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is missing; the folder must hold kubeadm, kubelet and kubectl", name)
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
 	program, err := elf.NewFile(file)
 	if err != nil {
-		return fmt.Errorf("%s is not a Linux program, or is cut short", path)
+		return fmt.Errorf("%s is not a Linux program, or is cut short; download it again", name)
 	}
 	if machine, known := machines[architecture]; !known {
-		return fmt.Errorf("%s: Kubernetes nodes have no architecture %q; use a name such as amd64 or arm64", path, architecture)
+		return fmt.Errorf("no Kubernetes node has the architecture %q; use a name such as amd64 or arm64", architecture)
 	} else if machine != program.Machine {
-		return fmt.Errorf("%s is built for %s, not for %s", path, architectureOf(program.Machine), architecture)
+		return fmt.Errorf("%s is built for %s, not for %s", name, architectureOf(program.Machine), architecture)
 	}
 	// Packagers who patch a program can leave this part unreadable.
 	if info, err := buildinfo.Read(file); err == nil {
-		if name, ok := strings.CutPrefix(info.Path, "k8s.io/kubernetes/cmd/"); ok && name != filepath.Base(path) {
-			return fmt.Errorf("%s is really %s", path, name)
+		if actual, ok := strings.CutPrefix(info.Path, "k8s.io/kubernetes/cmd/"); ok && actual != name {
+			return fmt.Errorf("%s is really %s", name, actual)
 		}
 	}
 	switch found := stampedVersions(program); {
 	case len(found) != 1:
-		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a program built by Kubernetes' own build scripts", path)
+		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a program built by Kubernetes' own build scripts", name)
 	case found[0] != version:
-		return fmt.Errorf("%s is version %s, but the release is for Kubernetes %s", path, found[0], version)
+		return fmt.Errorf("%s is version %s, but the release is for Kubernetes %s", name, found[0], version)
 	}
 	return nil
 }
@@ -95,7 +98,9 @@ func stampedVersions(program *elf.File) []string {
 func Images(ctx context.Context, kubeadm, version string) ([]string, error) {
 	cmd := exec.CommandContext(ctx, kubeadm, "config", "images", "list", "--kubernetes-version=v"+version)
 	out, err := cmd.Output()
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%s may not be run, as it lacks chmod +x or its disk is mounted noexec", kubeadm)
+	} else if err != nil {
 		return nil, fmt.Errorf("run %s: %w", cmd, err)
 	}
 	return strings.Fields(string(out)), nil

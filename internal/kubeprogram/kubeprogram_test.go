@@ -19,20 +19,27 @@ func TestCheck(t *testing.T) {
 		}
 		for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 			path := filepath.Join(dir, name)
-			if err := kubeprogram.Check(path, runtime.GOARCH, version); err != nil {
+			if err := kubeprogram.Check(path, name, runtime.GOARCH, version); err != nil {
 				t.Error(err)
 			}
-			refused(t, kubeprogram.Check(path, runtime.GOARCH, "1.34.30"), "is version "+version)
-			refused(t, kubeprogram.Check(path, "s390x", version), "is built for "+runtime.GOARCH)
+			refused(t, kubeprogram.Check(path, name, runtime.GOARCH, "1.34.30"), "is version "+version)
+			refused(t, kubeprogram.Check(path, name, "s390x", version), "is built for "+runtime.GOARCH)
 		}
-		misnamed := filepath.Join(t.TempDir(), "kubelet")
-		if err := os.Symlink(filepath.Join(dir, "kubeadm"), misnamed); err != nil {
-			t.Fatal(err)
-		}
-		refused(t, kubeprogram.Check(misnamed, runtime.GOARCH, version), "is really kubeadm")
+		refused(t, kubeprogram.Check(filepath.Join(dir, "kubeadm"), "kubelet", runtime.GOARCH, version), "is really kubeadm")
 	}
-	refused(t, kubeprogram.Check(os.Args[0], runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
-	refused(t, kubeprogram.Check("kubeprogram.go", runtime.GOARCH, "1.34.3"), "not a Linux program")
+	refused(t, kubeprogram.Check(os.Args[0], "kubelet", runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
+	refused(t, kubeprogram.Check("kubeprogram.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux program")
+	refused(t, kubeprogram.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
+}
+
+// curl saves a program without the right to run it.
+func TestImagesExplainsAKubeadmThatMayNotRun(t *testing.T) {
+	kubeadm := filepath.Join(t.TempDir(), "kubeadm")
+	if err := os.WriteFile(kubeadm, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	_, err := kubeprogram.Images(t.Context(), kubeadm, "1.34.3")
+	refused(t, err, "chmod +x")
 }
 
 func refused(t *testing.T, err error, want string) {

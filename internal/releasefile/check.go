@@ -91,17 +91,29 @@ func (k *Kubernetes) check() error {
 	case k.Version == "":
 		return errors.New("kubernetes.version is missing")
 	case len(k.Programs) == 0:
-		return errors.New("kubernetes.programs is missing; name a folder with kubeadm, kubelet and kubectl for each platform, as in {linux/amd64: ./amd64}")
+		k.Programs = officialPrograms(k.Version)
 	}
 	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
 		if !platformName.MatchString(platform) || k.Programs[platform] == "" {
 			return fmt.Errorf("kubernetes.programs: %q must be a platform with a folder, as in {linux/amd64: ./amd64}", platform)
+		}
+		if scheme, _, isURL := strings.Cut(k.Programs[platform], "://"); isURL && scheme != "https" {
+			return fmt.Errorf("kubernetes.programs: give %s a folder or an https:// URL", platform)
 		}
 	}
 	if i := slices.IndexFunc(k.Images, func(image Image) bool { return image.As != "" }); i >= 0 {
 		return fmt.Errorf("kubernetes.images: %s cannot have \"as\", because kubeadm decides where to look for it", k.Images[i].Ref)
 	}
 	return normalizeImages("kubernetes.images", k.Images)
+}
+
+// officialPrograms covers the platforms that the updater itself is built for.
+func officialPrograms(version Version) map[string]string {
+	programs := map[string]string{}
+	for _, platform := range []string{"linux/amd64", "linux/arm64"} {
+		programs[platform] = fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s", version, platform)
+	}
+	return programs
 }
 
 func normalizeImages(section string, list []Image) error {

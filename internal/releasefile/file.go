@@ -46,7 +46,7 @@ type Service struct {
 // Kubernetes is what kubeadm needs.
 type Kubernetes struct {
 	Version Version `yaml:"version"`
-	// Programs maps a platform to a folder.
+	// Programs maps a platform to a folder, or to the https:// URL of one. Parse fills in the official downloads.
 	Programs map[string]string `yaml:"programs"`
 	Images   []Image           `yaml:"images"`
 }

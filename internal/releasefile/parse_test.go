@@ -21,6 +21,8 @@ func TestParseRefuses(t *testing.T) {
 		{"version: 2.15.0", "versionMap is missing"},
 		{"versionMap: v\nversion: 2.10", `line 2: "2.10" is not a version`},
 		{head + "kubernetes: {version: 1.30}", `line 3: "1.30" is not a version`},
+		{"versionMap: v\nversion: [2.15.0]", "line 2: expected one version"},
+		{head + "kubernetes: {version: {major: 1}}", "line 3: expected one version"},
 		{head + "version: 2.16.0", `line 3: mapping key "version" already defined`},
 		{head + "Notes: n", `line 3: unknown field "Notes"; the fields here are apiVersion, kind,`},
 		{head + "services:" + service("a", "dependOn: [b]"), `line 4: unknown field "dependOn"; the fields here are name,`},
@@ -41,7 +43,7 @@ func TestParseRefuses(t *testing.T) {
 		{head + "services:" + service("a", "dependsOn: [b]"), `depends on "b", which is not among`},
 		{head + "services:" + service("a", "dependsOn: [b]") + service("b", "dependsOn: [c]") + service("c", "dependsOn: [b]"), "circle: b -> c -> b"},
 		{head + "services:" + service("a", "dependsOn: [b], beforeKubernetes: true") + service("b", ""), "which comes after"},
-		{head + "kubernetes: {version: 1.34.3}", "kubernetes.programs is missing"},
+		{head + "kubernetes: {version: 1.34.3, programs: {linux/amd64: 'http://example.com/bin'}}", "a folder or an https:// URL"},
 		{head + "kubernetes: {version: 1.34.3, programs: {amd64: x}}", `"amd64" must be a platform`},
 		{head + "images: [{ref: nginx}, {ref: docker.io/library/nginx:latest}]", "twice"},
 		{head + "images: [{ref: nginx, as: ../up}]", "write a lower-case path"},
@@ -49,6 +51,24 @@ func TestParseRefuses(t *testing.T) {
 	} {
 		if _, err := releasefile.Parse([]byte(tt.text)); err == nil || !strings.Contains(err.Error(), tt.want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.200s\ngave %v, want one line with %q", tt.text, err, tt.want)
+		}
+	}
+}
+
+func TestProgramsDefaultToTheOfficialDownloads(t *testing.T) {
+	for text, want := range map[string]map[string]string{
+		"{version: v1.34.3}": {
+			"linux/amd64": "https://dl.k8s.io/release/v1.34.3/bin/linux/amd64",
+			"linux/arm64": "https://dl.k8s.io/release/v1.34.3/bin/linux/arm64",
+		},
+		"{version: 1.34.3, programs: {linux/arm64: ./bin}}": {"linux/arm64": "./bin"},
+	} {
+		f, err := releasefile.Parse([]byte(head + "kubernetes: " + text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := f.Kubernetes.Programs; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s has the programs %v, want %v", text, got, want)
 		}
 	}
 }

@@ -16,6 +16,9 @@ type Version string
 
 // UnmarshalYAML reads the text as typed, before YAML can turn 2.10 into the number 2.1.
 func (v *Version) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode {
+		return fmt.Errorf("line %d: expected one version, such as 2.15.0", node.Line)
+	}
 	version, err := versionmap.ParseVersion(strings.TrimSpace(node.Value))
 	if err != nil {
 		return fmt.Errorf("line %d: %w", node.Line, err)

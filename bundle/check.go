@@ -70,9 +70,9 @@ func (r *Repository) checkBlob(ctx context.Context, path string, blob ocispec.De
 		defer func() { <-r.requests }()
 		present, err := r.client.HasBlob(ctx, path, blob)
 		if err == nil && !present {
-			return missingAsIncomplete(ErrNotFound, blob.Digest)
+			err = ErrNotFound
 		}
-		return err
+		return missingAsIncomplete(err, blob.Digest)
 	})
 }
 

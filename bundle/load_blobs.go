@@ -73,7 +73,7 @@ func (l *registryLoader) survey(ctx context.Context) ([][]*placement, error) {
 	}
 	return byBlob, each(ctx, registry.Concurrency, slices.Concat(byBlob...), func(ctx context.Context, p *placement) (err error) {
 		if p.present, err = l.client.HasBlob(ctx, p.path, p.Descriptor); err != nil {
-			return fmt.Errorf("look for %s in %s: %w", p.Digest, p.path, err)
+			return fmt.Errorf("look into %s: %w", p.path, err)
 		}
 		if p.present {
 			l.record(func(t *Transfer) { t.PresentBlobs++ })

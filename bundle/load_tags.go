@@ -31,6 +31,9 @@ func (l *registryLoader) loadManifest(ctx context.Context, m *plannedManifest) e
 		case err != nil:
 			return err
 		case current.Digest == m.manifest.Digest:
+		case current.Digest != "" && tag.name == digestTag(m.manifest.Digest):
+			// Passing over this one would publish a release without the manifest.
+			return fmt.Errorf("%s/%s:%s holds other content than its name says; delete it from the registry and load the bundle again", l.transfer.Location, m.path, tag.name)
 		case current.Digest != "":
 			l.warnTaken(m, tag, current.Digest)
 		case tag.lostTo != "":

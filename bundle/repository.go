@@ -18,7 +18,8 @@ import (
 
 // Registry says where releases are kept and how to reach them.
 type Registry struct {
-	// Location is "host[:port]/prefix". A leading https:// or oci:// and a final slash are tolerated.
+	// Location is "host[:port]/prefix". A leading oci:// and a final slash are tolerated.
+	// A leading https:// overrides PlainHTTP.
 	Location  string
 	PlainHTTP bool
 	// CA holds PEM certificates that are trusted besides the system's.

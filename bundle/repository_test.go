@@ -108,14 +108,15 @@ func TestRepositoryTellsFailuresApart(t *testing.T) {
 		want     error
 		words    string
 	}{
-		"private CA and login": {registry: working},
-		"no login":             {bundle.Registry{Location: working.Location, CA: secure.CA}, bundle.ErrUnauthorized, "asks for credentials"},
-		"wrong password":       {bundle.Registry{Location: working.Location, CA: secure.CA, Credentials: login("s3cret")}, bundle.ErrUnauthorized, "refused access"},
-		"unknown CA":           {bundle.Registry{Location: working.Location}, bundle.ErrTLS, "not trusted"},
-		"HTTP to a TLS port":   {bundle.Registry{Location: secure.Host, PlainHTTP: true}, bundle.ErrTLS, "speaks HTTPS"},
-		"TLS to an HTTP port":  {bundle.Registry{Location: plain.Host}, bundle.ErrTLS, "plain HTTP"},
-		"stopped":              {bundle.Registry{Location: stopped.Host, PlainHTTP: true}, bundle.ErrUnreachable, stopped.Host},
-		"bad gateway":          {broken.Registry, bundle.ErrUnreachable, "502"},
+		"private CA and login":      {registry: working},
+		"no login":                  {bundle.Registry{Location: working.Location, CA: secure.CA}, bundle.ErrUnauthorized, "asks for credentials"},
+		"wrong password":            {bundle.Registry{Location: working.Location, CA: secure.CA, Credentials: login("s3cret")}, bundle.ErrUnauthorized, "refused access"},
+		"unknown CA":                {bundle.Registry{Location: working.Location}, bundle.ErrTLS, "not trusted"},
+		"HTTP to a TLS port":        {bundle.Registry{Location: secure.Host, PlainHTTP: true}, bundle.ErrTLS, "speaks HTTPS"},
+		"TLS to an HTTP port":       {bundle.Registry{Location: plain.Host}, bundle.ErrTLS, "plain HTTP"},
+		"https:// never falls back": {bundle.Registry{Location: "https://" + plain.Host, PlainHTTP: true}, bundle.ErrTLS, "given with https://"},
+		"stopped":                   {bundle.Registry{Location: stopped.Host, PlainHTTP: true}, bundle.ErrUnreachable, stopped.Host},
+		"bad gateway":               {broken.Registry, bundle.ErrUnreachable, "502"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			repository := must(bundle.OpenRepository(tt.registry))(t)

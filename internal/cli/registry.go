@@ -79,7 +79,7 @@ func withFlagAdvice(err error) error {
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("%w; pass its CA with --ca-file", err)
 	case errors.Is(err, bundle.ErrUnauthorized):
-		return fmt.Errorf("%w; stm uses those of docker login", err)
+		return fmt.Errorf("%w; stm takes credentials from docker login", err)
 	}
 	return err
 }

@@ -22,12 +22,12 @@ import (
 func FromDockerArchive(path, ref string) (Image, error) {
 	image, err := savedImage(path, ref)
 	if err != nil {
-		return Image{}, fmt.Errorf("read %s as the output of docker save: %w", path, err)
+		return Image{}, fmt.Errorf("read it as the output of docker save: %w", err)
 	}
 	manifest, manifestErr := image.RawManifest()
 	mediaType, typeErr := image.MediaType()
 	if err := errors.Join(manifestErr, typeErr); err != nil {
-		return Image{}, fmt.Errorf("read %s: %w", path, err)
+		return Image{}, err
 	}
 	return Image{
 		Root: oci.NewBlob(string(mediaType), manifest),

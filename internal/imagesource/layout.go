@@ -16,15 +16,15 @@ import (
 func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
 	data, err := os.ReadFile(filepath.Join(dir, ocispec.ImageIndexFile))
 	if err != nil {
-		return Image{}, fmt.Errorf("%s is not an OCI layout: %w", dir, err)
+		return Image{}, fmt.Errorf("not an OCI layout folder: %w", err)
 	}
 	index, err := oci.ParseLinks(oci.NewBlob(ocispec.MediaTypeImageIndex, data))
 	if err != nil {
-		return Image{}, fmt.Errorf("%s is not an OCI layout: %w", dir, err)
+		return Image{}, fmt.Errorf("not an OCI layout folder: %w", err)
 	}
 	root, err := pick(index.Manifests, tag)
 	if err != nil {
-		return Image{}, fmt.Errorf("%s %w", dir, err)
+		return Image{}, fmt.Errorf("the layout %w", err)
 	}
 	var image Image
 	image.Blob = func(blob ocispec.Descriptor) oci.Content {

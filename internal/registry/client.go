@@ -37,9 +37,11 @@ type Options struct {
 type Client struct {
 	location  Location
 	plainHTTP bool
-	transport *http.Transport
-	http      *auth.Client
-	patience  patience
+	// namedHTTPS means that the location was written with https://, which rules out plain HTTP.
+	namedHTTPS bool
+	transport  *http.Transport
+	http       *auth.Client
+	patience   patience
 }
 
 // New makes a client. It sends nothing yet.
@@ -51,7 +53,8 @@ func New(o Options) (*Client, error) {
 	if strings.HasPrefix(o.Location, "http://") && !o.PlainHTTP {
 		return nil, Errorf(errPlainHTTP, "registry %s is given with http://, but plain HTTP is not allowed for it", location.Host)
 	}
-	c := &Client{location: location, plainHTTP: o.PlainHTTP}
+	namedHTTPS := strings.HasPrefix(o.Location, "https://")
+	c := &Client{location: location, plainHTTP: o.PlainHTTP && !namedHTTPS, namedHTTPS: namedHTTPS}
 	c.patience.patient = o.Patient
 	if c.transport, err = NewTransport(o.CA, c.patience.connectTimeout()); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -59,6 +60,8 @@ func (c *Client) explain(err error) error {
 		return Errorf(ErrNotFound, "not found in %s", c.location)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return Errorf(ErrUnauthorized, "registry %s asks for credentials, and there are none for it", host)
+	case errors.Is(err, http.ErrSchemeMismatch) && c.namedHTTPS:
+		return Errorf(ErrTLS, "registry %s is given with https://, but answers in plain HTTP; check the port, or leave out https://", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return Errorf(errPlainHTTP, "registry %s answers in plain HTTP, which is not allowed for it", host)
 	case errors.Is(err, errWantsHTTPS):
@@ -80,15 +83,19 @@ func isAlert(err error) bool {
 
 func (c *Client) explainResponse(response *errcode.ErrorResponse) error {
 	host, status := c.location.Host, response.StatusCode
-	answer := fmt.Sprintf("%d %s", status, http.StatusText(status))
+	// The registry's own words say more than the status's name. Its code and detail mostly repeat them.
+	words := http.StatusText(status)
 	if len(response.Errors) > 0 {
-		answer += fmt.Sprintf(": %.300s", response.Errors[0].Error())
+		words = cmp.Or(response.Errors[0].Message, response.Errors[0].Code, words)
 	}
+	answer := fmt.Sprintf("%d %.300s", status, words)
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return Errorf(ErrUnauthorized, "registry %s refused access (%s); check the credentials and their rights", host, answer)
 	case status == http.StatusNotFound:
 		return Errorf(ErrNotFound, "not found in %s (%s)", c.location, answer)
+	case status == http.StatusRequestEntityTooLarge:
+		return fmt.Errorf("registry %s answered %s; raise the limit on request bodies, there or in its proxy, as a layer is sent in one request", host, answer)
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
 		return Errorf(ErrUnreachable, "registry %s is unavailable (%s)", host, answer)
 	}

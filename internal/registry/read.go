@@ -11,6 +11,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
@@ -63,6 +64,9 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 	if err != nil {
 		return oci.Blob{}, err
 	}
+	if manifest.MediaType == "text/html" {
+		return oci.Blob{}, fmt.Errorf("%s answers with a web page; give the address that docker login takes, not that of the registry's user interface", c.location.Host)
+	}
 	if manifest.Size > oci.MaxManifestSize {
 		return oci.Blob{}, fmt.Errorf("manifest %s is over the limit of %d MiB", name, oci.MaxManifestSize>>20)
 	}
@@ -106,7 +110,10 @@ func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.De
 			header.Set("Range", fmt.Sprintf("bytes=%d-%[1]d", blob.Size-1))
 		}
 		resp, err := c.send(ctx, http.MethodGet, repository, "blobs", blob.Digest.String(), header, nil)
-		if err != nil {
+		if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.StatusCode == http.StatusRequestedRangeNotSatisfiable {
+			// An upload would not help, as a registry keeps the copy that it has.
+			return Errorf(oci.ErrCorrupt, "registry %s holds only a part of blob %s; delete that from its storage and load the bundle again", c.location.Host, blob.Digest)
+		} else if err != nil {
 			return err
 		}
 		defer resp.Body.Close()

@@ -34,7 +34,9 @@ func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.D
 		}
 		return pushErr
 	})
-	if err != nil {
+	if errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("upload to %s: %w; check the address, and create the project or repository if the registry needs that", repository, err)
+	} else if err != nil {
 		return fmt.Errorf("upload %s to %s: %w", blob.Digest, repository, err)
 	}
 	return sourceErr

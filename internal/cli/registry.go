@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -74,7 +73,7 @@ func (a *registryAccess) registry(ctx context.Context, host string) bundle.Regis
 // withFlagAdvice adds the remedies that only the command line has.
 func withFlagAdvice(err error) error {
 	switch {
-	case errors.Is(err, http.ErrSchemeMismatch):
+	case errors.Is(err, registry.ErrPlainHTTP):
 		return fmt.Errorf("%w; pass --plain-http to allow it", err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("%w; pass its CA with --ca-file", err)

@@ -51,7 +51,7 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	if strings.HasPrefix(o.Location, "http://") && !o.PlainHTTP {
-		return nil, Errorf(errPlainHTTP, "registry %s is given with http://, but plain HTTP is not allowed for it", location.Host)
+		return nil, Errorf(ErrPlainHTTP, "registry %s is given with http://, but plain HTTP is not allowed for it", location.Host)
 	}
 	namedHTTPS := strings.HasPrefix(o.Location, "https://")
 	c := &Client{location: location, plainHTTP: o.PlainHTTP && !namedHTTPS, namedHTTPS: namedHTTPS}

@@ -24,7 +24,8 @@ var (
 	ErrNotFound     = errors.New("not found")
 )
 
-var errPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
+// ErrPlainHTTP is the ErrTLS that allowing plain HTTP would mend.
+var ErrPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
 
 // kindError has a kind without repeating it in the message.
 type kindError struct{ kind, message error }
@@ -63,7 +64,7 @@ func (c *Client) explain(err error) error {
 	case errors.Is(err, http.ErrSchemeMismatch) && c.namedHTTPS:
 		return Errorf(ErrTLS, "registry %s is given with https://, but answers in plain HTTP; check the port, or leave out https://", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return Errorf(errPlainHTTP, "registry %s answers in plain HTTP, which is not allowed for it", host)
+		return Errorf(ErrPlainHTTP, "registry %s answers in plain HTTP, which is not allowed for it", host)
 	case errors.Is(err, errWantsHTTPS):
 		return Errorf(ErrTLS, "registry %s speaks HTTPS; turn plain HTTP off", host)
 	case errors.As(err, new(*tls.CertificateVerificationError)):

@@ -57,7 +57,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf(`%w (indent with blanks, and put a range in quotes, as in from: ">=2.14.0")`, err)
+			return nil, fmt.Errorf(`%w (use plain spaces, not tabs or no-break spaces, and put a range in quotes, as in from: ">=2.14.0")`, err)
 		case isNull(doc.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; keep one version map in a file", doc.Line)

@@ -87,6 +87,8 @@ func TestParseNamesTheFault(t *testing.T) {
 		{"range without blanks", edit(`"2.10"`, "2.9-2.11"), "a range needs blanks"},
 		{"list for a range", edit(`"2.10"`, "[2.10.0]"), "line 7: from: must be one piece of text"},
 		{"unquoted >", header + "  - version: 2.0.0\n    from: >=1.0.0\n", "put a range in quotes"},
+		{"tab", header + "\t- version: 2.0.0\n", "not tabs"},
+		{"no-break space", "kind:\u00a0VersionMap\nchannel: stable\n", "no-break spaces"},
 		{"unquoted !=", header + "  - version: 2.0.0\n    from: !=1.0.1 <2.0.0\n", "line 7: from: must be one piece of text"},
 		{"withdrawn false", edit(`"loses ingress rules"`, "false"), "line 7: withdrawn: takes the reason"},
 		{"impossible date", edit("06-30", "06-31"), `line 6: supportedUntil: "2027-06-31" is not a date`},

@@ -70,7 +70,10 @@ var (
 // explain keeps the first of the decoder's complaints, and takes the Go types out of it.
 func explain(err error) error {
 	typeErr, ok := errors.AsType[*yaml.TypeError](err)
-	if !ok {
+	if !ok && strings.HasPrefix(err.Error(), "yaml: ") {
+		// The usual causes cannot be seen in an editor, and the parser does not name them.
+		return fmt.Errorf("%w (use plain spaces, not tabs or no-break spaces, and put text with punctuation in quotes)", err)
+	} else if !ok {
 		return err
 	}
 	first := typeErr.Errors[0]

@@ -29,6 +29,8 @@ func TestParseRefuses(t *testing.T) {
 		{head + "services:" + service("a", "dependsOn: b"), "line 4: expected a list"},
 		{head + "services:" + service("a", "values: values.yaml"), "line 4: expected a mapping"},
 		{head + "services:" + service("a", "values: &v {a: *v}"), "contains itself"},
+		{head + "services:\n\t- name: a", "not tabs"},
+		{"version:\u00a02.15.0\nversionMap: v", "no-break spaces"},
 		{head + "images: [nginx]", "line 3: expected the fields ref, from, as"},
 		{head + "---\n" + head, "a second YAML document"},
 		{"kind: VersionMap\nchannel: stable", `kind is "VersionMap"`},

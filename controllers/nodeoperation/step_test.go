@@ -1,0 +1,157 @@
+package nodeoperation
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+)
+
+var (
+	began       = time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
+	old, target = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")
+)
+
+// at is a snapshot of a cluster of the nodes cp and worker, at the start of a step.
+// The steps of a control plane are cp's. The others are the worker's, with the control plane upgraded.
+func at(step v1.Step, changes ...func(*snapshot)) snapshot {
+	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{
+		{Name: "cp", Ready: true, Kubelet: old, ControlPlane: true},
+		{Name: "worker", Ready: true, Kubelet: old},
+	}}
+	s := snapshot{
+		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drainTimeout: time.Hour, soak: time.Minute,
+		rollout: kubeadm.Rollout{Cluster: cluster, Target: target}, node: cluster.Nodes[1],
+	}
+	controlPlaneOn(target)(&s)
+	if step == v1.StepUpgradingControlPlane || step == v1.StepVerifyingControlPlane {
+		controlPlaneOn(old)(&s)
+		onCP(&s)
+	}
+	for _, change := range changes {
+		change(&s)
+	}
+	s.node, _ = cluster.Node(s.node.Name)
+	return s
+}
+
+func controlPlaneOn(v *version.Version) func(*snapshot) {
+	return func(s *snapshot) {
+		pod := kubeadm.StaticPod{Version: v, Ready: true}
+		s.rollout.Config.KubernetesVersion = v.String()
+		s.rollout.Nodes[0].Pods = map[string]kubeadm.StaticPod{"kube-apiserver": pod, "kube-controller-manager": pod, "kube-scheduler": pod}
+	}
+}
+
+func after(d time.Duration) func(*snapshot) { return func(s *snapshot) { s.now = began.Add(d) } }
+
+func pod(phase nodepod.Phase, message string) func(*snapshot) {
+	return func(s *snapshot) { s.pod = nodepod.State{Phase: phase, Message: message} }
+}
+
+func onCP(s *snapshot)       { s.node = s.rollout.Nodes[0] }
+func cpDown(s *snapshot)     { s.rollout.Nodes[0].Ready = false }
+func workerDown(s *snapshot) { s.rollout.Nodes[1].Ready = false }
+func updated(s *snapshot)    { s.rollout.Nodes[1].Kubelet = target }
+func rival(s *snapshot)      { s.rival = "cp" }
+func blocked(s *snapshot) {
+	s.blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
+}
+
+func TestNext(t *testing.T) {
+	const (
+		pending, draining, completed = v1.StepPending, v1.StepDraining, v1.StepCompleted
+		upgrading, checkingCP        = v1.StepUpgradingControlPlane, v1.StepVerifyingControlPlane
+		updating, checking           = v1.StepUpdatingKubelet, v1.StepVerifyingKubelet
+	)
+	deadline := after(30 * time.Minute)
+	for _, tt := range []struct {
+		name string
+		s    snapshot
+		step v1.Step
+		// stalled is the reason, if a person must act.
+		stalled, words string
+	}{
+		{"a control plane is not drained", at(pending, controlPlaneOn(old), onCP), upgrading, "", "cp"},
+		{"a kubelet is drained first", at(pending), draining, "", "worker"},
+		{"nothing to do", at(pending, updated, rival), completed, "", "done"},
+		{"a kubelet waits for the control plane", at(pending, controlPlaneOn(old)), pending, "", "cp is not on 1.34.3"},
+		{"a rival has its own deadline", at(pending, rival, deadline), pending, "", "cp is being worked on"},
+		{"another node is down", at(pending, cpDown), pending, "", "cp is not Ready"},
+		{"another node stays down", at(pending, cpDown, deadline), pending, v1.ReasonNodeNotReady, "cp is not Ready"},
+		{"it came back late", at(pending, deadline), draining, "", ""},
+		{"the node that is down may go", at(pending, workerDown), draining, "", ""},
+
+		{"a drain has its own timeout", at(draining, blocked, deadline), draining, "", "pod shop/db-0 cannot be evicted (and 1 more)"},
+		{"a drain is blocked", at(draining, blocked, after(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
+		{"a late drain goes on", at(draining, after(2*time.Hour)), updating, "", ""},
+
+		{"a pod that cannot start", at(updating, pod(nodepod.Running, "ErrImagePull")), updating, "", "ErrImagePull"},
+		{"a pod that never starts", at(updating, pod(nodepod.Running, "ErrImagePull"), deadline), updating, v1.ReasonNodeTimedOut, "ErrImagePull"},
+		{"a pod that never ends", at(updating, pod(nodepod.Running, ""), updated, deadline), updating, v1.ReasonNodeTimedOut, "its pod has not ended"},
+		{"a late success is checked", at(updating, pod(nodepod.Succeeded, ""), deadline), checking, "", ""},
+		{"a task fails", at(upgrading, pod(nodepod.Failed, "etcd is full")), upgrading, v1.ReasonHostTaskFailed, "etcd is full"},
+		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "delete shturvalnodeoperation worker"},
+		{"a failed task was finished by hand", at(upgrading, pod(nodepod.Failed, ""), controlPlaneOn(target)), checkingCP, "", ""},
+
+		{"an old kubelet gets time", at(checking, after(30*time.Minute-time.Second)), checking, "", "reports 1.33.4"},
+		{"a kubelet stays old", at(checking, deadline), checking, v1.ReasonNodeTimedOut, "should be on 1.34.3, and reports 1.33.4"},
+		{"a new kubelet stays down", at(checking, updated, workerDown, deadline), checking, v1.ReasonNodeTimedOut, "not Ready"},
+		{"a control plane stays old", at(checkingCP, deadline), checkingCP, v1.ReasonNodeTimedOut, "should be on 1.34.3, and runs 1.33.4"},
+		{"a late node soaks too", at(checking, updated, deadline), checking, "", "stay Ready for 1m"},
+		{"no soak", at(checking, updated, func(s *snapshot) { s.soak = 0 }), completed, "", ""},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			d, stalled := next(tt.s), ""
+			if d.outcome.IsStalled() {
+				stalled = d.outcome.Reason
+			}
+			if d.step != tt.step || stalled != tt.stalled || !strings.Contains(d.outcome.Message, tt.words) || d.outcome.IsReady() != (tt.step == completed) {
+				t.Errorf("next() = %s, %+v; want %s, stalled %q, with %q", d.step, d.outcome, tt.step, tt.stalled, tt.words)
+			}
+			if d.createPod || d.deletePod {
+				t.Errorf("next() = %+v, want the pod left alone", d)
+			}
+		})
+	}
+}
+
+func TestOnlyAnAbsentOrLostPodIsReplaced(t *testing.T) {
+	for _, step := range []v1.Step{v1.StepUpgradingControlPlane, v1.StepUpdatingKubelet} {
+		for _, phase := range []nodepod.Phase{nodepod.Absent, nodepod.Running, nodepod.Succeeded, nodepod.Failed, nodepod.Lost} {
+			if d := next(at(step, pod(phase, ""))); d.createPod != (phase == nodepod.Absent) || d.deletePod != (phase == nodepod.Lost) {
+				t.Errorf("%s with a pod in phase %d: next() = %+v", step, phase, d)
+			}
+		}
+	}
+}
+
+func TestTheSoakIsUnbroken(t *testing.T) {
+	readyChanged := func(d time.Duration) func(*snapshot) {
+		return func(s *snapshot) { s.rollout.Nodes[1].ReadyChanged = began.Add(d) }
+	}
+	for _, tt := range []struct {
+		name      string
+		now       time.Duration
+		change    func(*snapshot)
+		completed bool
+		since     time.Time
+	}{
+		{"in its last second", 59 * time.Second, updated, false, began},
+		{"over", time.Minute, updated, true, time.Time{}},
+		{"seen down", time.Minute, workerDown, false, time.Time{}},
+		{"down between two looks", time.Minute, readyChanged(30 * time.Second), false, began.Add(time.Minute)},
+		{"the node's clock is ahead", time.Minute, readyChanged(time.Hour), true, time.Time{}},
+	} {
+		s := at(v1.StepVerifyingKubelet, updated, after(tt.now), tt.change)
+		s.healthySince = began
+		if d := next(s); (d.step == v1.StepCompleted) != tt.completed || !d.healthySince.Equal(tt.since) {
+			t.Errorf("%s: next() = %s, healthy since %s", tt.name, d.step, d.healthySince)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func (b *builder) download(ctx context.Context, address string, w io.Writer, lim
 	if err != nil {
 		return errors.Unwrap(err)
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("the server answered %s", resp.Status)
 	}

@@ -103,7 +103,7 @@ func (b *builder) packProgram(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
 	if err != nil {
 		return err

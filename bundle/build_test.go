@@ -105,7 +105,7 @@ func TestBuildKeepsDigestsFromEverySource(t *testing.T) {
 	p.edit("web/values.yaml", "example.com", upstream.Location)
 	p.options.Key = p.key
 	b, m := must(bundle.Build(t.Context(), p.path("release.yaml"), p.options))(t), newMirror(t)
-	defer b.Close()
+	defer func() { _ = b.Close() }()
 	must(bundle.Load(t.Context(), []*bundle.Bundle{b}, bundle.LoadOptions{To: []bundle.Registry{m.Registry}}))(t)
 	ok(t, m.complete(p.keys()))
 	if got := must(m.client.Manifest(t.Context(), "platform/team/web", "1.0"))(t).Digest; got != web.Digest {

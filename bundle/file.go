@@ -110,6 +110,6 @@ func replaceable(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	return layouttar.Replaceable(file)
 }

@@ -21,7 +21,7 @@ func verify(t *testing.T, file string, keys bundle.Keys) error {
 	if err != nil {
 		return err
 	}
-	defer b.Close()
+	defer func() { _ = b.Close() }()
 	return b.Verify(t.Context(), keys, nil)
 }
 
@@ -34,7 +34,7 @@ func TestVerifyNoticesAChangeAnywhere(t *testing.T) {
 
 	data := must(os.ReadFile(path))(t)
 	file := must(os.OpenFile(path, os.O_WRONLY, 0))(t)
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	// An odd step reaches headers, content and padding alike.
 	for offset := 0; offset < len(data); offset += 23 {
 		must(file.WriteAt([]byte{data[offset] ^ 1}, int64(offset)))(t)

@@ -163,7 +163,7 @@ func (p *publisher) build() string {
 func contents(t testing.TB, file string) bundle.Contents {
 	t.Helper()
 	b := must(bundle.Open(t.Context(), file))(t)
-	defer b.Close()
+	defer func() { _ = b.Close() }()
 	return b.Contents()
 }
 
@@ -228,7 +228,7 @@ func tryLoad(t testing.TB, o bundle.LoadOptions, files ...string) (*bundle.LoadR
 		if err != nil {
 			return nil, err
 		}
-		defer b.Close()
+		defer func() { _ = b.Close() }()
 		bundles = append(bundles, b)
 	}
 	return bundle.Load(t.Context(), bundles, o)

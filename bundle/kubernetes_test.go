@@ -119,7 +119,7 @@ func TestKubernetesReachesANode(t *testing.T) {
 	t.Run("a program that the registry has damaged never appears", func(t *testing.T) {
 		layer := must(oci.ParseLinks(must(m.client.Manifest(ctx, artifact.Path, artifact.Digest.String()))(t)))(t).Layers[1]
 		stored := must(os.OpenFile(m.stored(layer.Digest), os.O_WRONLY, 0))(t)
-		defer stored.Close()
+		defer func() { _ = stored.Close() }()
 		// The time in the gzip header: the file still unpacks, and only the digest tells.
 		must(stored.WriteAt([]byte{1}, 4))(t)
 		dir := t.TempDir()
@@ -142,6 +142,6 @@ func TestKubernetesReachesANode(t *testing.T) {
 
 func fileDigest(t *testing.T, path string) digest.Digest {
 	file := must(os.Open(path))(t)
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	return must(digest.FromReader(file))(t)
 }

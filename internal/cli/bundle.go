@@ -48,7 +48,7 @@ func newBundleVerifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer b.Close()
+		defer func() { _ = b.Close() }()
 		view := newProgressView(cmd.ErrOrStderr())
 		err = b.Verify(cmd.Context(), keys, view.show)
 		view.stop()

@@ -71,7 +71,7 @@ func buildBundle(cmd *cobra.Command, releaseFile string, flags buildFlags) (*bui
 	if err != nil {
 		return nil, err
 	}
-	defer b.Close()
+	defer func() { _ = b.Close() }()
 	result := &buildResult{Contents: b.Contents(), File: flags.file}
 	if flags.file != "" {
 		return result, b.WriteFile(ctx, flags.file, view.show)

@@ -26,7 +26,7 @@ func newBundleInspectCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer b.Close()
+		defer func() { _ = b.Close() }()
 		contents := b.Contents()
 		return output.print(cmd, contents, func(w io.Writer) { printContents(w, contents) })
 	}

@@ -56,7 +56,7 @@ func loadBundles(cmd *cobra.Command, files, keyPaths []string, flags *registryFl
 		if err != nil {
 			return nil, err
 		}
-		defer b.Close()
+		defer func() { _ = b.Close() }()
 		bundles = append(bundles, b)
 	}
 	view := newProgressView(cmd.ErrOrStderr())

@@ -33,7 +33,7 @@ func Check(path, name, architecture, version string) error {
 	} else if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	program, err := elf.NewFile(file)
 	if err != nil {
 		return fmt.Errorf("%s is not a Linux program, or is cut short; download it again", name)

@@ -44,7 +44,7 @@ func Opened(blob ocispec.Descriptor, open func() (io.ReadCloser, error)) Content
 		if err != nil {
 			return err
 		}
-		defer r.Close()
+		defer func() { _ = r.Close() }()
 		return read(Verified(Cancellable(ctx, r), blob))
 	}
 }

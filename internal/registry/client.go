@@ -130,7 +130,7 @@ func (c *Client) send(ctx context.Context, method, repository, endpoint, name st
 	if err != nil || resp.StatusCode < http.StatusMultipleChoices {
 		return resp, err
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	var answer struct {
 		Errors errcode.Errors `json:"errors"`
 	}

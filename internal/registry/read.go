@@ -55,7 +55,7 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 		if err != nil {
 			return err
 		}
-		defer resp.Body.Close()
+		defer func() { _ = resp.Body.Close() }()
 		data, err := io.ReadAll(io.LimitReader(resp.Body, oci.MaxManifestSize+1))
 		mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 		manifest = oci.NewBlob(mediaType, data)
@@ -89,7 +89,7 @@ func (c *Client) readBlob(ctx context.Context, repository string, blob ocispec.D
 		if err != nil {
 			return err
 		}
-		defer resp.Body.Close()
+		defer func() { _ = resp.Body.Close() }()
 		return read(oci.Verified(resp.Body, blob))
 	})
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -116,7 +116,7 @@ func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.De
 		} else if err != nil {
 			return err
 		}
-		defer resp.Body.Close()
+		defer func() { _ = resp.Body.Close() }()
 		_, err = io.ReadFull(resp.Body, make([]byte, min(blob.Size, 1)))
 		// With a stale cache the headers promise a byte that never comes. Once could be the network.
 		if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {

@@ -30,7 +30,7 @@ func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.D
 			return source.failure()
 		})
 		if sourceErr != nil {
-			return nil // The registry is not to blame, and the source has had its own retries.
+			pushErr = nil // The registry is not to blame, and the source has had its own retries.
 		}
 		return pushErr
 	})

@@ -20,7 +20,9 @@ var (
 	// ErrReplayed means that the registry's map is older than one that the cluster has seen.
 	ErrReplayed = errors.New("outdated version map")
 	// ErrMissing means that the map lists a release that the registry lacks.
-	ErrMissing = errors.New("release missing")
+	ErrMissing = errors.New("missing")
+	// ErrWrongMap means that the map gives a release another Kubernetes version than the release holds.
+	ErrWrongMap = errors.New("the version map is wrong")
 )
 
 // Source is a channel in a registry.
@@ -98,7 +100,7 @@ func (c *Catalog) verify(ctx context.Context, entry versionmap.Release) (Stop, e
 	repository := c.source.Repository
 	release, d, err := repository.Release(ctx, entry.Version, c.source.Keys)
 	if errors.Is(err, bundle.ErrNotFound) {
-		return Stop{}, fmt.Errorf("%w: %s lacks %s; load its bundle and refresh the channel", ErrMissing, repository.Location(), entry.Version)
+		return Stop{}, c.missing(entry.Version)
 	}
 	if err != nil {
 		return Stop{}, err
@@ -106,7 +108,11 @@ func (c *Catalog) verify(ctx context.Context, entry versionmap.Release) (Stop, e
 	// Routes are safe only if the map tells the truth about Kubernetes.
 	if k := release.Kubernetes; k != nil && entry.Kubernetes != "" && k.Version != entry.Kubernetes {
 		return Stop{}, fmt.Errorf("%w: release %s holds Kubernetes %s, and the map says %s; ask the publisher for a corrected map",
-			bundle.ErrMismatch, entry.Version, k.Version, entry.Kubernetes)
+			ErrWrongMap, entry.Version, k.Version, entry.Kubernetes)
 	}
 	return Stop{Release: release, Digest: d, Kubernetes: entry.Kubernetes}, repository.Check(ctx, release)
+}
+
+func (c *Catalog) missing(version string) error {
+	return fmt.Errorf("release %s is %w from %s; load its bundle and refresh the channel", version, ErrMissing, c.source.Repository.Location())
 }

@@ -100,18 +100,13 @@ func (r *router) firstAbsent(hops []versionmap.Release) error {
 			continue
 		}
 		err := r.catalog.inspected[hop.Version].err
-		target, where := hops[len(hops)-1].Version, r.catalog.source.Repository.Location()
-		switch last := i == len(hops)-1; {
-		case err == nil && last:
-			return fmt.Errorf("%w: %s lacks %s; load its bundle and refresh the channel", ErrMissing, where, target)
-		case err == nil:
-			return fmt.Errorf("%w: the route from %s to %s goes through %s, which %s lacks; load its bundle and refresh the channel",
-				ErrMissing, r.from.Installed, target, hop.Version, where)
-		case last:
-			return err
-		default:
-			return fmt.Errorf("the route from %s to %s goes through %s: %w", r.from.Installed, target, hop.Version, err)
+		if err == nil {
+			err = r.catalog.missing(hop.Version)
 		}
+		if last := len(hops) - 1; i < last {
+			return fmt.Errorf("the route from %s to %s goes through %s: %w", r.from.Installed, hops[last].Version, hop.Version, err)
+		}
+		return err
 	}
 	return nil
 }

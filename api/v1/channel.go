@@ -42,7 +42,7 @@ type ShturvalUpdateChannelSpec struct {
 	// +optional
 	// +kubebuilder:default=stable
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9][a-zA-Z0-9._-]*$`
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]+([._-][a-z0-9]+)*$`
 	Channel string `json:"channel,omitempty"`
 
 	// interval is the time between polls, such as "30m". Defaults to 6h. A failed poll is

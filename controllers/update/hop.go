@@ -22,7 +22,7 @@ type hop struct {
 	v1.Hop
 	update  *v1.ShturvalUpdate
 	record  *record.Record
-	source *source.Source
+	source  *source.Source
 	release *bundle.Release
 }
 

@@ -32,6 +32,7 @@ var errorReasons = []struct {
 	{bundle.ErrIncomplete, v1.ReasonReleaseIncomplete},
 	{bundle.ErrNotFound, v1.ReasonReleaseMissing},
 	{channel.ErrMissing, v1.ReasonReleaseMissing},
+	{channel.ErrWrongMap, v1.ReasonContentMismatch},
 	{channel.ErrNoMap, v1.ReasonMapMissing},
 	{channel.ErrReplayed, v1.ReasonMapReplayed},
 }

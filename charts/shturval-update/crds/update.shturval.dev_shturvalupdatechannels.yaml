@@ -79,7 +79,7 @@ spec:
                 default: stable
                 description: channel selects the version map. Defaults to "stable".
                 maxLength: 63
-                pattern: ^[a-zA-Z0-9][a-zA-Z0-9._-]*$
+                pattern: ^[a-z0-9]+([._-][a-z0-9]+)*$
                 type: string
               interval:
                 default: 6h

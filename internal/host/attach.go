@@ -28,8 +28,6 @@ const (
 type Host struct {
 	// Dir holds staged programs, the updater's copy of itself, and the latest task and result.
 	Dir string
-	// Runtime is the container runtime's socket. If empty, it is the one that the kubelet uses.
-	Runtime string
 	// Log takes the output of the programs that are run.
 	Log io.Writer
 }

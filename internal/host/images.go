@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,12 +39,12 @@ func kubeletRuntime(files []string) (string, error) {
 
 // pull makes sure that each tag, as this node resolves it, is the image that the release names.
 // kubeadm and the static pods go by tag, and a tag proves nothing.
-func (h Host) pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
+func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
 	runtime, err := kubeletRuntime(runtimeSources)
 	if err != nil {
 		return err
 	}
-	conn, err := grpc.NewClient(cmp.Or(h.Runtime, runtime), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(runtime, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return fmt.Errorf("connect to the container runtime: %w", err)
 	}

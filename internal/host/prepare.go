@@ -34,7 +34,7 @@ func (h Host) prepare(ctx context.Context, t Task) error {
 			return err
 		}
 	}
-	return h.pull(ctx, t.Images, credentials.Credential(logins))
+	return pull(ctx, t.Images, credentials.Credential(logins))
 }
 
 // staged is the folder of the task's programs. It exists only when all of them are there and verified.

@@ -47,7 +47,7 @@ func StateOf(pod *corev1.Pod) State {
 		s.Message = waiting.Reason + ": " + waiting.Message
 	}
 	ended := container.Terminated
-	if ended != nil {
+	if ended != nil && pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodPending {
 		s.Message, s.Ended = cmp.Or(strings.TrimSpace(ended.Message), ended.Reason), ended.FinishedAt.Time
 	}
 	const killed = 128 // and above: ended by a signal, or the runtime lost track of it

@@ -84,7 +84,7 @@ func (m mirror) load(version string, key *ecdsa.PrivateKey) bundle.ReleaseEntry 
 	}
 	b, err := bundle.Build(t.Context(), filepath.Join(dir, "release.yaml"), bundle.BuildOptions{Key: key})
 	ok(t, err)
-	defer b.Close()
+	defer func() { ok(t, b.Close()) }()
 	_, err = bundle.Load(t.Context(), []*bundle.Bundle{b}, bundle.LoadOptions{To: []bundle.Registry{m.address()}})
 	ok(t, err)
 	return b.Contents().Releases[0]

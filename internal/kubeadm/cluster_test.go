@@ -9,7 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func mirrorPod(node, component, image string) corev1.Pod {
+func apiServer(node, image string) corev1.Pod {
+	const component = "kube-apiserver"
 	return corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"component": component}, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: ""}},
 		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "sidecar", Image: "sidecar:9.9.9"}, {Name: component, Image: image}}},
@@ -24,7 +25,7 @@ func TestAComponentsVersionIsItsImagesTag(t *testing.T) {
 		"mirror:5000/kube-apiserver@sha256:0123abcd":    "no version",
 		"mirror/kube-apiserver:latest":                  "no version",
 	} {
-		if got := show(staticPods([]corev1.Pod{mirrorPod("cp", "kube-apiserver", image)})["cp"]["kube-apiserver"].Version); got != want {
+		if got := show(staticPods([]corev1.Pod{apiServer("cp", image)})["cp"]["kube-apiserver"].Version); got != want {
 			t.Errorf("%s has %s, want %s", image, got, want)
 		}
 	}
@@ -36,10 +37,10 @@ func TestControlPlanesAreFoundAndComeFirst(t *testing.T) {
 		nodes = append(nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	nodes[0].Labels = map[string]string{controlPlaneLabel: ""}
-	leaving, ordinary := mirrorPod("restarting", "kube-apiserver", "x:v1.33.4"), mirrorPod("a", "kube-apiserver", "x:v1.33.4")
+	leaving, ordinary := apiServer("restarting", "x:v1.33.4"), apiServer("a", "x:v1.33.4")
 	leaving.DeletionTimestamp, ordinary.Annotations = &metav1.Time{}, nil
 	var got []string
-	for _, n := range describe(nodes, staticPods([]corev1.Pod{leaving, ordinary, mirrorPod("unlabelled", "kube-apiserver", "x:v1.33.4")})) {
+	for _, n := range describe(nodes, staticPods([]corev1.Pod{leaving, ordinary, apiServer("unlabelled", "x:v1.33.4")})) {
 		got = append(got, fmt.Sprint(n.Name, " ", n.ControlPlane, len(n.Pods)))
 	}
 	if want := []string{"restarting true 0", "unlabelled true 1", "a false 0", "b false 0"}; !slices.Equal(got, want) {

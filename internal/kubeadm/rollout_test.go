@@ -64,6 +64,9 @@ func upgradeControlPlane(t *rapid.T, r Rollout, n Node, changes int) {
 	if r.First() {
 		to = r.Target
 	}
+	if to.GreaterThan(r.Target) {
+		t.Fatalf("%s gets %s, whose images the release of %s does not hold", n.Name, to, r.Target)
+	}
 	for _, name := range components[:min(changes, len(components))] {
 		if from := n.Pods[name].Version; to.Minor() > from.Minor()+1 {
 			t.Fatalf("%s on %s skips a minor from %s to %s", name, n.Name, from, to)

@@ -79,6 +79,7 @@ func TestOffers(t *testing.T) {
 		start:                                  {"2.15.0 true [2.14.1 2.15.0]", "2.14.2 true refused", "2.14.1 true [2.14.1]", "2.14.0 false refused"},
 		{Installed: "2.13.0", Floor: "2.14.1"}: {"2.15.0 true [2.14.1 2.15.0]", "2.14.2 true refused", "2.14.1 true [2.14.1]"},
 		// A hop that has begun may be finished, even if its release has been withdrawn since.
+		{Installed: "2.13.0", Floor: "2.14.5"}: {"2.15.0 true refused"},
 		{Installed: "2.13.0", Floor: "2.14.2"}: {"2.15.0 true [2.14.2 2.15.0]", "2.14.2 true [2.14.2]"},
 		{Installed: "2.14.2"}:                  {"2.15.0 true [2.15.0]"},
 		{Installed: "2.15.0"}:                  nil,

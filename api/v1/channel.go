@@ -51,7 +51,7 @@ type ShturvalUpdateChannelSpec struct {
 	// +kubebuilder:default="6h"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m')",message="must be a duration of 1m or more, such as 6h"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1m')",message="must be a duration of 1m or more, such as 6h"
 	Interval *metav1.Duration `json:"interval,omitempty"`
 
 	// publicKeys holds the PEM public keys that may sign releases and maps. One match is enough,
@@ -72,6 +72,7 @@ type ShturvalUpdateChannelSpec struct {
 	// caBundle holds PEM certificates that are trusted for the registry, besides the public roots.
 	// +optional
 	// +kubebuilder:validation:MaxLength=65536
+	// +kubebuilder:validation:XValidation:rule="!self.contains('PRIVATE KEY')",message="holds a private key; give only the certificates"
 	CABundle string `json:"caBundle,omitempty"`
 
 	// plainHTTP talks to the registry without TLS. Signatures are checked all the same.

@@ -26,16 +26,17 @@ func (s server) testChannelFields(t *testing.T) {
 	ch := newChannel()
 	s.create(t, ch)
 	for spec, want := range map[string]string{
-		`"interval":"1m"`:          "",
-		`"interval":"59s"`:         "1m or more",
-		`"interval":"1d"`:          "1m or more",
-		`"repository":""`:          "spec.repository",
-		`"repository":null`:        "spec.repository",
-		`"channel":"eu-fast_1.0"`:  "",
-		`"channel":"eu/fast"`:      "spec.channel",
-		`"pullSecret":"my.login"`:  "",
-		`"pullSecret":"ns/secret"`: "spec.pullSecret",
-		`"publicKeys":[]`:          "spec.publicKeys",
+		`"interval":"1m"`:                          "",
+		`"interval":"59s"`:                         "1m or more",
+		`"interval":"1d"`:                          "1m or more",
+		`"repository":""`:                          "spec.repository",
+		`"repository":null`:                        "spec.repository",
+		`"channel":"eu-fast_1.0"`:                  "",
+		`"channel":"eu/fast"`:                      "spec.channel",
+		`"pullSecret":"my.login"`:                  "",
+		`"pullSecret":"ns/secret"`:                 "spec.pullSecret",
+		`"caBundle":"-----BEGIN PRIVATE KEY-----"`: "holds a private key",
+		`"publicKeys":[]`:                          "spec.publicKeys",
 		`"publicKeys":["-----BEGIN PUBLIC KEY-----","-----BEGIN ENCRYPTED SIGSTORE PRIVATE KEY-----"]`: "is a private key",
 	} {
 		wantRefusal(t, spec, s.try(t, ch, spec), want)

@@ -56,6 +56,9 @@ func wantRefusal(t *testing.T, what string, err error, words string) {
 	if words == "" && err != nil {
 		t.Errorf("%s is refused: %v", what, err)
 	}
+	if err != nil && strings.Contains(err.Error(), "evaluating rule") {
+		t.Errorf("%s: a rule fails, and its source is shown: %v", what, err)
+	}
 	if words != "" && (!apierrors.IsInvalid(err) || !strings.Contains(err.Error(), words)) {
 		t.Errorf("%s: got error %v, want a refusal with %q", what, err, words)
 	}

@@ -11,7 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=shturval
 // +kubebuilder:validation:XValidation:rule="self.metadata.name == 'shturval-update'",message="a cluster has one ShturvalUpdate, named shturval-update"
-// +kubebuilder:validation:XValidation:rule="!has(self.spec.version) || !has(oldSelf.status) || !has(oldSelf.status.floor) || (has(oldSelf.spec.version) && oldSelf.spec.version == self.spec.version) || [self.spec.version.findAll('[0-9]+', 3)].all(v, [oldSelf.status.floor.findAll('[0-9]+', 3)].all(f, int(v[0]) != int(f[0]) ? int(v[0]) > int(f[0]) : int(v[1]) != int(f[1]) ? int(v[1]) > int(f[1]) : int(v[2]) != int(f[2]) ? int(v[2]) > int(f[2]) : !self.spec.version.contains('-') || oldSelf.status.floor.contains('-')))",messageExpression="'downgrade refused: ' + self.spec.version + ' is below ' + oldSelf.status.floor + ', which this cluster has installed or begun to install; choose ' + oldSelf.status.floor + ' or later'",fieldPath=".spec.version"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.version) || !has(oldSelf.status) || !has(oldSelf.status.floor) || (has(oldSelf.spec.version) && oldSelf.spec.version == self.spec.version) || !self.spec.version.matches('^v?[0-9]{1,18}[.][0-9]{1,18}[.][0-9]{1,18}(-|$)') || [self.spec.version.findAll('[0-9]+', 3)].all(v, [oldSelf.status.floor.findAll('[0-9]+', 3)].all(f, int(v[0]) != int(f[0]) ? int(v[0]) > int(f[0]) : int(v[1]) != int(f[1]) ? int(v[1]) > int(f[1]) : int(v[2]) != int(f[2]) ? int(v[2]) > int(f[2]) : !self.spec.version.contains('-') || oldSelf.status.floor.contains('-')))",messageExpression="'downgrade refused: ' + self.spec.version + ' is below ' + oldSelf.status.floor + ', which this cluster has installed or begun to install; choose ' + oldSelf.status.floor + ' or later'",fieldPath=".spec.version"
 // +kubebuilder:printcolumn:name="Current",type=string,JSONPath=`.status.currentVersion`
 // +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.status.target.version`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
@@ -58,7 +58,7 @@ type ShturvalUpdateSpec struct {
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 10m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 10m"
 	HelmTimeout *metav1.Duration `json:"helmTimeout,omitempty"`
 
 	// services excludes services of a release, or gives the names they have in this cluster.
@@ -78,7 +78,7 @@ type NodeSettings struct {
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
 	// soak is how long a node must stay Ready on the new version before the next one starts.
@@ -87,7 +87,7 @@ type NodeSettings struct {
 	// +kubebuilder:default="1m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 1m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration such as 1m"
 	Soak *metav1.Duration `json:"soak,omitempty"`
 }
 
@@ -99,7 +99,7 @@ type DrainSettings struct {
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
 

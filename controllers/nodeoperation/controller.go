@@ -107,15 +107,15 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 }
 
 func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation) ([]v1.DrainBlocker, error) {
-	ours, err := r.drainer.Cordon(ctx, op.Spec.NodeName)
+	cordoned, err := r.drainer.Cordon(ctx, op.Spec.NodeName)
 	if err != nil {
 		return nil, err
 	}
 	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
-	if ours && !op.Status.Cordoned {
+	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
 		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
 	}
-	op.Status.Cordoned = ours
+	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	blockers, err := r.drainer.Pass(ctx, op.Spec.NodeName, op.Status.StepStartTime.Time)
 	op.Status.Blockers = blockers[:min(len(blockers), maxBlockers)]
 	return blockers, err

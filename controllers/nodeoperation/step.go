@@ -101,8 +101,13 @@ func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
 		return s.enter(then)
 	case s.pod.Phase == nodepod.Failed:
 		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, s.howToRetry()))
+	case s.overdue(s.timeout) && s.pod.Phase == nodepod.Lost && lack == "":
+		return s.enter(then)
 	case s.overdue(s.timeout):
-		return s.timedOut(strings.Trim(lack+"; "+s.pod.Message, "; "))
+		// A pod that was refused so far is still wanted. One that keeps getting lost may be taking its host down.
+		d := s.timedOut(strings.Trim(lack+"; "+s.pod.Message, "; "))
+		d.createPod = s.pod.Phase == nodepod.Absent
+		return d
 	}
 	d := s.wait(s.pod.Message)
 	d.createPod, d.deletePod = s.pod.Phase == nodepod.Absent, s.pod.Phase == nodepod.Lost

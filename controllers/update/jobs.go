@@ -60,21 +60,24 @@ func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) pr
 
 // due picks the jobs to start. Independent ones go together. After a failure only the failed ones are tried.
 func due(jobs []job, now time.Time) []int {
-	room, anyFailed := jobsInFlight, false
+	room := jobsInFlight
 	unfinished := map[string]bool{}
 	for _, j := range jobs {
 		if j.Running {
 			room--
 		}
-		anyFailed = anyFailed || j.Err != nil
 		unfinished[j.service] = unfinished[j.service] || !j.Done
 	}
+	waits := func(j job) bool {
+		return slices.ContainsFunc(j.dependsOn, func(service string) bool { return unfinished[service] })
+	}
+	// A failed job that waits, as for a service that is no longer excluded, must not hold that one back.
+	anyFailed := slices.ContainsFunc(jobs, func(j job) bool { return j.Err != nil && !waits(j) })
 	var start []int
 	for i, j := range jobs {
 		switch {
-		case j.Done, j.Running, len(start) >= room:
+		case j.Done, j.Running, waits(j), len(start) >= room:
 		case j.Err == nil && anyFailed, j.Err != nil && now.Before(j.RetryAt):
-		case slices.ContainsFunc(j.dependsOn, func(service string) bool { return unfinished[service] }):
 		default:
 			start = append(start, i)
 		}

@@ -58,6 +58,7 @@ func TestDue(t *testing.T) {
 		"a dependency of an earlier stage": {lastNeeds("cni", jobsIn(fresh)), []int{0}},
 		"a failure starts nothing new":     {jobsIn(fresh, backingOff), nil},
 		"only the failed one is tried":     {jobsIn(fresh, dueAgain), []int{1}},
+		"a failed one's dependency starts": {lastNeeds("a", jobsIn(fresh, dueAgain)), []int{0}},
 	} {
 		if got := due(tt.jobs, noon); !slices.Equal(got, tt.want) {
 			t.Errorf("%s: due() = %v, want %v", name, got, tt.want)

@@ -13,21 +13,37 @@ import (
 // cordonAnnotation marks a cordon as ours. It is written in one request with the cordon, so no crash parts them.
 const cordonAnnotation = "update.shturval.dev/cordoned"
 
-// Cordon makes a node unschedulable, and tells whether the cordon is ours. An administrator's is left as it is.
-func (d Drainer) Cordon(ctx context.Context, name string) (ours bool, err error) {
-	err = d.patchNode(ctx, name, func(node *corev1.Node) bool {
-		ours = !node.Spec.Unschedulable || metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation)
-		if node.Spec.Unschedulable {
-			return false
+// Cordoned tells whose a node's cordon is.
+type Cordoned int
+
+const (
+	// ByAdministrator is a cordon that was there before ours, and stays after it.
+	ByAdministrator Cordoned = iota
+	// Earlier is our cordon from an earlier call.
+	Earlier
+	// Now is our cordon of a node that took pods until this call.
+	Now
+)
+
+// Cordon makes a node unschedulable.
+func (d Drainer) Cordon(ctx context.Context, name string) (Cordoned, error) {
+	var result Cordoned
+	err := d.patchNode(ctx, name, func(node *corev1.Node) bool {
+		switch {
+		case !node.Spec.Unschedulable:
+			result, node.Spec.Unschedulable = Now, true
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
+		case metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation):
+			result = Earlier
+		default:
+			result = ByAdministrator
 		}
-		node.Spec.Unschedulable = true
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
-		return true
+		return result == Now
 	})
 	if err != nil {
-		return false, fmt.Errorf("cordon node %s: %w", name, err)
+		return result, fmt.Errorf("cordon node %s: %w", name, err)
 	}
-	return ours, nil
+	return result, nil
 }
 
 // Uncordon undoes our own cordon, if there is one.

@@ -143,9 +143,12 @@ func (c cluster) testCordon(t *testing.T) {
 			ok(t, err)
 			return node
 		}
-		for range 2 { // as after a restart
-			if ours, err := c.Cordon(t.Context(), name); err != nil || ours == byAdministrator || !read().Spec.Unschedulable {
-				t.Errorf("%s: Cordon() = %t, %v, and unschedulable is %t", name, ours, err, read().Spec.Unschedulable)
+		for _, want := range []Cordoned{Now, Earlier} { // as after a restart
+			if byAdministrator {
+				want = ByAdministrator
+			}
+			if got, err := c.Cordon(t.Context(), name); err != nil || got != want || !read().Spec.Unschedulable {
+				t.Errorf("%s: Cordon() = %d, %v, and unschedulable is %t", name, got, err, read().Spec.Unschedulable)
 			}
 		}
 		ok(t, c.Uncordon(t.Context(), name))

@@ -16,7 +16,9 @@ func NewCommand() *cobra.Command {
 	for _, action := range []Action{Prepare, ControlPlane, Kubelet} {
 		cmd.AddCommand(&cobra.Command{
 			Use: string(action), Hidden: true, DisableFlagParsing: true,
-			RunE: func(cmd *cobra.Command, args []string) error { return runPod(cmd, append([]string{string(action)}, args...)) },
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return runPod(cmd, append([]string{string(action)}, args...))
+			},
 		})
 	}
 	cmd.AddCommand(&cobra.Command{

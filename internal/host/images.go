@@ -22,7 +22,7 @@ const defaultRuntime = "unix:///run/containerd/containerd.sock"
 // runtimeSources are where kubeadm tells the kubelet of its runtime, in the kubelet's order of precedence.
 var runtimeSources = []string{"/var/lib/kubelet/kubeadm-flags.env", "/var/lib/kubelet/instance-config.yaml", "/var/lib/kubelet/config.yaml"}
 
-var runtimeSetting = regexp.MustCompile(`(?:--container-runtime-endpoint[= ]|containerRuntimeEndpoint: *)["']?(?:unix://)?(/[^\s"']+)`)
+var runtimeSetting = regexp.MustCompile(`(?m)^[^#\n]*?(?:--container-runtime-endpoint[= ]|containerRuntimeEndpoint: *)["']?(?:unix://)?(/[^\s"']+)`)
 
 func kubeletRuntime(files []string) (string, error) {
 	for _, file := range files {

@@ -32,6 +32,7 @@ func TestKubeletRuntime(t *testing.T) {
 		files []string
 		want  string
 	}{
+		"a comment":          {[]string{"# containerRuntimeEndpoint: unix:///old.sock\ncontainerRuntimeEndpoint: " + crio}, crio},
 		"no setting":         {nil, defaultRuntime},
 		"a flag wins":        {[]string{`KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=` + crio + `"`, "containerRuntimeEndpoint: unix:///other.sock"}, crio},
 		"a flag with blanks": {[]string{"--container-runtime-endpoint " + crio + " --v=2"}, crio},

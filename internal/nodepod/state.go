@@ -50,7 +50,7 @@ func StateOf(pod *corev1.Pod) State {
 	if ended != nil && pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodPending {
 		s.Message, s.Ended = cmp.Or(strings.TrimSpace(ended.Message), ended.Reason), ended.FinishedAt.Time
 	}
-	const killed = 128 // and above: ended by a signal, or the runtime lost track of it
+	const killed = 128 // A higher code means a signal, or that the runtime lost track of the container.
 	switch {
 	case pod.DeletionTimestamp != nil:
 	case pod.Status.Phase == corev1.PodSucceeded:

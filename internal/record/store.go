@@ -49,6 +49,12 @@ func Load(ctx context.Context, c client.Reader) (*Record, error) {
 			return nil, unknown(fmt.Sprintf("has a damaged %s: %v; delete it, and the updater restores it from the ShturvalUpdate's status", progressKey, err))
 		}
 	}
+	// The version was corrected by hand to the hop's or past it. Completing the hop would lower it again.
+	if hop, ok := r.Hop(); ok {
+		if begun, err := versionmap.ParseVersion(hop.Version); err == nil && !begun.GreaterThan(version) {
+			r.History[0].Result, r.Stages = v1.HopSuperseded, nil
+		}
+	}
 	return r, nil
 }
 

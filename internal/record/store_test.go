@@ -71,6 +71,10 @@ func TestStore(t *testing.T) {
 	if got := load(t, c).Current; got != "2.14.1" {
 		t.Errorf("a version corrected by hand reads as %s", got)
 	}
+	edit(map[string]string{"currentVersion": "2.16.0", "progress": `{"history":[{"version":"2.15.0","result":"Unfinished"}]}`})
+	if got := load(t, c).Floor(); got != "2.16.0" {
+		t.Errorf("with a version that was corrected past the running hop, the floor is %s", got)
+	}
 	edit(map[string]string{"currentVersion": "2.14"})
 	wantUnknown(t, c, "bad currentVersion")
 	edit(map[string]string{"currentVersion": "2.14.0", "progress": "{"})

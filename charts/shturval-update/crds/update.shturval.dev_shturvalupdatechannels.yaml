@@ -75,6 +75,9 @@ spec:
                   the registry, besides the public roots.
                 maxLength: 65536
                 type: string
+                x-kubernetes-validations:
+                - message: holds a private key; give only the certificates
+                  rule: '!self.contains(''PRIVATE KEY'')'
               channel:
                 default: stable
                 description: channel selects the version map. Defaults to "stable".
@@ -90,7 +93,8 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration of 1m or more, such as 6h
-                  rule: duration(self) >= duration('1m')
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1m')
               plainHTTP:
                 description: plainHTTP talks to the registry without TLS. Signatures
                   are checked all the same.

@@ -73,7 +73,8 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration of 1s or more, such as 30m
-                      rule: duration(self) >= duration('1s')
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
                 type: object
               helmTimeout:
                 default: 10m
@@ -84,7 +85,8 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration of 1s or more, such as 10m
-                  rule: duration(self) >= duration('1s')
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1s')
               kubeadm:
                 description: kubeadm holds settings for every run of "kubeadm upgrade".
                 properties:
@@ -119,7 +121,8 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 1m
-                      rule: duration(self) >= duration('0s')
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('0s')
                   timeout:
                     default: 30m
                     description: |-
@@ -129,7 +132,8 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration of 1s or more, such as 30m
-                      rule: duration(self) >= duration('1s')
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
                 type: object
               services:
                 description: |-
@@ -410,6 +414,7 @@ spec:
             or begun to install; choose '' + oldSelf.status.floor + '' or later'''
           rule: '!has(self.spec.version) || !has(oldSelf.status) || !has(oldSelf.status.floor)
             || (has(oldSelf.spec.version) && oldSelf.spec.version == self.spec.version)
+            || !self.spec.version.matches(''^v?[0-9]{1,18}[.][0-9]{1,18}[.][0-9]{1,18}(-|$)'')
             || [self.spec.version.findAll(''[0-9]+'', 3)].all(v, [oldSelf.status.floor.findAll(''[0-9]+'',
             3)].all(f, int(v[0]) != int(f[0]) ? int(v[0]) > int(f[0]) : int(v[1])
             != int(f[1]) ? int(v[1]) > int(f[1]) : int(v[2]) != int(f[2]) ? int(v[2])

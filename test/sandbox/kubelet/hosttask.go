@@ -99,7 +99,7 @@ func (n *Nodes) attach(ctx context.Context, record HostTask) *hostRun {
 	defer n.mu.Unlock()
 	if i := slices.IndexFunc(n.hostRuns, func(run *hostRun) bool {
 		return run.Node == record.Node && run.Action == record.Action && run.Attempt == record.Attempt
-	}); i >= 0 {
+	}); i >= 0 && record.Action != host.Prepare { // That runs in the pod itself.
 		return n.hostRuns[i]
 	}
 	run, decide := &hostRun{HostTask: record, done: make(chan struct{})}, n.onHostTask

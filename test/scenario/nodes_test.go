@@ -1,0 +1,119 @@
+package scenario
+
+import (
+	"sync/atomic"
+	"testing"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/test/sandbox"
+)
+
+// fault applies an outcome to one action on one node, until the test sets another.
+type fault struct {
+	node   string
+	action host.Action
+	sandbox.Outcome
+}
+
+func (c cluster) faults() *atomic.Pointer[fault] {
+	var current atomic.Pointer[fault]
+	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
+		if f := current.Load(); f != nil && f.node == node && f.action == task.Action {
+			return f.Outcome
+		}
+		return sandbox.Outcome{}
+	})
+	return &current
+}
+
+func TestNodesThatFail(t *testing.T) {
+	c := start(t, sandbox.Options{})
+	current := c.faults()
+	c.load("2.14.2", "2.15.0")
+
+	t.Log("A node that is down keeps the update from starting.")
+	c.must(c.SetReady(t.Context(), "worker-2", false))
+	c.awaitOutput("False", `kubectl get node worker-2 -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'`)
+	c.refused("stm update start 2.15.0", v1.ReasonNodeNotReady, "worker-2")
+
+	t.Log("A node that cannot be prepared stops it before any node is changed.")
+	current.Store(&fault{"worker-2", host.Prepare, sandbox.Outcome{Fail: "no space left on device"}})
+	c.must(c.SetReady(t.Context(), "worker-2", true))
+	c.label()
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "worker-2", "no space left on device")
+	c.equal("work on hosts", c.work(), "")
+
+	t.Log("That is tried again by itself. A failure of kubeadm is not.")
+	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: "etcd did not come up"}})
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "etcd did not come up", "delete shturvalnodeoperation control-plane-1")
+	c.equal("work on hosts", c.work(), "control-plane:control-plane-1")
+
+	t.Log("A pod that reports success while the kubelet stays the same fails at the deadline.")
+	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Pretend: true}})
+	c.sh("kubectl -n shturval-update-system delete shturvalnodeoperation control-plane-1")
+	c.awaitUpdate(v1.PhaseUpdating, v1.ReasonProgressing, "Checking node worker-1")
+	c.patchUpdate(`{"nodes":{"timeout":"3s"}}`)
+	u := c.awaitUpdate(v1.PhaseFailed, v1.ReasonNodeTimedOut, "worker-1 should be on 1.34.3, and reports 1.33.4")
+	c.equal("stages", stages(u), "Updater=Completed RemoveServices=Completed NodeConfig=Completed Kubernetes=Failed Services=NotStarted")
+	const workSoFar = "control-plane:control-plane-1 control-plane:control-plane-1 kubelet:control-plane-1 kubelet:worker-1"
+	c.equal("work on hosts", c.work(), workSoFar)
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.33.4! worker-2=v1.33.4")
+
+	t.Log("Halfway through the hop, there is no way back to a version above the installed one.")
+	c.refused(versionCommand("2.14.2"), "2.14.2 is below 2.15.0")
+	c.recreate("2.14.2")
+	u = c.awaitUpdate(v1.PhaseBlocked, v1.ReasonDowngradeRefused, "2.14.2 is below 2.15.0")
+	c.equal("versions", u.Status.CurrentVersion+" "+u.Status.Floor, "2.14.0 2.15.0")
+	c.awaitNoLeftovers()
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.33.4 worker-2=v1.33.4")
+	c.equal("work on hosts", c.work(), workSoFar)
+
+	t.Log("The update goes on where it stopped.")
+	current.Store(nil)
+	c.ask("2.15.0")
+	u = c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")
+	c.equal("history", history(u), "2.14.0>2.15.0:Completed")
+	c.equal("work on hosts", c.work(), workSoFar+" kubelet:worker-1 kubelet:worker-2")
+	c.awaitNoLeftovers()
+}
+
+func TestDrainsThatAreBlocked(t *testing.T) {
+	c := start(t, sandbox.Options{UpdaterArgs: []string{"--set", "update.drain.timeout=2s"}})
+	current := c.faults()
+	c.sh(`kubectl run debug --image "$MIRROR/samples/web:2.14.0" --overrides '{"spec":{"nodeName":"worker-1"}}'`)
+	c.sh(`kubectl create -f - <<EOF
+{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "database"}, "spec": {"selector": {"matchLabels": {"app": "database"}},
+ "template": {"metadata": {"labels": {"app": "database"}},
+  "spec": {"nodeSelector": {"kubernetes.io/hostname": "worker-2"}, "containers": [{"name": "db", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
+{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "stubborn"}, "spec": {"selector": {"matchLabels": {"app": "stubborn"}},
+ "template": {"metadata": {"labels": {"app": "stubborn"}},
+  "spec": {"nodeSelector": {"kubernetes.io/hostname": "worker-1"}, "tolerations": [{"operator": "Exists"}], "containers": [{"name": "app", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
+EOF
+kubectl create pdb database --selector app=database --min-available 1`)
+	c.load("2.15.0")
+	c.ask("2.15.0")
+
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonDrainBlocked, "worker-1", "pod default/debug has no controller")
+	c.equal("work on hosts", c.work(), "control-plane:control-plane-1 kubelet:control-plane-1")
+	c.sh("kubectl delete pod debug")
+
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonDrainBlocked, "worker-2", "pod default/database-", "disruption budget database needs 1 healthy pods")
+	c.contains(c.sh("kubectl -n shturval-update-system get shturvalnodeoperation worker-2 -o 'jsonpath={.status.blockers[0].name}'"), "database-")
+	c.equal("the pod under the budget", c.sh("kubectl get pods -l app=database -o 'jsonpath={..phase}{..deletionTimestamp}'"), "Running")
+
+	t.Log("When the request is withdrawn, a host that is being changed finishes, and its node returns to service.")
+	hold := make(chan struct{})
+	current.Store(&fault{"worker-2", host.Kubelet, sandbox.Outcome{Hold: hold}})
+	c.sh("kubectl delete pdb database")
+	c.awaitOutput("Running", "kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action=kubelet --field-selector spec.nodeName=worker-2 -o 'jsonpath={..phase}'")
+	c.patchUpdate(`{"version":null}`)
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonUpdateUnfinished, "from 2.14.0 to 2.15.0")
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4!")
+	close(hold)
+	c.awaitNoLeftovers()
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.34.3")
+
+	c.ask("2.15.0")
+	c.equal("stages", stages(c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")), allCompleted)
+}

@@ -79,11 +79,20 @@ func TestTheImageComesFromTheMirror(t *testing.T) {
 		"channel: {repository: 'mirror:5000/platform'}":          "mirror:5000/platform/shturval/updater:",
 		"channel: {repository: 'https://mirror/platform/'}":      "mirror/platform/shturval/updater:",
 		"{channel: {repository: mirror}, image: own/updater@id}": "own/updater@id",
+		// A helm upgrade by hand keeps the values of the last self-update.
+		"{channel: {repository: mirror}, releaseChart: 0.0.1, releaseImage: old@id}": "mirror/shturval/updater:",
 	} {
 		c := deployment(t, values).Template.Spec.Containers[0]
 		if !strings.HasPrefix(c.Image, want) || !slices.Contains(c.Env, corev1.EnvVar{Name: "UPDATER_IMAGE", Value: c.Image}) {
 			t.Errorf("with %s: got the image %s and the environment %v, want %s in both", values, c.Image, c.Env, want)
 		}
+	}
+}
+
+func TestASelfUpdateBringsTheChannelsPullSecret(t *testing.T) {
+	secrets := deployment(t, "{channel: {pullSecret: seeded}, releasePullSecret: edited}").Template.Spec.ImagePullSecrets
+	if len(secrets) != 1 || secrets[0].Name != "edited" {
+		t.Errorf("got the pull Secrets %v", secrets)
 	}
 }
 
@@ -110,6 +119,8 @@ func TestTheChartRefuses(t *testing.T) {
 		{"1.34.3", "platformVersion: 2.10", "platformVersion"},
 		{"1.34.3", "platformVersion: '2.10'", "platformVersion"},
 		{"1.34.3", "channel: {repositry: mirror}", "repositry"},
+		{"1.34.3", "channel: {interval: 1d}", "interval"},
+		{"1.34.3", "update: {nodes: {soke: 1m}}", "soke"},
 		{"1.31.9", "", "1.32"},
 	} {
 		if _, err := manifests(t, tt.kubernetes, tt.values); err == nil || !strings.Contains(err.Error(), tt.want) {

@@ -43,6 +43,7 @@ const (
 	ReasonPlatformMissing   = "PlatformMissing"
 	ReasonNodeNotReady      = "NodeNotReady"
 	ReasonNodePodRefused    = "NodePodRefused"
+	ReasonUnknownService    = "UnknownService"
 	ReasonUpdaterTooOld     = "UpdaterTooOld"
 	ReasonUpdaterNotStarted = "UpdaterNotStarted"
 	ReasonHelmFailed        = "HelmFailed"

@@ -23,9 +23,13 @@ channel:
 update: {}
 
 # The updater's image. Defaults to shturval/updater below channel.repository, at the chart's appVersion.
-# A self-update sets it, by digest, along with releaseDigest.
 image: ""
+
+# A self-update sets these. Its image, by digest, wins over the one above until the chart's version changes.
 releaseDigest: ""
+releaseChart: ""
+releaseImage: ""
+releasePullSecret: ""
 
 # One replica leads, and the others stand by.
 replicas: 1

@@ -36,7 +36,7 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 
 func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation) (bool, error) {
 	pod, err := r.podState(ctx, op)
-	if err != nil || pod.Phase != nodepod.Running {
+	if err != nil || pod.Phase != nodepod.Running || pod.Stuck {
 		return false, err
 	}
 	u := &v1.ShturvalUpdate{}

@@ -96,9 +96,13 @@ func (s snapshot) drain() decision {
 func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
 	lack := s.rollout.Lacks(s.node, work)
 	switch {
-	// An administrator may have finished a failed task by hand.
-	case s.pod.Phase == nodepod.Succeeded, s.pod.Phase == nodepod.Failed && lack == "":
+	// An administrator may have finished a failed task by hand. A new kubelet is a task's last step, and so shows that.
+	case s.pod.Phase == nodepod.Succeeded, s.pod.Phase == nodepod.Failed && lack == "" && work == kubeadm.KubeletWork:
 		return s.enter(then)
+	// kubeadm has more to do after the static pods, and nothing shows whether that was done.
+	case s.pod.Phase == nodepod.Failed && lack == "":
+		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The control plane of node %s is on %s, but its task failed: %s\n"+
+			"Run that kubeadm command on the node until it succeeds; then, to go on: %s", s.node.Name, s.rollout.Target, s.pod.Message, s.deleteCommand()))
 	case s.pod.Phase == nodepod.Failed:
 		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, s.howToRetry()))
 	case s.overdue(s.timeout) && s.pod.Phase == nodepod.Lost && lack == "":
@@ -173,5 +177,9 @@ func (s snapshot) timedOut(detail string) decision {
 
 // A task that failed halfway is not repeated unasked: each run of kubeadm restarts the control plane.
 func (s snapshot) howToRetry() string {
-	return fmt.Sprintf("Mend the cause; to run the task again: kubectl -n %s delete shturvalnodeoperation %s", v1.Namespace, s.node.Name)
+	return "Mend the cause; to run the task again: " + s.deleteCommand()
+}
+
+func (s snapshot) deleteCommand() string {
+	return fmt.Sprintf("kubectl -n %s delete shturvalnodeoperation %s", v1.Namespace, s.node.Name)
 }

@@ -99,7 +99,8 @@ func TestNext(t *testing.T) {
 		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline), updating, v1.ReasonNodeTimedOut, "Unknown"},
 		{"a task fails", at(upgrading, pod(nodepod.Failed, "etcd is full")), upgrading, v1.ReasonHostTaskFailed, "etcd is full"},
 		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "delete shturvalnodeoperation worker"},
-		{"a failed task was finished by hand", at(upgrading, pod(nodepod.Failed, ""), controlPlaneOn(target)), checkingCP, "", ""},
+		{"a failed task was finished by hand", at(updating, pod(nodepod.Failed, ""), updated), checking, "", ""},
+		{"kubeadm fails after the static pods", at(upgrading, pod(nodepod.Failed, "addon/coredns"), controlPlaneOn(target)), upgrading, v1.ReasonHostTaskFailed, "addon/coredns"},
 
 		{"an old kubelet gets time", at(checking, after(30*time.Minute-time.Second)), checking, "", "reports 1.33.4"},
 		{"a kubelet stays old", at(checking, deadline), checking, v1.ReasonNodeTimedOut, "should be on 1.34.3, and reports 1.33.4"},

@@ -97,8 +97,10 @@ func checkPins(pinned, hops []v1.Hop) error {
 // preflight checks the route against the cluster, and changes nothing.
 func (r *reconciler) preflight(ctx context.Context, u *v1.ShturvalUpdate, spec v1.ShturvalUpdateChannelSpec, route []channel.Stop) error {
 	var kubernetes []*bundle.Kubernetes
+	var services []string
 	updater := r.Self.Version
 	for _, stop := range route {
+		services = append(services, serviceNames(stop.Release)...)
 		if own := stop.Release.Updater; own != nil && own.Chart != nil && older(updater, own.Chart.Version) {
 			updater = own.Chart.Version
 		}
@@ -109,8 +111,8 @@ func (r *reconciler) preflight(ctx context.Context, u *v1.ShturvalUpdate, spec v
 			kubernetes = append(kubernetes, stop.Release.Kubernetes)
 		}
 	}
-	if len(kubernetes) == 0 {
-		return nil
+	if err := checkOverrides(u.Spec.Services, services); err != nil || len(kubernetes) == 0 {
+		return err
 	}
 	template, err := r.NodePods(ctx, u, spec, kubernetes[0])
 	if err != nil {

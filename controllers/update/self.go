@@ -16,11 +16,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// Values of the updater's own chart.
-const (
-	imageValue = "image"
-	stampValue = "releaseDigest"
-)
+// stampValue is the value of the updater's own chart that tells its pod which release has installed it.
+const stampValue = "releaseDigest"
 
 // updateSelf upgrades the updater's own Helm release. The stage is complete only when the leader is the pod
 // that this release has stamped, and has found the Helm revision settled. So the old updater never goes on.
@@ -36,7 +33,10 @@ func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (
 	name := helm.Name{Namespace: v1.Namespace, Name: r.Self.HelmRelease}
 	jobs := []job{{service: "the updater", release: name, run: r.ensure(h, helm.Wanted{
 		Name: name, Chart: chart, Optional: true, NoWait: true,
-		Values: map[string]string{imageValue: h.source.Reference(h.release.Images[i].Artifact), stampValue: h.Digest},
+		Values: map[string]string{
+			stampValue: h.Digest, "releaseChart": chart.Version,
+			"releaseImage": h.source.Reference(h.release.Images[i].Artifact), "releasePullSecret": h.source.Spec.PullSecret,
+		},
 	})}}
 	p := r.runJobs(ctx, h, jobs, upgrading)
 	switch result := jobs[0].Result; {

@@ -1,11 +1,9 @@
 package update
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/source"
@@ -21,16 +19,6 @@ func beforeKubernetes(release *bundle.Release) []bundle.Service {
 
 func afterKubernetes(release *bundle.Release) []bundle.Service {
 	return slices.DeleteFunc(slices.Clone(release.Services), func(s bundle.Service) bool { return s.BeforeKubernetes })
-}
-
-// localJob applies the cluster's overrides to a service of the release.
-func localJob(overrides []v1.ServiceOverride, service, namespace string) job {
-	var local v1.ServiceOverride
-	if i := slices.IndexFunc(overrides, func(o v1.ServiceOverride) bool { return o.Name == service }); i >= 0 {
-		local = overrides[i]
-	}
-	name := helm.Name{Namespace: cmp.Or(local.Namespace, namespace), Name: cmp.Or(local.ReleaseName, service)}
-	return job{service: service, release: name, excluded: local.Exclude}
 }
 
 func (r *reconciler) removals(h hop) []job {

@@ -44,3 +44,11 @@ func isTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
+
+// terminalWidth is 0 for anything but a terminal that knows its size.
+func terminalWidth(w io.Writer) (width int) {
+	if file, isFile := w.(*os.File); isFile && isTerminal(w) {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return max(0, width)
+}

@@ -49,7 +49,7 @@ func printStatus(cmd *cobra.Command, format *outputFormat, color colorMode, u *v
 func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color colorMode, u *v1.ShturvalUpdate) error {
 	progress := statusview.Follower{
 		View: statusview.View{Color: color.on(cmd.ErrOrStderr())},
-		Out:  cmd.ErrOrStderr(), Redraw: isTerminal(cmd.ErrOrStderr()),
+		Out:  cmd.ErrOrStderr(),
 	}
 	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
 		latest, err := c.update(ctx)
@@ -59,6 +59,7 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 		if answered(u) && u.Status.Phase != v1.PhaseUpdating {
 			return true, nil
 		}
+		progress.Width = terminalWidth(progress.Out)
 		progress.Show(u, err, time.Now())
 		return false, nil
 	})

@@ -50,7 +50,7 @@ func (s *session) applyCRDs(ctx context.Context, archive []byte, timeout time.Du
 }
 
 func (s *session) applyCRD(ctx context.Context, o object, timeout time.Duration) error {
-	err := s.Kube.Patch(ctx, o.PartialObjectMetadata.DeepCopy(), client.RawPatch(types.ApplyPatchType, []byte(o.text)),
+	err := s.Kube.Patch(ctx, o.DeepCopy(), client.RawPatch(types.ApplyPatchType, []byte(o.text)),
 		client.FieldOwner(fieldManager), client.ForceOwnership)
 	if err != nil || o.Kind != "CustomResourceDefinition" {
 		return err

@@ -84,8 +84,12 @@ func (s *session) settled(w Wanted) (Result, bool) {
 		return Result{}, false
 	case ours(last) && last.Info.Status == common.StatusDeployed && last.Labels[contentLabel] == w.content():
 		return Result{Changed: last.Labels[platformLabel] == w.Platform.Version, Values: last.Config}, true
-	case ahead(s.live(), w.Chart):
-		return Result{Left: fmt.Sprintf("is on chart %s, ahead of %s", s.live().Chart.Metadata.Version, w.Chart.Version)}, true
+	}
+	for _, r := range []*release.Release{s.live(), last} {
+		// An upgrade that failed may have changed objects and data all the same. Our own is what a later release mends.
+		if ahead(r, w.Chart) && (r.Info.Status == common.StatusDeployed || !ours(r)) {
+			return Result{Left: fmt.Sprintf("is on chart %s, ahead of %s", r.Chart.Metadata.Version, w.Chart.Version)}, true
+		}
 	}
 	return Result{}, false
 }
@@ -93,7 +97,7 @@ func (s *session) settled(w Wanted) (Result, bool) {
 func ahead(r *release.Release, wanted bundle.Chart) bool {
 	have, err := semver.NewVersion(r.Chart.Metadata.Version)
 	want, wantErr := semver.NewVersion(wanted.Version)
-	return err == nil && wantErr == nil && r.Info.Status == common.StatusDeployed && r.Chart.Name() == wanted.Name && have.GreaterThan(want)
+	return err == nil && wantErr == nil && r.Chart.Name() == wanted.Name && have.GreaterThan(want)
 }
 
 // releaseLock fails a revision that an earlier process of ours left pending, as Helm never lets one expire.

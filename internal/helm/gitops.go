@@ -24,6 +24,7 @@ var gitOpsMarks = []struct{ key, tool string }{
 
 // foreignManager names the GitOps tool that manages the release's objects, or returns "".
 // Argo CD keeps no Helm history, so without one the chart tells which objects to look at.
+// It fails if those exist and are nobody's, because Helm would refuse them only after the CRDs were applied.
 func (s *session) foreignManager(ctx context.Context, archive []byte) (string, error) {
 	manifest, err := s.manifest(archive)
 	if err != nil {
@@ -33,6 +34,7 @@ func (s *session) foreignManager(ctx context.Context, archive []byte) (string, e
 	if err != nil {
 		return "", fmt.Errorf("read the manifest: %w", err)
 	}
+	var unmanaged error
 	for _, o := range objects {
 		// These are often shared, and managed apart from the release.
 		if o.Kind == "Namespace" || o.Kind == "CustomResourceDefinition" {
@@ -51,8 +53,11 @@ func (s *session) foreignManager(ctx context.Context, archive []byte) (string, e
 				return mark.tool, nil
 			}
 		}
+		if s.last() == nil && !metav1.HasAnnotation(seen.ObjectMeta, "meta.helm.sh/release-name") && !metav1.HasAnnotation(o.ObjectMeta, "helm.sh/hook") {
+			unmanaged = fmt.Errorf("%s %s exists, and Helm does not manage it; delete it, or exclude the service in spec.services", o.Kind, client.ObjectKeyFromObject(seen))
+		}
 	}
-	return "", nil
+	return "", unmanaged
 }
 
 func (s *session) manifest(archive []byte) (string, error) {

@@ -29,6 +29,8 @@ type State struct {
 	Phase Phase
 	// Message is the result, or what keeps the pod from starting.
 	Message string
+	// Stuck is true for a Running pod that the kubelet has tried and failed to start.
+	Stuck   bool
 	Created time.Time
 	Ended   time.Time
 }
@@ -44,7 +46,7 @@ func StateOf(pod *corev1.Pod) State {
 		container = pod.Status.ContainerStatuses[0].State
 	}
 	if waiting := container.Waiting; waiting != nil && waiting.Message != "" {
-		s.Message = waiting.Reason + ": " + waiting.Message
+		s.Message, s.Stuck = waiting.Reason+": "+waiting.Message, true
 	}
 	ended := container.Terminated
 	if ended != nil && pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodPending {

@@ -37,7 +37,7 @@ func TestStateOf(t *testing.T) {
 		"the kubelet refused it":  {&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed, Message: "out of pods"}}, nodepod.Lost, "out of pods"},
 		"a deletion is no result": {deleted, nodepod.Running, "Error"},
 	} {
-		if got := nodepod.StateOf(tt.pod); got.Phase != tt.phase || got.Message != tt.message {
+		if got := nodepod.StateOf(tt.pod); got.Phase != tt.phase || got.Message != tt.message || got.Stuck != (tt.pod == noImage) {
 			t.Errorf("%s: StateOf() = %+v, want phase %d and %q", name, got, tt.phase, tt.message)
 		}
 	}

@@ -5,21 +5,17 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-)
-
-const (
-	wrapOff = "\x1b[?7l" // A wrapped line would spoil the count of lines to redraw.
-	wrapOn  = "\x1b[?7h"
 )
 
 // Follower shows an update as it goes on.
 type Follower struct {
 	View
 	Out io.Writer
-	// Redraw draws the status in place, as on a terminal. Otherwise each change is one more line.
-	Redraw bool
+	// Width is that of a terminal, on which the status is drawn in place. With 0, each change is one more line.
+	Width int
 
 	drawn int
 	said  map[string]string
@@ -31,16 +27,18 @@ func (f *Follower) Show(u *v1.ShturvalUpdate, readErr error, now time.Time) {
 	if readErr != nil {
 		away = "No answer from the API server, as is usual while it is upgraded; still trying"
 	}
-	if !f.Redraw {
+	if f.Width == 0 {
 		f.log(u, away, now)
 		return
 	}
-	text := f.Render(u, now)
 	if away != "" {
-		text += "\n" + away + "\n" + OneLine(readErr.Error()) + "\n"
+		away = "\n" + away + "\n" + OneLine(readErr.Error()) + "\n"
 	}
-	fmt.Fprint(f.Out, f.erase()+wrapOff+text+wrapOn)
-	f.drawn = strings.Count(text, "\n")
+	fmt.Fprint(f.Out, f.erase()+f.Render(u, now)+away)
+	f.drawn = 0
+	for line := range strings.Lines(View{}.Render(u, now) + away) {
+		f.drawn += 1 + max(0, utf8.RuneCountInString(line)-2)/f.Width // A full row wraps only when more follows.
+	}
 }
 
 // End makes room for the final status.

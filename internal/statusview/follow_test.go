@@ -30,13 +30,13 @@ func TestALogGetsEachChangeOnce(t *testing.T) {
 
 func TestARedrawErasesJustWhatItDrew(t *testing.T) {
 	var out strings.Builder
-	f := statusview.Follower{Out: &out, Redraw: true}
+	f := statusview.Follower{Out: &out, Width: 500}
 	erase := ""
 	for _, err := range []error{nil, errAway, nil} {
 		out.Reset()
 		f.Show(failed("two\nlines"), err, noon)
 		frame := out.String()
-		if !strings.HasPrefix(frame, erase+"\x1b[?7lVersion:") || !strings.HasSuffix(frame, "\n\x1b[?7h") || strings.Contains(frame, "No answer") != (err != nil) {
+		if !strings.HasPrefix(frame, erase+"Version:") || !strings.HasSuffix(frame, "\n") || strings.Contains(frame, "No answer") != (err != nil) {
 			t.Errorf("after %q, got the frame %q", erase, frame)
 		}
 		erase = fmt.Sprintf("\x1b[%dF\x1b[J", strings.Count(frame, "\n"))
@@ -44,5 +44,17 @@ func TestARedrawErasesJustWhatItDrew(t *testing.T) {
 	out.Reset()
 	if f.End(running(), noon); out.String() != erase {
 		t.Errorf("End wrote %q, want %q", out.String(), erase)
+	}
+}
+
+func TestARedrawCountsWrappedLines(t *testing.T) {
+	u := &v1.ShturvalUpdate{Status: v1.ShturvalUpdateStatus{Phase: v1.PhaseUpdating}}
+	for width, rows := range map[int]int{20: 1, 19: 1, 18: 2, 9: 3} { // "Phase:     Updating" has 19 characters.
+		var out strings.Builder
+		f := statusview.Follower{View: statusview.View{Color: true}, Out: &out, Width: width}
+		f.Show(u, nil, noon)
+		if f.End(u, noon); !strings.HasSuffix(out.String(), fmt.Sprintf("\x1b[%dF\x1b[J", rows)) {
+			t.Errorf("at width %d, got %q, want %d rows erased", width, out.String(), rows)
+		}
 	}
 }

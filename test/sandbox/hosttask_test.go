@@ -41,9 +41,9 @@ func (c cluster) succeeds(t *testing.T, node string, task host.Task) {
 	c.await(t, c.begin(t, node, task), "{.status.phase}", "Succeeded")
 }
 
-func (c cluster) fails(t *testing.T, node string, task host.Task, want string) {
+func (c cluster) fails(t *testing.T, task host.Task, want string) {
 	t.Helper()
-	pod := c.begin(t, node, task)
+	pod := c.begin(t, "worker-2", task)
 	c.await(t, pod, "{.status.phase}", "Failed")
 	if got := c.kubectl(t, "get", pod, "--output=jsonpath={..terminated.message}"); !strings.Contains(got, want) {
 		t.Errorf("the termination message is %q, want %q in it", got, want)
@@ -51,17 +51,17 @@ func (c cluster) fails(t *testing.T, node string, task host.Task, want string) {
 }
 
 func (c cluster) testFailingHostTasks(t *testing.T) {
-	c.fails(t, "worker-2", c.task(host.Kubelet, "unprepared"), "never prepared")
+	c.fails(t, c.task(host.Kubelet, "unprepared"), "never prepared")
 	moved := c.task(host.Prepare, "moved tag")
 	moved.Images[0].Digest = digest.FromString("another image")
-	c.fails(t, "worker-2", moved, "in the release")
+	c.fails(t, moved, "in the release")
 	absent := c.task(host.Prepare, "no programs")
 	absent.Programs = digest.FromString("other programs")
-	c.fails(t, "worker-2", absent, "MANIFEST_UNKNOWN")
+	c.fails(t, absent, "MANIFEST_UNKNOWN")
 
 	defer c.OnHostTask(nil)
 	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "disk full"} })
-	c.fails(t, "worker-2", c.task(host.Prepare, "told to fail"), "disk full")
+	c.fails(t, c.task(host.Prepare, "told to fail"), "disk full")
 	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Pretend: true} })
 	c.succeeds(t, "worker-2", c.task(host.Kubelet, "told to pretend"))
 	c.await(t, "nodes", kubeletVersions, "v1.33.4 v1.33.4 v1.33.4")

@@ -38,9 +38,10 @@ type Options struct {
 	Bare bool
 }
 
-// Outcome and HostTask are for Sandbox.OnHostTask and Sandbox.HostTasks.
 type (
-	Outcome  = kubelet.Outcome
+	// Outcome is for Sandbox.OnHostTask.
+	Outcome = kubelet.Outcome
+	// HostTask is for Sandbox.HostTasks.
 	HostTask = kubelet.HostTask
 )
 

@@ -149,6 +149,11 @@ func TestUpdateOfASingleNode(t *testing.T) {
 	c.sh("stm update start 2.15.1 --wait")
 	c.equal("stages", stages(c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.1")), strings.ReplaceAll(allCompleted, "Completed", "Skipped"))
 	c.equal("Helm releases", c.releases(), before)
+
+	// An uninstall leaves the record, and no lease for a new installation to wait for.
+	c.sh("helm -n shturval-update-system uninstall shturval-update --wait")
+	c.equal("leases", c.sh("kubectl -n shturval-update-system get leases -o name"), "")
+	c.sh("kubectl -n shturval-update-system get configmap shturval-update-record")
 }
 
 func TestUpdaterThatNeverStartsAndTheWayForward(t *testing.T) {

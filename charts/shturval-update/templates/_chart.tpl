@@ -12,7 +12,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{/* Without a repository, as when a bundle is built, the image is on a host that cannot exist. */}}
 {{- define "shturval.image" -}}
 {{- $repository := regexReplaceAll "^[a-z]+://|/+$" (trim .Values.channel.repository) "" | default "registry.invalid" }}
+{{- if eq (toString .Values.releaseChart) .Chart.Version }}
+{{- .Values.releaseImage }}
+{{- else }}
 {{- .Values.image | default (printf "%s/shturval/updater:%s" $repository .Chart.AppVersion) }}
+{{- end }}
 {{- end }}
 
 {{- define "shturval.seed" -}}

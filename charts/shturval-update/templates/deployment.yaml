@@ -22,7 +22,7 @@ spec:
     spec:
       serviceAccountName: shturval-update
       priorityClassName: system-cluster-critical
-      {{- with .Values.channel.pullSecret }}
+      {{- with .Values.releasePullSecret | default .Values.channel.pullSecret }}
       imagePullSecrets:
         - name: {{ . | quote }}
       {{- end }}

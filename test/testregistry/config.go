@@ -1,47 +1,33 @@
 package testregistry
 
 import (
-	"crypto/rand"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
-	"github.com/distribution/distribution/v3/configuration"
-	_ "github.com/distribution/distribution/v3/registry/auth/htpasswd"             // registers "htpasswd"
-	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // registers "filesystem"
-	"github.com/sirupsen/logrus"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/shturval-updater/shturval-updater/internal/mirror/server"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 
-func configure(dir string, opts Options) (*configuration.Configuration, error) {
-	// distribution logs through logrus's global logger and takes no other from outside.
-	logrus.SetOutput(io.Discard)
-	logrus.SetLevel(logrus.PanicLevel)
-
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return nil, err
-	}
-	config := &configuration.Configuration{Storage: configuration.Storage{
-		"filesystem":  {"rootdirectory": dir},
-		"delete":      {"enabled": true},
-		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
-	}}
-	config.HTTP.Secret = rand.Text()
-	config.Catalog.MaxEntries, config.Tags.MaxTags = 1000, 1000 // as in a parsed configuration file
+func open(dir string, opts Options) (*server.Registry, error) {
 	if opts.Username == "" {
-		return config, nil
+		return server.Open(dir, server.Options{})
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(opts.Password), bcrypt.MinCost)
 	if err != nil {
 		return nil, fmt.Errorf("hash the registry's password: %w", err)
 	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(dir, "htpasswd")
-	config.Auth = configuration.Auth{"htpasswd": {"realm": "testregistry", "path": path}}
-	return config, os.WriteFile(path, fmt.Appendf(nil, "%s:%s\n", opts.Username, hash), 0o600)
+	if err := os.WriteFile(path, fmt.Appendf(nil, "%s:%s\n", opts.Username, hash), 0o600); err != nil {
+		return nil, err
+	}
+	return server.Open(dir, server.Options{Htpasswd: path})
 }
 
 func serverTLS() (config *tls.Config, ca []byte, err error) {

@@ -1,4 +1,4 @@
-// Package testregistry runs the real distribution registry inside a test, on loopback,
+// Package testregistry runs the registry of stm mirror serve inside a test, on loopback,
 // with its storage in a folder that the test may damage.
 package testregistry
 
@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/distribution/distribution/v3/registry/handlers"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/shturval-updater/shturval-updater/internal/mirror/server"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 
@@ -38,14 +38,12 @@ type Registry struct {
 	// Dir is the root of the storage.
 	Dir string
 
-	app  *handlers.App
+	app  *server.Registry
 	port *loopback.Port
 	tls  *tls.Config
 
 	mu     sync.Mutex
 	server *http.Server
-	// requests is read-locked by each request, so that Stop can wait for the last write to Dir.
-	requests sync.RWMutex
 }
 
 // Start runs a registry until the test ends.
@@ -61,10 +59,7 @@ func Start(t testing.TB, opts Options) *Registry {
 
 // New runs a registry that stores its content in dir, until Close.
 func New(dir string, opts Options) (*Registry, error) {
-	config, err := configure(dir, opts)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	r := &Registry{Dir: dir}
 	if opts.TLS {
 		if r.tls, r.CA, err = serverTLS(); err != nil {
@@ -75,7 +70,10 @@ func New(dir string, opts Options) (*Registry, error) {
 		return nil, err
 	}
 	r.Host = r.port.Address()
-	r.app = handlers.NewApp(context.Background(), config)
+	if r.app, err = open(dir, opts); err != nil {
+		r.port.Release()
+		return nil, err
+	}
 	if err := r.Restart(); err != nil {
 		r.Close()
 		return nil, err
@@ -100,8 +98,7 @@ func (r *Registry) Stop() {
 	if r.server != nil {
 		_ = r.server.Close()
 	}
-	r.requests.Lock()
-	defer r.requests.Unlock()
+	r.app.Wait()
 	r.server = nil
 }
 
@@ -118,8 +115,8 @@ func (r *Registry) Restart() error {
 		listener = tls.NewListener(listener, r.tls)
 	}
 	serving := make(chan struct{})
-	server := &http.Server{
-		Handler:           http.HandlerFunc(r.serve),
+	r.server = &http.Server{
+		Handler:           r.app,
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 		// Close only closes a listener that Serve has taken over, which it has by this call.
@@ -128,21 +125,14 @@ func (r *Registry) Restart() error {
 			return context.Background()
 		},
 	}
-	go func() { _ = server.Serve(listener) }()
+	go func(s *http.Server) { _ = s.Serve(listener) }(r.server)
 	<-serving
-	r.server = server
 	return nil
-}
-
-func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
-	r.requests.RLock()
-	defer r.requests.RUnlock()
-	r.app.ServeHTTP(w, req)
 }
 
 // Close stops the registry for good. It leaves Dir in place.
 func (r *Registry) Close() {
 	r.Stop()
-	_ = r.app.Shutdown()
+	_ = r.app.Close()
 	r.port.Release()
 }

@@ -1,47 +1,73 @@
 package registry
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"oras.land/oras-go/v2/registry"
-	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
-	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
 )
 
-const maxPages = 1000
+// Concurrency is the number of requests that a client keeps in flight unless told otherwise.
+const Concurrency = 32
 
 // Options says where a registry is and how to reach it.
 type Options struct {
-	Location    string
-	PlainHTTP   bool
-	CA          []byte
+	Location  string
+	PlainHTTP bool
+	CA        []byte
+	// ClientCert and ClientKey, in PEM form, are shown to a server that asks for a certificate.
+	ClientCert, ClientKey []byte
+	// Credentials is asked for the registry's own host only, and not again once it has answered.
 	Credentials auth.CredentialFunc
 	// Patient suits long transfers: once the registry has answered, it may be away for a while.
 	// Other clients give up within seconds.
 	Patient bool
+	// Concurrency is the most requests in flight; 0 means 32. A blob download and a blob upload
+	// may share one place, as one can be feeding the other.
+	Concurrency int
+	// OnRetry, if set, learns why a request will be repeated and how soon. It is called
+	// concurrently. The cause is fit for a user.
+	OnRetry func(cause error, wait time.Duration)
+	// StallTimeout is how long a connection may carry nothing; 0 means a minute. A registry
+	// that is storing a blob gets twice that, and once more for each 256 MiB.
+	StallTimeout time.Duration
+	// MaxOutage is how long a Patient client repeats a request that gets nowhere; 0 means five minutes.
+	MaxOutage time.Duration
 }
 
 // Client reads and writes the repositories below one prefix. Its paths are relative to that prefix.
 type Client struct {
-	location  Location
-	plainHTTP bool
+	location Location
+	// origin is the scheme and host that credentials are for.
+	origin url.URL
 	// namedHTTPS means that the location was written with https://, which rules out plain HTTP.
 	namedHTTPS bool
-	transport  *http.Transport
-	http       *auth.Client
-	patience   patience
+
+	transport *http.Transport
+	identity  *identity
+	http      *auth.Client
+	gate      *gate
+
+	patient          bool
+	stall, maxOutage time.Duration
+	onRetry          func(error, time.Duration)
+	// answered stays false for a mistyped address, which no patience would mend.
+	answered atomic.Bool
+
+	bodies bodyLimit
+	mounts mounts
 }
 
 // New makes a client. It sends nothing yet.
@@ -53,13 +79,27 @@ func New(o Options) (*Client, error) {
 	if strings.HasPrefix(o.Location, "http://") && !o.PlainHTTP {
 		return nil, Errorf(ErrPlainHTTP, "registry %s is given with http://, but plain HTTP is not allowed for it", location.Host)
 	}
-	namedHTTPS := strings.HasPrefix(o.Location, "https://")
-	c := &Client{location: location, plainHTTP: o.PlainHTTP && !namedHTTPS, namedHTTPS: namedHTTPS}
-	c.patience.patient = o.Patient
-	if c.transport, err = NewTransport(o.CA, c.patience.connectTimeout()); err != nil {
+	if o.Concurrency < 0 {
+		return nil, fmt.Errorf("the concurrency is %d; give 1 or more", o.Concurrency)
+	}
+	c := &Client{
+		location: location, namedHTTPS: strings.HasPrefix(o.Location, "https://"),
+		gate:    newGate(cmp.Or(o.Concurrency, Concurrency)),
+		patient: o.Patient, onRetry: o.OnRetry,
+		stall: cmp.Or(o.StallTimeout, time.Minute), maxOutage: cmp.Or(o.MaxOutage, 5*time.Minute),
+	}
+	c.origin = url.URL{Scheme: "https", Host: c.reference("").Host()}
+	if o.PlainHTTP && !c.namedHTTPS {
+		c.origin.Scheme = "http"
+	}
+	if err := c.setUpTransport(o); err != nil {
 		return nil, err
 	}
-	c.http = &auth.Client{Client: &http.Client{Transport: schemeCheck{c.transport}}, Cache: auth.NewCache(), Credential: o.Credentials}
+	c.http = &auth.Client{
+		Client:     &http.Client{Transport: observer{c}, CheckRedirect: checkRedirect},
+		Cache:      auth.NewCache(),
+		Credential: credentialsFor(c.origin.Host, o.Credentials),
+	}
 	c.http.SetUserAgent("shturval-updater/" + buildinfo.Version)
 	return c, nil
 }
@@ -67,8 +107,11 @@ func New(o Options) (*Client, error) {
 // Location returns the registry and the prefix.
 func (c *Client) Location() Location { return c.location }
 
-// Close drops idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+// Close cancels the uploads that refused mounts opened and nothing used, and drops idle connections.
+func (c *Client) Close() {
+	c.cancelSessions(context.Background(), c.mounts.takeAll()...)
+	c.transport.CloseIdleConnections()
+}
 
 // SpeaksTLS reports whether a registry may be using TLS, trusted or not. It is false only for one that
 // answers in plain HTTP or takes no connection on its HTTPS port.
@@ -96,49 +139,4 @@ func SpeaksTLS(ctx context.Context, l Location) bool {
 
 func (c *Client) reference(repository string) registry.Reference {
 	return registry.Reference{Registry: c.location.Host, Repository: path.Join(c.location.Prefix, repository)}
-}
-
-func (c *Client) repository(repository string) *remote.Repository {
-	return &remote.Repository{
-		Client: c.http, Reference: c.reference(repository), PlainHTTP: c.plainHTTP,
-		TagListMaxPages: maxPages, ReferrerListMaxPages: maxPages,
-	}
-}
-
-// send makes a request to a repository's "manifests" or "blobs" endpoint, for what oras has no call for.
-// Any answer but a success is an error.
-func (c *Client) send(ctx context.Context, method, repository, endpoint, name string, header http.Header, body io.Reader) (*http.Response, error) {
-	ref := c.reference(repository)
-	ref.Reference = name
-	if err := errors.Join(ref.ValidateRepository(), ref.ValidateReference()); err != nil {
-		return nil, err
-	}
-	ctx = auth.AppendRepositoryScope(ctx, ref, auth.ActionPull)
-	if method == http.MethodPut {
-		ctx = auth.AppendRepositoryScope(ctx, ref, auth.ActionPush)
-	}
-	scheme := "https"
-	if c.plainHTTP {
-		scheme = "http"
-	}
-	req, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("%s://%s/v2/%s/%s/%s", scheme, ref.Host(), ref.Repository, endpoint, name), body)
-	if err != nil {
-		return nil, err
-	}
-	req.Header = header
-	resp, err := c.http.Do(req)
-	if err != nil || resp.StatusCode < http.StatusMultipleChoices {
-		return resp, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	var answer struct {
-		Errors errcode.Errors `json:"errors"`
-	}
-	_ = json.NewDecoder(io.LimitReader(resp.Body, 8<<10)).Decode(&answer) // A proxy's page has a status and no more.
-	return nil, &errcode.ErrorResponse{Method: method, URL: req.URL, StatusCode: resp.StatusCode, Errors: answer.Errors}
-}
-
-func timedOut(err error) bool {
-	netErr, ok := errors.AsType[net.Error](err)
-	return ok && netErr.Timeout()
 }

@@ -10,6 +10,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
 
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -22,10 +25,25 @@ var (
 	ErrTLS          = errors.New("no trusted TLS connection")
 	ErrUnauthorized = errors.New("credentials refused")
 	ErrNotFound     = errors.New("not found")
+	// ErrForbidden is the ErrUnauthorized of a 403, which some registries also give for what does not exist.
+	ErrForbidden = errors.New("forbidden")
+	// ErrRefused means that the registry will not take a manifest under that tag, however often it is asked.
+	ErrRefused = errors.New("write refused")
 )
 
 // ErrPlainHTTP is the ErrTLS that allowing plain HTTP would mend.
 var ErrPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
+
+// ErrClientCert is the ErrTLS that a client certificate, or another one, would mend.
+var ErrClientCert = errors.Join(ErrTLS, errWantsCertificate)
+
+var (
+	errWantsHTTPS       = errors.New("plain HTTP sent to an HTTPS port")
+	errWantsCertificate = errors.New("no valid certificate was sent")
+	errProxy            = errors.New("refused by the proxy")
+	errMisdirected      = errors.New("sent to an unusable address")
+	errLimit            = errors.New("over a limit")
+)
 
 // kindError has a kind without repeating it in the message.
 type kindError struct{ kind, message error }
@@ -38,7 +56,7 @@ func Errorf(kind error, format string, args ...any) error {
 	return kindError{kind, fmt.Errorf(format, args...)}
 }
 
-// explain gives a failed request its kind. The messages leave out URLs, whose queries can hold tokens.
+// explain gives a failed request its kind. The messages leave out the queries of URLs, which can hold tokens.
 func (c *Client) explain(err error) error {
 	if err == nil {
 		return nil
@@ -47,11 +65,15 @@ func (c *Client) explain(err error) error {
 		return own
 	}
 	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		return c.explainResponse(response)
+		return kindError{response, c.explainResponse(response)}
 	}
 	request, sent := errors.AsType[*url.Error](err)
 	if sent {
 		err = request.Err
+	}
+	err = withoutQueries(err)
+	if tlsErr := c.explainTLS(err); tlsErr != nil {
+		return tlsErr
 	}
 	host := c.location.Host
 	switch {
@@ -61,6 +83,20 @@ func (c *Client) explain(err error) error {
 		return Errorf(ErrNotFound, "not found in %s", c.location)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return Errorf(ErrUnauthorized, "registry %s asks for credentials, and there are none for it", host)
+	case errors.As(err, new(stallError)):
+		return Errorf(ErrUnreachable, "the connection to registry %s stalled: %w", host, err)
+	case !sent && !brokeOff(err):
+		return err
+	case c.identity.asked.Load() && !c.answered.Load():
+		// In TLS 1.3 the reset that follows a refusal can overtake the alert that explains it.
+		return Errorf(ErrUnreachable, "registry %s hung up (%w); it %s", host, err, c.identity.complaint())
+	}
+	return Errorf(ErrUnreachable, "registry %s is unreachable: %w", host, err)
+}
+
+func (c *Client) explainTLS(err error) error {
+	host := c.location.Host
+	switch {
 	case errors.Is(err, http.ErrSchemeMismatch) && c.namedHTTPS:
 		return Errorf(ErrTLS, "registry %s is given with https://, but answers in plain HTTP; check the port, or leave out https://", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
@@ -69,12 +105,14 @@ func (c *Client) explain(err error) error {
 		return Errorf(ErrTLS, "registry %s speaks HTTPS; turn plain HTTP off", host)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return Errorf(ErrTLS, "the certificate of registry %s is not trusted: %w", host, err)
+	case errors.Is(err, errWantsCertificate), isAlert(err) && c.identity.asked.Load() && !c.answered.Load():
+		return Errorf(ErrClientCert, "registry %s %s (%w)", host, c.identity.complaint(), err)
+	case isAlert(err) && c.answered.Load():
+		return nil // The handshake has worked before, so this is damage on the way or a restart.
 	case errors.As(err, new(tls.RecordHeaderError)), isAlert(err):
 		return Errorf(ErrTLS, "the TLS handshake with registry %s failed: %w", host, err)
-	case sent, errors.Is(err, io.ErrUnexpectedEOF), errors.As(err, new(*net.OpError)), errors.Is(err, context.DeadlineExceeded):
-		return Errorf(ErrUnreachable, "registry %s is unreachable: %w", host, err)
 	}
-	return err
+	return nil
 }
 
 func isAlert(err error) bool {
@@ -82,23 +120,75 @@ func isAlert(err error) bool {
 	return ok && op.Op == "remote error"
 }
 
-func (c *Client) explainResponse(response *errcode.ErrorResponse) error {
-	host, status := c.location.Host, response.StatusCode
-	// The registry's own words say more than the status's name. Its code and detail mostly repeat them.
-	words := http.StatusText(status)
-	if len(response.Errors) > 0 {
-		words = cmp.Or(response.Errors[0].Message, response.Errors[0].Code, words)
+func brokeOff(err error) bool {
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func timedOut(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
+}
+
+var query = regexp.MustCompile(`\?[^\s"]+`)
+
+// withoutQueries is for the errors of oras and net/http, which quote whole URLs.
+func withoutQueries(err error) error {
+	if !query.MatchString(err.Error()) {
+		return err
 	}
-	answer := fmt.Sprintf("%d %.300s", status, words)
+	return kindError{err, errors.New(query.ReplaceAllString(err.Error(), ""))}
+}
+
+func (c *Client) explainResponse(response *errcode.ErrorResponse) error {
+	host, status, answer := c.location.Host, response.StatusCode, describe(response)
 	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	case status == http.StatusUnauthorized:
 		return Errorf(ErrUnauthorized, "registry %s refused access (%s); check the credentials and their rights", host, answer)
+	case status == http.StatusForbidden:
+		return Errorf(errors.Join(ErrUnauthorized, ErrForbidden), "registry %s refused access (%s); check the credentials and their rights", host, answer)
+	case status == http.StatusProxyAuthRequired:
+		return c.explainProxy(status)
 	case status == http.StatusNotFound:
 		return Errorf(ErrNotFound, "not found in %s (%s)", c.location, answer)
 	case status == http.StatusRequestEntityTooLarge:
-		return fmt.Errorf("registry %s answered %s; raise the limit on request bodies, there or in its proxy, as a layer is sent in one request", host, answer)
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+		return fmt.Errorf("registry %s answered %s; raise the limit on request bodies, there or in its proxy", host, answer)
+	case transient(status):
 		return Errorf(ErrUnreachable, "registry %s is unavailable (%s)", host, answer)
 	}
 	return fmt.Errorf("registry %s answered %s", host, answer)
+}
+
+func (c *Client) explainProxy(status int) error {
+	answer := fmt.Sprintf("the proxy for registry %s answered %d %s", c.location.Host, status, http.StatusText(status))
+	switch {
+	case status == http.StatusProxyAuthRequired:
+		return Errorf(errProxy, "%s; give its credentials in HTTPS_PROXY or HTTP_PROXY, as in http://user:password@proxy:3128", answer)
+	case transient(status):
+		return Errorf(ErrUnreachable, "%s", answer)
+	}
+	return Errorf(errProxy, "%s; allow the registry there, or list it in NO_PROXY", answer)
+}
+
+// transient reports whether the same request may succeed later. A full disk stays full.
+func transient(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
+}
+
+// describe prefers the registry's own words to the status's name. Its code and detail mostly repeat them.
+func describe(response *errcode.ErrorResponse) string {
+	words := http.StatusText(response.StatusCode)
+	if len(response.Errors) > 0 {
+		words = cmp.Or(response.Errors[0].Message, response.Errors[0].Code, words)
+	}
+	words = strings.Join(strings.FieldsFunc(query.ReplaceAllString(words, ""), unicode.IsControl), " ")
+	return fmt.Sprintf("%d %.300s", response.StatusCode, words)
+}
+
+// statusOf returns the HTTP status behind an error, or 0.
+func statusOf(err error) int {
+	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		return response.StatusCode
+	}
+	return 0
 }

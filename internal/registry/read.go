@@ -11,47 +11,17 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
-
-// Tags lists a repository's tags. One that does not exist has none.
-func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
-	var tags []string
-	err := c.ask(ctx, func(ctx context.Context) error {
-		tags = nil
-		return c.repository(repository).Tags(ctx, "", func(page []string) error {
-			tags = append(tags, page...)
-			return nil
-		})
-	})
-	if errors.Is(err, ErrNotFound) {
-		return nil, nil
-	}
-	return tags, err
-}
-
-// Referrers lists the manifests whose subject is d, through the referrers API or its fallback tag.
-func (c *Client) Referrers(ctx context.Context, repository string, d digest.Digest) ([]ocispec.Descriptor, error) {
-	var referrers []ocispec.Descriptor
-	err := c.ask(ctx, func(ctx context.Context) (err error) {
-		referrers, err = c.repository(repository).Predecessors(ctx, ocispec.Descriptor{Digest: d})
-		return err
-	})
-	if errors.Is(err, ErrNotFound) {
-		return nil, nil
-	}
-	return referrers, err
-}
 
 // Manifest fetches a manifest or an index by tag or digest. The digest in the result is
 // computed here, as a registry need not send one and may be wrong.
 func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blob, error) {
 	var manifest oci.Blob
-	err := c.ask(ctx, func(ctx context.Context) error {
+	err := c.retry(ctx, func() error {
 		header := http.Header{"Accept": {strings.Join(oci.ManifestTypes(), ", ")}}
-		resp, err := c.send(ctx, http.MethodGet, repository, "manifests", name, header, nil)
+		resp, err := c.send(ctx, request{method: http.MethodGet, repository: repository, endpoint: "manifests", name: name, header: header})
 		if err != nil {
 			return err
 		}
@@ -76,44 +46,28 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 	return manifest, nil
 }
 
-// Blob returns the content of a blob, checked against its descriptor as it is read.
-func (c *Client) Blob(repository string, blob ocispec.Descriptor) oci.Content {
-	return func(ctx context.Context, read func(io.Reader) error) error {
-		return c.readBlob(ctx, repository, blob, read)
-	}
-}
-
-func (c *Client) readBlob(ctx context.Context, repository string, blob ocispec.Descriptor, read func(io.Reader) error) error {
-	err := c.retry(ctx, func() error {
-		resp, err := c.send(ctx, http.MethodGet, repository, "blobs", blob.Digest.String(), http.Header{}, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = resp.Body.Close() }()
-		return read(oci.Verified(resp.Body, blob))
-	})
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		if present, probeErr := c.HasBlob(ctx, repository, blob); probeErr == nil && !present {
-			return Errorf(ErrNotFound, "not found in %s", c.location)
-		}
-	}
-	return err
-}
-
 // HasBlob reports whether the registry can really serve a blob, by reading its last byte. A HEAD
 // request would not tell: distribution answers it from a cache that outlives the blob.
+//
+// A Patient client takes 403 for absent, as Artifactory means it so and the upload that follows
+// will tell. Other clients only look, so they report it.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
+	err := c.probe(ctx, brief, repository, blob)
+	if errors.Is(err, ErrNotFound) || c.patient && errors.Is(err, ErrForbidden) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c *Client) probe(ctx context.Context, lane lane, repository string, blob ocispec.Descriptor) error {
+	header := http.Header{}
+	if blob.Size > 0 {
+		header.Set("Range", fmt.Sprintf("bytes=%d-%[1]d", blob.Size-1))
+	}
 	emptyAnswers := 0
-	err := c.ask(ctx, func(ctx context.Context) error {
-		header := http.Header{}
-		if blob.Size > 0 {
-			header.Set("Range", fmt.Sprintf("bytes=%d-%[1]d", blob.Size-1))
-		}
-		resp, err := c.send(ctx, http.MethodGet, repository, "blobs", blob.Digest.String(), header, nil)
-		if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.StatusCode == http.StatusRequestedRangeNotSatisfiable {
-			// An upload would not help, as a registry keeps the copy that it has.
-			return Errorf(oci.ErrCorrupt, "registry %s holds only a part of blob %s; delete that from its storage and load the bundle again", c.location.Host, blob.Digest)
-		} else if err != nil {
+	return c.retry(ctx, func() error {
+		resp, err := c.getBlob(ctx, lane, repository, blob, header)
+		if err != nil {
 			return err
 		}
 		defer func() { _ = resp.Body.Close() }()
@@ -121,14 +75,23 @@ func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.De
 		// With a stale cache the headers promise a byte that never comes. Once could be the network.
 		if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 			if emptyAnswers++; emptyAnswers > 1 {
-				return ErrNotFound
+				return Errorf(ErrNotFound, "not found in %s", c.location)
 			}
 			return io.ErrUnexpectedEOF
 		}
 		return err
 	})
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
+}
+
+func (c *Client) getBlob(ctx context.Context, lane lane, repository string, blob ocispec.Descriptor, header http.Header) (*http.Response, error) {
+	resp, err := c.send(ctx, request{method: http.MethodGet, repository: repository, endpoint: "blobs", name: blob.Digest.String(), header: header, lane: lane})
+	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+		return nil, c.cutShort(blob)
 	}
-	return err == nil, err
+	return resp, err
+}
+
+// cutShort does not advise an upload alone, as a registry keeps the copy that it has.
+func (c *Client) cutShort(blob ocispec.Descriptor) error {
+	return Errorf(oci.ErrCorrupt, "registry %s holds only a part of blob %s; delete that from its storage and load the bundle again", c.location.Host, blob.Digest)
 }

@@ -4,62 +4,97 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync/atomic"
+	"net/http"
+	"strconv"
 	"time"
 )
 
 const (
-	firstPause      = 100 * time.Millisecond
-	answerTimeout   = time.Minute
-	quickAttempts   = 3
-	patientAttempts = 8 // The pauses add up to about 20 seconds.
+	firstPause    = 100 * time.Millisecond
+	longestPause  = 10 * time.Second
+	quickAttempts = 3
+
+	// The longest Retry-After that is honoured.
+	patientRetryAfter = 2 * time.Minute
+	quickRetryAfter   = 3 * time.Second
 )
 
-// patience decides how long a client keeps trying.
-type patience struct {
-	patient bool
-	// answered stays false for a mistyped address, which no patience would mend.
-	answered atomic.Bool
-}
-
-func (p *patience) connectTimeout() time.Duration {
-	if p.patient {
-		return 20 * time.Second
-	}
-	return 4 * time.Second
-}
-
-func (p *patience) allowsAnother(attempts int, err error) bool {
-	if p.patient && p.answered.Load() {
-		return attempts < patientAttempts
-	}
-	return attempts < quickAttempts && !timedOut(err)
-}
-
-// ask is retry for a request with a small answer, which has no reason to take long.
-func (c *Client) ask(ctx context.Context, request func(context.Context) error) error {
-	return c.retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		return request(ctx)
-	})
+// streak is the failures of one operation since it last got anywhere.
+type streak struct {
+	failures int
+	began    time.Time
 }
 
 // retry runs a whole operation again while the registry is unreachable. Retrying in the transport
 // would not do: it can neither rewind a file nor see a response that breaks off.
 func (c *Client) retry(ctx context.Context, operation func() error) error {
-	for attempts, pause := 1, firstPause; ; attempts, pause = attempts+1, 2*pause {
-		err := c.explain(operation())
-		if err == nil || errors.Is(err, ErrNotFound) {
-			c.patience.answered.Store(true)
+	var s streak
+	for {
+		err := operation()
+		if err == nil {
+			return nil
 		}
-		if !errors.Is(err, ErrUnreachable) || !c.patience.allowsAnother(attempts, err) {
+		if err := c.backOff(ctx, &s, err); err != nil {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause + rand.N(pause)):
 		}
 	}
+}
+
+// backOff waits and returns nil if the operation is worth another attempt, and else explains why it failed.
+func (c *Client) backOff(ctx context.Context, s *streak, failure error) error {
+	cause := c.explain(failure)
+	if s.failures++; s.failures == 1 {
+		s.began = time.Now()
+	}
+	if ctx.Err() == nil && errors.Is(cause, ErrUnreachable) && c.allowsAnother(s, cause) {
+		pause := min(firstPause<<min(s.failures-1, 10), longestPause)
+		pause = max(pause+rand.N(pause), c.gate.pauseLeft())
+		c.report(cause, pause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+			return nil
+		}
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	return cause
+}
+
+func (c *Client) allowsAnother(s *streak, cause error) bool {
+	if c.patient && c.answered.Load() {
+		return s.failures < quickAttempts || time.Since(s.began) < c.maxOutage
+	}
+	return s.failures < quickAttempts && !timedOut(cause)
+}
+
+func (c *Client) report(cause error, wait time.Duration) {
+	if c.onRetry != nil {
+		c.onRetry(cause, wait)
+	}
+}
+
+// pauseAsked returns how long an answer wants every request to wait.
+func (c *Client) pauseAsked(resp *http.Response) time.Duration {
+	longest := quickRetryAfter
+	if c.patient {
+		longest = min(patientRetryAfter, c.maxOutage)
+	}
+	text := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, longest)
+	}
+	if until, err := http.ParseTime(text); err == nil {
+		// Clocks in closed networks drift, so the date is read against the server's own.
+		now, err := http.ParseTime(resp.Header.Get("Date"))
+		if err != nil {
+			now = time.Now()
+		}
+		return min(until.Sub(now), longest)
+	}
+	if resp.StatusCode == http.StatusTooManyRequests {
+		return firstPause
+	}
+	return 0
 }

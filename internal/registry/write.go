@@ -5,67 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"regexp"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/go-digest"
+	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
-// PushBlob uploads a blob. It reads the content anew for each attempt.
-func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.Descriptor, content oci.Content) error {
-	var sourceErr error
-	renewed := false
-	err := c.retry(ctx, func() error {
-		var pushErr error
-		sourceErr = content(ctx, func(r io.Reader) error {
-			source := &sourceReader{reader: r}
-			pushErr = c.repository(repository).Blobs().Push(ctx, blob, source)
-			// A token can expire during a long upload, and the next attempt gets a new one.
-			if pushErr != nil && source.drained() && !renewed && !errors.Is(c.explain(pushErr), ErrUnreachable) {
-				renewed = true
-				pushErr = Errorf(ErrUnreachable, "%w", c.explain(pushErr))
-			}
-			return source.failure()
-		})
-		if sourceErr != nil {
-			pushErr = nil // The registry is not to blame, and the source has had its own retries.
-		}
-		return pushErr
-	})
-	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("upload to %s: %w; check the address, and create the project or repository if the registry needs that", repository, err)
-	} else if err != nil {
-		return fmt.Errorf("upload %s to %s: %w", blob.Digest, repository, err)
-	}
-	return sourceErr
-}
-
-var errMountRefused = errors.New("mount refused")
-
-// MountBlob asks the registry to link a blob that another of its repositories holds, and reports
-// whether it did. Registries refuse in many ways, and all of them mean that the blob must be uploaded.
-func (c *Client) MountBlob(ctx context.Context, repository, from string, blob ocispec.Descriptor) bool {
-	return c.retry(ctx, func() error {
-		return c.repository(repository).Mount(ctx, blob, c.reference(from).Repository, func() (io.ReadCloser, error) {
-			return nil, errMountRefused
-		})
-	}) == nil
-}
-
 // PushManifest stores a manifest or an index under a tag, and makes sure that the registry serves it.
+// The error matches ErrRefused if the registry rejects this write for good.
 func (c *Client) PushManifest(ctx context.Context, repository, tag string, manifest oci.Blob) error {
 	err := c.retry(ctx, func() error {
-		header := http.Header{"Content-Type": {manifest.MediaType}}
-		resp, err := c.send(ctx, http.MethodPut, repository, "manifests", tag, header, bytes.NewReader(manifest.Data))
-		if err != nil {
-			return err
-		}
-		return resp.Body.Close()
+		_, err := c.call(ctx, request{
+			method: http.MethodPut, repository: repository, endpoint: "manifests", name: tag,
+			header: http.Header{"Content-Type": {manifest.MediaType}}, body: bytes.NewReader(manifest.Data),
+		})
+		return err
 	})
 	if err != nil {
-		return err
+		return c.explainRefusal(err, tag)
 	}
 	stored, err := c.Manifest(ctx, repository, tag)
 	if errors.Is(err, ErrNotFound) {
@@ -77,6 +37,43 @@ func (c *Client) PushManifest(ctx context.Context, repository, tag string, manif
 	}
 	if err == nil && stored.Digest != manifest.Digest {
 		return fmt.Errorf("registry %s accepted %s but serves %s; it must store manifests unchanged", c.location.Host, manifest.Digest, stored.Digest)
+	}
+	return err
+}
+
+// immutability matches the words of Harbor, ECR, Nexus, Artifactory and their like.
+var immutability = regexp.MustCompile(`(?i)immutab|redeploy|overwrit|already exists|allow updating|protected`)
+
+func (c *Client) explainRefusal(err error, tag string) error {
+	response, ok := errors.AsType[*errcode.ErrorResponse](err)
+	if !ok || transient(response.StatusCode) {
+		return err
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusNotFound, status == http.StatusProxyAuthRequired:
+		return err
+	case status == http.StatusConflict, immutability.MatchString(response.Errors.Error()):
+		return Errorf(ErrRefused, "registry %s refused the tag %s (%s); tag immutability is the likely cause, so remove the tag or exempt it from that rule",
+			c.location.Host, tag, describe(response))
+	}
+	return Errorf(ErrRefused, "%w", err)
+}
+
+// DeleteManifest removes a manifest with all its tags. One that is absent counts as removed.
+func (c *Client) DeleteManifest(ctx context.Context, repository string, d digest.Digest) error {
+	if err := d.Validate(); err != nil {
+		return fmt.Errorf("delete manifest %.80q: %w", d, err)
+	}
+	err := c.retry(ctx, func() error {
+		_, err := c.call(ctx, request{method: http.MethodDelete, repository: repository, endpoint: "manifests", name: d.String()})
+		return err
+	})
+	response, answered := errors.AsType[*errcode.ErrorResponse](err)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil
+	case answered && (response.StatusCode == http.StatusMethodNotAllowed || len(response.Errors) > 0 && response.Errors[0].Code == errcode.ErrorCodeUnsupported):
+		return Errorf(ErrRefused, "registry %s has deletes turned off (%s); turn them on, in distribution with storage.delete.enabled", c.location.Host, describe(response))
 	}
 	return err
 }

@@ -28,6 +28,9 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newKeyCommand(),
 		newBundleCommand(),
+		newDownloadCommand(),
+		newChannelCommand(),
+		newMirrorCommand(),
 		newUpdateCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/mirror"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+)
+
+func newMirrorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "mirror", Short: "Run, audit and prune the registry that holds the releases"}
+	cmd.AddCommand(newMirrorServeCommand(), newMirrorVerifyCommand(), newMirrorConfigCommand(), newMirrorPruneCommand())
+	return cmd
+}
+
+// mirrorFlags is what the commands that read a mirror share.
+type mirrorFlags struct {
+	registry *registryFlags
+	keyPaths *[]string
+	output   *outputFormat
+}
+
+func addMirrorFlags(cmd *cobra.Command) mirrorFlags {
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one mirror, as REGISTRY/PREFIX")
+		}
+		return nil
+	}
+	return mirrorFlags{
+		registry: addRegistryFlags(cmd),
+		keyPaths: cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several"),
+		output:   addOutputFlag(cmd),
+	}
+}
+
+// openMirror is a mirror with all that the flags say about it.
+type openMirror struct {
+	*mirror.Mirror
+	registry bundle.Registry
+	keys     bundle.Keys
+	view     *progressView
+}
+
+func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.Context, openMirror) error) (err error) {
+	m := openMirror{view: newProgressView(cmd.ErrOrStderr())}
+	defer m.view.stop()
+	if m.keys, err = readPublicKeys(*f.keyPaths); err != nil {
+		return err
+	}
+	access, err := f.registry.access(m.view)
+	if err != nil {
+		return err
+	}
+	if m.registry, err = access.registry(cmd.Context(), location); err != nil {
+		return err
+	}
+	repository, err := bundle.OpenRepository(m.registry)
+	if err != nil {
+		return withFlagAdvice(err)
+	}
+	client, err := registry.New(clientOptions(m.registry))
+	if err != nil {
+		return withFlagAdvice(err)
+	}
+	m.Mirror = mirror.New(repository, client, m.view.show)
+	defer m.Close()
+	return withFlagAdvice(work(cmd.Context(), m))
+}
+
+// countOf gives "1 release" or "2 releases".
+func countOf(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

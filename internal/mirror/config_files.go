@@ -1,0 +1,154 @@
+package mirror
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+)
+
+// KubeadmFile holds the part of kubeadm's ClusterConfiguration that names the mirror.
+const KubeadmFile = "kubeadm.yaml"
+
+// ErrFileDiffers means that a file of the settings exists with other content.
+var ErrFileDiffers = errors.New("would change")
+
+// File is one file of the settings.
+type File struct {
+	// Path is relative to containerd's certs.d, with slashes.
+	Path string `json:"path"`
+	// State is "created", "replaced" or "unchanged" once the file is written.
+	State string `json:"state"`
+	data  []byte
+}
+
+// endpoint is a server in containerd's hosts.toml.
+type endpoint struct {
+	Capabilities []string   `toml:"capabilities,omitempty"`
+	OverridePath bool       `toml:"override_path,omitempty"`
+	CA           string     `toml:"ca,omitempty"`
+	Client       [][]string `toml:"client,omitempty"`
+}
+
+// hostsFile is hosts.toml. containerd tries Hosts, then Server, which defaults to the registry that the image names.
+type hostsFile struct {
+	Server string `toml:"server,omitempty"`
+	endpoint
+	Hosts map[string]endpoint `toml:"host,omitempty"`
+}
+
+func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) ([]File, error) {
+	var files []File
+	address, direct := url.URL{Scheme: "http", Host: mirror.Host}, endpoint{}
+	if !access.PlainHTTP {
+		address.Scheme = "https"
+		if ca := certificates(access.CA); len(ca) > 0 {
+			// containerd reads a relative path from the file's own folder, so the settings can lie anywhere.
+			files, direct.CA = append(files, File{Path: mirror.Host + "/ca.crt", data: ca}), "../"+mirror.Host+"/ca.crt"
+		}
+		if access.CertFile != "" {
+			direct.Client = [][]string{{access.CertFile, access.KeyFile}}
+		}
+	}
+	contents := map[string]hostsFile{mirror.Host: {Server: address.String(), endpoint: direct}}
+	for _, host := range upstreams {
+		contents[host] = redirect(address, mirror.Prefix, direct, access.NoFallback)
+	}
+	for _, host := range append([]string{mirror.Host}, upstreams...) {
+		var text bytes.Buffer
+		encoder := toml.NewEncoder(&text)
+		encoder.Indent = ""
+		if err := encoder.Encode(contents[host]); err != nil {
+			return nil, fmt.Errorf("write the settings for %s: %w", host, err)
+		}
+		files = append(files, File{Path: host + "/hosts.toml", data: text.Bytes()})
+	}
+	kubeadm, err := yaml.Marshal(map[string]string{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "imageRepository": mirror.String()})
+	return append(files, File{Path: KubeadmFile, data: kubeadm}), err
+}
+
+func redirect(address url.URL, prefix string, to endpoint, noFallback bool) hostsFile {
+	address.Path = path.Join("/v2", prefix)
+	to.Capabilities, to.OverridePath = []string{"pull", "resolve"}, true
+	if noFallback {
+		return hostsFile{Server: address.String(), endpoint: to}
+	}
+	return hostsFile{Hosts: map[string]endpoint{address.String(): to}}
+}
+
+// certificates leaves out whatever else a PEM file holds, such as the CA's key.
+func certificates(text []byte) (only []byte) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			only = append(only, pem.EncodeToMemory(block)...)
+		}
+	}
+	return only
+}
+
+// Write puts the files below dir. Unless overwrite is set, it writes none if one exists with other content.
+func (c *NodeConfig) Write(dir string, overwrite bool) error {
+	var differing []string
+	for i := range c.Files {
+		file := &c.Files[i]
+		if err := file.compare(dir); err != nil {
+			return err
+		}
+		if file.State == "replaced" {
+			differing = append(differing, filepath.Join(dir, file.Path))
+		}
+	}
+	if len(differing) > 0 && !overwrite {
+		return fmt.Errorf("nothing was written, as that %w %s", ErrFileDiffers, strings.Join(differing, ", "))
+	}
+	for _, file := range c.Files {
+		if err := file.write(dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *File) compare(dir string) error {
+	if !fs.ValidPath(f.Path) || !filepath.IsLocal(f.Path) {
+		return fmt.Errorf("%q cannot be a file below %s", f.Path, dir)
+	}
+	switch present, err := os.ReadFile(filepath.Join(dir, f.Path)); {
+	case errors.Is(err, fs.ErrNotExist):
+		f.State = "created"
+	case err != nil:
+		return err
+	case bytes.Equal(present, f.data):
+		f.State = "unchanged"
+	default:
+		f.State = "replaced"
+	}
+	return nil
+}
+
+func (f *File) write(dir string) error {
+	if f.State == "unchanged" {
+		return nil
+	}
+	name := filepath.Join(dir, f.Path)
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	// containerd reads these files anew for every pull.
+	return atomicfile.Write(name, 0o644, func(file *os.File) error {
+		_, err := file.Write(f.data)
+		return err
+	})
+}

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
 
 	"github.com/distribution/reference"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
+	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
@@ -36,7 +35,7 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 		return chartSource{}, errors.New("give a folder, a .tgz, an oci:// reference or an https:// URL")
 	}
 	if info, err := os.Stat(b.path(location)); err == nil && info.IsDir() {
-		c, err := loader.LoadDir(b.path(location))
+		c, err := chartpack.ReadFolder(b.path(location))
 		return chartSource{chart: c}, err
 	}
 	archive, err := readFile(b.path(location), maxChartSize)
@@ -47,9 +46,9 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 }
 
 func unpackChart(archive []byte) (chartSource, error) {
-	c, err := loader.LoadArchive(bytes.NewReader(archive))
+	c, err := chartpack.Unpack(archive)
 	if err != nil {
-		return chartSource{}, fmt.Errorf("not a packaged Helm chart: %w", err)
+		return chartSource{}, err
 	}
 	return chartSource{chart: c, archive: archive}, nil
 }

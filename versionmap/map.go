@@ -8,11 +8,6 @@ import (
 	"strings"
 )
 
-const (
-	maxBytes    = 1 << 20
-	maxReleases = 2000
-)
-
 // Map lists the releases of one channel. Its JSON is the form that a registry stores.
 type Map struct {
 	Channel string `json:"channel"`
@@ -38,12 +33,15 @@ type Release struct {
 // Decode reads the stored form of a map. It ignores unknown fields, as an old updater
 // must read what a newer publisher wrote.
 func Decode(data []byte) (*Map, error) {
-	// Field names and escapes make the stored form larger than the file it came from.
-	if len(data) > 4*maxBytes {
-		return nil, fmt.Errorf("the stored version map is larger than the limit of %d MiB", 4*maxBytes>>20)
+	if len(data) > maxStoredBytes {
+		return nil, fmt.Errorf("the stored version map is larger than the limit of %d MiB", maxStoredBytes>>20)
 	}
 	var m Map
-	if err := json.Unmarshal(data, &m); err != nil {
+	stored := struct {
+		*Map
+		Releases *countedReleases `json:"releases"`
+	}{&m, (*countedReleases)(&m.Releases)}
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return nil, fmt.Errorf("decode version map: %w", err)
 	}
 	if err := m.normalize(); err != nil {

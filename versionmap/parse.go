@@ -19,13 +19,20 @@ const (
 // Parse reads a map as a person wrote it, of at most 1 MiB and 2,000 releases. It refuses
 // unknown and repeated fields, and its errors give the line.
 func Parse(data []byte) (*Map, error) {
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("the version map is larger than the limit of %d MiB; drop releases that no cluster runs", maxBytes>>20)
+	if err := checkText(data); err != nil {
+		return nil, err
 	}
 	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, err
 	}
+	if err := spend(new(maxStoredBytes), root, 1); err != nil {
+		return nil, err
+	}
+	return readMap(root)
+}
+
+func readMap(root *yaml.Node) (*Map, error) {
 	top, err := readFields(root, "apiVersion", "kind", "channel", "revision", "releases")
 	if err != nil {
 		return nil, err
@@ -43,6 +50,9 @@ func Parse(data []byte) (*Map, error) {
 			return nil, top.errorf(fault.field, "%w", fault.err)
 		}
 		return nil, entries[fault.release].errorf(fault.field, "%w", fault.err)
+	}
+	if err := m.checkStoredSize(); err != nil {
+		return nil, err
 	}
 	return m, nil
 }
@@ -91,6 +101,9 @@ func readReleases(top fields, m *Map) ([]fields, error) {
 	list := top.value("releases")
 	if list.Kind != yaml.SequenceNode {
 		return nil, top.errorf("releases", `must be a list, with entries such as "- version: 2.15.0"`)
+	}
+	if err := checkCount(len(list.Content)); err != nil {
+		return nil, top.errorf("releases", "%w", err)
 	}
 	entries := make([]fields, len(list.Content))
 	m.Releases = make([]Release, len(list.Content))

@@ -43,8 +43,8 @@ func (m *Map) normalize() *fieldError {
 	if m.Revision < 1 {
 		return &fieldError{topLevel, "revision", errors.New("must be 1 or more, and rise with every change")}
 	}
-	if n := len(m.Releases); n == 0 || n > maxReleases {
-		return &fieldError{topLevel, "releases", fmt.Errorf("has %d entries; list from 1 to %d releases", n, maxReleases)}
+	if err := checkCount(len(m.Releases)); err != nil {
+		return &fieldError{topLevel, "releases", err}
 	}
 	if err := normalizeReleases(m.Releases); err != nil {
 		return err

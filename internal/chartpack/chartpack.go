@@ -1,4 +1,4 @@
-// Package chartpack packs Helm charts so that the same files always give the same archive.
+// Package chartpack reads Helm charts within limits, and packs them so that the same files always give the same archive.
 package chartpack
 
 import (

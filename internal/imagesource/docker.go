@@ -41,9 +41,16 @@ func FromDockerArchive(path, ref string) (Image, error) {
 }
 
 func savedImage(path, ref string) (v1.Image, error) {
+	entries, err := scanSaved(path)
+	if err != nil {
+		return nil, err
+	}
 	open := func() (io.ReadCloser, error) { return os.Open(path) }
 	contents, err := tarball.LoadManifest(open)
 	if err != nil {
+		return nil, err
+	}
+	if err := entries.checkImages(contents); err != nil {
 		return nil, err
 	}
 	if len(contents) == 1 {

@@ -1,9 +1,6 @@
 // Package releasefile reads the release.yaml that a publisher writes, strictly. It does no I/O.
 package releasefile
 
-// MaxSize bounds a release file.
-const MaxSize = 1 << 20
-
 // File is a release.yaml. Its paths are relative to the file's folder.
 type File struct {
 	APIVersion string      `yaml:"apiVersion"`

@@ -19,8 +19,8 @@ const (
 
 // Parse reads and checks a release file.
 func Parse(data []byte) (*File, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
+	if err := checkCost(data); err != nil {
+		return nil, explain(err)
 	}
 	f, err := onlyDocument(data)
 	// The wrong kind of file has unknown fields too, but they are not the cause.
@@ -31,6 +31,9 @@ func Parse(data []byte) (*File, error) {
 		return nil, fmt.Errorf("apiVersion is %q; write %s", f.APIVersion, apiVersion)
 	case err != nil:
 		return nil, explain(err)
+	}
+	if err := f.checkCounts(); err != nil {
+		return nil, err
 	}
 	if err := f.check(); err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ type Values map[string]any
 
 // UnmarshalYAML leaves the reading to Helm, so that "yes" or a date means what it would in a values file.
 func (v *Values) UnmarshalYAML(node *yaml.Node) error {
-	// This refuses all but a mapping, and aliases that loop or multiply without end.
+	// This refuses all but a mapping. Parse has already bounded what its aliases stand for.
 	if err := node.Decode(new(map[string]any)); err != nil {
 		return err
 	}

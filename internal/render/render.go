@@ -10,6 +10,15 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/yamllimit"
+)
+
+const (
+	maxSize         = 64 << 20
+	maxExpandedSize = 128 << 20
+	// The schemas of CRDs nest far deeper than values do.
+	maxDepth = 1000
 )
 
 // Options describes the Helm release to render.
@@ -46,7 +55,19 @@ func Manifests(c *chart.Chart, o Options) ([]byte, error) {
 	for _, hook := range rendered.Hooks {
 		fmt.Fprintf(out, "\n---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
 	}
+	if err := checkCost(out.Bytes()); err != nil {
+		return nil, fmt.Errorf("render chart %s: its manifests: %w", c.Name(), err)
+	}
 	return out.Bytes(), nil
+}
+
+// checkCost spares those who read the manifests, which they do through their aliases.
+func checkCost(manifests []byte) error {
+	if len(manifests) > maxSize {
+		return fmt.Errorf("they are over the limit of %d MiB", maxSize>>20)
+	}
+	budget := yamllimit.Budget{Size: maxExpandedSize, Depth: maxDepth}
+	return budget.Check(manifests)
 }
 
 // clone copies the parts of a chart that Helm edits when it drops disabled subcharts and applies aliases.

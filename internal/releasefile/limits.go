@@ -1,0 +1,57 @@
+package releasefile
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/shturval-updater/shturval-updater/internal/yamllimit"
+)
+
+// MaxSize bounds a release file.
+const MaxSize = 1 << 20
+
+const (
+	maxExpandedSize = 8 << 20
+	maxDepth        = 100
+	maxKeys         = 1000
+
+	maxServices         = 500
+	maxRemovals         = 500
+	maxImages           = 5000
+	maxDependencies     = 100
+	maxImageValues      = 32
+	maxPlatforms        = 16
+	maxKubernetesImages = 100
+)
+
+// checkCost comes before decoding, which is what would pay.
+func checkCost(data []byte) error {
+	if len(data) > MaxSize {
+		return fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
+	}
+	budget := yamllimit.Budget{Size: maxExpandedSize, Depth: maxDepth, Keys: maxKeys}
+	return budget.Check(data)
+}
+
+func (f *File) checkCounts() error {
+	err := cmp.Or(atMost("services", len(f.Services), maxServices), atMost("remove", len(f.Remove), maxRemovals), atMost("images", len(f.Images), maxImages))
+	if err != nil {
+		return err
+	}
+	for _, s := range f.installed() {
+		if err := cmp.Or(atMost("dependsOn", len(s.DependsOn), maxDependencies), atMost("imageValues", len(s.ImageValues), maxImageValues)); err != nil {
+			return fmt.Errorf("service %.70q: %w", s.Name, err)
+		}
+	}
+	if k := f.Kubernetes; k != nil {
+		return cmp.Or(atMost("kubernetes.programs", len(k.Programs), maxPlatforms), atMost("kubernetes.images", len(k.Images), maxKubernetesImages))
+	}
+	return nil
+}
+
+func atMost(list string, count, limit int) error {
+	if count > limit {
+		return fmt.Errorf("%s has %d entries, over the limit of %d", list, count, limit)
+	}
+	return nil
+}

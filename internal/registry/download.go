@@ -57,7 +57,7 @@ func (d *download) Read(p []byte) (n int, _ error) {
 	for n == 0 && d.end == nil && len(p) > 0 {
 		var err error
 		if n, err = d.receive(p); n > 0 {
-			d.offset, d.streak, d.exists = d.offset+int64(n), streak{}, true
+			d.offset, d.streak, d.exists = d.offset+int64(n), streak{moved: true}, true
 		}
 		if d.offset == d.blob.Size {
 			d.hangUp()

@@ -23,6 +23,8 @@ const (
 type streak struct {
 	failures int
 	began    time.Time
+	// moved means that bytes came before it, so even a client in a hurry tries again after a stall.
+	moved bool
 }
 
 // retry runs a whole operation again while the registry is unreachable. Retrying in the transport
@@ -66,7 +68,7 @@ func (c *Client) allowsAnother(s *streak, cause error) bool {
 	if c.patient && c.answered.Load() {
 		return s.failures < quickAttempts || time.Since(s.began) < c.maxOutage
 	}
-	return s.failures < quickAttempts && !timedOut(cause)
+	return s.failures < quickAttempts && (!timedOut(cause) || s.moved && s.failures == 1)
 }
 
 func (c *Client) report(cause error, wait time.Duration) {

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"errors"
@@ -11,13 +12,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
@@ -46,8 +45,9 @@ type builder struct {
 	kubeVersion string
 	programs    []*program
 
+	*collection
+
 	mu      sync.Mutex
-	blobs   map[digest.Digest]storedBlob
 	clients map[string]func() (*registry.Client, error)
 }
 
@@ -61,7 +61,7 @@ func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, er
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{BuildOptions: o, blobs: map[digest.Digest]storedBlob{}, clients: map[string]func() (*registry.Client, error){}}
+	b := &builder{BuildOptions: o, collection: newCollection(), clients: map[string]func() (*registry.Client, error){}}
 	if b.file, err = releasefile.Parse(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", releaseFile, err)
 	}
@@ -71,9 +71,9 @@ func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, er
 	if b.scratch, err = os.MkdirTemp("", "stm-build-"); err != nil {
 		return nil, err
 	}
-	bundle := &Bundle{name: releaseFile, blobs: b.blobs, close: b.close}
-	if bundle.index, err = b.build(ctx); err == nil {
-		err = bundle.readIndex(ctx)
+	bundle := &Bundle{name: releaseFile, close: b.close}
+	if err = b.build(ctx); err == nil {
+		err = b.finish(ctx, bundle, nil)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.close())
@@ -81,11 +81,24 @@ func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, er
 	return bundle, nil
 }
 
-// build returns the bundle's index. The quick checks come first.
-func (b *builder) build(ctx context.Context) ([]byte, error) {
-	versions, err := b.versionMap()
+// BuildMap makes a signed bundle of a version map alone, as for withdrawing a release.
+func BuildMap(ctx context.Context, mapFile string, key crypto.Signer) (*Bundle, error) {
+	versions, err := readMapFile(mapFile, mapFile)
 	if err != nil {
 		return nil, err
+	}
+	c, bundle := newCollection(), &Bundle{name: mapFile, close: func() error { return nil }}
+	if err := c.addMap(key, versions); err != nil {
+		return nil, err
+	}
+	return bundle, c.finish(ctx, bundle, nil)
+}
+
+// build does the quick checks first.
+func (b *builder) build(ctx context.Context) error {
+	versions, err := b.versionMap()
+	if err != nil {
+		return err
 	}
 	release := &Release{FormatVersion: formatVersion, Version: string(b.file.Version)}
 	for _, removal := range b.file.Remove {
@@ -93,21 +106,30 @@ func (b *builder) build(ctx context.Context) ([]byte, error) {
 	}
 	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.addCharts, b.gatherPrograms, b.addImages, b.addPrograms} {
 		if err := add(ctx, release); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	release.Artifacts = artifactsOf(release)
-	return b.seal(release, versions)
+	b.nameArtifacts(release)
+	return cmp.Or(b.addDocument(b.Key, names.ReleasePath, release.Version, releaseFileName, release), b.addMap(b.Key, versions))
 }
 
-func (b *builder) versionMap() (*versionmap.Map, error) {
-	text, err := readFile(b.path(b.file.VersionMap), maxDocumentSize)
+func readMapFile(path, shown string) (*versionmap.Map, error) {
+	text, err := readFile(path, maxDocumentSize)
 	if err != nil {
-		return nil, fmt.Errorf("versionMap: %w", err)
+		return nil, fmt.Errorf("read the version map: %w", err)
 	}
 	versions, err := versionmap.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", b.file.VersionMap, err)
+		return nil, fmt.Errorf("%s: %w", shown, err)
+	}
+	return versions, nil
+}
+
+func (b *builder) versionMap() (*versionmap.Map, error) {
+	versions, err := readMapFile(b.path(b.file.VersionMap), b.file.VersionMap)
+	if err != nil {
+		return nil, err
 	}
 	entry, listed := versions.Find(string(b.file.Version))
 	if !listed {
@@ -165,18 +187,6 @@ func readLimited(r io.Reader, name string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
 	}
 	return data, err
-}
-
-func (b *builder) add(blob ocispec.Descriptor, content oci.Content) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.blobs[blob.Digest] = storedBlob{blob.Size, content}
-}
-
-func (b *builder) addBlobs(blobs ...oci.Blob) {
-	for _, blob := range blobs {
-		b.add(blob.Descriptor, blob.Content)
-	}
 }
 
 func (b *builder) close() error {

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -9,10 +8,10 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
@@ -114,7 +113,7 @@ func (b *builder) chart(ctx context.Context, entry releasefile.Service) (Chart, 
 		return Chart{}, err
 	}
 	// A tag cannot hold "+", and Helm looks for "_" in its place.
-	c.Artifact = newArtifact(chartsPath+c.Name, strings.ReplaceAll(c.Version, "+", "_"), manifest.Descriptor)
+	c.Artifact = newArtifact(names.ChartsPath+c.Name, strings.ReplaceAll(c.Version, "+", "_"), manifest.Descriptor)
 	if !registry.ValidPath(c.Path) {
 		return Chart{}, fmt.Errorf("its name %q cannot be a repository; use lower-case letters, digits and dashes", c.Name)
 	}
@@ -123,7 +122,7 @@ func (b *builder) chart(ctx context.Context, entry releasefile.Service) (Chart, 
 
 func (b *builder) storeChart(ctx context.Context, source chartSource) (oci.Blob, error) {
 	if source.published != nil {
-		return source.published.Root, source.published.Walk(ctx, b.add)
+		return source.published.Root, source.published.Walk(ctx, b.visitor(names.ChartsPath+source.chart.Name(), b.add))
 	}
 	config, err := oci.NewJSON(chartConfigType, source.chart.Metadata)
 	if err != nil {
@@ -145,7 +144,7 @@ func (b *builder) findImages(c *chart.Chart, entry releasefile.Service) ([]strin
 		if err != nil {
 			return nil, fmt.Errorf("imageValues: %w", err)
 		}
-		values, err := loader.LoadValues(bytes.NewReader(text))
+		values, err := chartpack.LoadValues(text)
 		if err != nil {
 			return nil, fmt.Errorf("imageValues %s: %w", name, err)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/distribution/reference"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
@@ -84,7 +85,7 @@ func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {
 		return wanted.explain(err)
 	}
 	repository := cmp.Or(wanted.As, reference.Path(ref))
-	if slices.Contains([]string{releasePath, channelPath, programsPath}, repository) || path.Dir(repository)+"/" == chartsPath {
+	if slices.Contains([]string{names.ReleasePath, names.ChannelPath, names.ProgramsPath}, repository) || path.Dir(repository)+"/" == names.ChartsPath {
 		return fmt.Errorf("image %s would land at %s, which is kept for releases; give it another path with \"as\"", wanted.Ref, repository)
 	}
 	source, err := b.readImage(ctx, ref, wanted.From)
@@ -95,9 +96,9 @@ func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {
 		return fmt.Errorf("image %s: %s holds another image, %s", wanted.Ref, wanted.From, source.Root.Digest)
 	}
 	*wanted.into = Image{Ref: wanted.Ref, Artifact: newArtifact(repository, tagOf(ref), source.Root.Descriptor)}
-	return wanted.explain(source.Walk(ctx, func(blob ocispec.Descriptor, content oci.Content) {
+	return wanted.explain(source.Walk(ctx, b.visitor(repository, func(blob ocispec.Descriptor, content oci.Content) {
 		b.add(blob, wanted.blamed(content))
-	}))
+	})))
 }
 
 func (w wantedImage) explain(err error) error {

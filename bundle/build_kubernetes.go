@@ -19,6 +19,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
@@ -93,7 +94,7 @@ func (b *builder) addPrograms(ctx context.Context, release *Release) error {
 		}
 		b.addBlobs(manifest, config)
 		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
-		release.Kubernetes.Programs[set[0].platform] = newArtifact(programsPath, tag, manifest.Descriptor)
+		release.Kubernetes.Programs[set[0].platform] = newArtifact(names.ProgramsPath, tag, manifest.Descriptor)
 	}
 	return nil
 }

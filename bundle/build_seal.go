@@ -3,15 +3,15 @@ package bundle
 import (
 	"bytes"
 	"cmp"
+	"crypto"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/opencontainers/image-spec/specs-go"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
 	"github.com/shturval-updater/shturval-updater/versionmap"
@@ -54,53 +54,39 @@ func artifactsOf(r *Release) []Artifact {
 	return slices.Compact(artifacts)
 }
 
-// seal stores and signs the release and the map, and returns the bundle's index.
-func (b *builder) seal(release *Release, versions *versionmap.Map) ([]byte, error) {
-	releaseEntries, err := b.addDocument(releasePath, release.Version, releaseFileName, release)
-	if err != nil {
-		return nil, err
-	}
-	mapEntries, err := b.addDocument(channelPath, mapTag(versions.Channel, versions.Revision), mapFileName, versions)
-	if err != nil {
-		return nil, err
-	}
-	entries := slices.Concat(releaseEntries, mapEntries)
-	for _, a := range release.Artifacts {
-		entries = append(entries, indexEntry(a.Path, cmp.Or(a.Tag, digestTag(a.Digest)), a.descriptor()))
-	}
-	return json.Marshal(ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageIndex, Manifests: entries})
+func (c *collection) addMap(key crypto.Signer, versions *versionmap.Map) error {
+	return c.addDocument(key, names.ChannelPath, names.MapTag(versions.Channel, versions.Revision), mapFileName, versions)
 }
 
-// addDocument returns the index entries of a document and of its signature.
-func (b *builder) addDocument(path, tag, fileName string, value any) ([]ocispec.Descriptor, error) {
+// addDocument stores and signs a release or a map.
+func (c *collection) addDocument(key crypto.Signer, path, tag, fileName string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(data) > maxDocumentSize {
-		return nil, fmt.Errorf("%s would be over the limit of %d MiB", fileName, maxDocumentSize>>20)
+		return fmt.Errorf("%s would be over the limit of %d MiB", fileName, maxDocumentSize>>20)
 	}
 	// Uncompressed, a map keeps its digest when a later stm, with a better compressor, packs it again.
 	var packed bytes.Buffer
 	layer, err := oci.WriteLayer(&packed, oci.Header(fileName, 0o644, int64(len(data))), bytes.NewReader(data), gzip.NoCompression)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	manifest, config, err := oci.NewImage(oci.NoPlatform(), layer)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	signed, err := signature.Sign(b.Key, path, manifest.Digest)
+	signed, err := signature.Sign(key, path, manifest.Digest)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	signatures, signaturesConfig, err := signature.NewManifest(signed.Descriptor)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b.addBlobs(oci.Blob{Descriptor: layer.Descriptor, Data: packed.Bytes()}, config, manifest, signed, signaturesConfig, signatures)
-	return []ocispec.Descriptor{
-		indexEntry(path, tag, manifest.Descriptor),
-		indexEntry(path, signature.Tag(manifest.Digest), signatures.Descriptor),
-	}, nil
+	c.addBlobs(oci.Blob{Descriptor: layer.Descriptor, Data: packed.Bytes()}, config, manifest, signed, signaturesConfig, signatures)
+	c.name(path, tag, manifest.Descriptor)
+	c.name(path, names.SignatureTag(manifest.Digest), signatures.Descriptor)
+	return nil
 }

@@ -10,51 +10,70 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/volume"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// Bundle is a set of signed releases and version maps, with all that the releases name.
-// It comes from Open or Build. It holds the metadata, and reads blobs from where they are when they are needed.
+// Bundle is a set of signed releases and version maps, with all that the releases name. It comes from
+// Open, Build or Download. It holds the metadata, and reads blobs from where they are when they are needed.
 type Bundle struct {
 	// name is how messages call the bundle.
 	name  string
 	index []byte
 	blobs map[digest.Digest]storedBlob
-	// inFile means that the blobs lie in a file that may have been damaged on its way.
-	inFile bool
+	// file is set where the blobs lie in files, which may have been damaged on their way.
+	file *volume.Set
+	// remote means that the blobs are yet to come over a link that may be slow.
+	remote bool
 	close  func() error
 
+	delta     *delta
 	documents []document
-	// nodes lists the manifests of the releases' artifacts, children before their index.
-	nodes []node
+	// nodes lists the manifests of the releases' artifacts and of all referrers, children before their index.
+	nodes       []node
+	attachments []attachment
 }
 
 type storedBlob struct {
 	size    int64
 	content oci.Content
+	// rest, if set, reads on from an offset, unchecked.
+	rest func(ctx context.Context, offset int64) io.ReadCloser
 }
 
 // node is a manifest or an index in one repository.
 type node struct {
-	path     string
+	path string
+	// owner is how messages call the image or the document that the node belongs to.
+	owner    string
 	manifest oci.Blob
 	links    oci.Links
-	// height is 0 for a manifest. An index is higher than all its children.
-	height int
 }
 
-// document is a release or a version map, with its signatures.
+// attachment is a manifest under one of the tags that are made from the digest of its subject:
+// signatures, attestations, or the index of its referrers.
+type attachment struct {
+	node
+	tag     string
+	subject digest.Digest
+}
+
+func (a attachment) listsReferrers() bool { return a.tag == names.ReferrersTag(a.subject) }
+
+// document is a release or a version map.
 type document struct {
 	node
-	tag        string
-	signatures node
+	tag string
+	// signatures holds the layers that may sign it.
+	signatures []ocispec.Descriptor
 	release    *Release
 	versions   *versionmap.Map
 }
 
 func (d document) String() string {
-	if d.path == releasePath {
+	if d.path == names.ReleasePath {
 		return "release " + d.tag
 	}
 	return "version map " + d.tag
@@ -64,8 +83,8 @@ func (d document) String() string {
 func (b *Bundle) Close() error { return b.close() }
 
 func (b *Bundle) content(blob ocispec.Descriptor) oci.Content {
-	if stored, ok := b.blobs[blob.Digest]; ok && stored.size == blob.Size {
-		return stored.content
+	if b.holds(blob) {
+		return b.blobs[blob.Digest].content
 	}
 	return func(context.Context, func(io.Reader) error) error { return missingBlob(blob) }
 }
@@ -78,6 +97,8 @@ func missingBlob(blob ocispec.Descriptor) error {
 type Contents struct {
 	Releases []ReleaseEntry `json:"releases"`
 	Maps     []MapEntry     `json:"maps"`
+	// Since is set in a delta: it is the release whose blobs are left out.
+	Since string `json:"since,omitempty"`
 	// Blobs counts the distinct manifests and blobs, and Size adds up their bytes.
 	Blobs int   `json:"blobs"`
 	Size  int64 `json:"size"`
@@ -98,6 +119,9 @@ type MapEntry struct {
 // Contents describes the bundle. It says nothing of who signed it.
 func (b *Bundle) Contents() Contents {
 	contents := Contents{Releases: []ReleaseEntry{}, Maps: []MapEntry{}, Blobs: len(b.blobs)}
+	if b.delta != nil {
+		contents.Since = b.delta.Version
+	}
 	for _, d := range b.documents {
 		if d.release != nil {
 			contents.Releases = append(contents.Releases, ReleaseEntry{d.manifest.Digest, *d.release})
@@ -117,6 +141,10 @@ func (b *Bundle) Verify(ctx context.Context, keys Keys, onProgress func(Progress
 	if len(keys) == 0 {
 		return errors.New("verifying a bundle needs a public key")
 	}
+	return diagnose(ctx, b.verify(ctx, keys, onProgress), onProgress)
+}
+
+func (b *Bundle) verify(ctx context.Context, keys Keys, onProgress func(Progress)) error {
 	if err := b.checkSignatures(ctx, keys); err != nil {
 		return err
 	}
@@ -130,12 +158,12 @@ func (b *Bundle) Verify(ctx context.Context, keys Keys, onProgress func(Progress
 func (b *Bundle) checkSignatures(ctx context.Context, keys Keys) error {
 	for _, d := range b.documents {
 		// A damaged signature must not be reported as a missing one.
-		for _, layer := range d.signatures.links.Layers {
+		for _, layer := range d.signatures {
 			if err := b.checked(layer)(ctx, oci.Discard); err != nil {
 				return err
 			}
 		}
-		result, err := judge(ctx, b.content, d.signatures.links.Layers, d.manifest.Digest, keys)
+		result, err := judge(ctx, b.content, d.signatures, d.manifest.Digest, keys)
 		if err != nil {
 			return err
 		}
@@ -146,25 +174,35 @@ func (b *Bundle) checkSignatures(ctx context.Context, keys Keys) error {
 	return nil
 }
 
-// ordered lists every blob once, in a fixed order, with what describes the bundle before the layers.
-func (b *Bundle) ordered() []ocispec.Descriptor {
-	var blobs []ocispec.Descriptor
+// everyNode lists what describes the bundle before the rest.
+func (b *Bundle) everyNode() []node {
+	var nodes []node
 	for _, d := range b.documents {
-		blobs = append(blobs, d.manifest.Descriptor, d.signatures.manifest.Descriptor)
-		blobs = append(append(blobs, d.links.Blobs()...), d.signatures.links.Blobs()...)
+		nodes = append(nodes, d.node)
 	}
-	for _, n := range b.nodes {
-		blobs = append(blobs, n.manifest.Descriptor)
+	for _, a := range b.attachments {
+		nodes = append(nodes, a.node)
 	}
-	for _, n := range b.nodes {
-		blobs = append(blobs, n.links.Blobs()...)
+	return append(nodes, b.nodes...)
+}
+
+// ordered lists every blob that the bundle holds once, in a fixed order, with the manifests and documents before the layers.
+func (b *Bundle) ordered() []ocispec.Descriptor {
+	var manifests, rest []ocispec.Descriptor
+	for _, n := range b.everyNode() {
+		manifests, rest = append(manifests, n.manifest.Descriptor), append(rest, n.links.Blobs()...)
 	}
 	seen := map[digest.Digest]bool{}
-	return slices.DeleteFunc(blobs, func(blob ocispec.Descriptor) bool {
+	return slices.DeleteFunc(append(manifests, rest...), func(blob ocispec.Descriptor) bool {
 		repeated := seen[blob.Digest]
 		seen[blob.Digest] = true
-		return repeated
+		return repeated || !b.holds(blob)
 	})
+}
+
+func (b *Bundle) holds(blob ocispec.Descriptor) bool {
+	stored, ok := b.blobs[blob.Digest]
+	return ok && stored.size == blob.Size
 }
 
 func totalSize(blobs []ocispec.Descriptor) (size int64) {

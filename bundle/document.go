@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
@@ -86,7 +87,7 @@ func readMap(ctx context.Context, blobs blobSource, manifest oci.Blob, tag strin
 	if err != nil {
 		return nil, err
 	}
-	if mapTag(m.Channel, m.Revision) != tag {
+	if names.MapTag(m.Channel, m.Revision) != tag {
 		return nil, registry.Errorf(ErrMismatch, "the tag holds revision %d of channel %s instead; remove the tag", m.Revision, m.Channel)
 	}
 	return m, nil

@@ -5,52 +5,65 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/layouttar"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/volume"
 )
 
-// sourceConcurrency is kind to the public registries that a build reads from.
-const sourceConcurrency = 8
-
-// Open reads a bundle file in place. It checks the file's structure and metadata.
-// Layers and signatures are checked by Verify and Load.
-func Open(ctx context.Context, path string) (*Bundle, error) {
-	// This comes first because opening a named pipe would block.
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a plain file; a bundle is read in place, so it cannot be a folder or a pipe", path)
-	}
-	file, err := os.Open(path)
+// Open is OpenAll for paths that must make up one bundle.
+func Open(ctx context.Context, paths ...string) (*Bundle, error) {
+	bundles, err := OpenAll(ctx, paths...)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{name: path, blobs: map[digest.Digest]storedBlob{}, inFile: true, close: file.Close}
-	if err := b.read(ctx, file, info.Size()); err != nil {
-		_ = file.Close()
-		return nil, err
+	if len(bundles) == 1 {
+		return bundles[0], nil
 	}
-	return b, nil
+	var found []string
+	for _, b := range bundles {
+		found, err = append(found, b.name), errors.Join(err, b.Close())
+	}
+	return nil, errors.Join(fmt.Errorf("there are %d bundles (%s); name one, or its volumes", len(bundles), strings.Join(found, ", ")), err)
 }
 
-func (b *Bundle) read(ctx context.Context, file io.ReaderAt, size int64) error {
-	archive, err := layouttar.Read(file, size, formatVersion)
+// OpenAll reads bundles in place. A path is a bundle, one of its volumes, or a folder of those. It checks
+// their structure and metadata. Layers and signatures are checked by Verify and Load.
+func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
+	files, err := volume.Open(ctx, paths, layouttar.Recognize)
 	if err != nil {
-		return fmt.Errorf("%s: %w", b.name, err)
+		return nil, err
+	}
+	bundles := make([]*Bundle, len(files))
+	for i, file := range files {
+		bundles[i] = &Bundle{name: file.Name, blobs: map[digest.Digest]storedBlob{}, file: file, close: file.Close}
+		if err == nil {
+			err = diagnose(ctx, bundles[i].read(ctx), nil)
+		}
+	}
+	if err != nil {
+		for _, b := range bundles {
+			_ = b.Close()
+		}
+		return nil, err
+	}
+	return bundles, nil
+}
+
+func (b *Bundle) read(ctx context.Context) error {
+	archive, err := layouttar.Read(b.file, b.file.Size, formatVersion)
+	if err != nil {
+		return fileError{b, err}
 	}
 	b.index = archive.Index
 	for d, section := range archive.Blobs {
-		b.blobs[d] = storedBlob{section.Size(), oci.Opened(ocispec.Descriptor{Digest: d, Size: section.Size()}, func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(section, 0, section.Size())), nil
-		})}
+		blob := ocispec.Descriptor{Digest: d, Size: section.Size()}
+		b.blobs[d] = storedBlob{size: blob.Size, content: sectionContent(blob, section)}
 	}
 	if err := b.readIndex(ctx); err != nil {
 		return b.damaged(err)
@@ -61,55 +74,50 @@ func (b *Bundle) read(ctx context.Context, file io.ReaderAt, size int64) error {
 	return nil
 }
 
+func sectionContent(blob ocispec.Descriptor, section *io.SectionReader) oci.Content {
+	return oci.Opened(blob, func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(section, 0, section.Size())), nil
+	})
+}
+
+// fileError is a fault in the file or the volumes of a bundle.
+type fileError struct {
+	bundle *Bundle
+	cause  error
+}
+
+func (e fileError) Error() string { return e.bundle.name + ": " + e.cause.Error() }
+func (e fileError) Unwrap() error { return e.cause }
+
 func (b *Bundle) damaged(cause error) error {
 	if errors.Is(cause, context.Canceled) {
 		return cause
 	}
-	return fmt.Errorf("%s: %w", b.name, layouttar.Damaged(cause))
+	return fileError{b, layouttar.Damaged(cause)}
 }
 
-// checked is content whose failure to match its digest is blamed on the bundle's file.
+// checked is content whose failure to match its digest, or to be read at all, is blamed on the bundle's file.
 func (b *Bundle) checked(blob ocispec.Descriptor) oci.Content {
 	return func(ctx context.Context, read func(io.Reader) error) error {
 		err := b.content(blob)(ctx, read)
-		if b.inFile && errors.Is(err, oci.ErrCorrupt) {
+		if failed, ok := errors.AsType[*fs.PathError](err); b.file != nil && (errors.Is(err, oci.ErrCorrupt) || ok && failed.Op == "read") {
 			return b.damaged(err)
 		}
 		return err
 	}
 }
 
-// WriteFile saves the bundle. The file appears only once it is complete, and replaces
-// nothing but another bundle. onProgress may be nil.
-func (b *Bundle) WriteFile(ctx context.Context, path string, onProgress func(Progress)) error {
-	if !replaceable(path) {
-		return fmt.Errorf("%s exists and is not a bundle, so it is left alone; choose another name", path)
+// diagnose turns a fault in a set of volumes into the names of those that are damaged. Other errors pass.
+func diagnose(ctx context.Context, err error, onProgress func(Progress)) error {
+	fault, ok := errors.AsType[fileError](err)
+	if !ok {
+		return err
 	}
-	blobs := b.ordered()
-	return atomicfile.Write(path, 0o644, func(file *os.File) error {
-		offsets, err := layouttar.Prepare(file, formatVersion, b.index, blobs)
-		if err != nil {
+	if file := fault.bundle.file; file.Split() {
+		meter := startMeter(onProgress, "Looking for the damaged volumes", file.Size)
+		if err := file.Check(ctx, func(r io.Reader) io.Reader { return meter.count(ctx, r, new(int64)) }); err != nil {
 			return err
 		}
-		meter := startMeter(onProgress, "Writing "+path, totalSize(blobs))
-		return each(ctx, sourceConcurrency, blobs, func(ctx context.Context, blob ocispec.Descriptor) error {
-			return meter.watch(b.checked(blob))(ctx, func(r io.Reader) error {
-				_, err := io.Copy(io.NewOffsetWriter(file, offsets[blob.Digest]), r)
-				return err
-			})
-		})
-	})
-}
-
-func replaceable(path string) bool {
-	// Why a path cannot be looked at comes out when it is written to.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return err != nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	return layouttar.Replaceable(file)
+	return fault
 }

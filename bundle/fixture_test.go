@@ -152,7 +152,8 @@ func (p *publisher) tryBuild() (string, error) {
 	if err != nil {
 		return file, err
 	}
-	return file, errors.Join(b.WriteFile(p.t.Context(), file, nil), b.Close())
+	_, err = b.WriteFile(p.t.Context(), file, bundle.WriteOptions{})
+	return file, errors.Join(err, b.Close())
 }
 
 func (p *publisher) build() string {
@@ -222,14 +223,12 @@ func (m *mirror) written() []string {
 }
 
 func tryLoad(t testing.TB, o bundle.LoadOptions, files ...string) (*bundle.LoadResult, error) {
-	var bundles []*bundle.Bundle
-	for _, file := range files {
-		b, err := bundle.Open(t.Context(), file)
-		if err != nil {
-			return nil, err
-		}
+	bundles, err := bundle.OpenAll(t.Context(), files...)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range bundles {
 		defer func() { _ = b.Close() }()
-		bundles = append(bundles, b)
 	}
 	return bundle.Load(t.Context(), bundles, o)
 }

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -15,16 +17,19 @@ type LoadOptions struct {
 	To []Registry
 	// Keys must include a signer of every release and map. With none, signatures are copied unchecked.
 	Keys Keys
+	// DryRun writes nothing, and reports what a load would do if the registries mount blobs.
+	DryRun bool
 	// OnProgress may be nil.
 	OnProgress func(Progress)
 }
 
 // LoadResult tells what a load did.
 type LoadResult struct {
-	// Releases and Maps hold the tags that are now in every registry.
+	// Releases and Maps hold the tags that are now in every registry whose Error is empty.
 	Releases          []string   `json:"releases"`
 	Maps              []string   `json:"maps"`
 	SignaturesChecked bool       `json:"signaturesChecked"`
+	DryRun            bool       `json:"dryRun,omitempty"`
 	Registries        []Transfer `json:"registries"`
 }
 
@@ -36,45 +41,68 @@ type Transfer struct {
 	MountedBlobs  int    `json:"mountedBlobs"`
 	PresentBlobs  int    `json:"presentBlobs"`
 	WrittenTags   int    `json:"writtenTags"`
-	// Warnings names each tag that was left alone because it holds something else.
+	// Uploads gives the uploaded bytes by image, chart, release or map. A shared blob counts for one of them.
+	Uploads map[string]int64 `json:"uploads,omitempty"`
+	// Warnings names each tag that was left alone or could not be written.
 	Warnings []string `json:"warnings,omitempty"`
+	// Error says why the load into this registry failed.
+	Error string `json:"error,omitempty"`
 }
 
 // Load copies bundles into registries. It sends only what is missing, never deletes, and moves no tag but
 // that of a list of signatures. A release appears only once all that it names is there, and the maps
 // appear last, so a load that fails or is interrupted offers nothing broken and can simply be repeated.
+//
+// A registry that fails does not stop the others: Load then returns both the result and the errors of those
+// that failed. A fault in the bundles stops all, and there is no result.
 func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, error) {
+	p, err := planLoad(ctx, bundles, o)
+	if err != nil {
+		return nil, diagnose(ctx, err, o.OnProgress)
+	}
+	result := p.newResult(o)
+	var failures []error
+	for _, target := range o.To {
+		l := &registryLoader{plan: p, dryRun: o.DryRun, onProgress: o.OnProgress}
+		err := l.loadInto(ctx, target)
+		if l.client != nil {
+			defer l.client.Close()
+		}
+		if errors.As(err, new(sourceError)) || errors.As(err, new(fileError)) || ctx.Err() != nil {
+			return nil, diagnose(ctx, cmp.Or(err, ctx.Err()), o.OnProgress)
+		} else if err != nil {
+			l.transfer.Error, failures = err.Error(), append(failures, err)
+		} else if p.relay == nil && !o.DryRun {
+			p.relay = l.client
+		}
+		slices.Sort(l.transfer.Warnings)
+		result.Registries = append(result.Registries, l.transfer)
+	}
+	return result, errors.Join(failures...)
+}
+
+// sourceError is a failure of the registry that a bundle is downloaded from, which no other target would mend.
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }
+
+func planLoad(ctx context.Context, bundles []*Bundle, o LoadOptions) (*plan, error) {
 	if len(bundles) == 0 || len(o.To) == 0 {
 		return nil, errors.New("loading needs a bundle and a registry")
 	}
-	result := &LoadResult{Releases: []string{}, Maps: []string{}, SignaturesChecked: len(o.Keys) > 0}
 	for _, b := range bundles {
-		if !result.SignaturesChecked {
+		if len(o.Keys) == 0 {
 			break
 		}
 		if err := b.checkSignatures(ctx, o.Keys); err != nil {
 			return nil, err
 		}
 	}
-	p, err := newPlan(bundles)
-	if err != nil {
-		return nil, err
-	}
-	loaders, err := connect(ctx, p, o)
-	defer func() {
-		for _, l := range loaders {
-			l.client.Close()
-		}
-	}()
-	if err != nil {
-		return nil, err
-	}
-	for _, l := range loaders {
-		if err := l.load(ctx); err != nil {
-			return nil, err
-		}
-		result.Registries = append(result.Registries, l.transfer)
-	}
+	return newPlan(bundles)
+}
+
+func (p *plan) newResult(o LoadOptions) *LoadResult {
+	result := &LoadResult{Releases: []string{}, Maps: []string{}, SignaturesChecked: len(o.Keys) > 0, DryRun: o.DryRun}
 	for _, d := range p.documents {
 		if d.release != nil {
 			result.Releases = append(result.Releases, d.tag)
@@ -82,52 +110,47 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 			result.Maps = append(result.Maps, d.tag)
 		}
 	}
-	return result, nil
-}
-
-// connect looks for conflicts in every registry before any is written to.
-func connect(ctx context.Context, p *plan, o LoadOptions) ([]*registryLoader, error) {
-	var loaders []*registryLoader
-	for _, target := range o.To {
-		client, err := target.client(true)
-		if err != nil {
-			return loaders, err
-		}
-		l := &registryLoader{plan: p, client: client, onProgress: o.OnProgress, transfer: Transfer{Location: client.Location().String()}}
-		loaders = append(loaders, l)
-		err = each(ctx, registry.Concurrency, p.documents, func(ctx context.Context, d *plannedDocument) error {
-			_, err := l.holds(ctx, d)
-			return err
-		})
-		if err != nil {
-			return loaders, err
-		}
-	}
-	return loaders, nil
+	return result
 }
 
 // registryLoader carries out a plan in one registry.
 type registryLoader struct {
 	*plan
 	client     *registry.Client
+	dryRun     bool
 	onProgress func(Progress)
 
 	mu       sync.Mutex
 	transfer Transfer
 }
 
-func (l *registryLoader) load(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{l.loadBlobs, l.loadManifests, l.loadDocuments} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err error) {
+	l.transfer = Transfer{Location: target.Location, Uploads: map[string]int64{}}
+	if l.client, err = target.client(true); err != nil {
+		return err
 	}
-	slices.Sort(l.transfer.Warnings)
-	return nil
+	l.transfer.Location = l.client.Location().String()
+	startMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
+	// This finds a conflict before any write, and a wrong address or password with few requests.
+	err = each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
+		_, err := l.holds(ctx, d)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.loadContent(ctx); err != nil {
+		return err
+	}
+	return l.loadDocuments(ctx)
 }
 
 func (l *registryLoader) record(change func(*Transfer)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.transfer)
+}
+
+func (l *registryLoader) warn(format string, args ...any) {
+	l.record(func(t *Transfer) { t.Warnings = append(t.Warnings, fmt.Sprintf(format, args...)) })
 }

@@ -3,137 +3,157 @@ package bundle
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
-// placement is a blob in one repository.
-type placement struct {
-	*plannedBlob
-	path    string
-	present bool
-	// from is the repository to mount the blob from.
-	from string
+// contentLoad is what is left to do in one registry before the releases and maps, given what it has.
+// Each manifest is written as soon as its own blobs are there.
+type contentLoad struct {
+	*registryLoader
+	// provider holds the task after which a blob or a manifest is in a repository.
+	blobProvider, manifestProvider map[place]*task
+	// The phases run one after another, each with the tasks that wait for it.
+	checks, uploads, refused phase
 }
 
-// blobCopy is a blob in one bundle.
-type blobCopy struct {
-	*plannedBlob
-	bundle *Bundle
+// phase is one step of the progress.
+type phase struct {
+	queue
+	size  int64
+	meter *meter
 }
 
-// blobWork is what is left to do, given what a registry has.
-type blobWork struct {
-	uploads, mounts []*placement
-	// unread holds the copies that no upload reads, and so checks. A damaged file must fail
-	// wherever it is loaded, or it would pass here and be carried on to an empty registry.
-	unread []blobCopy
+func (p *phase) add(t *task) {
+	p.size += t.size
+	p.queue.add(t)
 }
 
-func (l *registryLoader) loadBlobs(ctx context.Context) error {
-	startMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
-	placements, err := l.survey(ctx)
+func (l *registryLoader) loadContent(ctx context.Context) error {
+	byBlob, err := l.survey(ctx)
 	if err != nil {
 		return err
 	}
-	work := divide(placements)
-	if err := l.checkUnread(ctx, work.unread); err != nil {
+	c := &contentLoad{registryLoader: l, blobProvider: map[place]*task{}, manifestProvider: map[place]*task{}}
+	for _, places := range byBlob {
+		c.addBlob(places)
+	}
+	c.addManifests()
+	if err := c.run(ctx, &c.checks, "Checking the blobs that need no upload"); err != nil {
 		return err
 	}
-	if err := l.upload(ctx, "Uploading to "+l.transfer.Location, work.uploads); err != nil {
+	if err := c.run(ctx, &c.uploads, "Uploading to "+l.transfer.Location); err != nil {
 		return err
 	}
-	var refused []*placement
-	err = each(ctx, registry.Concurrency, work.mounts, func(ctx context.Context, p *placement) error {
-		mounted := l.client.MountBlob(ctx, p.path, p.from, p.Descriptor)
-		l.record(func(t *Transfer) {
+	if err := c.run(ctx, &c.refused, "Uploading the blobs that "+l.transfer.Location+" would not mount"); err != nil {
+		return err
+	}
+	for _, blob := range l.blobs {
+		blob.unread = nil
+	}
+	return nil
+}
+
+func (c *contentLoad) run(ctx context.Context, p *phase, step string) error {
+	if p.meter = new(meter); p.size > 0 && !c.dryRun {
+		p.meter = startMeter(c.onProgress, step, p.size)
+	}
+	return p.run(ctx, registry.Concurrency)
+}
+
+// addBlob sends a blob at most once, and mounts it wherever else it is needed.
+func (c *contentLoad) addBlob(places []*placement) {
+	source, unread := places[0], places[0].unread
+	var upload *task
+	if i := slices.IndexFunc(places, isPresent); i >= 0 {
+		source = places[i]
+	} else {
+		upload = c.upload(&c.uploads, source, c.content(source, ""))
+		unread = slices.DeleteFunc(slices.Clone(unread), func(b *Bundle) bool { return b == source.holders[0] })
+		c.blobProvider[place{source.path, source.Digest}] = upload
+	}
+	for _, p := range places {
+		if p != source && !p.present && !p.ofBase {
+			mount := c.mount(p, source.path)
+			mount.needs(upload)
+			c.uploads.add(mount)
+			c.blobProvider[place{p.path, p.Digest}] = mount
+		}
+	}
+	// A damaged file must fail wherever it is loaded, or it would pass here and be carried on to an empty registry.
+	for _, b := range unread {
+		if !c.dryRun {
+			c.checks.add(&task{size: source.Size, run: func(ctx context.Context) error {
+				return c.checks.meter.watch(b.checked(source.Descriptor))(ctx, oci.Discard)
+			}})
+		}
+	}
+}
+
+// content reads a blob from the nearest place. from is a repository of this registry that has it, or "".
+func (c *contentLoad) content(p *placement, from string) oci.Content {
+	switch {
+	case len(p.holders) == 0 || p.holders[0].remote && from != "":
+		return c.client.Blob(from, p.Descriptor)
+	case !p.holders[0].remote:
+		return p.holders[0].checked(p.Descriptor)
+	case c.relay != nil:
+		return c.relay.Blob(p.path, p.Descriptor)
+	}
+	return func(ctx context.Context, read func(io.Reader) error) error {
+		if err := p.holders[0].content(p.Descriptor)(ctx, read); err != nil {
+			return sourceError{missingAtSource(err, p.Digest)}
+		}
+		return nil
+	}
+}
+
+func (c *contentLoad) upload(in *phase, p *placement, content oci.Content) *task {
+	t := &task{size: p.Size, run: func(ctx context.Context) error {
+		if !c.dryRun {
+			if err := c.client.PushBlob(ctx, p.path, p.Descriptor, in.meter.watch(content)); err != nil {
+				return fmt.Errorf("%s: %w", p.owner, err)
+			}
+		}
+		c.record(func(t *Transfer) {
+			t.UploadedBlobs, t.UploadedBytes, t.Uploads[p.owner] = t.UploadedBlobs+1, t.UploadedBytes+p.Size, t.Uploads[p.owner]+p.Size
+		})
+		return nil
+	}}
+	in.add(t)
+	return t
+}
+
+// mount leaves a blob that the registry will not mount to a later phase, so that the total of this one holds.
+func (c *contentLoad) mount(p *placement, from string) *task {
+	t := &task{}
+	t.run = func(ctx context.Context) error {
+		mounted := c.dryRun || c.client.MountBlob(ctx, p.path, from, p.Descriptor)
+		c.record(func(transfer *Transfer) {
 			if mounted {
-				t.MountedBlobs++
+				transfer.MountedBlobs++
 			} else {
-				refused = append(refused, p)
+				c.upload(&c.refused, p, c.content(p, from)).next, t.next = t.next, nil
 			}
 		})
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return l.upload(ctx, "Uploading the blobs that "+l.transfer.Location+" would not mount", refused)
+	return t
 }
 
-// survey asks for every blob in every repository. A tag or a manifest proves nothing about what lies below it.
-func (l *registryLoader) survey(ctx context.Context) ([][]*placement, error) {
-	byBlob := make([][]*placement, len(l.blobs))
-	for i, blob := range l.blobs {
-		for _, path := range blob.paths {
-			byBlob[i] = append(byBlob[i], &placement{plannedBlob: blob, path: path})
+func (c *contentLoad) addManifests() {
+	for _, m := range c.manifests {
+		t := &task{run: func(ctx context.Context) error { return c.loadManifest(ctx, m) }}
+		for _, blob := range m.links.Blobs() {
+			t.needs(c.blobProvider[place{m.path, blob.Digest}])
 		}
+		for _, child := range m.links.Manifests {
+			t.needs(c.manifestProvider[place{m.path, child.Digest}])
+		}
+		c.manifestProvider[m.place()] = t
+		c.checks.add(t)
 	}
-	return byBlob, each(ctx, registry.Concurrency, slices.Concat(byBlob...), func(ctx context.Context, p *placement) (err error) {
-		if p.present, err = l.client.HasBlob(ctx, p.path, p.Descriptor); err != nil {
-			return fmt.Errorf("look into %s: %w", p.path, err)
-		}
-		if p.present {
-			l.record(func(t *Transfer) { t.PresentBlobs++ })
-		}
-		return nil
-	})
-}
-
-func divide(byBlob [][]*placement) blobWork {
-	var work blobWork
-	for _, places := range byBlob {
-		source, holders := places[0], places[0].holders
-		if i := slices.IndexFunc(places, func(p *placement) bool { return p.present }); i >= 0 {
-			source = places[i]
-		} else {
-			work.uploads, holders = append(work.uploads, source), holders[1:]
-		}
-		for _, p := range places {
-			if p != source && !p.present {
-				p.from = source.path
-				work.mounts = append(work.mounts, p)
-			}
-		}
-		for _, holder := range holders {
-			if holder.inFile {
-				work.unread = append(work.unread, blobCopy{source.plannedBlob, holder})
-			}
-		}
-	}
-	return work
-}
-
-func (l *registryLoader) checkUnread(ctx context.Context, copies []blobCopy) error {
-	var size int64
-	for _, c := range copies {
-		size += c.Size
-	}
-	if size == 0 {
-		return nil
-	}
-	meter := startMeter(l.onProgress, "Checking the blobs that need no upload", size)
-	return each(ctx, localConcurrency, copies, func(ctx context.Context, c blobCopy) error {
-		return meter.watch(c.bundle.checked(c.Descriptor))(ctx, oci.Discard)
-	})
-}
-
-func (l *registryLoader) upload(ctx context.Context, step string, uploads []*placement) error {
-	if len(uploads) == 0 {
-		return nil
-	}
-	var size int64
-	for _, p := range uploads {
-		size += p.Size
-	}
-	meter := startMeter(l.onProgress, step, size)
-	return each(ctx, registry.Concurrency, uploads, func(ctx context.Context, p *placement) error {
-		if err := l.client.PushBlob(ctx, p.path, p.Descriptor, meter.watch(p.holders[0].checked(p.Descriptor))); err != nil {
-			return err
-		}
-		l.record(func(t *Transfer) { t.UploadedBlobs, t.UploadedBytes = t.UploadedBlobs+1, t.UploadedBytes+p.Size })
-		return nil
-	})
 }

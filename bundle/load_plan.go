@@ -7,26 +7,37 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
 // plan is all that a set of bundles needs in a registry, with each thing listed once.
 type plan struct {
-	// blobs has the largest first, so that no long upload is left to run alone at the end.
 	blobs []*plannedBlob
-	// levels[h] holds the manifests of height h. A registry refuses an index before its children.
-	levels    [][]*plannedManifest
+	// manifests has children before their index, as a registry refuses them the other way round.
+	manifests []*plannedManifest
 	documents []*plannedDocument
+	// attached holds, by subject, the attachments of all bundles.
+	attached map[place][]attachment
+	// relay is a registry that has it all. What was downloaded is copied on from there, not downloaded again.
+	relay *registry.Client
 
-	blobsByDigest   map[digest.Digest]*plannedBlob
-	manifestsByName map[string]*plannedManifest
+	blobsByDigest    map[digest.Digest]*plannedBlob
+	manifestsByPlace map[place]*plannedManifest
 }
 
 type plannedBlob struct {
 	ocispec.Descriptor
-	// holders are the bundles that have the blob, and paths the repositories that need it.
+	// holders are the bundles that have the blob. With none, delta is one that leaves it out.
 	holders []*Bundle
-	paths   []string
+	delta   *Bundle
+	// unread holds those of the holders' files in which the blob has not been checked yet.
+	unread []*Bundle
+	needs  []need
 }
+
+// need is a repository that needs a blob, and the image for which it does.
+type need struct{ path, owner string }
 
 type plannedManifest struct {
 	node
@@ -45,27 +56,27 @@ type ownTag struct {
 type plannedDocument struct {
 	document
 	source string
-	// signed holds the signature manifest of each bundle that has the document.
-	signed []node
 }
 
 func newPlan(bundles []*Bundle) (*plan, error) {
-	p := &plan{blobsByDigest: map[digest.Digest]*plannedBlob{}, manifestsByName: map[string]*plannedManifest{}}
+	p := &plan{attached: map[place][]attachment{}, blobsByDigest: map[digest.Digest]*plannedBlob{}, manifestsByPlace: map[place]*plannedManifest{}}
 	for _, b := range bundles {
-		for _, n := range b.nodes {
+		for _, n := range b.everyNode() {
 			p.addBlobs(b, n)
+		}
+		for _, n := range b.nodes {
 			p.addManifest(n)
 		}
+		for _, a := range b.attachments {
+			p.attached[place{a.path, a.subject}] = append(p.attached[place{a.path, a.subject}], a)
+		}
 		for _, d := range b.documents {
-			p.addBlobs(b, d.node)
-			p.addBlobs(b, d.signatures)
 			if err := p.addDocument(b, d); err != nil {
 				return nil, err
 			}
 		}
 	}
 	p.addOwnTags()
-	slices.SortStableFunc(p.blobs, func(a, b *plannedBlob) int { return cmp.Compare(b.Size, a.Size) })
 	return p, nil
 }
 
@@ -76,35 +87,31 @@ func (p *plan) addBlobs(b *Bundle, n node) {
 			blob = &plannedBlob{Descriptor: descriptor}
 			p.blobsByDigest[blob.Digest], p.blobs = blob, append(p.blobs, blob)
 		}
-		if !slices.Contains(blob.holders, b) {
-			blob.holders = append(blob.holders, b)
+		if !b.holds(descriptor) {
+			blob.delta = b
+		} else if !slices.Contains(blob.holders, b) {
+			if blob.holders = append(blob.holders, b); b.file != nil {
+				blob.unread = append(blob.unread, b)
+			}
 		}
-		if !slices.Contains(blob.paths, n.path) {
-			blob.paths = append(blob.paths, n.path)
+		if !slices.ContainsFunc(blob.needs, func(other need) bool { return other.path == n.path }) {
+			blob.needs = append(blob.needs, need{n.path, n.owner})
 		}
 	}
 }
 
 func (p *plan) addManifest(n node) {
-	name := Artifact{Path: n.path, Digest: n.manifest.Digest}.name()
-	if p.manifestsByName[name] != nil {
-		return
+	if p.manifestsByPlace[n.place()] == nil {
+		m := &plannedManifest{node: n}
+		p.manifestsByPlace[n.place()], p.manifests = m, append(p.manifests, m)
 	}
-	for len(p.levels) <= n.height {
-		p.levels = append(p.levels, nil)
-	}
-	p.manifestsByName[name] = &plannedManifest{node: n}
-	p.levels[n.height] = append(p.levels[n.height], p.manifestsByName[name])
 }
 
 func (p *plan) addDocument(b *Bundle, d document) error {
 	i := slices.IndexFunc(p.documents, func(other *plannedDocument) bool { return other.path == d.path && other.tag == d.tag })
-	switch {
-	case i < 0:
-		p.documents = append(p.documents, &plannedDocument{document: d, source: b.name, signed: []node{d.signatures}})
-	case p.documents[i].manifest.Digest == d.manifest.Digest:
-		p.documents[i].signed = append(p.documents[i].signed, d.signatures)
-	default:
+	if i < 0 {
+		p.documents = append(p.documents, &plannedDocument{document: d, source: b.name})
+	} else if p.documents[i].manifest.Digest != d.manifest.Digest {
 		return fmt.Errorf("%s and %s both hold %s, with different content; load only one of them", p.documents[i].source, b.name, d)
 	}
 	return nil
@@ -113,7 +120,7 @@ func (p *plan) addDocument(b *Bundle, d document) error {
 func (p *plan) addOwnTags() {
 	owners, seen := map[string]digest.Digest{}, map[Artifact]bool{}
 	add := func(a Artifact, forKubeadm bool) {
-		manifest := p.manifestsByName[Artifact{Path: a.Path, Digest: a.Digest}.name()]
+		manifest := p.manifestsByPlace[place{a.Path, a.Digest}]
 		if a.Tag == "" || manifest == nil || seen[a] {
 			return
 		}

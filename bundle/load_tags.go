@@ -1,47 +1,43 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/signature"
+	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-func (l *registryLoader) loadManifests(ctx context.Context) error {
-	for _, level := range l.levels {
-		if err := each(ctx, registry.Concurrency, level, l.loadManifest); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// loadManifest gives a manifest its own tags, and the one made from its digest. Some registries take only one.
 func (l *registryLoader) loadManifest(ctx context.Context, m *plannedManifest) error {
-	// The digest's tag comes first. That mends a lost manifest, behind which its other tags look free.
-	for _, tag := range slices.Concat([]ownTag{{name: digestTag(m.manifest.Digest)}}, m.tags) {
+	stored := false
+	for _, tag := range slices.Concat(m.tags, []ownTag{{name: names.DigestTag(m.manifest.Digest)}}) {
+		last := tag.name == names.DigestTag(m.manifest.Digest)
 		current, err := l.tagged(ctx, m.path, tag.name)
 		switch {
 		case err != nil:
 			return err
 		case current.Digest == m.manifest.Digest:
-		case current.Digest != "" && tag.name == digestTag(m.manifest.Digest):
-			// Passing over this one would publish a release without the manifest.
+			stored = true
+		case current.Digest != "" && last:
 			return fmt.Errorf("%s/%s:%s holds other content than its name says; delete it from the registry and load the bundle again", l.transfer.Location, m.path, tag.name)
-		case current.Digest != "":
-			l.warnTaken(m, tag, current.Digest)
-		case tag.lostTo != "":
-			l.warnTaken(m, tag, tag.lostTo)
+		case current.Digest != "" || tag.lostTo != "":
+			l.warnTaken(m, tag, cmp.Or(current.Digest, tag.lostTo))
 		default:
-			if err := l.writeTag(ctx, m.path, tag.name, m.manifest); err != nil {
-				return err
+			err := l.writeTag(ctx, m.path, tag.name, m.manifest)
+			if errors.Is(err, registry.ErrRefused) && stored && !tag.forKubeadm {
+				l.warn("%v; %s is there under another tag", err, m.owner)
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", m.owner, err)
 			}
+			stored = true
 		}
 	}
 	return nil
@@ -52,8 +48,7 @@ func (l *registryLoader) warnTaken(m *plannedManifest, tag ownTag, owner digest.
 	if tag.forKubeadm {
 		consequence = "kubeadm pulls by tag, so clusters will refuse the release until you remove that tag and load again"
 	}
-	warning := fmt.Sprintf("%s/%s:%s stays at %s, though the release has %s; %s", l.transfer.Location, m.path, tag.name, owner, m.manifest.Digest, consequence)
-	l.record(func(t *Transfer) { t.Warnings = append(t.Warnings, warning) })
+	l.warn("%s/%s:%s stays at %s, though the release has %s; %s", l.transfer.Location, m.path, tag.name, owner, m.manifest.Digest, consequence)
 }
 
 // tagged returns the manifest under a tag. Its digest is empty if the tag is free.
@@ -66,8 +61,10 @@ func (l *registryLoader) tagged(ctx context.Context, path, tag string) (oci.Blob
 }
 
 func (l *registryLoader) writeTag(ctx context.Context, path, tag string, manifest oci.Blob) error {
-	if err := l.client.PushManifest(ctx, path, tag, manifest); err != nil {
-		return fmt.Errorf("write %s:%s: %w", path, tag, err)
+	if !l.dryRun {
+		if err := l.client.PushManifest(ctx, path, tag, manifest); err != nil {
+			return fmt.Errorf("write the tag %s: %w", tag, err)
+		}
 	}
 	l.record(func(t *Transfer) { t.WrittenTags++ })
 	return nil
@@ -86,8 +83,13 @@ func (l *registryLoader) holds(ctx context.Context, d *plannedDocument) (bool, e
 	return false, fmt.Errorf("%s already has a different %s (%s, not %s), and such a tag never moves; %s", l.transfer.Location, d, current.Digest, d.manifest.Digest, remedy)
 }
 
+// loadDocuments writes the signatures of the images, then the releases, and the maps last.
 func (l *registryLoader) loadDocuments(ctx context.Context) error {
-	for _, path := range []string{releasePath, channelPath} {
+	err := each(ctx, registry.Concurrency, l.manifests, func(ctx context.Context, m *plannedManifest) error { return l.loadAttachments(ctx, m.node) })
+	if err != nil {
+		return err
+	}
+	for _, path := range []string{names.ReleasePath, names.ChannelPath} {
 		documents := slices.DeleteFunc(slices.Clone(l.documents), func(d *plannedDocument) bool { return d.path != path })
 		if err := each(ctx, registry.Concurrency, documents, l.loadDocument); err != nil {
 			return err
@@ -97,63 +99,27 @@ func (l *registryLoader) loadDocuments(ctx context.Context) error {
 }
 
 func (l *registryLoader) loadDocument(ctx context.Context, d *plannedDocument) error {
-	if err := l.loadSignatures(ctx, d); err != nil {
+	if err := l.loadAttachments(ctx, d.node); err != nil {
 		return err
 	}
 	// The first look may be hours old by now.
-	if present, err := l.holds(ctx, d); err != nil || present {
-		return err
+	present, err := l.holds(ctx, d)
+	if err == nil && !present {
+		if err := l.writeTag(ctx, d.path, d.tag, d.manifest); err != nil {
+			return fmt.Errorf("%s: %w", d, err)
+		}
 	}
-	return l.writeTag(ctx, d.path, d.tag, d.manifest)
+	// An old map is usual beside an old release. Alone, it was meant to change something.
+	if err == nil && !slices.ContainsFunc(l.documents, func(d *plannedDocument) bool { return d.release != nil }) {
+		err = l.warnIfOutdated(ctx, d.versions)
+	}
+	return err
 }
 
-// loadSignatures adds to the signatures in the registry, so that clusters which trust another key keep working.
-func (l *registryLoader) loadSignatures(ctx context.Context, d *plannedDocument) error {
-	tag := signature.Tag(d.manifest.Digest)
-	layers, err := l.storedSignatures(ctx, d.path, tag)
-	if err != nil {
-		return err
+func (l *registryLoader) warnIfOutdated(ctx context.Context, m *versionmap.Map) error {
+	tags, err := l.client.Tags(ctx, names.ChannelPath)
+	if highest, _ := highestRevision(tags, m.Channel); highest > m.Revision {
+		l.warn("%s has revision %d of channel %s, so revision %d is not in force; raise the revision", l.transfer.Location, highest, m.Channel, m.Revision)
 	}
-	stored := len(layers)
-	for _, signed := range d.signed {
-		for _, layer := range signed.links.Layers {
-			if !slices.ContainsFunc(layers, func(other ocispec.Descriptor) bool { return signature.Same(layer, other) }) {
-				layers = append(layers, layer)
-			}
-		}
-	}
-	if len(layers) == stored {
-		return nil
-	}
-	manifest, config, err := signature.NewManifest(layers...)
-	if err != nil {
-		return err
-	}
-	if l.blobsByDigest[config.Digest] == nil {
-		if err := l.client.PushBlob(ctx, d.path, config.Descriptor, config.Content); err != nil {
-			return err
-		}
-	}
-	return l.writeTag(ctx, d.path, tag, manifest)
-}
-
-func (l *registryLoader) storedSignatures(ctx context.Context, path, tag string) ([]ocispec.Descriptor, error) {
-	current, err := l.tagged(ctx, path, tag)
-	if err != nil || current.Digest == "" {
-		return nil, err
-	}
-	links, err := oci.ParseLinks(current)
-	if err != nil {
-		return nil, fmt.Errorf("read the signatures at %s:%s: %w", path, tag, err)
-	}
-	// A registry refuses a manifest that names a blob which it has lost.
-	var layers []ocispec.Descriptor
-	for _, layer := range links.Layers {
-		if present, err := l.client.HasBlob(ctx, path, layer); err != nil {
-			return nil, err
-		} else if present {
-			layers = append(layers, layer)
-		}
-	}
-	return layers, nil
+	return err
 }

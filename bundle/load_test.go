@@ -148,8 +148,7 @@ func TestAConflictFailsBeforeAnyWrite(t *testing.T) {
 		p.edit(tt.file, tt.old, tt.replacement)
 		second := p.build()
 
-		_, err := tryLoad(t, bundle.LoadOptions{To: []bundle.Registry{fresh.Registry, m.Registry}}, second)
-		wantError(t, err, nil, "already has a different "+tt.want)
+		wantError(t, m.tryLoad(second), nil, "already has a different "+tt.want)
 		wantError(t, fresh.tryLoad(first, second), nil, "both hold "+tt.want)
 		if writes := slices.Concat(fresh.written(), m.written()); len(writes) > 0 {
 			t.Errorf("wrote %v", writes)

@@ -36,27 +36,31 @@ func startMeter(report func(Progress), step string, total int64) *meter {
 }
 
 // watch counts the bytes of content as they are read. Bytes that are read again count once.
-func (m *meter) watch(content oci.Content) oci.Content {
-	if m.report == nil {
-		return content
-	}
-	var furthest int64
+func (m *meter) watch(content oci.Content) oci.Content { return m.watchFrom(content, 0) }
+
+// watchFrom leaves out the bytes before an offset.
+func (m *meter) watchFrom(content oci.Content, furthest int64) oci.Content {
 	return func(ctx context.Context, read func(io.Reader) error) error {
-		return content(ctx, func(r io.Reader) error {
-			var position int64
-			return read(oci.ReaderFunc(func(p []byte) (int, error) {
-				n, err := r.Read(p)
-				m.mu.Lock()
-				defer m.mu.Unlock()
-				if position += int64(n); position > furthest && ctx.Err() == nil {
-					m.state.Done += position - furthest
-					furthest = position
-					m.report(m.state)
-				}
-				return n, err
-			}))
-		})
+		return content(ctx, func(r io.Reader) error { return read(m.count(ctx, r, &furthest)) })
 	}
+}
+
+func (m *meter) count(ctx context.Context, r io.Reader, furthest *int64) io.Reader {
+	if m.report == nil {
+		return r
+	}
+	var position int64
+	return oci.ReaderFunc(func(p []byte) (int, error) {
+		n, err := r.Read(p)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if position += int64(n); position > *furthest && ctx.Err() == nil {
+			m.state.Done += position - *furthest
+			*furthest = position
+			m.report(m.state)
+		}
+		return n, err
+	})
 }
 
 // each works on up to limit items at a time, and stops at the first error.

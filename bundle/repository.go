@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/signature"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -24,12 +25,21 @@ type Registry struct {
 	PlainHTTP bool
 	// CA holds PEM certificates that are trusted besides the system's.
 	CA []byte
+	// ClientCert and ClientKey are PEM, for a registry that asks clients for a certificate.
+	ClientCert, ClientKey []byte
 	// Credentials is nil for anonymous access.
 	Credentials auth.CredentialFunc
+	// Concurrency bounds the requests in flight. 0 means 32.
+	Concurrency int
+	// OnRetry, if set, learns of each failure after which a request is repeated. It is called concurrently.
+	OnRetry func(cause error, wait time.Duration)
 }
 
 func (r Registry) client(patient bool) (*registry.Client, error) {
-	return registry.New(registry.Options{Location: r.Location, PlainHTTP: r.PlainHTTP, CA: r.CA, Credentials: r.Credentials, Patient: patient})
+	return registry.New(registry.Options{
+		Location: r.Location, PlainHTTP: r.PlainHTTP, CA: r.CA, ClientCert: r.ClientCert, ClientKey: r.ClientKey,
+		Credentials: r.Credentials, Concurrency: r.Concurrency, OnRetry: r.OnRetry, Patient: patient,
+	})
 }
 
 // Repository reads the releases in a registry. It is safe for concurrent use. Its calls give up on
@@ -66,7 +76,7 @@ func (r *Repository) Reference(a Artifact) string {
 
 // Versions lists the release tags, which nothing has verified yet.
 func (r *Repository) Versions(ctx context.Context) ([]string, error) {
-	tags, err := r.client.Tags(ctx, releasePath)
+	tags, err := r.client.Tags(ctx, names.ReleasePath)
 	if err != nil {
 		return nil, fmt.Errorf("list releases: %w", err)
 	}
@@ -76,7 +86,7 @@ func (r *Repository) Versions(ctx context.Context) ([]string, error) {
 // Map returns the highest revision of a channel's version map. If that one does not verify it fails,
 // as an older one may still offer a release that has since been withdrawn.
 func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versionmap.Map, digest.Digest, error) {
-	tags, err := r.client.Tags(ctx, channelPath)
+	tags, err := r.client.Tags(ctx, names.ChannelPath)
 	if err != nil {
 		return nil, "", fmt.Errorf("list version maps: %w", err)
 	}
@@ -84,12 +94,12 @@ func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versi
 	if !found {
 		return nil, "", registry.Errorf(ErrNotFound, "%s has no version map for channel %s; load a bundle into it, or check the repository and the channel", r.Location(), channel)
 	}
-	tag := mapTag(channel, revision)
-	manifest, err := r.signed(ctx, channelPath, tag, keys)
+	tag := names.MapTag(channel, revision)
+	manifest, err := r.signed(ctx, names.ChannelPath, tag, keys)
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
-	m, err := readMap(ctx, registryBlobs(r.client, channelPath), manifest, tag)
+	m, err := readMap(ctx, registryBlobs(r.client, names.ChannelPath), manifest, tag)
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
@@ -115,11 +125,11 @@ func (r *Repository) ReleaseAt(ctx context.Context, d digest.Digest, keys Keys) 
 }
 
 func (r *Repository) release(ctx context.Context, name, version string, keys Keys) (*Release, digest.Digest, error) {
-	manifest, err := r.signed(ctx, releasePath, name, keys)
+	manifest, err := r.signed(ctx, names.ReleasePath, name, keys)
 	if err != nil {
 		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
 	}
-	release, err := readRelease(ctx, registryBlobs(r.client, releasePath), manifest, version)
+	release, err := readRelease(ctx, registryBlobs(r.client, names.ReleasePath), manifest, version)
 	if err != nil {
 		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
 	}
@@ -134,7 +144,7 @@ func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (
 	} else if err != nil {
 		return oci.Blob{}, missingAsIncomplete(err, digest.Digest(name))
 	}
-	best, err := r.judge(ctx, path, signature.Tag(manifest.Digest), manifest.Digest, keys)
+	best, err := r.judge(ctx, path, names.SignatureTag(manifest.Digest), manifest.Digest, keys)
 	if err != nil || best == trusted {
 		return manifest, err
 	}

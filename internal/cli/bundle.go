@@ -27,12 +27,19 @@ func oneFile(what string) cobra.PositionalArgs {
 	}
 }
 
+func oneBundle(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name one bundle: its file, its volumes or their folder")
+	}
+	return nil
+}
+
 func newBundleVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "verify FILE --key PUBLIC_KEY",
+		Use:     "verify FILE... --key PUBLIC_KEY",
 		Short:   "Check a bundle's signatures and every byte of its content",
 		Example: "  stm bundle verify 2.15.0.tar --key cosign.pub",
-		Args:    oneFile("bundle"),
+		Args:    oneBundle,
 	}
 	keyPaths := cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several")
 	output := addOutputFlag(cmd)
@@ -44,7 +51,7 @@ func newBundleVerifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		b, err := bundle.Open(cmd.Context(), args[0])
+		b, err := bundle.Open(cmd.Context(), args...)
 		if err != nil {
 			return err
 		}
@@ -57,7 +64,8 @@ func newBundleVerifyCommand() *cobra.Command {
 		}
 		contents := b.Contents()
 		return output.print(cmd, contents, func(w io.Writer) {
-			fmt.Fprintf(w, "%s is intact and signed by a trusted key: %s.\n", args[0], summarize(contents))
+			fmt.Fprintf(w, "%s is intact and signed by a trusted key: %s.\n", strings.Join(args, ", "), summarize(contents))
+			printDelta(w, contents)
 		})
 	}
 	return cmd

@@ -15,14 +15,14 @@ import (
 
 func newBundleInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "inspect FILE",
+		Use:     "inspect FILE...",
 		Short:   "Show what a bundle holds, without verifying it",
 		Example: "  stm bundle inspect 2.15.0.tar -o json",
-		Args:    oneFile("bundle"),
+		Args:    oneBundle,
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		b, err := bundle.Open(cmd.Context(), args[0])
+		b, err := bundle.Open(cmd.Context(), args...)
 		if err != nil {
 			return err
 		}
@@ -48,6 +48,7 @@ func printContents(out io.Writer, contents bundle.Contents) {
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintf(w, "%s in %d blobs. To check them and the signatures, run stm bundle verify.\n", byteSize(contents.Size), contents.Blobs)
+	printDelta(w, contents)
 	_ = w.Flush() // The output is a buffer.
 }
 

@@ -3,24 +3,31 @@ package cli
 import (
 	"fmt"
 	"io"
+	"sync"
+	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
 // progressView shows the steps of a transfer: with a bar on a terminal, and as a few lines in a log.
 type progressView struct {
 	out      io.Writer
 	terminal bool
-	last     bundle.Progress
-	bars     *mpb.Progress
-	bar      *mpb.Bar
+
+	mu   sync.Mutex
+	last bundle.Progress
+	bars *mpb.Progress
+	bar  *mpb.Bar
+	// said holds when each cause of a retry was last shown.
+	said map[string]time.Time
 }
 
 func newProgressView(out io.Writer) *progressView {
-	return &progressView{out: out, terminal: isTerminal(out)}
+	return &progressView{out: out, terminal: isTerminal(out), said: map[string]time.Time{}}
 }
 
 // A step in a log gets a line for each quarter, unless it is small enough to be over in moments.
@@ -30,6 +37,8 @@ const (
 )
 
 func (v *progressView) show(p bundle.Progress) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	switch {
 	case p.Done == 0:
 		v.begin(p)
@@ -42,7 +51,7 @@ func (v *progressView) show(p bundle.Progress) {
 }
 
 func (v *progressView) begin(p bundle.Progress) {
-	v.stop()
+	v.endBar()
 	if p.Total == 0 {
 		fmt.Fprintln(v.out, p.Step)
 		return
@@ -62,8 +71,33 @@ func (v *progressView) begin(p bundle.Progress) {
 	)
 }
 
+// retrying shows why a request is repeated. One fault hits all requests in flight, and is shown once.
+func (v *progressView) retrying(cause error, wait time.Duration) {
+	const quiet = 10 * time.Second
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	text := statusview.OneLine(cause.Error())
+	if time.Since(v.said[text]) < quiet {
+		return
+	}
+	v.said[text] = time.Now()
+	line := fmt.Sprintf("  Retrying in %s: %s\n", wait.Round(100*time.Millisecond), text)
+	// A bar prints the line above itself, unless it has ended.
+	if v.bar != nil && !v.bar.Completed() {
+		fmt.Fprint(v.bars, line)
+	} else {
+		fmt.Fprint(v.out, line)
+	}
+}
+
 // stop ends the bar where it is, so that what is printed next starts on a line of its own.
 func (v *progressView) stop() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.endBar()
+}
+
+func (v *progressView) endBar() {
 	if v.bar != nil {
 		v.bar.Abort(false)
 		v.bars.Wait()

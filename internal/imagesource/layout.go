@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -33,17 +34,22 @@ func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
 	image.Manifest = func(ctx context.Context, manifest ocispec.Descriptor) (oci.Blob, error) {
 		return oci.ReadAll(ctx, manifest, image.Blob(manifest), oci.MaxManifestSize)
 	}
+	image.Attachments = layoutAttachments(image, index.Manifests)
 	image.Root, err = image.Manifest(ctx, root)
 	return image, err
 }
 
 func pick(manifests []ocispec.Descriptor, tag string) (ocispec.Descriptor, error) {
-	if tag == "" && len(manifests) == 1 {
-		return manifests[0], nil
+	// Signatures and the children of an index may be listed beside the one image that has a name.
+	named := slices.DeleteFunc(slices.Clone(manifests), func(m ocispec.Descriptor) bool {
+		return len(manifests) > 1 && (refName(m) == "" || strings.HasPrefix(refName(m), "sha256-"))
+	})
+	if tag == "" && len(named) == 1 {
+		return named[0], nil
 	}
 	var tags []string
 	for _, manifest := range manifests {
-		name := manifest.Annotations[ocispec.AnnotationRefName]
+		name := refName(manifest)
 		if name == tag && tag != "" {
 			return manifest, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
@@ -16,43 +17,89 @@ type Image struct {
 	Root     oci.Blob
 	Manifest func(context.Context, ocispec.Descriptor) (oci.Blob, error)
 	Blob     func(ocispec.Descriptor) oci.Content
+	// Attachments is nil for a source that has no signatures, or to leave them out.
+	Attachments *Attachments
 }
 
 // FromRegistry finds an image by tag or digest.
 func FromRegistry(ctx context.Context, client *registry.Client, repository, name string) (Image, error) {
 	root, err := client.Manifest(ctx, repository, name)
+	return InRegistry(client, repository, root), err
+}
+
+// InRegistry is the image whose root is already at hand.
+func InRegistry(client *registry.Client, repository string, root oci.Blob) Image {
 	return Image{
-		Root: root,
+		Root: root, Attachments: registryAttachments(client, repository),
 		Manifest: func(ctx context.Context, child ocispec.Descriptor) (oci.Blob, error) {
 			return client.Manifest(ctx, repository, child.Digest.String())
 		},
 		Blob: func(blob ocispec.Descriptor) oci.Content { return client.Blob(repository, blob) },
-	}, err
+	}
 }
 
-// Walk visits each manifest and blob of the image once. It reads only the manifests.
-func (i Image) Walk(ctx context.Context, visit func(ocispec.Descriptor, oci.Content)) error {
-	seen := map[string]bool{}
-	for queue := []oci.Blob{i.Root}; len(queue) > 0; queue = queue[1:] {
-		links, err := oci.ParseLinks(queue[0])
-		if err != nil {
+// Visitor learns of the parts of an image.
+type Visitor struct {
+	// Manifest gets each manifest and index, and Blob each configuration and layer.
+	Manifest func(oci.Blob)
+	Blob     func(ocispec.Descriptor, oci.Content)
+	// Attachment gets each manifest that is attached to another, and its tag.
+	Attachment func(tag string, manifest ocispec.Descriptor)
+}
+
+// Walk visits the image, and what is attached to any of its manifests. It reads only the manifests.
+func (i Image) Walk(ctx context.Context, v Visitor) error {
+	w := walk{Image: i, Visitor: v, seen: map[digest.Digest]bool{}, queue: []oci.Blob{i.Root}}
+	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
+		manifest := w.queue[0]
+		if err := w.visit(ctx, manifest); err != nil {
 			return err
 		}
-		visit(queue[0].Descriptor, queue[0].Content)
-		for _, blob := range links.Blobs() {
-			visit(blob, i.Blob(blob))
+		attached, err := i.attachedTo(ctx, manifest.Digest)
+		if err != nil {
+			return fmt.Errorf("the signatures of %s: %w", manifest.Digest, err)
 		}
-		for _, link := range links.Manifests {
-			if seen[link.Digest.String()] {
-				continue
+		for tag, attachment := range attached {
+			v.Attachment(tag, attachment.Descriptor)
+			if err := w.visit(ctx, attachment); err != nil {
+				return err
 			}
-			seen[link.Digest.String()] = true
-			child, err := i.Manifest(ctx, link)
-			if err != nil {
-				return fmt.Errorf("manifest %s of its index: %w", link.Digest, err)
-			}
-			queue = append(queue, child)
 		}
+	}
+	return nil
+}
+
+type walk struct {
+	Image   Image
+	Visitor Visitor
+	seen    map[digest.Digest]bool
+	queue   []oci.Blob
+	size    int64
+}
+
+// visit queues the children of a manifest.
+func (w *walk) visit(ctx context.Context, manifest oci.Blob) error {
+	links, err := oci.ParseLinks(manifest)
+	if err != nil {
+		return err
+	}
+	w.Visitor.Manifest(manifest)
+	for _, blob := range links.Blobs() {
+		w.Visitor.Blob(blob, w.Image.Blob(blob))
+	}
+	for _, link := range links.Manifests {
+		if w.seen[link.Digest] {
+			continue
+		}
+		w.seen[link.Digest] = true
+		child, err := w.Image.Manifest(ctx, link)
+		if err != nil {
+			return fmt.Errorf("manifest %s of its index: %w", link.Digest, err)
+		}
+		if w.size += child.Size; w.size > oci.MaxManifestsSize {
+			return fmt.Errorf("its manifests are over the limit of %d MiB", oci.MaxManifestsSize>>20)
+		}
+		w.queue = append(w.queue, child)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ const (
 
 	maxIndexSize = 16 << 20
 	maxEntries   = 200_000
+	maxBlobSize  = 1 << 40
 )
 
 type marker struct {
@@ -34,10 +35,11 @@ func markerFor(formatVersion int, index []byte) ([]byte, error) {
 	return json.Marshal(marker{formatVersion, digest.FromBytes(index)})
 }
 
-// Replaceable reports whether a file is empty or starts like a bundle, so that writing over it loses nothing else.
-func Replaceable(file io.Reader) bool {
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(markerFile))))
-	return err == nil && (len(start) == 0 || string(start) == markerFile)
+// Recognize reports whether a file starts like a bundle.
+func Recognize(file io.ReaderAt) bool {
+	start := make([]byte, len(markerFile))
+	_, err := file.ReadAt(start, 0)
+	return err == nil && string(start) == markerFile
 }
 
 func blobName(blob ocispec.Descriptor) string { return path.Join(blobsDir, blob.Digest.Encoded()) }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -69,6 +70,13 @@ func ReadAll(ctx context.Context, blob ocispec.Descriptor, content Content, limi
 
 // Discard reads to the end, which is how a verified reader is made to check its content.
 func Discard(r io.Reader) error {
-	_, err := io.Copy(io.Discard, r)
+	buffer, _ := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	// io.Discard itself would read 8 KiB at a time.
+	_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{r}, buffer[:])
 	return err
 }
+
+const bufferSize = 256 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}

@@ -1,17 +1,22 @@
 package oci
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // MaxManifestSize is the size up to which registries accept manifests.
 const MaxManifestSize = 4 << 20
+
+// MaxManifestsSize bounds the manifests of one image or one bundle together, as they are kept in memory.
+const MaxManifestsSize = 64 << 20
 
 const (
 	dockerManifest = "application/vnd.docker.distribution.manifest.v2+json"
@@ -28,6 +33,8 @@ type Links struct {
 	Manifests []ocispec.Descriptor `json:"manifests"`
 	Config    *ocispec.Descriptor  `json:"config"`
 	Layers    []ocispec.Descriptor `json:"layers"`
+	// Subject is the manifest that a referrer, such as a signature, is about.
+	Subject *ocispec.Descriptor `json:"subject"`
 }
 
 // ParseLinks reads a manifest or an index.
@@ -73,8 +80,29 @@ func NewManifest(config ocispec.Descriptor, layers ...ocispec.Descriptor) (Blob,
 	})
 }
 
+// NewIndex makes an OCI image index.
+func NewIndex(manifests []ocispec.Descriptor) (Blob, error) {
+	return NewJSON(ocispec.MediaTypeImageIndex, ocispec.Index{
+		Versioned: specs.Versioned{SchemaVersion: 2},
+		MediaType: ocispec.MediaTypeImageIndex,
+		Manifests: manifests,
+	})
+}
+
 // NewJSON makes a blob of a value's JSON form.
 func NewJSON(mediaType string, value any) (Blob, error) {
 	data, err := json.Marshal(value)
 	return NewBlob(mediaType, data), err
+}
+
+// AsReferrer describes a manifest as a list of referrers does. The subject is empty if it has none.
+func AsReferrer(manifest Blob) (entry ocispec.Descriptor, subject digest.Digest) {
+	var parsed ocispec.Manifest
+	if json.Unmarshal(manifest.Data, &parsed) != nil || parsed.Subject == nil {
+		return ocispec.Descriptor{}, ""
+	}
+	return ocispec.Descriptor{
+		MediaType: manifest.MediaType, Digest: manifest.Digest, Size: manifest.Size,
+		ArtifactType: cmp.Or(parsed.ArtifactType, parsed.Config.MediaType), Annotations: parsed.Annotations,
+	}, parsed.Subject.Digest
 }

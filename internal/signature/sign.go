@@ -34,11 +34,6 @@ type simpleSigning struct {
 	Optional *struct{} `json:"optional"`
 }
 
-// Tag is where the signatures of a manifest are kept, in the manifest's own repository.
-func Tag(subject digest.Digest) string {
-	return fmt.Sprintf("%s-%s.sig", subject.Algorithm(), subject.Encoded())
-}
-
 // Sign returns one layer of a signature manifest. With a local key, the same input gives the same bytes.
 func Sign(key crypto.Signer, repository string, subject digest.Digest) (oci.Blob, error) {
 	if key == nil || !supported(key.Public()) {

@@ -1,0 +1,209 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// DownloadOptions configures Download.
+type DownloadOptions struct {
+	From Registry
+	// Keys must include a signer of the map and of every release.
+	Keys Keys
+	// Channel names the version map. It defaults to "stable".
+	Channel string
+	// Since, if set, is the installed version. The bundle is then a delta: it has every release on the
+	// route from there, and leaves out the blobs of that release.
+	Since string
+	// OnProgress and OnWarning may be nil.
+	OnProgress func(Progress)
+	OnWarning  func(string)
+}
+
+// Download makes a bundle of a release in a registry and of the map in force there. It verifies their signatures
+// and reads the manifests. Layers are fetched, and checked, only when the bundle is written or loaded.
+func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, error) {
+	if len(o.Keys) == 0 {
+		return nil, errors.New("downloading needs a public key")
+	}
+	client, err := o.From.client(true)
+	if err != nil {
+		return nil, err
+	}
+	d := &downloader{DownloadOptions: o, collection: newCollection(), source: &Repository{client: client}}
+	b := &Bundle{name: d.source.Location(), remote: true, close: func() error { client.Close(); return nil }}
+	startMeter(o.OnProgress, "Reading the releases in "+b.name, 0)
+	if err = d.gather(ctx, version); err == nil {
+		err = d.finish(ctx, b, d.leaveOut())
+	}
+	// What is carried must be signed too, whatever the registry has served the second time.
+	if err == nil {
+		err = b.checkSignatures(ctx, o.Keys)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+type downloader struct {
+	DownloadOptions
+	*collection
+	source *Repository
+
+	// base lists all blobs of the installed release. It is nil unless the bundle is a delta.
+	base   *delta
+	baseMu sync.Mutex
+	// essential holds the blobs of the documents and their signatures, which are read before any registry is.
+	essential sync.Map
+}
+
+func (d *downloader) warn(format string, args ...any) {
+	if d.OnWarning != nil {
+		d.OnWarning(fmt.Sprintf(format, args...))
+	}
+}
+
+func (d *downloader) gather(ctx context.Context, version string) error {
+	versions, mapDigest, err := d.source.Map(ctx, cmp.Or(d.Channel, "stable"), d.Keys)
+	if err != nil {
+		return err
+	}
+	route, err := d.route(ctx, versions, version)
+	if err != nil {
+		return err
+	}
+	mapTag := names.MapTag(versions.Channel, versions.Revision)
+	artifacts := []Artifact{{Path: names.ChannelPath, Tag: mapTag, Digest: mapDigest}}
+	for _, stop := range route {
+		release, pinned, err := d.source.Release(ctx, stop.Version, d.Keys)
+		if errors.Is(err, ErrNotFound) {
+			return registry.Errorf(ErrNotFound, "%s lacks release %s, which its map lists; ask whoever keeps that registry to load it", d.source.Location(), stop.Version)
+		} else if err != nil {
+			return err
+		}
+		d.nameArtifacts(release)
+		artifacts = append(append(artifacts, Artifact{Path: names.ReleasePath, Tag: stop.Version, Digest: pinned}), release.Artifacts...)
+	}
+	if err := d.readBase(ctx); err != nil {
+		return err
+	}
+	slices.SortFunc(artifacts, func(a, b Artifact) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Digest, b.Digest)) })
+	artifacts = slices.CompactFunc(artifacts, func(a, b Artifact) bool { return a.Path == b.Path && a.Digest == b.Digest })
+	return each(ctx, registry.Concurrency, artifacts, d.addArtifact)
+}
+
+func (d *downloader) route(ctx context.Context, versions *versionmap.Map, version string) ([]versionmap.Release, error) {
+	if d.Since == "" {
+		entry, listed := versions.Find(version)
+		if !listed {
+			return nil, registry.Errorf(ErrNotFound, "the map of channel %s in %s does not list %s; its newest release is %s",
+				versions.Channel, d.source.Location(), version, versions.Releases[len(versions.Releases)-1].Version)
+		}
+		if entry.Withdrawn != "" {
+			d.warn("release %s is withdrawn (%s), so no cluster will update to it", entry.Version, entry.Withdrawn)
+		}
+		return []versionmap.Release{entry}, nil
+	}
+	tags, err := d.source.Versions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	route, err := versions.Route(versionmap.Query{From: d.Since, Present: func(v string) bool { return slices.Contains(tags, v) }}, version)
+	if err == nil && len(route) == 0 {
+		err = fmt.Errorf("%s is the installed version, so there is nothing to download", version)
+	}
+	return route, err
+}
+
+func (d *downloader) readBase(ctx context.Context) error {
+	if d.Since == "" {
+		return nil
+	}
+	release, pinned, err := d.source.Release(ctx, d.Since, d.Keys)
+	if errors.Is(err, ErrNotFound) {
+		d.warn("%s no longer has release %s, so nothing is left out", d.source.Location(), d.Since)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	d.base = &delta{Version: release.Version, Digest: pinned, Blobs: map[digest.Digest]string{}}
+	return each(ctx, registry.Concurrency, release.Artifacts, func(ctx context.Context, a Artifact) error {
+		// Signatures may have been added since that release was carried, so they do not count.
+		return d.walk(ctx, a, false, imagesource.Visitor{Manifest: func(oci.Blob) {}, Blob: func(blob ocispec.Descriptor, _ oci.Content) {
+			d.baseMu.Lock()
+			defer d.baseMu.Unlock()
+			d.base.Blobs[blob.Digest] = max(d.base.Blobs[blob.Digest], a.Path) // whichever comes first, the same one wins
+		}})
+	})
+}
+
+func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
+	isDocument := a.Path == names.ReleasePath || a.Path == names.ChannelPath
+	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
+		if isDocument {
+			d.essential.Store(blob.Digest, true)
+		}
+		d.put(blob.Digest, storedBlob{blob.Size, content, func(ctx context.Context, offset int64) io.ReadCloser {
+			return d.source.client.OpenBlob(ctx, a.Path, blob, offset)
+		}})
+	})
+	visitor.Manifest = func(manifest oci.Blob) {
+		if d.addBlobs(manifest); isDocument && manifest.Digest == a.Digest {
+			d.name(a.Path, a.Tag, manifest.Descriptor)
+		}
+	}
+	return d.walk(ctx, a, true, visitor)
+}
+
+func (d *downloader) walk(ctx context.Context, a Artifact, withSignatures bool, visitor imagesource.Visitor) error {
+	image, err := imagesource.FromRegistry(ctx, d.source.client, a.Path, a.Digest.String())
+	if !withSignatures {
+		image.Attachments = nil
+	}
+	if err == nil {
+		err = image.Walk(ctx, visitor)
+	}
+	if err != nil {
+		return fmt.Errorf("download %s: %w", a.name(), err)
+	}
+	return nil
+}
+
+// leaveOut drops the blobs that the installed release has, and returns the record of that.
+func (d *downloader) leaveOut() *delta {
+	if d.base == nil {
+		return nil
+	}
+	for blob := range d.base.Blobs {
+		_, needed := d.blobs[blob]
+		if _, essential := d.essential.Load(blob); needed && !essential {
+			delete(d.blobs, blob)
+		} else {
+			delete(d.base.Blobs, blob)
+		}
+	}
+	return d.base
+}
+
+// missingAtSource words the loss of a blob in the registry that is downloaded from.
+func missingAtSource(err error, blob digest.Digest) error {
+	if errors.Is(err, ErrNotFound) {
+		return registry.Errorf(ErrIncomplete, "blob %s was %w; ask whoever keeps that registry to load the release again", blob, err)
+	}
+	return err
+}

@@ -1,0 +1,47 @@
+// Package names says where a release and its content lie below a registry's prefix. These names are part of the format.
+package names
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+)
+
+// The repositories that are not images.
+const (
+	ReleasePath  = "shturval/release"
+	ChannelPath  = "shturval/channel"
+	ProgramsPath = "shturval/kubernetes"
+	ChartsPath   = "shturval/charts/"
+)
+
+// MapTag is the tag of a version map.
+func MapTag(channel string, revision int64) string {
+	return fmt.Sprintf("%s-%d", channel, revision)
+}
+
+// ParseMapTag is the reverse of MapTag.
+func ParseMapTag(tag string) (channel string, revision int64, ok bool) {
+	i := strings.LastIndex(tag, "-")
+	revision, err := strconv.ParseInt(tag[i+1:], 10, 64)
+	channel = tag[:max(i, 0)]
+	return channel, revision, err == nil && channel != "" && tag == MapTag(channel, revision)
+}
+
+// DigestTag keeps a manifest from a registry's clean-up of untagged content.
+func DigestTag(d digest.Digest) string { return "digest-" + d.Encoded() }
+
+// ReferrersTag holds the list of a manifest's referrers in a registry that has no API for them.
+func ReferrersTag(subject digest.Digest) string {
+	return fmt.Sprintf("%s-%s", subject.Algorithm(), subject.Encoded())
+}
+
+// SignatureTag is where cosign keeps the signatures of a manifest, in the manifest's own repository.
+func SignatureTag(subject digest.Digest) string { return ReferrersTag(subject) + ".sig" }
+
+// AttachmentTags are where cosign keeps the signatures and the attestations of a manifest.
+func AttachmentTags(subject digest.Digest) []string {
+	return []string{SignatureTag(subject), ReferrersTag(subject) + ".att"}
+}

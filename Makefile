@@ -8,7 +8,7 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test e2e verify generate programs
+.PHONY: help build image demo sandbox test e2e bench verify generate programs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -34,6 +34,9 @@ test: programs ## Run all tests that need no root
 
 e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
+
+bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
+	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)
 
 verify: ## Check types, lint, and fail on stale generated files
 	go build ./...

@@ -44,7 +44,7 @@ func (l *registryLoader) loadAttachments(ctx context.Context, subject node) erro
 func (l *registryLoader) listReferrers(ctx context.Context, current oci.Blob, carried []attachment) error {
 	path, tag := carried[0].path, carried[0].tag
 	listed, err := l.client.Referrers(ctx, path, carried[0].subject)
-	if err != nil && !errors.Is(err, ErrUnauthorized) {
+	if err != nil && !errors.Is(err, registry.ErrForbidden) {
 		return err
 	}
 	var added []ocispec.Descriptor

@@ -54,7 +54,8 @@ func (l *registryLoader) warnTaken(m *plannedManifest, tag ownTag, owner digest.
 // tagged returns the manifest under a tag. Its digest is empty if the tag is free.
 func (l *registryLoader) tagged(ctx context.Context, path, tag string) (oci.Blob, error) {
 	manifest, err := l.client.Manifest(ctx, path, tag)
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	// Some registries deny what does not exist. If the denial is meant, the write meets it too.
+	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, registry.ErrForbidden) {
 		return oci.Blob{}, fmt.Errorf("look for %s:%s: %w", path, tag, err)
 	}
 	return manifest, nil

@@ -2,11 +2,14 @@ package bundle_test
 
 import (
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
 
 func TestARegistryThatFailsDoesNotStopTheOthers(t *testing.T) {
@@ -62,4 +65,25 @@ func TestASecondTagThatIsRefusedIsOnlyAWarning(t *testing.T) {
 		t.Errorf("got the warnings %q", warnings)
 	}
 	ok(t, m.complete(p.keys()))
+}
+
+// denying answers 403 where a registry answers 404.
+type denying struct{ http.ResponseWriter }
+
+func (d denying) WriteHeader(status int) {
+	if status == http.StatusNotFound {
+		status = http.StatusForbidden
+	}
+	d.ResponseWriter.WriteHeader(status)
+}
+
+func TestARegistryThatDeniesWhatItLacks(t *testing.T) {
+	t.Parallel()
+	p, storage := newPublisher(t), testregistry.Start(t, testregistry.Options{})
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: storage.Host})
+	m := serveMirror(t, storage, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { proxy.ServeHTTP(denying{w}, r) }))
+	m.load(p.build())
+	file := tempFile(t)
+	(&origin{mirror: m, publisher: p, t: t}).download(file, 0)
+	wantSameFile(t, file, p.build())
 }

@@ -105,6 +105,8 @@ func withFlagAdvice(err error) error {
 	switch {
 	case errors.Is(err, registry.ErrPlainHTTP):
 		return fmt.Errorf("%w; pass --plain-http to allow it", err)
+	case errors.Is(err, registry.ErrClientCert):
+		return fmt.Errorf("%w; pass it with --cert-file and --key-file", err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("%w; pass its CA with --ca-file", err)
 	case errors.Is(err, bundle.ErrUnauthorized):

@@ -26,14 +26,14 @@ func registryAttachments(client *registry.Client, repository string) *Attachment
 		tagged: func(ctx context.Context, tag string) (oci.Blob, error) {
 			manifest, err := client.Manifest(ctx, repository, tag)
 			// Some registries deny what does not exist. The subject itself was readable.
-			if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnauthorized) {
+			if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrForbidden) {
 				return oci.Blob{}, nil
 			}
 			return manifest, err
 		},
 		referrers: func(ctx context.Context, subject digest.Digest) ([]ocispec.Descriptor, error) {
 			referrers, err := client.Referrers(ctx, repository, subject)
-			if errors.Is(err, registry.ErrUnauthorized) {
+			if errors.Is(err, registry.ErrForbidden) {
 				return nil, nil
 			}
 			return referrers, err

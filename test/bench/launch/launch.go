@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Argument, as a program's only one, must make it call Serve.
+// Argument must make the program call Serve when it is the only one given.
 const Argument = "launch"
 
 // Job is a list of commands, of which Parallel run at once, as under `xargs -P`.

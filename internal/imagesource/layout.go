@@ -13,9 +13,15 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
+const maxIndexSize = 16 << 20
+
 // FromLayout finds an image in an OCI layout. The tag may be empty if there is only one.
 func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
-	data, err := os.ReadFile(filepath.Join(dir, ocispec.ImageIndexFile))
+	path := filepath.Join(dir, ocispec.ImageIndexFile)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxIndexSize {
+		return Image{}, fmt.Errorf("the layout's index.json is over the limit of %d MiB", maxIndexSize>>20)
+	}
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return Image{}, fmt.Errorf("not an OCI layout folder: %w", err)
 	}

@@ -64,7 +64,10 @@ func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.
 	if err != nil {
 		return withFlagAdvice(err)
 	}
-	client, err := registry.New(clientOptions(m.registry))
+	options := clientOptions(m.registry)
+	// A registry answers 500 for a damaged manifest, and a patient client would wait minutes for each.
+	options.Patient = false
+	client, err := registry.New(options)
 	if err != nil {
 		return withFlagAdvice(err)
 	}

@@ -46,7 +46,8 @@ type endpoint struct {
 type hostsFile struct {
 	Server string `toml:"server,omitempty"`
 	endpoint
-	Hosts map[string]endpoint `toml:"host,omitempty"`
+	// Hosts is never nil, as containerd 1.6 rejects a file without this table.
+	Hosts map[string]endpoint `toml:"host"`
 }
 
 func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) ([]File, error) {
@@ -62,7 +63,7 @@ func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) 
 			direct.Client = [][]string{{access.CertFile, access.KeyFile}}
 		}
 	}
-	contents := map[string]hostsFile{mirror.Host: {Server: address.String(), endpoint: direct}}
+	contents := map[string]hostsFile{mirror.Host: {Server: address.String(), endpoint: direct, Hosts: map[string]endpoint{}}}
 	for _, host := range upstreams {
 		contents[host] = redirect(address, mirror.Prefix, direct, access.NoFallback)
 	}
@@ -83,7 +84,7 @@ func redirect(address url.URL, prefix string, to endpoint, noFallback bool) host
 	address.Path = path.Join("/v2", prefix)
 	to.Capabilities, to.OverridePath = []string{"pull", "resolve"}, true
 	if noFallback {
-		return hostsFile{Server: address.String(), endpoint: to}
+		return hostsFile{Server: address.String(), endpoint: to, Hosts: map[string]endpoint{}}
 	}
 	return hostsFile{Hosts: map[string]endpoint{address.String(): to}}
 }

@@ -44,7 +44,7 @@ func TestConfigCoversEveryReleaseAndNamesWhatItCannotServe(t *testing.T) {
 		t.Errorf("config = %+v", config)
 	}
 	for file, want := range map[string]string{
-		host + "/hosts.toml":   "server = \"http://HOST\"\n",
+		host + "/hosts.toml":   "server = \"http://HOST\"\n\n[host]\n",
 		"docker.io/hosts.toml": "[host]\n[host.\"http://HOST/v2/platform\"]\ncapabilities = [\"pull\", \"resolve\"]\noverride_path = true\n",
 		"kubeadm.yaml":         "apiVersion: kubeadm.k8s.io/v1beta4\nimageRepository: HOST/platform\nkind: ClusterConfiguration\n",
 	} {
@@ -64,10 +64,11 @@ func TestConfigWithTLSCopiesNoKeyAndKeepsPathsAsText(t *testing.T) {
 		Server, CA   string
 		Client       [][]string
 		Capabilities []string
+		Host         map[string]struct{}
 		OverridePath bool `toml:"override_path"`
 	}
 	read := must(toml.Decode(readFile(t, dir, "quay.io/hosts.toml"), &file))(t)
-	if len(read.Undecoded()) > 0 || !slices.Equal(file.Client[0], []string{odd, "/etc/node.key"}) || !file.OverridePath ||
+	if len(read.Undecoded()) > 0 || !read.IsDefined("host") || len(file.Host) > 0 || !slices.Equal(file.Client[0], []string{odd, "/etc/node.key"}) || !file.OverridePath ||
 		file.Server != "https://"+strings.Replace(s.location, "/", "/v2/", 1) {
 		t.Errorf("hosts.toml holds %+v and %v", file, read.Undecoded())
 	}

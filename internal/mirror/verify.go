@@ -154,6 +154,8 @@ func explain(what string, fault error) (problem, remedy string) {
 		return what + " is missing", remedyLoad
 	case errors.Is(fault, oci.ErrCorrupt):
 		return what + " is damaged", remedyDamage
+	case errors.Is(fault, registry.ErrUnreachable):
+		return fmt.Sprintf("%s cannot be read: %v", what, fault), "see the registry's log; if that shows damage, " + remedyDamage
 	}
 	return fmt.Sprintf("%s cannot be read: %v", what, fault), remedyAccess
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/signature"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -102,8 +103,11 @@ func (d *downloader) gather(ctx context.Context, version string) error {
 	if err := d.readBase(ctx); err != nil {
 		return err
 	}
-	slices.SortFunc(artifacts, func(a, b Artifact) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Digest, b.Digest)) })
-	artifacts = slices.CompactFunc(artifacts, func(a, b Artifact) bool { return a.Path == b.Path && a.Digest == b.Digest })
+	seen := map[place]bool{}
+	artifacts = slices.DeleteFunc(artifacts, func(a Artifact) (repeated bool) {
+		repeated, seen[place{a.Path, a.Digest}] = seen[place{a.Path, a.Digest}], true
+		return repeated
+	})
 	return each(ctx, registry.Concurrency, artifacts, d.addArtifact)
 }
 
@@ -157,6 +161,10 @@ func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
 	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
 		if isDocument {
 			d.essential.Store(blob.Digest, true)
+			if blob.Size <= signature.MaxSize {
+				d.add(blob, prefetched(ctx, blob, content))
+				return
+			}
 		}
 		d.put(blob.Digest, storedBlob{blob.Size, content, func(ctx context.Context, offset int64) io.ReadCloser {
 			return d.source.client.OpenBlob(ctx, a.Path, blob, offset)
@@ -168,6 +176,14 @@ func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
 		}
 	}
 	return d.walk(ctx, a, true, visitor)
+}
+
+// prefetched reads a small blob at once, and only once. A failure shows when the content is used.
+func prefetched(ctx context.Context, blob ocispec.Descriptor, content oci.Content) oci.Content {
+	if fetched, err := oci.ReadAll(ctx, blob, content, blob.Size); err == nil {
+		return fetched.Content
+	}
+	return content
 }
 
 func (d *downloader) walk(ctx context.Context, a Artifact, withSignatures bool, visitor imagesource.Visitor) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
@@ -119,6 +120,9 @@ type registryLoader struct {
 	client     *registry.Client
 	dryRun     bool
 	onProgress func(Progress)
+	// anyNew is true if the registry lacks a release or a map, and bare tells of repositories whether they have no tags.
+	anyNew atomic.Bool
+	bare   sync.Map
 
 	mu       sync.Mutex
 	transfer Transfer
@@ -133,7 +137,8 @@ func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err err
 	startMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
 	// This finds a conflict before any write, and a wrong address or password with few requests.
 	err = each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
-		_, err := l.holds(ctx, d)
+		present, err := l.holds(ctx, d)
+		l.anyNew.CompareAndSwap(false, !present)
 		return err
 	})
 	if err != nil {

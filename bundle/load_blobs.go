@@ -6,17 +6,23 @@ import (
 	"io"
 	"slices"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
+
+// checkConcurrency is low, as with every processor hashing each answer of the registry would wait for its turn.
+const checkConcurrency = 2
 
 // contentLoad is what is left to do in one registry before the releases and maps, given what it has.
 // Each manifest is written as soon as its own blobs are there.
 type contentLoad struct {
 	*registryLoader
-	// provider holds the task after which a blob or a manifest is in a repository.
+	// The providers hold the task after which a blob or a manifest is in a repository.
 	blobProvider, manifestProvider map[place]*task
-	// The phases run one after another, each with the tasks that wait for it.
+	// Each phase runs with the tasks that wait for it.
 	checks, uploads, refused phase
 }
 
@@ -33,22 +39,14 @@ func (p *phase) add(t *task) {
 }
 
 func (l *registryLoader) loadContent(ctx context.Context) error {
-	byBlob, err := l.survey(ctx)
-	if err != nil {
-		return err
-	}
 	c := &contentLoad{registryLoader: l, blobProvider: map[place]*task{}, manifestProvider: map[place]*task{}}
-	for _, places := range byBlob {
-		c.addBlob(places)
-	}
-	c.addManifests()
-	if err := c.run(ctx, &c.checks, "Checking the blobs that need no upload"); err != nil {
+	if err := c.compare(ctx); err != nil {
 		return err
 	}
-	if err := c.run(ctx, &c.uploads, "Uploading to "+l.transfer.Location); err != nil {
+	if err := c.run(ctx, &c.uploads, "Uploading to "+l.transfer.Location, registry.Concurrency); err != nil {
 		return err
 	}
-	if err := c.run(ctx, &c.refused, "Uploading the blobs that "+l.transfer.Location+" would not mount"); err != nil {
+	if err := c.run(ctx, &c.refused, "Uploading the blobs that "+l.transfer.Location+" would not mount", registry.Concurrency); err != nil {
 		return err
 	}
 	for _, blob := range l.blobs {
@@ -57,15 +55,45 @@ func (l *registryLoader) loadContent(ctx context.Context) error {
 	return nil
 }
 
-func (c *contentLoad) run(ctx context.Context, p *phase, step string) error {
+// compare does all that needs no upload. The disk and the network work side by side.
+func (c *contentLoad) compare(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	check := func() error { return c.run(ctx, &c.checks, "Checking the blobs that need no upload", checkConcurrency) }
+	// Where the registry has all releases, next to nothing will be uploaded, so the files need not wait for the survey.
+	early := !c.anyNew.Load()
+	if early {
+		for _, blob := range c.blobs {
+			c.addChecks(blob.Descriptor, blob.unread)
+		}
+		group.Go(check)
+	}
+	group.Go(func() error {
+		byBlob, err := c.survey(ctx)
+		if err != nil {
+			return err
+		}
+		for _, places := range byBlob {
+			if unread := c.addBlob(places); !early {
+				c.addChecks(places[0].Descriptor, unread)
+			}
+		}
+		if !early {
+			group.Go(check)
+		}
+		return c.addManifests().run(ctx, registry.Concurrency)
+	})
+	return group.Wait()
+}
+
+func (c *contentLoad) run(ctx context.Context, p *phase, step string, workers int) error {
 	if p.meter = new(meter); p.size > 0 && !c.dryRun {
 		p.meter = startMeter(c.onProgress, step, p.size)
 	}
-	return p.run(ctx, registry.Concurrency)
+	return p.run(ctx, workers)
 }
 
-// addBlob sends a blob at most once, and mounts it wherever else it is needed.
-func (c *contentLoad) addBlob(places []*placement) {
+// addBlob sends a blob at most once, and mounts it wherever else it is needed. It returns the files in which that does not read it.
+func (c *contentLoad) addBlob(places []*placement) []*Bundle {
 	source, unread := places[0], places[0].unread
 	var upload *task
 	if i := slices.IndexFunc(places, isPresent); i >= 0 {
@@ -83,12 +111,15 @@ func (c *contentLoad) addBlob(places []*placement) {
 			c.blobProvider[place{p.path, p.Digest}] = mount
 		}
 	}
-	// A damaged file must fail wherever it is loaded, or it would pass here and be carried on to an empty registry.
-	for _, b := range unread {
+	return unread
+}
+
+// addChecks reads the copies that no upload does. A damaged file must fail wherever it is
+// loaded, or it would pass here and be carried on to an empty registry.
+func (c *contentLoad) addChecks(blob ocispec.Descriptor, holders []*Bundle) {
+	for _, b := range holders {
 		if !c.dryRun {
-			c.checks.add(&task{size: source.Size, run: func(ctx context.Context) error {
-				return c.checks.meter.watch(b.checked(source.Descriptor))(ctx, oci.Discard)
-			}})
+			c.checks.add(&task{size: blob.Size, run: func(ctx context.Context) error { return c.checks.meter.watch(b.checked(blob))(ctx, oci.Discard) }})
 		}
 	}
 }
@@ -144,7 +175,9 @@ func (c *contentLoad) mount(p *placement, from string) *task {
 	return t
 }
 
-func (c *contentLoad) addManifests() {
+// addManifests returns those that wait for no blob.
+func (c *contentLoad) addManifests() *queue {
+	var ready queue
 	for _, m := range c.manifests {
 		t := &task{run: func(ctx context.Context) error { return c.loadManifest(ctx, m) }}
 		for _, blob := range m.links.Blobs() {
@@ -154,6 +187,7 @@ func (c *contentLoad) addManifests() {
 			t.needs(c.manifestProvider[place{m.path, child.Digest}])
 		}
 		c.manifestProvider[m.place()] = t
-		c.checks.add(t)
+		ready.add(t)
 	}
+	return &ready
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
@@ -33,19 +35,65 @@ func (l *registryLoader) survey(ctx context.Context) ([][]*placement, error) {
 			byBlob[i] = append(byBlob[i], &placement{plannedBlob: blob, need: need{path, blob.needs[0].owner}, ofBase: true})
 		}
 	}
-	err := each(ctx, registry.Concurrency, slices.Concat(byBlob...), func(ctx context.Context, p *placement) (err error) {
-		if p.present, err = l.client.HasBlob(ctx, p.path, p.Descriptor); err != nil {
-			return fmt.Errorf("look for %s: %w", p.owner, err)
-		}
-		if p.present && !p.ofBase {
-			l.record(func(t *Transfer) { t.PresentBlobs++ })
-		}
-		return nil
-	})
-	if err != nil {
+	if err := l.askForEachBlob(ctx, byBlob); err != nil {
 		return nil, err
 	}
 	return byBlob, l.checkBase(ctx, byBlob)
+}
+
+// askForEachBlob spares the registry two kinds of request. Once it has served a blob, the other repositories only need
+// a link to it. And in a repository that has no tags yet, a mount costs no more than asking whether it is needed.
+func (l *registryLoader) askForEachBlob(ctx context.Context, byBlob [][]*placement) error {
+	var first, second []func(context.Context) error
+	for _, places := range byBlob {
+		first = append(first, func(ctx context.Context) error { return l.ask(ctx, places[0], l.client.HasBlob) })
+		for _, p := range places[1:] {
+			second = append(second, func(ctx context.Context) error {
+				switch {
+				case l.untagged(p.path) && len(p.holders) > 0:
+					return nil
+				case places[0].present:
+					return l.ask(ctx, p, l.client.LinksBlob)
+				}
+				return l.ask(ctx, p, l.client.HasBlob)
+			})
+		}
+	}
+	for _, questions := range [][]func(context.Context) error{append(first, l.untaggedQuestions()...), second} {
+		if err := each(ctx, registry.Concurrency, questions, func(ctx context.Context, ask func(context.Context) error) error { return ask(ctx) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *registryLoader) ask(ctx context.Context, p *placement, has func(context.Context, string, ocispec.Descriptor) (bool, error)) (err error) {
+	if p.present, err = has(ctx, p.path, p.Descriptor); err != nil {
+		return fmt.Errorf("look for %s: %w", p.owner, err)
+	}
+	if p.present && !p.ofBase {
+		l.record(func(t *Transfer) { t.PresentBlobs++ })
+	}
+	return nil
+}
+
+func (l *registryLoader) untaggedQuestions() (questions []func(context.Context) error) {
+	asked := map[string]bool{}
+	for _, m := range l.manifests {
+		if l.anyNew.Load() && !asked[m.path] {
+			asked[m.path], questions = true, append(questions, func(ctx context.Context) error {
+				l.bare.Store(m.path, l.client.Untagged(ctx, m.path))
+				return nil
+			})
+		}
+	}
+	return questions
+}
+
+// untagged is true for a repository that had no tags when the load began.
+func (l *registryLoader) untagged(path string) bool {
+	bare, _ := l.bare.Load(path)
+	return bare == true
 }
 
 func isPresent(p *placement) bool { return p.present }

@@ -20,7 +20,11 @@ func (l *registryLoader) loadManifest(ctx context.Context, m *plannedManifest) e
 	stored := false
 	for _, tag := range slices.Concat(m.tags, []ownTag{{name: names.DigestTag(m.manifest.Digest)}}) {
 		last := tag.name == names.DigestTag(m.manifest.Digest)
-		current, err := l.tagged(ctx, m.path, tag.name)
+		var current oci.Blob
+		var err error
+		if !last || !l.untagged(m.path) {
+			current, err = l.tagged(ctx, m.path, tag.name)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -31,7 +35,11 @@ func (l *registryLoader) loadManifest(ctx context.Context, m *plannedManifest) e
 		case current.Digest != "" || tag.lostTo != "":
 			l.warnTaken(m, tag, cmp.Or(current.Digest, tag.lostTo))
 		default:
-			err := l.writeTag(ctx, m.path, tag.name, m.manifest)
+			push := l.client.PushManifest
+			if stored {
+				push = l.client.TagManifest
+			}
+			err := l.writeTagWith(ctx, push, m.path, tag.name, m.manifest)
 			if errors.Is(err, registry.ErrRefused) && stored && !tag.forKubeadm {
 				l.warn("%v; %s is there under another tag", err, m.owner)
 			} else if err != nil {
@@ -62,8 +70,12 @@ func (l *registryLoader) tagged(ctx context.Context, path, tag string) (oci.Blob
 }
 
 func (l *registryLoader) writeTag(ctx context.Context, path, tag string, manifest oci.Blob) error {
+	return l.writeTagWith(ctx, l.client.PushManifest, path, tag, manifest)
+}
+
+func (l *registryLoader) writeTagWith(ctx context.Context, push func(context.Context, string, string, oci.Blob) error, path, tag string, manifest oci.Blob) error {
 	if !l.dryRun {
-		if err := l.client.PushManifest(ctx, path, tag, manifest); err != nil {
+		if err := push(ctx, path, tag, manifest); err != nil {
 			return fmt.Errorf("write the tag %s: %w", tag, err)
 		}
 	}
@@ -103,8 +115,12 @@ func (l *registryLoader) loadDocument(ctx context.Context, d *plannedDocument) e
 	if err := l.loadAttachments(ctx, d.node); err != nil {
 		return err
 	}
-	// The first look may be hours old by now.
-	present, err := l.holds(ctx, d)
+	var err error
+	present := !l.anyNew.Load()
+	if !present {
+		// The first look may be hours old by now.
+		present, err = l.holds(ctx, d)
+	}
 	if err == nil && !present {
 		if err := l.writeTag(ctx, d.path, d.tag, d.manifest); err != nil {
 			return fmt.Errorf("%s: %w", d, err)

@@ -25,12 +25,8 @@ func (t *task) needs(other *task) {
 	}
 }
 
-// queue runs tasks, and then those that waited for them. Large tasks are bound by bandwidth and small ones by
-// round trips, so it runs both kinds side by side: neither is then left to run alone at the end.
+// queue runs tasks, and then those that waited for them. The largest go first, so that none is left to run alone at the end.
 type queue struct{ ready []*task }
-
-// largeShare is the part of the workers that takes the largest tasks first.
-const largeShare = 4
 
 // add takes only a task that waits for nothing. The others come in when their turn does.
 func (q *queue) add(t *task) {
@@ -41,26 +37,12 @@ func (q *queue) add(t *task) {
 
 // run returns when no task is ready or running, or at the first error.
 func (q *queue) run(ctx context.Context, workers int) error {
-	type ending struct {
-		*task
-		large bool
-	}
-	slices.SortStableFunc(q.ready, func(a, b *task) int { return cmp.Compare(a.size, b.size) })
+	slices.SortStableFunc(q.ready, func(a, b *task) int { return cmp.Compare(b.size, a.size) })
 	group, ctx := errgroup.WithContext(ctx)
-	ended, running := make(chan ending, workers), map[bool]int{}
-	var released []*task
-	for ctx.Err() == nil {
-		if busy := running[true] + running[false]; busy < workers && len(q.ready)+len(released) > 0 {
-			next := ending{large: len(q.ready) > 0 && running[true]*largeShare < workers}
-			switch last := len(q.ready) - 1; {
-			case next.large:
-				next.task, q.ready = q.ready[last], q.ready[:last]
-			case len(released) > 0:
-				next.task, released = released[0], released[1:]
-			default:
-				next.task, q.ready = q.ready[0], q.ready[1:]
-			}
-			running[next.large]++
+	ended := make(chan *task, workers)
+	for running := 0; running+len(q.ready) > 0; {
+		for ; running < workers && len(q.ready) > 0; running, q.ready = running+1, q.ready[1:] {
+			next := q.ready[0]
 			group.Go(func() error {
 				err := next.run(ctx)
 				if err == nil {
@@ -68,18 +50,15 @@ func (q *queue) run(ctx context.Context, workers int) error {
 				}
 				return err
 			})
-			continue
-		} else if busy == 0 {
-			return group.Wait()
 		}
 		select {
 		case done := <-ended:
-			running[done.large]--
-			released = append(released, done.release()...)
+			running, q.ready = running-1, append(q.ready, done.release()...)
 		case <-ctx.Done():
+			return cmp.Or(group.Wait(), ctx.Err())
 		}
 	}
-	return cmp.Or(group.Wait(), ctx.Err())
+	return group.Wait()
 }
 
 func (t *task) release() (ready []*task) {

@@ -51,7 +51,7 @@ func (t *transfer) load(bundles []*bundle.Bundle, o bundle.LoadOptions) (*bundle
 		return nil, err
 	}
 	var failures []error
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Load joins one for each registry.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { // Load joins one for each registry.
 		failures = joined.Unwrap()
 	}
 	var failed []string

@@ -41,24 +41,22 @@ func registryAttachments(client *registry.Client, repository string) *Attachment
 	}
 }
 
-// attachedTo returns manifests by tag. The referrers come as one index, under the tag that stands in for their API.
-func (i Image) attachedTo(ctx context.Context, subject digest.Digest) (map[string]oci.Blob, error) {
-	if i.Attachments == nil {
-		return nil, nil
+// attachmentsOf returns, by tag, the means to find each manifest that may be attached.
+// The referrers come as one index, under the tag that stands in for their API.
+func (i Image) attachmentsOf(subject digest.Digest) map[string]func(context.Context) (oci.Blob, error) {
+	finders := map[string]func(context.Context) (oci.Blob, error){
+		names.ReferrersTag(subject): func(ctx context.Context) (oci.Blob, error) {
+			referrers, err := i.referrersOf(ctx, subject)
+			if err != nil || len(referrers) == 0 {
+				return oci.Blob{}, err
+			}
+			return oci.NewIndex(referrers)
+		},
 	}
-	attached := map[string]oci.Blob{}
 	for _, tag := range names.AttachmentTags(subject) {
-		if manifest, err := i.Attachments.tagged(ctx, tag); err != nil {
-			return nil, err
-		} else if manifest.Digest != "" {
-			attached[tag] = manifest
-		}
+		finders[tag] = func(ctx context.Context) (oci.Blob, error) { return i.Attachments.tagged(ctx, tag) }
 	}
-	referrers, err := i.referrersOf(ctx, subject)
-	if err == nil && len(referrers) > 0 {
-		attached[names.ReferrersTag(subject)], err = oci.NewIndex(referrers)
-	}
-	return attached, err
+	return finders
 }
 
 // referrersOf believes the manifests and not the list, which clients keep and let go stale.

@@ -4,9 +4,11 @@ package imagesource
 import (
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
-	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
@@ -24,21 +26,16 @@ type Image struct {
 // FromRegistry finds an image by tag or digest.
 func FromRegistry(ctx context.Context, client *registry.Client, repository, name string) (Image, error) {
 	root, err := client.Manifest(ctx, repository, name)
-	return InRegistry(client, repository, root), err
-}
-
-// InRegistry is the image whose root is already at hand.
-func InRegistry(client *registry.Client, repository string, root oci.Blob) Image {
 	return Image{
 		Root: root, Attachments: registryAttachments(client, repository),
 		Manifest: func(ctx context.Context, child ocispec.Descriptor) (oci.Blob, error) {
 			return client.Manifest(ctx, repository, child.Digest.String())
 		},
 		Blob: func(blob ocispec.Descriptor) oci.Content { return client.Blob(repository, blob) },
-	}
+	}, err
 }
 
-// Visitor learns of the parts of an image.
+// Visitor learns of the parts of an image. It is called concurrently.
 type Visitor struct {
 	// Manifest gets each manifest and index, and Blob each configuration and layer.
 	Manifest func(oci.Blob)
@@ -49,57 +46,62 @@ type Visitor struct {
 
 // Walk visits the image, and what is attached to any of its manifests. It reads only the manifests.
 func (i Image) Walk(ctx context.Context, v Visitor) error {
-	w := walk{Image: i, Visitor: v, seen: map[digest.Digest]bool{}, queue: []oci.Blob{i.Root}}
-	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
-		manifest := w.queue[0]
-		if err := w.visit(ctx, manifest); err != nil {
-			return err
-		}
-		attached, err := i.attachedTo(ctx, manifest.Digest)
-		if err != nil {
-			return fmt.Errorf("the signatures of %s: %w", manifest.Digest, err)
-		}
-		for tag, attachment := range attached {
-			v.Attachment(tag, attachment.Descriptor)
-			if err := w.visit(ctx, attachment); err != nil {
-				return err
+	w := &walk{image: i, visitor: v}
+	w.group, ctx = errgroup.WithContext(ctx)
+	w.group.Go(func() error { return w.visitWithAttachments(ctx, i.Root) })
+	return w.group.Wait()
+}
+
+type walk struct {
+	image   Image
+	visitor Visitor
+	group   *errgroup.Group
+	seen    sync.Map
+	size    atomic.Int64
+}
+
+func (w *walk) visitWithAttachments(ctx context.Context, manifest oci.Blob) error {
+	if err := w.visit(ctx, manifest); err != nil || w.image.Attachments == nil {
+		return err
+	}
+	for tag, find := range w.image.attachmentsOf(manifest.Digest) {
+		w.group.Go(func() error {
+			attachment, err := find(ctx)
+			if err != nil {
+				return fmt.Errorf("the signatures of %s: %w", manifest.Digest, err)
+			} else if attachment.Digest == "" {
+				return nil
 			}
-		}
+			w.visitor.Attachment(tag, attachment.Descriptor)
+			return w.visit(ctx, attachment)
+		})
 	}
 	return nil
 }
 
-type walk struct {
-	Image   Image
-	Visitor Visitor
-	seen    map[digest.Digest]bool
-	queue   []oci.Blob
-	size    int64
-}
-
-// visit queues the children of a manifest.
 func (w *walk) visit(ctx context.Context, manifest oci.Blob) error {
+	if w.size.Add(manifest.Size) > oci.MaxManifestsSize {
+		return fmt.Errorf("its manifests are over the limit of %d MiB", oci.MaxManifestsSize>>20)
+	}
 	links, err := oci.ParseLinks(manifest)
 	if err != nil {
 		return err
 	}
-	w.Visitor.Manifest(manifest)
+	w.visitor.Manifest(manifest)
 	for _, blob := range links.Blobs() {
-		w.Visitor.Blob(blob, w.Image.Blob(blob))
+		w.visitor.Blob(blob, w.image.Blob(blob))
 	}
 	for _, link := range links.Manifests {
-		if w.seen[link.Digest] {
+		if _, seen := w.seen.LoadOrStore(link.Digest, true); seen {
 			continue
 		}
-		w.seen[link.Digest] = true
-		child, err := w.Image.Manifest(ctx, link)
-		if err != nil {
-			return fmt.Errorf("manifest %s of its index: %w", link.Digest, err)
-		}
-		if w.size += child.Size; w.size > oci.MaxManifestsSize {
-			return fmt.Errorf("its manifests are over the limit of %d MiB", oci.MaxManifestsSize>>20)
-		}
-		w.queue = append(w.queue, child)
+		w.group.Go(func() error {
+			child, err := w.image.Manifest(ctx, link)
+			if err != nil {
+				return fmt.Errorf("manifest %s of its index: %w", link.Digest, err)
+			}
+			return w.visitWithAttachments(ctx, child)
+		})
 	}
 	return nil
 }

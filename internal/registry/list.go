@@ -37,6 +37,19 @@ func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) 
 	return listed(c, tags, err)
 }
 
+// Untagged reports whether a repository is known to have no tags, with one small request.
+func (c *Client) Untagged(ctx context.Context, repository string) bool {
+	r := c.repository(repository)
+	r.TagListPageSize = 1
+	err := r.Tags(ctx, "", func(page []string) error {
+		if len(page) > 0 {
+			return io.EOF
+		}
+		return nil
+	})
+	return err == nil || errors.Is(c.explain(err), ErrNotFound)
+}
+
 // Referrers lists the manifests whose subject is d, through the referrers API or its fallback tag.
 func (c *Client) Referrers(ctx context.Context, repository string, d digest.Digest) ([]ocispec.Descriptor, error) {
 	var referrers []ocispec.Descriptor

@@ -52,7 +52,19 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 // A Patient client takes 403 for absent, as Artifactory means it so and the upload that follows
 // will tell. Other clients only look, so they report it.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
-	err := c.probe(ctx, brief, repository, blob)
+	return c.present(c.probe(ctx, brief, repository, blob))
+}
+
+// LinksBlob is HasBlob for a blob whose bytes the registry has just served from another repository.
+// It asks with HEAD, which costs distribution a fraction of what opening the blob does.
+func (c *Client) LinksBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
+	return c.present(c.retry(ctx, func() error {
+		_, err := c.call(ctx, request{method: http.MethodHead, repository: repository, endpoint: "blobs", name: blob.Digest.String()})
+		return err
+	}))
+}
+
+func (c *Client) present(err error) (bool, error) {
 	if errors.Is(err, ErrNotFound) || c.patient && errors.Is(err, ErrForbidden) {
 		return false, nil
 	}

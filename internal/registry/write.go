@@ -14,18 +14,22 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
-// PushManifest stores a manifest or an index under a tag, and makes sure that the registry serves it.
+// TagManifest gives one more tag to a manifest that the repository is known to serve.
 // The error matches ErrRefused if the registry rejects this write for good.
-func (c *Client) PushManifest(ctx context.Context, repository, tag string, manifest oci.Blob) error {
-	err := c.retry(ctx, func() error {
+func (c *Client) TagManifest(ctx context.Context, repository, tag string, manifest oci.Blob) error {
+	return c.explainRefusal(c.retry(ctx, func() error {
 		_, err := c.call(ctx, request{
 			method: http.MethodPut, repository: repository, endpoint: "manifests", name: tag,
 			header: http.Header{"Content-Type": {manifest.MediaType}}, body: bytes.NewReader(manifest.Data),
 		})
 		return err
-	})
-	if err != nil {
-		return c.explainRefusal(err, tag)
+	}), tag)
+}
+
+// PushManifest is TagManifest for a manifest that may be new. It makes sure that the registry then serves it.
+func (c *Client) PushManifest(ctx context.Context, repository, tag string, manifest oci.Blob) error {
+	if err := c.TagManifest(ctx, repository, tag, manifest); err != nil {
+		return err
 	}
 	stored, err := c.Manifest(ctx, repository, tag)
 	if errors.Is(err, ErrNotFound) {

@@ -86,8 +86,26 @@ func TestTheSignaturesInALayoutTravel(t *testing.T) {
 	layout := must(orasoci.New(p.path("images")))(t)
 	subject := must(layout.Resolve(t.Context(), "web"))(t)
 	report := must(oras.PackManifest(t.Context(), layout, oras.PackManifestVersion1_1, "application/vnd.example.report", oras.PackManifestOptions{Subject: &subject}))(t)
-	m.load(p.build())
+	file := p.build()
+	if m.load(file); contents(t, file).Attachments != 1 {
+		t.Errorf("the contents count %d attachments", contents(t, file).Attachments)
+	}
 	if got := must(m.client.Referrers(t.Context(), "team/web", subject.Digest))(t); len(got) != 1 || got[0].Digest != report.Digest || got[0].ArtifactType != report.ArtifactType {
 		t.Errorf("got the referrers %v, want %v", got, report)
 	}
+}
+
+func TestARepeatedSignatureDisplacesNoOther(t *testing.T) {
+	t.Parallel()
+	o, site, file := newOrigin(t, 100), newMirror(t), tempFile(t)
+	tag := names.SignatureTag(contents(t, o.build()).Releases[0].Digest)
+	links := must(oci.ParseLinks(must(o.client.Manifest(t.Context(), names.ReleasePath, tag))(t)))(t)
+	ok(t, o.client.PushManifest(t.Context(), names.ReleasePath, tag, must(oci.NewManifest(*links.Config, links.Layers[0], links.Layers[0]))(t)))
+	o.download(file, 0)
+	publisher := o.keys()
+	o.key = newKey(t)
+	site.load(o.build())
+	site.load(file)
+	ok(t, site.complete(o.keys()))
+	ok(t, site.complete(publisher))
 }

@@ -47,7 +47,9 @@ type storedBlob struct {
 type node struct {
 	path string
 	// owner is how messages call the image or the document that the node belongs to.
-	owner    string
+	owner string
+	// attached marks a signature or a referrer, which no release names.
+	attached bool
 	manifest oci.Blob
 	links    oci.Links
 }
@@ -99,6 +101,9 @@ type Contents struct {
 	Maps     []MapEntry     `json:"maps"`
 	// Since is set in a delta: it is the release whose blobs are left out.
 	Since string `json:"since,omitempty"`
+	// Attachments counts the signatures, attestations and other referrers, but for the cosign tags of the
+	// releases and maps. No key covers them.
+	Attachments int `json:"attachments"`
 	// Blobs counts the distinct manifests and blobs, and Size adds up their bytes.
 	Blobs int   `json:"blobs"`
 	Size  int64 `json:"size"`
@@ -127,6 +132,14 @@ func (b *Bundle) Contents() Contents {
 			contents.Releases = append(contents.Releases, ReleaseEntry{d.manifest.Digest, *d.release})
 		} else {
 			contents.Maps = append(contents.Maps, MapEntry{d.manifest.Digest, *d.versions})
+		}
+	}
+	for _, a := range b.attachments {
+		switch {
+		case a.listsReferrers():
+			contents.Attachments += len(a.links.Manifests)
+		case !isDocumentPath(a.path) || a.tag != names.SignatureTag(a.subject):
+			contents.Attachments++
 		}
 	}
 	for _, blob := range b.blobs {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -16,7 +17,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/signature"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -70,8 +70,12 @@ type downloader struct {
 	base   *delta
 	baseMu sync.Mutex
 	// essential holds the blobs of the documents and their signatures, which are read before any registry is.
-	essential sync.Map
+	essential  sync.Map
+	prefetched atomic.Int64
 }
+
+// maxPrefetched bounds those of them that are kept in memory, as anybody may attach anything to a release.
+const maxPrefetched = 4 << 20
 
 func (d *downloader) warn(format string, args ...any) {
 	if d.OnWarning != nil {
@@ -157,11 +161,11 @@ func (d *downloader) readBase(ctx context.Context) error {
 }
 
 func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
-	isDocument := a.Path == names.ReleasePath || a.Path == names.ChannelPath
+	isDocument := isDocumentPath(a.Path)
 	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
 		if isDocument {
 			d.essential.Store(blob.Digest, true)
-			if blob.Size <= signature.MaxSize {
+			if blob.Size <= maxPrefetched && d.prefetched.Add(blob.Size) <= maxPrefetched {
 				d.add(blob, prefetched(ctx, blob, content))
 				return
 			}
@@ -219,7 +223,7 @@ func (d *downloader) leaveOut() *delta {
 // missingAtSource words the loss of a blob in the registry that is downloaded from.
 func missingAtSource(err error, blob digest.Digest) error {
 	if errors.Is(err, ErrNotFound) {
-		return registry.Errorf(ErrIncomplete, "blob %s was %w; ask whoever keeps that registry to load the release again", blob, err)
+		return registry.Errorf(ErrIncomplete, "blob %s was %w; ask whoever keeps that registry to restore it", blob, err)
 	}
 	return err
 }

@@ -158,6 +158,15 @@ func TestADownloadToRegistriesCrossesTheLinkOnce(t *testing.T) {
 		t.Errorf("the layer was fetched %d times", fetches.Load())
 	}
 
+	// Damage in the first registry is not the fault of the next.
+	third := newMirror(t)
+	ok(t, os.WriteFile(first.stored(layer), make([]byte, len(read(t, first.stored(layer)))), 0o600))
+	loaded := must(bundle.Load(t.Context(), []*bundle.Bundle{must(o.open("2.15.0", ""))(t)}, bundle.LoadOptions{To: []bundle.Registry{first.Registry, third.Registry}}))(t)
+	if warnings := loaded.Registries[1].Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], first.Location) {
+		t.Errorf("got the warnings %q", warnings)
+	}
+	ok(t, third.complete(o.keys()))
+
 	ok(t, o.storage.DeleteBlob(layer))
 	result, err := bundle.Load(t.Context(), []*bundle.Bundle{must(o.open("2.15.0", ""))(t)}, bundle.LoadOptions{To: []bundle.Registry{newMirror(t).Registry, second.Registry}})
 	if wantError(t, err, bundle.ErrIncomplete, "team/migrate:1.0", o.Location); result != nil {

@@ -87,7 +87,7 @@ func (b *Bundle) readIndex(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(r.entries)) {
 		repository, tag := path.Split(name)
 		repository = strings.TrimSuffix(repository, "/")
-		if repository != names.ReleasePath && repository != names.ChannelPath || strings.HasPrefix(tag, "sha256-") {
+		if !isDocumentPath(repository) || strings.HasPrefix(tag, "sha256-") {
 			continue
 		}
 		d := document{node: node{path: repository}, tag: tag}
@@ -141,7 +141,7 @@ func (r *indexReader) readDocument(ctx context.Context, d *document, entry ocisp
 
 // readNode reads a manifest that has the path and the owner of parent.
 func (r *indexReader) readNode(ctx context.Context, parent node, descriptor ocispec.Descriptor) (node, error) {
-	n := node{path: parent.path, owner: parent.owner}
+	n := node{path: parent.path, owner: parent.owner, attached: parent.attached}
 	var err error
 	if n.manifest, err = oci.ReadAll(ctx, descriptor, r.bundle.content(descriptor), oci.MaxManifestSize); err != nil {
 		return n, err
@@ -184,6 +184,9 @@ func (r *indexReader) addNode(ctx context.Context, parent node, descriptor ocisp
 // addAttachments returns the layers of all that is attached to the subject.
 func (r *indexReader) addAttachments(ctx context.Context, subject node, depth int) (layers []ocispec.Descriptor, err error) {
 	about := subject.manifest.Digest
+	if !subject.attached {
+		subject.owner, subject.attached = "the signatures of "+subject.owner, true
+	}
 	for _, tag := range append(names.AttachmentTags(about), names.ReferrersTag(about)) {
 		entry, present := r.entries[subject.path+"/"+tag]
 		if !present {

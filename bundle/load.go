@@ -73,8 +73,12 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 			return nil, diagnose(ctx, cmp.Or(err, ctx.Err()), o.OnProgress)
 		} else if err != nil {
 			l.transfer.Error, failures = err.Error(), append(failures, err)
-		} else if p.relay == nil && !o.DryRun {
-			p.relay = l.client
+		} else if p.relay.Load() == nil && !o.DryRun {
+			// This client gives up soon, as the source is still there.
+			if relay, err := target.client(false); err == nil {
+				defer relay.Close()
+				p.relay.Store(relay)
+			}
 		}
 		slices.Sort(l.transfer.Warnings)
 		result.Registries = append(result.Registries, l.transfer)

@@ -87,15 +87,15 @@ func (l *registryLoader) mergeSignatures(ctx context.Context, current oci.Blob, 
 	stored := len(layers)
 	for _, a := range carried {
 		for _, layer := range a.links.Layers {
-			if !slices.ContainsFunc(layers, func(other ocispec.Descriptor) bool { return signature.Same(layer, other) }) {
+			if !hasSignature(layers, layer) {
 				layers = append(layers, layer)
 			}
 		}
 	}
-	switch len(layers) {
-	case stored:
+	switch {
+	case len(layers) == stored:
 		return nil
-	case len(first.links.Layers):
+	case !slices.ContainsFunc(layers, func(layer ocispec.Descriptor) bool { return !hasSignature(first.links.Layers, layer) }):
 		return l.writeTag(ctx, first.path, first.tag, first.manifest)
 	}
 	manifest, config, err := signature.NewManifest(layers...)
@@ -106,6 +106,10 @@ func (l *registryLoader) mergeSignatures(ctx context.Context, current oci.Blob, 
 		return err
 	}
 	return l.writeTag(ctx, first.path, first.tag, manifest)
+}
+
+func hasSignature(layers []ocispec.Descriptor, layer ocispec.Descriptor) bool {
+	return slices.ContainsFunc(layers, func(other ocispec.Descriptor) bool { return signature.Same(layer, other) })
 }
 
 // stillThere drops what the registry has lost, as it would refuse a manifest that names it.

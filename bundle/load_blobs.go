@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -131,10 +132,11 @@ func (c *contentLoad) content(p *placement, from string) oci.Content {
 		return c.client.Blob(from, p.Descriptor)
 	case !p.holders[0].remote:
 		return p.holders[0].checked(p.Descriptor)
-	case c.relay != nil:
-		return c.relay.Blob(p.path, p.Descriptor)
 	}
 	return func(ctx context.Context, read func(io.Reader) error) error {
+		if relay := c.relay.Load(); relay != nil {
+			return c.relayed(relay, relay.Blob(p.path, p.Descriptor)(ctx, read))
+		}
 		if err := p.holders[0].content(p.Descriptor)(ctx, read); err != nil {
 			return sourceError{missingAtSource(err, p.Digest)}
 		}
@@ -142,12 +144,23 @@ func (c *contentLoad) content(p *placement, from string) oci.Content {
 	}
 }
 
+var errRelay = errors.New("the registry that was loaded first has failed")
+
+// relayed gives up a relay that has failed, so that its fault does not become this registry's.
+func (c *contentLoad) relayed(relay *registry.Client, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if c.relay.CompareAndSwap(relay, nil) {
+		c.warn("cannot copy on from %s (%v), so the rest was downloaded again", relay.Location(), err)
+	}
+	return errRelay
+}
+
 func (c *contentLoad) upload(in *phase, p *placement, content oci.Content) *task {
 	t := &task{size: p.Size, run: func(ctx context.Context) error {
-		if !c.dryRun {
-			if err := c.client.PushBlob(ctx, p.path, p.Descriptor, in.meter.watch(content)); err != nil {
-				return fmt.Errorf("%s: %w", p.owner, err)
-			}
+		if err := c.push(ctx, p, in.meter.watch(content)); err != nil {
+			return fmt.Errorf("%s: %w", p.owner, err)
 		}
 		c.record(func(t *Transfer) {
 			t.UploadedBlobs, t.UploadedBytes, t.Uploads[p.owner] = t.UploadedBlobs+1, t.UploadedBytes+p.Size, t.Uploads[p.owner]+p.Size
@@ -156,6 +169,16 @@ func (c *contentLoad) upload(in *phase, p *placement, content oci.Content) *task
 	}}
 	in.add(t)
 	return t
+}
+
+func (c *contentLoad) push(ctx context.Context, p *placement, content oci.Content) error {
+	if c.dryRun {
+		return nil
+	}
+	if err := c.client.PushBlob(ctx, p.path, p.Descriptor, content); !errors.Is(err, errRelay) {
+		return err
+	}
+	return c.client.PushBlob(ctx, p.path, p.Descriptor, content)
 }
 
 // mount leaves a blob that the registry will not mount to a later phase, so that the total of this one holds.

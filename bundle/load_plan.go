@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -20,7 +21,7 @@ type plan struct {
 	// attached holds, by subject, the attachments of all bundles.
 	attached map[place][]attachment
 	// relay is a registry that has it all. What was downloaded is copied on from there, not downloaded again.
-	relay *registry.Client
+	relay atomic.Pointer[registry.Client]
 
 	blobsByDigest    map[digest.Digest]*plannedBlob
 	manifestsByPlace map[place]*plannedManifest

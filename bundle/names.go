@@ -27,6 +27,8 @@ var programNames = []string{"kubeadm", "kubelet", "kubectl"}
 // programTitle marks the layer that holds a program. It is also the name under which `oras pull` saves it.
 func programTitle(name string) string { return name + ".tar.gz" }
 
+func isDocumentPath(path string) bool { return path == names.ReleasePath || path == names.ChannelPath }
+
 func isReleaseTag(tag string) bool {
 	version, err := versionmap.ParseVersion(tag)
 	return err == nil && version.String() == tag
@@ -59,7 +61,7 @@ func (a Artifact) name() string {
 }
 
 func (a Artifact) validate() error {
-	if !registry.ValidPath(a.Path) || a.Path == names.ReleasePath || a.Path == names.ChannelPath || a.Tag != "" && !registry.ValidTag(a.Tag) {
+	if !registry.ValidPath(a.Path) || isDocumentPath(a.Path) || a.Tag != "" && !registry.ValidTag(a.Tag) {
 		return fmt.Errorf("%.200q is not a valid name for an artifact", a.name())
 	}
 	return oci.Validate(a.descriptor())

@@ -50,10 +50,11 @@ func TestEachDamagedOrMissingVolumeIsNamed(t *testing.T) {
 		return os.WriteFile(path, data, 0o600)
 	}
 	for want, damage := range map[string]func(string, []byte) error{
-		"is damaged":   flip,
-		"is missing":   func(path string, _ []byte) error { return os.Remove(path) },
-		"is truncated": func(path string, data []byte) error { return os.Truncate(path, int64(len(data)-1)) },
-		"header":       func(path string, data []byte) error { data[60]++; return os.WriteFile(path, data, 0o600) },
+		"is damaged":           flip,
+		"is missing":           func(path string, _ []byte) error { return os.Remove(path) },
+		"is truncated":         func(path string, data []byte) error { return os.Truncate(path, int64(len(data)-1)) },
+		"has a damaged header": func(path string, _ []byte) error { return os.Truncate(path, 0) },
+		"header":               func(path string, data []byte) error { data[60]++; return os.WriteFile(path, data, 0o600) },
 	} {
 		for _, path := range volumes {
 			intact := read(t, path)
@@ -75,7 +76,9 @@ func TestEachDamagedOrMissingVolumeIsNamed(t *testing.T) {
 		ok(t, flip(path, read(t, path)))
 	}
 	wantError(t, m.tryLoad(volumes...), nil, fmt.Sprintf("volume 3 of %d", len(volumes)), "volume 5 of")
-	m.load(filepath.Dir(file), again)
+	ok(t, os.WriteFile(filepath.Join(again, filepath.Base(volumes[1])), read(t, volumes[1]), 0o600))
+	ok(t, os.WriteFile(volumes[1], []byte("noise"), 0o600))
+	m.load(append(volumes, again)...)
 
 	// The sender can mend its own copies.
 	ok(t, os.Remove(volumes[0]))
@@ -87,8 +90,11 @@ func TestVolumesReplaceOnlyTheirLike(t *testing.T) {
 	t.Parallel()
 	o, file := newOrigin(t, 100_000), tempFile(t)
 	o.download(file, volumeSize)
-	volumes := o.download(file, 3*volumeSize).Files
-	wantOnly(t, volumes...)
+	result := o.download(file, 3*volumeSize)
+	volumes := result.Files
+	if wantOnly(t, volumes...); result.ResumedBytes != contents(t, filepath.Dir(file)).Size {
+		t.Errorf("only %d bytes were taken from the earlier volumes", result.ResumedBytes)
+	}
 
 	ok(t, os.WriteFile(volumes[1], []byte("notes"), 0o600))
 	b := must(o.open("2.15.0", ""))(t)

@@ -65,7 +65,7 @@ func newBundleVerifyCommand() *cobra.Command {
 		contents := b.Contents()
 		return output.print(cmd, contents, func(w io.Writer) {
 			fmt.Fprintf(w, "%s is intact and signed by a trusted key: %s.\n", strings.Join(args, ", "), summarize(contents))
-			printDelta(w, contents)
+			printRemarks(w, contents)
 		})
 	}
 	return cmd

@@ -48,7 +48,7 @@ func printContents(out io.Writer, contents bundle.Contents) {
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintf(w, "%s in %d blobs. To check them and the signatures, run stm bundle verify.\n", byteSize(contents.Size), contents.Blobs)
-	printDelta(w, contents)
+	printRemarks(w, contents)
 	_ = w.Flush() // The output is a buffer.
 }
 

@@ -96,10 +96,13 @@ func (d *delivery) print(w io.Writer) {
 	if d.ResumedBytes > 0 {
 		fmt.Fprintf(w, "%s of it was already on disk.\n", byteSize(d.ResumedBytes))
 	}
-	printDelta(w, d.Contents)
+	printRemarks(w, d.Contents)
 }
 
-func printDelta(w io.Writer, contents bundle.Contents) {
+func printRemarks(w io.Writer, contents bundle.Contents) {
+	if contents.Attachments > 0 {
+		fmt.Fprintf(w, "Signatures and other attachments that travel with it, and that the key does not cover: %d.\n", contents.Attachments)
+	}
 	if contents.Since != "" {
 		fmt.Fprintf(w, "It is a delta: it loads only into a registry that has release %s.\n", contents.Since)
 	}

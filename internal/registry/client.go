@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -134,7 +135,7 @@ func SpeaksTLS(ctx context.Context, l Location) bool {
 	}
 	// Without a port in the location, plain HTTP is on another one, and a firewall may silently drop 443.
 	dial, failed := errors.AsType[*net.OpError](err)
-	return !errors.Is(err, http.ErrSchemeMismatch) && (!failed || dial.Op != "dial")
+	return !errors.Is(err, http.ErrSchemeMismatch) && !errors.As(err, new(tls.RecordHeaderError)) && (!failed || dial.Op != "dial")
 }
 
 func (c *Client) reference(repository string) registry.Reference {

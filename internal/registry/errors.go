@@ -180,10 +180,16 @@ func describe(response *errcode.ErrorResponse) string {
 	words := http.StatusText(response.StatusCode)
 	if len(response.Errors) > 0 {
 		words = cmp.Or(response.Errors[0].Message, response.Errors[0].Code, words)
+		if diskFull.MatchString(fmt.Sprint(response.Errors[0].Detail)) {
+			words = "its disk is full"
+		}
 	}
 	words = strings.Join(strings.FieldsFunc(query.ReplaceAllString(words, ""), unicode.IsControl), " ")
 	return fmt.Sprintf("%d %.300s", response.StatusCode, words)
 }
+
+// diskFull matches the detail of what distribution calls an unknown error: ENOSPC, in words or as its number.
+var diskFull = regexp.MustCompile(`no space left|\bErr:28\b`)
 
 // statusOf returns the HTTP status behind an error, or 0.
 func statusOf(err error) int {

@@ -20,8 +20,11 @@ func Open(ctx context.Context, paths []string, whole Recognizer) ([]*Set, error)
 	var o opener
 	err := o.addAll(paths, whole)
 	for _, g := range o.groups {
-		err = errors.Join(err, g.complete(ctx))
+		err = errors.Join(err, g.complete(ctx, o.claim(g)))
 		o.sets = append(o.sets, g.set)
+	}
+	for _, s := range o.suspects {
+		err = errors.Join(err, s.err)
 	}
 	if err != nil {
 		for _, s := range o.sets {
@@ -35,6 +38,27 @@ func Open(ctx context.Context, paths []string, whole Recognizer) ([]*Set, error)
 type opener struct {
 	sets   []*Set
 	groups []*group
+	// suspects are named like volumes, and have no valid header.
+	suspects []suspect
+}
+
+type suspect struct {
+	path string
+	// err is what is wrong if the file turns out to be of no set. It is nil for one that only lies in a folder.
+	err error
+}
+
+// claim takes the suspects that are named like volumes of a set, by their file names.
+func (o *opener) claim(g *group) map[string]string {
+	claimed := map[string]string{}
+	o.suspects = slices.DeleteFunc(o.suspects, func(s suspect) bool {
+		name := filepath.Base(s.path)
+		if numberSuffix.ReplaceAllString(name, "") == filepath.Base(g.set.Name) {
+			claimed[name] = s.path
+		}
+		return claimed[name] != ""
+	})
+	return claimed
 }
 
 // group holds the files that claim to be of one set. A volume that was carried again may be there twice.
@@ -54,7 +78,7 @@ func (o *opener) addAll(paths []string, whole Recognizer) error {
 		case info.IsDir():
 			err = o.addFolder(path, whole)
 		case info.Mode().IsRegular():
-			err = o.addFile(path, info.Size())
+			err = o.addFile(path, info.Size(), whole)
 		default:
 			err = fmt.Errorf("%s is not a plain file; a bundle is read in place, so it cannot be a pipe or a device", path)
 		}
@@ -83,9 +107,11 @@ func (o *opener) addFolder(dir string, whole Recognizer) error {
 			return err
 		} else if ours {
 			found = true
-			if err := o.addFile(path, info.Size()); err != nil {
+			if err := o.addFile(path, info.Size(), whole); err != nil {
 				return err
 			}
+		} else if numberSuffix.MatchString(path) {
+			o.suspects = append(o.suspects, suspect{path: path})
 		}
 	}
 	if !found {
@@ -106,16 +132,20 @@ func isOurs(path string, whole Recognizer) (bool, error) {
 
 var numberSuffix = regexp.MustCompile(`\.[0-9]{3}$`)
 
-func (o *opener) addFile(path string, size int64) error {
+func (o *opener) addFile(path string, size int64, whole Recognizer) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	h, err := readHeader(file)
-	if errors.Is(err, errNoVolume) {
+	switch {
+	case errors.Is(err, errNoVolume) && (whole(file) || !numberSuffix.MatchString(path)):
 		o.sets = append(o.sets, &Set{Name: path, Size: size, parts: []part{wholePart(file, size)}})
 		return nil
-	} else if err != nil {
+	case errors.Is(err, errNoVolume), errors.Is(err, errBadHeader):
+		o.suspects = append(o.suspects, suspect{path, fmt.Errorf("%s: %w", path, errBadHeader)})
+		return file.Close()
+	case err != nil:
 		return errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
 	i := slices.IndexFunc(o.groups, func(g *group) bool { return g.shape == h.shape })
@@ -128,12 +158,17 @@ func (o *opener) addFile(path string, size int64) error {
 }
 
 // complete gives the set the best copy of each volume.
-func (g *group) complete(ctx context.Context) error {
+func (g *group) complete(ctx context.Context, headless map[string]string) error {
 	var faults []string
 	for i, copies := range g.copies {
 		if len(copies) == 0 {
 			h := header{shape: g.shape, Number: i + 1}
-			faults = append(faults, h.describe(filepath.Base(volumeName(g.set.Name, h.Number)), "is missing"))
+			name := filepath.Base(volumeName(g.set.Name, h.Number))
+			if path, there := headless[name]; there {
+				faults = append(faults, h.describe(path, "has a damaged header"))
+			} else {
+				faults = append(faults, h.describe(name, "is missing"))
+			}
 			continue
 		}
 		best := slices.IndexFunc(copies, func(p part) bool {

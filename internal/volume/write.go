@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/opencontainers/go-digest"
@@ -33,7 +33,9 @@ type Writer struct {
 	// Used is true if some file was there before.
 	Used bool
 
-	spec    Spec
+	spec Spec
+	// mending is true if some volumes of this set are finished.
+	mending bool
 	dir, id string
 	lock    *flock.Flock
 	behind  writeBehind
@@ -47,8 +49,10 @@ func Create(spec Spec) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.mending = slices.ContainsFunc(headers, func(h *header) bool { return w.finished(h) != nil })
 	for _, h := range headers {
-		if path := finalName(spec.Path, h); !replaceable(path, spec.Whole) {
+		// Among finished volumes of this very set, a file that is not one is a volume that has lost its header.
+		if path := finalName(spec.Path, h); !w.mending && !replaceable(path, spec.Whole) {
 			return nil, fmt.Errorf("%s exists and is not a bundle, so it is left alone; choose another name", path)
 		}
 	}
@@ -56,11 +60,21 @@ func Create(spec Spec) (*Writer, error) {
 		return nil, err
 	}
 	for _, h := range headers {
-		if err := w.addPart(h); err != nil {
+		if err := w.addPart(h); err != nil && w.Used {
+			return nil, errors.Join(err, w.Close())
+		} else if err != nil {
 			return nil, errors.Join(err, w.Abandon())
 		}
 	}
 	return w, nil
+}
+
+// finished returns the header of a volume that is already under its name, or nil.
+func (w *Writer) finished(h *header) *header {
+	if there, err := headerOf(finalName(w.spec.Path, h)); h != nil && err == nil && there.shape == h.shape && there.Number == h.Number {
+		return &there
+	}
+	return nil
 }
 
 // headers has one nil for a whole file.
@@ -110,10 +124,8 @@ func (w *Writer) enter() error {
 func (w *Writer) addPart(h *header) error {
 	path := finalName(filepath.Join(w.dir, w.id), h)
 	// A finished volume is mended where it is.
-	if final := finalName(w.spec.Path, h); h != nil {
-		if there, err := headerOf(final); err == nil && there.shape == h.shape && there.Number == h.Number {
-			path, h = final, &there
-		}
+	if there := w.finished(h); there != nil {
+		path, h = finalName(w.spec.Path, h), there
 	}
 	_, err := os.Stat(path)
 	w.Used = w.Used || err == nil
@@ -169,7 +181,7 @@ func (w *Writer) Commit(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 	}
-	return paths, errors.Join(w.removeSurplus(), w.Abandon())
+	return paths, errors.Join(w.removeSurplus(), w.removeAttempts(func(string) bool { return true }), w.Abandon())
 }
 
 func (p part) seal(ctx context.Context) (err error) {
@@ -202,53 +214,10 @@ func (w *Writer) Close() error {
 	return w.lock.Unlock()
 }
 
-// Abandon is Close, and removes the unfinished files.
+// Abandon is Close, and removes the unfinished files of this set.
 func (w *Writer) Abandon() error {
-	err := errors.Join(w.removeAttempts(func(string) bool { return true }), w.Close())
+	err := errors.Join(w.removeAttempts(func(id string) bool { return id == w.id }), w.Close())
 	// The folder stays if somebody has put anything else there.
 	_, _ = os.Remove(w.lock.Path()), os.Remove(w.dir)
-	return err
-}
-
-// Earlier calls use for what lies at the path and for each unfinished set of other content, which it then removes.
-// Their content is unchecked.
-func (w *Writer) Earlier(ctx context.Context, use func(*Set) error) error {
-	candidates := [][]string{{w.spec.Path}}
-	for id, paths := range w.attempts() {
-		if id != w.id {
-			candidates = append(candidates, paths)
-		}
-	}
-	for _, paths := range candidates {
-		sets, _ := Open(ctx, paths, w.spec.Whole) // What cannot be opened has nothing to offer.
-		for _, s := range sets {
-			if err := errors.Join(use(s), s.Close()); err != nil {
-				return err
-			}
-		}
-	}
-	return w.removeAttempts(func(id string) bool { return id != w.id })
-}
-
-// attempts lists the files in the folder by the ID of their set.
-func (w *Writer) attempts() map[string][]string {
-	files := map[string][]string{}
-	entries, _ := os.ReadDir(w.dir)
-	for _, entry := range entries {
-		if id := numberSuffix.ReplaceAllString(entry.Name(), ""); len(id) == len(w.id) && strings.Trim(id, "0123456789abcdef") == "" {
-			files[id] = append(files[id], filepath.Join(w.dir, entry.Name()))
-		}
-	}
-	return files
-}
-
-func (w *Writer) removeAttempts(selected func(id string) bool) (err error) {
-	for id, paths := range w.attempts() {
-		for _, path := range paths {
-			if selected(id) {
-				err = errors.Join(err, os.Remove(path))
-			}
-		}
-	}
 	return err
 }

@@ -30,7 +30,7 @@ services:
           x
           y
   - {<<: *web, name: two}
-`+releaseYAML[strings.Index(releaseYAML, "images:\n"):]))
+`+"images:\n"+strings.SplitAfter(releaseYAML, "images:\n")[1]))
 	header, _, _ := strings.Cut(versionsYAML, "  - ")
 	p.write("versions.yaml", saved(header+`  - &new {version: v2.15.0, kubernetes: v1.34.3, from: &old 2.14.0}
   - {<<: *new, version: *old, kubernetes: 1.33.4, from: null}

@@ -69,11 +69,12 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 		if l.client != nil {
 			defer l.client.Close()
 		}
-		if errors.As(err, new(sourceError)) || errors.As(err, new(fileError)) || ctx.Err() != nil {
+		switch {
+		case errors.As(err, new(sourceError)), errors.As(err, new(fileError)), ctx.Err() != nil:
 			return nil, diagnose(ctx, cmp.Or(err, ctx.Err()), o.OnProgress)
-		} else if err != nil {
+		case err != nil:
 			l.transfer.Error, failures = err.Error(), append(failures, err)
-		} else if p.relay.Load() == nil && !o.DryRun {
+		case p.relay.Load() == nil && !o.DryRun:
 			// This client gives up soon, as the source is still there.
 			if relay, err := target.client(false); err == nil {
 				defer relay.Close()

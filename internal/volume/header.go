@@ -85,13 +85,13 @@ func readHeader(r io.ReaderAt) (header, error) {
 	var h header
 	switch {
 	case !isVolume:
-		return h, errNoVolume
+		return header{}, errNoVolume
 	case crc32.Checksum(body, castagnoli) != binary.BigEndian.Uint32(sum), json.Unmarshal(text, &h) != nil:
-		return h, errBadHeader
+		return header{}, errBadHeader
 	case h.FormatVersion > formatVersion:
-		return h, fmt.Errorf("the volume has format version %d, and this stm reads up to %d; use a newer stm", h.FormatVersion, formatVersion)
+		return header{}, fmt.Errorf("the volume has format version %d, and this stm reads up to %d; use a newer stm", h.FormatVersion, formatVersion)
 	case h.check() != nil || h.Number < 1 || int64(h.Number) > h.count():
-		return h, errBadHeader
+		return header{}, errBadHeader
 	}
 	return h, nil
 }

@@ -198,7 +198,8 @@ func (p part) seal(ctx context.Context) (err error) {
 func (w *Writer) removeSurplus() error {
 	for number := len(w.parts) + 1; w.Split(); number++ {
 		path := volumeName(w.spec.Path, number)
-		if h, err := headerOf(path); err != nil || h.Number != number {
+		// What cannot be read as a volume has the number 0.
+		if h, _ := headerOf(path); h.Number != number {
 			break
 		}
 		if err := os.Remove(path); err != nil {

@@ -111,7 +111,7 @@ func (b *builder) build(ctx context.Context) error {
 	}
 	release.Artifacts = artifactsOf(release)
 	b.nameArtifacts(release)
-	return cmp.Or(b.addDocument(b.Key, names.ReleasePath, release.Version, releaseFileName, release), b.addMap(b.Key, versions))
+	return cmp.Or(b.addDocument(b.Key, names.ReleasePath, release.Version, names.ReleaseFile, release), b.addMap(b.Key, versions))
 }
 
 func readMapFile(path, shown string) (*versionmap.Map, error) {

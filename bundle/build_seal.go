@@ -55,7 +55,7 @@ func artifactsOf(r *Release) []Artifact {
 }
 
 func (c *collection) addMap(key crypto.Signer, versions *versionmap.Map) error {
-	return c.addDocument(key, names.ChannelPath, names.MapTag(versions.Channel, versions.Revision), mapFileName, versions)
+	return c.addDocument(key, names.ChannelPath, names.MapTag(versions.Channel, versions.Revision), names.MapFile, versions)
 }
 
 // addDocument stores and signs a release or a map.

@@ -17,13 +17,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// A release or a map is stored as a document: an image whose first layer holds one JSON file.
-// The file's name is signed with it, so neither can pass for the other.
-const (
-	releaseFileName = "release.json"
-	mapFileName     = "versions.json"
-)
-
 // blobSource finds the content of a blob, in a bundle or in a repository.
 type blobSource func(ocispec.Descriptor) oci.Content
 
@@ -59,13 +52,13 @@ func missingAsIncomplete(err error, d digest.Digest) error {
 
 // readRelease decodes a release. Unless tag is empty, the release must be the one that it names.
 func readRelease(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*Release, error) {
-	data, err := readDocument(ctx, blobs, manifest, releaseFileName)
+	data, err := readDocument(ctx, blobs, manifest, names.ReleaseFile)
 	if err != nil {
 		return nil, err
 	}
 	var release Release
 	if err := json.Unmarshal(data, &release); err != nil {
-		return nil, fmt.Errorf("read %s: %w", releaseFileName, err)
+		return nil, fmt.Errorf("read %s: %w", names.ReleaseFile, err)
 	}
 	if !isReleaseTag(release.Version) || tag != "" && release.Version != tag {
 		return nil, registry.Errorf(ErrMismatch, "the tag holds release %.64s instead; remove the tag and load the right bundle", release.Version)
@@ -79,7 +72,7 @@ func readRelease(ctx context.Context, blobs blobSource, manifest oci.Blob, tag s
 }
 
 func readMap(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*versionmap.Map, error) {
-	data, err := readDocument(ctx, blobs, manifest, mapFileName)
+	data, err := readDocument(ctx, blobs, manifest, names.MapFile)
 	if err != nil {
 		return nil, err
 	}

@@ -187,7 +187,7 @@ func (r *indexReader) addAttachments(ctx context.Context, subject node, depth in
 	if !subject.attached {
 		subject.owner, subject.attached = "the signatures of "+subject.owner, true
 	}
-	for _, tag := range append(names.AttachmentTags(about), names.ReferrersTag(about)) {
+	for _, tag := range names.SubjectTags(about) {
 		entry, present := r.entries[subject.path+"/"+tag]
 		if !present {
 			continue

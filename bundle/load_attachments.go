@@ -18,7 +18,7 @@ import (
 // so that whoever trusts another key keeps working.
 func (l *registryLoader) loadAttachments(ctx context.Context, subject node) error {
 	about := subject.manifest.Digest
-	for _, tag := range append(names.AttachmentTags(about), names.ReferrersTag(about)) {
+	for _, tag := range names.SubjectTags(about) {
 		carried := slices.DeleteFunc(slices.Clone(l.attached[subject.place()]), func(a attachment) bool { return a.tag != tag })
 		if len(carried) == 0 {
 			continue

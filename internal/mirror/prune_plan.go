@@ -98,7 +98,7 @@ func (p *prunePlanner) note(format string, args ...any) {
 func (p *prunePlanner) ourTags() map[string]bool {
 	ours := map[string]bool{}
 	for _, c := range p.candidates {
-		for _, tag := range append(subjectTags(c.digest), names.DigestTag(c.digest)) {
+		for _, tag := range append(names.SubjectTags(c.digest), names.DigestTag(c.digest)) {
 			ours[c.path+":"+tag] = true
 		}
 	}

@@ -83,7 +83,7 @@ func (m *Mirror) readUntrusted(ctx context.Context, r *release) error {
 	if err != nil {
 		return err
 	}
-	data, err := m.document(ctx, r.at.path, links, "release.json")
+	data, err := m.document(ctx, r.at.path, links, names.ReleaseFile)
 	if err != nil {
 		return err
 	}

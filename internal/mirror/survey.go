@@ -89,18 +89,13 @@ func (s *survey) read(ctx context.Context, p place) (m manifest) {
 
 var errUnknownFormat = errors.New("manifest of an unknown format")
 
-// subjectTags are the tags that belong to a manifest and hold something else.
-func subjectTags(subject digest.Digest) []string {
-	return append(names.AttachmentTags(subject), names.ReferrersTag(subject))
-}
-
 func (s *survey) attachments(ctx context.Context, subject place) ([]place, error) {
 	tags, err := s.tags(ctx, subject.path)
 	if err != nil {
 		return nil, err
 	}
 	var attached []place
-	for _, tag := range subjectTags(subject.digest) {
+	for _, tag := range names.SubjectTags(subject.digest) {
 		if !slices.Contains(tags, tag) {
 			continue
 		}

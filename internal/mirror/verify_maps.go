@@ -79,7 +79,7 @@ func (s *survey) judgeSuperseded(ctx context.Context, m versionMap, keys bundle.
 	case !s.signed(ctx, m.at, keys):
 		return errors.New("it is no longer in force, and no trusted key has signed it; add the key of its time with --key, or delete it")
 	}
-	data, err := s.document(ctx, m.at.path, s.graph[m.at].links, "versions.json")
+	data, err := s.document(ctx, m.at.path, s.graph[m.at].links, names.MapFile)
 	if errors.Is(err, registry.ErrNotFound) || errors.Is(err, oci.ErrCorrupt) {
 		return registry.Errorf(bundle.ErrIncomplete, "%w", err)
 	} else if err != nil {

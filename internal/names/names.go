@@ -17,6 +17,13 @@ const (
 	ChartsPath   = "shturval/charts/"
 )
 
+// A release or a map is stored as a document: an image whose first layer holds one JSON file.
+// The file's name is signed with it, so neither can pass for the other.
+const (
+	ReleaseFile = "release.json"
+	MapFile     = "versions.json"
+)
+
 // MapTag is the tag of a version map.
 func MapTag(channel string, revision int64) string {
 	return fmt.Sprintf("%s-%d", channel, revision)
@@ -44,4 +51,9 @@ func SignatureTag(subject digest.Digest) string { return ReferrersTag(subject) +
 // AttachmentTags are where cosign keeps the signatures and the attestations of a manifest.
 func AttachmentTags(subject digest.Digest) []string {
 	return []string{SignatureTag(subject), ReferrersTag(subject) + ".att"}
+}
+
+// SubjectTags are all tags under which something is attached to a manifest.
+func SubjectTags(subject digest.Digest) []string {
+	return append(AttachmentTags(subject), ReferrersTag(subject))
 }

@@ -45,8 +45,10 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 	if err != nil {
 		return nil, err
 	}
-	d := &downloader{DownloadOptions: o, collection: newCollection(), source: &Repository{client: client}}
+	d := &downloader{DownloadOptions: o, collection: newCollection(), source: &Repository{client: client}, releases: map[string]func() (pinnedRelease, error){}}
 	b := &Bundle{name: d.source.Location(), remote: true, close: func() error { client.Close(); return nil }}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	startMeter(o.OnProgress, "Reading the releases in "+b.name, 0)
 	if err = d.gather(ctx, version); err == nil {
 		err = d.finish(ctx, b, d.leaveOut())
@@ -67,8 +69,8 @@ type downloader struct {
 	source *Repository
 
 	// base lists all blobs of the installed release. It is nil unless the bundle is a delta.
-	base   *delta
-	baseMu sync.Mutex
+	base     *delta
+	releases map[string]func() (pinnedRelease, error)
 	// essential holds the blobs of the documents and their signatures, which are read before any registry is.
 	essential  sync.Map
 	prefetched atomic.Int64
@@ -84,6 +86,9 @@ func (d *downloader) warn(format string, args ...any) {
 }
 
 func (d *downloader) gather(ctx context.Context, version string) error {
+	// The map decides whether these are needed, but they need not wait for it.
+	d.release(ctx, version)
+	base := ahead(func() (*delta, error) { return d.readBase(ctx) })
 	versions, mapDigest, err := d.source.Map(ctx, cmp.Or(d.Channel, "stable"), d.Keys)
 	if err != nil {
 		return err
@@ -92,19 +97,14 @@ func (d *downloader) gather(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	mapTag := names.MapTag(versions.Channel, versions.Revision)
-	artifacts := []Artifact{{Path: names.ChannelPath, Tag: mapTag, Digest: mapDigest}}
-	for _, stop := range route {
-		release, pinned, err := d.source.Release(ctx, stop.Version, d.Keys)
-		if errors.Is(err, ErrNotFound) {
-			return registry.Errorf(ErrNotFound, "%s lacks release %s, which its map lists; ask whoever keeps that registry to load it", d.source.Location(), stop.Version)
-		} else if err != nil {
-			return err
-		}
-		d.nameArtifacts(release)
-		artifacts = append(append(artifacts, Artifact{Path: names.ReleasePath, Tag: stop.Version, Digest: pinned}), release.Artifacts...)
+	artifacts, err := d.artifactsOf(ctx, route)
+	if err != nil {
+		return err
 	}
-	if err := d.readBase(ctx); err != nil {
+	artifacts = slices.Insert(artifacts, 0, Artifact{Path: names.ChannelPath, Tag: names.MapTag(versions.Channel, versions.Revision), Digest: mapDigest})
+	if d.base, err = base(); errors.Is(err, errNoBase) {
+		d.warn("%s no longer has release %s, so nothing is left out", d.source.Location(), d.Since)
+	} else if err != nil {
 		return err
 	}
 	seen := map[place]bool{}
@@ -112,7 +112,42 @@ func (d *downloader) gather(ctx context.Context, version string) error {
 		repeated, seen[place{a.Path, a.Digest}] = seen[place{a.Path, a.Digest}], true
 		return repeated
 	})
-	return each(ctx, registry.Concurrency, artifacts, d.addArtifact)
+	// What is read ahead must outlive the walk.
+	return each(ctx, registry.Concurrency, artifacts, func(walking context.Context, a Artifact) error { return d.walk(walking, a, true, d.gatherer(ctx, a)) })
+}
+
+// pinnedRelease is a verified release, and the digest of its manifest.
+type pinnedRelease struct {
+	*Release
+	digest digest.Digest
+}
+
+// release starts to read a release, unless that has begun.
+func (d *downloader) release(ctx context.Context, version string) func() (pinnedRelease, error) {
+	if d.releases[version] == nil {
+		d.releases[version] = ahead(func() (r pinnedRelease, err error) {
+			r.Release, r.digest, err = d.source.Release(ctx, version, d.Keys)
+			return r, err
+		})
+	}
+	return d.releases[version]
+}
+
+func (d *downloader) artifactsOf(ctx context.Context, route []versionmap.Release) (artifacts []Artifact, err error) {
+	for _, stop := range route {
+		d.release(ctx, stop.Version)
+	}
+	for _, stop := range route {
+		release, err := d.release(ctx, stop.Version)()
+		if errors.Is(err, ErrNotFound) {
+			return nil, registry.Errorf(ErrNotFound, "%s lacks release %s, which its map lists; ask whoever keeps that registry to load it", d.source.Location(), stop.Version)
+		} else if err != nil {
+			return nil, err
+		}
+		d.nameArtifacts(release.Release)
+		artifacts = append(append(artifacts, Artifact{Path: names.ReleasePath, Tag: stop.Version, Digest: release.digest}), release.Artifacts...)
+	}
+	return artifacts, nil
 }
 
 func (d *downloader) route(ctx context.Context, versions *versionmap.Map, version string) ([]versionmap.Release, error) {
@@ -138,29 +173,8 @@ func (d *downloader) route(ctx context.Context, versions *versionmap.Map, versio
 	return route, err
 }
 
-func (d *downloader) readBase(ctx context.Context) error {
-	if d.Since == "" {
-		return nil
-	}
-	release, pinned, err := d.source.Release(ctx, d.Since, d.Keys)
-	if errors.Is(err, ErrNotFound) {
-		d.warn("%s no longer has release %s, so nothing is left out", d.source.Location(), d.Since)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	d.base = &delta{Version: release.Version, Digest: pinned, Blobs: map[digest.Digest]string{}}
-	return each(ctx, registry.Concurrency, release.Artifacts, func(ctx context.Context, a Artifact) error {
-		// Signatures may have been added since that release was carried, so they do not count.
-		return d.walk(ctx, a, false, imagesource.Visitor{Manifest: func(oci.Blob) {}, Blob: func(blob ocispec.Descriptor, _ oci.Content) {
-			d.baseMu.Lock()
-			defer d.baseMu.Unlock()
-			d.base.Blobs[blob.Digest] = max(d.base.Blobs[blob.Digest], a.Path) // whichever comes first, the same one wins
-		}})
-	})
-}
-
-func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
+// gatherer adds the parts of an artifact to the bundle.
+func (d *downloader) gatherer(ctx context.Context, a Artifact) imagesource.Visitor {
 	isDocument := isDocumentPath(a.Path)
 	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
 		if isDocument {
@@ -179,15 +193,7 @@ func (d *downloader) addArtifact(ctx context.Context, a Artifact) error {
 			d.name(a.Path, a.Tag, manifest.Descriptor)
 		}
 	}
-	return d.walk(ctx, a, true, visitor)
-}
-
-// prefetched reads a small blob at once, and only once. A failure shows when the content is used.
-func prefetched(ctx context.Context, blob ocispec.Descriptor, content oci.Content) oci.Content {
-	if fetched, err := oci.ReadAll(ctx, blob, content, blob.Size); err == nil {
-		return fetched.Content
-	}
-	return content
+	return visitor
 }
 
 func (d *downloader) walk(ctx context.Context, a Artifact, withSignatures bool, visitor imagesource.Visitor) error {
@@ -202,22 +208,6 @@ func (d *downloader) walk(ctx context.Context, a Artifact, withSignatures bool, 
 		return fmt.Errorf("download %s: %w", a.name(), err)
 	}
 	return nil
-}
-
-// leaveOut drops the blobs that the installed release has, and returns the record of that.
-func (d *downloader) leaveOut() *delta {
-	if d.base == nil {
-		return nil
-	}
-	for blob := range d.base.Blobs {
-		_, needed := d.blobs[blob]
-		if _, essential := d.essential.Load(blob); needed && !essential {
-			delete(d.blobs, blob)
-		} else {
-			delete(d.base.Blobs, blob)
-		}
-	}
-	return d.base
 }
 
 // missingAtSource words the loss of a blob in the registry that is downloaded from.

@@ -249,6 +249,11 @@ func TestAFailedLoadOffersNothingAndResumes(t *testing.T) {
 	m.play(func(w http.ResponseWriter, r *http.Request) bool {
 		denied := r.Method == http.MethodPut && strings.Contains(r.URL.Path, "team/web/manifests/")
 		if denied {
+			// The failure would cut off the uploads of other images, at a moment that varies.
+			for lacking := true; lacking; {
+				told, err := tryLoad(t, bundle.LoadOptions{To: []bundle.Registry{m.Registry}, DryRun: true}, file)
+				lacking = err == nil && told.Registries[0].UploadedBlobs > 0
+			}
 			w.WriteHeader(http.StatusForbidden)
 		}
 		return denied

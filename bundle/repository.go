@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
@@ -95,11 +96,11 @@ func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versi
 		return nil, "", registry.Errorf(ErrNotFound, "%s has no version map for channel %s; load a bundle into it, or check the repository and the channel", r.Location(), channel)
 	}
 	tag := names.MapTag(channel, revision)
-	manifest, err := r.signed(ctx, names.ChannelPath, tag, keys)
+	manifest, blobs, err := r.signed(ctx, names.ChannelPath, tag, keys)
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
-	m, err := readMap(ctx, registryBlobs(r.client, names.ChannelPath), manifest, tag)
+	m, err := readMap(ctx, blobs, manifest, tag)
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
@@ -125,43 +126,52 @@ func (r *Repository) ReleaseAt(ctx context.Context, d digest.Digest, keys Keys) 
 }
 
 func (r *Repository) release(ctx context.Context, name, version string, keys Keys) (*Release, digest.Digest, error) {
-	manifest, err := r.signed(ctx, names.ReleasePath, name, keys)
+	manifest, blobs, err := r.signed(ctx, names.ReleasePath, name, keys)
 	if err != nil {
 		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
 	}
-	release, err := readRelease(ctx, registryBlobs(r.client, names.ReleasePath), manifest, version)
+	release, err := readRelease(ctx, blobs, manifest, version)
 	if err != nil {
 		return nil, "", fmt.Errorf("release %s in %s: %w", name, r.Location(), err)
 	}
 	return release, manifest.Digest, nil
 }
 
-// signed fetches a manifest that one of the keys has signed.
-func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (oci.Blob, error) {
+// signed fetches the manifest of a document that one of the keys has signed, and returns the source of its layer.
+func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (oci.Blob, blobSource, error) {
 	manifest, err := r.client.Manifest(ctx, path, name)
 	if errors.Is(err, ErrNotFound) {
-		return oci.Blob{}, registry.Errorf(ErrNotFound, "not found; load its bundle")
+		return oci.Blob{}, nil, registry.Errorf(ErrNotFound, "not found; load its bundle")
 	} else if err != nil {
-		return oci.Blob{}, missingAsIncomplete(err, digest.Digest(name))
+		return oci.Blob{}, nil, missingAsIncomplete(err, digest.Digest(name))
 	}
-	best, err := r.judge(ctx, path, names.SignatureTag(manifest.Digest), manifest.Digest, keys)
+	// The layer comes in while the signature is checked. Nothing decodes it before that is done.
+	var layer oci.Content
+	if links, _ := oci.ParseLinks(manifest); len(links.Layers) > 0 {
+		layer = prefetched(ctx, links.Layers[0], r.client.Blob(path, links.Layers[0]))
+	}
+	return manifest, func(ocispec.Descriptor) oci.Content { return layer }, r.verify(ctx, path, manifest.Digest, keys)
+}
+
+func (r *Repository) verify(ctx context.Context, path string, subject digest.Digest, keys Keys) error {
+	best, err := r.judge(ctx, path, names.SignatureTag(subject), subject, keys)
 	if err != nil || best == trusted {
-		return manifest, err
+		return err
 	}
 	// The list is not filtered by type, as cosign 3.0 enters its signatures under the wrong one.
-	referrers, err := r.client.Referrers(ctx, path, manifest.Digest)
+	referrers, err := r.client.Referrers(ctx, path, subject)
 	if errors.Is(err, ErrUnreachable) || errors.Is(err, context.Canceled) {
-		return oci.Blob{}, err
+		return err
 	}
 	// Any other failure is a registry's way to say that it has no referrers API.
 	for _, referrer := range referrers {
-		result, err := r.judge(ctx, path, referrer.Digest.String(), manifest.Digest, keys)
+		result, err := r.judge(ctx, path, referrer.Digest.String(), subject, keys)
 		if err != nil || result == trusted {
-			return manifest, err
+			return err
 		}
 		best = max(best, result)
 	}
-	return oci.Blob{}, best.err()
+	return best.err()
 }
 
 // judge looks for a signature of subject in the manifest of the given name.

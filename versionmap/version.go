@@ -25,3 +25,10 @@ func ParseVersion(s string) (*semver.Version, error) {
 	}
 	return v, nil
 }
+
+// Older reports whether a comes before b. It is false unless both are versions.
+func Older(a, b string) bool {
+	va, errA := ParseVersion(a)
+	vb, errB := ParseVersion(b)
+	return errA == nil && errB == nil && va.LessThan(vb)
+}

@@ -144,6 +144,10 @@ type AvailableVersion struct {
 	// +kubebuilder:validation:MaxLength=128
 	Kubernetes string `json:"kubernetes,omitempty"`
 
+	// firstOffered is when this cluster first found that it could install the version.
+	// +optional
+	FirstOffered *metav1.Time `json:"firstOffered,omitempty"`
+
 	// route lists the versions that are installed on the way, ending in this one.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024

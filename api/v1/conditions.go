@@ -47,6 +47,16 @@ const (
 	ReasonUpdaterTooOld     = "UpdaterTooOld"
 	ReasonUpdaterNotStarted = "UpdaterNotStarted"
 	ReasonHelmFailed        = "HelmFailed"
+	ReasonPaused            = "Paused"
+	ReasonCancelled         = "Cancelled"
+)
+
+// Reasons of a ShturvalUpdateSchedule. A ShturvalUpdate repeats those that pause it.
+const (
+	ReasonWindowOpen      = "WindowOpen"
+	ReasonWindowClosed    = "WindowClosed"
+	ReasonFrozen          = "Frozen"
+	ReasonInvalidSchedule = "InvalidSchedule"
 )
 
 // Reasons of a ShturvalNodeOperation. A ShturvalUpdate repeats those that make it fail.

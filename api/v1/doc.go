@@ -26,6 +26,7 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&ShturvalUpdate{}, &ShturvalUpdateList{},
 		&ShturvalUpdateChannel{}, &ShturvalUpdateChannelList{},
+		&ShturvalUpdateSchedule{}, &ShturvalUpdateScheduleList{},
 		&ShturvalNodeOperation{}, &ShturvalNodeOperationList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -55,10 +55,11 @@ type ShturvalNodeOperationSpec struct {
 // +kubebuilder:validation:MaxLength=32
 type Step string
 
-// An operation waits in StepPending until it is admitted. Then it either upgrades the node's control
-// plane, or drains the node and updates its kubelet.
+// An operation waits in StepPending until it is admitted. Then it either saves a snapshot of etcd and
+// upgrades the node's control plane, or drains the node and updates its kubelet.
 const (
 	StepPending               Step = "Pending"
+	StepSavingSnapshot        Step = "SavingSnapshot"
 	StepUpgradingControlPlane Step = "UpgradingControlPlane"
 	StepVerifyingControlPlane Step = "VerifyingControlPlane"
 	StepDraining              Step = "Draining"
@@ -66,6 +67,11 @@ const (
 	StepVerifyingKubelet      Step = "VerifyingKubelet"
 	StepCompleted             Step = "Completed"
 )
+
+// ChangesHost is true from the moment at which the work on a node can no longer be called off, until it is done.
+func (s Step) ChangesHost() bool {
+	return s == StepUpgradingControlPlane || s == StepVerifyingControlPlane || s == StepUpdatingKubelet || s == StepVerifyingKubelet
+}
 
 // ShturvalNodeOperationStatus shows the step, what blocks it, and what must be undone.
 type ShturvalNodeOperationStatus struct {
@@ -80,7 +86,7 @@ type ShturvalNodeOperationStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// step is Pending, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
+	// step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
 	// VerifyingKubelet or Completed.
 	// +optional
 	Step Step `json:"step,omitempty"`
@@ -96,6 +102,10 @@ type ShturvalNodeOperationStatus struct {
 	// cordoned is true while the node is cordoned by this operation. An administrator's cordon does not count, and stays.
 	// +optional
 	Cordoned bool `json:"cordoned,omitempty"`
+
+	// etcdSnapshot is the snapshot that was saved before the control plane was changed.
+	// +optional
+	EtcdSnapshot *EtcdSnapshot `json:"etcdSnapshot,omitempty"`
 
 	// blockers lists the first pods that the drain waits for.
 	// +optional

@@ -1,6 +1,11 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Kubernetes 1.32 has no semver library in CEL, so the rule below compares the first three numbers of
 // each version. The controller compares in full, prereleases too.
@@ -32,11 +37,35 @@ type ShturvalUpdate struct {
 // ShturvalUpdateSpec holds the wanted version and the settings of an update.
 type ShturvalUpdateSpec struct {
 	// version is the platform version to install, such as "2.15.0". Versions in between are
-	// installed on the way. It cannot be changed to a version below status.floor.
+	// installed on the way. It cannot be changed to a version below status.floor. One that a
+	// schedule has since passed does nothing. An update that is asked for here ignores windows.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self.matches('^v?(0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})(-[0-9A-Za-z.-]+)?$')",message="must be a version of three numbers, such as 2.15.0"
 	Version string `json:"version,omitempty"`
+
+	// paused holds any update: no stage or node starts, a drain is called off, and a host that is being changed finishes.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// cancelVersion ends the update whose target is this version, such as "2.15.0". Nothing is undone, and no
+	// schedule starts it again.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$`
+	CancelVersion string `json:"cancelVersion,omitempty"`
+
+	// ignoreWindowFor lets the scheduled update to this version, such as "2.15.0", go on outside its windows.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$`
+	IgnoreWindowFor string `json:"ignoreWindowFor,omitempty"`
+
+	// waive lifts health checks, each for one target.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Waive []Waiver `json:"waive,omitempty"`
 
 	// nodes says how long the updater waits for a node.
 	// +optional
@@ -68,6 +97,11 @@ type ShturvalUpdateSpec struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=256
 	Services []ServiceOverride `json:"services,omitempty"`
+}
+
+// Waives reports whether a check is lifted for a target, which has no leading "v".
+func (s ShturvalUpdateSpec) Waives(check CheckName, target string) bool {
+	return slices.ContainsFunc(s.Waive, func(w Waiver) bool { return w.Check == check && strings.TrimPrefix(w.Version, "v") == target })
 }
 
 // NodeSettings says how long the updater waits for a node.
@@ -111,6 +145,12 @@ type KubeadmSettings struct {
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:Pattern=`^/[^\n]*$`
 	PatchesDir string `json:"patchesDir,omitempty"`
+
+	// mirroredAs is kubeadm's imageRepository, such as "registry.k8s.io", where that is not the channel's
+	// repository and the nodes get the same images under it all the same.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	MirroredAs string `json:"mirroredAs,omitempty"`
 
 	// ignorePreflightErrors names the kubeadm checks whose errors are only warnings, such as "SystemVerification".
 	// +optional

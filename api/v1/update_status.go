@@ -13,6 +13,10 @@ const (
 	PhaseBlocked Phase = "Blocked"
 	// PhaseUpdating means that a stage is running.
 	PhaseUpdating Phase = "Updating"
+	// PhasePaused means that the update waits for a window, or for spec.paused to be unset.
+	PhasePaused Phase = "UpdatePaused"
+	// PhaseCancelled means that spec.cancelVersion has ended the latest update.
+	PhaseCancelled Phase = "Cancelled"
 	// PhaseFailed means that a stage has failed. It goes on once the cause is mended.
 	PhaseFailed Phase = "Failed"
 )
@@ -56,7 +60,7 @@ type ShturvalUpdateStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// phase is Idle, Blocked, Updating or Failed.
+	// phase is Idle, Blocked, Updating, UpdatePaused, Cancelled or Failed.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
@@ -91,6 +95,23 @@ type ShturvalUpdateStatus struct {
 	// +optional
 	Nodes *NodeCounts `json:"nodes,omitempty"`
 
+	// preflight shows the checks that ran before the latest hop, or that keep it from starting.
+	// +optional
+	Preflight *Preflight `json:"preflight,omitempty"`
+
+	// etcdSnapshots lists the snapshots that are kept on the control planes, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	EtcdSnapshots []EtcdSnapshot `json:"etcdSnapshots,omitempty"`
+
+	// cancelled lists the versions above currentVersion whose update was cancelled or abandoned. No schedule starts them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=128
+	Cancelled []string `json:"cancelled,omitempty"`
+
 	// history lists the latest hops, newest first.
 	// +optional
 	// +listType=atomic
@@ -103,6 +124,39 @@ type Target struct {
 	// version is the platform version.
 	// +kubebuilder:validation:MaxLength=128
 	Version string `json:"version"`
+
+	// schedule names the ShturvalUpdateSchedule that chose the version. It is empty for an update by hand.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Schedule string `json:"schedule,omitempty"`
+
+	// startTime is when the first hop of a scheduled update began.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+}
+
+// EtcdSnapshot is a verified snapshot of etcd, saved before the control plane of its node was changed.
+type EtcdSnapshot struct {
+	// node is the node whose disk holds it.
+	// +kubebuilder:validation:MaxLength=253
+	Node string `json:"node"`
+
+	// path is the file on that node.
+	// +kubebuilder:validation:MaxLength=512
+	Path string `json:"path"`
+
+	// size is that of the file, in bytes.
+	Size int64 `json:"size"`
+
+	// sha256 is the file's checksum, as sha256sum prints it.
+	// +kubebuilder:validation:MaxLength=64
+	SHA256 string `json:"sha256"`
+
+	// revision is the latest etcd revision in it.
+	Revision int64 `json:"revision"`
+
+	// time is when it was saved.
+	Time metav1.Time `json:"time"`
 }
 
 // Hop is one release on a route.

@@ -179,6 +179,43 @@ spec:
                 description: cordoned is true while the node is cordoned by this operation.
                   An administrator's cordon does not count, and stays.
                 type: boolean
+              etcdSnapshot:
+                description: etcdSnapshot is the snapshot that was saved before the
+                  control plane was changed.
+                properties:
+                  node:
+                    description: node is the node whose disk holds it.
+                    maxLength: 253
+                    type: string
+                  path:
+                    description: path is the file on that node.
+                    maxLength: 512
+                    type: string
+                  revision:
+                    description: revision is the latest etcd revision in it.
+                    format: int64
+                    type: integer
+                  sha256:
+                    description: sha256 is the file's checksum, as sha256sum prints
+                      it.
+                    maxLength: 64
+                    type: string
+                  size:
+                    description: size is that of the file, in bytes.
+                    format: int64
+                    type: integer
+                  time:
+                    description: time is when it was saved.
+                    format: date-time
+                    type: string
+                required:
+                - node
+                - path
+                - revision
+                - sha256
+                - size
+                - time
+                type: object
               healthySince:
                 description: healthySince is when the node was first seen Ready on
                   the new version. The soak is counted from then.
@@ -191,7 +228,7 @@ spec:
                 type: integer
               step:
                 description: |-
-                  step is Pending, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
+                  step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
                   VerifyingKubelet or Completed.
                 maxLength: 32
                 type: string

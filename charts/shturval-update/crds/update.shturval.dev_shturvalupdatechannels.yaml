@@ -146,6 +146,11 @@ spec:
                 items:
                   description: AvailableVersion is a version that can be installed.
                   properties:
+                    firstOffered:
+                      description: firstOffered is when this cluster first found that
+                        it could install the version.
+                      format: date-time
+                      type: string
                     kubernetes:
                       description: kubernetes is the Kubernetes version that it runs
                         on.

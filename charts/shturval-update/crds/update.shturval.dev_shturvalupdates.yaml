@@ -60,6 +60,13 @@ spec:
             description: ShturvalUpdateSpec holds the wanted version and the settings
               of an update.
             properties:
+              cancelVersion:
+                description: |-
+                  cancelVersion ends the update whose target is this version, such as "2.15.0". Nothing is undone, and no
+                  schedule starts it again.
+                maxLength: 128
+                pattern: ^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$
+                type: string
               drain:
                 default: {}
                 description: drain says how nodes are drained.
@@ -87,6 +94,12 @@ spec:
                 - message: must be a duration of 1s or more, such as 10m
                   rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s')
+              ignoreWindowFor:
+                description: ignoreWindowFor lets the scheduled update to this version,
+                  such as "2.15.0", go on outside its windows.
+                maxLength: 128
+                pattern: ^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$
+                type: string
               kubeadm:
                 description: kubeadm holds settings for every run of "kubeadm upgrade".
                 properties:
@@ -100,6 +113,12 @@ spec:
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: set
+                  mirroredAs:
+                    description: |-
+                      mirroredAs is kubeadm's imageRepository, such as "registry.k8s.io", where that is not the channel's
+                      repository and the nodes get the same images under it all the same.
+                    maxLength: 255
+                    type: string
                   patchesDir:
                     description: |-
                       patchesDir is a folder on every node with kubeadm patches, such as "/etc/kubernetes/patches".
@@ -135,6 +154,10 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
                         && duration(self) >= duration('1s')
                 type: object
+              paused:
+                description: 'paused holds any update: no stage or node starts, a
+                  drain is called off, and a host that is being changed finishes.'
+                type: boolean
               services:
                 description: |-
                   services excludes services of a release, or gives the names they have in this cluster.
@@ -175,12 +198,39 @@ spec:
               version:
                 description: |-
                   version is the platform version to install, such as "2.15.0". Versions in between are
-                  installed on the way. It cannot be changed to a version below status.floor.
+                  installed on the way. It cannot be changed to a version below status.floor. One that a
+                  schedule has since passed does nothing. An update that is asked for here ignores windows.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - message: must be a version of three numbers, such as 2.15.0
                   rule: self.matches('^v?(0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})[.](0|[1-9][0-9]{0,17})(-[0-9A-Za-z.-]+)?$')
+              waive:
+                description: waive lifts health checks, each for one target.
+                items:
+                  description: Waiver lifts one health check for one target.
+                  properties:
+                    check:
+                      description: check is the name of a health check, such as "Drains".
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: this check cannot be waived; mend what it reports
+                        rule: '!(self in [''Artifacts'', ''Platforms'', ''UpdaterVersion'',
+                          ''VersionSkew'', ''ControlPlaneReady'', ''NodePods''])'
+                    version:
+                      description: version is the target of the update, such as "2.15.0".
+                        The waiver holds for each hop on the way there.
+                      maxLength: 128
+                      pattern: ^v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?$
+                      type: string
+                  required:
+                  - check
+                  - version
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
           status:
             default:
@@ -188,6 +238,15 @@ spec:
             description: ShturvalUpdateStatus shows the installed version and the
               progress of an update.
             properties:
+              cancelled:
+                description: cancelled lists the versions above currentVersion whose
+                  update was cancelled or abandoned. No schedule starts them.
+                items:
+                  maxLength: 128
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: conditions holds Ready, Reconciling and Stalled.
                 items:
@@ -254,6 +313,49 @@ spec:
                   installed in full.
                 maxLength: 128
                 type: string
+              etcdSnapshots:
+                description: etcdSnapshots lists the snapshots that are kept on the
+                  control planes, newest first.
+                items:
+                  description: EtcdSnapshot is a verified snapshot of etcd, saved
+                    before the control plane of its node was changed.
+                  properties:
+                    node:
+                      description: node is the node whose disk holds it.
+                      maxLength: 253
+                      type: string
+                    path:
+                      description: path is the file on that node.
+                      maxLength: 512
+                      type: string
+                    revision:
+                      description: revision is the latest etcd revision in it.
+                      format: int64
+                      type: integer
+                    sha256:
+                      description: sha256 is the file's checksum, as sha256sum prints
+                        it.
+                      maxLength: 64
+                      type: string
+                    size:
+                      description: size is that of the file, in bytes.
+                      format: int64
+                      type: integer
+                    time:
+                      description: time is when it was saved.
+                      format: date-time
+                      type: string
+                  required:
+                  - node
+                  - path
+                  - revision
+                  - sha256
+                  - size
+                  - time
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               floor:
                 description: |-
                   floor is the highest version whose installation has begun. No target may lie below it.
@@ -326,9 +428,88 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: phase is Idle, Blocked, Updating or Failed.
+                description: phase is Idle, Blocked, Updating, UpdatePaused, Cancelled
+                  or Failed.
                 maxLength: 32
                 type: string
+              preflight:
+                description: preflight shows the checks that ran before the latest
+                  hop, or that keep it from starting.
+                properties:
+                  checks:
+                    description: checks lists every check.
+                    items:
+                      description: Check is the result of one check.
+                      properties:
+                        name:
+                          description: name is what spec.waive calls the check.
+                          maxLength: 64
+                          type: string
+                        omitted:
+                          description: omitted is the number of problems that are
+                            not listed.
+                          type: integer
+                        problems:
+                          description: |-
+                            problems lists what was found, and then, with the reason CheckUnknown, what could not be looked at.
+                            A status holds the first ten. "stm update plan" shows all.
+                          items:
+                            description: Problem is one finding of a check.
+                            properties:
+                              message:
+                                description: message says what is wrong.
+                                maxLength: 4096
+                                type: string
+                              object:
+                                description: object is what has the problem, such
+                                  as "Pod shop/cart-0".
+                                maxLength: 4096
+                                type: string
+                              reason:
+                                description: reason names the problem in one word,
+                                  such as BudgetExhausted.
+                                maxLength: 64
+                                type: string
+                              remedy:
+                                description: remedy says what to do.
+                                maxLength: 4096
+                                type: string
+                            required:
+                            - message
+                            - object
+                            - reason
+                            type: object
+                          maxItems: 10
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        result:
+                          description: result is Passed, Failed, Waived, Unknown or
+                            Skipped.
+                          maxLength: 32
+                          type: string
+                        waivable:
+                          description: waivable is true for a health check.
+                          type: boolean
+                      required:
+                      - name
+                      - result
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  time:
+                    description: time is when the checks first gave this result.
+                    format: date-time
+                    type: string
+                  version:
+                    description: version is the target that was checked.
+                    maxLength: 128
+                    type: string
+                required:
+                - checks
+                - time
+                - version
+                type: object
               route:
                 description: route lists the hops of the running or the latest update.
                 items:
@@ -396,6 +577,16 @@ spec:
                 description: target is the version that was asked for and is not reached
                   yet.
                 properties:
+                  schedule:
+                    description: schedule names the ShturvalUpdateSchedule that chose
+                      the version. It is empty for an update by hand.
+                    maxLength: 253
+                    type: string
+                  startTime:
+                    description: startTime is when the first hop of a scheduled update
+                      began.
+                    format: date-time
+                    type: string
                   version:
                     description: version is the platform version.
                     maxLength: 128

@@ -1,0 +1,145 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// CheckName names one of the checks that run before a hop. Later versions may add checks.
+// +kubebuilder:validation:MaxLength=64
+type CheckName string
+
+// The checks that cannot be waived.
+const (
+	CheckArtifacts         CheckName = "Artifacts"
+	CheckPlatforms         CheckName = "Platforms"
+	CheckUpdaterVersion    CheckName = "UpdaterVersion"
+	CheckVersionSkew       CheckName = "VersionSkew"
+	CheckControlPlaneReady CheckName = "ControlPlaneReady"
+	CheckNodePods          CheckName = "NodePods"
+)
+
+// The health checks, which spec.waive can lift.
+const (
+	CheckNodesReady      CheckName = "NodesReady"
+	CheckImageRepository CheckName = "ImageRepository"
+	CheckEtcdSnapshot    CheckName = "EtcdSnapshot"
+	CheckDrains          CheckName = "Drains"
+	CheckRemovedAPIs     CheckName = "RemovedAPIs"
+	CheckServiceNames    CheckName = "ServiceNames"
+	CheckHelmReleases    CheckName = "HelmReleases"
+	CheckChartValues     CheckName = "ChartValues"
+	CheckChartImages     CheckName = "ChartImages"
+	CheckChartKubernetes CheckName = "ChartKubernetes"
+	CheckStaticPods      CheckName = "StaticPods"
+	CheckKubeletSettings CheckName = "KubeletSettings"
+	CheckDiskSpace       CheckName = "DiskSpace"
+	CheckCgroups         CheckName = "Cgroups"
+	CheckRuntime         CheckName = "Runtime"
+)
+
+// The names of the problems that only the checks find. The first problem is the reason of a blocked ShturvalUpdate.
+const (
+	ReasonCheckUnknown          = "CheckUnknown"
+	ReasonImageRepositoryWrong  = "ImageRepositoryWrong"
+	ReasonExternalEtcd          = "ExternalEtcd"
+	ReasonBudgetExhausted       = "BudgetExhausted"
+	ReasonSeveralBudgets        = "SeveralBudgets"
+	ReasonNoController          = "NoController"
+	ReasonRemovedAPIInUse       = "RemovedAPIInUse"
+	ReasonRemovedAPIInManifest  = "RemovedAPIInManifest"
+	ReasonHelmReleasePending    = "HelmReleasePending"
+	ReasonChartDoesNotRender    = "ChartDoesNotRender"
+	ReasonImageNotInRelease     = "ImageNotInRelease"
+	ReasonKubernetesUnsupported = "KubernetesUnsupported"
+	ReasonStaticPodEdited       = "StaticPodEdited"
+	ReasonKubeletEdited         = "KubeletEdited"
+	ReasonDiskSpaceLow          = "DiskSpaceLow"
+	ReasonCgroupV1              = "CgroupV1"
+	ReasonRuntimeTooOld         = "RuntimeTooOld"
+)
+
+// CheckResult is the outcome of a check. Later versions may add results.
+// +kubebuilder:validation:MaxLength=32
+type CheckResult string
+
+const (
+	// CheckPassed means that the check ran in full and found nothing.
+	CheckPassed CheckResult = "Passed"
+	// CheckFailed means that it found a problem, which blocks the update.
+	CheckFailed CheckResult = "Failed"
+	// CheckWaived means that it did not pass, and spec.waive lifts it.
+	CheckWaived CheckResult = "Waived"
+	// CheckUnknown means that it found no problem, but could not look everywhere.
+	CheckUnknown CheckResult = "Unknown"
+	// CheckSkipped means that the route changes nothing that it is about.
+	CheckSkipped CheckResult = "Skipped"
+)
+
+// Waiver lifts one health check for one target.
+type Waiver struct {
+	// check is the name of a health check, such as "Drains".
+	// +kubebuilder:validation:XValidation:rule="!(self in ['Artifacts', 'Platforms', 'UpdaterVersion', 'VersionSkew', 'ControlPlaneReady', 'NodePods'])",message="this check cannot be waived; mend what it reports"
+	Check CheckName `json:"check"`
+
+	// version is the target of the update, such as "2.15.0". The waiver holds for each hop on the way there.
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?$`
+	Version string `json:"version"`
+}
+
+// Preflight is the result of the checks.
+type Preflight struct {
+	// version is the target that was checked.
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version"`
+
+	// time is when the checks first gave this result.
+	Time metav1.Time `json:"time"`
+
+	// checks lists every check.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Checks []Check `json:"checks"`
+}
+
+// Check is the result of one check.
+type Check struct {
+	// name is what spec.waive calls the check.
+	Name CheckName `json:"name"`
+
+	// result is Passed, Failed, Waived, Unknown or Skipped.
+	Result CheckResult `json:"result"`
+
+	// waivable is true for a health check.
+	// +optional
+	Waivable bool `json:"waivable,omitempty"`
+
+	// problems lists what was found, and then, with the reason CheckUnknown, what could not be looked at.
+	// A status holds the first ten. "stm update plan" shows all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Problems []Problem `json:"problems,omitempty"`
+
+	// omitted is the number of problems that are not listed.
+	// +optional
+	Omitted int `json:"omitted,omitempty"`
+}
+
+// Problem is one finding of a check.
+type Problem struct {
+	// reason names the problem in one word, such as BudgetExhausted.
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
+
+	// object is what has the problem, such as "Pod shop/cart-0".
+	// +kubebuilder:validation:MaxLength=4096
+	Object string `json:"object"`
+
+	// message says what is wrong.
+	// +kubebuilder:validation:MaxLength=4096
+	Message string `json:"message"`
+
+	// remedy says what to do.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Remedy string `json:"remedy,omitempty"`
+}

@@ -1,0 +1,33 @@
+// Package finding is what the checks before an update have in common: a list of problems by check.
+package finding
+
+import v1 "github.com/shturval-updater/shturval-updater/api/v1"
+
+// Finding is a problem that a check has found, or something that it could not look at.
+type Finding struct {
+	Check v1.CheckName
+	v1.Problem
+	// Unread marks an unknown for which the API server or the mirror gave no answer. The updater waits for one.
+	Unread bool
+}
+
+// List collects findings. A check without any has passed. It is not safe for concurrent use.
+type List []Finding
+
+// Add notes a problem. The object reads like "Pod shop/cart-0", and neither message nor remedy ends in a full stop.
+func (l *List) Add(check v1.CheckName, reason, object, message, remedy string) {
+	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: message, Remedy: remedy}})
+}
+
+// Unknown notes what a check cannot see, and would not on a second try.
+func (l *List) Unknown(check v1.CheckName, object, message string) {
+	l.Add(check, v1.ReasonCheckUnknown, object, message, "")
+}
+
+// Unread notes that checks have failed to read something from the API server or the mirror.
+func (l *List) Unread(object string, err error, checks ...v1.CheckName) {
+	for _, check := range checks {
+		l.Unknown(check, object, "cannot be read from here: "+err.Error())
+		(*l)[len(*l)-1].Unread = true
+	}
+}

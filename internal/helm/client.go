@@ -1,16 +1,14 @@
 // Package helm installs, upgrades and removes the Helm releases of a platform, in a way that leaves them
-// to the helm program as well. Every call can be replayed after a crash.
+// to the helm program as well. Every call can be replayed after a crash. Forecast tells beforehand what they will do.
 package helm
 
 import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
-	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"helm.sh/helm/v4/pkg/storage/driver"
@@ -40,7 +38,7 @@ func init() { kube.ManagedFieldsManager = fieldManager }
 // Client works on the Helm releases of one cluster.
 type Client struct {
 	Config *rest.Config
-	// Kube must not be cached.
+	// Kube must not be cached. Forecast does without it, and without Log.
 	Kube client.Client
 	Log  slog.Handler
 }
@@ -58,8 +56,7 @@ type session struct {
 	Client
 	name   Name
 	config *action.Configuration
-	// history is oldest first.
-	history []*release.Release
+	history
 }
 
 func (c Client) open(name Name) (*session, error) {
@@ -85,34 +82,6 @@ func (c Client) open(name Name) (*session, error) {
 	releaseutil.SortByRevision(s.history)
 	return s, nil
 }
-
-// last returns the latest revision, or nil if the release is not installed.
-func (s *session) last() *release.Release {
-	if len(s.history) == 0 || s.history[len(s.history)-1].Info.Status == common.StatusUninstalled {
-		return nil
-	}
-	return s.history[len(s.history)-1]
-}
-
-// live returns the revision whose values and objects count: the deployed one or, failing that, the latest.
-func (s *session) live() *release.Release {
-	live := s.last()
-	for _, r := range s.history {
-		if live != nil && r.Info.Status == common.StatusDeployed {
-			live = r
-		}
-	}
-	return live
-}
-
-func (s *session) nextRevision() int {
-	if len(s.history) == 0 {
-		return 1
-	}
-	return s.history[len(s.history)-1].Version + 1
-}
-
-func ours(r *release.Release) bool { return r.Labels[revisionLabel] == strconv.Itoa(r.Version) }
 
 // getter gives Helm a cluster without a kubeconfig file or a cache on disk.
 type getter struct {

@@ -1,44 +1,73 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
 
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/render"
 )
 
-const establishedPoll = 200 * time.Millisecond
+const (
+	crdKind         = "CustomResourceDefinition"
+	establishedPoll = 200 * time.Millisecond
+)
 
-// applyCRDs applies the crds folders of a chart and of its enabled subcharts, which Helm never does on an upgrade.
-func (s *session) applyCRDs(ctx context.Context, archive []byte, timeout time.Duration) error {
-	c, err := loader.LoadArchive(bytes.NewReader(archive))
+// crdsOf returns the objects in the crds folders of a chart and of its enabled subcharts.
+func crdsOf(c *chart.Chart, values map[string]any) ([]object, error) {
+	files, err := render.CRDs(c, values)
+	if err != nil {
+		return nil, err
+	}
+	var crds []object
+	for _, file := range files {
+		objects, err := parse(string(file.File.Data), "")
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", file.Filename, err)
+		}
+		crds = append(crds, objects...)
+	}
+	return crds, nil
+}
+
+// definedKinds returns the kinds that the CRDs among the objects serve.
+func definedKinds(objects []object) ([]schema.GroupVersionKind, error) {
+	var kinds []schema.GroupVersionKind
+	for _, o := range objects {
+		if o.Kind != crdKind {
+			continue
+		}
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := yaml.Unmarshal([]byte(o.text), &crd); err != nil {
+			return nil, fmt.Errorf("read %s %s: %w", o.Kind, o.Name, err)
+		}
+		for _, version := range crd.Spec.Versions {
+			if version.Served {
+				kinds = append(kinds, schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind})
+			}
+		}
+	}
+	return kinds, nil
+}
+
+// applyCRDs does what Helm never does on an upgrade.
+func (s *session) applyCRDs(ctx context.Context, c *chart.Chart, w Wanted) error {
+	crds, err := crdsOf(c, s.valuesFor(w))
 	if err != nil {
 		return err
 	}
-	var values map[string]any
-	if live := s.live(); live != nil {
-		values = live.Config
-	}
-	if err := chartutil.ProcessDependencies(c, values); err != nil {
-		return err
-	}
-	for _, file := range c.CRDObjects() {
-		objects, err := parse(string(file.File.Data), "")
-		if err != nil {
-			return fmt.Errorf("read %s: %w", file.Filename, err)
-		}
-		for _, o := range objects {
-			if err := s.applyCRD(ctx, o, timeout); err != nil {
-				return fmt.Errorf("apply %s %s: %w", o.Kind, o.Name, err)
-			}
+	for _, o := range crds {
+		if err := s.applyCRD(ctx, o, w.Timeout); err != nil {
+			return fmt.Errorf("apply %s %s: %w", o.Kind, o.Name, err)
 		}
 	}
 	discoverer, err := s.config.RESTClientGetter.ToDiscoveryClient()
@@ -52,7 +81,7 @@ func (s *session) applyCRDs(ctx context.Context, archive []byte, timeout time.Du
 func (s *session) applyCRD(ctx context.Context, o object, timeout time.Duration) error {
 	err := s.Kube.Patch(ctx, o.DeepCopy(), client.RawPatch(types.ApplyPatchType, []byte(o.text)),
 		client.FieldOwner(fieldManager), client.ForceOwnership)
-	if err != nil || o.Kind != "CustomResourceDefinition" {
+	if err != nil || o.Kind != crdKind {
 		return err
 	}
 	return wait.PollUntilContextTimeout(ctx, establishedPoll, timeout, true, func(ctx context.Context) (bool, error) {

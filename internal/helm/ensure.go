@@ -1,21 +1,19 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v4/pkg/action"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 )
 
 const maxHistory = 10
@@ -34,6 +32,18 @@ type Wanted struct {
 	// NoWait waits only for hooks. The updater's own process may not live to see its release ready.
 	NoWait  bool
 	Timeout time.Duration
+}
+
+func (w Wanted) values() map[string]any {
+	values := map[string]any{}
+	for key, value := range w.Values {
+		values[key] = value
+	}
+	return values
+}
+
+func (w Wanted) labels(revision int) map[string]string {
+	return map[string]string{revisionLabel: strconv.Itoa(revision), contentLabel: w.content(), platformLabel: w.Platform.Version}
 }
 
 // Result says what became of a Helm release.
@@ -61,70 +71,39 @@ func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if manager, err := s.foreignManager(ctx, archive); err != nil || manager != "" {
-		return Result{Left: "is managed by " + manager}, err
+	unpacked, err := chartpack.Unpack(archive)
+	if err != nil {
+		return Result{}, err
+	}
+	if manager, err := s.foreignManager(ctx, unpacked, w); err != nil || manager != "" {
+		return Result{Left: managedBy(manager)}, err
 	}
 	if err := s.releaseLock(); err != nil {
 		return Result{}, err
 	}
-	if err := s.applyCRDs(ctx, archive, w.Timeout); err != nil {
+	if err := s.applyCRDs(ctx, unpacked, w); err != nil {
 		return Result{}, err
 	}
-	values, err := s.deploy(ctx, archive, w)
+	values, err := s.deploy(ctx, unpacked, w)
 	return Result{Changed: true, Values: values}, err
-}
-
-// settled decides, from the history alone, that a release needs no change.
-func (s *session) settled(w Wanted) (Result, bool) {
-	last := s.last()
-	switch {
-	case last == nil && w.Optional:
-		return Result{Left: "is not installed"}, true
-	case last == nil:
-		return Result{}, false
-	case ours(last) && last.Info.Status == common.StatusDeployed && last.Labels[contentLabel] == w.content():
-		return Result{Changed: last.Labels[platformLabel] == w.Platform.Version, Values: last.Config}, true
-	}
-	for _, r := range []*release.Release{s.live(), last} {
-		// An upgrade that failed may have changed objects and data all the same. Our own is what a later release mends.
-		if ahead(r, w.Chart) && (r.Info.Status == common.StatusDeployed || !ours(r)) {
-			return Result{Left: fmt.Sprintf("is on chart %s, ahead of %s", r.Chart.Metadata.Version, w.Chart.Version)}, true
-		}
-	}
-	return Result{}, false
-}
-
-func ahead(r *release.Release, wanted bundle.Chart) bool {
-	have, err := semver.NewVersion(r.Chart.Metadata.Version)
-	want, wantErr := semver.NewVersion(wanted.Version)
-	return err == nil && wantErr == nil && r.Chart.Name() == wanted.Name && have.GreaterThan(want)
 }
 
 // releaseLock fails a revision that an earlier process of ours left pending, as Helm never lets one expire.
 func (s *session) releaseLock() error {
+	if cause, remedy := s.locked(); cause != "" {
+		return fmt.Errorf("%s; %s", cause, remedy)
+	}
 	last := s.last()
 	if last == nil || !last.Info.Status.IsPending() {
 		return nil
-	}
-	if !ours(last) {
-		return fmt.Errorf("revision %d is %s, and somebody else started it; let that finish or, if it is stuck, run: helm -n %s rollback %s",
-			last.Version, last.Info.Status, s.name.Namespace, s.name.Name)
 	}
 	last.SetStatus(common.StatusFailed, "Interrupted by a restart of the updater")
 	return s.config.Releases.Update(last)
 }
 
 // deploy returns the values of the new revision.
-func (s *session) deploy(ctx context.Context, archive []byte, w Wanted) (map[string]any, error) {
-	c, err := loader.LoadArchive(bytes.NewReader(archive))
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]any{}
-	for key, value := range w.Values {
-		values[key] = value
-	}
-	labels := map[string]string{revisionLabel: strconv.Itoa(s.nextRevision()), contentLabel: w.content(), platformLabel: w.Platform.Version}
+func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[string]any, error) {
+	values, labels := w.values(), w.labels(s.nextRevision())
 	wait := kube.StatusWatcherStrategy
 	if w.NoWait {
 		wait = kube.HookOnlyStrategy
@@ -139,7 +118,7 @@ func (s *session) deploy(ctx context.Context, archive []byte, w Wanted) (map[str
 	upgrade.ResetThenReuseValues = true
 	// One "kubectl scale" would fail every later upgrade. Helm refuses the flag for a client-side release.
 	upgrade.ForceConflicts = s.last().ApplyMethod == string(release.ApplyMethodServerSideApply)
-	_, err = upgrade.RunWithContext(ctx, s.name.Name, c, values)
+	_, err := upgrade.RunWithContext(ctx, s.name.Name, c, values)
 	return values, err
 }
 

@@ -1,17 +1,14 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/shturval-updater/shturval-updater/internal/render"
 )
 
 // gitOpsMarks are the labels and annotations that GitOps tools put on what they manage.
@@ -22,60 +19,76 @@ var gitOpsMarks = []struct{ key, tool string }{
 	{"argocd.argoproj.io/instance", "Argo CD"},
 }
 
+func managedBy(tool string) string { return "is managed by " + tool }
+
 // foreignManager names the GitOps tool that manages the release's objects, or returns "".
 // Argo CD keeps no Helm history, so without one the chart tells which objects to look at.
-// It fails if those exist and are nobody's, because Helm would refuse them only after the CRDs were applied.
-func (s *session) foreignManager(ctx context.Context, archive []byte) (string, error) {
-	manifest, err := s.manifest(archive)
+// It fails if those exist and are not the release's, because Helm would refuse them only after the CRDs were applied.
+func (s *session) foreignManager(ctx context.Context, c *chart.Chart, w Wanted) (string, error) {
+	cluster, err := discover(ctx, s.Config)
 	if err != nil {
 		return "", err
 	}
-	objects, err := parse(manifest, s.name.Namespace)
+	if live := s.live(); live != nil {
+		return cluster.managerOf(ctx, live)
+	}
+	d, err := cluster.draft(ctx, c, s.history, w)
+	if err != nil {
+		return "", fmt.Errorf("render chart %s: %w", c.Name(), err)
+	}
+	if manager, err := cluster.manager(ctx, d.applied()); err != nil || manager != "" {
+		return manager, err
+	}
+	taken, err := cluster.taken(ctx, w.Name, slices.DeleteFunc(d.objects, shared))
+	if err != nil || len(taken) == 0 {
+		return "", err
+	}
+	return "", fmt.Errorf("%s; %s", whyTaken(taken[0]), takenRemedy)
+}
+
+// shared kinds are often managed apart from the release.
+func shared(o object) bool { return o.Kind == "Namespace" || o.Kind == crdKind }
+
+func (c *cluster) managerOf(ctx context.Context, r *release.Release) (string, error) {
+	objects, err := parse(r.Manifest, r.Namespace)
 	if err != nil {
 		return "", fmt.Errorf("read the manifest: %w", err)
 	}
-	var unmanaged error
-	for _, o := range objects {
-		// These are often shared, and managed apart from the release.
-		if o.Kind == "Namespace" || o.Kind == "CustomResourceDefinition" {
-			continue
-		}
-		seen := &metav1.PartialObjectMetadata{TypeMeta: o.TypeMeta}
-		err := s.Kube.Get(ctx, client.ObjectKeyFromObject(&o), seen)
-		if o.Name == "" || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-			continue
-		}
-		if err != nil {
-			return "", fmt.Errorf("read %s %s: %w", o.Kind, o.Name, err)
-		}
+	return c.manager(ctx, objects)
+}
+
+func (c *cluster) manager(ctx context.Context, objects []object) (string, error) {
+	existing, err := c.existing(ctx, slices.DeleteFunc(slices.Clone(objects), shared))
+	for _, o := range existing {
 		for _, mark := range gitOpsMarks {
-			if metav1.HasLabel(seen.ObjectMeta, mark.key) || metav1.HasAnnotation(seen.ObjectMeta, mark.key) {
+			if metav1.HasLabel(o.ObjectMeta, mark.key) || metav1.HasAnnotation(o.ObjectMeta, mark.key) {
 				return mark.tool, nil
 			}
 		}
-		if s.last() == nil && !metav1.HasAnnotation(seen.ObjectMeta, "meta.helm.sh/release-name") && !metav1.HasAnnotation(o.ObjectMeta, "helm.sh/hook") {
-			unmanaged = fmt.Errorf("%s %s exists, and Helm does not manage it; delete it, or exclude the service in spec.services", o.Kind, client.ObjectKeyFromObject(seen))
-		}
 	}
-	return "", unmanaged
+	return "", err
 }
 
-func (s *session) manifest(archive []byte) (string, error) {
-	if live := s.live(); live != nil {
-		return live.Manifest, nil
+const takenRemedy = "delete it, or exclude the service in spec.services"
+
+// taken returns those of the objects that exist, and that Helm refuses to adopt into the release.
+func (c *cluster) taken(ctx context.Context, name Name, objects []object) ([]object, error) {
+	existing, err := c.existing(ctx, objects)
+	return slices.DeleteFunc(existing, func(o object) bool { return owner(o) == name }), err
+}
+
+// owner returns the Helm release that an existing object belongs to, or the zero Name.
+func owner(o object) Name {
+	if o.Labels["app.kubernetes.io/managed-by"] != "Helm" {
+		return Name{}
 	}
-	c, err := loader.LoadArchive(bytes.NewReader(archive))
-	if err != nil {
-		return "", err
+	return Name{Namespace: o.Annotations["meta.helm.sh/release-namespace"], Name: o.Annotations["meta.helm.sh/release-name"]}
+}
+
+func whyTaken(o object) string {
+	what := o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+	if other := owner(o); other.Name != "" {
+		return fmt.Sprintf("%s exists, and belongs to Helm release %s", what, other)
 	}
-	discoverer, err := s.config.RESTClientGetter.ToDiscoveryClient()
-	if err != nil {
-		return "", err
-	}
-	server, err := discoverer.ServerVersion()
-	if err != nil {
-		return "", err
-	}
-	manifest, err := render.Manifests(c, render.Options{Name: s.name.Name, Namespace: s.name.Namespace, KubeVersion: server.GitVersion})
-	return string(manifest), err
+	return what + " exists, and Helm does not manage it"
 }

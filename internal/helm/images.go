@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/images"
 )
 
@@ -38,14 +39,22 @@ func (p pins) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 // content identifies the chart and its images, so that a service that two releases share is not upgraded again.
 func (w Wanted) content() string {
 	const labelLength = 40
-	text := w.Mirror.Reference(w.Chart.Artifact)
+	text := w.reference(w.Chart.Artifact)
 	for _, image := range w.Platform.Images {
 		// An image that no chart names may be in any: an operator gets its operands' images as arguments.
 		if slices.Contains(w.Chart.Images, image.Ref) || !w.inSomeChart(image.Ref) {
-			text += " " + w.Mirror.Reference(image.Artifact)
+			text += " " + w.reference(image.Artifact)
 		}
 	}
 	return digest.FromString(text).Encoded()[:labelLength]
+}
+
+// reference does without a mirror for Forecast, which can then still compare the releases of a route with each other.
+func (w Wanted) reference(a bundle.Artifact) string {
+	if w.Mirror == nil {
+		return a.Path + ":" + a.Tag + "@" + a.Digest.String()
+	}
+	return w.Mirror.Reference(a)
 }
 
 func (w Wanted) inSomeChart(ref string) bool {

@@ -5,9 +5,13 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 
+	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 )
 
@@ -15,6 +19,31 @@ import (
 type object struct {
 	metav1.PartialObjectMetadata
 	text string
+}
+
+// objectID names an object in whatever version.
+type objectID struct {
+	schema.GroupKind
+	types.NamespacedName
+}
+
+// as returns the object's metadata alone, under another version of its API. That is enough to delete it.
+func (o object) as(gvk schema.GroupVersionKind) (object, error) {
+	o.SetGroupVersionKind(gvk)
+	text, err := yaml.Marshal(o.PartialObjectMetadata)
+	o.text = string(text)
+	return o, err
+}
+
+// hooksOn returns the hooks that run on any of the events, as one manifest.
+func hooksOn(hooks []*release.Hook, events ...release.HookEvent) string {
+	var manifest strings.Builder
+	for _, hook := range hooks {
+		if slices.ContainsFunc(hook.Events, func(e release.HookEvent) bool { return slices.Contains(events, e) }) {
+			manifest.WriteString("\n---\n" + hook.Manifest)
+		}
+	}
+	return manifest.String()
 }
 
 // parse splits a manifest. Objects that name no namespace get the given one.

@@ -18,7 +18,7 @@ import (
 )
 
 // keptKinds hold data. A Namespace would take its volumes with it.
-var keptKinds = []string{"PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition", "Namespace"}
+var keptKinds = []string{"PersistentVolumeClaim", "PersistentVolume", crdKind, "Namespace"}
 
 // Remove uninstalls a Helm release, even if it is pending or its delete hooks fail. Its volumes and CRDs stay.
 func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (Result, error) {
@@ -26,10 +26,14 @@ func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (R
 	if err != nil || s.last() == nil {
 		return Result{}, err
 	}
-	if manager, err := s.foreignManager(ctx, nil); err != nil || manager != "" {
-		return Result{Left: "is managed by " + manager}, err
+	cluster, err := discover(ctx, c.Config)
+	if err != nil {
+		return Result{}, err
 	}
-	if err := s.narrowManifest(ctx); err != nil {
+	if manager, err := cluster.managerOf(ctx, s.live()); err != nil || manager != "" {
+		return Result{Left: managedBy(manager)}, err
+	}
+	if err := s.narrowManifest(ctx, cluster); err != nil {
 		return Result{}, err
 	}
 	uninstall := action.NewUninstall(s.config)
@@ -51,7 +55,7 @@ func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (R
 // narrowManifest makes the latest revision list what the uninstall is to delete. That includes the objects
 // of the deployed revision, which an interrupted upgrade leaves behind. It excludes what holds data, and
 // kinds that the cluster no longer serves, at which Helm would give up.
-func (s *session) narrowManifest(ctx context.Context) error {
+func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 	last := s.last()
 	objects, err := parse(last.Manifest+"\n---\n"+s.live().Manifest, s.name.Namespace)
 	if err != nil {
@@ -62,11 +66,14 @@ func (s *session) narrowManifest(ctx context.Context) error {
 	for _, o := range objects {
 		gvk := o.GroupVersionKind()
 		id := fmt.Sprint(gvk.GroupKind(), client.ObjectKeyFromObject(&o))
-		_, err := s.Kube.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+		mapping, err := cluster.mapping(gvk)
 		if listed[id] || slices.Contains(keptKinds, o.Kind) || meta.IsNoMatchError(err) {
 			continue
 		}
-		if err == nil && gvk == appsv1.SchemeGroupVersion.WithKind("StatefulSet") {
+		if err == nil && mapping.GroupVersionKind != gvk {
+			o, err = o.as(mapping.GroupVersionKind)
+		}
+		if err == nil && o.GroupVersionKind() == appsv1.SchemeGroupVersion.WithKind("StatefulSet") {
 			err = s.retainClaims(ctx, client.ObjectKeyFromObject(&o))
 		}
 		if err != nil {

@@ -1,8 +1,7 @@
-// Package render turns a Helm chart into manifests without a cluster.
+// Package render turns a Helm chart into manifests, without a cluster or for a described one.
 package render
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 
@@ -51,14 +50,11 @@ func Manifests(c *chart.Chart, o Options) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("render chart %s: unexpected release type %T", c.Name(), result)
 	}
-	out := bytes.NewBufferString(rendered.Manifest)
-	for _, hook := range rendered.Hooks {
-		fmt.Fprintf(out, "\n---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
-	}
-	if err := checkCost(out.Bytes()); err != nil {
+	out := Revision{rendered.Manifest, rendered.Hooks}.stream()
+	if err := checkCost(out); err != nil {
 		return nil, fmt.Errorf("render chart %s: its manifests: %w", c.Name(), err)
 	}
-	return out.Bytes(), nil
+	return out, nil
 }
 
 // checkCost spares those who read the manifests, which they do through their aliases.

@@ -34,6 +34,8 @@ type Options struct {
 	Version string
 	// UpdaterArgs are added to the "helm install" of the updater, after a soak time of 1s.
 	UpdaterArgs []string
+	// APIServerArgs are added to the flags of the real API server, also after an upgrade.
+	APIServerArgs []string
 	// Bare leaves the mirror empty, installs nothing, and builds neither stm nor the samples.
 	Bare bool
 }
@@ -123,7 +125,12 @@ func (s *Sandbox) start(ctx context.Context) error {
 
 func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err error) {
 	version := samples.KubernetesVersion(s.opts.Version)
-	if s.controlPlane, err = controlplane.Start(ctx, controlplane.Options{Dir: s.path(controlPlaneDir), Version: version}); err != nil {
+	s.controlPlane, err = controlplane.Start(ctx, controlplane.Options{
+		Dir:           s.path(controlPlaneDir),
+		Version:       version,
+		APIServerArgs: s.opts.APIServerArgs,
+	})
+	if err != nil {
 		return err
 	}
 	s.Config, s.Client = s.controlPlane.Config, s.controlPlane.Client

@@ -26,7 +26,7 @@ type cluster struct {
 
 // TestSimulatedNodes shares one sandbox, as starting it is most of the cost.
 func TestSimulatedNodes(t *testing.T) {
-	c := cluster{Sandbox: sandbox.Start(t, sandbox.Options{Bare: true})}
+	c := cluster{Sandbox: sandbox.Start(t, sandbox.Options{Bare: true, APIServerArgs: []string{extraAPIServerArg}})}
 	c.text = c.push(t, "text:v1", "testdata/pods.yaml")
 	c.push(t, "daemon:v1", must(programs.BuildPackage(t.Context(), "./test/sandbox/testdata/daemon")))
 	apply := c.Command(t.Context(), "kubectl", "apply", "--filename", "-")
@@ -37,7 +37,9 @@ func TestSimulatedNodes(t *testing.T) {
 	t.Run("ordinary pods", c.testOrdinaryPods)
 	t.Run("a pod that really runs", c.testProcess)
 	t.Run("failing host tasks", c.testFailingHostTasks)
+	t.Run("hand edits", c.testHandEdits)
 	t.Run("upgrade", c.testUpgrade)
+	t.Run("after the upgrade", c.testAfterUpgrade)
 }
 
 func (c cluster) testOrdinaryPods(t *testing.T) {

@@ -35,11 +35,12 @@ func (c *ControlPlane) apiServerArgs() []string {
 		"--service-account-key-file=" + c.path(signingKeyFile),
 		"--service-account-signing-key-file=" + c.path(signingKeyFile),
 		"--allow-privileged",
+		"--egress-selector-config-file=" + c.path(egressFile),
 	}
 	if c.opts.APIOnly {
 		args = append(args, "--disable-admission-plugins=ServiceAccount")
 	}
-	return args
+	return append(args, c.opts.APIServerArgs...)
 }
 
 func (c *ControlPlane) controllerManagerArgs() []string {

@@ -33,6 +33,8 @@ type Options struct {
 	// APIOnly leaves out the controller manager and the scheduler. As nothing then makes
 	// ServiceAccounts, pods are admitted without one.
 	APIOnly bool
+	// APIServerArgs are added to the API server's flags at each start.
+	APIServerArgs []string
 }
 
 // ControlPlane is a running control plane.
@@ -41,6 +43,9 @@ type ControlPlane struct {
 	Config     *rest.Config
 	Kubeconfig string
 	Client     kubernetes.Interface
+	// NodeSocket is the unix socket on which the API server asks, with HTTP CONNECT, for each
+	// connection to a node, a pod or a Service. Whoever simulates those listens on it.
+	NodeSocket string
 
 	opts                        Options
 	apiPort, etcdPort, peerPort *loopback.Port
@@ -70,7 +75,7 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := c.writeCredentials(); err != nil {
+	if err := errors.Join(c.writeCredentials(), c.writeEgressConfig()); err != nil {
 		return err
 	}
 	etcd, err := programs.Tool(ctx, "etcd")

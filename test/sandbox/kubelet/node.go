@@ -23,6 +23,8 @@ type node struct {
 	name         string
 	uid          types.UID
 	controlPlane bool
+	address      string
+	machine      machine
 	// down is set while the node is not Ready. It then starts, reports and removes no pod.
 	down atomic.Bool
 	// prepared is the Kubernetes version whose programs are staged.
@@ -35,7 +37,10 @@ func (n *Nodes) register(ctx context.Context, node *node) error {
 		corev1.ResourceMemory: resource.MustParse("16Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
-	// Without an address, the API server never tries to reach a kubelet.
+	// The API server proxies to no loopback address. It reaches this one, which is reserved
+	// for documentation, through the control plane's NodeSocket.
+	node.address = fmt.Sprintf("2001:db8::%x", len(n.nodes)+1)
+	node.machine.init()
 	object := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.name, Labels: map[string]string{
 			corev1.LabelHostname:   node.name,
@@ -43,6 +48,7 @@ func (n *Nodes) register(ctx context.Context, node *node) error {
 			corev1.LabelArchStable: runtime.GOARCH,
 		}},
 		Status: corev1.NodeStatus{
+			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: node.address}},
 			Capacity:    resources,
 			Allocatable: resources,
 			Conditions:  []corev1.NodeCondition{readyCondition(true)},
@@ -51,7 +57,7 @@ func (n *Nodes) register(ctx context.Context, node *node) error {
 				OperatingSystem:         "linux",
 				Architecture:            runtime.GOARCH,
 				OSImage:                 "simulated",
-				ContainerRuntimeVersion: "simulated://0",
+				ContainerRuntimeVersion: "containerd://2.1.4",
 			},
 		},
 	}
@@ -73,9 +79,9 @@ func (n *Nodes) register(ctx context.Context, node *node) error {
 
 // SetReady changes a node's Ready condition. A node that is not Ready starts, reports and removes no pod.
 func (n *Nodes) SetReady(ctx context.Context, name string, ready bool) error {
-	node := n.nodes[name]
-	if node == nil {
-		return fmt.Errorf("there is no simulated node %s", name)
+	node, err := n.find(name)
+	if err != nil {
+		return err
 	}
 	node.down.Store(!ready)
 	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) {
@@ -84,8 +90,29 @@ func (n *Nodes) SetReady(ctx context.Context, name string, ready bool) error {
 }
 
 // SetKubeletVersion has a node report a version such as "1.34.3", as after an upgrade by hand.
+// As kubeadm would, it replaces the kubelet's settings with those of the ConfigMap kubelet-config.
 func (n *Nodes) SetKubeletVersion(ctx context.Context, name, version string) error {
+	if err := n.resetKubelet(ctx, name); err != nil {
+		return err
+	}
 	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) { status.NodeInfo.KubeletVersion = "v" + version })
+}
+
+// SetRuntime has a node report a container runtime such as "containerd://1.7.27".
+func (n *Nodes) SetRuntime(ctx context.Context, name, runtime string) error {
+	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) { status.NodeInfo.ContainerRuntimeVersion = runtime })
+}
+
+// SetArchitecture has a node report an architecture such as "s390x". Its pods run as before.
+func (n *Nodes) SetArchitecture(ctx context.Context, name, architecture string) error {
+	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) { status.NodeInfo.Architecture = architecture })
+}
+
+func (n *Nodes) find(name string) (*node, error) {
+	if node := n.nodes[name]; node != nil {
+		return node, nil
+	}
+	return nil, fmt.Errorf("there is no simulated node %s", name)
 }
 
 func (n *Nodes) updateNode(ctx context.Context, name string, change func(*corev1.NodeStatus)) error {

@@ -1,5 +1,5 @@
 // Package kubelet simulates the nodes of a kubeadm cluster. It works through the API server only,
-// as kubelets do.
+// as kubelets do, and answers what the API server proxies to a kubelet.
 //
 // Every pod's images must be in the mirror. A pod whose arguments start with "run" is the updater, and
 // really runs, as a local process. One that starts with "host" is a task of the updater on a node, whose
@@ -71,16 +71,21 @@ func Start(ctx context.Context, opts Options) (*Nodes, error) {
 	if err := n.join(ctx); err != nil {
 		return nil, fmt.Errorf("register the simulated nodes: %w", err)
 	}
+	api, err := n.listenAPI(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("serve the kubelets' API: %w", err)
+	}
 	// client-go would log each request that a pod's removal cuts short.
 	ctx, n.stop = context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Logger{}))
 	n.stopped = ctx.Done()
+	n.running.Go(func() { n.serveAPI(ctx, api) })
 	n.running.Go(func() { n.watchPods(ctx) })
 	n.running.Go(func() { n.renewLeases(ctx) })
 	return n, nil
 }
 
 func (n *Nodes) join(ctx context.Context) error {
-	if err := n.writeKubeadmConfig(ctx, n.opts.Version); err != nil {
+	if err := n.createConfigMaps(ctx); err != nil {
 		return err
 	}
 	for i := range n.opts.ControlPlanes {

@@ -1,0 +1,53 @@
+package hostcheck
+
+import (
+	"bytes"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+const (
+	// cgroupV2Minor is the first minor version in which failCgroupV1 defaults to true.
+	cgroupV2Minor = 35
+	cgroupMetric  = "kubelet_cgroup_version"
+)
+
+func (c *checker) refusesCgroupV1(shared *kubeletconfig.KubeletConfiguration) bool {
+	return ptr.Deref(shared.FailCgroupV1, c.reaches(cgroupV2Minor))
+}
+
+func (c *checker) checkCgroups(k kubelet) {
+	switch {
+	case k.cgroups.value == nil:
+		c.found.unknown(k.node.Name, v1.CheckCgroups, k.cgroups.whyNot)
+	case *k.cgroups.value == 1:
+		c.found.add(k.node.Name, remark{
+			v1.CheckCgroups, v1.ReasonCgroupV1,
+			"the host has cgroup v1, on which the upgraded kubelet refuses to start",
+			"boot the host with systemd.unified_cgroup_hierarchy=1; or turn failCgroupV1 off in ConfigMap kube-system/kubelet-config " +
+				"and add SystemVerification to spec.kubeadm.ignorePreflightErrors",
+		})
+	}
+}
+
+// parseCgroupVersion parses only the one metric, of the thousands of lines that a kubelet gives.
+func parseCgroupVersion(body []byte) *int {
+	for line := range bytes.Lines(body) {
+		if !bytes.HasPrefix(line, []byte(cgroupMetric)) {
+			continue
+		}
+		parser := expfmt.NewTextParser(model.UTF8Validation)
+		families, err := parser.TextToMetricFamilies(bytes.NewReader(line))
+		if samples := families[cgroupMetric].GetMetric(); err == nil && len(samples) == 1 {
+			if version := int(samples[0].GetUntyped().GetValue()); version > 0 {
+				return &version
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package hostcheck
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// clusterConfig is the part of kubeadm's ClusterConfiguration, v1beta3 or v1beta4, that shapes the static pods.
+type clusterConfig struct {
+	ClusterName     string `json:"clusterName"`
+	CertificatesDir string `json:"certificatesDir"`
+	Networking      struct {
+		DNSDomain     string `json:"dnsDomain"`
+		ServiceSubnet string `json:"serviceSubnet"`
+		PodSubnet     string `json:"podSubnet"`
+	} `json:"networking"`
+	APIServer         extras `json:"apiServer"`
+	ControllerManager extras `json:"controllerManager"`
+	Scheduler         extras `json:"scheduler"`
+	Etcd              struct {
+		Local struct {
+			extras
+			DataDir string `json:"dataDir"`
+		} `json:"local"`
+		External *struct {
+			Endpoints []string `json:"endpoints"`
+			CAFile    string   `json:"caFile"`
+			CertFile  string   `json:"certFile"`
+			KeyFile   string   `json:"keyFile"`
+		} `json:"external"`
+	} `json:"etcd"`
+}
+
+// extras is what the administrator has kubeadm add to a component.
+type extras struct {
+	Args    flags           `json:"extraArgs"`
+	Volumes []mount         `json:"extraVolumes"`
+	Envs    []corev1.EnvVar `json:"extraEnvs"`
+}
+
+type mount struct {
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+}
+
+func (m mount) clean() mount { return mount{path.Clean(m.HostPath), path.Clean(m.MountPath)} }
+
+// flags has values by the name of a flag, without dashes.
+type flags map[string][]string
+
+// UnmarshalJSON reads the map of v1beta3 and the list of v1beta4.
+func (f *flags) UnmarshalJSON(text []byte) error {
+	*f = flags{}
+	var byName map[string]string
+	if json.Unmarshal(text, &byName) == nil {
+		for name, value := range byName {
+			(*f)[name] = []string{value}
+		}
+		return nil
+	}
+	var list []struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	}
+	err := json.Unmarshal(text, &list)
+	for _, arg := range list {
+		(*f)[arg.Name] = append((*f)[arg.Name], arg.Value)
+	}
+	return err
+}
+
+func (c *clusterConfig) pki(file string) string {
+	return path.Join(cmp.Or(c.CertificatesDir, "/etc/kubernetes/pki"), file)
+}
+
+func (c *clusterConfig) serviceSubnet() string {
+	return cmp.Or(c.Networking.ServiceSubnet, "10.96.0.0/12")
+}

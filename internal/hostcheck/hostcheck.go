@@ -1,0 +1,101 @@
+// Package hostcheck finds what on the hosts stands in the way of a Kubernetes upgrade: hand edits that
+// kubeadm would erase, and a lack of disk space, cgroup v2 or a recent container runtime.
+//
+// It only reads, and only through the API server. A finding names flags, variables and settings,
+// and never gives their values, which may be secrets.
+package hostcheck
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+)
+
+// Input says what is about to happen.
+type Input struct {
+	Client kubernetes.Interface
+	// Kubernetes lists the versions that the route installs, ascending, without "v". Never empty.
+	Kubernetes []string
+	// Nodes are the nodes that the route changes.
+	Nodes []kubeadm.Node
+	// PatchesDir is spec.kubeadm.patchesDir.
+	PatchesDir string
+}
+
+// Run answers the checks StaticPods, KubeletSettings, DiskSpace, Cgroups and Runtime.
+func Run(ctx context.Context, in Input) finding.List {
+	if len(in.Nodes) == 0 {
+		return nil
+	}
+	c := &checker{Input: in}
+	c.checkStaticPods(ctx)
+	runtimes := c.readRuntimes(ctx)
+	c.checkKubelets(ctx, runtimes)
+	c.checkRuntimes(runtimes)
+	return c.found.list()
+}
+
+type checker struct {
+	Input
+	found findings
+}
+
+// reaches is true if the route installs this minor version of Kubernetes 1, or a later one.
+func (c *checker) reaches(minor uint) bool {
+	return slices.ContainsFunc(c.Kubernetes, func(text string) bool {
+		v, err := version.ParseGeneric(text)
+		return err == nil && v.AtLeast(version.MajorMinor(1, minor))
+	})
+}
+
+func (c *checker) checkKubelets(ctx context.Context, runtimes map[string]runtime) {
+	checks := []v1.CheckName{v1.CheckKubeletSettings}
+	if c.reaches(cgroupV2Minor) {
+		checks = append(checks, v1.CheckCgroups)
+	}
+	shared := readConfig[kubeletconfig.KubeletConfiguration](ctx, c, "kubelet-config", "kubelet", checks...)
+	needsV2 := shared != nil && c.refusesCgroupV1(shared)
+	for _, k := range askKubelets(ctx, c.Client, c.Nodes, needsV2) {
+		c.checkDisk(k, shared)
+		if shared != nil && runtimes != nil {
+			c.checkSettings(k, shared, runtimes[k.node.Name])
+		}
+		if needsV2 {
+			c.checkCgroups(k)
+		}
+	}
+}
+
+// readConfig decodes one of kubeadm's ConfigMaps. If it cannot, it notes that for the checks and returns nil.
+func readConfig[T any](ctx context.Context, c *checker, name, key string, checks ...v1.CheckName) *T {
+	object := "ConfigMap kube-system/" + name
+	configMap, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+	config := new(T)
+	var why string
+	switch {
+	case apierrors.IsNotFound(err):
+		why = "does not exist"
+	case err != nil:
+		c.found.general.Unread(object, err, checks...)
+		return nil
+	case configMap.Data[key] == "" || yaml.Unmarshal([]byte(configMap.Data[key]), config) != nil:
+		// The parser's message could quote a value.
+		why = "has no valid configuration under the key " + key
+	default:
+		return config
+	}
+	for _, check := range checks {
+		c.found.general.Unknown(check, object, why)
+	}
+	return nil
+}

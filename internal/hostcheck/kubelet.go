@@ -1,0 +1,102 @@
+package hostcheck
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
+
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+)
+
+const (
+	kubeletsAtOnce = 64
+	kubeletTimeout = 5 * time.Second
+	overallTimeout = 20 * time.Second
+)
+
+// kubelet is what a node's kubelet has told.
+type kubelet struct {
+	node     kubeadm.Node
+	settings answer[kubeletconfig.KubeletConfiguration]
+	stats    answer[stats.NodeStats]
+	cgroups  answer[int]
+}
+
+// answer has a value, or says why not in words that are the same for every node.
+type answer[T any] struct {
+	value  *T
+	whyNot string
+}
+
+func askKubelets(ctx context.Context, client kubernetes.Interface, nodes []kubeadm.Node, withCgroups bool) []kubelet {
+	ctx, cancel := context.WithTimeout(ctx, overallTimeout)
+	defer cancel()
+	kubelets := make([]kubelet, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(kubeletsAtOnce)
+	for i, node := range nodes {
+		group.Go(func() error {
+			kubelets[i] = askKubelet(ctx, client, node, withCgroups)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return kubelets
+}
+
+func askKubelet(ctx context.Context, client kubernetes.Interface, node kubeadm.Node, withCgroups bool) kubelet {
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	k := kubelet{node: node}
+	k.settings = ask(ctx, client, node, "/configz", parseSettings)
+	k.stats = ask(ctx, client, node, "/stats/summary", parseStats)
+	if withCgroups {
+		k.cgroups = ask(ctx, client, node, "/metrics", parseCgroupVersion)
+	}
+	return k
+}
+
+func ask[T any](ctx context.Context, client kubernetes.Interface, node kubeadm.Node, path string, parse func([]byte) *T) answer[T] {
+	if !node.Ready {
+		return answer[T]{whyNot: "the kubelet was not asked, as the node is not Ready"}
+	}
+	// The client's own rate limit would let only a few nodes be asked in time. kubeletsAtOnce bounds the load.
+	body, err := client.CoreV1().RESTClient().Get().Resource("nodes").Name(node.Name).SubResource("proxy").Suffix(path).
+		Throttle(nil).MaxRetries(0).DoRaw(ctx)
+	switch {
+	case apierrors.IsForbidden(err):
+		return answer[T]{whyNot: "reading the kubelet's " + path + " is forbidden; it takes the right to get nodes/proxy"}
+	case apierrors.IsMethodNotSupported(err):
+		return answer[T]{whyNot: "the kubelet does not serve " + path + ", as with enableDebuggingHandlers turned off"}
+	case err != nil:
+		return answer[T]{whyNot: "the API server got no answer from the kubelet's " + path + " in time"}
+	}
+	return answer[T]{value: parse(body), whyNot: "the kubelet's " + path + " does not tell"}
+}
+
+func parseSettings(body []byte) *kubeletconfig.KubeletConfiguration {
+	var configz struct {
+		Settings *kubeletconfig.KubeletConfiguration `json:"kubeletconfig"`
+	}
+	if json.Unmarshal(body, &configz) != nil {
+		return nil
+	}
+	return configz.Settings
+}
+
+// parseStats leaves out the pods, which are most of a summary.
+func parseStats(body []byte) *stats.NodeStats {
+	var summary struct {
+		Node *stats.NodeStats `json:"node"`
+	}
+	if json.Unmarshal(body, &summary) != nil {
+		return nil
+	}
+	return summary.Node
+}

@@ -39,13 +39,16 @@ type result struct {
 }
 
 // Run does a task, or waits for the same attempt if an earlier pod has started it.
-// self is the updater's own program, which the host's systemd will run.
-func (h Host) Run(ctx context.Context, t Task, self io.Reader) error {
+// self is the updater's own program, which the host's systemd will run. message takes the task's answer, if it has one.
+func (h Host) Run(ctx context.Context, t Task, self io.Reader, message io.Writer) error {
 	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
 		return err
 	}
-	if t.Action == Prepare {
+	switch t.Action {
+	case Prepare:
 		return h.prepare(ctx, t)
+	case Snapshot:
+		return h.snapshot(ctx, t, message)
 	}
 	if done, err := h.await(ctx, t); done || err != nil {
 		return err

@@ -13,7 +13,7 @@ const terminationLog = "/dev/termination-log"
 // NewCommand returns "updater host". Its subcommands are run by the updater's node pods, not by people.
 func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "host", Short: "Work on a node, as the updater's node pods do"}
-	for _, action := range []Action{Prepare, ControlPlane, Kubelet} {
+	for _, action := range actions {
 		cmd.AddCommand(&cobra.Command{
 			Use: string(action), Hidden: true, DisableFlagParsing: true,
 			RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +48,7 @@ func runPod(cmd *cobra.Command, args []string) error {
 	}
 	defer func() { _ = self.Close() }()
 	if err = enter(); err == nil {
-		err = local(cmd).Run(cmd.Context(), task, self)
+		err = local(cmd).Run(cmd.Context(), task, self, message)
 	}
 	if err != nil {
 		_, _ = fmt.Fprint(message, err) // The kubelet falls back on the log.

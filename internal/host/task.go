@@ -1,5 +1,5 @@
-// Package host does the updater's work on a node: it stages Kubernetes programs and images, runs kubeadm,
-// and replaces the kubelet. A privileged pod starts it, and the part that changes the host runs under the
+// Package host does the updater's work on a node: it stages Kubernetes programs and images, saves etcd, runs
+// kubeadm, and replaces the kubelet. A privileged pod starts it, and the part that changes the host runs under the
 // host's systemd, so that it outlives the pod, the kubelet and the API server.
 package host
 
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -18,13 +19,17 @@ import (
 type Action string
 
 const (
-	// Prepare stages the programs and pulls the images. The other actions begin with it too.
+	// Prepare stages the programs and pulls the images. ControlPlane and Kubelet begin with it too.
 	Prepare Action = "prepare"
+	// Snapshot saves a snapshot of the node's etcd. Its pod's termination message is the JSON of a v1.EtcdSnapshot.
+	Snapshot Action = "snapshot"
 	// ControlPlane upgrades the node's static pods.
 	ControlPlane Action = "control-plane"
 	// Kubelet updates the kubelet's configuration and the programs, and restarts the kubelet.
 	Kubelet Action = "kubelet"
 )
+
+var actions = []Action{Prepare, Snapshot, ControlPlane, Kubelet}
 
 // CredentialsVariable names the environment variable that holds the registry's Docker configuration.
 const CredentialsVariable = "REGISTRY_DOCKER_CONFIG" //nolint:gosec // A name, not a secret.
@@ -108,8 +113,8 @@ func ParseTask(args []string) (Task, error) {
 		return Task{}, err
 	}
 	t.Action = Action(strings.Join(flags.Args(), " "))
-	if t.Action != Prepare && t.Action != ControlPlane && t.Action != Kubelet {
-		return Task{}, fmt.Errorf("unknown action %q: want %s, %s or %s", t.Action, Prepare, ControlPlane, Kubelet)
+	if !slices.Contains(actions, t.Action) {
+		return Task{}, fmt.Errorf("unknown action %q: want one of %q", t.Action, actions)
 	}
 	if t.Attempt == "" || t.Version == "" || t.Repository == "" {
 		return Task{}, errors.New("--attempt, --version and --repository are required")

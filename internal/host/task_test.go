@@ -16,7 +16,7 @@ func drawTask(t *rapid.T) Task {
 	optional, name := rapid.OneOf(rapid.Just(""), text), rapid.StringMatching(`[a-z0-9.:/_-]+`)
 	pin := rapid.Map(rapid.String(), digest.FromString)
 	task := Task{
-		Action:  rapid.SampledFrom([]Action{Prepare, ControlPlane, Kubelet}).Draw(t, "action"),
+		Action:  rapid.SampledFrom(actions).Draw(t, "action"),
 		Attempt: text.Draw(t, "attempt"), Version: text.Draw(t, "version"), Repository: text.Draw(t, "repository"),
 		PlainHTTP: rapid.Bool().Draw(t, "plain"), CA: optional.Draw(t, "ca"), ProgramsPath: name.Draw(t, "path"), Programs: pin.Draw(t, "programs"),
 		First: rapid.Bool().Draw(t, "first"), PatchesDir: optional.Draw(t, "patches"),

@@ -32,6 +32,8 @@ type HostTask struct {
 	// Finished is false while the task runs. Err is why it failed.
 	Finished bool
 	Err      error
+	// Message is the termination message of a task that has succeeded.
+	Message string
 }
 
 type hostRun struct {
@@ -71,7 +73,7 @@ func (w *worker) runHostTask(ctx, nodeCtx context.Context, pod *corev1.Pod) {
 		w.report(func(s *state) { s.exit(1, err.Error()) })
 		return
 	}
-	w.report(func(s *state) { s.exit(0, "") })
+	w.report(func(s *state) { s.exit(0, run.Message) })
 }
 
 // beginHostTask lets the work outlive the pod, and attaches a later pod of the same attempt
@@ -99,7 +101,7 @@ func (n *Nodes) attach(ctx context.Context, record HostTask) *hostRun {
 	defer n.mu.Unlock()
 	if i := slices.IndexFunc(n.hostRuns, func(run *hostRun) bool {
 		return run.Node == record.Node && run.Action == record.Action && run.Attempt == record.Attempt
-	}); i >= 0 && record.Action != host.Prepare { // That runs in the pod itself.
+	}); i >= 0 && record.Action != host.Prepare && record.Action != host.Snapshot { // These run in the pod itself.
 		return n.hostRuns[i]
 	}
 	run, decide := &hostRun{HostTask: record, done: make(chan struct{})}, n.onHostTask
@@ -109,30 +111,32 @@ func (n *Nodes) attach(ctx context.Context, record HostTask) *hostRun {
 		if decide != nil {
 			outcome = decide(record.Node, record.Task)
 		}
-		err := n.conclude(ctx, record, outcome)
+		message, err := n.conclude(ctx, record, outcome)
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		run.Finished, run.Err = true, err
+		run.Finished, run.Message, run.Err = true, message, err
 		close(run.done)
 	})
 	return run
 }
 
-func (n *Nodes) conclude(ctx context.Context, record HostTask, outcome Outcome) error {
+func (n *Nodes) conclude(ctx context.Context, record HostTask, outcome Outcome) (message string, err error) {
 	if outcome.Hold != nil {
 		select {
 		case <-outcome.Hold:
 		case <-ctx.Done():
-			return ctx.Err()
+			return "", ctx.Err()
 		}
 	}
 	switch {
 	case outcome.Fail != "":
-		return errors.New(outcome.Fail)
+		return "", errors.New(outcome.Fail)
 	case outcome.Pretend:
-		return nil
+		return "", nil
+	case record.Action == host.Snapshot:
+		return n.snapshot(ctx, n.nodes[record.Node], record.Version)
 	}
-	return n.perform(ctx, n.nodes[record.Node], record.Task)
+	return "", n.perform(ctx, n.nodes[record.Node], record.Task)
 }
 
 func (n *Nodes) describe(ctx context.Context, name string) (HostTask, error) {

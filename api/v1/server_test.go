@@ -40,6 +40,8 @@ func TestCRDs(t *testing.T) {
 	t.Run("a passed version blocks no other write", s.testPassedVersion)
 	t.Run("channel defaults", s.testChannelDefaults)
 	t.Run("channel fields", s.testChannelFields)
+	t.Run("controls", s.testControls)
+	t.Run("schedule", s.testSchedule)
 	t.Run("operation", s.testOperation)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/controllers/seed"
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
+	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
@@ -61,7 +62,7 @@ func run(healthAddress string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(seed.Setup(m), updatechannel.Setup(m), update.Setup(m), nodeoperation.Setup(m)); err != nil {
+	if err := errors.Join(seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m), nodeoperation.Setup(m)); err != nil {
 		return err
 	}
 	return m.Start(ctx)

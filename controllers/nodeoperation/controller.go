@@ -2,6 +2,7 @@
 package nodeoperation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,7 +122,7 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation) ([
 	return blockers, err
 }
 
-func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s snapshot) error {
+func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s situation) error {
 	pod, err := template.Pod(actionOf(op), s.node, string(op.UID))
 	if err != nil {
 		return err
@@ -135,7 +136,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 	case d.step == v1.StepCompleted:
 		err = r.undo(ctx, op)
 	case d.deletePod:
-		err = r.deletePod(ctx, op)
+		err = r.deletePod(ctx, op, actionOf(op))
 	}
 	if err != nil {
 		return report.Outcome{}, err
@@ -143,6 +144,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 	if d.step != op.Status.Step {
 		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.Clock.Now()))
 	}
+	op.Status.EtcdSnapshot = cmp.Or(d.snapshot, op.Status.EtcdSnapshot)
 	if op.Status.HealthySince = nil; !d.healthySince.IsZero() {
 		op.Status.HealthySince = &metav1.MicroTime{Time: d.healthySince}
 	}

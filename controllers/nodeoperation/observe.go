@@ -22,20 +22,25 @@ var (
 	errNodeGone  = errors.New("node gone")
 )
 
-func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (snapshot, nodepod.Template, error) {
+func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (situation, nodepod.Template, error) {
 	u := &v1.ShturvalUpdate{}
-	template, err := r.rollout(ctx, u)
+	rec, err := record.Load(ctx, r.client)
 	if err != nil {
-		return snapshot{}, template, err
+		return situation{}, nodepod.Template{}, err
 	}
+	template, err := r.rollout(ctx, u, rec, op.Status.Step)
+	if err != nil {
+		return situation{}, template, err
+	}
+	template.Rollout.Cluster = template.Rollout.Without(rec.LeftOut)
 	node, found := template.Rollout.Node(op.Spec.NodeName)
 	if !found || node.UID != op.Spec.NodeUID {
-		return snapshot{}, template, errNodeGone
+		return situation{}, template, errNodeGone
 	}
-	s := snapshot{
+	s := situation{
 		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time,
 		timeout: u.Spec.Nodes.Timeout.Duration, drainTimeout: u.Spec.Drain.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration,
-		rollout: template.Rollout, node: node,
+		rollout: template.Rollout, node: node, noSnapshot: u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target()),
 	}
 	if since := op.Status.HealthySince; since != nil {
 		s.healthySince = since.Time
@@ -49,13 +54,9 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) 
 }
 
 // rollout reads the update into u. All that will run on the host comes from the verified release of its hop.
-func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate) (nodepod.Template, error) {
-	rec, err := record.Load(ctx, r.client)
-	if err != nil {
-		return nodepod.Template{}, err
-	}
-	err = r.client.Get(ctx, manager.TheOne.NamespacedName, u)
-	if apierrors.IsNotFound(err) || !rec.UpdatingNodes() {
+func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record, step v1.Step) (nodepod.Template, error) {
+	err := r.client.Get(ctx, manager.TheOne.NamespacedName, u)
+	if apierrors.IsNotFound(err) || !rec.UpdatingNodes(step) {
 		return nodepod.Template{}, errNoRollout
 	}
 	if err != nil {
@@ -92,7 +93,7 @@ func (r *reconciler) rival(ctx context.Context, op *v1.ShturvalNodeOperation) (s
 
 func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation) (nodepod.State, error) {
 	pod := &corev1.Pod{}
-	err := r.client.Get(ctx, podKey(op), pod)
+	err := r.client.Get(ctx, podKey(op, actionOf(op)), pod)
 	if apierrors.IsNotFound(err) {
 		return nodepod.State{}, nil
 	}
@@ -102,14 +103,18 @@ func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation)
 	return nodepod.StateOf(pod), nil
 }
 
-// An operation has one pod, as it does one kind of work.
+// actionOf names the pod of the operation's step.
 func actionOf(op *v1.ShturvalNodeOperation) host.Action {
-	if op.Status.Step == v1.StepUpgradingControlPlane || op.Status.Step == v1.StepVerifyingControlPlane {
+	switch op.Status.Step {
+	case v1.StepSavingSnapshot:
+		return host.Snapshot
+	case v1.StepUpgradingControlPlane, v1.StepVerifyingControlPlane:
 		return host.ControlPlane
+	default:
+		return host.Kubelet
 	}
-	return host.Kubelet
 }
 
-func podKey(op *v1.ShturvalNodeOperation) client.ObjectKey {
-	return client.ObjectKey{Namespace: v1.Namespace, Name: nodepod.Name(actionOf(op), op.Spec.NodeName, string(op.UID))}
+func podKey(op *v1.ShturvalNodeOperation, action host.Action) client.ObjectKey {
+	return client.ObjectKey{Namespace: v1.Namespace, Name: nodepod.Name(action, op.Spec.NodeName, string(op.UID))}
 }

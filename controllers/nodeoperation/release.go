@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
@@ -47,10 +48,15 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
 }
 
-// undo removes our pod and our cordon.
+// undo removes our pods and our cordon.
 func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) error {
-	if err := r.deletePod(ctx, op); err != nil {
+	if err := r.deletePod(ctx, op, actionOf(op)); err != nil {
 		return err
+	}
+	if actionOf(op) == host.ControlPlane {
+		if err := r.deletePod(ctx, op, host.Snapshot); err != nil {
+			return err
+		}
 	}
 	if err := r.drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
 		return err
@@ -59,8 +65,8 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) err
 	return nil
 }
 
-func (r *reconciler) deletePod(ctx context.Context, op *v1.ShturvalNodeOperation) error {
-	key := podKey(op)
+func (r *reconciler) deletePod(ctx context.Context, op *v1.ShturvalNodeOperation, action host.Action) error {
+	key := podKey(op, action)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if err := r.client.Delete(ctx, pod); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("delete the node pod: %w", err)

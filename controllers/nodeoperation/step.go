@@ -11,8 +11,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// snapshot is all that the next step depends on.
-type snapshot struct {
+// situation is all that the next step depends on.
+type situation struct {
 	now          time.Time
 	step         v1.Step
 	stepStart    time.Time
@@ -22,6 +22,8 @@ type snapshot struct {
 
 	rollout kubeadm.Rollout
 	node    kubeadm.Node
+	// noSnapshot is true where the administrator has waived the snapshot of etcd.
+	noSnapshot bool
 	// rival is another operation that has been admitted and has not completed.
 	rival    string
 	pod      nodepod.State
@@ -33,14 +35,17 @@ type decision struct {
 	step         v1.Step
 	outcome      report.Outcome
 	healthySince time.Time
+	snapshot     *v1.EtcdSnapshot
 	createPod    bool
 	deletePod    bool
 }
 
 // next decides what an operation does now. It reads no client and no clock.
 // An operation that has stalled is still decided on, so it goes on once the cause is mended.
-func next(s snapshot) decision {
+func next(s situation) decision {
 	switch s.step {
+	case v1.StepSavingSnapshot:
+		return s.saveSnapshot()
 	case v1.StepUpgradingControlPlane:
 		return s.runTask(kubeadm.ControlPlaneWork, v1.StepVerifyingControlPlane)
 	case v1.StepVerifyingControlPlane:
@@ -56,7 +61,7 @@ func next(s snapshot) decision {
 	}
 }
 
-func (s snapshot) admit() decision {
+func (s situation) admit() decision {
 	work, obstacle := s.rollout.Work(s.node), s.rollout.Obstacle(s.node)
 	if s.rival != "" {
 		obstacle = fmt.Sprintf("node %s is being worked on", s.rival)
@@ -71,13 +76,13 @@ func (s snapshot) admit() decision {
 		}
 		return decision{step: v1.StepPending, outcome: outcome}
 	case work == kubeadm.ControlPlaneWork:
-		return s.enter(v1.StepUpgradingControlPlane)
+		return s.enter(v1.StepSavingSnapshot)
 	default:
 		return s.enter(v1.StepDraining)
 	}
 }
 
-func (s snapshot) drain() decision {
+func (s situation) drain() decision {
 	if len(s.blockers) == 0 {
 		return s.enter(v1.StepUpdatingKubelet)
 	}
@@ -93,7 +98,7 @@ func (s snapshot) drain() decision {
 	return s.wait(blocker)
 }
 
-func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
+func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 	lack := s.rollout.Lacks(s.node, work)
 	switch {
 	// An administrator may have finished a failed task by hand. A new kubelet is a task's last step, and so shows that.
@@ -119,7 +124,7 @@ func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
 }
 
 // verify believes only the node. A pod that reports success proves nothing.
-func (s snapshot) verify(work kubeadm.Work) decision {
+func (s situation) verify(work kubeadm.Work) decision {
 	if lack := s.rollout.Lacks(s.node, work); lack != "" && s.overdue(s.timeout) {
 		return s.timedOut(lack)
 	} else if lack != "" {
@@ -138,9 +143,9 @@ func (s snapshot) verify(work kubeadm.Work) decision {
 	return d
 }
 
-func (s snapshot) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }
+func (s situation) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }
 
-func (s snapshot) enter(step v1.Step) decision {
+func (s situation) enter(step v1.Step) decision {
 	s.step = step
 	if step == v1.StepCompleted {
 		return decision{step: step, outcome: report.Ready(v1.ReasonCompleted, fmt.Sprintf("Node %s is done", s.node.Name))}
@@ -149,6 +154,7 @@ func (s snapshot) enter(step v1.Step) decision {
 }
 
 var activities = map[v1.Step]string{
+	v1.StepSavingSnapshot:        "Saving a snapshot of etcd on node %s",
 	v1.StepUpgradingControlPlane: "Upgrading the control plane of node %s",
 	v1.StepVerifyingControlPlane: "Checking the control plane of node %s",
 	v1.StepDraining:              "Draining node %s",
@@ -156,7 +162,7 @@ var activities = map[v1.Step]string{
 	v1.StepVerifyingKubelet:      "Checking node %s",
 }
 
-func (s snapshot) wait(detail string) decision {
+func (s situation) wait(detail string) decision {
 	message := fmt.Sprintf(activities[s.step], s.node.Name)
 	if detail != "" {
 		message += ": " + detail
@@ -164,11 +170,11 @@ func (s snapshot) wait(detail string) decision {
 	return decision{step: s.step, outcome: report.Working(string(s.step), message)}
 }
 
-func (s snapshot) stall(reason, message string) decision {
+func (s situation) stall(reason, message string) decision {
 	return decision{step: s.step, outcome: report.Stalled(reason, message)}
 }
 
-func (s snapshot) timedOut(detail string) decision {
+func (s situation) timedOut(detail string) decision {
 	if detail == "" {
 		detail = "its pod has not ended"
 	}
@@ -176,10 +182,10 @@ func (s snapshot) timedOut(detail string) decision {
 }
 
 // A task that failed halfway is not repeated unasked: each run of kubeadm restarts the control plane.
-func (s snapshot) howToRetry() string {
+func (s situation) howToRetry() string {
 	return "Mend the cause; to run the task again: " + s.deleteCommand()
 }
 
-func (s snapshot) deleteCommand() string {
+func (s situation) deleteCommand() string {
 	return fmt.Sprintf("kubectl -n %s delete shturvalnodeoperation %s", v1.Namespace, s.node.Name)
 }

@@ -17,14 +17,14 @@ var (
 	old, target = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")
 )
 
-// at is a snapshot of a cluster of the nodes cp and worker, at the start of a step.
+// at is a situation of a cluster of the nodes cp and worker, at the start of a step.
 // The steps of a control plane are cp's. The others are the worker's, with the control plane upgraded.
-func at(step v1.Step, changes ...func(*snapshot)) snapshot {
+func at(step v1.Step, changes ...func(*situation)) situation {
 	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{
 		{Name: "cp", Ready: true, Kubelet: old, ControlPlane: true},
 		{Name: "worker", Ready: true, Kubelet: old},
 	}}
-	s := snapshot{
+	s := situation{
 		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drainTimeout: time.Hour, soak: time.Minute,
 		rollout: kubeadm.Rollout{Cluster: cluster, Target: target}, node: cluster.Nodes[1],
 	}
@@ -40,26 +40,26 @@ func at(step v1.Step, changes ...func(*snapshot)) snapshot {
 	return s
 }
 
-func controlPlaneOn(v *version.Version) func(*snapshot) {
-	return func(s *snapshot) {
+func controlPlaneOn(v *version.Version) func(*situation) {
+	return func(s *situation) {
 		pod := kubeadm.StaticPod{Version: v, Ready: true}
 		s.rollout.Config.KubernetesVersion = v.String()
 		s.rollout.Nodes[0].Pods = map[string]kubeadm.StaticPod{"kube-apiserver": pod, "kube-controller-manager": pod, "kube-scheduler": pod}
 	}
 }
 
-func after(d time.Duration) func(*snapshot) { return func(s *snapshot) { s.now = began.Add(d) } }
+func after(d time.Duration) func(*situation) { return func(s *situation) { s.now = began.Add(d) } }
 
-func pod(phase nodepod.Phase, message string) func(*snapshot) {
-	return func(s *snapshot) { s.pod = nodepod.State{Phase: phase, Message: message} }
+func pod(phase nodepod.Phase, message string) func(*situation) {
+	return func(s *situation) { s.pod = nodepod.State{Phase: phase, Message: message} }
 }
 
-func onCP(s *snapshot)       { s.node = s.rollout.Nodes[0] }
-func cpDown(s *snapshot)     { s.rollout.Nodes[0].Ready = false }
-func workerDown(s *snapshot) { s.rollout.Nodes[1].Ready = false }
-func updated(s *snapshot)    { s.rollout.Nodes[1].Kubelet = target }
-func rival(s *snapshot)      { s.rival = "cp" }
-func blocked(s *snapshot) {
+func onCP(s *situation)       { s.node = s.rollout.Nodes[0] }
+func cpDown(s *situation)     { s.rollout.Nodes[0].Ready = false }
+func workerDown(s *situation) { s.rollout.Nodes[1].Ready = false }
+func updated(s *situation)    { s.rollout.Nodes[1].Kubelet = target }
+func rival(s *situation)      { s.rival = "cp" }
+func blocked(s *situation) {
 	s.blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
 }
 
@@ -72,12 +72,12 @@ func TestNext(t *testing.T) {
 	deadline := after(30 * time.Minute)
 	for _, tt := range []struct {
 		name string
-		s    snapshot
+		s    situation
 		step v1.Step
 		// stalled is the reason, if a person must act.
 		stalled, words string
 	}{
-		{"a control plane is not drained", at(pending, controlPlaneOn(old), onCP), upgrading, "", "cp"},
+		{"a control plane is not drained", at(pending, controlPlaneOn(old), onCP), v1.StepSavingSnapshot, "", "cp"},
 		{"a kubelet is drained first", at(pending), draining, "", "worker"},
 		{"nothing to do", at(pending, updated, rival), completed, "", "done"},
 		{"a kubelet waits for the control plane", at(pending, controlPlaneOn(old)), pending, "", "cp is not on 1.34.3"},
@@ -107,7 +107,7 @@ func TestNext(t *testing.T) {
 		{"a new kubelet stays down", at(checking, updated, workerDown, deadline), checking, v1.ReasonNodeTimedOut, "not Ready"},
 		{"a control plane stays old", at(checkingCP, deadline), checkingCP, v1.ReasonNodeTimedOut, "should be on 1.34.3, and runs 1.33.4"},
 		{"a late node soaks too", at(checking, updated, deadline), checking, "", "stay Ready for 1m"},
-		{"no soak", at(checking, updated, func(s *snapshot) { s.soak = 0 }), completed, "", ""},
+		{"no soak", at(checking, updated, func(s *situation) { s.soak = 0 }), completed, "", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			d, stalled := next(tt.s), ""
@@ -134,6 +134,36 @@ func TestOnlyAnAbsentOrLostPodIsReplaced(t *testing.T) {
 	}
 }
 
+func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
+	const saving, upgrading = v1.StepSavingSnapshot, v1.StepUpgradingControlPlane
+	ended := func(s *situation) { s.pod.Created, s.pod.Ended = began, began }
+	waived := func(s *situation) { s.noSnapshot = true }
+	for name, tt := range map[string]struct {
+		s                      situation
+		step                   v1.Step
+		create, again, stalled bool
+		path                   string
+	}{
+		"no pod yet":                 {s: at(saving), step: saving, create: true},
+		"saving":                     {s: at(saving, pod(nodepod.Running, ""), ended), step: saving},
+		"saved":                      {s: at(saving, onCP, pod(nodepod.Succeeded, `{"path":"/a.db"}`)), step: upgrading, path: "cp:/a.db"},
+		"success without a snapshot": {s: at(saving, pod(nodepod.Succeeded, "Completed"), ended), step: saving, stalled: true},
+		"failed":                     {s: at(saving, pod(nodepod.Failed, "full"), ended), step: saving, stalled: true},
+		"failed a while ago":         {s: at(saving, pod(nodepod.Failed, "full"), ended, after(snapshotRetry)), step: saving, stalled: true, again: true},
+		"never ends":                 {s: at(saving, pod(nodepod.Running, ""), ended, after(time.Hour)), step: saving, stalled: true},
+		"waived":                     {s: at(saving, waived), step: upgrading},
+		"waived after a failure":     {s: at(saving, pod(nodepod.Failed, "full"), waived), step: upgrading},
+	} {
+		d, path := next(tt.s), ""
+		if d.snapshot != nil {
+			path = d.snapshot.Node + ":" + d.snapshot.Path
+		}
+		if d.step != tt.step || d.createPod != tt.create || d.deletePod != tt.again || d.outcome.IsStalled() != tt.stalled || path != tt.path {
+			t.Errorf("%s: next() = %+v", name, d)
+		}
+	}
+}
+
 func TestAPodThatWasRefusedIsCreatedPastTheDeadline(t *testing.T) {
 	if d := next(at(v1.StepUpdatingKubelet, after(time.Hour))); !d.createPod || !d.outcome.IsStalled() {
 		t.Errorf("next() = %+v", d)
@@ -141,13 +171,13 @@ func TestAPodThatWasRefusedIsCreatedPastTheDeadline(t *testing.T) {
 }
 
 func TestTheSoakIsUnbroken(t *testing.T) {
-	readyChanged := func(d time.Duration) func(*snapshot) {
-		return func(s *snapshot) { s.rollout.Nodes[1].ReadyChanged = began.Add(d) }
+	readyChanged := func(d time.Duration) func(*situation) {
+		return func(s *situation) { s.rollout.Nodes[1].ReadyChanged = began.Add(d) }
 	}
 	for _, tt := range []struct {
 		name      string
 		now       time.Duration
-		change    func(*snapshot)
+		change    func(*situation)
 		completed bool
 		since     time.Time
 	}{

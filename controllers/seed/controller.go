@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +65,17 @@ func (r *reconciler) seedRecord(ctx context.Context) error {
 		return fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	s := u.Status
-	rec := &record.Record{Current: s.CurrentVersion, Route: s.Route, Stages: s.Stages, Nodes: s.Nodes, History: s.History}
+	rec := &record.Record{
+		Current: s.CurrentVersion, Route: s.Route, Stages: s.Stages, Nodes: s.Nodes, History: s.History,
+		Cancelled: s.Cancelled, Snapshots: s.EtcdSnapshots,
+	}
+	if s.Target != nil && s.Target.StartTime != nil {
+		rec.Scheduled = &record.Scheduled{Target: *s.Target, Update: u.UID}
+	}
+	// A version that a schedule has passed must not turn into a downgrade.
+	if s.ObservedGeneration == u.Generation && s.Phase != v1.PhaseBlocked {
+		rec.Asked = strings.TrimPrefix(u.Spec.Version, "v")
+	}
 	if rec.Current == "" {
 		rec.Current = r.seed.PlatformVersion
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -26,11 +25,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/schedule"
 )
 
 const (
 	poll = 3 * time.Second
-	// blockedPoll is longer, as each try checks every blob of the route. A poll of the channel cuts it short.
+	// blockedPoll is longer, as each try runs every check. A poll of the channel cuts it short.
 	blockedPoll = 30 * time.Second
 )
 
@@ -65,6 +65,7 @@ func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
 		Owns(&corev1.Pod{}).
@@ -79,9 +80,9 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	case err != nil:
 		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
 		return ctrl.Result{RequeueAfter: poll}, nil
-	case now.phase == v1.PhaseIdle:
+	case now.IsReady():
 		return ctrl.Result{}, nil
-	case now.phase == v1.PhaseBlocked:
+	case now.phase == v1.PhaseBlocked, now.phase == v1.PhasePaused, now.phase == v1.PhaseCancelled:
 		return ctrl.Result{RequeueAfter: blockedPoll}, nil
 	default:
 		return ctrl.Result{RequeueAfter: poll}, nil
@@ -89,30 +90,48 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (state, error) {
-	// A deleted update asks for nothing, like one without a version.
-	u := &v1.ShturvalUpdate{}
-	err := r.client.Get(ctx, manager.TheOne.NamespacedName, u)
-	deleted := apierrors.IsNotFound(err)
-	if err != nil && !deleted {
-		return state{}, fmt.Errorf("read the ShturvalUpdate: %w", err)
+	w, err := r.wishes(ctx, nil)
+	if err != nil {
+		return state{}, err
 	}
-	rec, err := record.Load(ctx, r.client)
+	before := w.update.DeepCopy()
+	w.record, err = record.Load(ctx, r.client)
 	var now state
 	if err == nil {
-		now, err = r.advance(ctx, u, rec)
-		if err := rec.Save(ctx, r.client); err != nil {
+		now, err = r.advance(ctx, w)
+		if err := w.record.Save(ctx, r.client); err != nil {
 			return state{}, err
 		}
 	}
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
 		now, err = blocked(problem.Reason, problem.Message), nil
 	} else if err != nil {
-		now = state{retryPhase(rec), report.AsOutcome(err)}
+		now = state{retryPhase(w.record), report.AsOutcome(err)}
 	}
-	if deleted {
+	if w.update.UID == "" {
 		return now, err
 	}
-	return now, errors.Join(err, r.report(ctx, u, rec, now))
+	return now, errors.Join(err, r.report(ctx, w, before, now))
+}
+
+// wishes reads the specs. A deleted update asks for nothing, like one without a version.
+func (r *reconciler) wishes(ctx context.Context, rec *record.Record) (wishes, error) {
+	w := wishes{update: &v1.ShturvalUpdate{}, record: rec}
+	var (
+		schedules v1.ShturvalUpdateScheduleList
+		ch        v1.ShturvalUpdateChannel
+	)
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, w.update); client.IgnoreNotFound(err) != nil {
+		return w, fmt.Errorf("read the ShturvalUpdate: %w", err)
+	}
+	if err := r.client.List(ctx, &schedules, client.InNamespace(v1.Namespace)); err != nil {
+		return w, fmt.Errorf("list the schedules: %w", err)
+	}
+	if err := r.GetCache().Get(ctx, manager.TheOne.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
+		return w, fmt.Errorf("read the channel: %w", err)
+	}
+	w.schedules, w.channel, w.now = schedule.Read(schedules.Items), ch.Status, r.Clock.Now()
+	return w, nil
 }
 
 func retryPhase(rec *record.Record) v1.Phase {
@@ -132,29 +151,30 @@ func updating(message string) state {
 
 // advance changes the record in memory. Its write brings the next reconcile, so a hop is
 // on record, and its floor in the status, before the hop changes anything.
-func (r *reconciler) advance(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (state, error) {
-	switch req := classify(u.Spec.Version, rec); req.action {
+func (r *reconciler) advance(ctx context.Context, w wishes) (state, error) {
+	w.note()
+	switch req := w.classify(); req.action {
 	case runHop:
-		return r.runHop(ctx, u, rec)
+		return r.runHop(ctx, w)
 	case planRoute:
-		return r.plan(ctx, u, rec, req.target)
+		return r.plan(ctx, w, req.target)
 	default:
-		_, err := r.halt(ctx, rec)
-		return req.state, err
+		return r.stop(ctx, w.record, req)
 	}
 }
 
 // report projects the record into the status. Without a record, the status keeps the last copy of it.
-func (r *reconciler) report(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record, now state) error {
-	before := u.DeepCopy()
+func (r *reconciler) report(ctx context.Context, w wishes, before *v1.ShturvalUpdate, now state) error {
+	u, rec := w.update, w.record
 	s := &u.Status
 	s.ObservedGeneration, s.Phase = u.Generation, now.phase
 	now.Set(&s.Conditions, u.Generation, metav1.NewTime(r.Clock.Now()))
 	if rec != nil {
 		s.CurrentVersion, s.Floor, s.Target = rec.Current, rec.Floor(), nil
 		s.Route, s.Stages, s.Nodes, s.History = rec.Route, rec.Stages, rec.Nodes, rec.History
-		if target := classify(u.Spec.Version, rec).target; target != "" {
-			s.Target = &v1.Target{Version: target}
+		s.EtcdSnapshots, s.Cancelled = rec.Snapshots, w.cancelled()
+		if target := w.classify().target; target.Version != "" {
+			s.Target = &target
 		}
 	}
 	if equality.Semantic.DeepEqual(before.Status, u.Status) {

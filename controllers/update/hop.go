@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/services"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 )
 
@@ -39,13 +38,15 @@ func running(message string) progress { return progress{state: v1.StageRunning, 
 func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
 
 // runHop moves the first unfinished stage one step on.
-func (r *reconciler) runHop(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (state, error) {
+func (r *reconciler) runHop(ctx context.Context, w wishes) (state, error) {
+	u, rec := w.update, w.record
 	pinned, _ := rec.Hop()
 	stage := rec.Stage()
 	if stage == nil {
 		rec.Complete(metav1.NewTime(r.Clock.Now()))
 		report.Event(r.Events, u, corev1.EventTypeNormal, "HopCompleted", fmt.Sprintf("Version %s is installed", pinned.Version))
-		if req := classify(u.Spec.Version, rec); req.action == standStill {
+		w.note()
+		if req := w.classify(); req.action != planRoute {
 			return req.state, nil
 		}
 		return updating(fmt.Sprintf("Version %s is installed; checking the next hop", pinned.Version)), nil
@@ -79,18 +80,18 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 	if stage.Name == v1.StageUpdater {
 		return r.updateSelf(ctx, h, stage.StartTime.Time)
 	}
-	if err := checkUpdater(r.Self.Version, h.release); err != nil {
+	if err := services.CheckUpdater(r.Self.Version, h.release); err != nil {
 		return progress{}, err
 	}
 	switch stage.Name {
 	case v1.StageRemoveServices:
-		return r.runJobs(ctx, h, r.removals(h), removing), nil
+		return r.runJobs(ctx, h, r.jobsFor(h, h.work().Removals()), removing), nil
 	case v1.StageNodeConfig:
-		return r.runJobs(ctx, h, r.upgrades(h, beforeKubernetes(h.release)), upgrading), nil
+		return r.runJobs(ctx, h, r.jobsFor(h, h.work().BeforeKubernetes()), upgrading), nil
 	case v1.StageKubernetes:
 		return r.updateKubernetes(ctx, h)
 	case v1.StageServices:
-		return r.runJobs(ctx, h, r.upgrades(h, afterKubernetes(h.release)), upgrading), nil
+		return r.runJobs(ctx, h, r.jobsFor(h, h.work().AfterKubernetes()), upgrading), nil
 	default:
 		return progress{}, &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf(
 			"this updater does not know the stage %s; upgrade the updater's Helm release", stage.Name)}
@@ -109,28 +110,4 @@ func (r *reconciler) note(h hop, stage *v1.Stage, p progress) state {
 		return state{v1.PhaseFailed, report.Stalled(p.reason, summary)}
 	}
 	return updating(summary)
-}
-
-// halt calls off the work on nodes, and names the work that has yet to end. It undoes no change: there is no way back.
-func (r *reconciler) halt(ctx context.Context, rec *record.Record) (busy []string, err error) {
-	if _, unfinished := rec.Hop(); unfinished {
-		rec.Stopped = true
-		if stage := rec.Stage(); stage != nil && stage.State == v1.StageRunning {
-			stage.Message = "Stopped halfway"
-		}
-	}
-	operations, err := r.operations(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, op := range operations {
-		busy = append(busy, "node "+op.Name)
-		if op.DeletionTimestamp != nil {
-			continue
-		}
-		if err := r.client.Delete(ctx, &op); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("call off the work on node %s: %w", op.Name, err)
-		}
-	}
-	return slices.Concat(busy, r.jobs.Running()), r.deletePreparePods(ctx)
 }

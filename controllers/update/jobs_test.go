@@ -35,8 +35,8 @@ var (
 func jobsIn(states ...jobState) []job {
 	jobs := make([]job, len(states))
 	for i, s := range states {
-		jobs[i] = localJob(nil, string(rune('a'+i)), "ns")
-		jobs[i].State = s
+		name := string(rune('a' + i))
+		jobs[i] = job{service: name, release: helm.Name{Namespace: "ns", Name: name}, State: s}
 	}
 	return jobs
 }
@@ -128,15 +128,6 @@ func TestSummarize(t *testing.T) {
 	} {
 		if p := summarize(tt.jobs, upgrading); p.state != tt.state || !strings.Contains(p.message, tt.words) || (p.reason == v1.ReasonHelmFailed) != (tt.state == v1.StageFailed) {
 			t.Errorf("summarize() = %+v, want %s with %q", p, tt.state, tt.words)
-		}
-	}
-}
-
-func TestAnOverrideKeepsTheNameThatOthersDependOn(t *testing.T) {
-	overrides := []v1.ServiceOverride{{Name: "web", ReleaseName: "shop"}, {Name: "db", Namespace: "data", Exclude: true}}
-	for service, want := range map[string]string{"web": "ns/shop", "db": "data/db", "logs": "ns/logs"} {
-		if j := localJob(overrides, service, "ns"); j.service != service || j.release.String() != want || j.excluded != (service == "db") {
-			t.Errorf("localJob(%s) = %+v, want the release %s", service, j, want)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -22,8 +24,26 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if err != nil {
 		return progress{}, err
 	}
+	operations, err := r.operations(ctx, h.record)
+	if err != nil {
+		return progress{}, err
+	}
+	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
+	noteLeftOut(h.record, h.update, template.Rollout.Nodes, operations)
+	template.Rollout.Cluster = template.Rollout.Without(h.record.LeftOut)
+	p, err := r.rollOut(ctx, h, template, operations)
+	if len(h.record.LeftOut) > 0 && p.state != v1.StageFailed {
+		p.message += ". Down, and left out by a waiver: " + report.Names(h.record.LeftOut)
+	}
+	return p, err
+}
+
+func count(rollout kubeadm.Rollout) *v1.NodeCounts {
+	return &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - len(rollout.Pending())}
+}
+
+func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, operations []v1.ShturvalNodeOperation) (_ progress, err error) {
 	rollout, pending := template.Rollout, template.Rollout.Pending()
-	h.record.Nodes = &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - len(pending)}
 	if !h.record.Prepared && len(pending) > 0 {
 		return r.prepareNodes(ctx, h, template, pending)
 	}
@@ -32,10 +52,6 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	}
 	if !h.record.Prepared {
 		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, nil
-	}
-	operations, err := r.operations(ctx)
-	if err != nil {
-		return progress{}, err
 	}
 	next := nextNodeStep(rollout, operations)
 	for _, op := range next.remove {
@@ -110,10 +126,16 @@ func (r *reconciler) startOperation(ctx context.Context, n kubeadm.Node) error {
 	return nil
 }
 
-func (r *reconciler) operations(ctx context.Context) ([]v1.ShturvalNodeOperation, error) {
+// operations lists the update's operations, and notes their snapshots in the record, which outlives them.
+func (r *reconciler) operations(ctx context.Context, rec *record.Record) ([]v1.ShturvalNodeOperation, error) {
 	var list v1.ShturvalNodeOperationList
 	if err := r.client.List(ctx, &list, client.InNamespace(v1.Namespace)); err != nil {
 		return nil, fmt.Errorf("list node operations: %w", err)
+	}
+	for _, op := range list.Items {
+		if op.Status.EtcdSnapshot != nil {
+			rec.AddSnapshot(*op.Status.EtcdSnapshot)
+		}
 	}
 	return slices.DeleteFunc(list.Items, func(op v1.ShturvalNodeOperation) bool { return op.Spec.Reason != v1.OperationUpdate }), nil
 }

@@ -4,79 +4,101 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/channel"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/source"
-	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-const routeTimeout = 2 * time.Minute
+const planTimeout = 4 * time.Minute
 
-// plan runs before every hop, and when the target changes in the middle of one. It checks the whole
-// route that is left, so a release that was withdrawn or damaged meanwhile is never begun.
-func (r *reconciler) plan(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record, target string) (state, error) {
-	route, spec, err := r.route(ctx, rec, target)
-	if _, refused := errors.AsType[*report.Problem](err); refused {
-		if _, err := r.halt(ctx, rec); err != nil {
-			return state{}, err
-		}
+// noWay holds the refusals that only a new map would lift.
+var noWay = []string{v1.ReasonReleaseWithdrawn, v1.ReasonNoRoute, v1.ReasonTargetUnknown}
+
+// plan runs before every hop, and when one is taken up again. It checks the whole route that is left,
+// so a release that was withdrawn or damaged meanwhile is never begun.
+func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (state, error) {
+	u, rec := w.update, w.record
+	ctx, cancel := context.WithTimeout(ctx, planTimeout)
+	defer cancel()
+	running, unfinished := rec.Hop()
+	in := preflight.Input{
+		Route:  preflight.Route{From: channel.Position{Installed: rec.Current, Floor: running.Version}, Target: target.Version},
+		Update: u, Updater: preflight.Updater{Version: r.Self.Version, Image: r.Self.Image, HelmRelease: r.Self.HelmRelease},
+		Config: r.GetConfig(), Client: r.client, Clientset: r.Clientset, Helm: r.helm,
 	}
-	if err != nil {
+	src, err := source.Open(ctx, r.client)
+	if err == nil {
+		defer src.Close()
+		in.Channel, err = src.Spec, verify(ctx, &in.Route, src, rec.Route)
+	}
+	if errors.As(err, new(*report.Problem)) {
+		in.Refuse("The channel", err)
+	} else if err != nil {
 		return state{}, err
 	}
-	hops := hopsOf(route)
-	if running, _ := rec.Hop(); running.Digest != hops[0].Digest {
-		if busy, err := r.halt(ctx, rec); err != nil || len(busy) > 0 {
-			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(busy))), err
+	// A hop that has begun is not checked again: what it has left half done would fail the checks.
+	if refusal := in.Refusal(); refusal != nil || in.Stops[0].Digest != running.Digest {
+		if refusal != nil && !unfinished && slices.Contains(noWay, refusal.Reason) {
+			rec.Scheduled = nil
 		}
-		if err := r.preflight(ctx, u, spec, route); err != nil {
+		if h, err := r.halt(ctx, rec, false); err != nil || len(h.busy) > 0 && refusal == nil {
+			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(h.busy))), err
+		}
+		if err := r.check(ctx, in); err != nil {
 			return state{}, err
 		}
-		report.Event(r.Events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, hops[0].Version))
+		// The checks take time, in which the window may have closed or a person may have said stop.
+		if latest, err := r.wishes(ctx, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
+			return updating("The request has changed"), err
+		}
+		report.Event(r.Events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, in.Stops[0].Version))
 	}
-	rec.Follow(hops, metav1.NewTime(r.Clock.Now()))
-	return updating("Updating to " + hops[0].Version), nil
+	w.now = r.Clock.Now()
+	w.begin(target, hopsOf(in.Stops))
+	return updating("Updating to " + in.Stops[0].Version), nil
 }
 
-// route returns at least one stop.
-func (r *reconciler) route(ctx context.Context, rec *record.Record, target string) ([]channel.Stop, v1.ShturvalUpdateChannelSpec, error) {
-	ctx, cancel := context.WithTimeout(ctx, routeTimeout)
-	defer cancel()
-	src, err := source.Open(ctx, r.client)
-	if err != nil {
-		return nil, v1.ShturvalUpdateChannelSpec{}, err
+// begin puts a route on record, with the schedule that chose its target.
+func (w wishes) begin(target v1.Target, hops []v1.Hop) {
+	now := metav1.NewTime(w.now)
+	if target.Schedule != "" && target.StartTime == nil {
+		target.StartTime = &now
+		w.record.Scheduled = &record.Scheduled{Target: target, Update: w.update.UID}
 	}
-	defer src.Close()
+	w.record.Follow(hops, now)
+}
+
+func (w wishes) stillWants(target v1.Target) bool {
+	req := w.classify()
+	return req.action == planRoute && req.target.Version == target.Version && req.target.Schedule == target.Schedule
+}
+
+func verify(ctx context.Context, route *preflight.Route, src *source.Source, pinned []v1.Hop) error {
 	if src.Spec.Suspend {
-		return nil, src.Spec, &report.Problem{Reason: v1.ReasonSuspended, Message: "the channel is suspended; unset its spec.suspend"}
+		return source.ErrSuspended
 	}
 	catalog, err := src.Catalog(ctx)
 	if err != nil {
-		return nil, src.Spec, err
+		return err
 	}
-	hop, _ := rec.Hop()
-	route, err := catalog.Route(ctx, channel.Position{Installed: rec.Current, Floor: hop.Version}, target)
-	if err != nil {
-		return nil, src.Spec, source.Problem(err)
-	}
-	return route, src.Spec, checkPins(rec.Route, hopsOf(route))
+	route.Verify(ctx, src, catalog)
+	return checkPins(pinned, hopsOf(route.Stops))
 }
 
-func hopsOf(route []channel.Stop) []v1.Hop {
+func hopsOf(route []preflight.Stop) []v1.Hop {
 	var hops []v1.Hop
 	for _, stop := range route {
-		hops = append(hops, v1.Hop{Version: stop.Release.Version, Kubernetes: stop.Kubernetes, Digest: stop.Digest.String()})
+		hops = append(hops, stop.Hop)
 	}
 	return hops
 }
@@ -84,7 +106,7 @@ func hopsOf(route []channel.Stop) []v1.Hop {
 func checkPins(pinned, hops []v1.Hop) error {
 	for _, pin := range pinned {
 		for _, hop := range hops {
-			if hop.Version == pin.Version && hop.Digest != pin.Digest {
+			if hop.Version == pin.Version && hop.Digest != pin.Digest && hop.Digest != "" {
 				return &report.Problem{Reason: v1.ReasonContentMismatch, Message: fmt.Sprintf(
 					"release %s was %s when this update began, and is %s now; load the original bundle again, or choose a version whose route avoids it",
 					hop.Version, pin.Digest, hop.Digest)}
@@ -94,56 +116,13 @@ func checkPins(pinned, hops []v1.Hop) error {
 	return nil
 }
 
-// preflight checks the route against the cluster, and changes nothing.
-func (r *reconciler) preflight(ctx context.Context, u *v1.ShturvalUpdate, spec v1.ShturvalUpdateChannelSpec, route []channel.Stop) error {
-	var kubernetes []*bundle.Kubernetes
-	var services []string
-	updater := r.Self.Version
-	for _, stop := range route {
-		services = append(services, serviceNames(stop.Release)...)
-		if own := stop.Release.Updater; own != nil && own.Chart != nil && older(updater, own.Chart.Version) {
-			updater = own.Chart.Version
-		}
-		if err := checkUpdater(updater, stop.Release); err != nil {
-			return err
-		}
-		if stop.Release.Kubernetes != nil {
-			kubernetes = append(kubernetes, stop.Release.Kubernetes)
-		}
+// check runs the checks, and puts their result into the status in memory. It is not in the
+// record, whose every change brings another reconcile, and so another run.
+func (r *reconciler) check(ctx context.Context, in preflight.Input) error {
+	plan := preflight.Run(ctx, in)
+	result, status := &v1.Preflight{Version: in.Target, Time: metav1.NewTime(r.Clock.Now()), Checks: plan.Summary()}, &in.Update.Status
+	if before := status.Preflight; before == nil || before.Version != result.Version || !equality.Semantic.DeepEqual(before.Checks, result.Checks) {
+		status.Preflight = result
 	}
-	if err := checkOverrides(u.Spec.Services, services); err != nil || len(kubernetes) == 0 {
-		return err
-	}
-	template, err := r.NodePods(ctx, u, spec, kubernetes[0])
-	if err != nil {
-		return err
-	}
-	if err := template.Rollout.Check(kubernetes); err != nil {
-		return err
-	}
-	pending := template.Rollout.Pending()
-	if len(pending) == 0 {
-		return nil
-	}
-	pod, err := template.Pod(host.Prepare, pending[0], "preflight")
-	if err != nil {
-		return err
-	}
-	return nodepod.Create(ctx, r.client, pod, u, client.DryRunAll)
-}
-
-func checkUpdater(version string, release *bundle.Release) error {
-	if release.Updater == nil || !older(version, release.Updater.MinVersion) {
-		return nil
-	}
-	return &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf(
-		"release %s needs updater %s or later, and would be installed by %s; upgrade the updater's Helm release first",
-		release.Version, release.Updater.MinVersion, version)}
-}
-
-// older is false unless both are versions.
-func older(a, b string) bool {
-	va, errA := versionmap.ParseVersion(a)
-	vb, errB := versionmap.ParseVersion(b)
-	return errA == nil && errB == nil && va.LessThan(vb)
+	return plan.Obstacle()
 }

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -48,9 +47,9 @@ func TestClassify(t *testing.T) {
 		{"called off between hops", "", between, standStill, v1.ReasonUpToDate},
 		{"a damaged record", "2.11.0", &record.Record{Current: "2.10"}, standStill, v1.ReasonInstalledVersionUnknown},
 	} {
-		got := classify(tt.version, tt.rec)
+		got := wishes{update: &v1.ShturvalUpdate{Spec: v1.ShturvalUpdateSpec{Version: tt.version}}, record: tt.rec}.classify()
 		isBlocked := tt.action == standStill && tt.want != v1.ReasonUpToDate
-		if got.action != tt.action || got.target+got.state.Reason != tt.want || (got.state.phase == v1.PhaseBlocked) != isBlocked {
+		if got.action != tt.action || got.target.Version+got.state.Reason != tt.want || (got.state.phase == v1.PhaseBlocked) != isBlocked {
 			t.Errorf("%s: classify(%q) = %+v, want action %d and %s", tt.name, tt.version, got, tt.action, tt.want)
 		}
 	}
@@ -65,14 +64,5 @@ func TestCheckPins(t *testing.T) {
 	p, ok := errors.AsType[*report.Problem](err)
 	if !ok || p.Reason != v1.ReasonContentMismatch || !strings.Contains(p.Message, "2.15.0 was sha256:b") || !strings.Contains(p.Message, "sha256:c") {
 		t.Errorf("a release that was built anew: got error %v", err)
-	}
-}
-
-func TestCheckUpdater(t *testing.T) {
-	release := &bundle.Release{Version: "2.15.0", Updater: &bundle.Updater{MinVersion: "0.10.0"}}
-	for version, refused := range map[string]bool{"0.9.0": true, "0.10.0": false, "1.0.0": false} {
-		if err := checkUpdater(version, release); (err != nil) != refused {
-			t.Errorf("updater %s: got error %v", version, err)
-		}
 	}
 }

@@ -3,7 +3,6 @@ package update
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,40 +10,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/helm"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/services"
 )
-
-// stampValue is the value of the updater's own chart that tells its pod which release has installed it.
-const stampValue = "releaseDigest"
 
 // updateSelf upgrades the updater's own Helm release. The stage is complete only when the leader is the pod
 // that this release has stamped, and has found the Helm revision settled. So the old updater never goes on.
 func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (progress, error) {
-	if h.release.Updater == nil || h.release.Updater.Chart == nil {
-		return progress{state: v1.StageSkipped, message: "The release has no updater"}, nil
+	steps, err := h.work().Updater(r.Self.HelmRelease, h.Digest, h.source.Spec.PullSecret)
+	if err != nil || len(steps) == 0 {
+		return progress{state: v1.StageSkipped, message: "The release has no updater"}, err
 	}
-	chart := *h.release.Updater.Chart
-	i := slices.IndexFunc(h.release.Images, func(image bundle.Image) bool { return slices.Contains(chart.Images, image.Ref) })
-	if i < 0 {
-		return progress{}, &report.Problem{Reason: v1.ReasonReleaseIncomplete, Message: "the release has an updater chart without an image; choose a later version"}
-	}
-	name := helm.Name{Namespace: v1.Namespace, Name: r.Self.HelmRelease}
-	jobs := []job{{service: "the updater", release: name, run: r.ensure(h, helm.Wanted{
-		Name: name, Chart: chart, Optional: true, NoWait: true,
-		Values: map[string]string{
-			stampValue: h.Digest, "releaseChart": chart.Version,
-			"releaseImage": h.source.Reference(h.release.Images[i].Artifact), "releasePullSecret": h.source.Spec.PullSecret,
-		},
-	})}}
+	jobs := r.jobsFor(h, steps)
 	p := r.runJobs(ctx, h, jobs, upgrading)
 	switch result := jobs[0].Result; {
 	case p.state == v1.StageRunning && jobs[0].Err == nil:
-		return running("Upgrading the updater's chart to " + chart.Version), nil
+		return running("Upgrading the updater's chart to " + steps[0].Chart.Version), nil
 	case !jobs[0].Done || result.Left != "":
 		return p, nil
-	case result.Values[stampValue] != r.Self.ReleaseDigest:
+	case result.Values[services.StampValue] != r.Self.ReleaseDigest:
 		return r.awaitSuccessor(ctx, h, started)
 	case result.Changed:
 		p.message = "Updater " + r.Self.Version + " is running"

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
@@ -22,14 +26,29 @@ const (
 // cluster reads and writes the updater's objects with the user's own rights.
 type cluster struct {
 	client.Client
-	host string
+	config *rest.Config
 }
 
-// newClusterFlags returns kubectl's flags, less those that mean nothing here.
-func newClusterFlags() *genericclioptions.ConfigFlags {
+// clusterCommand is the work of a command that needs a cluster.
+type clusterCommand func(cmd *cobra.Command, args []string, c cluster) error
+
+// connector turns such work into a cobra RunE.
+type connector func(clusterCommand) func(*cobra.Command, []string) error
+
+// addClusterFlags gives a group of commands kubectl's flags, less those that mean nothing here.
+func addClusterFlags(group *cobra.Command) connector {
 	flags := genericclioptions.NewConfigFlags(false)
 	flags.CacheDir, flags.DisableCompression = nil, nil
-	return flags
+	flags.AddFlags(group.PersistentFlags())
+	return func(run clusterCommand) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			c, err := connect(flags)
+			if err != nil {
+				return err
+			}
+			return run(cmd, args, c)
+		}
+	}
 }
 
 func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
@@ -43,6 +62,9 @@ func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	if config.Timeout == 0 {
 		config.Timeout = requestTimeout
 	}
+	// The API server paces its clients itself, and its warnings are not about what the user has typed.
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	log.SetLogger(logr.Discard())
 	kinds := runtime.NewScheme()
 	if err := v1.AddToScheme(kinds); err != nil {
 		return cluster{}, err
@@ -53,7 +75,7 @@ func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	c, err := client.New(config, client.Options{Scheme: kinds, Mapper: mapper})
-	return cluster{Client: c, host: config.Host}, err
+	return cluster{Client: c, config: config}, err
 }
 
 func (c cluster) update(ctx context.Context) (*v1.ShturvalUpdate, error) {
@@ -67,10 +89,13 @@ func (c cluster) channel(ctx context.Context) (*v1.ShturvalUpdateChannel, error)
 }
 
 func (c cluster) get(ctx context.Context, kind string, object client.Object) error {
-	err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object)
+	return c.explain(kind, c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object))
+}
+
+func (c cluster) explain(kind string, err error) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the cluster at %s has no %s; install the shturval-update chart or, if it is installed, see: kubectl -n %s logs deployment/%s",
-			c.host, kind, v1.Namespace, v1.Name)
+			c.config.Host, kind, v1.Namespace, v1.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("read the %s: %w", kind, err)

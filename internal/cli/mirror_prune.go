@@ -1,19 +1,15 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/shturval-updater/shturval-updater/internal/mirror"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
@@ -75,7 +71,7 @@ func (f pruneFlags) prune(ctx context.Context, cmd *cobra.Command, m openMirror,
 		writePrunePlan(cmd.OutOrStdout(), plan, below)
 	}
 	if !f.yes {
-		if err := confirmPrune(cmd, plan); err != nil {
+		if err := confirm(cmd, "Remove "+countOf(len(plan.Releases), "release")+"?", "nothing was deleted"); err != nil {
 			return err
 		}
 	}
@@ -111,26 +107,4 @@ func writeDeletions(w io.Writer, plan *mirror.PrunePlan) {
 	}
 	fmt.Fprintf(w, "  Free    up to %s, at the registry's next garbage collection\n", byteSize(plan.Bytes))
 	fmt.Fprintln(w, "A cluster that runs a removed release, or has one on its route, loses the images that it pulls from here.")
-}
-
-func confirmPrune(cmd *cobra.Command, plan *mirror.PrunePlan) error {
-	if in, isFile := cmd.InOrStdin().(*os.File); !isFile || !term.IsTerminal(int(in.Fd())) {
-		return usageErrorf("nothing was deleted, as there is no terminal to ask on; pass --yes to carry out the plan")
-	}
-	cmd.PrintErrf("Remove %s? [y/N] ", countOf(len(plan.Releases), "release"))
-	// A read from a terminal does not end with the context.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-cmd.Context().Done():
-		return cmd.Context().Err()
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("not confirmed, so nothing was deleted")
-		}
-		return nil
-	}
 }

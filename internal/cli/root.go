@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 		newChannelCommand(),
 		newMirrorCommand(),
 		newUpdateCommand(),
+		newScheduleCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -14,32 +14,18 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
-// clusterCommand is the work of a command that needs a cluster.
-type clusterCommand func(cmd *cobra.Command, args []string, c cluster) error
-
-// connector turns such work into a cobra RunE.
-type connector func(clusterCommand) func(*cobra.Command, []string) error
-
 func newUpdateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "update", Short: "See and start the updates of a cluster"}
-	flags := newClusterFlags()
-	flags.AddFlags(cmd.PersistentFlags())
-	connected := func(run clusterCommand) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) error {
-			c, err := connect(flags)
-			if err != nil {
-				return err
-			}
-			return run(cmd, args, c)
-		}
-	}
+	cmd := &cobra.Command{Use: "update", Short: "Plan, start and control the updates of a cluster"}
+	connected := addClusterFlags(cmd)
 	cmd.AddCommand(
 		newUpdateListCommand(connected),
 		newUpdateRefreshCommand(connected),
+		newUpdatePlanCommand(connected),
 		newUpdateStartCommand(connected),
 		newUpdateStatusCommand(connected),
 		newUpdateHistoryCommand(connected),
 	)
+	cmd.AddCommand(newUpdateControlCommands(connected)...)
 	return cmd
 }
 

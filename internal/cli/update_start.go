@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -23,19 +21,36 @@ func newUpdateStartCommand(connected connector) *cobra.Command {
 		Short: "Update the cluster to a version",
 		Long: `Update the cluster to a version, through those in between. There is no way back.
 
+It shows the plan and asks, unless given --yes. The update starts at once, whatever the windows.
 A version that is not on offer is refused, and nothing changes. With --wait, the command shows
-the stages until the update ends, and exits with 1 if it fails. Ctrl-C ends only the waiting.`,
-		Example: "  stm update start 2.15.0 --wait",
+the stages until the update ends, and exits with 1 if that is short of the version. Ctrl-C ends only the waiting.`,
+		Example: "  stm update start 2.15.0 --wait\n  stm update start 2.15.0 --yes --waive Drains",
 		Args:    cobra.ExactArgs(1),
 	}
 	follow := cmd.Flags().Bool("wait", false, "show the stages until the update ends")
+	yes := cmd.Flags().BoolP("yes", "y", false, "start without the plan and the question; the updater still runs the checks")
+	waive := addWaiveFlag(cmd, "lift the health `CHECK` for this version; repeat for several")
 	format, color := addOutputFlag(cmd), addColorFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		version, err := versionmap.ParseVersion(args[0])
+		parsed, err := versionmap.ParseVersion(args[0])
 		if err != nil {
-			return usageErrorf("%v", err)
+			return usageError{err}
 		}
-		u, err := c.request(cmd.Context(), version.String())
+		version := parsed.String()
+		ask := func(u *v1.ShturvalUpdate) {
+			waive.apply(u, version)
+			if u.Spec.Version = version; strings.TrimPrefix(u.Spec.CancelVersion, "v") == version {
+				u.Spec.CancelVersion = ""
+			}
+		}
+		installed, err := c.vet(cmd.Context(), version, ask)
+		if err == nil && !*yes && !installed {
+			err = c.confirmPlan(cmd, *color, version, *waive)
+		}
+		if err != nil {
+			return err
+		}
+		u, err := c.change(cmd.Context(), ask)
 		if err != nil {
 			return err
 		}
@@ -50,56 +65,38 @@ the stages until the update ends, and exits with 1 if it fails. Ctrl-C ends only
 	return cmd
 }
 
+// vet refuses what the API server would, and what is not on offer.
+func (c cluster) vet(ctx context.Context, version string, ask func(*v1.ShturvalUpdate)) (installed bool, err error) {
+	u, err := c.patch(ctx, ask, client.DryRunAll)
+	if err != nil || version == u.Status.CurrentVersion {
+		return true, err
+	}
+	return false, c.requireOffer(ctx, version)
+}
+
+// confirmPlan writes to stderr, as the plan is for whoever answers, and stdout is for the result.
+func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, version string, waive waivers) error {
+	plan, err := c.plan(cmd.Context(), version, waive)
+	if err != nil {
+		return err
+	}
+	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan); plan.Blocked {
+		return fmt.Errorf("%w, so nothing was changed", errBlocked)
+	}
+	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.config.Host, version), "nothing was changed")
+}
+
 func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {
 	switch u.Status.Phase {
-	case v1.PhaseIdle:
+	case v1.PhaseIdle, v1.PhaseCancelled:
 		fmt.Fprintf(w, "Version %s is installed.\n", u.Status.CurrentVersion)
 	case v1.PhaseBlocked:
 		fmt.Fprintf(w, "Version %s stays requested, and the update starts once nothing blocks it.\n", u.Spec.Version)
+	case v1.PhasePaused:
+		fmt.Fprintf(w, "Version %s is requested, but updates are paused. To go on: stm update resume\n", u.Spec.Version)
 	default:
 		fmt.Fprintf(w, "Updating from %s to %s. To follow it: stm update status --watch\n", u.Status.CurrentVersion, u.Spec.Version)
 	}
-}
-
-// request sets spec.version, and returns the update once the controller has answered.
-func (c cluster) request(ctx context.Context, version string) (*v1.ShturvalUpdate, error) {
-	u, err := c.update(ctx)
-	if err != nil {
-		return nil, err
-	}
-	patch := client.MergeFrom(u.DeepCopy())
-	u.Spec.Version = version
-	if err := c.Patch(ctx, u.DeepCopy(), patch, client.DryRunAll); err != nil {
-		return nil, refusal(err)
-	}
-	if version != u.Status.CurrentVersion {
-		if err := c.requireOffer(ctx, version); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.Patch(ctx, u, patch); err != nil {
-		return nil, refusal(err)
-	}
-	err = wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, false, func(ctx context.Context) (done bool, err error) {
-		u, err = c.update(ctx)
-		return answered(u), err
-	})
-	if wait.Interrupted(err) {
-		return nil, errNoAnswer
-	}
-	return u, err
-}
-
-func answered(u *v1.ShturvalUpdate) bool { return u.Status.ObservedGeneration >= u.Generation }
-
-// refusal gives the message of a validation rule without the API server's wrapping.
-func refusal(err error) error {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
-		if details := status.ErrStatus.Details; details != nil && len(details.Causes) > 0 {
-			return fmt.Errorf("the API server refuses %s: %s", details.Causes[0].Field, details.Causes[0].Message)
-		}
-	}
-	return fmt.Errorf("set the version: %w", err)
 }
 
 // requireOffer keeps a mistyped version out of the spec, where it would start an update on the day that it exists.

@@ -21,7 +21,7 @@ func newUpdateStatusCommand(connected connector) *cobra.Command {
 		Long: `Show the version and the stages of the running or the latest update.
 
 With --watch, the command follows the update until it ends, also while the API server restarts,
-and exits with 1 if the update is blocked or has failed.`,
+and exits with 1 if the update is blocked, paused or cancelled, or has failed.`,
 		Example: "  stm update status --watch",
 		Args:    cobra.NoArgs,
 	}
@@ -69,6 +69,9 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 	progress.End(u, time.Now())
 	if err := printStatus(cmd, format, color, u); err != nil {
 		return err
+	}
+	if outcome := report.Of(u.Status.Conditions); u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseCancelled {
+		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
 	}
 	return updateProblem(u)
 }

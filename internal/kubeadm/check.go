@@ -8,79 +8,104 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 )
 
 const maxKubeletLag = 3 // minors behind the API server
 
-// Check walks the cluster through the Kubernetes versions of a route, on paper,
-// and returns a *report.Problem if a real walk would break the skew policy or could not finish.
-func (c *Cluster) Check(route []*bundle.Kubernetes) error {
+// Leg is a rollout on paper, with the release's Kubernetes that it installs.
+type Leg struct {
+	Rollout
+	Kubernetes *bundle.Kubernetes
+}
+
+// Walk takes the cluster through the Kubernetes versions of a route, on paper. It returns a leg for each.
+func (c *Cluster) Walk(route []*bundle.Kubernetes) ([]Leg, error) {
+	var legs []Leg
 	for _, k := range route {
 		r, err := c.To(k.Version)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if len(r.Pending()) == 0 {
+		legs, c = append(legs, Leg{r, k}), r.after()
+	}
+	return legs, nil
+}
+
+// Check finds what would break the skew policy on a real walk, or keep it from finishing.
+// Of a Kubernetes without programs, only the version is known.
+func Check(legs []Leg) (found finding.List) {
+	type key struct {
+		check v1.CheckName
+		node  string
+	}
+	seen := map[key]bool{}
+	for _, leg := range legs {
+		if len(leg.Pending()) == 0 {
 			continue
 		}
-		if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.ControlPlane }) {
-			return &report.Problem{Reason: v1.ReasonNotKubeadm, Message: "no node runs a control plane; the updater upgrades Kubernetes only where kubeadm runs it as static pods"}
+		if !slices.ContainsFunc(leg.Nodes, func(n Node) bool { return n.ControlPlane }) {
+			found.Add(v1.CheckVersionSkew, v1.ReasonNotKubeadm, "The cluster", "no node runs a control plane",
+				"use releases without Kubernetes, as the updater upgrades it only where kubeadm runs it as static pods")
+			return found
 		}
-		for _, n := range r.Nodes {
-			if err := r.checkNode(n, k); err != nil {
-				return err
+		for _, n := range leg.Nodes {
+			for _, f := range leg.checkNode(n) {
+				if !seen[key{f.Check, n.Name}] {
+					seen[key{f.Check, n.Name}], found = true, append(found, f)
+				}
 			}
 		}
-		c = r.after()
 	}
-	return nil
+	return found
 }
 
-func (r Rollout) checkNode(n Node, k *bundle.Kubernetes) error {
-	if trouble := n.Trouble(); trouble != "" {
-		return &report.Problem{Reason: v1.ReasonNodeNotReady, Message: trouble + "; mend or remove the node, and the update starts"}
+func (l Leg) checkNode(n Node) (found finding.List) {
+	object, k := "Node "+n.Name, l.Kubernetes
+	switch trouble := n.Trouble(); {
+	case trouble != "" && n.ControlPlane:
+		found.Add(v1.CheckControlPlaneReady, v1.ReasonNodeNotReady, object, trouble, "mend or remove the node")
+	case trouble != "":
+		found.Add(v1.CheckNodesReady, v1.ReasonNodeNotReady, object, trouble, "mend or remove the node; with a waiver, it is left on its version")
 	}
-	if skew := r.skew(n); skew != "" {
-		return &report.Problem{Reason: v1.ReasonVersionSkew, Message: skew}
+	if skew, remedy := l.skew(n); skew != "" {
+		found.Add(v1.CheckVersionSkew, v1.ReasonVersionSkew, object, skew, remedy)
 	}
-	if _, ok := k.Programs[n.Platform]; !ok && r.Work(n) != NoWork {
-		return &report.Problem{Reason: v1.ReasonPlatformMissing, Message: fmt.Sprintf(
-			"node %s is %s, and the release has Kubernetes %s only for %s; ask the publisher for a release with its programs",
-			n.Name, n.Platform, k.Version, strings.Join(slices.Sorted(maps.Keys(k.Programs)), ", "))}
+	if _, ok := k.Programs[n.Platform]; !ok && k.Programs != nil && l.Work(n) != NoWork {
+		found.Add(v1.CheckPlatforms, v1.ReasonPlatformMissing, object, fmt.Sprintf("node %s is %s, and the release has Kubernetes %s only for %s",
+			n.Name, n.Platform, k.Version, strings.Join(slices.Sorted(maps.Keys(k.Programs)), ", ")), "ask the publisher for a release with its programs")
 	}
-	return nil
+	return found
 }
 
-func (r Rollout) skew(n Node) string {
-	const remedy = "check the platform version that the updater was told"
+func (r Rollout) skew(n Node) (problem, remedy string) {
 	if n.Kubelet == nil {
-		return fmt.Sprintf("node %s reports no kubelet version; mend or remove the node", n.Name)
+		return fmt.Sprintf("node %s reports no kubelet version", n.Name), "mend or remove the node"
 	}
 	if n.Kubelet.Major() != r.Target.Major() || n.Kubelet.Minor()+maxKubeletLag < r.Target.Minor() {
-		return fmt.Sprintf("the kubelet of node %s is on %s, more than %d minors behind %s; update or remove the node first",
-			n.Name, n.Kubelet, maxKubeletLag, r.Target)
+		return fmt.Sprintf("the kubelet of node %s is on %s, more than %d minors behind %s", n.Name, n.Kubelet, maxKubeletLag, r.Target),
+			"update or remove the node first"
 	}
 	if !n.ControlPlane {
-		return ""
+		return "", ""
 	}
 	for _, name := range components {
-		if n.Pods[name].Version == nil {
-			return fmt.Sprintf("the image of %s on node %s has no version as its tag, so an upgrade could lower it; restore the tag", name, n.Name)
+		if pod, seen := n.Pods[name]; seen && pod.Version == nil {
+			return fmt.Sprintf("the image of %s on node %s has no version as its tag, so an upgrade could lower it", name, n.Name), "restore the tag"
 		}
 	}
 	oldest, newest := n.versions()
 	configured := parseVersion(r.Config.KubernetesVersion)
 	switch {
-	case r.Work(n) != ControlPlaneWork:
-		return ""
+	case r.Work(n) != ControlPlaneWork, oldest == nil:
 	case oldest.Minor()+1 < r.Target.Minor():
-		return fmt.Sprintf("the control plane of node %s is on %s, and going to %s would skip a minor; %s", n.Name, oldest, r.Target, remedy)
+		return fmt.Sprintf("the control plane of node %s is on %s, and going to %s would skip a minor", n.Name, oldest, r.Target),
+			"check the platform version that the updater was told"
 	case newest.GreaterThan(r.Target) || configured.GreaterThan(r.Target):
-		return fmt.Sprintf("the control plane of node %s is partly on %s, while an upgrade past %s was begun by hand; finish that with kubeadm",
-			n.Name, oldest, r.Target)
+		return fmt.Sprintf("the control plane of node %s is partly on %s, while an upgrade past %s was begun by hand", n.Name, oldest, r.Target),
+			"finish that with kubeadm"
 	}
-	return ""
+	return "", ""
 }
 
 // after returns the cluster as it will be when the rollout is done.
@@ -91,7 +116,8 @@ func (r Rollout) after() *Cluster {
 	}
 	for i := range next.Nodes {
 		n := &next.Nodes[i]
-		if r.behind(n.Kubelet) {
+		// A worker that is down gets past the checks only to be left out.
+		if r.behind(n.Kubelet) && (n.Ready || n.ControlPlane) {
 			n.Kubelet = r.Target
 		}
 		n.Pods = maps.Clone(n.Pods)

@@ -1,13 +1,11 @@
 package kubeadm
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 func worker(name, kubelet string) Node {
@@ -64,9 +62,25 @@ func TestCheck(t *testing.T) {
 	} {
 		c := clusterOn("1.33.4")
 		tt.change(c)
-		err := c.Check(route(strings.Fields(tt.route)...))
-		if p, refused := errors.AsType[*report.Problem](err); (err == nil) != (tt.reason == "") || err != nil && (!refused || p.Reason != tt.reason || !strings.Contains(p.Message, tt.words)) {
-			t.Errorf("%s: got error %#v, want the reason %q with %q", tt.name, err, tt.reason, tt.words)
+		legs, err := c.Walk(route(strings.Fields(tt.route)...))
+		found := Check(legs)
+		if err != nil || (len(found) == 0) != (tt.reason == "") || len(found) > 0 && (found[0].Reason != tt.reason || !strings.Contains(found[0].Message+found[0].Remedy, tt.words)) {
+			t.Errorf("%s: got %+v and error %v, want the reason %q with %q", tt.name, found, err, tt.reason, tt.words)
 		}
+	}
+}
+
+func TestCheckNamesEachNodeOnceForEachCheck(t *testing.T) {
+	c := clusterOn("1.33.4")
+	c.Nodes[0].Ready = false
+	c.Nodes = append(c.Nodes, Node{Name: "old", Platform: "linux/arm64", Kubelet: parseVersion("1.31.0")})
+	legs, _ := c.Walk(route("1.34.3", "1.35.0"))
+	var got []string
+	for _, f := range Check(legs) {
+		got = append(got, string(f.Check)+" "+f.Object)
+	}
+	// A node that is left out falls further behind with each hop.
+	if want := "ControlPlaneReady Node cp, NodesReady Node old, Platforms Node old, VersionSkew Node old"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %s", got, want)
 	}
 }

@@ -105,6 +105,26 @@ func (c *Cluster) Node(name string) (Node, bool) {
 	return c.Nodes[i], true
 }
 
+// Without returns the cluster less some nodes.
+func (c *Cluster) Without(names []string) *Cluster {
+	return &Cluster{Config: c.Config, Nodes: slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return slices.Contains(names, n.Name) })}
+}
+
+// Platforms lists the platforms of the Linux nodes of any cluster.
+func Platforms(ctx context.Context, c client.Reader) ([]string, error) {
+	var nodes corev1.NodeList
+	if err := c.List(ctx, &nodes); err != nil {
+		return nil, err
+	}
+	var platforms []string
+	for _, n := range describe(nodes.Items, nil) {
+		if strings.HasPrefix(n.Platform, "linux/") && !slices.Contains(platforms, n.Platform) {
+			platforms = append(platforms, n.Platform)
+		}
+	}
+	return platforms, nil
+}
+
 func readConfig(ctx context.Context, c client.Reader) (Config, error) {
 	cm := &corev1.ConfigMap{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, cm)

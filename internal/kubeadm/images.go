@@ -2,6 +2,8 @@ package kubeadm
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/host"
@@ -18,6 +20,33 @@ func (c Config) Images(k *bundle.Kubernetes, n Node) []host.Image {
 		}
 	}
 	return images
+}
+
+// PlatformsOf lists the platforms of the nodes that will run one of kubeadm's images.
+func (c *Cluster) PlatformsOf(image bundle.Image) []string {
+	platforms := map[string]bool{}
+	for _, n := range c.Nodes {
+		if _, needed := c.Config.repositoryOf(image.Path, n); needed {
+			platforms[n.Platform] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(platforms))
+}
+
+// RepositorySetting is a field of the configuration that says where images are pulled from.
+type RepositorySetting struct{ Field, Repository string }
+
+// Repositories lists the settings under which kubeadm will pull an image of the release.
+func (c Config) Repositories() []RepositorySetting {
+	settings := []RepositorySetting{{"imageRepository", cmp.Or(c.ImageRepository, defaultRepository)}}
+	for _, own := range []struct{ component, field, repository string }{
+		{"coredns", "dns.imageRepository", c.DNS.ImageRepository}, {"etcd", "etcd.local.imageRepository", c.Etcd.Local.ImageRepository},
+	} {
+		if _, needed := c.repositoryOf(own.component, Node{ControlPlane: true}); needed && own.repository != "" {
+			settings = append(settings, RepositorySetting{own.field, own.repository})
+		}
+	}
+	return settings
 }
 
 // repositoryOf follows kubeadm's naming. An image whose tag the administrator has pinned is not the release's.

@@ -62,6 +62,34 @@ func (r Rollout) Pending() []Node {
 	return append(controlPlanes, kubelets...)
 }
 
+// Order names the nodes whose control plane is upgraded, and those whose kubelet then is.
+func (r Rollout) Order() (controlPlanes, kubelets []string) {
+	controlPlanes, kubelets = []string{}, []string{}
+	for _, n := range r.Nodes {
+		if r.controlPlaneBehind(n) {
+			controlPlanes = append(controlPlanes, n.Name)
+		}
+		if r.behind(n.Kubelet) {
+			kubelets = append(kubelets, n.Name)
+		}
+	}
+	return controlPlanes, kubelets
+}
+
+// Oldest is the lowest version of the control planes, or "".
+func (r Rollout) Oldest() string {
+	var lowest *version.Version
+	for _, n := range r.Nodes {
+		if oldest, _ := n.versions(); oldest != nil && (lowest == nil || oldest.LessThan(lowest)) {
+			lowest = oldest
+		}
+	}
+	if lowest == nil {
+		return ""
+	}
+	return lowest.String()
+}
+
 // First is true until "kubeadm upgrade apply" has moved the cluster's configuration to the target.
 func (r Rollout) First() bool { return r.behind(parseVersion(r.Config.KubernetesVersion)) }
 

@@ -118,16 +118,21 @@ func TestARouteThatPassesTheCheckIsWalkedSafely(t *testing.T) {
 			minor += rapid.SampledFrom([]int{1, 0, 1, 2}).Draw(t, "minors")
 			targets = append(targets, drawVersion(t, minor))
 		}
-		if err := c.Check(route(targets...)); err != nil {
-			if !strings.Contains(err.Error(), "skip a minor") && !strings.Contains(err.Error(), "by hand") && !strings.Contains(err.Error(), "minors behind") {
-				t.Fatalf("a healthy cluster is refused: %v", err)
+		legs, err := c.Walk(route(targets...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := Check(legs); len(found) > 0 {
+			if why := found[0].Message; !strings.Contains(why, "skip a minor") && !strings.Contains(why, "by hand") && !strings.Contains(why, "minors behind") {
+				t.Fatalf("a healthy cluster is refused: %v", why)
 			}
 			return
 		}
 		for i, target := range targets {
 			r, err := c.To(target)
-			if err := errors.Join(err, c.Check(route(targets[i:]...))); err != nil {
-				t.Fatalf("the route is refused halfway, before %s: %v", target, err)
+			legs, walkErr := c.Walk(route(targets[i:]...))
+			if err := errors.Join(err, walkErr); err != nil || len(Check(legs)) > 0 {
+				t.Fatalf("the route is refused halfway, before %s: %v, %v", target, err, Check(legs))
 			}
 			roll(t, r)
 			for _, n := range c.Nodes {

@@ -7,13 +7,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -27,6 +25,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/source"
@@ -65,12 +64,11 @@ type Manager struct {
 // New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
 func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string) (*Manager, error) {
 	m := &Manager{Self: self, Clock: clock.RealClock{}, Releases: &source.Releases{}}
-	kinds, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, v1.AddToScheme)
-	err := builder.AddToScheme(kinds)
+	known, err := kinds.Scheme()
 	if err != nil {
 		return nil, err
 	}
-	if m.Direct, err = client.New(cfg, client.Options{Scheme: kinds}); err != nil {
+	if m.Direct, err = client.New(cfg, client.Options{Scheme: known}); err != nil {
 		return nil, err
 	}
 	if m.Clientset, err = kubernetes.NewForConfig(cfg); err != nil {
@@ -79,7 +77,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string)
 	if err := awaitAPI(ctx, m.Direct); err != nil {
 		return nil, err
 	}
-	options, err := options(cfg, kinds, self, healthAddress)
+	options, err := options(cfg, known, self, healthAddress)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +104,7 @@ func awaitAPI(ctx context.Context, c client.Reader) error {
 	})
 }
 
-func options(cfg *rest.Config, kinds *runtime.Scheme, self Self, healthAddress string) (ctrl.Options, error) {
+func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress string) (ctrl.Options, error) {
 	// With the pod's name as its identity, a container that restarts need not wait for its own lease to run out.
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1.Namespace, v1.Name,
 		resourcelock.ResourceLockConfig{Identity: self.Pod}, cfg, renewDeadline/4)
@@ -118,7 +116,7 @@ func options(cfg *rest.Config, kinds *runtime.Scheme, self Self, healthAddress s
 		return ctrl.Options{}, err
 	}
 	return ctrl.Options{
-		Scheme:                              kinds,
+		Scheme:                              known,
 		HealthProbeBindAddress:              healthAddress,
 		Metrics:                             metrics.Options{BindAddress: "0"},
 		LeaderElection:                      true,
@@ -127,7 +125,7 @@ func options(cfg *rest.Config, kinds *runtime.Scheme, self Self, healthAddress s
 		LeaderElectionReleaseOnCancel:       true,
 		LeaseDuration:                       new(leaseDuration),
 		RenewDeadline:                       new(renewDeadline),
-		Controller:                          config.Controller{ReconciliationTimeout: reconcileTimeout},
+		Controller:                          config.Controller{ReconciliationTimeout: reconcileTimeout, SkipNameValidation: new(true)},
 		Cache: cache.Options{
 			ReaderFailOnMissingInformer: true,
 			DefaultNamespaces:           map[string]cache.Config{v1.Namespace: {}},
@@ -140,7 +138,7 @@ func options(cfg *rest.Config, kinds *runtime.Scheme, self Self, healthAddress s
 		},
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
 			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{},
-			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{},
+			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{},
 		}}},
 	}, nil
 }

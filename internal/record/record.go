@@ -18,15 +18,27 @@ type Record struct {
 	Current string `json:"-"`
 	// Route holds the pinned hops of the running or the latest update.
 	Route []v1.Hop `json:"route,omitempty"`
-	// Stopped is true while nobody asks for the unfinished hop any more.
+	// Asked is the latest spec.version that was no downgrade. Once a schedule has passed it, it does nothing.
+	Asked string `json:"asked,omitempty"`
+	// Scheduled is nil unless the running update is a schedule's.
+	Scheduled *Scheduled `json:"scheduled,omitempty"`
+	// Cancelled holds the versions above Current whose update a person has ended halfway.
+	Cancelled []string `json:"cancelled,omitempty"`
+	// Stopped is true while the unfinished hop is paused, or nobody asks for it any more.
 	Stopped bool `json:"stopped,omitempty"`
-	// Stages, Nodes and Prepared belong to the hop of History[0].
+	// Stages, and the fields down to LeftOutAt, belong to the hop of History[0].
 	Stages []v1.Stage     `json:"stages,omitempty"`
 	Nodes  *v1.NodeCounts `json:"nodes,omitempty"`
+	// Kubernetes is the version that Nodes counts.
+	Kubernetes string `json:"kubernetes,omitempty"`
 	// Prepared is true once the nodes hold the hop's programs and images.
 	Prepared bool `json:"prepared,omitempty"`
-	// History is newest first.
-	History []v1.HistoryEntry `json:"history,omitempty"`
+	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutAt is the generation of that spec.
+	LeftOut   []string `json:"leftOut,omitempty"`
+	LeftOutAt int64    `json:"leftOutAt,omitempty"`
+	// Snapshots and History are newest first.
+	Snapshots []v1.EtcdSnapshot `json:"snapshots,omitempty"`
+	History   []v1.HistoryEntry `json:"history,omitempty"`
 
 	stored stored
 }
@@ -65,11 +77,12 @@ func (r *Record) Stage() *v1.Stage {
 	return nil
 }
 
-// UpdatingNodes is true while the running hop wants nodes to be updated.
-func (r *Record) UpdatingNodes() bool {
+// UpdatingNodes is true while the unfinished hop wants a node in the given step to be worked on.
+// One that is stopped only lets a host finish.
+func (r *Record) UpdatingNodes(step v1.Step) bool {
 	_, running := r.Hop()
 	stage := r.Stage()
-	return running && !r.Stopped && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
+	return running && (!r.Stopped || step.ChangesHost()) && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
 }
 
 // Follow pins the hops that are left. Its first hop is the one that runs, or begins now and raises the floor.
@@ -80,6 +93,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 		done = r.Route[:slices.IndexFunc(r.Route, func(h v1.Hop) bool { return h.Version == r.Current })+1]
 	}
 	r.Route, r.Stopped = slices.Concat(done, hops), false
+	r.uncancel(r.Target())
 	if unfinished && running.Digest == hops[0].Digest {
 		return
 	}
@@ -89,7 +103,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	entry := v1.HistoryEntry{Hop: hops[0], From: r.Current, Result: v1.HopUnfinished, StartTime: now}
 	r.History = slices.Insert(r.History, 0, entry)
 	r.History = r.History[:min(len(r.History), maxHistory)]
-	r.Stages, r.Nodes, r.Prepared = nil, nil, false
+	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutAt = nil, nil, "", false, nil, 0
 	for _, name := range []v1.StageName{v1.StageUpdater, v1.StageRemoveServices, v1.StageNodeConfig, v1.StageKubernetes, v1.StageServices} {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}

@@ -87,8 +87,18 @@ func TestUpdatingNodes(t *testing.T) {
 	} {
 		r := updatingNodes()
 		tt.change(r)
-		if got := r.UpdatingNodes(); got != tt.want {
+		if got := r.UpdatingNodes(v1.StepPending); got != tt.want {
 			t.Errorf("%s: UpdatingNodes() = %t", name, got)
+		}
+	}
+}
+
+func TestAStoppedHopLetsAHostFinish(t *testing.T) {
+	r := updatingNodes()
+	r.Stopped = true
+	for step, want := range map[v1.Step]bool{v1.StepSavingSnapshot: false, v1.StepDraining: false, v1.StepUpdatingKubelet: true, v1.StepVerifyingControlPlane: true} {
+		if r.UpdatingNodes(step) != want {
+			t.Errorf("UpdatingNodes(%s) = %t", step, !want)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func TestStore(t *testing.T) {
 	saved := updatingNodes()
 	ok(t, saved.Save(ctx, c))
 	stale := load(t, c)
-	if describe(stale) != describe(saved) || !stale.UpdatingNodes() || !equality.Semantic.DeepEqual(stale.History, saved.History) {
+	if describe(stale) != describe(saved) || !stale.UpdatingNodes(v1.StepPending) || !equality.Semantic.DeepEqual(stale.History, saved.History) {
 		t.Errorf("loaded %+v, want %+v", stale, saved)
 	}
 	if err := (&record.Record{Current: "2.13.0"}).Save(ctx, c); !apierrors.IsAlreadyExists(err) {

@@ -89,6 +89,9 @@ func Event(recorder events.EventRecorder, object runtime.Object, kind, reason, m
 // Clip shortens a message to what a status holds. It keeps both ends: a cause comes first and a remedy last.
 func Clip(message string) string { return clip(message, maxMessage) }
 
+// Brief is Clip for one of many messages in a status.
+func Brief(message string) string { return clip(message, maxNote) }
+
 func clip(message string, limit int) string {
 	const gap = " ... "
 	if len(message) <= limit {

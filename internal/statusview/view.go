@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
 // ANSI colours. Each state also has its word, so nothing is lost without them.
@@ -26,7 +27,9 @@ var stageColors = map[v1.StageState]string{
 	v1.StageCompleted: green, v1.StageRunning: yellow, v1.StageNotStarted: grey, v1.StageSkipped: grey, v1.StageFailed: red,
 }
 
-var phaseColors = map[v1.Phase]string{v1.PhaseIdle: green, v1.PhaseUpdating: yellow, v1.PhaseBlocked: red, v1.PhaseFailed: red}
+var phaseColors = map[v1.Phase]string{
+	v1.PhaseIdle: green, v1.PhaseUpdating: yellow, v1.PhasePaused: yellow, v1.PhaseCancelled: grey, v1.PhaseBlocked: red, v1.PhaseFailed: red,
+}
 
 // View draws an update.
 type View struct {
@@ -45,11 +48,19 @@ func (v View) Render(u *v1.ShturvalUpdate, now time.Time) string {
 	field("Version", Printable(s.CurrentVersion))
 	if s.Target != nil {
 		field("Target", Printable(s.Target.Version+stops(s)))
+		field("Schedule", Printable(s.Target.Schedule))
 	}
 	field("Phase", v.paint(phaseColors[s.Phase], Printable(string(s.Phase))))
 	field("Message", Printable(notice(u)))
 	if s.Nodes != nil && s.Floor != s.CurrentVersion {
 		field("Nodes", fmt.Sprintf("%d of %d updated", s.Nodes.Updated, s.Nodes.Total))
+	}
+	if len(s.EtcdSnapshots) > 0 {
+		field("Snapshot", Printable(fmt.Sprintf("%s on node %s", s.EtcdSnapshots[0].Path, s.EtcdSnapshots[0].Node)))
+	}
+	// These stay after a window in which a scheduled update could not start.
+	if p := s.Preflight; p != nil && versionmap.Older(s.CurrentVersion, p.Version) && v.Checks(p.Checks) != "" {
+		fmt.Fprintf(&b, "\nChecks for %s, as of %s:\n%s", OneLine(p.Version), p.Time.UTC().Format(time.RFC3339), v.Checks(p.Checks))
 	}
 	if len(s.Stages) > 0 && len(s.History) > 0 {
 		fmt.Fprintf(&b, "\nStages from %s to %s:\n", OneLine(s.History[0].From), OneLine(s.History[0].Version))
@@ -84,8 +95,10 @@ func notice(u *v1.ShturvalUpdate) string {
 	switch {
 	case u.Status.ObservedGeneration < u.Generation:
 		return "Waiting for the updater to answer"
-	case outcome.IsStalled() || outcome.Reason == v1.ReasonRetrying:
+	case outcome.IsStalled(), outcome.Reason == v1.ReasonRetrying, u.Status.Phase == v1.PhasePaused, u.Status.Phase == v1.PhaseCancelled:
 		return outcome.Reason + ": " + outcome.Message
+	case u.Spec.Paused:
+		return "Updates are paused, so none starts"
 	default:
 		return ""
 	}

@@ -143,7 +143,7 @@ func TestTamperedMirrorChangesNothing(t *testing.T) {
 	}
 
 	t.Log("A mistyped version starts nothing, and can be corrected downwards.")
-	c.refused("stm update start 2.51.0", "2.51.0 is not on offer")
+	c.refused("stm update start 2.51.0 --yes", "2.51.0 is not on offer")
 	c.ask("2.51.0")
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonTargetUnknown, "2.51.0")
 	c.ask("2.14.0")
@@ -183,6 +183,6 @@ func TestTamperedMirrorChangesNothing(t *testing.T) {
 
 	t.Log("A namespace that refuses privileged pods is found before anything changes.")
 	c.sh("kubectl label namespace shturval-update-system pod-security.kubernetes.io/enforce=baseline")
-	c.refused("stm update start 2.15.0", v1.ReasonNodePodRefused, "PodSecurity")
+	c.refused("stm update start 2.15.0 --yes", v1.ReasonNodePodRefused, "PodSecurity")
 	c.equal("the cluster", snapshot(), before)
 }

@@ -33,9 +33,8 @@ func TestNodesThatFail(t *testing.T) {
 	c.load("2.14.2", "2.15.0")
 
 	t.Log("A node that is down keeps the update from starting.")
-	c.must(c.SetReady(t.Context(), "worker-2", false))
-	c.awaitOutput("False", `kubectl get node worker-2 -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'`)
-	c.refused("stm update start 2.15.0", v1.ReasonNodeNotReady, "worker-2")
+	c.setReady("worker-2", false)
+	c.refused("stm update start 2.15.0 --yes", v1.ReasonNodeNotReady, "worker-2")
 
 	t.Log("A node that cannot be prepared stops it before any node is changed.")
 	current.Store(&fault{"worker-2", host.Prepare, sandbox.Outcome{Fail: "no space left on device"}})
@@ -44,7 +43,12 @@ func TestNodesThatFail(t *testing.T) {
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "worker-2", "no space left on device")
 	c.equal("work on hosts", c.work(), "")
 
-	t.Log("That is tried again by itself. A failure of kubeadm is not.")
+	t.Log("That is tried again by itself. So is a snapshot of etcd, without which no control plane is touched.")
+	current.Store(&fault{"control-plane-1", host.Snapshot, sandbox.Outcome{Fail: "etcd does not answer"}})
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "No snapshot of etcd", "etcd does not answer")
+	c.equal("work on hosts", c.work(), "")
+
+	t.Log("A failure of kubeadm is not tried again.")
 	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: "etcd did not come up"}})
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "etcd did not come up", "delete shturvalnodeoperation control-plane-1")
 	c.equal("work on hosts", c.work(), "control-plane:control-plane-1")
@@ -83,16 +87,15 @@ func TestDrainsThatAreBlocked(t *testing.T) {
 	current := c.faults()
 	c.sh(`kubectl run debug --image "$MIRROR/samples/web:2.14.0" --overrides '{"spec":{"nodeName":"worker-1"}}'`)
 	c.sh(`kubectl create -f - <<EOF
-{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "database"}, "spec": {"selector": {"matchLabels": {"app": "database"}},
- "template": {"metadata": {"labels": {"app": "database"}},
-  "spec": {"nodeSelector": {"kubernetes.io/hostname": "worker-2"}, "containers": [{"name": "db", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
 {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "stubborn"}, "spec": {"selector": {"matchLabels": {"app": "stubborn"}},
  "template": {"metadata": {"labels": {"app": "stubborn"}},
   "spec": {"nodeSelector": {"kubernetes.io/hostname": "worker-1"}, "tolerations": [{"operator": "Exists"}], "containers": [{"name": "app", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
-EOF
-kubectl create pdb database --selector app=database --min-available 1`)
-	c.load("2.15.0")
+EOF`)
+	c.sh(pinnedDatabase, "worker-2")
+	c.load("2.14.2", "2.15.0")
 	c.ask("2.15.0")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonNoController, "Pod default/debug")
+	c.patchUpdate(`{"waive":[{"check":"Drains","version":"2.15.0"}]}`)
 
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonDrainBlocked, "worker-1", "pod default/debug has no controller")
 	c.equal("work on hosts", c.work(), "control-plane:control-plane-1 kubelet:control-plane-1")
@@ -102,11 +105,13 @@ kubectl create pdb database --selector app=database --min-available 1`)
 	c.contains(c.sh("kubectl -n shturval-update-system get shturvalnodeoperation worker-2 -o 'jsonpath={.status.blockers[0].name}'"), "database-")
 	c.equal("the pod under the budget", c.sh("kubectl get pods -l app=database -o 'jsonpath={..phase}{..deletionTimestamp}'"), "Running")
 
+	c.checkControls()
+
 	t.Log("When the request is withdrawn, a host that is being changed finishes, and its node returns to service.")
 	hold := make(chan struct{})
 	current.Store(&fault{"worker-2", host.Kubelet, sandbox.Outcome{Hold: hold}})
 	c.sh("kubectl delete pdb database")
-	c.awaitOutput("Running", "kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action=kubelet --field-selector spec.nodeName=worker-2 -o 'jsonpath={..phase}'")
+	c.awaitHostPod(host.Kubelet, "worker-2")
 	c.patchUpdate(`{"version":null}`)
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonUpdateUnfinished, "from 2.14.0 to 2.15.0")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4!")
@@ -116,4 +121,36 @@ kubectl create pdb database --selector app=database --min-available 1`)
 
 	c.ask("2.15.0")
 	c.equal("stages", stages(c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")), allCompleted)
+	c.equal("work on hosts", c.work(), "control-plane:control-plane-1 kubelet:control-plane-1 kubelet:worker-1 kubelet:worker-2")
+}
+
+// checkControls stops an update that is blocked at the drain of worker-2 in each way, and takes it up again.
+func (c cluster) checkControls() {
+	const half = "Half done: Kubernetes (every control plane and 2 of 3 kubelets are on 1.34.3"
+	stopped := func() {
+		c.awaitNoLeftovers()
+		c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4")
+	}
+	draining := func() { c.awaitOutput("true", "kubectl get node worker-2 -o 'jsonpath={.spec.unschedulable}'") }
+
+	c.contains(c.sh("stm update pause"), "is paused", "Done: Updater, RemoveServices, NodeConfig", half, "Not started: Services")
+	c.refused("stm update status --watch", v1.ReasonPaused)
+	stopped()
+	c.sh("stm update resume")
+	draining()
+
+	c.t.Log("After a cancel halfway to 2.15.0, no schedule installs 2.14.2, or anything else.")
+	c.contains(c.sh("stm update cancel"), "2.15.0 is cancelled", half)
+	c.contains(c.sh(`stm schedule add patches --cron "* * * * *"; stm schedule add minors --cron "* * * * *" --allow-minor`), "nothing to install", "only by hand")
+	c.refused("stm update resume", "stm update start 2.15.0")
+	c.awaitUpdate(v1.PhaseCancelled, v1.ReasonCancelled)
+	stopped()
+	c.sh("stm update start 2.15.0 --yes || true")
+	draining()
+
+	c.sh("kubectl -n shturval-update-system delete shturvalupdate shturval-update")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonUpdateUnfinished, half)
+	stopped()
+	c.ask("2.15.0")
+	draining()
 }

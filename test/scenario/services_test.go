@@ -86,10 +86,12 @@ images:
 
 	t.Log("A misspelt override would leave its service unprotected.")
 	c.patchUpdate(`{"services":[{"name":"exclded","exclude":true}]}`)
-	c.refused("stm update start 2.14.1", v1.ReasonUnknownService, `"exclded"`, `"excluded"`)
+	c.refused("stm update start 2.14.1 --yes", v1.ReasonUnknownService, `"exclded"`, `"excluded"`)
 	c.patchUpdate(`{"services":[{"name":"excluded","exclude":true},{"name":"renamed","releaseName":"our-own-name","namespace":"default"},{"name":"long-gone","exclude":true}]}`)
 
 	t.Log("Objects that Helm does not manage are not taken over.")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonHelmFailed, "ConfigMap default/early exists", "exclude")
+	c.patchUpdate(`{"waive":[{"check":"HelmReleases","version":"2.14.1"}]}`)
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHelmFailed, "ConfigMap default/early exists", "exclude")
 	c.sh("kubectl delete configmap early")
 	c.patchUpdate(`{"helmTimeout":"9m"}`)

@@ -46,6 +46,7 @@ func TestUpdateOfThreeControlPlanesFromAPrivateMirror(t *testing.T) {
 	c.equal("work on hosts", c.work(), "control-plane:control-plane-1 control-plane:control-plane-2 control-plane:control-plane-3 "+
 		"kubelet:control-plane-1 kubelet:control-plane-2 kubelet:control-plane-3 kubelet:worker-1 kubelet:worker-2")
 	c.checkHostTasks()
+	c.equal("snapshots", c.sh("kubectl -n shturval-update-system get shturvalupdate -o 'jsonpath={..etcdSnapshots[*].node}'"), "control-plane-3 control-plane-2 control-plane-1")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 control-plane-2=v1.34.3 control-plane-3=v1.34.3 worker-1=v1.34.3! worker-2=v1.34.3 worker-3=v1.34.9")
 	c.contains(c.sh("kubectl version"), "Server Version: v1.34.3")
 	c.awaitNoLeftovers()
@@ -73,8 +74,11 @@ func (c cluster) checkHostTasks() {
 		c.t.Errorf("%d nodes were prepared before the first change, want the 5 that are behind", firstChange)
 	}
 	for i, task := range tasks {
-		if task.First != (i == firstChange) {
+		if task.First != (i == firstChange+1) {
 			c.t.Errorf("task %d on %s has First = %t", i, task.Node, task.First)
+		}
+		if task.Action == host.ControlPlane && (tasks[i-1].Action != host.Snapshot || tasks[i-1].Node != task.Node) {
+			c.t.Errorf("the control plane of %s was changed without a snapshot just before", task.Node)
 		}
 		if task.Action != host.Kubelet {
 			continue
@@ -102,7 +106,7 @@ func (c cluster) checkServices() {
 func (c cluster) checkNoWayBack() {
 	before := c.releases()
 	c.refused(versionCommand("2.14.0"), "downgrade refused: 2.14.0 is below 2.15.0")
-	c.refused("stm update start 2.14.0", "downgrade refused")
+	c.refused("stm update start 2.14.0 --yes", "downgrade refused")
 	c.recreate("2.14.0")
 	u := c.awaitUpdate(v1.PhaseBlocked, v1.ReasonDowngradeRefused, "2.14.0 is below 2.15.0")
 	c.equal("history of the new object", history(u), "2.14.0>2.15.0:Completed")
@@ -122,7 +126,7 @@ func TestRouteOfTwoHops(t *testing.T) {
 	if ch := c.awaitChannel(v1.ReasonReleaseMissing, "from 2.13.0 to 2.15.0 goes through 2.14."); len(ch.Status.Available) > 0 {
 		t.Errorf("available = %v", ch.Status.Available)
 	}
-	c.refused("stm update start 2.15.0", "goes through 2.14.")
+	c.refused("stm update start 2.15.0 --yes", "goes through 2.14.")
 	c.ask("2.15.0")
 	u := c.awaitUpdate(v1.PhaseBlocked, v1.ReasonReleaseMissing, "goes through 2.14.0")
 	c.equal("floor", u.Status.Floor, "2.13.0")
@@ -139,14 +143,14 @@ func TestUpdateOfASingleNode(t *testing.T) {
 	c := start(t, sandbox.Options{ControlPlanes: 1})
 	c.sh("kubectl -n web delete pdb web") // With nowhere to go, its pods could never leave.
 	c.load("2.15.0")
-	c.contains(c.sh("stm update start v2.15.0 --wait"), "Version:   2.15.0", "Phase:     Idle")
+	c.contains(c.sh("stm update start v2.15.0 --yes --wait"), "Version:   2.15.0", "Phase:     Idle")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3")
 	c.awaitNoLeftovers()
 
 	// A release that changes nothing skips every stage, and restarts nothing.
 	before := c.releases()
 	c.publish(samples.Release{Version: "2.15.1", ReleaseYAML: emptyRelease, VersionsYAML: versionMap(6, `{version: 2.15.1, kubernetes: 1.34.3, from: "2.15.0"}`)})
-	c.sh("stm update start 2.15.1 --wait")
+	c.sh("stm update start 2.15.1 --yes --wait")
 	c.equal("stages", stages(c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.1")), strings.ReplaceAll(allCompleted, "Completed", "Skipped"))
 	c.equal("Helm releases", c.releases(), before)
 
@@ -161,7 +165,7 @@ func TestUpdaterThatNeverStartsAndTheWayForward(t *testing.T) {
 	c.publish(samples.Release{Version: "2.15.0", Files: map[string]string{
 		"charts/shturval-update/values.yaml": "{platformVersion: '', channel: {repository: ''}, update: {}, image: '', releaseDigest: '', replicas: 1, nodeSelector: {no-such: node}}",
 	}})
-	c.refused("stm update start 2.15.0 --wait", v1.ReasonUpdaterNotStarted, "The old one keeps running")
+	c.refused("stm update start 2.15.0 --yes --wait", v1.ReasonUpdaterNotStarted, "The old one keeps running")
 	u := c.awaitUpdate(v1.PhaseFailed, v1.ReasonUpdaterNotStarted, "didn't match Pod's node affinity")
 	c.equal("stages", stages(u), "Updater=Failed RemoveServices=NotStarted NodeConfig=NotStarted Kubernetes=NotStarted Services=NotStarted")
 	if tasks := c.HostTasks(); len(tasks) > 0 {

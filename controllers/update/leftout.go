@@ -1,0 +1,24 @@
+package update
+
+import (
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+)
+
+// noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
+// are down when the spec is first seen, so one that fails later still stops the rollout. One that comes back takes part again.
+func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
+	var names []string
+	for _, n := range nodes {
+		inWork := slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && op.Status.Step.ChangesHost() })
+		if !n.Ready && !n.ControlPlane && !inWork && (rec.LeftOutAt != u.Generation || slices.Contains(rec.LeftOut, n.Name)) {
+			names = append(names, n.Name)
+		}
+	}
+	if rec.LeftOut, rec.LeftOutAt = nil, 0; u.Spec.Waives(v1.CheckNodesReady, rec.Target()) {
+		rec.LeftOut, rec.LeftOutAt = names, u.Generation
+	}
+}

@@ -1,0 +1,142 @@
+// Package planview writes a plan for a terminal.
+package planview
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
+)
+
+const namedNodes = 20
+
+// Write writes the plan, with its verdict last.
+func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) {
+	if p.Installed.Version == p.Target.Version && !p.Blocked {
+		fmt.Fprintf(w, "Version %s is installed, so there is nothing to plan.\n", statusview.OneLine(p.Target.Version))
+		return
+	}
+	route := []string{p.Installed.Version}
+	for _, hop := range p.Route {
+		route = append(route, hop.Version)
+	}
+	if len(p.Route) == 0 {
+		route = append(route, "?", p.Target.Version)
+	}
+	field(w, "", "Route", strings.Join(route, " -> "))
+	field(w, "", "Support", support(p.Installed, now)+"; "+support(p.Target, now))
+	field(w, "", "Window", window(p))
+	for _, hop := range p.Route {
+		writeHop(w, hop)
+	}
+	fmt.Fprintf(w, "\nChecks\n%s%s", view.Checks(p.Checks), view.Passed(p.Checks))
+	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
+}
+
+func field(w io.Writer, indent, name, value string) {
+	value = strings.ReplaceAll(statusview.Printable(value), "\n", "\n"+indent+strings.Repeat(" ", 13))
+	for line := range strings.Lines(fmt.Sprintf("%s%-12s %s", indent, name+":", value)) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+func support(v preflight.Version, now time.Time) string {
+	switch {
+	case v.SupportedUntil == "":
+		return v.Version + " has no stated end"
+	case v.SupportedUntil < now.UTC().Format(time.DateOnly):
+		return v.Version + " ended on " + v.SupportedUntil
+	}
+	return v.Version + " until " + v.SupportedUntil
+}
+
+func window(p *preflight.Plan) string {
+	w := p.NextWindow
+	if w == nil {
+		return "no schedule has one; an update by hand starts at once"
+	}
+	start, end := "open now", "never closes"
+	if w.Start != nil {
+		start = "opens " + schedule.FormatIn(w.Start.Time, w.TimeZone)
+	}
+	if w.End != nil {
+		end = "closes " + schedule.FormatIn(w.End.Time, w.TimeZone)
+	}
+	return fmt.Sprintf("%s, %s\nIts schedule %s would install %s. An update by hand starts at once", start, end, w.Schedule, cmp.Or(w.WouldInstall, "nothing"))
+}
+
+func writeHop(w io.Writer, hop preflight.Hop) {
+	const indent = "  "
+	fmt.Fprintf(w, "\nRelease %s\n", statusview.OneLine(hop.Version))
+	if notes := strings.TrimSpace(strings.ReplaceAll(hop.Notes, "\r\n", "\n")); notes != "" {
+		field(w, indent, "Notes", notes)
+	}
+	if k := hop.Kubernetes; k != nil {
+		field(w, indent, "Kubernetes", strings.TrimPrefix(k.From+" -> "+k.To, " -> "))
+		field(w, indent, "Node order", fmt.Sprintf("control planes: %s\nthen kubelets: %s", nodes(k.ControlPlanes), nodes(k.Kubelets)))
+	} else {
+		field(w, indent, "Kubernetes", "no node changes")
+	}
+	if hop.Digest == "" {
+		field(w, indent, "Services", "unknown, as the release cannot be read")
+	} else {
+		field(w, indent, "Services", cmp.Or(services(hop.Services), "none"))
+	}
+}
+
+func nodes(names []string) string {
+	if len(names) > namedNodes {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedNodes], ", "), len(names)-namedNodes)
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
+}
+
+func services(changes []helm.Change) string {
+	width := 0
+	for _, c := range changes {
+		width = max(width, len(c.Release))
+	}
+	var lines []string
+	for _, c := range changes {
+		versions := strings.Trim(c.From+" -> "+c.To, " ->")
+		switch {
+		case c.Action == helm.Keep:
+			versions = strings.TrimSpace(c.From + " " + c.Note)
+		case c.Action == helm.Unknown && c.To == "":
+			versions = "is removed, if it is installed"
+		}
+		lines = append(lines, statusview.OneLine(fmt.Sprintf("%-*s  %-7s  %s", width, c.Release, c.Action, versions)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func verdict(p *preflight.Plan) string {
+	var failed, unknown, waivers []string
+	for _, c := range p.Checks {
+		switch {
+		case c.Result == v1.CheckUnknown:
+			unknown = append(unknown, string(c.Name))
+		case c.Result == v1.CheckFailed && c.Waivable:
+			waivers = append(waivers, string(c.Name))
+			fallthrough
+		case c.Result == v1.CheckFailed:
+			failed = append(failed, string(c.Name))
+		}
+	}
+	switch {
+	case len(waivers) > 0:
+		return fmt.Sprintf("The update would be blocked by %s.\nMend each problem or, where you accept it, waive its check: --waive %s", strings.Join(failed, ", "), strings.Join(waivers, ","))
+	case len(failed) > 0:
+		return fmt.Sprintf("The update would be blocked by %s.", strings.Join(failed, ", "))
+	case len(unknown) > 0:
+		return fmt.Sprintf("No problem was found, but these checks could not run in full from here: %s.\nThe updater runs all checks itself before it starts.", strings.Join(unknown, ", "))
+	}
+	return "Nothing blocks the update."
+}

@@ -1,0 +1,109 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// The checks, in the order in which their problems are best mended.
+var (
+	binding = []v1.CheckName{
+		v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckPlatforms, v1.CheckControlPlaneReady, v1.CheckNodePods,
+	}
+	// Waivable lists the health checks.
+	Waivable = []v1.CheckName{
+		v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot, v1.CheckDrains, v1.CheckRemovedAPIs,
+		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
+		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
+	}
+	all = slices.Concat(binding, Waivable)
+
+	// ofNodes matter only where the route changes Kubernetes.
+	ofNodes = []v1.CheckName{
+		v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot,
+		v1.CheckDrains, v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
+	}
+	// ofReleases need more of a release than the map tells.
+	ofReleases = []v1.CheckName{
+		v1.CheckUpdaterVersion, v1.CheckPlatforms, v1.CheckNodePods, v1.CheckImageRepository, v1.CheckRemovedAPIs,
+		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
+	}
+)
+
+const maxListed = 10 // the bound in the CRD
+
+// judge sorts the findings into checks.
+func (p *Plan) judge(found finding.List, skipped []v1.CheckName, spec v1.ShturvalUpdateSpec) {
+	for _, name := range all {
+		check := v1.Check{Name: name, Result: v1.CheckPassed, Waivable: slices.Contains(Waivable, name)}
+		var unknown, unread []v1.Problem
+		for _, f := range found {
+			switch {
+			case f.Check != name:
+			case f.Reason != v1.ReasonCheckUnknown:
+				check.Problems = append(check.Problems, f.Problem)
+			case f.Unread:
+				unread = append(unread, f.Problem)
+			default:
+				unknown = append(unknown, f.Problem)
+			}
+		}
+		failed := len(check.Problems) > 0
+		switch check.Problems = slices.Concat(check.Problems, unread, unknown); {
+		case len(check.Problems) > 0 && check.Waivable && spec.Waives(name, p.Target.Version):
+			check.Result = v1.CheckWaived
+		case failed:
+			check.Result, p.Blocked = v1.CheckFailed, true
+		case len(check.Problems) > 0:
+			check.Result = v1.CheckUnknown
+			if len(unread) > 0 {
+				p.unread = append(p.unread, name)
+			}
+		case slices.Contains(skipped, name):
+			check.Result = v1.CheckSkipped
+		}
+		p.Checks = append(p.Checks, check)
+	}
+}
+
+// Obstacle returns a *report.Problem if the updater must not start. It also waits for
+// what the API server or the mirror has failed to tell, as it has every right to read that.
+func (p *Plan) Obstacle() error {
+	blocking := slices.DeleteFunc(slices.Clone(p.Checks), func(c v1.Check) bool { return c.Result != v1.CheckFailed })
+	if len(blocking) == 0 {
+		blocking = slices.DeleteFunc(slices.Clone(p.Checks), func(c v1.Check) bool { return !slices.Contains(p.unread, c.Name) })
+	}
+	if len(blocking) == 0 {
+		return nil
+	}
+	first := blocking[0].Problems[0]
+	message := strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", first.Object, first.Message, first.Remedy), "; ")
+	if blocking[0].Name == v1.CheckArtifacts && len(blocking) == 1 {
+		return &report.Problem{Reason: first.Reason, Message: message}
+	}
+	var names []string
+	for _, c := range blocking {
+		names = append(names, string(c.Name))
+	}
+	return &report.Problem{Reason: first.Reason, Message: fmt.Sprintf("%s. Checks not passed: %s; see status.preflight, or: stm update plan %s",
+		message, report.Names(names), p.Target.Version)}
+}
+
+// Summary returns the checks within the bounds of a status.
+func (p *Plan) Summary() []v1.Check {
+	checks := slices.Clone(p.Checks)
+	for i := range checks {
+		c := &checks[i]
+		c.Omitted = max(0, len(c.Problems)-maxListed)
+		c.Problems = slices.Clone(c.Problems[:len(c.Problems)-c.Omitted])
+		for j, problem := range c.Problems {
+			c.Problems[j] = v1.Problem{Reason: problem.Reason, Object: report.Brief(problem.Object), Message: report.Brief(problem.Message), Remedy: report.Brief(problem.Remedy)}
+		}
+	}
+	return checks
+}

@@ -1,0 +1,177 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/hostcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/removedapi"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const kubeadmConfig = "ConfigMap kube-system/kubeadm-config"
+
+// kubernetesOf is nil for a release that leaves Kubernetes alone. Of one that cannot be read, the map tells the version.
+func kubernetesOf(stop Stop) *bundle.Kubernetes {
+	if stop.Release != nil {
+		return stop.Release.Kubernetes
+	} else if stop.Kubernetes != "" {
+		return &bundle.Kubernetes{Version: stop.Kubernetes}
+	}
+	return nil
+}
+
+// observe walks the cluster along the route.
+func (s *survey) observe(ctx context.Context) (found finding.List) {
+	var err error
+	if s.platform, err = kubeadm.Platforms(ctx, s.Client); err != nil {
+		found.Unread("Nodes", err, v1.CheckPlatforms, v1.CheckChartImages)
+	}
+	stops := slices.DeleteFunc(slices.Clone(s.Stops), func(stop Stop) bool { return kubernetesOf(stop) == nil })
+	if len(stops) == 0 {
+		return found
+	}
+	var route []*bundle.Kubernetes
+	for _, stop := range stops {
+		route = append(route, kubernetesOf(stop))
+	}
+	var legs []kubeadm.Leg
+	cluster, err := kubeadm.Observe(ctx, s.Client)
+	if err == nil {
+		legs, err = cluster.Walk(route)
+	}
+	unseen := append([]v1.CheckName{v1.CheckPlatforms, v1.CheckRemovedAPIs}, ofNodes...)
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		addProblem(&found, v1.CheckVersionSkew, "The cluster", problem)
+		for _, check := range unseen {
+			found.Unknown(check, "The cluster", "its kubeadm configuration is not known")
+		}
+	} else if err != nil {
+		found.Unread("The cluster", err, unseen...)
+	}
+	s.legs = map[string]kubeadm.Leg{}
+	for i, leg := range legs {
+		if len(leg.Pending()) > 0 {
+			s.legs[stops[i].Version] = leg
+		}
+	}
+	return found
+}
+
+// walk returns the legs in their order.
+func (s *survey) walk() (legs []kubeadm.Leg) {
+	for _, stop := range s.Stops {
+		if leg, changes := s.legs[stop.Version]; changes {
+			legs = append(legs, leg)
+		}
+	}
+	return legs
+}
+
+// changed returns the nodes that any leg works on, as they are now.
+func (s *survey) changed() []kubeadm.Node {
+	legs := s.walk()
+	if len(legs) == 0 {
+		return nil
+	}
+	return kubeadm.Rollout{Cluster: legs[0].Cluster, Target: legs[len(legs)-1].Target}.Pending()
+}
+
+func (s *survey) checkNodes(context.Context) finding.List {
+	legs := s.walk()
+	found := kubeadm.Check(legs)
+	if len(legs) == 0 {
+		return found
+	}
+	upgradesControlPlane := slices.ContainsFunc(legs, func(l kubeadm.Leg) bool { controlPlanes, _ := l.Order(); return len(controlPlanes) > 0 })
+	if legs[0].Config.Etcd.External != nil && upgradesControlPlane {
+		found.Add(v1.CheckEtcdSnapshot, v1.ReasonExternalEtcd, kubeadmConfig, "etcd is external, so the updater cannot save a snapshot of it",
+			"save one yourself, and waive this check")
+	}
+	mirror, _ := registry.ParseLocation(s.Channel.Repository) // With a bad one there is no route.
+	for _, setting := range legs[0].Config.Repositories() {
+		if at := strings.TrimSuffix(setting.Repository, "/"); at != mirror.String() && at != strings.TrimSuffix(s.Update.Spec.Kubeadm.MirroredAs, "/") {
+			found.Add(v1.CheckImageRepository, v1.ReasonImageRepositoryWrong, kubeadmConfig,
+				fmt.Sprintf("its %s is %s, and the release's images are in %s", setting.Field, at, mirror),
+				fmt.Sprintf("set it to %s or, if the nodes get the same images from %s, set the update's spec.kubeadm.mirroredAs to that", mirror, at))
+		}
+	}
+	return found
+}
+
+// checkNodePods asks admission about a node pod, in a dry run.
+func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
+	legs := s.walk()
+	if len(legs) == 0 {
+		return nil
+	}
+	object := "Namespace " + v1.Namespace
+	template := nodepod.Template{Image: s.Updater.Image, Channel: s.Channel, Settings: s.Update.Spec.Kubeadm, Kubernetes: legs[0].Kubernetes, Rollout: legs[0].Rollout}
+	pod, err := template.Pod(host.Prepare, legs[0].Pending()[0], "preflight")
+	if err != nil || s.Updater.Image == "" {
+		found.Unknown(v1.CheckNodePods, object, "the pod that would update a node is not known")
+		return found
+	}
+	review, err := s.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: v1.Namespace, Verb: "create", Resource: "pods"}},
+	}, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed {
+		found.Unknown(v1.CheckNodePods, object, "you may not create pods there, so admission cannot be asked about one")
+		return found
+	} else if err == nil {
+		err = nodepod.Create(ctx, s.Client, pod, s.Update, client.DryRunAll)
+	}
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		addProblem(&found, v1.CheckNodePods, object, problem)
+	} else if err != nil {
+		found.Unread(object, err, v1.CheckNodePods)
+	}
+	return found
+}
+
+func (s *survey) checkDrains(ctx context.Context) finding.List {
+	var drained []string
+	for _, n := range s.changed() {
+		if n.Ready {
+			drained = append(drained, n.Name)
+		}
+	}
+	if len(drained) == 0 {
+		return nil
+	}
+	return drain.Foresee(ctx, s.Clientset, drained, len(s.walk()[0].Nodes) == 1)
+}
+
+func (s *survey) checkHosts(ctx context.Context) finding.List {
+	in := hostcheck.Input{Client: s.Clientset, Nodes: s.changed(), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
+	for _, leg := range s.walk() {
+		in.Kubernetes = append(in.Kubernetes, leg.Kubernetes.Version)
+	}
+	if len(in.Nodes) == 0 {
+		return nil
+	}
+	return hostcheck.Run(ctx, in)
+}
+
+func (s *survey) checkClients(ctx context.Context) finding.List {
+	legs := s.walk()
+	if len(legs) == 0 {
+		return nil
+	}
+	return removedapi.InUse(ctx, s.Config, legs[len(legs)-1].Kubernetes.Version)
+}

@@ -1,0 +1,111 @@
+// Package services turns a release, and a cluster's overrides, into the work of each stage on Helm releases.
+package services
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// StampValue is the value of the updater's own chart that tells its pod which release has installed it.
+const StampValue = "releaseDigest"
+
+// Work is a release as one cluster installs it.
+type Work struct {
+	Release *bundle.Release
+	Spec    v1.ShturvalUpdateSpec
+	// Mirror may be nil for work that is only looked at.
+	Mirror *bundle.Repository
+}
+
+// Updater is the first stage. It has no step where the release leaves the updater as it is.
+func (w Work) Updater(helmRelease, digest, pullSecret string) ([]helm.Step, error) {
+	if w.Release.Updater == nil || w.Release.Updater.Chart == nil {
+		return nil, nil
+	}
+	image, found := UpdaterImage(w.Release)
+	if !found {
+		return nil, &report.Problem{Reason: v1.ReasonReleaseIncomplete, Message: "the release has an updater chart without an image; choose a later version"}
+	}
+	step := helm.Step{Service: "the updater", Wanted: w.wanted(helm.Name{Namespace: v1.Namespace, Name: helmRelease}, *w.Release.Updater.Chart)}
+	step.Optional, step.NoWait = true, true
+	step.Values = map[string]string{StampValue: digest, "releaseChart": step.Chart.Version, "releasePullSecret": pullSecret}
+	if w.Mirror != nil {
+		step.Values["releaseImage"] = w.Mirror.Reference(image.Artifact)
+	}
+	return []helm.Step{step}, nil
+}
+
+// UpdaterImage finds the image of the release's updater, if it has one.
+func UpdaterImage(release *bundle.Release) (bundle.Image, bool) {
+	for _, image := range release.Images {
+		if u := release.Updater; u != nil && u.Chart != nil && slices.Contains(u.Chart.Images, image.Ref) {
+			return image, true
+		}
+	}
+	return bundle.Image{}, false
+}
+
+// Removals is the stage RemoveServices.
+func (w Work) Removals() (steps []helm.Step) {
+	for _, removal := range w.Release.Remove {
+		step := w.local(removal.Name, removal.Namespace)
+		step.Remove = true
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// BeforeKubernetes is the stage NodeConfig.
+func (w Work) BeforeKubernetes() []helm.Step {
+	services := slices.DeleteFunc(slices.Clone(w.Release.Services), func(s bundle.Service) bool { return !s.BeforeKubernetes })
+	if w.Release.NodeConfig != nil {
+		services = slices.Insert(services, 0, *w.Release.NodeConfig)
+	}
+	return w.upgrades(services)
+}
+
+// AfterKubernetes is the stage Services.
+func (w Work) AfterKubernetes() []helm.Step {
+	return w.upgrades(slices.DeleteFunc(slices.Clone(w.Release.Services), func(s bundle.Service) bool { return s.BeforeKubernetes }))
+}
+
+// DependsOn names the services that must be up to date before the given one.
+func (w Work) DependsOn(service string) []string {
+	if i := slices.IndexFunc(w.Release.Services, func(s bundle.Service) bool { return s.Name == service }); i >= 0 {
+		return w.Release.Services[i].DependsOn
+	}
+	return nil
+}
+
+func (w Work) upgrades(services []bundle.Service) (steps []helm.Step) {
+	for _, service := range services {
+		step := w.local(service.Name, service.Namespace)
+		step.Wanted = w.wanted(step.Name, service.Chart)
+		step.Optional = service.Optional
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+func (w Work) wanted(name helm.Name, chart bundle.Chart) helm.Wanted {
+	return helm.Wanted{Name: name, Chart: chart, Platform: w.Release, Mirror: w.Mirror, Timeout: w.Spec.HelmTimeout.Duration}
+}
+
+// local applies the cluster's overrides to a service of the release.
+func (w Work) local(service, namespace string) helm.Step {
+	local, _ := overrideOf(w.Spec.Services, service)
+	name := helm.Name{Namespace: cmp.Or(local.Namespace, namespace), Name: cmp.Or(local.ReleaseName, service)}
+	return helm.Step{Service: service, Wanted: helm.Wanted{Name: name}, Excluded: local.Exclude}
+}
+
+func overrideOf(overrides []v1.ServiceOverride, service string) (v1.ServiceOverride, bool) {
+	if i := slices.IndexFunc(overrides, func(o v1.ServiceOverride) bool { return o.Name == service }); i >= 0 {
+		return overrides[i], true
+	}
+	return v1.ServiceOverride{}, false
+}

@@ -144,13 +144,22 @@ func testRemovedAPIs(s *site) {
 		s.Error("Helm upgraded a manifest that names a removed API")
 	}
 
-	s.Log("Neither Kubernetes' controllers, nor the forecast, nor a removal counts as a client.")
+	s.Log("Neither Kubernetes' controllers, nor the forecast, nor the deletion of an old object counts as a client.")
 	s.run("kubectl", "get", "endpoints")
-	_, err := s.apply(hop.Before[0])
-	s.ok(err)
+	const stable = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: guard}, spec: {validations: [{expression: "true"}],
+  matchConstraints: {resourceRules: [{apiGroups: [example.org], apiVersions: [v1], operations: [CREATE], resources: [things]}]}}}`
+	for _, step := range []helm.Step{s.removal("to-remove"), s.step("to-upgrade", second)} {
+		s.install(step.Service, source{version: "1.0.0", template: stable})
+		s.store(step.Service, 2, common.StatusDeployed, source{version: "1.0.1", template: policy}, nil)
+		_, err := s.apply(step)
+		s.ok(err)
+		if left := s.run("kubectl", "get", "validatingadmissionpolicies", "-o", "name"); left != "" {
+			s.Errorf("the step on %s left %s", step.Service, left)
+		}
+	}
 	s.want(lines(removedapi.InUse(s.Context(), s.box.Config, "1.100.0")))
 
-	_, err = s.box.Client.AdmissionregistrationV1beta1().ValidatingAdmissionPolicies().List(s.Context(), metav1.ListOptions{})
+	_, err := s.box.Client.AdmissionregistrationV1beta1().ValidatingAdmissionPolicies().List(s.Context(), metav1.ListOptions{})
 	s.ok(err)
 	s.want(lines(removedapi.InUse(s.Context(), s.box.Config, "1.33.9")))
 	s.want(lines(removedapi.InUse(s.Context(), s.box.Config, "1.34.3")),

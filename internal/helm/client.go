@@ -65,8 +65,12 @@ func (c Client) open(name Name) (*session, error) {
 		return nil, err
 	}
 	s := &session{Client: c, name: name, config: action.NewConfiguration(action.ConfigurationSetLogger(c.Log))}
-	if err := s.config.Init(getter{c.Config, memory.NewMemCacheClient(discoverer), name.Namespace}, name.Namespace, "secret"); err != nil {
+	cached := memory.NewMemCacheClient(discoverer)
+	if err := s.config.Init(getter{c.Config, cached, name.Namespace}, name.Namespace, "secret"); err != nil {
 		return nil, err
+	}
+	if plain, ok := s.config.KubeClient.(*kube.Client); ok {
+		s.config.KubeClient = stayingClient{plain, restmapper.NewDeferredDiscoveryRESTMapper(cached)}
 	}
 	revisions, err := s.config.Releases.History(name.Name)
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {

@@ -3,8 +3,10 @@ package helm
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"path"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -57,7 +59,8 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if c.version, err = version.ParseGeneric(info.GitVersion); err != nil {
 		return nil, err
 	}
-	c.reader, err = client.New(config, client.Options{Mapper: c.mapper})
+	// Without a logger, controller-runtime prints a stack trace in a program that has not set one.
+	c.reader, err = client.New(config, client.Options{Mapper: c.mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	return c, err
 }
 
@@ -91,14 +94,6 @@ func (c *cluster) upgrade(to *version.Version) []removedapi.API {
 	c.kinds.Insert(removedapi.Added(c.version, to)...)
 	c.version, c.gitVersion = to, "v"+to.String()
 	return removed
-}
-
-// mapping avoids an API that is due for removal, as the API server would count us among its clients.
-func (c *cluster) mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
-	if _, due := removedapi.Find(gvk); due {
-		return c.mapper.RESTMapping(gvk.GroupKind())
-	}
-	return c.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 }
 
 func (c *cluster) id(kind schema.GroupKind, namespace, name string) objectID {
@@ -138,7 +133,7 @@ func (c *cluster) existing(ctx context.Context, objects []object) ([]object, err
 }
 
 func (c *cluster) metadata(ctx context.Context, o object) (*metav1.PartialObjectMetadata, error) {
-	mapping, err := c.mapping(o.GroupVersionKind())
+	mapping, err := stayingMapping(c.mapper, o.GroupVersionKind())
 	if o.Name == "" || meta.IsNoMatchError(err) {
 		return nil, nil
 	}

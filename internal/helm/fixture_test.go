@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr/testr"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
@@ -54,7 +55,7 @@ func newSite(t *testing.T, box *sandbox.Sandbox, namespace string) *site {
 	s := &site{T: t, box: box, namespace: namespace, platform: &bundle.Release{Version: "2.15.0"}}
 	kinds, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme)
 	s.ok(builder.AddToScheme(kinds))
-	kube, err := client.New(box.Config, client.Options{Scheme: kinds})
+	kube, err := client.New(box.Config, client.Options{Scheme: kinds, Log: testr.New(t)})
 	s.ok(err)
 	s.helm = helm.Client{Config: box.Config, Kube: kube, Log: slog.DiscardHandler}
 	s.mirror, err = bundle.OpenRepository(bundle.Registry{Location: box.Mirror, PlainHTTP: true})

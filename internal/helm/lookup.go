@@ -43,7 +43,7 @@ func (c *cluster) lookup(ctx context.Context, apiVersion, kind, namespace, name 
 
 // read returns the named object or, without a name, all of its kind.
 func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id objectID) ([]unstructured.Unstructured, error) {
-	mapping, err := c.mapping(gvk)
+	mapping, err := stayingMapping(c.mapper, gvk)
 	if meta.IsNoMatchError(err) {
 		return nil, nil
 	}

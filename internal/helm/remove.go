@@ -66,7 +66,7 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 	for _, o := range objects {
 		gvk := o.GroupVersionKind()
 		id := fmt.Sprint(gvk.GroupKind(), client.ObjectKeyFromObject(&o))
-		mapping, err := cluster.mapping(gvk)
+		mapping, err := stayingMapping(cluster.mapper, gvk)
 		if listed[id] || slices.Contains(keptKinds, o.Kind) || meta.IsNoMatchError(err) {
 			continue
 		}

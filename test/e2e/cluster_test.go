@@ -137,6 +137,13 @@ func (c *cluster) mustRun(ctx context.Context, t *testing.T, command ...string) 
 	return out
 }
 
+func (c *cluster) mustRunOn(ctx context.Context, t *testing.T, node int, command ...string) string {
+	t.Helper()
+	out, err := c.RunOnNode(ctx, node, command...)
+	must(t, err)
+	return out
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -28,16 +28,15 @@ func TestUpdate(t *testing.T) {
 	ctx := interruptible(t)
 	c := startCluster(ctx, t)
 	_ = t.Run("before", func(t *testing.T) { c.checkBefore(ctx, t) }) &&
+		t.Run("offer", func(t *testing.T) { c.offer(ctx, t) }) &&
+		t.Run("blocked", func(t *testing.T) { c.block(ctx, t) }) &&
 		t.Run("update", func(t *testing.T) { c.update(ctx, t) }) &&
 		t.Run("after", func(t *testing.T) { c.checkAfter(ctx, t) })
 }
 
 // checkBefore shows that what checkAfter finds was the update's doing.
 func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
-	must(t, c.kubernetesIs(ctx, oldKubernetes))
-	must(t, c.webHas(ctx, "light"))
-	must(t, c.widgetFieldsAre(ctx, "size"))
-	must(t, c.releasesAre(ctx, oldPlatform, "legacy-logs", "shturval-node-config", "shturval-update", "web", "widgets"))
+	c.checkUnchanged(ctx, t)
 	must(t, c.networkIsClosed(ctx))
 	if tags := c.mustRun(ctx, t, "crane", "ls", lab.Mirror+"/kube-apiserver"); strings.Contains(tags, newKubernetes) {
 		t.Fatalf("the mirror has the new images before their bundle is loaded: %s", tags)
@@ -45,8 +44,14 @@ func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
 	must(t, eventually(ctx, 3*time.Minute, c.isAdopted))
 }
 
-// update types the three commands, and from then on only looks.
-func (c *cluster) update(ctx context.Context, t *testing.T) {
+func (c *cluster) checkUnchanged(ctx context.Context, t *testing.T) {
+	must(t, c.kubernetesIs(ctx, oldKubernetes))
+	must(t, c.webHas(ctx, "light"))
+	must(t, c.widgetFieldsAre(ctx, "size"))
+	must(t, c.releasesAre(ctx, oldPlatform, "legacy-logs", "shturval-node-config", "shturval-update", "web", "widgets"))
+}
+
+func (c *cluster) offer(ctx context.Context, t *testing.T) {
 	timed(t, "stm bundle load", func() {
 		t.Log(c.mustRun(ctx, t, "stm", "bundle", "load", c.samples.Bundle(newPlatform), "--to", lab.Mirror))
 	})
@@ -57,9 +62,25 @@ func (c *cluster) update(ctx context.Context, t *testing.T) {
 		c.mustRun(ctx, t, "kubectl", "label", "ShturvalUpdateChannel", "shturval-update", "--namespace", "shturval-update-system", "example=")
 		must(t, eventually(ctx, 2*time.Minute, c.isOffered))
 	})
-	timed(t, "patch, until the update is complete", func() {
+}
+
+// block shows that edits on the hosts are reported before they are lost, by the plan and by the controller.
+func (c *cluster) block(ctx context.Context, t *testing.T) {
+	c.planFinds(ctx, t, nil)
+	timed(t, "edit by hand, until the API server is back", func() { c.editByHand(ctx, t) })
+	c.planReportsEdits(ctx, t)
+	timed(t, "patch, until the update is blocked", func() {
 		_, err := c.askFor(ctx, newPlatform)
 		must(t, err)
+		must(t, eventually(ctx, 3*time.Minute, c.isBlockedByEdits))
+	})
+	c.checkUnchanged(ctx, t)
+}
+
+// update mends what blocks the update, and from then on only looks.
+func (c *cluster) update(ctx context.Context, t *testing.T) {
+	timed(t, "remedy, until the update is complete", func() {
+		c.keepEdits(ctx, t)
 		c.follow(ctx, t)
 	})
 }
@@ -79,6 +100,7 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 		check  func(context.Context) error
 	}{
 		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
+		{"the flag and the kubelet setting have survived", atOnce, c.editsAreInForce},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
 		{"the Helm releases are new", atOnce, func(ctx context.Context) error {
 			return c.releasesAre(ctx, newPlatform, "shturval-node-config", "shturval-update", "web", "widgets")
@@ -94,6 +116,7 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 	} {
 		t.Run(check.name, func(t *testing.T) { must(t, eventually(ctx, check.within, check.check)) })
 	}
+	t.Run("etcd's own tool reads and restores the snapshot", func(t *testing.T) { c.checkSnapshot(ctx, t) })
 }
 
 func (c *cluster) isAdopted(ctx context.Context) error {

@@ -16,15 +16,20 @@ once() {
 
 build_debian() { mmdebstrap -q --variant=minbase --include=$PACKAGES bookworm "$1"; }
 
-# Debian's and conda-forge's etcd lack the /livez and /readyz that kubeadm probes.
-build_etcd() (
+# build_from_etcd DIR PROGRAM MODULE
+build_from_etcd() (
 	mkdir "$1"
 	cd "$1" || exit
 	export CGO_ENABLED=0 GOWORK=off
 	go mod init lab
-	go get -tool go.etcd.io/etcd/server/v3@$ETCD
-	go build -ldflags='-s -w' -o etcd go.etcd.io/etcd/server/v3
+	go get -tool "go.etcd.io/etcd/$3/v3@$ETCD"
+	go build -ldflags='-s -w' -o "$2" "go.etcd.io/etcd/$3/v3"
 )
+
+# Debian's and conda-forge's etcd lack the /livez and /readyz that kubeadm probes.
+build_etcd() { build_from_etcd "$1" etcd server; }
+
+build_etcdutl() { build_from_etcd "$1" etcdutl etcdutl; }
 
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
 # programs, and iptables, for kube-proxy.
@@ -40,14 +45,16 @@ build_base() {
 	rm -rf "$root"
 }
 
-# build leaves base.tar, etcd and pause in PARTS.
+# build leaves base.tar, etcd, etcdutl and pause in PARTS.
 build() {
 	mkdir -p "$PARTS"
 	once "$DEBIAN" build_debian
 	once "$DEBIAN.tar" build_base
 	once "$CACHE/etcd-$ETCD" build_etcd
+	once "$CACHE/etcdutl-$ETCD" build_etcdutl
 	ln -sf "$DEBIAN.tar" "$PARTS/base.tar"
 	ln -sf "$CACHE/etcd-$ETCD/etcd" "$PARTS/etcd"
+	ln -sf "$CACHE/etcdutl-$ETCD/etcdutl" "$PARTS/etcdutl"
 	# kubeadm's upgrade preflight runs `pause -v` as a Job, so pause must exit when given a flag.
 	gcc -static -Os -s -o "$PARTS/pause" -x c - <<-'C'
 		#include <signal.h>

@@ -105,7 +105,7 @@ start_node() {
 	mkdir -p "$dir"/{upper,work,rootfs}
 	mount -t overlay overlay -o "lowerdir=$DEBIAN,upperdir=$dir/upper,workdir=$dir/work" "$dir/rootfs"
 	cp -a "$DEBIAN/var" "$dir/var" # containerd's overlay cannot sit on an overlay
-	cp "$2"/{kubelet,kubeadm,kubectl} "$dir/rootfs/usr/local/bin/"
+	cp "$2"/{kubelet,kubeadm,kubectl} "$PARTS/etcdutl" "$dir/rootfs/usr/local/bin/"
 	configure_node "$i" "$dir/rootfs" "$3"
 	runc spec --bundle "$dir"
 	jq --arg name "n$i" --arg var "$dir/var" --arg netns "/run/netns/$NAME-n$i" -f "$HERE/runc.jq" "$dir/config.json" >"$dir/next.json"

@@ -46,6 +46,7 @@ const (
 	ReasonRemovedAPIInUse       = "RemovedAPIInUse"
 	ReasonRemovedAPIInManifest  = "RemovedAPIInManifest"
 	ReasonHelmReleasePending    = "HelmReleasePending"
+	ReasonObjectNotManaged      = "ObjectNotManaged"
 	ReasonChartDoesNotRender    = "ChartDoesNotRender"
 	ReasonImageNotInRelease     = "ImageNotInRelease"
 	ReasonKubernetesUnsupported = "KubernetesUnsupported"

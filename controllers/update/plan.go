@@ -75,6 +75,7 @@ func (w wishes) begin(target v1.Target, hops []v1.Hop) {
 		target.StartTime = &now
 		w.record.Scheduled = &record.Scheduled{Target: target, Update: w.update.UID}
 	}
+	w.record.Asked = bare(w.update.Spec.Version)
 	w.record.Follow(hops, now)
 }
 

@@ -73,10 +73,7 @@ func (w wishes) byHand() (target string, refusal state) {
 func (w wishes) note() {
 	rec, spec := w.record, w.update.Spec
 	_, unfinished := rec.Hop()
-	byHand, refusal := w.byHand()
-	if spec.Version != "" && refusal.phase == "" {
-		rec.Asked = bare(spec.Version)
-	}
+	byHand, _ := w.byHand()
 	if s := rec.Scheduled; s != nil {
 		under, exists := w.schedules.Find(s.Schedule)
 		switch {

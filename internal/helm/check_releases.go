@@ -26,7 +26,7 @@ func (f *forecast) checkOwnership(ctx context.Context, t *tracked, d *draft) {
 		f.unseen(t.name.object(), err, v1.CheckHelmReleases)
 	}
 	for _, o := range slices.DeleteFunc(taken, f.deletedEarlier) {
-		f.problem(v1.CheckHelmReleases, v1.ReasonHelmFailed, t.name, whyTaken(o), whyTaken(o), takenRemedy)
+		f.problem(v1.CheckHelmReleases, v1.ReasonObjectNotManaged, t.name, whyTaken(o), whyTaken(o), takenRemedy)
 	}
 }
 

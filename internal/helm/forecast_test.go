@@ -96,7 +96,7 @@ func testObstacles(s *site) {
 	s.want(found,
 		"HelmReleases HelmReleasePending Helm release obstacles/stuck: revision 2 is pending-upgrade...helm -n obstacles rollback stuck",
 		"HelmReleasePending Helm release obstacles/unborn...helm -n obstacles uninstall unborn",
-		"HelmReleases HelmFailed Helm release obstacles/by-hand: ConfigMap obstacles/by-hand exists, and Helm does not manage it; delete it",
+		"HelmReleases ObjectNotManaged Helm release obstacles/by-hand: ConfigMap obstacles/by-hand exists, and Helm does not manage it; delete it",
 		"obstacles/grows: ConfigMap obstacles/by-hand exists",
 		"obstacles/rival: ConfigMap obstacles/owner exists, and belongs to Helm release obstacles/owner")
 	for i, step := range slices.Concat(fine, failing) {

@@ -18,7 +18,7 @@ type Record struct {
 	Current string `json:"-"`
 	// Route holds the pinned hops of the running or the latest update.
 	Route []v1.Hop `json:"route,omitempty"`
-	// Asked is the latest spec.version that was no downgrade. Once a schedule has passed it, it does nothing.
+	// Asked is what spec.version was when the latest hop began. Once a schedule has passed it, it does nothing.
 	Asked string `json:"asked,omitempty"`
 	// Scheduled is nil unless the running update is a schedule's.
 	Scheduled *Scheduled `json:"scheduled,omitempty"`

@@ -38,7 +38,13 @@ func TestChannelPollsAndNamesWhatIsWrong(t *testing.T) {
 		ch = c.awaitChannel(v1.ReasonUpdatesAvailable, "Available: "+version)
 	}
 	c.equal("labels", fmt.Sprint(ch.Labels), "map[team:ops]")
-	c.equal("offers", fmt.Sprint(ch.Status.Available), "[{2.15.0 1.34.3 [2.15.0]} {2.14.2 1.33.4 [2.14.2]} {2.14.1 1.33.4 [2.14.1]}]")
+	var offers []string
+	for _, a := range ch.Status.Available {
+		offers = append(offers, fmt.Sprint(a.Version, " ", a.Kubernetes, " ", a.Route))
+	}
+	c.equal("offers", strings.Join(offers, ", "), "2.15.0 1.34.3 [2.15.0], 2.14.2 1.33.4 [2.14.2], 2.14.1 1.33.4 [2.14.1]")
+	const dates = "kubectl -n shturval-update-system get updatechannel -o 'jsonpath={..firstOffered}'"
+	firstOffered := c.sh(dates)
 	c.contains(c.sh("stm update refresh"), "2.15.0    1.34.3       2.14.0 -> 2.15.0")
 
 	t.Log("After a failure it retries by itself, within minutes.")
@@ -50,6 +56,7 @@ func TestChannelPollsAndNamesWhatIsWrong(t *testing.T) {
 	}
 	c.must(c.Registry.Restart())
 	c.awaitChannel(v1.ReasonUpdatesAvailable)
+	c.equal("the dates of the first offers", c.sh(dates), firstOffered)
 
 	_, otherKey, err := c.Samples.GenerateKey(t.Context(), t.TempDir())
 	c.must(err)

@@ -90,7 +90,7 @@ images:
 	c.patchUpdate(`{"services":[{"name":"excluded","exclude":true},{"name":"renamed","releaseName":"our-own-name","namespace":"default"},{"name":"long-gone","exclude":true}]}`)
 
 	t.Log("Objects that Helm does not manage are not taken over.")
-	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonHelmFailed, "ConfigMap default/early exists", "exclude")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonObjectNotManaged, "ConfigMap default/early exists", "exclude")
 	c.patchUpdate(`{"waive":[{"check":"HelmReleases","version":"2.14.1"}]}`)
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHelmFailed, "ConfigMap default/early exists", "exclude")
 	c.sh("kubectl delete configmap early")

@@ -63,7 +63,15 @@ const (
 const (
 	ReasonWaiting        = "Waiting"
 	ReasonCompleted      = "Completed"
+	ReasonDrained        = "Drained"
 	ReasonDrainBlocked   = "DrainBlocked"
 	ReasonHostTaskFailed = "HostTaskFailed"
 	ReasonNodeTimedOut   = "NodeTimedOut"
+)
+
+// Reasons of a ShturvalNodePool.
+const (
+	ReasonCounted      = "Counted"
+	ReasonPoolsOverlap = "PoolsOverlap"
+	ReasonInvalidPool  = "InvalidPool"
 )

@@ -27,6 +27,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&ShturvalUpdate{}, &ShturvalUpdateList{},
 		&ShturvalUpdateChannel{}, &ShturvalUpdateChannelList{},
 		&ShturvalUpdateSchedule{}, &ShturvalUpdateScheduleList{},
+		&ShturvalNodePool{}, &ShturvalNodePoolList{},
 		&ShturvalNodeOperation{}, &ShturvalNodeOperationList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -7,7 +7,7 @@ import (
 
 // ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
 // It only says which node and why: what runs on the host comes from the verified release of the running hop.
-// Deleting it undoes its cordon. If the node still needs the update, a new operation starts.
+// Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -29,11 +29,15 @@ type ShturvalNodeOperation struct {
 }
 
 // OperationReason says why a node is worked on.
-// +kubebuilder:validation:Enum=Update
+// +kubebuilder:validation:Enum=Update;Maintenance
 type OperationReason string
 
-// OperationUpdate brings a node to the Kubernetes version of the running hop.
-const OperationUpdate OperationReason = "Update"
+const (
+	// OperationUpdate brings a node to the Kubernetes version of the running hop.
+	OperationUpdate OperationReason = "Update"
+	// OperationMaintenance drains a node, and keeps it out until the operation is deleted or the node is uncordoned.
+	OperationMaintenance OperationReason = "Maintenance"
+)
 
 // ShturvalNodeOperationSpec says which node and why.
 type ShturvalNodeOperationSpec struct {
@@ -47,7 +51,7 @@ type ShturvalNodeOperationSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	NodeUID types.UID `json:"nodeUID"`
 
-	// reason says why the node is worked on.
+	// reason is Update or Maintenance.
 	Reason OperationReason `json:"reason"`
 }
 
@@ -56,17 +60,21 @@ type ShturvalNodeOperationSpec struct {
 type Step string
 
 // An operation waits in StepPending until it is admitted. Then it either saves a snapshot of etcd and
-// upgrades the node's control plane, or drains the node and updates its kubelet.
+// upgrades the node's control plane, or drains the node and updates its kubelet. Maintenance stays in StepDrained.
 const (
 	StepPending               Step = "Pending"
 	StepSavingSnapshot        Step = "SavingSnapshot"
 	StepUpgradingControlPlane Step = "UpgradingControlPlane"
 	StepVerifyingControlPlane Step = "VerifyingControlPlane"
 	StepDraining              Step = "Draining"
+	StepDrained               Step = "Drained"
 	StepUpdatingKubelet       Step = "UpdatingKubelet"
 	StepVerifyingKubelet      Step = "VerifyingKubelet"
 	StepCompleted             Step = "Completed"
 )
+
+// Admitted is true while an operation holds a place in the disruption budget.
+func (s Step) Admitted() bool { return s != "" && s != StepPending && s != StepCompleted }
 
 // ChangesHost is true from the moment at which the work on a node can no longer be called off, until it is done.
 func (s Step) ChangesHost() bool {
@@ -86,8 +94,8 @@ type ShturvalNodeOperationStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
-	// VerifyingKubelet or Completed.
+	// step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
+	// UpdatingKubelet, VerifyingKubelet or Completed.
 	// +optional
 	Step Step `json:"step,omitempty"`
 
@@ -112,21 +120,12 @@ type ShturvalNodeOperationStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Blockers []DrainBlocker `json:"blockers,omitempty"`
-}
 
-// DrainBlocker is a pod that is still on a node that is being drained.
-type DrainBlocker struct {
-	// namespace is the pod's namespace.
-	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace"`
-
-	// name is the pod's name.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-
-	// cause says why it is still there.
-	// +kubebuilder:validation:MaxLength=4096
-	Cause string `json:"cause"`
+	// drainNotes lists the workloads that were not isolated, and why.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	DrainNotes []DrainNote `json:"drainNotes,omitempty"`
 }
 
 // ShturvalNodeOperationList is a list of operations.

@@ -43,6 +43,10 @@ const (
 	ReasonBudgetExhausted       = "BudgetExhausted"
 	ReasonSeveralBudgets        = "SeveralBudgets"
 	ReasonNoController          = "NoController"
+	ReasonLocalData             = "LocalData"
+	ReasonIsolationRequired     = "IsolationRequired"
+	ReasonSolvedByIsolation     = "SolvedByIsolation"
+	ReasonNodeInMaintenance     = "NodeInMaintenance"
 	ReasonRemovedAPIInUse       = "RemovedAPIInUse"
 	ReasonRemovedAPIInManifest  = "RemovedAPIInManifest"
 	ReasonHelmReleasePending    = "HelmReleasePending"
@@ -120,7 +124,13 @@ type Check struct {
 	// +kubebuilder:validation:MaxItems=10
 	Problems []Problem `json:"problems,omitempty"`
 
-	// omitted is the number of problems that are not listed.
+	// notes lists what is worth knowing and blocks nothing, such as data that a drain loses. A status holds the first ten.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Notes []Problem `json:"notes,omitempty"`
+
+	// omitted is the number of problems and notes that are not listed.
 	// +optional
 	Omitted int `json:"omitted,omitempty"`
 }

@@ -42,6 +42,7 @@ func TestCRDs(t *testing.T) {
 	t.Run("channel fields", s.testChannelFields)
 	t.Run("controls", s.testControls)
 	t.Run("schedule", s.testSchedule)
+	t.Run("pool", s.testPool)
 	t.Run("operation", s.testOperation)
 }
 

@@ -125,18 +125,6 @@ type NodeSettings struct {
 	Soak *metav1.Duration `json:"soak,omitempty"`
 }
 
-// DrainSettings says how nodes are drained.
-type DrainSettings struct {
-	// timeout is how long a drain may take before the update fails and names what blocks it.
-	// Nothing is forced, and the update goes on once the pods have left. Defaults to 30m.
-	// +optional
-	// +kubebuilder:default="30m"
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
-	Timeout *metav1.Duration `json:"timeout,omitempty"`
-}
-
 // KubeadmSettings holds settings for every run of "kubeadm upgrade".
 type KubeadmSettings struct {
 	// patchesDir is a folder on every node with kubeadm patches, such as "/etc/kubernetes/patches".

@@ -12,7 +12,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/shturval-updater/shturval-updater/controllers/isolation"
 	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
+	"github.com/shturval-updater/shturval-updater/controllers/nodepool"
 	"github.com/shturval-updater/shturval-updater/controllers/seed"
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
@@ -62,7 +64,11 @@ func run(healthAddress string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m), nodeoperation.Setup(m)); err != nil {
+	err = errors.Join(
+		seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m),
+		nodepool.Setup(m), nodeoperation.Setup(m), isolation.Setup(m),
+	)
+	if err != nil {
 		return err
 	}
 	return m.Start(ctx)

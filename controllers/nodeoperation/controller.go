@@ -1,4 +1,4 @@
-// Package nodeoperation admits ShturvalNodeOperations one at a time, and takes each node through its steps.
+// Package nodeoperation admits ShturvalNodeOperations within the disruption budget, and takes each node through its steps.
 package nodeoperation
 
 import (
@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,20 +15,20 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
-	finalizer   = "update.shturval.dev/undo"
-	maxBlockers = 20 // the bound in the CRD
+	finalizer = "update.shturval.dev/undo"
+	workers   = 16
 
 	poll        = time.Second
 	stalledPoll = 5 * time.Second
@@ -35,15 +36,15 @@ const (
 
 type reconciler struct {
 	*manager.Manager
-	client  client.Client
-	drainer drain.Drainer
+	client client.Client
+	// admitting only spares conflicts. What makes admission safe is the budget's ledger.
+	admitting sync.Mutex
 }
 
-// Setup adds the controller to a manager. It has one worker, which is what makes admission safe:
-// each decision sees the status that the one before it wrote.
+// Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{Manager: m, client: m.GetClient(), drainer: drain.Drainer{Client: m.Clientset.CoreV1()}}
-	return ctrl.NewControllerManagedBy(m).
+	r := &reconciler{Manager: m, client: m.GetClient()}
+	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).
 		Complete(reconcile.AsReconciler(r.client, r))
@@ -53,7 +54,10 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 	if op.DeletionTimestamp != nil {
 		return r.release(ctx, op)
 	}
-	if op.Status.Step == v1.StepCompleted {
+	// The update removes its own operations, once it has seen them complete.
+	if op.Status.Step == v1.StepCompleted && op.Spec.Reason == v1.OperationMaintenance {
+		return ctrl.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, op, client.Preconditions{UID: &op.UID}))
+	} else if op.Status.Step == v1.StepCompleted {
 		return ctrl.Result{}, nil
 	}
 	if controllerutil.AddFinalizer(op, finalizer) {
@@ -76,8 +80,11 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 	} else if op.Status.Step != before.Step {
 		return ctrl.Result{RequeueAfter: time.Millisecond}, nil
 	}
-	if outcome.IsStalled() {
+	switch {
+	case outcome.IsStalled(), outcome.IsReady():
 		return ctrl.Result{RequeueAfter: stalledPoll}, nil
+	case op.Status.Step == v1.StepDraining:
+		return ctrl.Result{RequeueAfter: drainPoll(r.Clock.Since(op.Status.StepStartTime.Time))}, nil
 	}
 	return ctrl.Result{RequeueAfter: poll}, nil
 }
@@ -94,9 +101,10 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		return report.Outcome{}, err
 	}
 	if s.step == v1.StepDraining {
-		if s.blockers, err = r.drain(ctx, op); err != nil {
+		if s.drained, err = r.drain(ctx, op, s); err != nil {
 			return report.Outcome{}, err
 		}
+		s.stepStart = op.Status.StepStartTime.Time
 	}
 	d := next(s)
 	if d.createPod {
@@ -105,21 +113,6 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		}
 	}
 	return r.apply(ctx, op, d)
-}
-
-func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation) ([]v1.DrainBlocker, error) {
-	cordoned, err := r.drainer.Cordon(ctx, op.Spec.NodeName)
-	if err != nil {
-		return nil, err
-	}
-	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
-	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
-		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
-	}
-	op.Status.Cordoned = cordoned != drain.ByAdministrator
-	blockers, err := r.drainer.Pass(ctx, op.Spec.NodeName, op.Status.StepStartTime.Time)
-	op.Status.Blockers = blockers[:min(len(blockers), maxBlockers)]
-	return blockers, err
 }
 
 func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s situation) error {

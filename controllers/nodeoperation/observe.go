@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/record"
@@ -22,46 +23,65 @@ var (
 	errNodeGone  = errors.New("node gone")
 )
 
-func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (situation, nodepod.Template, error) {
+func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (s situation, template nodepod.Template, err error) {
 	u := &v1.ShturvalUpdate{}
-	rec, err := record.Load(ctx, r.client)
-	if err != nil {
-		return situation{}, nodepod.Template{}, err
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
+		return s, template, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
-	template, err := r.rollout(ctx, u, rec, op.Status.Step)
-	if err != nil {
-		return situation{}, template, err
-	}
-	template.Rollout.Cluster = template.Rollout.Without(rec.LeftOut)
-	node, found := template.Rollout.Node(op.Spec.NodeName)
-	if !found || node.UID != op.Spec.NodeUID {
-		return situation{}, template, errNodeGone
-	}
-	s := situation{
-		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time,
-		timeout: u.Spec.Nodes.Timeout.Duration, drainTimeout: u.Spec.Drain.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration,
-		rollout: template.Rollout, node: node, noSnapshot: u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target()),
+	s = situation{
+		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, maintenance: op.Spec.Reason == v1.OperationMaintenance,
+		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain,
 	}
 	if since := op.Status.HealthySince; since != nil {
 		s.healthySince = since.Time
 	}
-	if s.step == v1.StepPending {
-		s.rival, err = r.rival(ctx, op)
+	if s.maintenance {
+		err = r.observeNode(ctx, op, &s)
 	} else {
+		template, err = r.observeUpdate(ctx, op, u, &s)
+	}
+	switch {
+	case err != nil:
+	case s.node.UID != op.Spec.NodeUID:
+		err = errNodeGone
+	case s.step == v1.StepPending:
+		s.obstacle, err = r.claim(ctx, op, s)
+	case s.step != v1.StepDraining && s.step != v1.StepDrained:
 		s.pod, err = r.podState(ctx, op)
 	}
 	return s, template, err
 }
 
-// rollout reads the update into u. All that will run on the host comes from the verified release of its hop.
-func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record, step v1.Step) (nodepod.Template, error) {
-	err := r.client.Get(ctx, manager.TheOne.NamespacedName, u)
-	if apierrors.IsNotFound(err) || !rec.UpdatingNodes(step) {
+// observeNode goes past the cache, which may not show our own cordon yet.
+func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperation, s *situation) error {
+	node := &corev1.Node{}
+	if err := r.Direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read node %s: %w", op.Name, err)
+	}
+	s.node = kubeadm.Describe(node)
+	return nil
+}
+
+func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, u *v1.ShturvalUpdate, s *situation) (nodepod.Template, error) {
+	rec, err := record.Load(ctx, r.client)
+	if err != nil {
+		return nodepod.Template{}, err
+	}
+	if !rec.UpdatingNodes(s.step) {
 		return nodepod.Template{}, errNoRollout
 	}
+	template, err := r.rollout(ctx, u, rec)
 	if err != nil {
-		return nodepod.Template{}, fmt.Errorf("read the ShturvalUpdate: %w", err)
+		return template, err
 	}
+	template.Rollout.Cluster = template.Rollout.Without(rec.LeftOut)
+	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, rec.LeftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
+	s.node, _ = s.rollout.Node(op.Name)
+	return template, nil
+}
+
+// rollout takes all that will run on the host from the verified release of the hop.
+func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (nodepod.Template, error) {
 	src, err := source.Open(ctx, r.client)
 	if err != nil {
 		return nodepod.Template{}, err
@@ -76,19 +96,6 @@ func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, rec *rec
 		return nodepod.Template{}, errNoRollout
 	}
 	return r.NodePods(ctx, u, src.Spec, release.Kubernetes)
-}
-
-func (r *reconciler) rival(ctx context.Context, op *v1.ShturvalNodeOperation) (string, error) {
-	var all v1.ShturvalNodeOperationList
-	if err := r.client.List(ctx, &all, client.InNamespace(v1.Namespace)); err != nil {
-		return "", fmt.Errorf("list operations: %w", err)
-	}
-	for _, other := range all.Items {
-		if step := other.Status.Step; other.Name != op.Name && step != "" && step != v1.StepPending && step != v1.StepCompleted {
-			return other.Name, nil
-		}
-	}
-	return "", nil
 }
 
 func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation) (nodepod.State, error) {

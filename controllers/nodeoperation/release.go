@@ -22,14 +22,15 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		return ctrl.Result{}, nil
 	}
 	busy, err := r.hostBusy(ctx, op)
+	if err == nil && !busy {
+		err = r.undo(ctx, op)
+	}
+	// A growing backoff would leave the node cordoned long after the API server is back.
 	if err != nil {
-		return ctrl.Result{}, err
+		ctrl.LoggerFrom(ctx).Info("The operation has to be undone again", "error", err.Error())
 	}
-	if busy {
+	if err != nil || busy {
 		return ctrl.Result{RequeueAfter: poll}, nil
-	}
-	if err := r.undo(ctx, op); err != nil {
-		return ctrl.Result{}, err
 	}
 	controllerutil.RemoveFinalizer(op, finalizer)
 	return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, op))
@@ -48,7 +49,7 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
 }
 
-// undo removes our pods and our cordon.
+// undo removes our pods, ends our isolations, and lifts our cordon.
 func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) error {
 	if err := r.deletePod(ctx, op, actionOf(op)); err != nil {
 		return err
@@ -58,7 +59,10 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) err
 			return err
 		}
 	}
-	if err := r.drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
+	if err := r.Drainer.Release(ctx, op.Name, r.Clock.Now()); err != nil {
+		return err
+	}
+	if err := r.Drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
 		return err
 	}
 	op.Status.Cordoned = false

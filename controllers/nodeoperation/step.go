@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -18,16 +19,19 @@ type situation struct {
 	stepStart    time.Time
 	healthySince time.Time
 
-	timeout, drainTimeout, soak time.Duration
+	timeout, soak time.Duration
+	drainSettings v1.DrainSettings
 
-	rollout kubeadm.Rollout
-	node    kubeadm.Node
-	// noSnapshot is true where the administrator has waived the snapshot of etcd.
+	node        kubeadm.Node
+	maintenance bool
+	// rollout, leftOut and noSnapshot belong to an update. The last two come from waivers.
+	rollout    kubeadm.Rollout
+	leftOut    []string
 	noSnapshot bool
-	// rival is another operation that has been admitted and has not completed.
-	rival    string
+
+	obstacle budget.Wait
 	pod      nodepod.State
-	blockers []v1.DrainBlocker
+	drained  drained
 }
 
 // decision is the step to be in, and what to do about the node pod.
@@ -52,6 +56,8 @@ func next(s situation) decision {
 		return s.verify(kubeadm.ControlPlaneWork)
 	case v1.StepDraining:
 		return s.drain()
+	case v1.StepDrained:
+		return s.hold()
 	case v1.StepUpdatingKubelet:
 		return s.runTask(kubeadm.KubeletWork, v1.StepVerifyingKubelet)
 	case v1.StepVerifyingKubelet:
@@ -59,43 +65,6 @@ func next(s situation) decision {
 	default:
 		return s.admit()
 	}
-}
-
-func (s situation) admit() decision {
-	work, obstacle := s.rollout.Work(s.node), s.rollout.Obstacle(s.node)
-	if s.rival != "" {
-		obstacle = fmt.Sprintf("node %s is being worked on", s.rival)
-	}
-	switch {
-	case work == kubeadm.NoWork:
-		return s.enter(v1.StepCompleted)
-	case obstacle != "":
-		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, obstacle))
-		if s.rival == "" && s.overdue(s.timeout) {
-			outcome = report.Stalled(v1.ReasonNodeNotReady, outcome.Message+"; mend or remove that node, and the update goes on")
-		}
-		return decision{step: v1.StepPending, outcome: outcome}
-	case work == kubeadm.ControlPlaneWork:
-		return s.enter(v1.StepSavingSnapshot)
-	default:
-		return s.enter(v1.StepDraining)
-	}
-}
-
-func (s situation) drain() decision {
-	if len(s.blockers) == 0 {
-		return s.enter(v1.StepUpdatingKubelet)
-	}
-	first := s.blockers[0]
-	blocker := fmt.Sprintf("pod %s/%s %s", first.Namespace, first.Name, strings.TrimSuffix(first.Cause, "."))
-	if more := len(s.blockers) - 1; more > 0 {
-		blocker += fmt.Sprintf(" (and %d more)", more)
-	}
-	if s.overdue(s.drainTimeout) {
-		return s.stall(v1.ReasonDrainBlocked, fmt.Sprintf("Node %s is not drained after %s: %s. Nothing is forced; the update goes on once the pods can leave",
-			s.node.Name, s.drainTimeout, blocker))
-	}
-	return s.wait(blocker)
 }
 
 func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
@@ -147,7 +116,10 @@ func (s situation) overdue(limit time.Duration) bool { return s.now.Sub(s.stepSt
 
 func (s situation) enter(step v1.Step) decision {
 	s.step = step
-	if step == v1.StepCompleted {
+	if step == v1.StepDrained {
+		s.node.Cordoned = true
+		return s.hold()
+	} else if step == v1.StepCompleted {
 		return decision{step: step, outcome: report.Ready(v1.ReasonCompleted, fmt.Sprintf("Node %s is done", s.node.Name))}
 	}
 	return s.wait("")

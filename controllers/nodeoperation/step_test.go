@@ -1,6 +1,7 @@
 package nodeoperation
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
@@ -25,7 +28,7 @@ func at(step v1.Step, changes ...func(*situation)) situation {
 		{Name: "worker", Ready: true, Kubelet: old},
 	}}
 	s := situation{
-		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drainTimeout: time.Hour, soak: time.Minute,
+		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drained: drained{Options: drain.Options{Timeout: time.Hour}}, soak: time.Minute,
 		rollout: kubeadm.Rollout{Cluster: cluster, Target: target}, node: cluster.Nodes[1],
 	}
 	controlPlaneOn(target)(&s)
@@ -37,6 +40,7 @@ func at(step v1.Step, changes ...func(*situation)) situation {
 		change(&s)
 	}
 	s.node, _ = cluster.Node(s.node.Name)
+	s.obstacle.Why = cmp.Or(s.rollout.Obstacle(s.node), s.obstacle.Why)
 	return s
 }
 
@@ -55,12 +59,16 @@ func pod(phase nodepod.Phase, message string) func(*situation) {
 }
 
 func onCP(s *situation)       { s.node = s.rollout.Nodes[0] }
-func cpDown(s *situation)     { s.rollout.Nodes[0].Ready = false }
+func cpDown(s *situation)     { s.obstacle.Why = "node cp is not Ready" }
 func workerDown(s *situation) { s.rollout.Nodes[1].Ready = false }
 func updated(s *situation)    { s.rollout.Nodes[1].Kubelet = target }
-func rival(s *situation)      { s.rival = "cp" }
+func rival(s *situation)      { s.obstacle = budget.Wait{Why: "node cp is being worked on", Passing: true} }
 func blocked(s *situation) {
-	s.blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
+	s.drained.Blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
+}
+
+func forced(leaving bool) func(*situation) {
+	return func(s *situation) { s.drained.Force, s.drained.Leaving = true, leaving }
 }
 
 func TestNext(t *testing.T) {
@@ -85,10 +93,11 @@ func TestNext(t *testing.T) {
 		{"another node is down", at(pending, cpDown), pending, "", "cp is not Ready"},
 		{"another node stays down", at(pending, cpDown, deadline), pending, v1.ReasonNodeNotReady, "cp is not Ready"},
 		{"it came back late", at(pending, deadline), draining, "", ""},
-		{"the node that is down may go", at(pending, workerDown), draining, "", ""},
 
 		{"a drain has its own timeout", at(draining, blocked, deadline), draining, "", "pod shop/db-0 cannot be evicted (and 1 more)"},
 		{"a drain is blocked", at(draining, blocked, after(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
+		{"forced pods get their grace", at(draining, blocked, after(time.Hour), forced(true)), draining, "", "shop/db-0"},
+		{"even force is refused", at(draining, blocked, after(time.Hour), forced(false)), draining, v1.ReasonDrainBlocked, "even by force"},
 		{"a late drain goes on", at(draining, after(2*time.Hour)), updating, "", ""},
 
 		{"a pod that cannot start", at(updating, pod(nodepod.Running, "ErrImagePull")), updating, "", "ErrImagePull"},

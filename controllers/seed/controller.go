@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
@@ -36,13 +35,9 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	atStart := source.Func(func(_ context.Context, q queue) error {
-		q.Add(manager.TheOne)
-		return nil
-	})
 	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.TheOne, grace) }}
 	return ctrl.NewControllerManagedBy(m).Named("seed").
-		WatchesRawSource(atStart).
+		WatchesRawSource(manager.AtStart).
 		Watches(&corev1.ConfigMap{}, afterDeletion).
 		Watches(&v1.ShturvalUpdate{}, afterDeletion).
 		Watches(&v1.ShturvalUpdateChannel{}, afterDeletion).

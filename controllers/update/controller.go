@@ -67,6 +67,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne).
+		Watches(&corev1.Node{}, manager.EnqueueTheOne, builder.WithPredicates(manager.NodeChanged)).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
 		Owns(&corev1.Pod{}).
 		WatchesRawSource(source.Channel(jobEnded, manager.EnqueueTheOne)).

@@ -2,6 +2,7 @@ package update
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,11 +52,15 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, spareHosts bo
 			stage.Message = "Stopped halfway"
 		}
 	}
-	operations, err := r.operations(ctx, rec)
-	if err != nil {
-		return h, err
+	var operations v1.ShturvalNodeOperationList
+	if err := r.client.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
+		return h, fmt.Errorf("list node operations: %w", err)
 	}
-	for _, op := range operations {
+	noteSnapshots(rec, operations.Items)
+	for _, op := range operations.Items {
+		if !ours(op) {
+			continue
+		}
 		h.busy = append(h.busy, "node "+op.Name)
 		switch outcome := report.Of(op.Status.Conditions); {
 		case op.DeletionTimestamp != nil:
@@ -71,7 +76,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, spareHosts bo
 		}
 	}
 	h.busy = slices.Concat(h.busy, r.jobs.Running())
-	return h, r.deletePreparePods(ctx)
+	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.Steer(ctx, nil))
 }
 
 // countNodes counts afresh, as a host may have finished since the halt, and words the result.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -23,7 +24,7 @@ func workers(kubelets ...string) kubeadm.Rollout {
 }
 
 func operation(node string, step v1.Step, outcome report.Outcome) []v1.ShturvalNodeOperation {
-	op := v1.ShturvalNodeOperation{ObjectMeta: metav1.ObjectMeta{Name: node}, Status: v1.ShturvalNodeOperationStatus{Step: step}}
+	op := v1.ShturvalNodeOperation{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: v1.ShturvalNodeOperationSpec{Reason: v1.OperationUpdate}, Status: v1.ShturvalNodeOperationStatus{Step: step}}
 	outcome.Set(&op.Status.Conditions, 1, metav1.NewTime(noon))
 	return []v1.ShturvalNodeOperation{op}
 }
@@ -31,6 +32,8 @@ func operation(node string, step v1.Step, outcome report.Outcome) []v1.ShturvalN
 func TestNextNodeStep(t *testing.T) {
 	untouched, halfway, done, down := workers("1.33.4", "1.33.4"), workers("1.34.3", "1.33.4"), workers("1.34.3", "1.34.5"), workers("1.34.3", "1.34.3")
 	down.Nodes[1].Ready = false
+	controlPlaneFirst := workers("1.33.4", "1.33.4")
+	controlPlaneFirst.Nodes[0].ControlPlane = true
 	working, stalled := report.Working("Any", "at work"), report.Stalled(v1.ReasonNodeTimedOut, "timed out")
 	deleted := operation("a", v1.StepUpdatingKubelet, stalled)
 	deleted[0].DeletionTimestamp = new(metav1.NewTime(noon))
@@ -47,27 +50,28 @@ func TestNextNodeStep(t *testing.T) {
 		{"a soak holds the next node", halfway, operation("a", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
 		{"a failure holds the next node", halfway, operation("a", v1.StepVerifyingKubelet, stalled), v1.StageFailed, "timed out", ""},
 		{"a deleted operation undoes its work first", untouched, deleted, v1.StageRunning, "a is next", ""},
-		{"a completed one goes first", halfway, operation("a", v1.StepCompleted, working), v1.StageRunning, "b is next", "remove a"},
+		{"the next starts as one completes", halfway, operation("a", v1.StepCompleted, working), v1.StageRunning, "b is next", "remove a start b"},
 		{"the second node", halfway, nil, v1.StageRunning, "b is next", "start b"},
-		{"one waits out of turn", untouched, operation("b", v1.StepPending, stalled), v1.StageRunning, "a is next", "remove b"},
+		{"one waits out of turn", controlPlaneFirst, operation("b", v1.StepPending, stalled), v1.StageRunning, "a is next", "remove b start a"},
 		{"one waits in turn, too long", untouched, operation("a", v1.StepPending, stalled), v1.StageFailed, "timed out", ""},
 		{
 			"a failure is not hidden", untouched, slices.Concat(operation("b", v1.StepDraining, stalled), operation("a", v1.StepPending, working)),
-			v1.StageFailed, "timed out", "",
+			v1.StageFailed, "timed out", "remove a",
 		},
 		{"the last soak", done, operation("b", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
 		{"the last operation", done, operation("b", v1.StepCompleted, working), v1.StageRunning, "Finishing node b", "remove b"},
 		{"the last node is down", down, nil, v1.StageRunning, "b is not Ready", ""},
 		{"done", done, nil, v1.StageCompleted, "1.34.3", ""},
 	} {
-		step, does := nextNodeStep(tt.rollout, tt.operations), ""
+		view := budget.View{Operations: tt.operations, Nodes: tt.rollout.Nodes}
+		step, does := nextNodeStep(tt.rollout, tt.operations, view.Budget(nil)), ""
 		for _, op := range step.remove {
-			does += "remove " + op.Name
+			does += " remove " + op.Name
 		}
-		if step.start != nil {
-			does += "start " + step.start.Name
+		for _, n := range step.start {
+			does += " start " + n.Name
 		}
-		if step.state != tt.state || !strings.Contains(step.message, tt.words) || does != tt.does {
+		if step.state != tt.state || !strings.Contains(step.message, tt.words) || strings.TrimSpace(does) != tt.does {
 			t.Errorf("%s: got %+v and %q; want %s with %q, and %q", tt.name, step.progress, does, tt.state, tt.words, tt.does)
 		}
 	}

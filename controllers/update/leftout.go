@@ -9,12 +9,16 @@ import (
 )
 
 // noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
-// are down when the spec is first seen, so one that fails later still stops the rollout. One that comes back takes part again.
+// are down or in maintenance when the spec is first seen, so one that fails later still stops the rollout. One that comes back takes part again.
 func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
 	var names []string
 	for _, n := range nodes {
-		inWork := slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && op.Status.Step.ChangesHost() })
-		if !n.Ready && !n.ControlPlane && !inWork && (rec.LeftOutAt != u.Generation || slices.Contains(rec.LeftOut, n.Name)) {
+		var op v1.ShturvalNodeOperation
+		if i := slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name }); i >= 0 {
+			op = operations[i]
+		}
+		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Spec.Reason == v1.OperationMaintenance
+		if out && !n.ControlPlane && (rec.LeftOutAt != u.Generation || slices.Contains(rec.LeftOut, n.Name)) {
 			names = append(names, n.Name)
 		}
 	}

@@ -7,15 +7,16 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kinds"
 )
 
 const (
@@ -65,16 +66,19 @@ func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	// The API server paces its clients itself, and its warnings are not about what the user has typed.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	log.SetLogger(logr.Discard())
-	kinds := runtime.NewScheme()
-	if err := v1.AddToScheme(kinds); err != nil {
+	known, err := kinds.Scheme()
+	if err != nil {
 		return cluster{}, err
 	}
-	// The kinds are known, so no discovery is needed.
+	// These kinds are known, so no discovery is needed.
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for kind := range kinds.KnownTypes(v1.GroupVersion) {
+	for kind := range known.KnownTypes(v1.GroupVersion) {
 		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
-	c, err := client.New(config, client.Options{Scheme: kinds, Mapper: mapper})
+	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace} {
+		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), scope)
+	}
+	c, err := client.New(config, client.Options{Scheme: known, Mapper: mapper})
 	return cluster{Client: c, config: config}, err
 }
 

@@ -33,6 +33,8 @@ func newRootCommand() *cobra.Command {
 		newMirrorCommand(),
 		newUpdateCommand(),
 		newScheduleCommand(),
+		newNodeCommand(),
+		newPoolCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -13,12 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/internal/planview"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
@@ -86,18 +84,11 @@ func (c cluster) plan(ctx context.Context, version string, waive waivers) (*pref
 }
 
 // equip gives the checks their clients, and tells them of the updater if the user may see that.
-func (c cluster) equip(ctx context.Context, in *preflight.Input) error {
-	known, err := kinds.Scheme()
-	if err != nil {
-		return err
-	}
-	if in.Client, err = client.New(c.config, client.Options{Scheme: known}); err != nil {
-		return err
-	}
+func (c cluster) equip(ctx context.Context, in *preflight.Input) (err error) {
 	if in.Clientset, err = kubernetes.NewForConfig(c.config); err != nil {
 		return err
 	}
-	in.Config, in.Helm = c.config, helm.Client{Config: c.config, Kube: in.Client, Log: slog.DiscardHandler}
+	in.Config, in.Client, in.Helm = c.config, c.Client, helm.Client{Config: c.config, Log: slog.DiscardHandler}
 	if deployment, err := in.Clientset.AppsV1().Deployments(v1.Namespace).Get(ctx, v1.Name, metav1.GetOptions{}); err == nil {
 		in.Updater = preflight.UpdaterOf(deployment)
 	}

@@ -38,7 +38,7 @@ func (d Drainer) Cordon(ctx context.Context, name string) (Cordoned, error) {
 		default:
 			result = ByAdministrator
 		}
-		return result == Now
+		return setTaint(node, drainingTaint, true) || result == Now
 	})
 	if err != nil {
 		return result, fmt.Errorf("cordon node %s: %w", name, err)
@@ -49,8 +49,8 @@ func (d Drainer) Cordon(ctx context.Context, name string) (Cordoned, error) {
 // Uncordon undoes our own cordon, if there is one.
 func (d Drainer) Uncordon(ctx context.Context, name string) error {
 	err := d.patchNode(ctx, name, func(node *corev1.Node) bool {
-		if !metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) {
-			return false
+		if tainted := setTaint(node, drainingTaint, false); !metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) {
+			return tainted
 		}
 		node.Spec.Unschedulable = false
 		delete(node.Annotations, cordonAnnotation)
@@ -64,7 +64,7 @@ func (d Drainer) Uncordon(ctx context.Context, name string) error {
 
 func (d Drainer) patchNode(ctx context.Context, name string, change func(*corev1.Node) bool) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		node, err := d.Client.Nodes().Get(ctx, name, metav1.GetOptions{})
+		node, err := d.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (d Drainer) patchNode(ctx context.Context, name string, change func(*corev1
 		if err != nil {
 			return err
 		}
-		_, err = d.Client.Nodes().Patch(ctx, name, patch.Type(), data, metav1.PatchOptions{})
+		_, err = d.client.CoreV1().Nodes().Patch(ctx, name, patch.Type(), data, metav1.PatchOptions{})
 		return err
 	})
 }

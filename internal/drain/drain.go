@@ -1,112 +1,101 @@
-// Package drain empties a node through the eviction API, one non-blocking pass at a time.
-// It keeps no state: each pass lists the node's pods afresh.
+// Package drain empties a node without costing applications any capacity, one non-blocking pass at a time.
+//
+// A Deployment's pod is first isolated: without its pod-template-hash label it leaves its ReplicaSet, which starts
+// a replacement, and stays in its Services. It is evicted once that replacement is available. Other pods are evicted
+// as usual. Each pass reads the cluster afresh, and what it must remember is on the pods and in the notes.
 package drain
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
-	evictionsInFlight = 8
-	evictionTimeout   = 15 * time.Second
+	podsInFlight = 8
+	lockCount    = 256
 )
 
-// Drainer drains nodes.
+// Drainer drains nodes. All drains of a cluster must share one, which is safe for concurrent use.
 type Drainer struct {
-	Client corev1client.CoreV1Interface
+	client kubernetes.Interface
+	cache  client.Reader
+	locks  keymutex.KeyMutex
 }
 
-// Pass asks once for the eviction of each pod that must leave a node that was cordoned at the given time.
-// It returns the pods that are still there, those that refuse to leave first. None means that the node is drained.
-func (d Drainer) Pass(ctx context.Context, node string, cordoned time.Time) ([]v1.DrainBlocker, error) {
-	list, err := d.Client.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
-	})
+// New returns a Drainer. Its reader of nodes may be cached.
+func New(c kubernetes.Interface, nodes client.Reader) Drainer {
+	return Drainer{client: c, cache: nodes, locks: keymutex.NewHashed(lockCount)}
+}
+
+// Job is one drain, at one moment.
+type Job struct {
+	Options
+	Node string
+	ID   types.UID
+	// Started is when the node was cordoned.
+	Started, Now time.Time
+	// Notes are those of the pass before.
+	Notes []v1.DrainNote
+	// OnNote, if set, learns of each new note, with a pod that it is about.
+	OnNote func(*corev1.Pod, v1.DrainNote)
+}
+
+// Result is what a pass leaves.
+type Result struct {
+	// Blockers are the pods that are still there, those that refuse to leave first. None means that the node is drained.
+	Blockers []v1.DrainBlocker
+	// Leaving is true if all of them are shutting down.
+	Leaving bool
+	Notes   []v1.DrainNote
+}
+
+// Pass moves each pod that must leave a cordoned node one step on. Its notes count even if it fails.
+func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
+	job.Notes = slices.Clone(job.Notes)
+	p := &pass{Job: job, reader: d.look(ctx)}
+	pods, verdicts, err := p.survey(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the pods of node %s: %w", node, err)
+		return Result{Notes: p.Notes}, err
 	}
-	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return stays(&p, cordoned) })
-	// While the drain cannot finish anyway, evicting the others would cost capacity for nothing.
-	if blockers := unmanaged(pods); len(blockers) > 0 {
-		return blockers, nil
-	}
-	blockers := make([]v1.DrainBlocker, len(pods))
+	outcomes := make([]outcome, len(pods))
 	var group errgroup.Group
-	group.SetLimit(evictionsInFlight)
+	group.SetLimit(podsInFlight)
 	for i := range pods {
 		group.Go(func() error {
-			blockers[i] = blocker(&pods[i], d.evict(ctx, &pods[i]))
+			outcomes[i] = p.step(ctx, &pods[i], verdicts[i])
+			outcomes[i].pod = &pods[i]
 			return nil
 		})
 	}
 	err = group.Wait()
-	slices.SortStableFunc(blockers, func(a, b v1.DrainBlocker) int { return cmp.Compare(leavingRank(a), leavingRank(b)) })
-	return blockers, err
-}
-
-const causeLeaving = "is shutting down"
-
-func leavingRank(b v1.DrainBlocker) int {
-	if b.Cause == causeLeaving {
-		return 1
-	}
-	return 0
-}
-
-// evict returns why the pod is still there. It sets no grace period, so the pod's own applies.
-func (d Drainer) evict(ctx context.Context, pod *corev1.Pod) string {
-	if pod.DeletionTimestamp != nil {
-		if len(pod.Finalizers) > 0 {
-			return fmt.Sprintf("%s, and waits for the finalizers %s", causeLeaving, report.Names(pod.Finalizers))
-		}
-		return causeLeaving
-	}
-	eviction := &policyv1.Eviction{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		// A StatefulSet's pod may be back under the same name, on another node.
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-	}
-	// By default the client would sleep through ten Retry-After answers.
-	err := d.Client.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		MaxRetries(0).Timeout(evictionTimeout).Body(eviction).Do(ctx).Error()
-	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return causeLeaving
-	}
-	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		return "cannot be evicted: " + cause.Message
-	}
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return "cannot be evicted: " + status.ErrStatus.Message
-	}
-	return "cannot be evicted: " + err.Error()
-}
-
-func unmanaged(pods []corev1.Pod) []v1.DrainBlocker {
-	var blockers []v1.DrainBlocker
-	for i := range pods {
-		if pod := &pods[i]; pod.DeletionTimestamp == nil && metav1.GetControllerOf(pod) == nil {
-			blockers = append(blockers, blocker(pod, "has no controller, so nothing would replace it; move or delete it"))
+	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.rank, b.rank) })
+	result := Result{Notes: p.Notes, Leaving: len(outcomes) == 0 || outcomes[0].rank >= rankLeaving}
+	for _, o := range outcomes {
+		if o.rank != rankGone {
+			result.Blockers = append(result.Blockers, v1.DrainBlocker{Namespace: o.pod.Namespace, Name: o.pod.Name, Cause: report.Clip(o.cause)})
 		}
 	}
-	return blockers
+	return result, err
 }
 
-func blocker(pod *corev1.Pod, cause string) v1.DrainBlocker {
-	return v1.DrainBlocker{Namespace: pod.Namespace, Name: pod.Name, Cause: report.Clip(cause)}
+func (d Drainer) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := d.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods of node %s: %w", node, err)
+	}
+	return list.Items, nil
 }

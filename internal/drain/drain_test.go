@@ -21,12 +21,17 @@ type cluster struct {
 }
 
 func TestDrainer(t *testing.T) {
+	t.Parallel()
 	server := sandbox.StartAPIServer(t)
 	api, err := client.New(server.Config, client.Options{})
 	ok(t, err)
 	ok(t, api.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
-	c := cluster{api, Drainer{Client: server.Client.CoreV1()}}
+	c := cluster{api, New(server.Client, api)}
+	for _, name := range []string{"a", "b", "c", "e"} {
+		ok(t, api.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	}
 	t.Run("a pod gets its own grace period", c.testGracePeriod)
+	t.Run("or the one that is set", c.testSetGracePeriod)
 	t.Run("a budget holds and is named", c.testBudget)
 	t.Run("a pod without a controller stops all evictions", c.testUnmanaged)
 	t.Run("a pod that is back under its name is spared", c.testNamesake)
@@ -67,7 +72,8 @@ func (c cluster) evicted(t *testing.T, pod *corev1.Pod) bool {
 // wantPass takes the start of each blocker's name and cause.
 func (c cluster) wantPass(t *testing.T, node string, want ...string) {
 	t.Helper()
-	blockers, err := c.Pass(t.Context(), node, time.Now())
+	result, err := c.Pass(t.Context(), Job{Node: node, Started: time.Now(), Now: time.Now()})
+	blockers := result.Blockers
 	if err != nil || len(blockers) != len(want) {
 		t.Fatalf("Pass() = %v, %v; want %q", blockers, err, want)
 	}
@@ -91,6 +97,14 @@ func (c cluster) testGracePeriod(t *testing.T) {
 	}
 	c.remove(t, slow)
 	c.wantPass(t, "a")
+}
+
+func (c cluster) testSetGracePeriod(t *testing.T) {
+	pod := c.run(t, "e", "hurried", controlledBy("ReplicaSet"))
+	_, err := c.Pass(t.Context(), Job{Node: "e", Started: time.Now(), Now: time.Now(), Options: Options{GracePeriod: time.Minute}})
+	if ok(t, err); !c.evicted(t, pod) || *pod.DeletionGracePeriodSeconds != 60 {
+		t.Errorf("the pod is to end at %v, want it to get 60 seconds", pod.DeletionTimestamp)
+	}
 }
 
 func (c cluster) testBudget(t *testing.T) {
@@ -117,7 +131,7 @@ func (c cluster) testBudget(t *testing.T) {
 
 func (c cluster) testUnmanaged(t *testing.T) {
 	bare, managed := c.run(t, "c", "bare", nil), c.run(t, "c", "managed", controlledBy("ReplicaSet"))
-	c.wantPass(t, "c", "bare has no controller")
+	c.wantPass(t, "c", "bare has no controller", "managed waits until")
 	if c.evicted(t, bare) || c.evicted(t, managed) {
 		t.Error("a pod was evicted although the drain cannot finish")
 	}
@@ -129,7 +143,7 @@ func (c cluster) testNamesake(t *testing.T) {
 	listed := c.run(t, "d", "db-0", controlledBy("StatefulSet"))
 	c.remove(t, listed.DeepCopy())
 	successor := c.run(t, "other", "db-0", controlledBy("StatefulSet"))
-	if cause := c.evict(t.Context(), listed); cause != causeLeaving || c.evicted(t, successor) {
+	if cause := c.askEviction(t.Context(), listed, 0, false).refusal; cause != "" || c.evicted(t, successor) {
 		t.Errorf("evict() = %q, and the successor is to end at %v", cause, successor.DeletionTimestamp)
 	}
 }
@@ -139,7 +153,7 @@ func (c cluster) testCordon(t *testing.T) {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: byAdministrator}}
 		ok(t, c.api.Create(t.Context(), node))
 		read := func() *corev1.Node {
-			node, err := c.Client.Nodes().Get(t.Context(), name, metav1.GetOptions{})
+			node, err := c.client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 			ok(t, err)
 			return node
 		}
@@ -152,7 +166,7 @@ func (c cluster) testCordon(t *testing.T) {
 			}
 		}
 		ok(t, c.Uncordon(t.Context(), name))
-		if after := read(); after.Spec.Unschedulable != byAdministrator || len(after.Annotations) > 0 {
+		if after := read(); after.Spec.Unschedulable != byAdministrator || len(after.Annotations) > 0 || hasTaint(after, drainingTaint) {
 			t.Errorf("%s: left with unschedulable %t and the annotations %v", name, after.Spec.Unschedulable, after.Annotations)
 		}
 	}

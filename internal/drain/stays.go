@@ -13,21 +13,30 @@ import (
 // schedulerLag is how long the scheduler may go on placing pods on a node after its cordon.
 const schedulerLag = 10 * time.Second
 
-// stays is true for a pod that a drain leaves on its node.
-func stays(pod *corev1.Pod, cordoned time.Time) bool {
+// whyStay says why a drain leaves a pod on its node, or returns "".
+func whyStay(pod *corev1.Pod, o Options) string {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOf(pod)
-	return static ||
-		owner != nil && owner.Kind == "DaemonSet" ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
-		// The updater and its node pods must run for a cluster of one node to finish.
-		pod.Namespace == v1.Namespace && pod.Labels["app.kubernetes.io/name"] == v1.Name ||
-		ignoredCordon(pod, cordoned)
+	switch owner := metav1.GetControllerOfNoCopy(pod); {
+	case static:
+		return "it is a static pod"
+	case owner != nil && owner.Kind == "DaemonSet":
+		return "it belongs to a DaemonSet"
+	case finished(pod):
+		return "it has finished"
+	// The updater and its node pods must run for a cluster of one node to finish.
+	case pod.Namespace == v1.Namespace && pod.Labels["app.kubernetes.io/name"] == v1.Name && (!o.MoveUpdater || owner == nil || owner.Kind != "ReplicaSet"):
+		return "it is the updater's own"
+	}
+	return ""
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // ignoredCordon is true for a pod that came in spite of the cordon. Evicting it would only bring it back, for ever.
 func ignoredCordon(pod *corev1.Pod, cordoned time.Time) bool {
-	if pod.DeletionTimestamp != nil || pod.CreationTimestamp.Time.Before(cordoned) {
+	if _, isolated := markOf(pod); isolated || pod.DeletionTimestamp != nil || pod.CreationTimestamp.Time.Before(cordoned) {
 		return false
 	}
 	return slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon) || pod.CreationTimestamp.After(cordoned.Add(schedulerLag))

@@ -44,8 +44,8 @@ func TestStays(t *testing.T) {
 	} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", OwnerReferences: controlledBy("ReplicaSet")}}
 		tt.change(pod)
-		if got := stays(pod, cordoned); got != tt.want {
-			t.Errorf("%s: stays() = %t", name, got)
+		if got := whyStay(pod, Options{}) != "" || ignoredCordon(pod, cordoned); got != tt.want {
+			t.Errorf("%s: it stays: %t", name, got)
 		}
 	}
 }

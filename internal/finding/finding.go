@@ -9,6 +9,8 @@ type Finding struct {
 	v1.Problem
 	// Unread marks an unknown for which the API server or the mirror gave no answer. The updater waits for one.
 	Unread bool
+	// Harmless marks a note.
+	Harmless bool
 }
 
 // List collects findings. A check without any has passed. It is not safe for concurrent use.
@@ -17,6 +19,11 @@ type List []Finding
 // Add notes a problem. The object reads like "Pod shop/cart-0", and neither message nor remedy ends in a full stop.
 func (l *List) Add(check v1.CheckName, reason, object, message, remedy string) {
 	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: message, Remedy: remedy}})
+}
+
+// Note adds what is worth knowing and blocks nothing.
+func (l *List) Note(check v1.CheckName, reason, object, message string) {
+	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: message}, Harmless: true})
 }
 
 // Unknown notes what a check cannot see, and would not on a second try.

@@ -62,6 +62,8 @@ type Node struct {
 	UID  types.UID
 	// Platform is such as "linux/amd64".
 	Platform string
+	Labels   map[string]string
+	Cordoned bool
 	Ready    bool
 	// ReadyChanged is when Ready last changed.
 	ReadyChanged time.Time
@@ -85,6 +87,12 @@ func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	nodes, err := Nodes(ctx, c)
+	return &Cluster{Config: config, Nodes: nodes}, err
+}
+
+// Nodes reads the nodes of any cluster, with the static pods of its control planes.
+func Nodes(ctx context.Context, c client.Reader) ([]Node, error) {
 	var nodes corev1.NodeList
 	if err := c.List(ctx, &nodes); err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
@@ -93,8 +101,11 @@ func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
 	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
 		return nil, fmt.Errorf("list control plane pods: %w", err)
 	}
-	return &Cluster{Config: config, Nodes: describe(nodes.Items, staticPods(pods.Items))}, nil
+	return describe(nodes.Items, staticPods(pods.Items)), nil
 }
+
+// Describe tells what a Node object shows by itself.
+func Describe(node *corev1.Node) Node { return describe([]corev1.Node{*node}, nil)[0] }
 
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (Node, bool) {
@@ -156,6 +167,7 @@ func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node 
 		_, serves := pods[node.Name]["kube-apiserver"]
 		n := Node{
 			Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
+			Labels: node.Labels, Cordoned: node.Spec.Unschedulable,
 			Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled || serves, Pods: pods[node.Name],
 		}
 		for _, c := range node.Status.Conditions {

@@ -93,14 +93,8 @@ func (r Rollout) Oldest() string {
 // First is true until "kubeadm upgrade apply" has moved the cluster's configuration to the target.
 func (r Rollout) First() bool { return r.behind(parseVersion(r.Config.KubernetesVersion)) }
 
-// Obstacle says why work on a node must not start now, or returns "".
-// One node is out at a time, whatever the cause, so work on the node that is down may start.
+// Obstacle says why the skew policy keeps work on a node from starting now, or returns "".
 func (r Rollout) Obstacle(n Node) string {
-	for _, other := range r.Nodes {
-		if trouble := other.Trouble(); trouble != "" && other.Name != n.Name {
-			return trouble
-		}
-	}
 	if r.Work(n) != KubeletWork {
 		return ""
 	}

@@ -20,11 +20,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/record"
@@ -40,12 +40,6 @@ const (
 	apiPoll          = 2 * time.Second
 )
 
-// TheOne is the request for the cluster's one channel, or its one update.
-var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
-
-// EnqueueTheOne maps any event to TheOne.
-var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
-
 // Manager is a controller-runtime manager with what our controllers have in common.
 //
 // Its client reads Nodes from a cache and all else from the API server, because decisions rest on our own
@@ -59,6 +53,7 @@ type Manager struct {
 	// Direct has no cache at all.
 	Direct   client.Client
 	Releases *source.Releases
+	Drainer  drain.Drainer
 }
 
 // New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
@@ -84,7 +79,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string)
 	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
-	m.Events = m.GetEventRecorder(v1.Name)
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.GetCache())
 	if _, err := m.GetCache().GetInformer(ctx, &corev1.Node{}); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
@@ -138,7 +133,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress s
 		},
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
 			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{},
-			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{},
+			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{}, &v1.ShturvalNodePool{},
 		}}},
 	}, nil
 }

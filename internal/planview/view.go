@@ -33,10 +33,14 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	field(w, "", "Route", strings.Join(route, " -> "))
 	field(w, "", "Support", support(p.Installed, now)+"; "+support(p.Target, now))
 	field(w, "", "Window", window(p))
+	if len(p.Pools) > 0 {
+		field(w, "", "Pools", pools(p.Pools))
+	}
 	for _, hop := range p.Route {
 		writeHop(w, hop)
 	}
 	fmt.Fprintf(w, "\nChecks\n%s%s", view.Checks(p.Checks), view.Passed(p.Checks))
+	writeNotes(w, p.Checks)
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
 }
 
@@ -70,6 +74,14 @@ func window(p *preflight.Plan) string {
 		end = "closes " + schedule.FormatIn(w.End.Time, w.TimeZone)
 	}
 	return fmt.Sprintf("%s, %s\nIts schedule %s would install %s. An update by hand starts at once", start, end, w.Schedule, cmp.Or(w.WouldInstall, "nothing"))
+}
+
+func pools(all []preflight.Pool) string {
+	var lines []string
+	for _, p := range all {
+		lines = append(lines, fmt.Sprintf("%s: %d of its %d nodes at a time", p.Name, p.MaxUnavailable, p.Nodes))
+	}
+	return strings.Join(append(lines, "Pools go side by side, after the control planes. Nodes in no pool go one at a time"), "\n")
 }
 
 func writeHop(w io.Writer, hop preflight.Hop) {
@@ -115,6 +127,16 @@ func services(changes []helm.Change) string {
 		lines = append(lines, statusview.OneLine(fmt.Sprintf("%-*s  %-7s  %s", width, c.Release, c.Action, versions)))
 	}
 	return strings.Join(lines, "\n")
+}
+
+func writeNotes(w io.Writer, checks []v1.Check) {
+	heading := "\nWorth knowing\n"
+	for _, c := range checks {
+		for _, note := range c.Notes {
+			fmt.Fprintf(w, "%s  %s\n", heading, statusview.OneLine(note.Object+": "+note.Message))
+			heading = ""
+		}
+	}
 }
 
 func verdict(p *preflight.Plan) string {

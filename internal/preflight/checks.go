@@ -45,6 +45,8 @@ func (p *Plan) judge(found finding.List, skipped []v1.CheckName, spec v1.Shturva
 		for _, f := range found {
 			switch {
 			case f.Check != name:
+			case f.Harmless:
+				check.Notes = append(check.Notes, f.Problem)
 			case f.Reason != v1.ReasonCheckUnknown:
 				check.Problems = append(check.Problems, f.Problem)
 			case f.Unread:
@@ -97,13 +99,16 @@ func (p *Plan) Obstacle() error {
 // Summary returns the checks within the bounds of a status.
 func (p *Plan) Summary() []v1.Check {
 	checks := slices.Clone(p.Checks)
-	for i := range checks {
-		c := &checks[i]
-		c.Omitted = max(0, len(c.Problems)-maxListed)
-		c.Problems = slices.Clone(c.Problems[:len(c.Problems)-c.Omitted])
-		for j, problem := range c.Problems {
-			c.Problems[j] = v1.Problem{Reason: problem.Reason, Object: report.Brief(problem.Object), Message: report.Brief(problem.Message), Remedy: report.Brief(problem.Remedy)}
-		}
+	for i, c := range checks {
+		checks[i].Problems, checks[i].Notes = brief(c.Problems), brief(c.Notes)
+		checks[i].Omitted = max(0, len(c.Problems)-maxListed) + max(0, len(c.Notes)-maxListed)
 	}
 	return checks
+}
+
+func brief(problems []v1.Problem) (short []v1.Problem) {
+	for _, p := range problems[:min(len(problems), maxListed)] {
+		short = append(short, v1.Problem{Reason: p.Reason, Object: report.Brief(p.Object), Message: report.Brief(p.Message), Remedy: report.Brief(p.Remedy)})
+	}
+	return short
 }

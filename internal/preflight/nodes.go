@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/hostcheck"
@@ -142,19 +141,6 @@ func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 		found.Unread(object, err, v1.CheckNodePods)
 	}
 	return found
-}
-
-func (s *survey) checkDrains(ctx context.Context) finding.List {
-	var drained []string
-	for _, n := range s.changed() {
-		if n.Ready {
-			drained = append(drained, n.Name)
-		}
-	}
-	if len(drained) == 0 {
-		return nil
-	}
-	return drain.Foresee(ctx, s.Clientset, drained, len(s.walk()[0].Nodes) == 1)
 }
 
 func (s *survey) checkHosts(ctx context.Context) finding.List {

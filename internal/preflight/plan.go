@@ -50,6 +50,7 @@ type Plan struct {
 	Installed Version `json:"installed"`
 	Target    Version `json:"target"`
 	Route     []Hop   `json:"route"`
+	Pools     []Pool  `json:"pools,omitempty"`
 	// NextWindow is left to the caller.
 	NextWindow *NextWindow `json:"nextWindow,omitempty"`
 	Checks     []v1.Check  `json:"checks"`
@@ -111,9 +112,13 @@ func Run(ctx context.Context, in Input) *Plan {
 	s := &survey{Input: in}
 	found = append(found, s.observe(ctx)...)
 	var changes map[string][]helm.Change
-	found = append(found, together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkDrains, s.checkHosts, s.checkClients,
+	found = append(found, together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkClients,
 		func(ctx context.Context) (found finding.List) {
 			changes, found = s.forecast(ctx)
+			return found
+		},
+		func(ctx context.Context) (found finding.List) {
+			p.Pools, found = s.checkDrains(ctx)
 			return found
 		})...)
 	for _, stop := range in.Stops {

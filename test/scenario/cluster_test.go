@@ -253,9 +253,8 @@ func (c cluster) awaitNoLeftovers() {
 	c.t.Helper()
 	c.awaitOutput("", "kubectl -n shturval-update-system get shturvalnodeoperations -o name")
 	c.awaitOutput("", "kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action -o name")
-	if nodes := c.sh("kubectl get nodes -o yaml"); strings.Contains(nodes, "shturval.dev") {
-		c.t.Fatalf("a node still has a mark of ours: %s", nodes)
-	}
+	c.awaitOutput("", "kubectl get nodes -o yaml | grep shturval.dev || true")
+	c.equal("isolated pods", c.sh(isolatedPods), "0")
 }
 
 func stages(u *v1.ShturvalUpdate) string {

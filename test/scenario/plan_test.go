@@ -69,8 +69,8 @@ func TestOnePlanReportsEveryProblem(t *testing.T) {
 		APIServerArgs: []string{"--runtime-config=admissionregistration.k8s.io/v1beta1=true"},
 	})
 	c.publish(samples.Release{
-		Version:      "2.15.0",
-		Files:        map[string]string{"charts/web/templates/exporter.yaml": exporter, "charts/node-config/templates/strict.yaml": stricter},
+		Version: "2.15.0",
+		Files:   map[string]string{"charts/web/templates/exporter.yaml": exporter, "charts/node-config/templates/strict.yaml": stricter},
 		VersionsYAML: versionMap(6, `{version: 2.16.0, kubernetes: 1.35.0, from: "2.15.0"}`, `{version: 2.17.0, kubernetes: 1.36.0, from: "2.16.0"}`,
 			`{version: 2.18.0, kubernetes: 1.37.0, from: "2.17.0"}`, `{version: 2.19.0, kubernetes: 1.38.0, from: "2.18.0", supportedUntil: 2999-06-30}`),
 	})
@@ -89,7 +89,7 @@ func TestOnePlanReportsEveryProblem(t *testing.T) {
 	c.equal("the objects' versions", c.sh("%s", objects), before)
 
 	t.Log("Somebody who may read no Secret, and so not the mirror, gets the route and the notes, and passes nothing unseen.")
-	c.sh(`kubectl create clusterrole look --verb get,list --resource nodes,shturvalupdates,shturvalupdatechannels,shturvalupdateschedules
+	c.sh(`kubectl create clusterrole look --verb get,list --resource nodes,shturvalupdates,shturvalupdatechannels,shturvalupdateschedules,shturvalnodepools,shturvalnodeoperations
 kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl create clusterrolebinding view --clusterrole view --user guest`)
 	c.awaitOutput("yes", "kubectl auth can-i list nodes --as guest")
 	plan = c.plan("2.15.0 --as guest")

@@ -37,7 +37,7 @@ spec:
         description: |-
           ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
           It only says which node and why: what runs on the host comes from the verified release of the running hop.
-          Deleting it undoes its cordon. If the node still needs the update, a new operation starts.
+          Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
         properties:
           apiVersion:
             description: |-
@@ -69,9 +69,10 @@ spec:
                 minLength: 1
                 type: string
               reason:
-                description: reason says why the node is worked on.
+                description: reason is Update or Maintenance.
                 enum:
                 - Update
+                - Maintenance
                 type: string
             required:
             - nodeName
@@ -179,6 +180,39 @@ spec:
                 description: cordoned is true while the node is cordoned by this operation.
                   An administrator's cordon does not count, and stays.
                 type: boolean
+              drainNotes:
+                description: drainNotes lists the workloads that were not isolated,
+                  and why.
+                items:
+                  description: DrainNote tells of a workload whose capacity a drain
+                    has not kept, or whose pod it has left on the node.
+                  properties:
+                    message:
+                      description: message says why.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is NotIsolated, IsolationFailed, PodReturned
+                        or Forced.
+                      maxLength: 64
+                      type: string
+                    time:
+                      description: time is when that happened.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: workload is such as "StatefulSet shop/db".
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - time
+                  - workload
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               etcdSnapshot:
                 description: etcdSnapshot is the snapshot that was saved before the
                   control plane was changed.
@@ -228,8 +262,8 @@ spec:
                 type: integer
               step:
                 description: |-
-                  step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, UpdatingKubelet,
-                  VerifyingKubelet or Completed.
+                  step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
+                  UpdatingKubelet, VerifyingKubelet or Completed.
                 maxLength: 32
                 type: string
               stepStartTime:

@@ -71,17 +71,62 @@ spec:
                 default: {}
                 description: drain says how nodes are drained.
                 properties:
+                  gracePeriod:
+                    description: gracePeriod is how long an evicted pod gets to shut
+                      down, such as "2m". Defaults to each pod's own.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 2m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  isolation:
+                    description: isolation starts the replacement of a Deployment's
+                      pod, and waits for it, before the pod is evicted. Defaults to
+                      true.
+                    type: boolean
+                  isolationTimeout:
+                    description: |-
+                      isolationTimeout is how long a replacement may take before the pod is put back and evicted as usual.
+                      Defaults to the Deployment's progressDeadlineSeconds, which is usually 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  localData:
+                    description: localData is Evict or Block, for a pod with an emptyDir
+                      volume, whose data is lost with it. Defaults to Evict.
+                    enum:
+                    - Evict
+                    - Block
+                    type: string
+                  onTimeout:
+                    description: |-
+                      onTimeout is Stop, to name what blocks the drain and keep trying, or Force, to delete
+                      the pods that are left, past their budgets and these settings. Defaults to Stop.
+                    enum:
+                    - Stop
+                    - Force
+                    type: string
                   timeout:
                     default: 30m
-                    description: |-
-                      timeout is how long a drain may take before the update fails and names what blocks it.
-                      Nothing is forced, and the update goes on once the pods have left. Defaults to 30m.
+                    description: timeout is how long a drain may take before onTimeout
+                      applies. Defaults to 30m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration of 1s or more, such as 30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
                         && duration(self) >= duration('1s')
+                  unmanagedPods:
+                    description: unmanagedPods is Evict or Block, for a pod without
+                      a controller, which nothing would replace. Defaults to Block.
+                    enum:
+                    - Evict
+                    - Block
+                    type: string
                 type: object
               helmTimeout:
                 default: 10m
@@ -445,9 +490,42 @@ spec:
                           description: name is what spec.waive calls the check.
                           maxLength: 64
                           type: string
+                        notes:
+                          description: notes lists what is worth knowing and blocks
+                            nothing, such as data that a drain loses. A status holds
+                            the first ten.
+                          items:
+                            description: Problem is one finding of a check.
+                            properties:
+                              message:
+                                description: message says what is wrong.
+                                maxLength: 4096
+                                type: string
+                              object:
+                                description: object is what has the problem, such
+                                  as "Pod shop/cart-0".
+                                maxLength: 4096
+                                type: string
+                              reason:
+                                description: reason names the problem in one word,
+                                  such as BudgetExhausted.
+                                maxLength: 64
+                                type: string
+                              remedy:
+                                description: remedy says what to do.
+                                maxLength: 4096
+                                type: string
+                            required:
+                            - message
+                            - object
+                            - reason
+                            type: object
+                          maxItems: 10
+                          type: array
+                          x-kubernetes-list-type: atomic
                         omitted:
-                          description: omitted is the number of problems that are
-                            not listed.
+                          description: omitted is the number of problems and notes
+                            that are not listed.
                           type: integer
                         problems:
                           description: |-

@@ -55,6 +55,7 @@ type Nodes struct {
 	updaters   map[types.UID]*process.Process
 	onHostTask func(node string, task host.Task) Outcome
 	hostRuns   []*hostRun
+	startups   map[string]Startup
 }
 
 // Start registers the nodes and runs their pods until Close. ctx bounds only the start.
@@ -66,6 +67,7 @@ func Start(ctx context.Context, opts Options) (*Nodes, error) {
 		opts:     opts,
 		client:   opts.ControlPlane.Client,
 		nodes:    map[string]*node{},
+		startups: map[string]Startup{},
 		updaters: map[types.UID]*process.Process{},
 	}
 	if err := n.join(ctx); err != nil {

@@ -40,7 +40,9 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	case command(pod) == "exit":
 		w.exit(ctx, pod)
 	default:
-		w.idle(ctx)
+		if w.warmUp(ctx); ctx.Err() == nil {
+			w.idle(ctx)
+		}
 	}
 	if w.state.Load().container.Terminated == nil {
 		w.report(func(s *state) { s.exit(killed, "") })

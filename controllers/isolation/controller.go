@@ -1,0 +1,60 @@
+// Package isolation ends the isolation of pods that no drain looks after. An operation does that itself
+// before it goes, so this is for one whose finalizer was removed, and for a write that arrived late.
+package isolation
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+)
+
+const (
+	interval = 5 * time.Minute
+	retry    = 5 * time.Second
+	// settle lets one sweep serve all the operations that end close together.
+	settle = 10 * time.Second
+)
+
+type reconciler struct{ *manager.Manager }
+
+// Setup adds the controller to a manager.
+func Setup(m *manager.Manager) error {
+	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+		q.AddAfter(manager.TheOne, settle)
+	}}
+	return ctrl.NewControllerManagedBy(m).Named("isolation").
+		WatchesRawSource(manager.AtStart).
+		Watches(&v1.ShturvalNodeOperation{}, afterDeletion).
+		Complete(reconciler{m})
+}
+
+func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	if err := r.Drainer.Sweep(ctx, r.Clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }); err != nil {
+		ctrl.LoggerFrom(ctx).Info("The sweep has to be repeated", "error", err.Error())
+		return ctrl.Result{RequeueAfter: retry}, nil
+	}
+	return ctrl.Result{RequeueAfter: interval}, nil
+}
+
+func (r reconciler) drains(ctx context.Context) (running []types.UID, err error) {
+	var operations v1.ShturvalNodeOperationList
+	if err := r.Direct.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
+		return nil, fmt.Errorf("list node operations: %w", err)
+	}
+	for _, op := range operations.Items {
+		if op.Status.Step == v1.StepDraining {
+			running = append(running, op.UID)
+		}
+	}
+	return running, nil
+}

@@ -1,0 +1,62 @@
+package nodeoperation
+
+import (
+	"context"
+	"fmt"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// claim takes a place in the budget, or says why there is none. The cache only spares the API
+// server while the answer is no: a yes is decided on what the API server says.
+func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
+	if !s.maintenance {
+		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork {
+			return budget.Wait{Why: obstacle}, nil
+		}
+	}
+	r.admitting.Lock()
+	defer r.admitting.Unlock()
+	view, err := budget.Read(ctx, r.client)
+	if err != nil {
+		return budget.Wait{}, err
+	}
+	if wait := view.Wait(op, s.leftOut); wait.Why != "" {
+		return wait, nil
+	}
+	return budget.Admit(ctx, r.Direct, op, s.leftOut)
+}
+
+func (s situation) admit() decision {
+	work := kubeadm.KubeletWork
+	if !s.maintenance {
+		work = s.rollout.Work(s.node)
+	}
+	switch {
+	case work == kubeadm.NoWork:
+		return s.enter(v1.StepCompleted)
+	case s.obstacle.Why != "":
+		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, s.obstacle.Why))
+		// Other work has deadlines of its own.
+		if !s.obstacle.Passing && s.overdue(s.timeout) {
+			outcome = report.Stalled(v1.ReasonNodeNotReady, outcome.Message+"; bring that node back or remove it, and the work goes on")
+		}
+		return decision{step: v1.StepPending, outcome: outcome}
+	case work == kubeadm.ControlPlaneWork:
+		return s.enter(v1.StepSavingSnapshot)
+	default:
+		return s.enter(v1.StepDraining)
+	}
+}
+
+// hold keeps a drained node's place in the budget until somebody returns the node to service.
+func (s situation) hold() decision {
+	if !s.node.Cordoned {
+		return s.enter(v1.StepCompleted)
+	}
+	return decision{step: v1.StepDrained, outcome: report.Ready(v1.ReasonDrained,
+		fmt.Sprintf("Node %s is drained; to return it to service: stm node uncordon %[1]s", s.node.Name))}
+}

@@ -1,0 +1,85 @@
+package nodeoperation
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const maxBlockers = 20 // the bound in the CRD
+
+// drained is a pass of a drain, with its options.
+type drained struct {
+	drain.Result
+	drain.Options
+}
+
+// drain cordons the node, and makes one pass.
+func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (d drained, err error) {
+	var pools v1.ShturvalNodePoolList
+	if err := r.client.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
+		return d, fmt.Errorf("list the pools: %w", err)
+	}
+	d.Options = drain.OptionsOf(s.drainSettings, budget.New(pools.Items, []kubeadm.Node{s.node}, nil).Drain(op.Name))
+	if s.maintenance {
+		var nodes corev1.NodeList
+		if err := r.client.List(ctx, &nodes, client.Limit(2)); err != nil {
+			return d, fmt.Errorf("list nodes: %w", err)
+		}
+		d.MoveUpdater = len(nodes.Items) > 1
+	}
+	cordoned, err := r.Drainer.Cordon(ctx, op.Name)
+	if err != nil {
+		return d, err
+	}
+	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
+	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
+		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
+	}
+	op.Status.Cordoned = cordoned != drain.ByAdministrator
+	d.Result, err = r.Drainer.Pass(ctx, drain.Job{
+		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: r.Clock.Now(), Notes: op.Status.DrainNotes,
+		// The operation is gone once its node is done, and an application's owner looks in the application's namespace.
+		OnNote: func(pod *corev1.Pod, n v1.DrainNote) {
+			report.Event(r.Events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
+		},
+	})
+	op.Status.Blockers, op.Status.DrainNotes = d.Blockers[:min(len(d.Blockers), maxBlockers)], d.Notes
+	return d, err
+}
+
+// drainPoll looks less often as a drain goes on, since each look reads every workload that is left.
+func drainPoll(elapsed time.Duration) time.Duration { return min(max(elapsed/20, poll), stalledPoll) }
+
+func (s situation) drain() decision {
+	switch {
+	case len(s.drained.Blockers) == 0 && s.maintenance:
+		return s.enter(v1.StepDrained)
+	case len(s.drained.Blockers) == 0:
+		return s.enter(v1.StepUpdatingKubelet)
+	}
+	first := s.drained.Blockers[0]
+	blocker := fmt.Sprintf("pod %s/%s %s", first.Namespace, first.Name, strings.TrimSuffix(first.Cause, "."))
+	if more := len(s.drained.Blockers) - 1; more > 0 {
+		blocker += fmt.Sprintf(" (and %d more)", more)
+	}
+	switch {
+	case !s.overdue(s.drained.Timeout), s.drained.Force && s.drained.Leaving:
+		return s.wait(blocker)
+	case s.drained.Force:
+		return s.stall(v1.ReasonDrainBlocked, fmt.Sprintf("Node %s is not drained even by force: %s", s.node.Name, blocker))
+	}
+	return s.stall(v1.ReasonDrainBlocked, fmt.Sprintf("Node %s is not drained after %s: %s. Nothing is forced; the drain goes on once the pods can leave",
+		s.node.Name, s.drained.Timeout, blocker))
+}

@@ -1,0 +1,85 @@
+// Package nodepool keeps the status of each ShturvalNodePool. The budget does not depend on it.
+package nodepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// recount is for the control planes' pods, which are not watched.
+const recount = time.Minute
+
+type reconciler struct{ *manager.Manager }
+
+// Setup adds the controller to a manager. It reconciles all pools together, as they may overlap.
+func Setup(m *manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("nodepool").
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne, builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, manager.EnqueueTheOne, builder.WithPredicates(manager.NodeChanged)).
+		Complete(reconciler{m})
+}
+
+func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	var pools v1.ShturvalNodePoolList
+	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
+		return ctrl.Result{}, err
+	}
+	view, err := budget.Read(ctx, r.GetClient())
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	b := view.Budget(nil)
+	for _, pool := range b.Pools {
+		i := slices.IndexFunc(view.Pools, func(p v1.ShturvalNodePool) bool { return p.Name == pool.Name })
+		err = errors.Join(err, r.report(ctx, &view.Pools[i], pool, judge(b, pool)))
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: recount}, nil
+}
+
+func judge(b *budget.Budget, pool *budget.Pool) report.Outcome {
+	switch shared, others := b.Overlap(pool); {
+	case pool.Err != nil:
+		return report.Stalled(v1.ReasonInvalidPool, fmt.Sprintf("spec.nodeSelector selects no node, as it is not valid: %v", pool.Err))
+	case len(shared) > 0:
+		return report.Stalled(v1.ReasonPoolsOverlap, fmt.Sprintf(
+			"It shares %s with pool %s, so the limits of each apply there; change the selectors", report.Names(shared), report.Names(others)))
+	case len(pool.Nodes) == 0:
+		return report.Ready(v1.ReasonCounted, "No node matches spec.nodeSelector")
+	case len(pool.Out) > 0:
+		return report.Ready(v1.ReasonCounted, "Unavailable: "+report.Names(pool.Out))
+	}
+	return report.Ready(v1.ReasonCounted, "Every node is available")
+}
+
+func (r reconciler) report(ctx context.Context, object *v1.ShturvalNodePool, pool *budget.Pool, outcome report.Outcome) error {
+	before, s := object.DeepCopy(), &object.Status
+	s.ObservedGeneration, s.Nodes, s.Unavailable, s.MaxUnavailable = object.Generation, len(pool.Nodes), len(pool.Out), pool.Max
+	outcome.Set(&s.Conditions, object.Generation, metav1.NewTime(r.Clock.Now()))
+	if equality.Semantic.DeepEqual(before.Status, *s) {
+		return nil
+	}
+	if err := r.GetClient().Status().Update(ctx, object); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("write the status of pool %s: %w", object.Name, err))
+	}
+	outcome.Announce(r.Events, object, report.Of(before.Status.Conditions))
+	return nil
+}

@@ -1,0 +1,122 @@
+package update
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// nodeStep is what the Kubernetes stage does now.
+type nodeStep struct {
+	progress
+	remove []v1.ShturvalNodeOperation
+	start  []kubeadm.Node
+}
+
+// inTurn returns the pending nodes that may go now: the control planes, then their kubelets, then the workers.
+func inTurn(rollout kubeadm.Rollout) []kubeadm.Node {
+	pending := rollout.Pending()
+	if len(pending) == 0 {
+		return nil
+	}
+	first := pending[0]
+	return slices.DeleteFunc(pending, func(n kubeadm.Node) bool {
+		return n.ControlPlane != first.ControlPlane || rollout.Work(n) != rollout.Work(first)
+	})
+}
+
+// nextNodeStep asks for as many operations as the budget has room for. It only proposes: each is admitted on its own.
+// The first failure stops the rollout, and what is running then finishes.
+func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation, room *budget.Budget) nodeStep {
+	var (
+		step   nodeStep
+		active []v1.ShturvalNodeOperation
+	)
+	turn := inTurn(rollout)
+	halted := slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool {
+		return ours(op) && op.DeletionTimestamp == nil && op.Status.Step.Admitted() && report.Of(op.Status.Conditions).IsStalled()
+	})
+	for _, op := range operations {
+		// One that waits out of turn could wait for ever: a kubelet, say, for a control plane that has joined since.
+		outOfTurn := !op.Status.Step.Admitted() && (halted || !slices.ContainsFunc(turn, func(n kubeadm.Node) bool { return n.Name == op.Name }))
+		switch {
+		case ours(op) && op.DeletionTimestamp == nil && (op.Status.Step == v1.StepCompleted || outOfTurn):
+			step.remove = append(step.remove, op)
+		case ours(op):
+			active = append(active, op)
+		}
+		// Maintenance that waits is counted too, so that it gets the next place.
+		if op.Status.Step != v1.StepCompleted && !op.Status.Step.Admitted() {
+			room.Take(op.Name, op.Spec.Reason)
+		}
+	}
+	candidates := slices.DeleteFunc(slices.Clone(turn), func(n kubeadm.Node) bool {
+		return slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name })
+	})
+	onControlPlane := slices.ContainsFunc(active, func(op v1.ShturvalNodeOperation) bool { n, _ := rollout.Node(op.Name); return n.ControlPlane })
+	if !halted && (!onControlPlane || len(turn) > 0 && turn[0].ControlPlane) {
+		step.start = pick(candidates, room, len(active) == 0)
+	}
+	step.progress = describe(rollout, turn, operations, active)
+	return step
+}
+
+func ours(op v1.ShturvalNodeOperation) bool { return op.Spec.Reason == v1.OperationUpdate }
+
+// pick leaves the nodes that are down to the end, as their pods could not start. If nothing fits and nothing
+// is under way, it picks one all the same, whose operation then says what it waits for.
+func pick(candidates []kubeadm.Node, room *budget.Budget, idle bool) (start []kubeadm.Node) {
+	if ready := slices.DeleteFunc(slices.Clone(candidates), func(n kubeadm.Node) bool { return !n.Ready }); len(ready) > 0 || !idle {
+		candidates = ready
+	}
+	for _, n := range candidates {
+		if room.Obstacle(n).Why == "" {
+			room.Take(n.Name, v1.OperationUpdate)
+			start = append(start, n)
+		}
+	}
+	if len(start) == 0 && idle {
+		return candidates[:min(len(candidates), 1)]
+	}
+	return start
+}
+
+func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active []v1.ShturvalNodeOperation) progress {
+	var messages []string
+	for _, op := range active {
+		switch outcome := report.Of(op.Status.Conditions); {
+		case op.DeletionTimestamp != nil, outcome.Message == "":
+		case outcome.IsStalled():
+			return failed(outcome.Reason, outcome.Message)
+		default:
+			messages = append(messages, outcome.Message)
+		}
+	}
+	inMaintenance := func(n kubeadm.Node) bool {
+		return slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && !ours(op) })
+	}
+	next := slices.IndexFunc(turn, func(n kubeadm.Node) bool { return !inMaintenance(n) })
+	switch last := slices.IndexFunc(operations, ours); {
+	case len(messages) > 1:
+		return running(fmt.Sprintf("%d nodes at a time. %s", len(messages), messages[0]))
+	case len(messages) == 1:
+		return running(messages[0])
+	case next >= 0:
+		return running(fmt.Sprintf("Node %s is next", turn[next].Name))
+	case len(turn) > 0:
+		return running(fmt.Sprintf("Waiting, because node %s is in maintenance; to end that: stm node uncordon %[1]s", turn[0].Name))
+	case last >= 0:
+		return running("Finishing node " + operations[last].Name)
+	}
+	// A last node's operation may have been deleted before the node was Ready.
+	for _, n := range rollout.Nodes {
+		if trouble := n.Trouble(); trouble != "" && !inMaintenance(n) {
+			return running(fmt.Sprintf("Waiting, because %s; mend or remove it", trouble))
+		}
+	}
+	return progress{state: v1.StageCompleted, message: fmt.Sprintf("Every node is on Kubernetes %s", rollout.Target)}
+}

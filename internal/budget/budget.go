@@ -1,0 +1,168 @@
+// Package budget decides which nodes may be taken out of service. Every cause shares it: a node is
+// unavailable while it is down or has an admitted operation, and counts once.
+package budget
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// Pool is a group of nodes with a limit.
+type Pool struct {
+	// Name is empty for the nodes that are in no pool, and for the control planes.
+	Name  string
+	Drain v1.PoolDrainSettings
+	// Err says why the selector selects nothing.
+	Err   error
+	Nodes []string
+	Max   int
+	// Out names the nodes that are unavailable.
+	Out []string
+
+	rule string
+}
+
+// Budget is the pools at one moment. It reads no client and no clock.
+type Budget struct {
+	// Pools is sorted by name.
+	Pools []*Pool
+
+	poolsOf map[string][]*Pool
+	out     map[string]absence
+}
+
+type absence struct {
+	why string
+	// passing means that the updater itself will bring the node back.
+	passing bool
+}
+
+// New counts the nodes that are down, but for the excused ones.
+func New(pools []v1.ShturvalNodePool, nodes []kubeadm.Node, excused []string) *Budget {
+	b := &Budget{poolsOf: map[string][]*Pool{}, out: map[string]absence{}}
+	for _, spec := range slices.SortedFunc(slices.Values(pools), func(a, b v1.ShturvalNodePool) int { return cmp.Compare(a.Name, b.Name) }) {
+		b.Pools = append(b.Pools, b.newPool(spec, nodes))
+	}
+	rest := &Pool{Max: 1, rule: "the nodes that are in no pool go one at a time"}
+	controlPlanes := &Pool{Max: 1, rule: "only one control plane may be out"}
+	for _, n := range nodes {
+		if len(b.poolsOf[n.Name]) == 0 {
+			b.join(rest, n.Name)
+		}
+		if n.ControlPlane {
+			b.join(controlPlanes, n.Name)
+		}
+		if trouble := n.Trouble(); trouble != "" && (n.ControlPlane || !slices.Contains(excused, n.Name)) {
+			b.take(n.Name, absence{why: trouble})
+		}
+	}
+	return b
+}
+
+func (b *Budget) newPool(spec v1.ShturvalNodePool, nodes []kubeadm.Node) *Pool {
+	pool := &Pool{Name: spec.Name, Drain: spec.Spec.Drain}
+	selector, err := metav1.LabelSelectorAsSelector(&spec.Spec.NodeSelector)
+	for _, n := range nodes {
+		if err == nil && selector.Matches(labels.Set(n.Labels)) {
+			b.join(pool, n.Name)
+		}
+	}
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(spec.Spec.MaxUnavailable, len(pool.Nodes), true) // Without one, it is 0.
+	pool.Err, pool.Max = err, max(limit, 1)
+	pool.rule = fmt.Sprintf("pool %s allows %d unavailable", pool.Name, pool.Max)
+	return pool
+}
+
+func (b *Budget) join(pool *Pool, node string) {
+	pool.Nodes, b.poolsOf[node] = append(pool.Nodes, node), append(b.poolsOf[node], pool)
+}
+
+// Take counts a node as out for an operation.
+func (b *Budget) Take(node string, reason v1.OperationReason) {
+	if reason == v1.OperationMaintenance {
+		b.take(node, absence{why: "node " + node + " is in maintenance"})
+	} else {
+		b.take(node, absence{why: "node " + node + " is being worked on", passing: true})
+	}
+}
+
+func (b *Budget) take(node string, a absence) {
+	if _, counted := b.out[node]; !counted {
+		for _, pool := range b.poolsOf[node] {
+			pool.Out = append(pool.Out, node)
+		}
+	}
+	b.out[node] = a
+}
+
+// Wait says why work on a node must not start.
+type Wait struct {
+	// Why is empty if it may.
+	Why string
+	// Passing is true if one of the nodes that it waits for is being worked on.
+	Passing bool
+}
+
+// Obstacle applies the limit of each of the node's pools. Work on a node that is down already costs nothing, but
+// never starts beside another control plane that is out: the node's etcd may be what keeps the quorum.
+func (b *Budget) Obstacle(n kubeadm.Node) Wait {
+	_, free := b.out[n.Name]
+	pools := b.poolsOf[n.Name]
+	for i, pool := range pools {
+		others := slices.DeleteFunc(slices.Clone(pool.Out), func(name string) bool { return name == n.Name })
+		if binding := !free || n.ControlPlane && i == len(pools)-1; !binding || len(others) < pool.Max {
+			continue
+		}
+		var (
+			wait   Wait
+			causes []string
+		)
+		for _, name := range others {
+			causes, wait.Passing = append(causes, b.out[name].why), wait.Passing || b.out[name].passing
+		}
+		wait.Why = report.Names(causes) + ", and " + pool.rule
+		return wait
+	}
+	return Wait{}
+}
+
+// Exhausted reports whether a node that is out shares a full pool with another of the given nodes.
+func (b *Budget) Exhausted(node string, others []kubeadm.Node) bool {
+	return slices.ContainsFunc(b.poolsOf[node], func(pool *Pool) bool {
+		return len(pool.Out) >= pool.Max && slices.ContainsFunc(others, func(n kubeadm.Node) bool { return n.Name != node && slices.Contains(b.poolsOf[n.Name], pool) })
+	})
+}
+
+// Drain returns the drain settings of the node's first pool.
+func (b *Budget) Drain(node string) v1.PoolDrainSettings {
+	if pools := b.poolsOf[node]; len(pools) > 0 {
+		return pools[0].Drain
+	}
+	return v1.PoolDrainSettings{}
+}
+
+// Overlap names the pool's nodes that are in another pool too, and those pools.
+func (b *Budget) Overlap(pool *Pool) (nodes, others []string) {
+	for _, node := range pool.Nodes {
+		shared := false
+		for _, other := range b.poolsOf[node] {
+			if other != pool && other.Name != "" {
+				shared, others = true, append(others, other.Name)
+			}
+		}
+		if shared {
+			nodes = append(nodes, node)
+		}
+	}
+	slices.Sort(others)
+	return nodes, slices.Compact(others)
+}

@@ -1,0 +1,110 @@
+package budget
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+)
+
+// ledgerName is the ConfigMap that lists the admitted operations: each one's UID, by node. Every admission rewrites it
+// under an optimistic lock, so of two that were decided on the same view, by one process or by two leaders, only one holds.
+const ledgerName = "shturval-update-admitted"
+
+// View is what an admission is decided on.
+type View struct {
+	Ledger     corev1.ConfigMap
+	Operations []v1.ShturvalNodeOperation
+	Pools      []v1.ShturvalNodePool
+	Nodes      []kubeadm.Node
+}
+
+// Read looks at the cluster. The ledger is read first, so that each of its operations is seen, or is over.
+// The nodes are read last, so that one which an operation has left broken is seen as down.
+func Read(ctx context.Context, c client.Reader) (*View, error) {
+	var (
+		view       = &View{Ledger: corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}}
+		operations v1.ShturvalNodeOperationList
+		pools      v1.ShturvalNodePoolList
+	)
+	err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(&view.Ledger), &view.Ledger))
+	if err == nil {
+		err = c.List(ctx, &operations, client.InNamespace(v1.Namespace))
+	}
+	if err == nil {
+		err = c.List(ctx, &pools, client.InNamespace(v1.Namespace))
+	}
+	if err == nil {
+		view.Nodes, err = kubeadm.Nodes(ctx, c)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the disruption budget: %w", err)
+	}
+	view.Operations, view.Pools = operations.Items, pools.Items
+	return view, nil
+}
+
+// admitted also believes the operation's own step, should the ledger have been deleted.
+func (v *View) admitted(op v1.ShturvalNodeOperation) bool {
+	return op.Status.Step != v1.StepCompleted && (op.Status.Step.Admitted() || v.Ledger.Data[op.Name] == string(op.UID))
+}
+
+// Budget counts the admitted operations, and the nodes that are down. Excused workers count for neither.
+func (v *View) Budget(excused []string) *Budget {
+	b := New(v.Pools, v.Nodes, excused)
+	for _, op := range v.Operations {
+		if v.admitted(op) && (op.Spec.Reason != v1.OperationMaintenance || !slices.Contains(excused, op.Name)) {
+			b.Take(op.Name, op.Spec.Reason)
+		}
+	}
+	return b
+}
+
+// Wait says why an operation cannot be admitted now. It is zero if it can, or has been.
+func (v *View) Wait(op *v1.ShturvalNodeOperation, excused []string) Wait {
+	i := slices.IndexFunc(v.Nodes, func(n kubeadm.Node) bool { return n.Name == op.Name })
+	if i < 0 {
+		return Wait{Why: "node " + op.Name + " is not in the cluster"}
+	} else if v.admitted(*op) {
+		return Wait{}
+	}
+	return v.Budget(excused).Obstacle(v.Nodes[i])
+}
+
+// Enter returns the ledger with an operation in it, and without those that are over.
+func (v *View) Enter(op *v1.ShturvalNodeOperation) *corev1.ConfigMap {
+	ledger := v.Ledger.DeepCopy()
+	ledger.Data = map[string]string{op.Name: string(op.UID)}
+	for _, other := range v.Operations {
+		if other.Name != op.Name && v.admitted(other) {
+			ledger.Data[other.Name] = string(other.UID)
+		}
+	}
+	return ledger
+}
+
+// Admit puts an operation on record as admitted, or says why it must wait. The client must not be cached.
+func Admit(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, excused []string) (Wait, error) {
+	view, err := Read(ctx, c)
+	if err != nil {
+		return Wait{}, err
+	}
+	if wait := view.Wait(op, excused); wait.Why != "" {
+		return wait, nil
+	}
+	if ledger := view.Enter(op); ledger.ResourceVersion == "" {
+		err = c.Create(ctx, ledger)
+	} else {
+		err = c.Update(ctx, ledger)
+	}
+	if err != nil {
+		return Wait{}, fmt.Errorf("admit node %s: %w", op.Name, err)
+	}
+	return Wait{}, nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+func newNodeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "node", Short: "Take a node out of service for maintenance, and return it"}
+	connected := addClusterFlags(cmd)
+	cmd.AddCommand(newNodeDrainCommand(connected), newNodeUncordonCommand(connected))
+	return cmd
+}
+
+func (c cluster) node(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, node); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the cluster has no node %q; see: kubectl get nodes", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("read node %s: %w", name, err)
+	}
+	return node, nil
+}
+
+// maintenance returns the node's maintenance, or nil. Any other operation is an error.
+func (c cluster) maintenance(ctx context.Context, node string) (*v1.ShturvalNodeOperation, error) {
+	op := &v1.ShturvalNodeOperation{}
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: node}, op); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the operation of node %s: %w", node, err)
+	case op.Spec.Reason != v1.OperationMaintenance:
+		return nil, fmt.Errorf("node %s is taken for the reason %s; wait for that, or call it off with: stm update pause", node, strings.ToLower(string(op.Spec.Reason)))
+	}
+	return op, nil
+}
+
+func newNodeUncordonCommand(connected connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "uncordon NODE",
+		Short: "Return a node to service",
+		Long: `Return a node to service, and free its place in the disruption budget.
+
+A drain that is still running is called off, and its isolated pods are put back. A cordon that was set with kubectl is removed too.`,
+		Example: "  stm node uncordon worker-1",
+		Args:    cobra.ExactArgs(1),
+	}
+	format := addOutputFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
+		if err := c.uncordon(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		result := struct {
+			Node string `json:"node"`
+		}{args[0]}
+		return format.print(cmd, result, func(w io.Writer) { fmt.Fprintf(w, "Node %s is in service.\n", args[0]) })
+	})
+	return cmd
+}
+
+func (c cluster) uncordon(ctx context.Context, name string) error {
+	node, err := c.node(ctx, name)
+	if err != nil {
+		return err
+	}
+	op, err := c.maintenance(ctx, name)
+	if op != nil {
+		err = c.endMaintenance(ctx, op)
+	}
+	if err == nil {
+		node, err = c.node(ctx, name)
+	}
+	if err != nil || !node.Spec.Unschedulable {
+		return err
+	}
+	return c.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":null}}`)))
+}
+
+// endMaintenance returns once the updater has undone what it did.
+func (c cluster) endMaintenance(ctx context.Context, op *v1.ShturvalNodeOperation) error {
+	if err := c.Delete(ctx, op, client.Preconditions(*metav1.NewUIDPreconditions(string(op.UID)))); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("end the maintenance of node %s: %w", op.Name, err)
+	}
+	err := wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, true, func(ctx context.Context) (bool, error) {
+		now := &v1.ShturvalNodeOperation{}
+		err := c.Get(ctx, client.ObjectKeyFromObject(op), now)
+		return apierrors.IsNotFound(err) || err == nil && now.UID != op.UID, nil
+	})
+	if wait.Interrupted(err) {
+		return errNoAnswer
+	}
+	return err
+}

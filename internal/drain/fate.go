@@ -1,0 +1,102 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+// Fate is what a drain does about a pod.
+type Fate string
+
+// The fates of a pod.
+const (
+	Stay    Fate = "Stay"
+	Block   Fate = "Block"
+	Evict   Fate = "Evict"
+	Isolate Fate = "Isolate"
+)
+
+// verdict is a pod's fate, and why it is not isolated.
+type verdict struct {
+	lineage
+	fate Fate
+	why  string
+	// reason and remedy belong to Block.
+	reason, remedy string
+	// required means that the pod must not leave before its replacement is there. chosen means that a setting has ruled out isolation.
+	required, chosen bool
+}
+
+// judge decides on a pod that has to leave. It changes nothing.
+func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options) (v verdict, err error) {
+	if v.lineage, err = r.lineageOf(ctx, pod); err != nil {
+		return v, err
+	}
+	wish := pod.Annotations[v1.IsolationAnnotation]
+	if v.deployment != nil {
+		wish = cmp.Or(v.deployment.Annotations[v1.IsolationAnnotation], wish)
+	}
+	wish = strings.ToLower(strings.TrimSpace(wish))
+	v.required = wish == v1.IsolationRequired
+	switch _, isolated := markOf(pod); {
+	case isolated:
+		v.fate = Isolate
+	case metav1.GetControllerOfNoCopy(pod) == nil && !o.EvictUnmanaged:
+		v.block(v1.ReasonNoController, "has no controller, so nothing would replace it", "move or delete it, or set the drain's unmanagedPods to Evict")
+	case o.KeepLocalData && len(localData(pod)) > 0:
+		v.block(v1.ReasonLocalData, "would lose the emptyDir "+strings.Join(localData(pod), ", "), "save the data and delete the pod, or set the drain's localData to Evict")
+	// YAML reads a bare off as false, which some tools then write as text.
+	case wish == v1.IsolationOff, wish == "false", wish == "" && o.NoIsolation:
+		v.fate, v.why, v.chosen = Evict, "isolation is turned off", true
+	case wish != "" && !v.required:
+		v.block(v1.ReasonIsolationRequired, fmt.Sprintf("has %.64q in the annotation %s", wish, v1.IsolationAnnotation), "write off or required there")
+	default:
+		err = r.judgeIsolation(ctx, pod, &v)
+	}
+	return v, err
+}
+
+func (r *reader) judgeIsolation(ctx context.Context, pod *corev1.Pod, v *verdict) (err error) {
+	v.why, err = r.obstacle(ctx, pod, v.lineage)
+	// A workload that insists may be counting on a node that an autoscaler has yet to add.
+	if err == nil && v.why == "" && !v.required {
+		v.why, err = r.nowhereElse(pod, v.set.Spec.Template.Spec)
+	}
+	switch {
+	case v.why == "":
+		v.fate = Isolate
+	case v.required:
+		v.block(v1.ReasonIsolationRequired, "requires isolation, but "+v.why, "change that, or remove the annotation "+v1.IsolationAnnotation)
+	default:
+		v.fate = Evict
+	}
+	return err
+}
+
+func (v *verdict) block(reason, why, remedy string) {
+	v.fate, v.reason, v.why, v.remedy = Block, reason, why, remedy
+}
+
+// localData names the pod's emptyDir volumes.
+func localData(pod *corev1.Pod) (names []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.EmptyDir != nil {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+func ready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}

@@ -1,0 +1,75 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+// requiredRetry is the pause after a failed isolation of a workload that must not be evicted without one.
+const requiredRetry = time.Minute
+
+// beginIsolation isolates a pod once its Deployment has room for that.
+func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (result outcome, err error) {
+	if failure, failed := p.noted(v.workload(pod), v1.ReasonIsolationFailed); failed && !v.required {
+		return p.evict(ctx, pod), nil
+	} else if failed && p.Now.Sub(failure.Time.Time) < requiredRetry {
+		return refused("requires isolation, and that has failed: " + failure.Message), nil
+	}
+	// A pod that serves nobody needs a replacement only if its budget says so. And where evictions
+	// are refused for another cause, a replacement would be started for nothing.
+	if answer := p.ask(ctx, pod, ready(pod)); answer.refusal != "" && !answer.byBudget {
+		return answer.outcome(), nil
+	} else if answer.refusal == "" && !ready(pod) {
+		return leaving, nil
+	}
+	if v.rolling() {
+		return waiting("waits for the rollout of its Deployment"), nil
+	}
+	result = leaving
+	return result, p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
+		if result = waiting("waits for its turn within the maxSurge of its Deployment"); !f.hasRoom() || controllerUID(pod) != v.set.UID {
+			return nil
+		}
+		result = waiting("is isolated, and waits for its replacement")
+		return p.isolate(ctx, pod, mark{
+			ReplicaSet: v.set.UID, Deployment: v.deployment.UID, Drain: p.ID, Shortfall: f.shortfall(),
+			Since: p.Now, Deadline: p.Now.Add(cmp.Or(p.IsolationTimeout, time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second)),
+		})
+	})
+}
+
+// followIsolation evicts an isolated pod once it is replaced, or puts it back at its deadline.
+func (p *pass) followIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (result outcome, err error) {
+	if v.deployment == nil {
+		return leaving, p.putBack(ctx, fleet{lineage: v.lineage}, pod)
+	}
+	result = leaving
+	err = p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
+		m, isolated := markOf(pod)
+		why, hopeless := f.trouble(pod)
+		if !isolated {
+			return nil
+		} else if f.covers(pod) {
+			answer := p.ask(ctx, pod, false)
+			if answer.refusal == "" {
+				return nil
+			} else if f.outdated() {
+				return p.putBack(ctx, f, pod)
+			}
+			why, hopeless = "even with a replacement it cannot be evicted: "+answer.refusal, false
+		}
+		if result = waiting("is isolated; " + why); !hopeless && p.Now.Before(m.Deadline) {
+			return nil
+		}
+		result = waiting("was put back; " + why)
+		p.note(pod, v.workload(pod), v1.ReasonIsolationFailed, fmt.Sprintf("after %s, %s", p.Now.Sub(m.Since).Round(time.Second), why))
+		return p.putBack(ctx, f, pod)
+	})
+	return result, err
+}

@@ -1,0 +1,78 @@
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
+	// IsolatedLabel finds the isolated pods. The annotation of the same name holds the mark.
+	IsolatedLabel = "update.shturval.dev/isolated"
+)
+
+// mark is all that is needed to end an isolation. It is written in one request with the isolation, so no crash parts them.
+type mark struct {
+	ReplicaSet types.UID `json:"replicaSet"`
+	Deployment types.UID `json:"deployment"`
+	Drain      types.UID `json:"drain"`
+	Since      time.Time `json:"since"`
+	Deadline   time.Time `json:"deadline"`
+	// Shortfall is how many replicas the Deployment lacked already. The drain does not wait for those.
+	Shortfall int `json:"shortfall,omitempty"`
+}
+
+// markOf takes a pod that has a controller for that controller's, whatever labels it was copied with.
+func markOf(pod *corev1.Pod) (m mark, isolated bool) {
+	if _, labelled := pod.Labels[IsolatedLabel]; !labelled || metav1.GetControllerOfNoCopy(pod) != nil {
+		return mark{}, false
+	}
+	return m, json.Unmarshal([]byte(pod.Annotations[IsolatedLabel]), &m) == nil
+}
+
+// isolate takes a pod out of its ReplicaSet, which then starts another. The pod stays in its Services.
+func (d Drainer) isolate(ctx context.Context, pod *corev1.Pod, m mark) error {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return d.patchPod(ctx, pod, func() {
+		delete(pod.Labels, hashLabel)
+		pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == m.ReplicaSet })
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, IsolatedLabel, "true")
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, IsolatedLabel, string(text))
+	})
+}
+
+// rejoin is the reverse of isolate. It names the owner too, or the pod would seem to have none until it is adopted.
+func (d Drainer) rejoin(ctx context.Context, pod *corev1.Pod, set *appsv1.ReplicaSet) error {
+	return d.patchPod(ctx, pod, func() {
+		delete(pod.Labels, IsolatedLabel)
+		delete(pod.Annotations, IsolatedLabel)
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, hashLabel, set.Spec.Template.Labels[hashLabel])
+		pod.OwnerReferences = append(pod.OwnerReferences, *metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
+	})
+}
+
+// patchPod fails if the pod has changed since it was read.
+func (d Drainer) patchPod(ctx context.Context, pod *corev1.Pod, change func()) error {
+	patch := client.MergeFromWithOptions(pod.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	change()
+	data, err := patch.Data(pod)
+	if err == nil {
+		_, err = d.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, patch.Type(), data, metav1.PatchOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("change pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const maxNotes = 256 // the bound in the CRD
+
+// outcome is where a pod stands after its step.
+type outcome struct {
+	pod   *corev1.Pod
+	rank  int
+	cause string
+}
+
+const (
+	rankRefused = iota
+	rankWaiting
+	rankLeaving
+	rankGone
+)
+
+var leaving = outcome{rank: rankLeaving, cause: "is shutting down"}
+
+func refused(cause string) outcome { return outcome{rank: rankRefused, cause: cause} }
+
+func waiting(cause string) outcome { return outcome{rank: rankWaiting, cause: cause} }
+
+type pass struct {
+	Job
+	*reader
+	// health is the status of the node's Ready condition.
+	health corev1.ConditionStatus
+	// held is true while a pod blocks the drain outright. Moving the others would then be for nothing.
+	held bool
+
+	notesMu sync.Mutex
+}
+
+func (p *pass) forced() bool { return p.Force && p.Now.Sub(p.Started) >= p.Timeout }
+
+// survey returns the pods that must leave, each with its verdict.
+func (p *pass) survey(ctx context.Context) (pods []corev1.Pod, verdicts []verdict, err error) {
+	node, err := p.client.CoreV1().Nodes().Get(ctx, p.Node, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, fmt.Errorf("read node %s: %w", p.Node, err)
+	}
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+		p.health = node.Status.Conditions[i].Status
+	}
+	all, err := p.podsOn(ctx, p.Node)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, pod := range all {
+		if _, isolated := markOf(&pod); !isolated && whyStay(&pod, p.Options) != "" {
+			continue
+		}
+		v, err := p.judge(ctx, &pod, p.Options)
+		if err != nil {
+			return nil, nil, err
+		}
+		if ignoredCordon(&pod, p.Started) {
+			p.note(&pod, v.workload(&pod), v1.ReasonPodReturned, fmt.Sprintf("pod %s has come to the node in spite of the cordon, and is left there", pod.Name))
+			continue
+		}
+		pods, verdicts = append(pods, pod), append(verdicts, v)
+		p.held = p.held || v.fate == Block && pod.DeletionTimestamp == nil
+	}
+	return pods, verdicts, nil
+}
+
+func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {
+	var (
+		result outcome
+		err    error
+	)
+	switch _, isolated := markOf(pod); {
+	case pod.DeletionTimestamp != nil:
+		result = p.shuttingDown(pod)
+	case finished(pod):
+		result, err = leaving, p.delete(ctx, pod, 0)
+	case p.forced():
+		p.note(pod, v.workload(pod), v1.ReasonForced, fmt.Sprintf("pod %s is deleted, as the drain has taken %s", pod.Name, p.Timeout))
+		result, err = leaving, p.delete(ctx, pod, p.GracePeriod)
+	case isolated:
+		result, err = p.followIsolation(ctx, pod, v)
+	case v.fate == Block:
+		result = refused(v.why + "; " + v.remedy)
+	case p.held:
+		result = waiting("waits until no other pod blocks the drain")
+	case v.fate == Isolate:
+		result, err = p.beginIsolation(ctx, pod, v)
+	default:
+		if result = p.evict(ctx, pod); !v.chosen {
+			p.note(pod, v.workload(pod), v1.ReasonNotIsolated, "it is evicted without a replacement first, as "+v.why)
+		}
+	}
+	if err != nil {
+		return refused("is tried again: " + err.Error())
+	}
+	return result
+}
+
+// shuttingDown does not wait for a kubelet that is not there to confirm the pod's end.
+func (p *pass) shuttingDown(pod *corev1.Pod) outcome {
+	switch late := p.Now.After(pod.DeletionTimestamp.Time); {
+	case p.health == corev1.ConditionUnknown, late && (p.health == corev1.ConditionFalse || p.forced()):
+		return outcome{rank: rankGone}
+	case len(pod.Finalizers) > 0:
+		return outcome{rank: rankLeaving, cause: leaving.cause + ", and waits for the finalizers " + report.Names(pod.Finalizers)}
+	}
+	return leaving
+}
+
+func (p *pass) ask(ctx context.Context, pod *corev1.Pod, dryRun bool) answer {
+	return p.askEviction(ctx, pod, p.GracePeriod, dryRun)
+}
+
+func (p *pass) evict(ctx context.Context, pod *corev1.Pod) outcome {
+	return p.ask(ctx, pod, false).outcome()
+}
+
+func (p *pass) noted(workload, reason string) (v1.DrainNote, bool) {
+	p.notesMu.Lock()
+	defer p.notesMu.Unlock()
+	if i := p.noteIndex(workload, reason); i >= 0 {
+		return p.Notes[i], true
+	}
+	return v1.DrainNote{}, false
+}
+
+func (p *pass) noteIndex(workload, reason string) int {
+	return slices.IndexFunc(p.Notes, func(n v1.DrainNote) bool { return n.Workload == workload && n.Reason == reason })
+}
+
+// note keeps one note for each workload and reason. A failed isolation is what the next pass acts on, so it makes room for itself.
+func (p *pass) note(pod *corev1.Pod, workload, reason, message string) {
+	p.notesMu.Lock()
+	defer p.notesMu.Unlock()
+	n, i := v1.DrainNote{Workload: workload, Reason: reason, Message: report.Brief(message), Time: metav1.NewTime(p.Now)}, p.noteIndex(workload, reason)
+	switch {
+	case reason != v1.ReasonIsolationFailed && (i >= 0 || len(p.Notes) >= maxNotes):
+		return
+	case i >= 0:
+		p.Notes[i] = n
+	default:
+		p.Notes = append(p.Notes[max(0, len(p.Notes)+1-maxNotes):], n)
+	}
+	if p.OnNote != nil {
+		p.OnNote(pod, n)
+	}
+}

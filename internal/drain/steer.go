@@ -1,0 +1,62 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Soft taints only tell the scheduler what to prefer, so no pod stays pending for them.
+const (
+	// outdatedTaint steers replacements toward the nodes that are updated, so that each pod moves once.
+	outdatedTaint = "update.shturval.dev/outdated"
+	// drainingTaint does so for the pods that tolerate a cordon, such as the updater's.
+	drainingTaint = "update.shturval.dev/draining"
+)
+
+const nodesInFlight = 16
+
+// Steered reports whether a node is marked as outdated.
+func Steered(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
+
+// Steer marks the given nodes as outdated, and no others.
+func (d Drainer) Steer(ctx context.Context, outdated map[string]bool) error {
+	var nodes corev1.NodeList
+	if err := d.cache.List(ctx, &nodes); err != nil {
+		return fmt.Errorf("list nodes: %w", err)
+	}
+	var group errgroup.Group
+	group.SetLimit(nodesInFlight)
+	for _, node := range nodes.Items {
+		if want := outdated[node.Name]; Steered(&node) != want {
+			group.Go(func() error {
+				if err := d.patchNode(ctx, node.Name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, want) }); client.IgnoreNotFound(err) != nil {
+					return fmt.Errorf("change the taints of node %s: %w", node.Name, err)
+				}
+				return nil
+			})
+		}
+	}
+	return group.Wait()
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// setTaint reports whether it has changed the node.
+func setTaint(node *corev1.Node, key string, want bool) bool {
+	switch {
+	case hasTaint(node, key) == want:
+		return false
+	case want:
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectPreferNoSchedule})
+	default:
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	}
+	return true
+}

@@ -1,0 +1,54 @@
+package manager
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
+)
+
+// TheOne is the request for the cluster's one channel, or its one update.
+var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
+
+// EnqueueTheOne maps any event to TheOne.
+var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
+
+// AtStart asks for TheOne once.
+var AtStart = source.Func(func(_ context.Context, q workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+	q.Add(TheOne)
+	return nil
+})
+
+// NodeChanged passes over heartbeats.
+var NodeChanged = changed(func(a, b *corev1.Node) bool {
+	return ready(a) != ready(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
+		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion
+})
+
+// StepChanged passes over an operation's progress within a step.
+var StepChanged = changed(func(a, b *v1.ShturvalNodeOperation) bool { return a.Status.Step != b.Status.Step })
+
+func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, isBefore := e.ObjectOld.(T)
+		after, isAfter := e.ObjectNew.(T)
+		return isBefore && isAfter && differ(before, after)
+	}}
+}
+
+func ready(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

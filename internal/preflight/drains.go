@@ -1,0 +1,63 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/drain"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// Pool tells how many of a pool's nodes go at a time. Pools go side by side.
+type Pool struct {
+	Name           string `json:"name"`
+	Nodes          int    `json:"nodes"`
+	MaxUnavailable int    `json:"maxUnavailable"`
+}
+
+// checkDrains looks at the pools, at maintenance that is under way, and at the pods.
+func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found finding.List) {
+	changed := s.changed()
+	if len(changed) == 0 {
+		return nil, nil
+	}
+	view, err := budget.Read(ctx, s.Client)
+	if err != nil {
+		found.Unread("The pools", err, v1.CheckDrains, v1.CheckNodesReady)
+		return nil, found
+	}
+	b, options := view.Budget(nil), map[string]drain.Options{}
+	for _, pool := range b.Pools {
+		pools = append(pools, Pool{pool.Name, len(pool.Nodes), pool.Max})
+		if shared, others := b.Overlap(pool); len(shared) > 0 {
+			found.Note(v1.CheckDrains, v1.ReasonPoolsOverlap, "ShturvalNodePool "+pool.Name, fmt.Sprintf("it shares %s with pool %s", report.Names(shared), report.Names(others)))
+		}
+	}
+	for _, n := range changed {
+		if n.Ready {
+			options[n.Name] = drain.OptionsOf(s.Update.Spec.Drain, b.Drain(n.Name))
+		}
+	}
+	found = append(found, checkMaintenance(view, changed)...)
+	return pools, append(found, drain.New(s.Clientset, s.Client).Foresee(ctx, options)...)
+}
+
+// checkMaintenance counts maintenance as a problem only where it leaves the update no room.
+func checkMaintenance(view *budget.View, changed []kubeadm.Node) (found finding.List) {
+	for _, op := range view.Operations {
+		if op.Spec.Reason != v1.OperationMaintenance || op.Status.Step == v1.StepCompleted {
+			continue
+		}
+		object, remedy := "Node "+op.Name, "end that with: stm node uncordon "+op.Name
+		if view.Budget(nil).Exhausted(op.Name, changed) {
+			found.Add(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, which leaves no room in its budget", remedy)
+		} else {
+			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, and is updated only after that; "+remedy)
+		}
+	}
+	return found
+}

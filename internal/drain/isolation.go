@@ -32,8 +32,10 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		return waiting("waits for the rollout of its Deployment"), nil
 	}
 	result = leaving
-	return result, p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
-		if result = waiting("waits for its turn within the maxSurge of its Deployment"); !f.hasRoom() || controllerUID(pod) != v.set.UID {
+	err = p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
+		// A sibling may have been put back just now, which makes room and is no cause to try again.
+		failure, _ := p.noted(v.workload(pod), v1.ReasonIsolationFailed)
+		if result = waiting("waits for its turn within the maxSurge of its Deployment"); !f.hasRoom() || controllerUID(pod) != v.set.UID || failure.Time.Time.Equal(p.Now) {
 			return nil
 		}
 		result = waiting("is isolated, and waits for its replacement")
@@ -42,6 +44,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 			Since: p.Now, Deadline: p.Now.Add(cmp.Or(p.IsolationTimeout, time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second)),
 		})
 	})
+	return result, err
 }
 
 // followIsolation evicts an isolated pod once it is replaced, or puts it back at its deadline.

@@ -3,6 +3,7 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,7 +108,7 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
 		now, err = blocked(problem.Reason, problem.Message), nil
 	} else if err != nil {
-		now = state{retryPhase(w.record), report.AsOutcome(err)}
+		now = state{retryPhase(w.record, before.Status.Phase), report.AsOutcome(err)}
 	}
 	if w.update.UID == "" {
 		return now, err
@@ -135,8 +136,11 @@ func (r *reconciler) wishes(ctx context.Context, rec *record.Record) (wishes, er
 	return w, nil
 }
 
-func retryPhase(rec *record.Record) v1.Phase {
-	if rec != nil && rec.Stage() != nil && rec.Stage().State == v1.StageFailed {
+// retryPhase is the phase while an error is being outlasted.
+func retryPhase(rec *record.Record, before v1.Phase) v1.Phase {
+	if rec == nil || rec.Stopped || rec.Stage() == nil {
+		return cmp.Or(before, v1.PhaseIdle)
+	} else if rec.Stage().State == v1.StageFailed {
 		return v1.PhaseFailed
 	}
 	return v1.PhaseUpdating
@@ -173,7 +177,7 @@ func (r *reconciler) report(ctx context.Context, w wishes, before *v1.ShturvalUp
 	if rec != nil {
 		s.CurrentVersion, s.Floor, s.Target = rec.Current, rec.Floor(), nil
 		s.Route, s.Stages, s.Nodes, s.History = rec.Route, rec.Stages, rec.Nodes, rec.History
-		s.EtcdSnapshots, s.Cancelled = rec.Snapshots, w.cancelled()
+		s.EtcdSnapshots, s.Cancelled = rec.Snapshots, rec.Cancelled
 		if target := w.classify().target; target.Version != "" {
 			s.Target = &target
 		}

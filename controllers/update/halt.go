@@ -26,7 +26,7 @@ type halted struct {
 
 // stop halts, and adds to the request's state what is left half-updated.
 func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) (state, error) {
-	h, err := r.halt(ctx, rec, req.action == awaitWindow)
+	h, err := r.halt(ctx, rec, req.action)
 	if err != nil {
 		return state{}, err
 	}
@@ -43,9 +43,9 @@ func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) 
 	return now, nil
 }
 
-// halt calls off the work on nodes. It undoes no change: there is no way back. With spareHosts, a node whose
+// halt calls off the work on nodes. It undoes no change: there is no way back. In a pause, a node whose
 // host is being changed keeps its operation, so that it is checked before it returns to service, and a failure shows.
-func (r *reconciler) halt(ctx context.Context, rec *record.Record, spareHosts bool) (h halted, err error) {
+func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (h halted, err error) {
 	if _, unfinished := rec.Hop(); unfinished {
 		rec.Stopped = true
 		if stage := rec.Stage(); stage != nil && stage.State == v1.StageRunning {
@@ -62,11 +62,14 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, spareHosts bo
 			continue
 		}
 		h.busy = append(h.busy, "node "+op.Name)
-		switch outcome := report.Of(op.Status.Conditions); {
-		case op.DeletionTimestamp != nil:
-		case spareHosts && op.Status.Step.ChangesHost() && outcome.IsStalled():
+		outcome, spared := report.Of(op.Status.Conditions), how != standStill && op.Status.Step.ChangesHost()
+		if stage := rec.Stage(); stage != nil && outcome.IsStalled() {
+			stage.State, stage.Message = v1.StageFailed, outcome.Message
+		}
+		switch {
+		case op.DeletionTimestamp != nil, spared && !outcome.IsStalled():
+		case spared && how == awaitWindow:
 			h.failure = outcome
-		case spareHosts && op.Status.Step.ChangesHost():
 		default:
 			// The operation may just have reached its host. Its change brings the next look.
 			err := r.client.Delete(ctx, &op, client.Preconditions{ResourceVersion: &op.ResourceVersion})

@@ -9,7 +9,7 @@ import (
 )
 
 // noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
-// are down or in maintenance when the spec is first seen, so one that fails later still stops the rollout. One that comes back takes part again.
+// are down or in maintenance when the stage first sees the waiver, so one that fails later still stops the rollout. One that comes back takes part again.
 func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
 	var names []string
 	for _, n := range nodes {
@@ -18,11 +18,11 @@ func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node,
 			op = operations[i]
 		}
 		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Spec.Reason == v1.OperationMaintenance
-		if out && !n.ControlPlane && (rec.LeftOutAt != u.Generation || slices.Contains(rec.LeftOut, n.Name)) {
+		if out && !n.ControlPlane && (!rec.LeftOutChosen || slices.Contains(rec.LeftOut, n.Name)) {
 			names = append(names, n.Name)
 		}
 	}
-	if rec.LeftOut, rec.LeftOutAt = nil, 0; u.Spec.Waives(v1.CheckNodesReady, rec.Target()) {
-		rec.LeftOut, rec.LeftOutAt = names, u.Generation
+	if rec.LeftOut, rec.LeftOutChosen = nil, false; u.Spec.Waives(v1.CheckNodesReady, rec.Target()) {
+		rec.LeftOut, rec.LeftOutChosen = names, true
 	}
 }

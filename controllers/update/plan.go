@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,21 +47,25 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 	} else if err != nil {
 		return state{}, err
 	}
-	// A hop that has begun is not checked again: what it has left half done would fail the checks.
-	if refusal := in.Refusal(); refusal != nil || in.Stops[0].Digest != running.Digest {
-		if refusal != nil && !unfinished && slices.Contains(noWay, refusal.Reason) {
-			rec.Scheduled = nil
-		}
-		if h, err := r.halt(ctx, rec, false); err != nil || len(h.busy) > 0 && refusal == nil {
+	refusal := in.Refusal()
+	if refusal != nil && !unfinished && slices.Contains(noWay, refusal.Reason) {
+		rec.Scheduled = nil
+	}
+	resumed := refusal == nil && in.Stops[0].Digest == running.Digest
+	if !resumed {
+		if h, err := r.halt(ctx, rec, standStill); err != nil || len(h.busy) > 0 && refusal == nil {
 			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(h.busy))), err
 		}
-		if err := r.check(ctx, in); err != nil {
-			return state{}, err
-		}
-		// The checks take time, in which the window may have closed or a person may have said stop.
-		if latest, err := r.wishes(ctx, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
-			return updating("The request has changed"), err
-		}
+	}
+	if obstacle := r.check(ctx, in); obstacle != nil {
+		_, err := r.halt(ctx, rec, awaitWindow)
+		return state{}, cmp.Or(err, obstacle)
+	}
+	// The checks take time, in which the window may have closed or a person may have said stop.
+	if latest, err := r.wishes(ctx, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
+		return updating("The request has changed"), err
+	}
+	if !resumed {
 		report.Event(r.Events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, in.Stops[0].Version))
 	}
 	w.now = r.Clock.Now()

@@ -2,7 +2,6 @@ package update
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +17,9 @@ type action int
 const (
 	// standStill calls off all work.
 	standStill action = iota
-	// awaitWindow is standStill, but a node whose host is being changed is seen to its end.
+	// pause is standStill, but a node whose host is being changed is seen to its end, or to its failure.
+	pause
+	// awaitWindow is pause, and leaves a node that has failed as it is, as nobody has asked for anything else.
 	awaitWindow
 	planRoute
 	runHop
@@ -29,7 +30,7 @@ type request struct {
 	action action
 	// target is the version to head for, if there is one.
 	target v1.Target
-	// state explains standStill and awaitWindow.
+	// state explains why nothing runs.
 	state state
 }
 
@@ -63,7 +64,7 @@ func (w wishes) byHand() (target string, refusal state) {
 	case versionmap.Older(target, rec.Floor()) && target != rec.Asked:
 		return "", blocked(v1.ReasonDowngradeRefused, fmt.Sprintf(
 			"Downgrade refused: %s is below %s, which this cluster has installed or begun to install; set spec.version to %[2]s or later", target, rec.Floor()))
-	case versionmap.Older(target, rec.Floor()), target == rec.Current, target == bare(spec.CancelVersion):
+	case versionmap.Older(target, rec.Floor()), target == rec.Current, target == bare(spec.CancelVersion), target == rec.Withdrawn && spec.CancelVersion != "":
 		return "", state{}
 	}
 	return target, state{}
@@ -73,7 +74,17 @@ func (w wishes) byHand() (target string, refusal state) {
 func (w wishes) note() {
 	rec, spec := w.record, w.update.Spec
 	_, unfinished := rec.Hop()
+	// One field holds the latest cancel, and the next must not bring an earlier request back.
+	if rec.Cancel(bare(spec.CancelVersion)); spec.CancelVersion == "" || rec.Withdrawn != bare(spec.Version) {
+		rec.Withdrawn = ""
+	}
+	if bare(spec.Version) == bare(spec.CancelVersion) {
+		rec.Withdrawn = bare(spec.Version)
+	}
 	byHand, _ := w.byHand()
+	if byHand == "" && rec.Scheduled == nil && rec.Asked == rec.Target() {
+		rec.Cancel(rec.Target())
+	}
 	if s := rec.Scheduled; s != nil {
 		under, exists := w.schedules.Find(s.Schedule)
 		switch {
@@ -84,15 +95,6 @@ func (w wishes) note() {
 			rec.Scheduled = nil
 		}
 	}
-}
-
-// cancelled lists the versions that no schedule starts.
-func (w wishes) cancelled() []string {
-	versions := slices.Clone(w.record.Cancelled)
-	if v := bare(w.update.Spec.CancelVersion); versionmap.Older(w.record.Current, v) && !slices.Contains(versions, v) {
-		versions = append(versions, v)
-	}
-	return versions
 }
 
 // target prefers a person's wish to an update in progress, and that to a schedule's new choice.
@@ -106,7 +108,7 @@ func (w wishes) target(byHand string) v1.Target {
 	case w.update.UID == "":
 		return v1.Target{}
 	}
-	due, _ := w.schedules.Due(schedule.NewCluster(rec.Current, rec.Floor(), w.cancelled(), w.channel), w.now)
+	due, _ := w.schedules.Due(schedule.NewCluster(rec.Current, rec.Floor(), rec.Cancelled, w.channel), w.now)
 	return due
 }
 
@@ -122,7 +124,7 @@ func (w wishes) classify() request {
 	case target.Version == "":
 		return request{state: w.atRest()}
 	case spec.Paused:
-		return request{standStill, target, state{v1.PhasePaused, report.Working(v1.ReasonPaused,
+		return request{pause, target, state{v1.PhasePaused, report.Working(v1.ReasonPaused,
 			fmt.Sprintf("The update to %s is paused; to go on: stm update resume", target.Version))}}
 	case target.StartTime != nil && bare(spec.IgnoreWindowFor) != target.Version:
 		if hold := w.schedules.Hold(target.Schedule, running, w.now); hold.Reason != "" {

@@ -46,7 +46,7 @@ func (n *night) look() string {
 	_ = json.Unmarshal(stored, n.record)
 	n.note()
 	req := n.classify()
-	if _, unfinished := n.record.Hop(); req.action == standStill || req.action == awaitWindow {
+	if _, unfinished := n.record.Hop(); req.action != planRoute && req.action != runHop {
 		n.record.Stopped = unfinished
 		return fmt.Sprint(req.state.phase, " ", req.state.Reason)
 	}
@@ -102,9 +102,13 @@ func TestScheduledUpdates(t *testing.T) {
 			{func(n *night) { n.update.Spec.CancelVersion = "" }, "Blocked UpdateUnfinished"}, {ask("2.15.0"), "to 2.15.0"}},
 		"also between two hops": {begin, {func(n *night) { n.completeHop(); cancel(n); n.offer("2.15.0") }, "Cancelled Cancelled"},
 			{func(n *night) { n.update.Spec.CancelVersion = "" }, idle}, {func(n *night) { n.offer("2.15.1", "2.15.0") }, "to 2.15.1 nightly"}},
-		"a cancel of another version": {begin, {func(n *night) { n.update.Spec.CancelVersion = "2.14.1" }, running}},
-		"a cancel by hand":            {{ask("2.15.0"), "to 2.15.0"}, {cancel, "Cancelled Cancelled"}, {ask("2.15.1"), "to 2.15.1"}},
-		"deleting the object ends it": {begin, {func(n *night) { n.update.UID = "" }, "Blocked UpdateUnfinished"}, {func(n *night) { n.update.UID = "second" }, "Blocked UpdateUnfinished"}},
+		"a later cancel brings no earlier request back": {{func(n *night) { ask("2.15.0")(n); cancel(n); n.spec.AllowMinor = false }, "to 2.14.2 nightly"},
+			{func(n *night) { n.update.Spec.CancelVersion = "2.14.2" }, "Cancelled Cancelled"}},
+		"nor is an earlier cancel forgotten":     {{cancel, "Cancelled Cancelled"}, {func(n *night) { n.update = &v1.ShturvalUpdate{ObjectMeta: metav1.ObjectMeta{UID: "second"}} }, idle}},
+		"a request that is cleared between hops": {{ask("2.15.0"), "to 2.15.0"}, {func(n *night) { n.completeHop(); n.offer("2.15.0"); ask("")(n) }, idle}},
+		"a cancel of another version":            {begin, {func(n *night) { n.update.Spec.CancelVersion = "2.14.1" }, running}},
+		"a cancel by hand":                       {{ask("2.15.0"), "to 2.15.0"}, {cancel, "Cancelled Cancelled"}, {ask("2.15.1"), "to 2.15.1"}},
+		"deleting the object ends it":            {begin, {func(n *night) { n.update.UID = "" }, "Blocked UpdateUnfinished"}, {func(n *night) { n.update.UID = "second" }, "Blocked UpdateUnfinished"}},
 	} {
 		n := newNight()
 		for i, s := range steps {

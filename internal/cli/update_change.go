@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // patch edits the spec of the ShturvalUpdate.
@@ -37,7 +38,7 @@ func (c cluster) change(ctx context.Context, edit func(*v1.ShturvalUpdate)) (*v1
 		if latest, err := c.update(ctx); err == nil {
 			u = latest
 		}
-		return answered(u), nil
+		return answered(u) && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying, nil
 	})
 	if wait.Interrupted(err) {
 		return nil, fmt.Errorf("the change is made, but %w", errNoAnswer)

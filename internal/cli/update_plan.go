@@ -32,7 +32,7 @@ func newUpdatePlanCommand(connected connector) *cobra.Command {
 		Long: `Show what an update would change, and what would block it. Nothing is changed.
 
 The checks are the updater's own, run with your rights. One that cannot run from here is Unknown.
-Exits with 1 if the update would be blocked.`,
+Exits with 1 if the update would be blocked, or updates are paused.`,
 		Example: "  stm update plan 2.15.0\n  stm update plan 2.15.0 -o json",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -47,8 +47,10 @@ Exits with 1 if the update would be blocked.`,
 		if err != nil {
 			return err
 		}
-		if err := format.print(cmd, plan, func(w io.Writer) { writePlan(w, color.on(cmd.OutOrStdout()), plan) }); err != nil || !plan.Blocked {
+		if err := format.print(cmd, plan, func(w io.Writer) { writePlan(w, color.on(cmd.OutOrStdout()), plan) }); err != nil || !plan.Blocked && !plan.Paused {
 			return err
+		} else if !plan.Blocked {
+			return errors.New("updates are paused")
 		}
 		return errBlocked
 	})

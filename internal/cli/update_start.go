@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,9 +38,7 @@ the stages until the update ends, and exits with 1 if that is short of the versi
 		version := parsed.String()
 		ask := func(u *v1.ShturvalUpdate) {
 			waive.apply(u, version)
-			if u.Spec.Version = version; strings.TrimPrefix(u.Spec.CancelVersion, "v") == version {
-				u.Spec.CancelVersion = ""
-			}
+			u.Spec.Version, u.Spec.CancelVersion = version, ""
 		}
 		installed, err := c.vet(cmd.Context(), version, ask)
 		if err == nil && !*yes && !installed {

@@ -56,7 +56,7 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 		if err == nil {
 			u = latest
 		}
-		if answered(u) && u.Status.Phase != v1.PhaseUpdating {
+		if answered(u) && u.Status.Phase != v1.PhaseUpdating && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying {
 			return true, nil
 		}
 		progress.Width = terminalWidth(progress.Out)

@@ -25,7 +25,7 @@ func (c *checker) checkSettings(k kubelet, shared *kubeletconfig.KubeletConfigur
 			v1.CheckKubeletSettings, v1.ReasonKubeletEdited,
 			"the kubelet differs from ConfigMap kube-system/kubelet-config in " + enumerate(lost),
 			"put the settings into that ConfigMap or, for some nodes only, into a patch in spec.kubeadm.patchesDir; " +
-				"a setting that comes from a kubelet flag or a drop-in file survives, and then this check can be waived",
+				"waive this check if the ConfigMap's value is the newer one, or if the setting comes from a kubelet flag or a drop-in file, which survive",
 		})
 	}
 }

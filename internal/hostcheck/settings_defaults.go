@@ -20,6 +20,8 @@ var unsetByDefault = []string{
 	"maxParallelImagePulls", "podsPerCore", "protectKernelDefaults", "readOnlyPort", "reservedMemory", "reservedSystemCPUs",
 	"serverTLSBootstrap", "shutdownGracePeriod", "shutdownGracePeriodByPodPriority", "shutdownGracePeriodCriticalPods",
 	"systemReserved", "systemReservedCgroup", "tlsCipherSuites", "tlsMinVersion", "topologyManagerPolicyOptions", "tracing",
+	"clusterDNS", "clusterDomain", "enableContentionProfiling", "kernelMemcgNotification", "kubeletCgroups",
+	"qosReserved", "showHiddenMetricsForVersion", "staticPodURL", "systemCgroups", "userNamespaces",
 }
 
 // kubeletDefaults has the commonly tuned fields that a kubelet fills in. The code that does so
@@ -71,6 +73,28 @@ var kubeletDefaults = kubeletconfig.KubeletConfiguration{
 	ResolverConfig:         new("/etc/resolv.conf"),
 	HairpinMode:            kubeletconfig.PromiscuousBridge,
 
+	CPUCFSQuotaPeriod:             new(duration(100 * time.Millisecond)),
+	CPUManagerReconcilePeriod:     duration(10 * time.Second),
+	CgroupRoot:                    "/",
+	CgroupsPerQOS:                 new(true),
+	SingleProcessOOMKill:          new(false),
+	OOMScoreAdj:                   new(int32(-999)),
+	MemoryThrottlingFactor:        new(0.9),
+	LocalStorageCapacityIsolation: new(true),
+	MakeIPTablesUtilChains:        new(true),
+	EnableControllerAttachDetach:  new(true),
+	EnableDebuggingHandlers:       new(true),
+	EnableSystemLogQuery:          new(false),
+	VolumePluginDir:               "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/",
+	VolumeStatsAggPeriod:          duration(time.Minute),
+	NodeLeaseDurationSeconds:      40,
+	NodeStatusMaxImages:           new(int32(50)),
+	ContainerLogMaxWorkers:        new(int32(1)),
+	ContainerLogMonitorInterval:   new(duration(10 * time.Second)),
+
+	ConfigMapAndSecretChangeDetectionStrategy: kubeletconfig.WatchChangeDetectionStrategy,
+
+	MergeDefaultEvictionSettings:     new(false),
 	EvictionPressureTransitionPeriod: duration(5 * time.Minute),
 	EvictionHard: map[string]string{
 		"memory.available": "100Mi",

@@ -68,7 +68,7 @@ func (c *checker) reportEdits(node string, component component, found edits) {
 		names       []string
 		what, where string
 	}{
-		{found.flags, "has flags that kubeadm-config does not give it", place("extraArgs")},
+		{found.flags, "has flags that kubeadm-config does not give it", place("extraArgs") + "; where that has a newer value already, waive this check"},
 		{found.volumes, "has volumes that kubeadm-config does not give it", volumes},
 		{found.variables, "has environment variables that kubeadm-config does not give it", place("extraEnvs")},
 		{found.others, "has edits that kubeadm-config cannot hold", patch},

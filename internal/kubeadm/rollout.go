@@ -76,11 +76,16 @@ func (r Rollout) Order() (controlPlanes, kubelets []string) {
 	return controlPlanes, kubelets
 }
 
-// Oldest is the lowest version of the control planes, or "".
+// Oldest is the lowest version of the control planes or, if they are done, of the kubelets, or "".
 func (r Rollout) Oldest() string {
 	var lowest *version.Version
+	controlPlanes, _ := r.Order()
 	for _, n := range r.Nodes {
-		if oldest, _ := n.versions(); oldest != nil && (lowest == nil || oldest.LessThan(lowest)) {
+		oldest, _ := n.versions()
+		if len(controlPlanes) == 0 {
+			oldest = n.Kubelet
+		}
+		if oldest != nil && (lowest == nil || oldest.LessThan(lowest)) {
 			lowest = oldest
 		}
 	}

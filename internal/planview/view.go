@@ -42,6 +42,9 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	fmt.Fprintf(w, "\nChecks\n%s%s", view.Checks(p.Checks), view.Passed(p.Checks))
 	writeNotes(w, p.Checks)
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
+	if p.Paused {
+		fmt.Fprintln(w, "Updates are paused, so none starts, by hand or by a schedule, before: stm update resume")
+	}
 }
 
 func field(w io.Writer, indent, name, value string) {
@@ -63,7 +66,9 @@ func support(v preflight.Version, now time.Time) string {
 
 func window(p *preflight.Plan) string {
 	w := p.NextWindow
-	if w == nil {
+	if p.Paused {
+		return "none counts while updates are paused"
+	} else if w == nil {
 		return "no schedule has one; an update by hand starts at once"
 	}
 	start, end := "open now", "never closes"
@@ -159,6 +164,9 @@ func verdict(p *preflight.Plan) string {
 		return fmt.Sprintf("The update would be blocked by %s.", strings.Join(failed, ", "))
 	case len(unknown) > 0:
 		return fmt.Sprintf("No problem was found, but these checks could not run in full from here: %s.\nThe updater runs all checks itself before it starts.", strings.Join(unknown, ", "))
+	}
+	if p.Paused {
+		return "The checks have found no problem."
 	}
 	return "Nothing blocks the update."
 }

@@ -94,6 +94,12 @@ func (s *survey) changed() []kubeadm.Node {
 func (s *survey) checkNodes(context.Context) finding.List {
 	legs := s.walk()
 	found := kubeadm.Check(legs)
+	// A hop that has begun may have left a node down itself, and going on is what mends that. It waits for the others by itself.
+	for i, f := range found {
+		if s.From.Floor == s.Stops[0].Version && (f.Check == v1.CheckNodesReady || f.Check == v1.CheckControlPlaneReady) {
+			found[i].Harmless, found[i].Message = true, f.Message+", which may hold the update up"
+		}
+	}
 	if len(legs) == 0 {
 		return found
 	}

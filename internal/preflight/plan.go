@@ -56,6 +56,8 @@ type Plan struct {
 	Checks     []v1.Check  `json:"checks"`
 	// Blocked is true if a check has failed.
 	Blocked bool `json:"blocked"`
+	// Paused is true while spec.paused keeps every update from starting.
+	Paused bool `json:"paused"`
 
 	unread []v1.CheckName
 }
@@ -96,7 +98,7 @@ type survey struct {
 
 // Run makes the plan.
 func Run(ctx context.Context, in Input) *Plan {
-	p := &Plan{Installed: in.version(in.From.Installed), Target: in.version(in.Target), Route: []Hop{}}
+	p := &Plan{Installed: in.version(in.From.Installed), Target: in.version(in.Target), Route: []Hop{}, Paused: in.Update.Spec.Paused}
 	found := slices.Clone(in.found)
 	if len(in.Stops) == 0 {
 		if len(found) == 0 {

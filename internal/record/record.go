@@ -20,22 +20,24 @@ type Record struct {
 	Route []v1.Hop `json:"route,omitempty"`
 	// Asked is what spec.version was when the latest hop began. Once a schedule has passed it, it does nothing.
 	Asked string `json:"asked,omitempty"`
+	// Withdrawn is a spec.version that was cancelled, and is still in the spec.
+	Withdrawn string `json:"withdrawn,omitempty"`
 	// Scheduled is nil unless the running update is a schedule's.
 	Scheduled *Scheduled `json:"scheduled,omitempty"`
-	// Cancelled holds the versions above Current whose update a person has ended halfway.
+	// Cancelled holds the versions above Current whose update a person has ended.
 	Cancelled []string `json:"cancelled,omitempty"`
 	// Stopped is true while the unfinished hop is paused, or nobody asks for it any more.
 	Stopped bool `json:"stopped,omitempty"`
-	// Stages, and the fields down to LeftOutAt, belong to the hop of History[0].
+	// Stages, and the fields down to LeftOutChosen, belong to the hop of History[0].
 	Stages []v1.Stage     `json:"stages,omitempty"`
 	Nodes  *v1.NodeCounts `json:"nodes,omitempty"`
 	// Kubernetes is the version that Nodes counts.
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// Prepared is true once the nodes hold the hop's programs and images.
 	Prepared bool `json:"prepared,omitempty"`
-	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutAt is the generation of that spec.
-	LeftOut   []string `json:"leftOut,omitempty"`
-	LeftOutAt int64    `json:"leftOutAt,omitempty"`
+	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutChosen is true once they are known.
+	LeftOut       []string `json:"leftOut,omitempty"`
+	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
 	// Snapshots and History are newest first.
 	Snapshots []v1.EtcdSnapshot `json:"snapshots,omitempty"`
 	History   []v1.HistoryEntry `json:"history,omitempty"`
@@ -103,7 +105,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	entry := v1.HistoryEntry{Hop: hops[0], From: r.Current, Result: v1.HopUnfinished, StartTime: now}
 	r.History = slices.Insert(r.History, 0, entry)
 	r.History = r.History[:min(len(r.History), maxHistory)]
-	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutAt = nil, nil, "", false, nil, 0
+	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutChosen = nil, nil, "", false, nil, false
 	for _, name := range []v1.StageName{v1.StageUpdater, v1.StageRemoveServices, v1.StageNodeConfig, v1.StageKubernetes, v1.StageServices} {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// The bounds in the CRD, less room for spec.cancelVersion.
+// The bounds in the CRD.
 const (
-	maxCancelled = 63
+	maxCancelled = 64
 	maxSnapshots = 32
 )
 

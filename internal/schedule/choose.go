@@ -134,7 +134,7 @@ func (set Set) Hold(name string, running bool, now time.Time) report.Outcome {
 	case s.Err != nil:
 		return report.Stalled(v1.ReasonInvalidSchedule, fmt.Sprintf("its schedule %s has no windows: %v", name, s.Err))
 	}
-	next := "it goes on " + Format(set.NextChance(s, now))
+	next := "it goes on at " + Format(set.NextChance(s, now))
 	if s.Open(now) {
 		return report.Working(v1.ReasonFrozen, fmt.Sprintf("%s; %s", freeze, next))
 	}

@@ -79,12 +79,15 @@ func (set Set) Frozen(t time.Time) (Freeze, bool) {
 // Open reports whether a moment is inside one of the schedule's windows.
 func (s Schedule) Open(t time.Time) bool { return s.Err == nil && s.windows.Open(t) }
 
+// foresight is how many years ahead a chance is looked for. A freeze may be meant to have no end.
+const foresight = 10
+
 // NextChance returns the first moment from now on at which a schedule may start an update, or the zero time.
 func (set Set) NextChance(s Schedule, now time.Time) time.Time {
 	if s.Err != nil {
 		return time.Time{}
 	}
-	for t := now; !t.IsZero(); {
+	for t := now; !t.IsZero() && t.Before(now.AddDate(foresight, 0, 0)); {
 		if freeze, frozen := set.Frozen(t); frozen {
 			t = freeze.end
 		} else if !s.Open(t) {
@@ -97,7 +100,12 @@ func (set Set) NextChance(s Schedule, now time.Time) time.Time {
 }
 
 // Format writes a time as messages show it.
-func Format(t time.Time) string { return t.Format("Mon 2006-01-02 15:04 MST") }
+func Format(t time.Time) string {
+	if t.IsZero() {
+		return "a time that is not in sight"
+	}
+	return t.Format("Mon 2006-01-02 15:04 MST")
+}
 
 // FormatIn is Format in the zone that a status names, or in UTC if that is only an abbreviation.
 func FormatIn(t time.Time, zone string) string {

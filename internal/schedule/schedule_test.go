@@ -118,6 +118,7 @@ func TestStatus(t *testing.T) {
 		{named("s"), 0, v1.ReasonWindowOpen, "never close", "- 10T20 -"},
 		{named("s", short, frozen("2026-06-10", "2026-06-11")), 0, v1.ReasonFrozen, "before Fri 2026-06-12 20:00 UTC, as schedule s has a freeze from 2026-06-10 to 2026-06-11: sale", "- 10T20 11T00"},
 		{named("s", func(s *spec) { s.Schedule = "0 0 1-7 * 6" }), 0, v1.ReasonWindowClosed, "and also on each listed weekday", "- 13T00 14T00"},
+		{named("s", func(s *spec) { s.TimeZone = "Europe/Berlin" }), 0, v1.ReasonWindowOpen, "The windows overlap", "25T19 11T20 25T19"},
 		{named("s", broken), 0, v1.ReasonInvalidSchedule, "never comes", "- - -"},
 	} {
 		set := Read([]v1.ShturvalUpdateSchedule{tt.s})
@@ -136,5 +137,15 @@ func TestStatus(t *testing.T) {
 		if tt.reason == v1.ReasonFrozen && (status.NextWindows[1].Freeze != "sale" || status.NextWindows[2].Freeze != "" || status.NextChance.Start.Day() != 12) {
 			t.Errorf("the frozen windows are %+v, with the next chance %+v", status.NextWindows, status.NextChance)
 		}
+	}
+}
+
+// The API server takes no year past 9999.
+func TestAFreezeWithoutEndHasNoNextChance(t *testing.T) {
+	set := Read([]v1.ShturvalUpdateSchedule{named("s", short, frozen("2026-06-01", "9999-12-31"))})
+	s, _ := set.Find("s")
+	status, outcome := set.Status(s, offered("2.14.2"), &v1.ShturvalUpdate{}, evening)
+	if status.NextChance != nil || status.NextWindows[2].Freeze != "sale" || !strings.Contains(outcome.Message, "not in sight") {
+		t.Errorf("got %+v and %+v", status, outcome)
 	}
 }

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func (s Schedule) zone() *time.Location { return cmp.Or(s.windows.Zone, time.Loc
 func (set Set) describeWindows(status *v1.ShturvalUpdateScheduleStatus, s Schedule, now time.Time) report.Outcome {
 	for start := s.windows.Next(now); !start.IsZero() && len(status.NextWindows) < listedWindows; start = s.windows.Next(start) {
 		w := v1.Window{Start: metav1.NewTime(start), End: metav1.NewTime(start.Add(s.windows.Duration))}
-		if freeze, frozen := set.Frozen(start); frozen && !set.NextChance(s, start).Before(w.End.Time) {
+		if freeze, frozen := set.Frozen(start); frozen && !before(set.NextChance(s, start), w.End.Time) {
 			w.Freeze = freeze.Reason
 		}
 		status.NextWindows = append(status.NextWindows, w)
@@ -65,11 +66,19 @@ func (set Set) describeWindows(status *v1.ShturvalUpdateScheduleStatus, s Schedu
 	}
 	if status.NeverCloses {
 		outcome.Message = "The windows overlap, so they never close; to have updates start only at the scheduled time, shorten the window"
+	} else if s.overlaps(status.NextWindows) {
+		outcome.Message += ". The windows overlap, and close only at a clock change or a gap in the schedule"
 	}
 	if freeze, frozen := set.Frozen(now); frozen {
 		outcome = report.Ready(v1.ReasonFrozen, fmt.Sprintf("No update starts before %s, as %s", Format(set.NextChance(s, now)), freeze))
 	}
 	return outcome
+}
+
+// overlaps is true if windows run into one another for more than a week. A long day may part two of them.
+func (s Schedule) overlaps(next []v1.Window) bool {
+	const week = 7 * 24 * time.Hour
+	return slices.ContainsFunc(next, func(w v1.Window) bool { return s.windows.End(w.Start.Time).Sub(w.End.Time) > week })
 }
 
 func (s Schedule) describeTarget(status *v1.ShturvalUpdateScheduleStatus, c Cluster, u *v1.ShturvalUpdate, now time.Time) string {
@@ -93,6 +102,9 @@ func (s Schedule) describeTarget(status *v1.ShturvalUpdateScheduleStatus, c Clus
 	}
 	return strings.TrimSuffix(text+"; "+passedOver, "; ")
 }
+
+// before takes the zero time for never.
+func before(a, b time.Time) bool { return !a.IsZero() && a.Before(b) }
 
 func optional(t time.Time) *metav1.Time {
 	if t.IsZero() {

@@ -76,7 +76,7 @@ func Start(t testing.TB, opts Options) *Sandbox {
 	t.Cleanup(func() {
 		s.Close()
 		if t.Failed() {
-			t.Log(s.UpdaterLogs(100))
+			t.Log(s.UpdaterLogs(30))
 		}
 	})
 	return s

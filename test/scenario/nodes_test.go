@@ -94,7 +94,8 @@ EOF`)
 	c.sh(pinnedDatabase, "worker-2")
 	c.load("2.14.2", "2.15.0")
 	c.ask("2.15.0")
-	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonNoController, "Pod default/debug")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonBudgetExhausted, "default/database", "isolation cannot help")
+	c.contains(c.sh("stm update status"), "Pod default/debug (NoController)")
 	c.patchUpdate(`{"waive":[{"check":"Drains","version":"2.15.0"}]}`)
 
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonDrainBlocked, "worker-1", "pod default/debug has no controller")
@@ -151,6 +152,10 @@ func (c cluster) checkControls() {
 	c.sh("kubectl -n shturval-update-system delete shturvalupdate shturval-update")
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonUpdateUnfinished, half)
 	stopped()
+
+	c.t.Log("A hop that is taken up again is checked again.")
 	c.ask("2.15.0")
+	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonBudgetExhausted)
+	c.sh("stm update start 2.15.0 --yes --waive Drains || true")
 	draining()
 }

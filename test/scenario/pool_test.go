@@ -23,7 +23,12 @@ kubectl -n shop create pdb shop --selector app=shop --min-available 100%%; kubec
 
 func (c cluster) applyPool(name, spec string) {
 	c.t.Helper()
-	c.sh(`echo '{apiVersion: update.shturval.dev/v1, kind: ShturvalNodePool, metadata: {name: %s}, spec: {%s}}' | sed 's/^/--- /' | kubectl -n shturval-update-system apply -f -`, name, spec)
+	c.sh(`kubectl -n shturval-update-system apply -f - <<EOF
+apiVersion: update.shturval.dev/v1
+kind: ShturvalNodePool
+metadata: {name: %s}
+spec: {%s}
+EOF`, name, spec)
 }
 
 func (c cluster) nodeOf(namespace, selector string) string {

@@ -59,7 +59,7 @@ const pinnedDatabase = `kubectl create -f - <<EOF
  "template": {"metadata": {"labels": {"app": "database"}},
   "spec": {"nodeSelector": {"kubernetes.io/hostname": "%s"}, "containers": [{"name": "db", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
 EOF
-kubectl create pdb database --selector app=database --min-available 1`
+kubectl create pdb database --selector app=database --min-available 1; kubectl rollout status deployment database`
 
 func (c cluster) awaitHostPod(action host.Action, node string) {
 	c.t.Helper()
@@ -105,7 +105,7 @@ func TestScheduledUpdateKeepsToItsWindows(t *testing.T) {
 	c.refused("stm schedule delete nightly", "the update to 2.15.0 runs under this schedule")
 	c.refused("kubectl -n shturval-update-system delete updateschedule nightly", "ValidatingAdmissionPolicy")
 	clock.set(window(0).Add(length))
-	c.awaitUpdate(v1.PhasePaused, v1.ReasonWindowClosed, "it goes on "+schedule.Format(window(1)), "every control plane and 1 of 4 kubelets are on 1.34.3")
+	c.awaitUpdate(v1.PhasePaused, v1.ReasonWindowClosed, "it goes on at "+schedule.Format(window(1)), "every control plane and 1 of 4 kubelets are on 1.34.3")
 	c.awaitNoLeftovers()
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.33.4 worker-2=v1.33.4 worker-3=v1.33.4")
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,7 +45,9 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{Manager: m, client: m.GetClient()}
-	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+	// The usual backoff would grow to minutes while the API server is being upgraded.
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](poll, stalledPoll)
+	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).
 		Complete(reconcile.AsReconciler(r.client, r))

@@ -25,11 +25,9 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	if err == nil && !busy {
 		err = r.undo(ctx, op)
 	}
-	// A growing backoff would leave the node cordoned long after the API server is back.
 	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("The operation has to be undone again", "error", err.Error())
-	}
-	if err != nil || busy {
+		return ctrl.Result{}, err
+	} else if busy {
 		return ctrl.Result{RequeueAfter: poll}, nil
 	}
 	controllerutil.RemoveFinalizer(op, finalizer)

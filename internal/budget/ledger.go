@@ -52,7 +52,8 @@ func Read(ctx context.Context, c client.Reader) (*View, error) {
 
 // admitted also believes the operation's own step, should the ledger have been deleted.
 func (v *View) admitted(op v1.ShturvalNodeOperation) bool {
-	return op.Status.Step != v1.StepCompleted && (op.Status.Step.Admitted() || v.Ledger.Data[op.Name] == string(op.UID))
+	uid, listed := v.Ledger.Data[op.Name]
+	return op.Status.Step != v1.StepCompleted && (op.Status.Step.Admitted() || listed && uid == string(op.UID))
 }
 
 // Budget counts the admitted operations, and the nodes that are down. Excused workers count for neither.

@@ -116,13 +116,15 @@ func (s situation) overdue(limit time.Duration) bool { return s.now.Sub(s.stepSt
 
 func (s situation) enter(step v1.Step) decision {
 	s.step = step
-	if step == v1.StepDrained {
+	switch step {
+	case v1.StepDrained:
 		s.node.Cordoned = true
 		return s.hold()
-	} else if step == v1.StepCompleted {
+	case v1.StepCompleted:
 		return decision{step: step, outcome: report.Ready(v1.ReasonCompleted, fmt.Sprintf("Node %s is done", s.node.Name))}
+	default:
+		return s.wait("")
 	}
-	return s.wait("")
 }
 
 var activities = map[v1.Step]string{

@@ -68,7 +68,7 @@ func (r *reader) judgeIsolation(ctx context.Context, pod *corev1.Pod, v *verdict
 	v.why, err = r.obstacle(ctx, pod, v.lineage)
 	// A workload that insists may be counting on a node that an autoscaler has yet to add.
 	if err == nil && v.why == "" && !v.required {
-		v.why, err = r.nowhereElse(pod, v.set.Spec.Template.Spec)
+		v.why, err = r.nowhereElse(pod)
 	}
 	switch {
 	case v.why == "":

@@ -116,7 +116,7 @@ func (ns *namespace) needsHash(pod *corev1.Pod, l lineage) (string, error) {
 }
 
 // nowhereElse says so if no other node could ever take a replacement. It ignores the taints that pass by themselves.
-func (r *reader) nowhereElse(pod *corev1.Pod, template corev1.PodSpec) (string, error) {
+func (r *reader) nowhereElse(pod *corev1.Pod) (string, error) {
 	nodes, err := r.nodes()
 	if err != nil {
 		return "", fmt.Errorf("list nodes: %w", err)

@@ -31,11 +31,11 @@ func (n *Nodes) startup(namespace string) Startup {
 func (w *worker) warmUp(ctx context.Context) {
 	for shown := Quick; ; {
 		now := w.nodes.startup(w.pod.Load().Namespace)
-		switch {
-		case now == Quick:
+		switch now {
+		case Quick:
 			return
-		case now == shown:
-		case now == Crashing:
+		case shown:
+		case Crashing:
 			w.report(func(s *state) { s.crash(1) })
 		default:
 			w.report((*state).start)

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,7 @@ func TestDrainer(t *testing.T) {
 	t.Run("a budget holds and is named", c.testBudget)
 	t.Run("a pod without a controller stops all evictions", c.testUnmanaged)
 	t.Run("a pod that is back under its name is spared", c.testNamesake)
+	t.Run("a shutdown does not cut an eviction off", c.testShutdown)
 	t.Run("only our own cordon is undone", c.testCordon)
 }
 
@@ -145,6 +147,15 @@ func (c cluster) testNamesake(t *testing.T) {
 	successor := c.run(t, "other", "db-0", controlledBy("StatefulSet"))
 	if cause := c.askEviction(t.Context(), listed, 0, false).refusal; cause != "" || c.evicted(t, successor) {
 		t.Errorf("evict() = %q, and the successor is to end at %v", cause, successor.DeletionTimestamp)
+	}
+}
+
+func (c cluster) testShutdown(t *testing.T) {
+	pod := c.run(t, "f", "last", controlledBy("ReplicaSet"))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if answer := c.askEviction(ended, pod, 0, false); answer.refusal != "" || !c.evicted(t, pod) {
+		t.Errorf("the answer is %+v", answer)
 	}
 }
 

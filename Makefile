@@ -8,10 +8,10 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test e2e bench verify generate programs
+.PHONY: help build image demo sandbox test e2e bench bench-drain verify generate programs
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 13
 
 build: ## Write bin/stm and bin/updater
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/stm ./cmd/updater
@@ -30,13 +30,16 @@ sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
 
 test: programs ## Run all tests that need no root
-	go test ./...
+	go test -timeout 20m ./...
 
 e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
 
 bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
 	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)
+
+bench-drain: programs ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/drain-figures.md)
+	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
 verify: ## Check types, lint, and fail on stale generated files
 	go build ./...

@@ -36,7 +36,7 @@ var workloads = map[string]workload{
 	"samples/web":             {newPlatform, 2, false},
 }
 
-// podsRunTheRelease wants exactly the workloads, and nothing else, to be running.
+// podsRunTheRelease wants exactly the workloads, and nothing else, to be running beside the applications.
 func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 	var pods corev1.PodList
 	if err := c.api.List(ctx, &pods); err != nil {
@@ -47,7 +47,7 @@ func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 		want[path] = w.containers
 	}
 	for _, pod := range pods.Items {
-		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if pod.Namespace == appNamespace || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
 		if len(pod.Spec.Containers) != 1 || len(pod.Status.ContainerStatuses) != 1 || !pod.Status.ContainerStatuses[0].Ready {

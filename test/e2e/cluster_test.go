@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
+	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -31,24 +32,28 @@ import (
 // cluster is the lab with the sample platform on it.
 type cluster struct {
 	*lab.Lab
-	samples   *samples.Set
-	api       client.Reader
+	samples *samples.Set
+	api     client.Client
+	// watcher has no timeout, which would cut its watches.
+	watcher   discoveryv1.EndpointSlicesGetter
 	discovery *discovery.DiscoveryClient
 }
 
 // interruptible ends on Ctrl-C and ahead of go test's timeout, as either would skip the cleanup.
-func interruptible(t *testing.T) context.Context {
+func interruptible(t testing.TB) context.Context {
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stop)
-	if deadline, ok := t.Deadline(); ok {
-		ctx, stop = context.WithDeadline(ctx, deadline.Add(-reportTimeout-30*time.Second))
-		t.Cleanup(stop)
+	if test, ok := t.(*testing.T); ok {
+		if deadline, ok := test.Deadline(); ok {
+			ctx, stop = context.WithDeadline(ctx, deadline.Add(-reportTimeout-30*time.Second))
+			t.Cleanup(stop)
+		}
 	}
 	return ctx
 }
 
 // startCluster takes an empty lab to an adopted cluster on the old release.
-func startCluster(ctx context.Context, t *testing.T) *cluster {
+func startCluster(ctx context.Context, t testing.TB) *cluster {
 	c := &cluster{}
 	timed(t, "start the lab", func() { c.startLab(ctx, t) })
 	timed(t, "build the bundles", func() {
@@ -70,7 +75,7 @@ func startCluster(ctx context.Context, t *testing.T) *cluster {
 	return c
 }
 
-func (c *cluster) startLab(ctx context.Context, t *testing.T) {
+func (c *cluster) startLab(ctx context.Context, t testing.TB) {
 	var err error
 	c.Lab, err = lab.Start(ctx)
 	must(t, err)
@@ -98,6 +103,9 @@ func (c *cluster) connect() error {
 		return err
 	}
 	log.SetLogger(logr.Discard())
+	if c.watcher, err = discoveryv1.NewForConfig(config); err != nil {
+		return err
+	}
 	config.Timeout = 10 * time.Second
 	types := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(types), apiextensionsv1.AddToScheme(types), v1.AddToScheme(types)); err != nil {
@@ -110,7 +118,7 @@ func (c *cluster) connect() error {
 	return err
 }
 
-func (c *cluster) install(ctx context.Context, t *testing.T) {
+func (c *cluster) install(ctx context.Context, t testing.TB) {
 	c.mustRun(ctx, t, "kubectl", "create", "namespace", v1.Namespace)
 	c.mustRun(ctx, t, "kubectl", "--namespace", v1.Namespace, "create", "secret", "docker-registry", "mirror",
 		"--from-file", ".dockerconfigjson="+c.DockerConfigFile())
@@ -130,28 +138,28 @@ func (c *cluster) get(ctx context.Context, namespace, name string, into client.O
 	return c.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
 }
 
-func (c *cluster) mustRun(ctx context.Context, t *testing.T, command ...string) string {
+func (c *cluster) mustRun(ctx context.Context, t testing.TB, command ...string) string {
 	t.Helper()
 	out, err := c.Run(ctx, command...)
 	must(t, err)
 	return out
 }
 
-func (c *cluster) mustRunOn(ctx context.Context, t *testing.T, node int, command ...string) string {
+func (c *cluster) mustRunOn(ctx context.Context, t testing.TB, node int, command ...string) string {
 	t.Helper()
 	out, err := c.RunOnNode(ctx, node, command...)
 	must(t, err)
 	return out
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func timed(t *testing.T, name string, step func()) {
+func timed(t testing.TB, name string, step func()) {
 	t.Helper()
 	start := time.Now()
 	step()

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,6 +60,15 @@ func (c *cluster) planReportsEdits(ctx context.Context, t *testing.T) {
 		}
 	}
 	c.planFinds(ctx, t, handEdits)
+}
+
+func (c *cluster) planSolvesBudgets(ctx context.Context, t *testing.T) {
+	text := c.plan(ctx, t, false)
+	for _, app := range applications {
+		if !regexp.MustCompile(`PodDisruptionBudget ` + appNamespace + "/" + app.name + `\b.*isolation solves`).MatchString(text) {
+			t.Errorf("the plan does not say that isolation solves the budget of %s:\n%s", app.name, text)
+		}
+	}
 }
 
 // findsOnly is also the proof against false alarms: on this real cluster, every other check must run and find nothing.

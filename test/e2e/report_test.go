@@ -20,7 +20,7 @@ const reportTimeout = time.Minute
 
 // report logs what is needed to understand a failure once the lab is gone. The nodes come
 // first, as they answer even if the API server does not.
-func (c *cluster) report(ctx context.Context, t *testing.T) {
+func (c *cluster) report(ctx context.Context, t testing.TB) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	show := func(title, out string, err error) {

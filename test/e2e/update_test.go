@@ -41,6 +41,10 @@ func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
 	if tags := c.mustRun(ctx, t, "crane", "ls", lab.Mirror+"/kube-apiserver"); strings.Contains(tags, newKubernetes) {
 		t.Fatalf("the mirror has the new images before their bundle is loaded: %s", tags)
 	}
+	for _, app := range applications {
+		c.deploy(ctx, t, app, app.replicas)
+		must(t, c.api.Create(ctx, app.budget()))
+	}
 	must(t, eventually(ctx, 3*time.Minute, c.isAdopted))
 }
 
@@ -66,7 +70,9 @@ func (c *cluster) offer(ctx context.Context, t *testing.T) {
 
 // block shows that edits on the hosts are reported before they are lost, by the plan and by the controller.
 func (c *cluster) block(ctx context.Context, t *testing.T) {
+	must(t, eventually(ctx, 2*time.Minute, c.applicationsAreWhole))
 	c.planFinds(ctx, t, nil)
+	c.planSolvesBudgets(ctx, t)
 	timed(t, "edit by hand, until the API server is back", func() { c.editByHand(ctx, t) })
 	c.planReportsEdits(ctx, t)
 	timed(t, "patch, until the update is blocked", func() {
@@ -79,10 +85,18 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 
 // update mends what blocks the update, and from then on only looks.
 func (c *cluster) update(ctx context.Context, t *testing.T) {
-	timed(t, "remedy, until the update is complete", func() {
-		c.keepEdits(ctx, t)
-		c.follow(ctx, t)
+	measured := c.measure(ctx, t, func() {
+		timed(t, "remedy, until the update is complete", func() {
+			c.keepEdits(ctx, t)
+			c.follow(ctx, t)
+		})
 	})
+	for _, m := range measured {
+		t.Logf("%s; its pods went %s", m, strings.Join(m.endpoints.routes(), ", "))
+		if err := errors.Join(m.undisturbed(), m.endpoints.allMoved()); err != nil {
+			t.Errorf("%s: %v", m.name, err)
+		}
+	}
 }
 
 func (c *cluster) askFor(ctx context.Context, version string) (string, error) {
@@ -102,6 +116,8 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
 		{"the flag and the kubelet setting have survived", atOnce, c.editsAreInForce},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
+		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
+		{"the applications' Deployments were never edited", atOnce, c.applicationsAreUnedited},
 		{"the Helm releases are new", atOnce, func(ctx context.Context) error {
 			return c.releasesAre(ctx, newPlatform, "shturval-node-config", "shturval-update", "web", "widgets")
 		}},

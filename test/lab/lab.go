@@ -31,7 +31,7 @@ const (
 	// Mirror is the registry and prefix that the cluster pulls from. It wants TLS and a password.
 	Mirror = Hub + ":5000/platform"
 
-	hubNamespace = "/run/netns/shturval-lab-hub"
+	namespacePrefix = "/run/netns/shturval-lab-"
 )
 
 // IgnoredPreflightErrors names the checks of "kubeadm upgrade" that cannot pass in the lab,

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"io"
 	"log"
 	"net/http"
@@ -15,19 +16,23 @@ import (
 )
 
 func main() {
-	if len(os.Args) == 3 && os.Args[1] == "exit" {
-		code, err := strconv.Atoi(os.Args[2])
+	startup := flag.Duration("startup", 0, "how long to take before listening")
+	linger := flag.Duration("linger", 0, "how long to keep serving after SIGTERM, while the nodes stop routing to the pod")
+	flag.Parse()
+	if flag.NArg() == 2 && flag.Arg(0) == "exit" {
+		code, err := strconv.Atoi(flag.Arg(1))
 		if err != nil {
 			log.Fatal(err)
 		}
 		os.Exit(code)
 	}
-	if err := serve(); err != nil {
+	time.Sleep(*startup)
+	if err := serve(*linger); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve() error {
+func serve(linger time.Duration) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	server := &http.Server{
@@ -43,6 +48,7 @@ func serve() error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
+		time.Sleep(linger)
 		return server.Shutdown(context.Background())
 	}
 }

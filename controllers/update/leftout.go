@@ -9,7 +9,7 @@ import (
 )
 
 // noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
-// are down or in maintenance when the stage first sees the waiver, so one that fails later still stops the rollout. One that comes back takes part again.
+// are down or drained for maintenance when the stage first sees the waiver, so one that fails later still stops the rollout. One that comes back takes part again.
 func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
 	var names []string
 	for _, n := range nodes {
@@ -17,7 +17,7 @@ func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node,
 		if i := slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name }); i >= 0 {
 			op = operations[i]
 		}
-		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Spec.Reason == v1.OperationMaintenance
+		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Status.Step == v1.StepDrained
 		if out && !n.ControlPlane && (!rec.LeftOutChosen || slices.Contains(rec.LeftOut, n.Name)) {
 			names = append(names, n.Name)
 		}

@@ -75,7 +75,17 @@ func (v *View) Wait(op *v1.ShturvalNodeOperation, excused []string) Wait {
 	} else if v.admitted(*op) {
 		return Wait{}
 	}
-	return v.Budget(excused).Obstacle(v.Nodes[i])
+	b := v.Budget(excused)
+	// Maintenance that has room goes before an update, which would otherwise take each place as it frees.
+	for _, other := range v.Operations {
+		if op.Spec.Reason != v1.OperationUpdate || other.Spec.Reason != v1.OperationMaintenance || other.Status.Step == v1.StepCompleted || v.admitted(other) {
+			continue
+		}
+		if j := slices.IndexFunc(v.Nodes, func(n kubeadm.Node) bool { return n.Name == other.Name }); j >= 0 && b.Obstacle(v.Nodes[j]).Why == "" {
+			b.Take(other.Name, other.Spec.Reason)
+		}
+	}
+	return b.Obstacle(v.Nodes[i])
 }
 
 // Enter returns the ledger with an operation in it, and without those that are over.

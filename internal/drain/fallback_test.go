@@ -168,6 +168,29 @@ var stuckCases = map[string]func(*site){
 		s.until("more than one PodDisruptionBudget")
 		s.kept(1, 0)
 	},
+	"labels-are-guarded": func(s *site) {
+		s.deploy(1)
+		s.create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			Validations: []admissionv1.Validation{{Expression: "object.metadata.labels == oldObject.metadata.labels"}},
+			MatchConstraints: &admissionv1.MatchResources{
+				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.name}},
+				ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+					Operations: []admissionv1.OperationType{admissionv1.Update}, Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+				}}},
+			},
+		}})
+		s.create(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: s.name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}})
+		pods, err := s.drainer.podsOn(s.Context(), s.job.Node)
+		s.ok(err)
+		s.await("the policy", func() bool {
+			return s.Patch(s.Context(), &pods[0], client.RawPatch("application/merge-patch+json", []byte(`{"metadata":{"labels":{"a":"b"}}}`)), client.DryRunAll) != nil
+		})
+		s.until("IsolationFailed", "the cluster refuses it")
+		s.finish(1)
+		s.kept(0, 0)
+	},
 	"admission": func(s *site) {
 		s.deploy(1)
 		rule := admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}}

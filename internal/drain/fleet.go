@@ -73,8 +73,8 @@ func (f fleet) hasRoom() bool {
 	return count(f.isolated, func(p *corev1.Pod) bool { return p.DeletionTimestamp == nil || p.DeletionTimestamp.After(f.now) }) < surgeOf(f.deployment)
 }
 
-func (f fleet) shortfall() int {
-	return max(0, int(*f.deployment.Spec.Replicas)-count(f.owned, f.available)-count(f.isolated, f.available))
+func (f fleet) serving() int {
+	return count(slices.Concat(f.owned, f.isolated), func(p *corev1.Pod) bool { return ready(p) && p.DeletionTimestamp == nil })
 }
 
 // covers reports whether the Deployment keeps its capacity without an isolated pod. Pods that were isolated later count,
@@ -86,7 +86,7 @@ func (f fleet) covers(pod *corev1.Pod) bool {
 		other, _ := markOf(p)
 		return f.available(p) && cmp.Or(other.Since.Compare(m.Since), cmp.Compare(p.Name, pod.Name)) > 0
 	})
-	return owned+later >= int(*f.deployment.Spec.Replicas)-m.Shortfall
+	return owned+later >= min(int(*f.deployment.Spec.Replicas), m.Serving)
 }
 
 // cameBack is true for a replacement on the node of the isolated pod.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
@@ -20,6 +21,11 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		return p.evict(ctx, pod), nil
 	} else if failed && p.Now.Sub(failure.Time.Time) < requiredRetry {
 		return refused("requires isolation, and that has failed: " + failure.Message), nil
+	}
+	deadline := p.deadline(v)
+	if !deadline.After(p.Now) {
+		p.note(pod, v.workload(pod), v1.ReasonNotIsolated, "it is evicted without a replacement first, as the drain is about to use force")
+		return p.evict(ctx, pod), nil
 	}
 	// A pod that serves nobody needs a replacement only if its budget says so. And where evictions
 	// are refused for another cause, a replacement would be started for nothing.
@@ -39,12 +45,22 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 			return nil
 		}
 		result = waiting("is isolated, and waits for its replacement")
-		return p.isolate(ctx, pod, mark{
-			ReplicaSet: v.set.UID, Deployment: v.deployment.UID, Drain: p.ID, Shortfall: f.shortfall(),
-			Since: p.Now, Deadline: p.Now.Add(cmp.Or(p.IsolationTimeout, time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second)),
-		})
+		return p.isolate(ctx, pod, mark{ReplicaSet: v.set.UID, Deployment: v.deployment.UID, Drain: p.ID, Serving: f.serving(), Since: p.Now, Deadline: deadline})
 	})
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		p.note(pod, v.workload(pod), v1.ReasonIsolationFailed, "the cluster refuses it: "+err.Error())
+		return waiting("cannot be isolated: " + err.Error()), nil
+	}
 	return result, err
+}
+
+// deadline leaves the last quarter of a drain that ends in force to ordinary evictions, which keep to the budgets.
+func (p *pass) deadline(v verdict) time.Time {
+	deadline := p.Now.Add(cmp.Or(p.IsolationTimeout, time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second))
+	if latest := p.Started.Add(p.Timeout * 3 / 4); p.Force && !v.required && latest.Before(deadline) {
+		return latest
+	}
+	return deadline
 }
 
 // followIsolation evicts an isolated pod once it is replaced, or puts it back at its deadline.
@@ -68,6 +84,10 @@ func (p *pass) followIsolation(ctx context.Context, pod *corev1.Pod, v verdict) 
 			why, hopeless = "even with a replacement it cannot be evicted: "+answer.refusal, false
 		}
 		if result = waiting("is isolated; " + why); !hopeless && p.Now.Before(m.Deadline) {
+			return nil
+		}
+		if f.outdated() {
+			result = p.evict(ctx, pod)
 			return nil
 		}
 		result = waiting("was put back; " + why)

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
 )
 
 // midway is a drain of two replicas under a tight budget, of which one is isolated and waits for its replacement.
@@ -87,6 +89,19 @@ var leakCases = map[string]func(*site){
 			s.Error("no pod served")
 		}
 	}),
+	// The replicas that never came are given up, and must not count as a replacement.
+	"scale-back": func(s *site) {
+		s.deploy(1)
+		s.box.SetStartup(s.name, kubelet.Slow)
+		s.patchApp(`{"spec":{"replicas":3}}`)
+		s.isolateFirst(1)
+		s.patchApp(`{"spec":{"replicas":1}}`)
+		s.await("the scaling", func() bool { return s.count(anyPod) == 2 })
+		s.until("is isolated; the replacement")
+		s.speedUp()
+		s.finish(1)
+		s.kept(1, 1)
+	},
 	"scale-to-zero": midway(func(s *site) {
 		s.patchApp(`{"spec":{"replicas":0}}`)
 		s.finish(0)

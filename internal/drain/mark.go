@@ -27,8 +27,8 @@ type mark struct {
 	Drain      types.UID `json:"drain"`
 	Since      time.Time `json:"since"`
 	Deadline   time.Time `json:"deadline"`
-	// Shortfall is how many replicas the Deployment lacked already. The drain does not wait for those.
-	Shortfall int `json:"shortfall,omitempty"`
+	// Serving is how many pods were Ready, this one included. The drain does not wait for replicas that were missing.
+	Serving int `json:"serving"`
 }
 
 // markOf takes a pod that has a controller for that controller's, whatever labels it was copied with.

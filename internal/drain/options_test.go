@@ -82,6 +82,16 @@ var optionCases = map[string]func(*site){
 		s.finish(0)
 		s.kept(0, 0)
 	},
+	"force-moves-the-others-first": func(s *site) {
+		s.create(&corev1.Pod{ObjectMeta: s.meta("debug"), Spec: s.template().Spec})
+		s.create(&appsv1.Deployment{ObjectMeta: s.meta("web"), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: appLabels}, Template: s.template()}})
+		s.begin(2)
+		s.job.Force, s.job.Timeout = true, 8*time.Minute
+		s.isolateFirst(1)
+		s.later = 6 * time.Minute
+		s.await("the eviction", func() bool { s.pass(); return len(s.last.Blockers) == 1 && s.last.Blockers[0].Name == "debug" })
+		s.kept(1, 1)
+	},
 	"returning": func(s *site) {
 		s.deploy(1, func(d *appsv1.Deployment) { d.Spec.Template.Spec.NodeName = s.nodes[0] })
 		s.await("a cordon that is later than the pod", func() bool { return s.pass() != "" })

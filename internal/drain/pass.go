@@ -40,7 +40,7 @@ type pass struct {
 	*reader
 	// health is the status of the node's Ready condition.
 	health corev1.ConditionStatus
-	// held is true while a pod blocks the drain outright. Moving the others would then be for nothing.
+	// held is true while a pod blocks the drain outright. Moving the others would then be for nothing, unless force is to come.
 	held bool
 
 	notesMu sync.Mutex
@@ -74,7 +74,7 @@ func (p *pass) survey(ctx context.Context) (pods []corev1.Pod, verdicts []verdic
 			continue
 		}
 		pods, verdicts = append(pods, pod), append(verdicts, v)
-		p.held = p.held || v.fate == Block && pod.DeletionTimestamp == nil
+		p.held = p.held || v.fate == Block && pod.DeletionTimestamp == nil && !p.Force
 	}
 	return pods, verdicts, nil
 }

@@ -28,7 +28,10 @@ func (d Drainer) putBack(ctx context.Context, f fleet, pod *corev1.Pod) error {
 	siblings := slices.DeleteFunc(slices.Clone(f.owned), func(p *corev1.Pod) bool {
 		return controllerUID(p) != f.set.UID || p.Annotations[corev1.PodDeletionCost] == firstToGo
 	})
-	if surplus := f.leastUseful(siblings); surplus != nil && len(siblings) >= int(*f.set.Spec.Replicas) {
+	tooMany := len(siblings) >= int(*f.set.Spec.Replicas)
+	// A sibling on the same node has yet to be moved, though its age may equal the replacement's to the second.
+	siblings = slices.DeleteFunc(siblings, func(p *corev1.Pod) bool { return p.Spec.NodeName == pod.Spec.NodeName && !cameBack(p, pod) })
+	if surplus := f.leastUseful(siblings); surplus != nil && tooMany {
 		if err := d.patchPod(ctx, surplus, func() { metav1.SetMetaDataAnnotation(&surplus.ObjectMeta, corev1.PodDeletionCost, firstToGo) }); err != nil {
 			return err
 		}
@@ -97,7 +100,13 @@ func (r *reader) releasePod(ctx context.Context, pod *corev1.Pod, now time.Time)
 		return r.putBack(ctx, fleet{lineage: l}, pod)
 	}
 	return r.withFleet(ctx, l, pod, now, func(f fleet, pod *corev1.Pod) error {
-		if _, isolated := markOf(pod); !isolated || f.covers(pod) && r.askEviction(ctx, pod, 0, false).refusal == "" {
+		_, isolated := markOf(pod)
+		covered := f.covers(pod)
+		if !isolated || (covered || f.outdated()) && r.askEviction(ctx, pod, 0, false).refusal == "" {
+			return nil
+		}
+		// A rollout has left it no ReplicaSet to go back to, and its budget needs it. A later sweep ends that.
+		if f.outdated() && !covered {
 			return nil
 		}
 		return r.putBack(ctx, f, pod)

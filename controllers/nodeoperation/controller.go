@@ -103,7 +103,9 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	case err != nil:
 		return report.Outcome{}, err
 	}
-	if s.step == v1.StepDraining {
+	if s.step == v1.StepDraining && s.maintenance && op.Status.Cordoned && !s.node.Cordoned {
+		return r.apply(ctx, op, s.enter(v1.StepCompleted))
+	} else if s.step == v1.StepDraining {
 		if s.drained, err = r.drain(ctx, op, s); err != nil {
 			return report.Outcome{}, err
 		}

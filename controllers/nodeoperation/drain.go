@@ -55,7 +55,9 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 			report.Event(r.Events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
 		},
 	})
-	op.Status.Blockers, op.Status.DrainNotes = d.Blockers[:min(len(d.Blockers), maxBlockers)], d.Notes
+	if op.Status.DrainNotes = d.Notes; err == nil {
+		op.Status.Blockers = d.Blockers[:min(len(d.Blockers), maxBlockers)]
+	}
 	return d, err
 }
 

@@ -89,6 +89,10 @@ var unsafeCases = map[string]func(*site){
 	"pinned": evictedAsUsual("no other node suits", func(s *site) {
 		s.deploy(1, func(d *appsv1.Deployment) { d.Spec.Template.Spec.NodeSelector[corev1.LabelHostname] = s.nodes[0] })
 	}),
+	"required-and-pinned": func(s *site) {
+		s.deploy(1, annotated("required"), func(d *appsv1.Deployment) { d.Spec.Template.Spec.NodeSelector[corev1.LabelHostname] = s.nodes[0] })
+		s.wantFate(Block, "no other node suits")
+	},
 	"required-and-unsafe": func(s *site) {
 		s.deploy(1, recreate, annotated("Required"))
 		s.until("requires isolation, but its Deployment has the strategy Recreate")

@@ -56,7 +56,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 
 // deadline leaves the last quarter of a drain that ends in force to ordinary evictions, which keep to the budgets.
 func (p *pass) deadline(v verdict) time.Time {
-	deadline := p.Now.Add(cmp.Or(p.IsolationTimeout, time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second))
+	deadline := p.Now.Add(cmp.Or(p.IsolationTimeout, min(time.Duration(*v.deployment.Spec.ProgressDeadlineSeconds)*time.Second, p.Timeout/2)))
 	if latest := p.Started.Add(p.Timeout * 3 / 4); p.Force && !v.required && latest.Before(deadline) {
 		return latest
 	}

@@ -43,6 +43,9 @@ var leakCases = map[string]func(*site){
 		if s.kept(2, 1); s.count(s.onNode(0)) != 2 {
 			s.Error("a pod has moved")
 		}
+		if s.count(func(p *corev1.Pod) bool { return len(p.Annotations) > 0 }) > 0 {
+			s.Error("a pod has kept an annotation of ours")
+		}
 	}),
 	"called-off-when-replaced": midway(func(s *site) {
 		s.replaced()

@@ -1,9 +1,11 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +21,9 @@ const (
 	// IsolatedLabel finds the isolated pods. The annotation of the same name holds the mark.
 	IsolatedLabel = "update.shturval.dev/isolated"
 )
+
+// unprunable keeps Argo CD, which takes a pod without an owner for its own, from pruning it.
+var unprunable = map[string]string{"argocd.argoproj.io/sync-options": "Prune=false", "argocd.argoproj.io/compare-options": "IgnoreExtraneous"}
 
 // mark is all that is needed to end an isolation. It is written in one request with the isolation, so no crash parts them.
 type mark struct {
@@ -50,6 +55,9 @@ func (d Drainer) isolate(ctx context.Context, pod *corev1.Pod, m mark) error {
 		pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == m.ReplicaSet })
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, IsolatedLabel, "true")
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, IsolatedLabel, string(text))
+		for key, value := range unprunable {
+			pod.Annotations[key] = cmp.Or(pod.Annotations[key], value)
+		}
 	})
 }
 
@@ -58,6 +66,9 @@ func (d Drainer) rejoin(ctx context.Context, pod *corev1.Pod, set *appsv1.Replic
 	return d.patchPod(ctx, pod, func() {
 		delete(pod.Labels, IsolatedLabel)
 		delete(pod.Annotations, IsolatedLabel)
+		maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
+			return value != "" && unprunable[key] == value && set.Spec.Template.Annotations[key] == ""
+		})
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, hashLabel, set.Spec.Template.Labels[hashLabel])
 		pod.OwnerReferences = append(pod.OwnerReferences, *metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
 	})

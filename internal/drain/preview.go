@@ -56,6 +56,13 @@ func (r *reader) foresee(ctx context.Context, pod *corev1.Pod, o Options) (Prosp
 		return p, nil
 	}
 	v, err := r.judge(ctx, pod, o)
+	// The drain would try all the same, and block unless a node is added.
+	if err == nil && v.fate == Isolate && v.required {
+		var why string
+		if why, err = r.nowhereElse(pod); why != "" {
+			v.block(v1.ReasonIsolationRequired, "requires isolation, but "+why, "add such a node, or remove the annotation "+v1.IsolationAnnotation)
+		}
+	}
 	if err != nil {
 		return p, err
 	}

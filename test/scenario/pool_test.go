@@ -40,7 +40,9 @@ func TestMaintenanceAndAnUpdateShareAPool(t *testing.T) {
 	c.sh(shop)
 	c.checkMaintenance()
 
-	t.Log("Pools that overlap are reported.")
+	t.Log("A pool in another namespace is refused, and pools that overlap are reported.")
+	c.refused(`echo '{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalNodePool", "metadata": {"name": "lost"}, "spec": {"nodeSelector": {}}}' | kubectl create -f -`,
+		"only from the namespace shturval-update-system")
 	c.applyPool("workers", `nodeSelector: {matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}]}, maxUnavailable: 34%`)
 	c.applyPool("first", `nodeSelector: {matchLabels: {kubernetes.io/hostname: worker-1}}`)
 	c.sh("kubectl -n shturval-update-system wait updatepool/workers updatepool/first --for condition=Stalled")
@@ -127,6 +129,7 @@ func (c cluster) checkMaintenance() {
 	c.SetStartup("shop", kubelet.Slow)
 	for _, callOff := range []string{
 		"stm node uncordon " + node,
+		"kubectl uncordon " + node,
 		`kubectl -n shturval-update-system patch shturvalnodeoperation ` + node + ` --type merge -p '{"metadata":{"finalizers":null}}' -o name | xargs kubectl -n shturval-update-system delete`,
 	} {
 		var drain sync.WaitGroup
@@ -140,6 +143,7 @@ func (c cluster) checkMaintenance() {
 		c.sh("%s", callOff)
 		c.awaitOutput("0", isolatedPods)
 		drain.Wait()
+		c.awaitOutput("", "kubectl -n shturval-update-system get shturvalnodeoperations -o name")
 		c.awaitOutput("6", "kubectl -n shop get pods -o name | wc -l")
 	}
 	c.SetStartup("shop", kubelet.Quick)

@@ -49,6 +49,9 @@ func (c *ControlPlane) controllerManagerArgs() []string {
 		"--service-account-private-key-file="+c.path(signingKeyFile),
 		"--flex-volume-plugin-dir="+c.path("volume-plugins"),
 		"--pvclaimbinder-sync-period=1s",
+		// A simulated node fails only when a test says so, and not because a busy machine has delayed its heartbeat.
+		"--node-monitor-grace-period=24h",
+		"--node-startup-grace-period=24h",
 	)
 }
 

@@ -32,7 +32,7 @@ func (c *cluster) editByHand(ctx context.Context, t *testing.T) {
 	c.mustRunOn(ctx, t, 2, "systemctl", "restart", "kubelet")
 	c.mustRunOn(ctx, t, 1, "sed", "--in-place", `s/^    - kube-apiserver$/&\n    - `+handFlag+"/", "/etc/kubernetes/manifests/kube-apiserver.yaml")
 	must(t, eventually(ctx, 3*time.Minute, func(ctx context.Context) error {
-		return errors.Join(c.editsAreInForce(ctx), c.nodesAreInService(ctx), c.controlPlaneIsReady(ctx))
+		return errors.Join(c.editsAreInForce(ctx), c.nodesAreInService(ctx), c.controlPlaneIsReady(ctx), c.kubeletHasStats(ctx))
 	}))
 }
 
@@ -61,6 +61,12 @@ func (c *cluster) editsAreInForce(ctx context.Context) error {
 func (c *cluster) controlPlaneIsReady(ctx context.Context) error {
 	_, err := c.Run(ctx, "kubectl", "--namespace", metav1.NamespaceSystem, "wait", "pods", "--selector", "tier=control-plane",
 		"--for", "condition=Ready", "--timeout", "0", "--request-timeout", "5s")
+	return err
+}
+
+// kubeletHasStats waits out the restart: a kubelet is Ready some seconds before it has measured its disks.
+func (c *cluster) kubeletHasStats(ctx context.Context) error {
+	_, err := c.Run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/n2/proxy/stats/summary", "--request-timeout", "5s")
 	return err
 }
 

@@ -64,7 +64,7 @@ func (c *cluster) controlPlaneIsReady(ctx context.Context) error {
 	return err
 }
 
-// kubeletHasStats waits out the restart: a kubelet is Ready some seconds before it has measured its disks.
+// kubeletHasStats waits out the restarts: the kubelet serves no stats until it has read its node from the API server again.
 func (c *cluster) kubeletHasStats(ctx context.Context) error {
 	_, err := c.Run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/n2/proxy/stats/summary", "--request-timeout", "5s")
 	return err

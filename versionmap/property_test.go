@@ -2,24 +2,17 @@ package versionmap_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/shturval-updater/shturval-updater/test/fuzzing"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// TestMain fixes rapid's seed. Flags on the command line still win.
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "3000"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { fuzzing.Run(m, 3000) }
 
 // model is a release in plain numbers, so that the oracle shares no code with the package.
 // Release i has the version 2.(i+5).0, which also catches versions that are compared as text.

@@ -1,10 +1,7 @@
 package releasefile_test
 
 import (
-	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -19,13 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// TestMain fixes rapid's seed. Flags on the command line still win.
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "3000"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { fuzzing.Run(m, 3000) }
 
 var seeds = []string{head + `kind: Release
 notes: notes.md

@@ -29,7 +29,7 @@ type ShturvalNodeOperation struct {
 }
 
 // OperationReason says why a node is worked on.
-// +kubebuilder:validation:Enum=Update;Maintenance
+// +kubebuilder:validation:Enum=Update;Maintenance;Replace;Repair
 type OperationReason string
 
 const (
@@ -37,6 +37,11 @@ const (
 	OperationUpdate OperationReason = "Update"
 	// OperationMaintenance drains a node, and keeps it out until the operation is deleted or the node is uncordoned.
 	OperationMaintenance OperationReason = "Maintenance"
+	// OperationReplace drains a node for its pool's cycle, which then has the machine deleted.
+	OperationReplace OperationReason = "Replace"
+	// OperationRepair drains a node, deletes its machine, and keeps its place in the budget until the replacement is there.
+	// To ask for one, use RepairAnnotation.
+	OperationRepair OperationReason = "Repair"
 )
 
 // ShturvalNodeOperationSpec says which node and why.
@@ -51,7 +56,7 @@ type ShturvalNodeOperationSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	NodeUID types.UID `json:"nodeUID"`
 
-	// reason is Update or Maintenance.
+	// reason is Update, Maintenance, Replace or Repair.
 	Reason OperationReason `json:"reason"`
 }
 
@@ -61,6 +66,7 @@ type Step string
 
 // An operation waits in StepPending until it is admitted. Then it either saves a snapshot of etcd and
 // upgrades the node's control plane, or drains the node and updates its kubelet. Maintenance stays in StepDrained.
+// A node that is replaced goes on from there to StepDeletingMachine.
 const (
 	StepPending               Step = "Pending"
 	StepSavingSnapshot        Step = "SavingSnapshot"
@@ -70,6 +76,8 @@ const (
 	StepDrained               Step = "Drained"
 	StepUpdatingKubelet       Step = "UpdatingKubelet"
 	StepVerifyingKubelet      Step = "VerifyingKubelet"
+	StepDeletingMachine       Step = "DeletingMachine"
+	StepAwaitingReplacement   Step = "AwaitingReplacement"
 	StepCompleted             Step = "Completed"
 )
 
@@ -78,8 +86,11 @@ func (s Step) Admitted() bool { return s != "" && s != StepPending && s != StepC
 
 // ChangesHost is true from the moment at which the work on a node can no longer be called off, until it is done.
 func (s Step) ChangesHost() bool {
-	return s == StepUpgradingControlPlane || s == StepVerifyingControlPlane || s == StepUpdatingKubelet || s == StepVerifyingKubelet
+	return s == StepUpgradingControlPlane || s == StepVerifyingControlPlane || s == StepUpdatingKubelet || s == StepVerifyingKubelet || s.RemovesMachine()
 }
+
+// RemovesMachine is true from the moment at which a node's machine is given up, until the work is done.
+func (s Step) RemovesMachine() bool { return s == StepDeletingMachine || s == StepAwaitingReplacement }
 
 // ShturvalNodeOperationStatus shows the step, what blocks it, and what must be undone.
 type ShturvalNodeOperationStatus struct {
@@ -95,7 +106,7 @@ type ShturvalNodeOperationStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
-	// UpdatingKubelet, VerifyingKubelet or Completed.
+	// UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
 	// +optional
 	Step Step `json:"step,omitempty"`
 
@@ -110,6 +121,10 @@ type ShturvalNodeOperationStatus struct {
 	// cordoned is true while the node is cordoned by this operation. An administrator's cordon does not count, and stays.
 	// +optional
 	Cordoned bool `json:"cordoned,omitempty"`
+
+	// machine is the one that is replaced.
+	// +optional
+	Machine *ReplacedMachine `json:"machine,omitempty"`
 
 	// etcdSnapshot is the snapshot that was saved before the control plane was changed.
 	// +optional
@@ -126,6 +141,36 @@ type ShturvalNodeOperationStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	DrainNotes []DrainNote `json:"drainNotes,omitempty"`
+}
+
+// ReplacedMachine is what an operation must know once its node and its Machine are gone.
+type ReplacedMachine struct {
+	// name is that of the Machine.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// uid tells the Machine from a later one of the same name.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	UID types.UID `json:"uid"`
+
+	// owner is such as "MachineDeployment workers".
+	// +kubebuilder:validation:MaxLength=320
+	Owner string `json:"owner"`
+
+	// newestSibling is when the owner's newest machine was created. A replacement is newer.
+	NewestSibling metav1.Time `json:"newestSibling"`
+
+	// pools names those in whose budget the node counts.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=253
+	Pools []string `json:"pools,omitempty"`
+
+	// controlPlane is true if the node ran one.
+	// +optional
+	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
 // ShturvalNodeOperationList is a list of operations.

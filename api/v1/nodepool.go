@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// ShturvalNodePool gives a group of nodes a disruption budget and drain settings of their own.
+// ShturvalNodePool gives a group of nodes a disruption budget, and says how they are updated, drained and repaired.
 // The nodes that are in no pool share a budget of one.
 //
 // +kubebuilder:object:root=true
@@ -26,36 +26,62 @@ type ShturvalNodePool struct {
 }
 
 // PoolStrategy says how the nodes of a pool are updated.
-// +kubebuilder:validation:Enum=InPlace
+// +kubebuilder:validation:Enum=InPlace;RollingUpdate
 type PoolStrategy string
 
-// StrategyInPlace drains each node and updates its host.
-const StrategyInPlace PoolStrategy = "InPlace"
+const (
+	// StrategyInPlace drains each node and updates its host.
+	StrategyInPlace PoolStrategy = "InPlace"
+	// StrategyRollingUpdate has Cluster API replace each node's machine.
+	StrategyRollingUpdate PoolStrategy = "RollingUpdate"
+)
 
 // ShturvalNodePoolSpec says which nodes are in the pool, and how many may be out at a time.
+//
+// +kubebuilder:validation:XValidation:rule="self.strategy != 'InPlace' || !has(self.maxUnavailable) || !(string(self.maxUnavailable) in ['0', '0%'])",message="with the strategy InPlace, must be a number from 1 or a percentage from 1%",fieldPath=".maxUnavailable"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxSurge) || !(string(self.maxSurge) in ['0', '0%']) || has(self.maxUnavailable) && !(string(self.maxUnavailable) in ['0', '0%'])",message="maxSurge and maxUnavailable cannot both be 0; maxUnavailable is 0 if left out",fieldPath=".maxSurge"
 type ShturvalNodePoolSpec struct {
 	// nodeSelector selects the nodes by their labels. An empty one selects all.
 	// A node that is in several pools counts in each, and takes the drain settings of the first by name.
 	NodeSelector metav1.LabelSelector `json:"nodeSelector"`
 
-	// strategy is InPlace.
+	// strategy is InPlace or RollingUpdate, and says how an update treats the nodes.
 	// +optional
 	// +kubebuilder:default=InPlace
 	Strategy PoolStrategy `json:"strategy,omitempty"`
 
-	// maxUnavailable is how many nodes may be out at a time, for updates and maintenance together, with those that
-	// are down. It is a number, or a percentage such as "10%", which is rounded up. Defaults to 1.
+	// maxUnavailable is how many nodes may be out at a time, whatever the cause. It is a number, or a percentage such as "10%",
+	// which is rounded up. Defaults to 0 for a cycle. An update in place, maintenance and repair have at least 1.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('^(100|[1-9][0-9]?)%$') : self >= 1",message="must be a number from 1, without quotes, or a percentage from 1% to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('^(100|[1-9]?[0-9])%$') : self >= 0",message="must be a number from 0, without quotes, or a percentage from 0% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// maxSurge is how many machines a cycle may add before it removes old ones. It is a number,
+	// or a percentage such as "10%", which is rounded up. Defaults to 1.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('^(100|[1-9]?[0-9])%$') : self >= 0",message="must be a number from 0, without quotes, or a percentage from 0% to 100%"
+	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
+
+	// clusterAPI names the pool's MachineDeployment and machine templates.
+	// +optional
+	ClusterAPI PoolMachines `json:"clusterAPI,omitzero"`
+
+	// cycle asks for every node to be replaced.
+	// +optional
+	Cycle *CycleRequest `json:"cycle,omitempty"`
+
+	// autoRepair says whether and when unhealthy nodes are replaced.
+	// +optional
+	AutoRepair AutoRepair `json:"autoRepair,omitzero"`
 
 	// drain says how the nodes are drained. What it leaves out is as in the ShturvalUpdate.
 	// +optional
 	Drain PoolDrainSettings `json:"drain,omitzero"`
 }
 
-// ShturvalNodePoolStatus counts the pool's nodes.
+// ShturvalNodePoolStatus counts the pool's nodes, and shows its cycle and its repairs.
 type ShturvalNodePoolStatus struct {
 	// observedGeneration is the generation of the spec that this status answers.
 	// +optional
@@ -79,6 +105,14 @@ type ShturvalNodePoolStatus struct {
 	// maxUnavailable is the budget, as a number.
 	// +optional
 	MaxUnavailable int `json:"maxUnavailable"`
+
+	// cycle shows the running or the latest cycle.
+	// +optional
+	Cycle *CycleStatus `json:"cycle,omitempty"`
+
+	// repairs shows the pool's repairs.
+	// +optional
+	Repairs RepairStatus `json:"repairs,omitzero"`
 }
 
 // ShturvalNodePoolList is a list of pools.

@@ -14,6 +14,7 @@ const (
 	CheckVersionSkew       CheckName = "VersionSkew"
 	CheckControlPlaneReady CheckName = "ControlPlaneReady"
 	CheckNodePods          CheckName = "NodePods"
+	CheckMachines          CheckName = "Machines"
 )
 
 // The health checks, which spec.waive can lift.
@@ -40,6 +41,7 @@ const (
 	ReasonCheckUnknown          = "CheckUnknown"
 	ReasonImageRepositoryWrong  = "ImageRepositoryWrong"
 	ReasonExternalEtcd          = "ExternalEtcd"
+	ReasonSnapshotWouldBeLost   = "SnapshotWouldBeLost"
 	ReasonBudgetExhausted       = "BudgetExhausted"
 	ReasonSeveralBudgets        = "SeveralBudgets"
 	ReasonNoController          = "NoController"
@@ -81,7 +83,7 @@ const (
 // Waiver lifts one health check for one target.
 type Waiver struct {
 	// check is the name of a health check, such as "Drains".
-	// +kubebuilder:validation:XValidation:rule="!(self in ['Artifacts', 'Platforms', 'UpdaterVersion', 'VersionSkew', 'ControlPlaneReady', 'NodePods'])",message="this check cannot be waived; mend what it reports"
+	// +kubebuilder:validation:XValidation:rule="!(self in ['Artifacts', 'Platforms', 'UpdaterVersion', 'VersionSkew', 'ControlPlaneReady', 'NodePods', 'Machines'])",message="this check cannot be waived; mend what it reports"
 	Check CheckName `json:"check"`
 
 	// version is the target of the update, such as "2.15.0". The waiver holds for each hop on the way there.

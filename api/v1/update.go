@@ -81,6 +81,14 @@ type ShturvalUpdateSpec struct {
 	// +optional
 	Kubeadm KubeadmSettings `json:"kubeadm,omitzero"`
 
+	// clusterAPI says where the Machines of this cluster are.
+	// +optional
+	ClusterAPI ClusterAPISettings `json:"clusterAPI,omitzero"`
+
+	// autoRepair turns the periodic health checks and all automatic repair on or off, and holds the times for every pool.
+	// +optional
+	AutoRepair AutoRepair `json:"autoRepair,omitzero"`
+
 	// helmTimeout is how long one Helm release, the updater's own included, may take
 	// to become ready. Defaults to 10m.
 	// +optional
@@ -107,7 +115,7 @@ func (s ShturvalUpdateSpec) Waives(check CheckName, target string) bool {
 // NodeSettings says how long the updater waits for a node.
 type NodeSettings struct {
 	// timeout is how long each step on a node, other than the drain, may take before
-	// the update fails. Defaults to 30m.
+	// the update fails, and how long a cycle waits for a new node. Defaults to 30m.
 	// +optional
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string

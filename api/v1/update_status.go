@@ -53,7 +53,7 @@ type ShturvalUpdateStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions holds Ready, Reconciling and Stalled.
+	// conditions holds Ready, Reconciling and Stalled, and TemplatesOutdated while that is true.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -111,6 +111,10 @@ type ShturvalUpdateStatus struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=128
 	Cancelled []string `json:"cancelled,omitempty"`
+
+	// repairs shows the repairs of all nodes, in a pool or not.
+	// +optional
+	Repairs RepairStatus `json:"repairs,omitzero"`
 
 	// history lists the latest hops, newest first.
 	// +optional

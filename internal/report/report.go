@@ -4,6 +4,7 @@ package report
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ const (
 	maxMessage = 4096 // the bound in the CRDs
 	maxNote    = 1024 // the API server's bound for an event
 )
+
+var outcomes = []string{v1.ConditionReady, v1.ConditionReconciling, v1.ConditionStalled}
 
 // Outcome is where an object stands. Exactly one of its three conditions is true.
 type Outcome struct {
@@ -48,7 +51,7 @@ func (o Outcome) IsStalled() bool { return o.Condition == v1.ConditionStalled }
 // Of reads an outcome back. It is zero if none was set.
 func Of(conditions []metav1.Condition) Outcome {
 	for _, c := range conditions {
-		if c.Status == metav1.ConditionTrue {
+		if c.Status == metav1.ConditionTrue && slices.Contains(outcomes, c.Type) {
 			return Outcome{c.Type, c.Reason, c.Message}
 		}
 	}
@@ -57,7 +60,7 @@ func Of(conditions []metav1.Condition) Outcome {
 
 // Set writes the three conditions.
 func (o Outcome) Set(conditions *[]metav1.Condition, generation int64, now metav1.Time) {
-	for _, kind := range []string{v1.ConditionReady, v1.ConditionReconciling, v1.ConditionStalled} {
+	for _, kind := range outcomes {
 		status := metav1.ConditionFalse
 		if kind == o.Condition {
 			status = metav1.ConditionTrue

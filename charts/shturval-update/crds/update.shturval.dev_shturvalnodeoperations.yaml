@@ -69,10 +69,12 @@ spec:
                 minLength: 1
                 type: string
               reason:
-                description: reason is Update or Maintenance.
+                description: reason is Update, Maintenance, Replace or Repair.
                 enum:
                 - Update
                 - Maintenance
+                - Replace
+                - Repair
                 type: string
             required:
             - nodeName
@@ -255,6 +257,44 @@ spec:
                   the new version. The soak is counted from then.
                 format: date-time
                 type: string
+              machine:
+                description: machine is the one that is replaced.
+                properties:
+                  controlPlane:
+                    description: controlPlane is true if the node ran one.
+                    type: boolean
+                  name:
+                    description: name is that of the Machine.
+                    maxLength: 253
+                    type: string
+                  newestSibling:
+                    description: newestSibling is when the owner's newest machine
+                      was created. A replacement is newer.
+                    format: date-time
+                    type: string
+                  owner:
+                    description: owner is such as "MachineDeployment workers".
+                    maxLength: 320
+                    type: string
+                  pools:
+                    description: pools names those in whose budget the node counts.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  uid:
+                    description: uid tells the Machine from a later one of the same
+                      name.
+                    maxLength: 64
+                    type: string
+                required:
+                - name
+                - newestSibling
+                - owner
+                - uid
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status answers.
@@ -263,7 +303,7 @@ spec:
               step:
                 description: |-
                   step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
-                  UpdatingKubelet, VerifyingKubelet or Completed.
+                  UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
                 maxLength: 32
                 type: string
               stepStartTime:

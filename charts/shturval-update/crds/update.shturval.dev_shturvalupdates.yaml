@@ -60,6 +60,71 @@ spec:
             description: ShturvalUpdateSpec holds the wanted version and the settings
               of an update.
             properties:
+              autoRepair:
+                description: autoRepair turns the periodic health checks and all automatic
+                  repair on or off, and holds the times for every pool.
+                properties:
+                  diskPressure:
+                    description: diskPressure is how long a node may have DiskPressure.
+                      Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  enabled:
+                    description: |-
+                      enabled has unhealthy nodes replaced. In the ShturvalUpdate, false turns that off for every pool,
+                      and the periodic health checks too. A repair that is asked for by hand always works. Defaults to true.
+                    type: boolean
+                  forceDrainAfter:
+                    description: forceDrainAfter is how long the drain of a repair
+                      may take before its pods are deleted, past their budgets. Defaults
+                      to 1h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  machineNotStarted:
+                    description: machineNotStarted is how long a new machine may take
+                      to become available. Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  machineUnavailable:
+                    description: machineUnavailable is how long a machine that was
+                      provisioned may be unavailable. Defaults to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  nodeMissing:
+                    description: nodeMissing is how long an available machine may
+                      have no node. Defaults to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                  notReady:
+                    description: notReady is how long a node may be not Ready. Defaults
+                      to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more, such as 10m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                type: object
               cancelVersion:
                 description: |-
                   cancelVersion ends the update whose target is this version, such as "2.15.0". Nothing is undone, and no
@@ -67,6 +132,17 @@ spec:
                 maxLength: 128
                 pattern: ^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$
                 type: string
+              clusterAPI:
+                description: clusterAPI says where the Machines of this cluster are.
+                properties:
+                  kubeconfigSecret:
+                    description: |-
+                      kubeconfigSecret names a Secret in the updater's namespace whose key "value" holds a kubeconfig
+                      of the management cluster. Without it, the Machines are looked for in this cluster.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
               drain:
                 default: {}
                 description: drain says how nodes are drained.
@@ -191,7 +267,7 @@ spec:
                     default: 30m
                     description: |-
                       timeout is how long each step on a node, other than the drain, may take before
-                      the update fails. Defaults to 30m.
+                      the update fails, and how long a cycle waits for a new node. Defaults to 30m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -262,7 +338,7 @@ spec:
                       x-kubernetes-validations:
                       - message: this check cannot be waived; mend what it reports
                         rule: '!(self in [''Artifacts'', ''Platforms'', ''UpdaterVersion'',
-                          ''VersionSkew'', ''ControlPlaneReady'', ''NodePods''])'
+                          ''VersionSkew'', ''ControlPlaneReady'', ''NodePods'', ''Machines''])'
                     version:
                       description: version is the target of the update, such as "2.15.0".
                         The waiver holds for each hop on the way there.
@@ -293,7 +369,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: conditions holds Ready, Reconciling and Stalled.
+                description: conditions holds Ready, Reconciling and Stalled, and
+                  TemplatesOutdated while that is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -587,6 +664,80 @@ spec:
                 - checks
                 - time
                 - version
+                type: object
+              repairs:
+                description: repairs shows the repairs of all nodes, in a pool or
+                  not.
+                properties:
+                  held:
+                    description: held lists the first nodes that are due for a repair,
+                      and do not get it now.
+                    items:
+                      description: HeldRepair is a node or machine that is due for
+                        a repair, and does not get it now.
+                      properties:
+                        message:
+                          description: message says what is wrong with it, and why
+                            it is not repaired.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name is that of the node or, without one, of
+                            the Machine.
+                          maxLength: 253
+                          type: string
+                        reason:
+                          description: reason is such as TooManyUnhealthy.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  recent:
+                    description: recent lists the latest repairs, newest first.
+                    items:
+                      description: Repair is the replacement of one machine.
+                      properties:
+                        cause:
+                          description: cause is NotReady, DiskPressure, MachineUnavailable,
+                            MachineNotStarted, NodeMissing or Requested.
+                          maxLength: 64
+                          type: string
+                        machine:
+                          description: machine is the name of the Machine.
+                          maxLength: 253
+                          type: string
+                        message:
+                          description: message says what the repair waits for, or
+                            how it ended.
+                          maxLength: 1024
+                          type: string
+                        node:
+                          description: node is the name of its node, if it had one.
+                          maxLength: 253
+                          type: string
+                        startTime:
+                          description: startTime is when the repair began.
+                          format: date-time
+                          type: string
+                        state:
+                          description: state is Running, Completed, Failed or CalledOff.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - cause
+                      - machine
+                      - startTime
+                      - state
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               route:
                 description: route lists the hops of the running or the latest update.

@@ -115,6 +115,9 @@ const (
 // Kubernetes version than their siblings run, as after an update in place. Its message names the templates.
 const ConditionTemplatesOutdated = "TemplatesOutdated"
 
+// ReasonUpdatedInPlace is the reason of ConditionTemplatesOutdated.
+const ReasonUpdatedInPlace = "UpdatedInPlace"
+
 // CycleStatus shows the running or the latest cycle of a pool.
 type CycleStatus struct {
 	// id is that of the latest spec.cycle that was taken up.

@@ -158,9 +158,6 @@ type ReplacedMachine struct {
 	// +kubebuilder:validation:MaxLength=320
 	Owner string `json:"owner"`
 
-	// newestSibling is when the owner's newest machine was created. A replacement is newer.
-	NewestSibling metav1.Time `json:"newestSibling"`
-
 	// pools names those in whose budget the node counts.
 	// +optional
 	// +listType=atomic

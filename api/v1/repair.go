@@ -132,6 +132,10 @@ type HeldRepair struct {
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
+	// requested is true if a person has asked for the repair.
+	// +optional
+	Requested bool `json:"requested,omitempty"`
+
 	// reason is such as TooManyUnhealthy.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`

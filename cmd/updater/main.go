@@ -12,9 +12,11 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/shturval-updater/shturval-updater/controllers/cycle"
 	"github.com/shturval-updater/shturval-updater/controllers/isolation"
 	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
 	"github.com/shturval-updater/shturval-updater/controllers/nodepool"
+	"github.com/shturval-updater/shturval-updater/controllers/repair"
 	"github.com/shturval-updater/shturval-updater/controllers/seed"
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
@@ -66,7 +68,7 @@ func run(healthAddress string) error {
 	}
 	err = errors.Join(
 		seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m),
-		nodepool.Setup(m), nodeoperation.Setup(m), isolation.Setup(m),
+		nodepool.Setup(m), cycle.Setup(m), repair.Setup(m), nodeoperation.Setup(m), isolation.Setup(m),
 	)
 	if err != nil {
 		return err

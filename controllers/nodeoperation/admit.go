@@ -13,7 +13,7 @@ import (
 // claim takes a place in the budget, or says why there is none. The cache only spares the API
 // server while the answer is no: a yes is decided on what the API server says.
 func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
-	if !s.maintenance {
+	if !s.onlyDrains() {
 		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork {
 			return budget.Wait{Why: obstacle}, nil
 		}
@@ -32,7 +32,7 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 
 func (s situation) admit() decision {
 	work := kubeadm.KubeletWork
-	if !s.maintenance {
+	if !s.onlyDrains() {
 		work = s.rollout.Work(s.node)
 	}
 	switch {
@@ -52,10 +52,15 @@ func (s situation) admit() decision {
 	}
 }
 
-// hold keeps a drained node's place in the budget until somebody returns the node to service.
+// hold keeps a drained node's place in the budget until somebody returns the node to service, or gives it up.
 func (s situation) hold() decision {
-	if !s.node.Cordoned {
+	switch maintenance := s.reason == v1.OperationMaintenance; {
+	case !s.node.Cordoned && maintenance:
 		return s.enter(v1.StepCompleted)
+	case !s.node.Cordoned:
+		return s.enter(v1.StepDraining)
+	case !maintenance:
+		return decision{step: v1.StepDrained, outcome: report.Working(v1.ReasonDrained, fmt.Sprintf("Node %s is drained, and its machine is to be deleted", s.node.Name))}
 	}
 	return decision{step: v1.StepDrained, outcome: report.Ready(v1.ReasonDrained,
 		fmt.Sprintf("Node %s is drained; to return it to service: stm node uncordon %[1]s", s.node.Name))}

@@ -58,9 +58,11 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 		return r.release(ctx, op)
 	}
 	// The update removes its own operations, once it has seen them complete.
-	if op.Status.Step == v1.StepCompleted && op.Spec.Reason == v1.OperationMaintenance {
+	if op.Status.Step == v1.StepCompleted && op.Spec.Reason != v1.OperationUpdate {
 		return ctrl.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, op, client.Preconditions{UID: &op.UID}))
-	} else if op.Status.Step == v1.StepCompleted {
+	}
+	// Once a node is given up, the cycle or the repair that asked for it sees to the rest.
+	if op.Status.Step == v1.StepCompleted || op.Status.Step.RemovesMachine() {
 		return ctrl.Result{}, nil
 	}
 	if controllerutil.AddFinalizer(op, finalizer) {
@@ -103,7 +105,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	case err != nil:
 		return report.Outcome{}, err
 	}
-	if s.step == v1.StepDraining && s.maintenance && op.Status.Cordoned && !s.node.Cordoned {
+	if s.step == v1.StepDraining && s.reason == v1.OperationMaintenance && op.Status.Cordoned && !s.node.Cordoned {
 		return r.apply(ctx, op, s.enter(v1.StepCompleted))
 	} else if s.step == v1.StepDraining {
 		if s.drained, err = r.drain(ctx, op, s); err != nil {

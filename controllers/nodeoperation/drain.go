@@ -14,6 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -31,8 +32,12 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	if err := r.client.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
 	}
-	d.Options = drain.OptionsOf(s.drainSettings, budget.New(pools.Items, []kubeadm.Node{s.node}, nil).Drain(op.Name))
-	if s.maintenance {
+	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)
+	d.Options = drain.OptionsOf(s.drainSettings, b.Drain(op.Name))
+	if s.reason == v1.OperationRepair {
+		d.Force, d.Timeout = true, repair.PolicyOf(s.repair, b.First(op.Name)).ForceDrainAfter
+	}
+	if s.onlyDrains() {
 		var nodes corev1.NodeList
 		if err := r.client.List(ctx, &nodes, client.Limit(2)); err != nil {
 			return d, fmt.Errorf("list nodes: %w", err)
@@ -66,7 +71,7 @@ func drainPoll(elapsed time.Duration) time.Duration { return min(max(elapsed/20,
 
 func (s situation) drain() decision {
 	switch {
-	case len(s.drained.Blockers) == 0 && s.maintenance:
+	case len(s.drained.Blockers) == 0 && s.onlyDrains():
 		return s.enter(v1.StepDrained)
 	case len(s.drained.Blockers) == 0:
 		return s.enter(v1.StepUpdatingKubelet)

@@ -29,13 +29,13 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		return s, template, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	s = situation{
-		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, maintenance: op.Spec.Reason == v1.OperationMaintenance,
-		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain,
+		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
+		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain, repair: u.Spec.AutoRepair,
 	}
 	if since := op.Status.HealthySince; since != nil {
 		s.healthySince = since.Time
 	}
-	if s.maintenance {
+	if s.onlyDrains() {
 		err = r.observeNode(ctx, op, &s)
 	} else {
 		template, err = r.observeUpdate(ctx, op, u, &s)

@@ -47,7 +47,7 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
 }
 
-// undo removes our pods, ends our isolations, and lifts our cordon.
+// undo removes our pods, ends our isolations, and lifts our cordon unless the node is given up.
 func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) error {
 	if err := r.deletePod(ctx, op, actionOf(op)); err != nil {
 		return err
@@ -59,6 +59,9 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) err
 	}
 	if err := r.Drainer.Release(ctx, op.Name, r.Clock.Now()); err != nil {
 		return err
+	}
+	if op.Status.Step.RemovesMachine() {
+		return nil
 	}
 	if err := r.Drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
 		return err

@@ -22,8 +22,10 @@ type situation struct {
 	timeout, soak time.Duration
 	drainSettings v1.DrainSettings
 
-	node        kubeadm.Node
-	maintenance bool
+	node   kubeadm.Node
+	reason v1.OperationReason
+	// repair holds the cluster's settings for that.
+	repair v1.AutoRepair
 	// rollout, leftOut and noSnapshot belong to an update. The last two come from waivers.
 	rollout    kubeadm.Rollout
 	leftOut    []string
@@ -110,6 +112,11 @@ func (s situation) verify(work kubeadm.Work) decision {
 	d := s.wait(fmt.Sprintf("it must stay Ready for %s", s.soak))
 	d.healthySince = since
 	return d
+}
+
+// onlyDrains is true for all work but an update. That ends with an empty node, which whoever asked for it then has.
+func (s situation) onlyDrains() bool {
+	return s.reason == v1.OperationMaintenance || s.reason == v1.OperationReplace || s.reason == v1.OperationRepair
 }
 
 func (s situation) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }

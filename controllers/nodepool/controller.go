@@ -1,4 +1,4 @@
-// Package nodepool keeps the status of each ShturvalNodePool. The budget does not depend on it.
+// Package nodepool keeps the counts and the conditions of each ShturvalNodePool. The budget does not depend on it.
 package nodepool
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -46,8 +47,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	}
 	b := view.Budget(nil)
 	for _, pool := range b.Pools {
-		i := slices.IndexFunc(view.Pools, func(p v1.ShturvalNodePool) bool { return p.Name == pool.Name })
-		err = errors.Join(err, r.report(ctx, &view.Pools[i], pool, judge(b, pool)))
+		err = errors.Join(err, r.report(ctx, pool, judge(b, pool, r.Clock.Now())))
 	}
 	if err != nil {
 		return ctrl.Result{}, err
@@ -55,8 +55,22 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	return ctrl.Result{RequeueAfter: recount}, nil
 }
 
-func judge(b *budget.Budget, pool *budget.Pool) report.Outcome {
+// stops are the reasons for which repair waits for a person.
+var stops = []string{v1.ReasonTooManyUnhealthy, v1.ReasonReplacementsFailing, v1.ReasonQuorumAtRisk}
+
+func judge(b *budget.Budget, pool *budget.Pool, now time.Time) report.Outcome {
+	spec, c, held := pool.Object.Spec, pool.Object.Status.Cycle, pool.Object.Status.Repairs.Held
+	stopped := slices.IndexFunc(held, func(h v1.HeldRepair) bool { return slices.Contains(stops, h.Reason) })
 	switch shared, others := b.Overlap(pool); {
+	case c.Active():
+		return cycle.Outcome(pool.Object, now)
+	case spec.Cycle != nil && (c == nil || c.ID != spec.Cycle.ID):
+		return report.Working(v1.ReasonCycling, "The cycle is about to begin")
+	// Removing spec.cycle acknowledges a failure.
+	case c != nil && c.State == v1.CycleFailed && (spec.Cycle != nil || c.Update != ""):
+		return cycle.Outcome(pool.Object, now)
+	case stopped >= 0:
+		return report.Stalled(held[stopped].Reason, held[stopped].Message)
 	case pool.Err != nil:
 		return report.Stalled(v1.ReasonInvalidPool, fmt.Sprintf("spec.nodeSelector selects no node, as it is not valid: %v", pool.Err))
 	case len(shared) > 0:
@@ -70,7 +84,8 @@ func judge(b *budget.Budget, pool *budget.Pool) report.Outcome {
 	return report.Ready(v1.ReasonCounted, "Every node is available")
 }
 
-func (r reconciler) report(ctx context.Context, object *v1.ShturvalNodePool, pool *budget.Pool, outcome report.Outcome) error {
+func (r reconciler) report(ctx context.Context, pool *budget.Pool, outcome report.Outcome) error {
+	object := pool.Object
 	before, s := object.DeepCopy(), &object.Status
 	s.ObservedGeneration, s.Nodes, s.Unavailable, s.MaxUnavailable = object.Generation, len(pool.Nodes), len(pool.Out), pool.Max
 	outcome.Set(&s.Conditions, object.Generation, metav1.NewTime(r.Clock.Now()))

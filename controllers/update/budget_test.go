@@ -20,9 +20,6 @@ import (
 
 var oldKubernetes, newKubernetes = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")
 
-// repair stands for any other work that takes a node out and brings it back in health.
-const repair v1.OperationReason = "Repair"
-
 // world is a cluster in a rollout of kubelets. Its API server is only an optimistic lock on the ledger.
 type world struct {
 	budget.View
@@ -101,7 +98,7 @@ func (w *world) remove(node string) {
 
 func (w *world) rollOut() v1.StageState {
 	rollout := kubeadm.Rollout{Cluster: &kubeadm.Cluster{Config: kubeadm.Config{KubernetesVersion: "v1.34.3"}, Nodes: w.Nodes}, Target: newKubernetes}
-	step := nextNodeStep(rollout, slices.Clone(w.Operations), w.Budget(nil))
+	step := nextNodeStep(rollout, slices.Clone(w.Operations), w.Budget(nil), false)
 	for _, op := range step.remove {
 		w.remove(op.Name)
 	}
@@ -180,7 +177,7 @@ func TestAnyMixStaysWithinTheBudgetAndFinishes(t *testing.T) {
 			case "maintain":
 				w.ask(node, v1.OperationMaintenance)
 			case "repair":
-				w.ask(node, repair)
+				w.ask(node, rapid.SampledFrom([]v1.OperationReason{v1.OperationRepair, v1.OperationReplace}).Draw(t, "reason"))
 			case "fail":
 				w.node(node).Ready = false
 			case "recover":

@@ -68,6 +68,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&corev1.Node{}, manager.EnqueueTheOne, builder.WithPredicates(manager.NodeChanged)).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
 		Owns(&corev1.Pod{}).

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -71,10 +71,8 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (
 		case spared && how == awaitWindow:
 			h.failure = outcome
 		default:
-			// The operation may just have reached its host. Its change brings the next look.
-			err := r.client.Delete(ctx, &op, client.Preconditions{ResourceVersion: &op.ResourceVersion})
-			if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-				return h, fmt.Errorf("call off the work on node %s: %w", op.Name, err)
+			if err := operation.End(ctx, r.client, &op); err != nil {
+				return h, err
 			}
 		}
 	}

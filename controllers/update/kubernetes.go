@@ -2,20 +2,24 @@ package update
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// updateKubernetes prepares all nodes, and then asks for their ShturvalNodeOperations.
+// updateKubernetes prepares the nodes that are updated in place, and then asks for their ShturvalNodeOperations, and for the cycles of the other pools.
 func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, error) {
 	if h.release.Kubernetes == nil {
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
@@ -45,32 +49,42 @@ func count(rollout kubeadm.Rollout) *v1.NodeCounts {
 }
 
 func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View) (progress, error) {
-	rollout, pending := template.Rollout, template.Rollout.Pending()
-	if !h.record.Prepared && len(pending) > 0 {
-		return r.prepareNodes(ctx, h, template, pending)
+	rollout, room := template.Rollout, view.Budget(h.record.LeftOut)
+	if !h.record.Prepared && len(rollout.Pending()) == 0 {
+		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, r.deletePreparePods(ctx)
 	}
-	if err := r.deletePreparePods(ctx); err != nil {
+	pools := cycle.Rolling(room)
+	if err := cycle.Unclaimed(rollout.Pending(), pools); err != nil {
 		return progress{}, err
 	}
-	if !h.record.Prepared {
-		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, nil
+	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target}
+	repairs, err := repair.Load(ctx, r.client)
+	if err != nil {
+		return progress{}, err
+	}
+	operations := slices.Concat(view.Operations, slices.DeleteFunc(repairs.Claims(), func(op v1.ShturvalNodeOperation) bool { return view.Operation(op.Name) != nil }))
+	if nodes := unprepared(h.record, inPlace, operations); len(nodes) > 0 || !h.record.Prepared {
+		return r.prepareNodes(ctx, h, template, nodes)
 	}
 	// Before the first drain, or its pods could land on the node that goes next.
-	if err := r.Drainer.Steer(ctx, outdated(rollout)); err != nil {
+	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.Steer(ctx, outdated(rollout))); err != nil {
 		return progress{}, err
 	}
-	next := nextNodeStep(rollout, view.Operations, view.Budget(h.record.LeftOut))
+	replacing := lookAtPools(pools, rollout, h.Version, r.Clock.Now())
+	next := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
 	for _, op := range next.remove {
 		if err := r.client.Delete(ctx, &op, client.Preconditions{UID: &op.UID}); client.IgnoreNotFound(err) != nil {
 			return progress{}, fmt.Errorf("delete the operation of node %s: %w", op.Name, err)
 		}
 	}
 	for _, n := range next.start {
-		if err := r.startOperation(ctx, n); err != nil {
+		if err := operation.Start(ctx, r.client, operation.New(n, v1.OperationUpdate)); err != nil {
 			return progress{}, err
 		}
 	}
-	return next.progress, nil
+	var p progress
+	h.record.Replace, p = replacing.next(next)
+	return p, nil
 }
 
 // outdated names the nodes that are still to be drained, once the control planes are done.
@@ -82,17 +96,6 @@ func outdated(rollout kubeadm.Rollout) map[string]bool {
 		}
 	}
 	return names
-}
-
-func (r *reconciler) startOperation(ctx context.Context, n kubeadm.Node) error {
-	op := &v1.ShturvalNodeOperation{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: n.Name},
-		Spec:       v1.ShturvalNodeOperationSpec{NodeName: n.Name, NodeUID: n.UID, Reason: v1.OperationUpdate},
-	}
-	if err := r.client.Create(ctx, op); client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("create the operation of node %s: %w", n.Name, err)
-	}
-	return nil
 }
 
 // noteSnapshots copies the operations' snapshots to the record, which outlives them.

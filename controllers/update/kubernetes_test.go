@@ -23,7 +23,7 @@ func workers(kubelets ...string) kubeadm.Rollout {
 	return r
 }
 
-func operation(node string, step v1.Step, outcome report.Outcome) []v1.ShturvalNodeOperation {
+func operationOn(node string, step v1.Step, outcome report.Outcome) []v1.ShturvalNodeOperation {
 	op := v1.ShturvalNodeOperation{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: v1.ShturvalNodeOperationSpec{Reason: v1.OperationUpdate}, Status: v1.ShturvalNodeOperationStatus{Step: step}}
 	outcome.Set(&op.Status.Conditions, 1, metav1.NewTime(noon))
 	return []v1.ShturvalNodeOperation{op}
@@ -35,7 +35,7 @@ func TestNextNodeStep(t *testing.T) {
 	controlPlaneFirst := workers("1.33.4", "1.33.4")
 	controlPlaneFirst.Nodes[0].ControlPlane = true
 	working, stalled := report.Working("Any", "at work"), report.Stalled(v1.ReasonNodeTimedOut, "timed out")
-	deleted := operation("a", v1.StepUpdatingKubelet, stalled)
+	deleted := operationOn("a", v1.StepUpdatingKubelet, stalled)
 	deleted[0].DeletionTimestamp = new(metav1.NewTime(noon))
 	for _, tt := range []struct {
 		name       string
@@ -46,20 +46,20 @@ func TestNextNodeStep(t *testing.T) {
 		does       string
 	}{
 		{"the first node", untouched, nil, v1.StageRunning, "a is next", "start a"},
-		{"not answered yet", untouched, operation("a", "", report.Outcome{}), v1.StageRunning, "a is next", ""},
-		{"a soak holds the next node", halfway, operation("a", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
-		{"a failure holds the next node", halfway, operation("a", v1.StepVerifyingKubelet, stalled), v1.StageFailed, "timed out", ""},
+		{"not answered yet", untouched, operationOn("a", "", report.Outcome{}), v1.StageRunning, "a is next", ""},
+		{"a soak holds the next node", halfway, operationOn("a", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
+		{"a failure holds the next node", halfway, operationOn("a", v1.StepVerifyingKubelet, stalled), v1.StageFailed, "timed out", ""},
 		{"a deleted operation undoes its work first", untouched, deleted, v1.StageRunning, "a is next", ""},
-		{"the next starts as one completes", halfway, operation("a", v1.StepCompleted, working), v1.StageRunning, "b is next", "remove a start b"},
+		{"the next starts as one completes", halfway, operationOn("a", v1.StepCompleted, working), v1.StageRunning, "b is next", "remove a start b"},
 		{"the second node", halfway, nil, v1.StageRunning, "b is next", "start b"},
-		{"one waits out of turn", controlPlaneFirst, operation("b", v1.StepPending, stalled), v1.StageRunning, "a is next", "remove b start a"},
-		{"one waits in turn, too long", untouched, operation("a", v1.StepPending, stalled), v1.StageFailed, "timed out", ""},
+		{"one waits out of turn", controlPlaneFirst, operationOn("b", v1.StepPending, stalled), v1.StageRunning, "a is next", "remove b start a"},
+		{"one waits in turn, too long", untouched, operationOn("a", v1.StepPending, stalled), v1.StageFailed, "timed out", ""},
 		{
-			"a failure is not hidden", untouched, slices.Concat(operation("b", v1.StepDraining, stalled), operation("a", v1.StepPending, working)),
+			"a failure is not hidden", untouched, slices.Concat(operationOn("b", v1.StepDraining, stalled), operationOn("a", v1.StepPending, working)),
 			v1.StageFailed, "timed out", "remove a",
 		},
-		{"the last soak", done, operation("b", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
-		{"the last operation", done, operation("b", v1.StepCompleted, working), v1.StageRunning, "Finishing node b", "remove b"},
+		{"the last soak", done, operationOn("b", v1.StepVerifyingKubelet, working), v1.StageRunning, "at work", ""},
+		{"the last operation", done, operationOn("b", v1.StepCompleted, working), v1.StageRunning, "Finishing node b", "remove b"},
 		{"the last node is down", down, nil, v1.StageRunning, "b is not Ready", ""},
 		{"done", done, nil, v1.StageCompleted, "1.34.3", ""},
 	} {

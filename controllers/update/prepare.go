@@ -3,16 +3,19 @@ package update
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/record"
 )
 
 const (
@@ -21,6 +24,16 @@ const (
 	// Preparing changes nothing that runs, so a failure is simply tried again.
 	prepareRetry = 30 * time.Second
 )
+
+// unprepared returns all pending nodes at first, and then those that have joined since, such as a repair's replacement.
+func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation) []kubeadm.Node {
+	return slices.DeleteFunc(rollout.Pending(), func(n kubeadm.Node) bool {
+		leaving := func(op v1.ShturvalNodeOperation) bool {
+			return op.Name == n.Name && (op.Spec.Reason == v1.OperationRepair || op.Spec.Reason == v1.OperationReplace)
+		}
+		return rec.Prepared && !n.Created.After(rec.PreparedUpTo.Time) || slices.ContainsFunc(operations, leaving)
+	})
+}
 
 // prepareNodes stages programs and images on all nodes before the first is touched,
 // so that a node that cannot pull, or a mirror that goes down, does not strand a half-updated cluster.
@@ -51,7 +64,14 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 			return progress{}, err
 		}
 	}
-	h.record.Prepared = step.done
+	if step.done {
+		h.record.Prepared = true
+		for _, n := range nodes {
+			if n.Created.After(h.record.PreparedUpTo.Time) {
+				h.record.PreparedUpTo = metav1.NewTime(n.Created)
+			}
+		}
+	}
 	return step.progress, nil
 }
 

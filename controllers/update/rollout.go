@@ -15,6 +15,8 @@ type nodeStep struct {
 	progress
 	remove []v1.ShturvalNodeOperation
 	start  []kubeadm.Node
+	// controlPlanes is true until every control plane is done.
+	controlPlanes bool
 }
 
 // inTurn returns the pending nodes that may go now: the control planes, then their kubelets, then the workers.
@@ -30,14 +32,14 @@ func inTurn(rollout kubeadm.Rollout) []kubeadm.Node {
 }
 
 // nextNodeStep asks for as many operations as the budget has room for. It only proposes: each is admitted on its own.
-// The first failure stops the rollout, and what is running then finishes.
-func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation, room *budget.Budget) nodeStep {
+// The first failure stops the rollout, and what is running then finishes. So does hold.
+func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation, room *budget.Budget, hold bool) nodeStep {
 	var (
 		step   nodeStep
 		active []v1.ShturvalNodeOperation
 	)
 	turn := inTurn(rollout)
-	halted := slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool {
+	halted := hold || slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool {
 		return ours(op) && op.DeletionTimestamp == nil && op.Status.Step.Admitted() && report.Of(op.Status.Conditions).IsStalled()
 	})
 	for _, op := range operations {
@@ -49,7 +51,7 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 		case ours(op):
 			active = append(active, op)
 		}
-		// Maintenance that waits is counted too, so that it gets the next place.
+		// Maintenance or a repair that waits is counted too, so that it gets the next place.
 		if op.Status.Step != v1.StepCompleted && !op.Status.Step.Admitted() {
 			room.Take(op.Name, op.Spec.Reason)
 		}
@@ -61,6 +63,7 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 	if !halted && (!onControlPlane || len(turn) > 0 && turn[0].ControlPlane) {
 		step.start = pick(candidates, room, len(active) == 0)
 	}
+	step.controlPlanes = onControlPlane || len(turn) > 0 && turn[0].ControlPlane
 	step.progress = describe(rollout, turn, operations, active)
 	return step
 }
@@ -74,7 +77,7 @@ func pick(candidates []kubeadm.Node, room *budget.Budget, idle bool) (start []ku
 		candidates = ready
 	}
 	for _, n := range candidates {
-		if room.Obstacle(n).Why == "" {
+		if room.Obstacle(n.Name, v1.OperationUpdate).Why == "" {
 			room.Take(n.Name, v1.OperationUpdate)
 			start = append(start, n)
 		}
@@ -96,10 +99,10 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 			messages = append(messages, outcome.Message)
 		}
 	}
-	inMaintenance := func(n kubeadm.Node) bool {
-		return slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && !ours(op) })
+	other := func(n kubeadm.Node) int {
+		return slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && !ours(op) })
 	}
-	next := slices.IndexFunc(turn, func(n kubeadm.Node) bool { return !inMaintenance(n) })
+	next := slices.IndexFunc(turn, func(n kubeadm.Node) bool { return other(n) < 0 })
 	switch last := slices.IndexFunc(operations, ours); {
 	case len(messages) > 1:
 		return running(fmt.Sprintf("%d nodes at a time. %s", len(messages), messages[0]))
@@ -107,6 +110,8 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 		return running(messages[0])
 	case next >= 0:
 		return running(fmt.Sprintf("Node %s is next", turn[next].Name))
+	case len(turn) > 0 && operations[other(turn[0])].Spec.Reason != v1.OperationMaintenance:
+		return running("Waiting, because " + budget.Busy(turn[0].Name, operations[other(turn[0])].Spec.Reason))
 	case len(turn) > 0:
 		return running(fmt.Sprintf("Waiting, because node %s is in maintenance; to end that: stm node uncordon %[1]s", turn[0].Name))
 	case last >= 0:
@@ -114,7 +119,7 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 	}
 	// A last node's operation may have been deleted before the node was Ready.
 	for _, n := range rollout.Nodes {
-		if trouble := n.Trouble(); trouble != "" && !inMaintenance(n) {
+		if trouble := n.Trouble(); trouble != "" && other(n) < 0 {
 			return running(fmt.Sprintf("Waiting, because %s; mend or remove it", trouble))
 		}
 	}

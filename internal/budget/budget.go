@@ -19,8 +19,9 @@ import (
 // Pool is a group of nodes with a limit.
 type Pool struct {
 	// Name is empty for the nodes that are in no pool, and for the control planes.
-	Name  string
-	Drain v1.PoolDrainSettings
+	Name string
+	// Object is nil for those too.
+	Object *v1.ShturvalNodePool
 	// Err says why the selector selects nothing.
 	Err   error
 	Nodes []string
@@ -29,12 +30,31 @@ type Pool struct {
 	Out []string
 
 	rule string
+	// quorum marks the control planes, whose limit binds a node that is down too.
+	quorum bool
+	// cycle is the running one, or nil. gone counts the nodes in Out that have left the cluster.
+	cycle *v1.CycleStatus
+	gone  int
+}
+
+// room is how many nodes may be out. A cycle counts from the pool's size, so its surge adds room, and a node that it has yet to bring takes some.
+func (p *Pool) room(reason v1.OperationReason) int {
+	if p.cycle == nil {
+		return p.Max
+	}
+	limit := p.cycle.MaxUnavailable
+	if reason != v1.OperationReplace {
+		limit = max(limit, p.Max)
+	}
+	return limit + len(p.Nodes) + p.gone - p.cycle.Size
 }
 
 // Budget is the pools at one moment. It reads no client and no clock.
 type Budget struct {
 	// Pools is sorted by name.
 	Pools []*Pool
+
+	rest, controlPlanes *Pool
 
 	poolsOf map[string][]*Pool
 	out     map[string]absence
@@ -52,14 +72,14 @@ func New(pools []v1.ShturvalNodePool, nodes []kubeadm.Node, excused []string) *B
 	for _, spec := range slices.SortedFunc(slices.Values(pools), func(a, b v1.ShturvalNodePool) int { return cmp.Compare(a.Name, b.Name) }) {
 		b.Pools = append(b.Pools, b.newPool(spec, nodes))
 	}
-	rest := &Pool{Max: 1, rule: "the nodes that are in no pool go one at a time"}
-	controlPlanes := &Pool{Max: 1, rule: "only one control plane may be out"}
+	b.rest = &Pool{Max: 1, rule: "the nodes that are in no pool go one at a time"}
+	b.controlPlanes = &Pool{Max: 1, rule: "only one control plane may be out", quorum: true}
 	for _, n := range nodes {
 		if len(b.poolsOf[n.Name]) == 0 {
-			b.join(rest, n.Name)
+			b.join(b.rest, n.Name)
 		}
 		if n.ControlPlane {
-			b.join(controlPlanes, n.Name)
+			b.join(b.controlPlanes, n.Name)
 		}
 		if trouble := n.Trouble(); trouble != "" && (n.ControlPlane || !slices.Contains(excused, n.Name)) {
 			b.take(n.Name, absence{why: trouble})
@@ -69,16 +89,22 @@ func New(pools []v1.ShturvalNodePool, nodes []kubeadm.Node, excused []string) *B
 }
 
 func (b *Budget) newPool(spec v1.ShturvalNodePool, nodes []kubeadm.Node) *Pool {
-	pool := &Pool{Name: spec.Name, Drain: spec.Spec.Drain}
+	pool := &Pool{Name: spec.Name, Object: &spec}
 	selector, err := metav1.LabelSelectorAsSelector(&spec.Spec.NodeSelector)
 	for _, n := range nodes {
 		if err == nil && selector.Matches(labels.Set(n.Labels)) {
 			b.join(pool, n.Name)
 		}
 	}
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(spec.Spec.MaxUnavailable, len(pool.Nodes), true) // Without one, it is 0.
+	size := len(pool.Nodes)
+	if c := spec.Status.Cycle; c.Active() && c.Owner != "" {
+		pool.cycle, size = c, c.Size
+	}
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(spec.Spec.MaxUnavailable, size, true) // Without one, it is 0.
 	pool.Err, pool.Max = err, max(limit, 1)
-	pool.rule = fmt.Sprintf("pool %s allows %d unavailable", pool.Name, pool.Max)
+	if pool.rule = fmt.Sprintf("pool %s allows %d unavailable", pool.Name, pool.Max); pool.cycle != nil {
+		pool.rule = fmt.Sprintf("the cycle of pool %s leaves no room", pool.Name)
+	}
 	return pool
 }
 
@@ -88,11 +114,33 @@ func (b *Budget) join(pool *Pool, node string) {
 
 // Take counts a node as out for an operation.
 func (b *Budget) Take(node string, reason v1.OperationReason) {
-	if reason == v1.OperationMaintenance {
-		b.take(node, absence{why: "node " + node + " is in maintenance"})
-	} else {
-		b.take(node, absence{why: "node " + node + " is being worked on", passing: true})
+	b.take(node, absence{why: Busy(node, reason), passing: reason != v1.OperationMaintenance})
+}
+
+// Busy says what an operation does to its node.
+func Busy(node string, reason v1.OperationReason) string {
+	doing := map[v1.OperationReason]string{
+		v1.OperationMaintenance: "in maintenance", v1.OperationReplace: "being replaced", v1.OperationRepair: "being repaired",
 	}
+	return "node " + node + " is " + cmp.Or(doing[reason], "being worked on")
+}
+
+// miss keeps a node that has left in the pools that it was in, until its replacement has come.
+func (b *Budget) miss(node string, m *v1.ReplacedMachine) {
+	if _, present := b.poolsOf[node]; present {
+		return
+	}
+	pools := slices.DeleteFunc(slices.Clone(b.Pools), func(pool *Pool) bool { return !slices.Contains(m.Pools, pool.Name) })
+	if len(pools) == 0 {
+		pools = append(pools, b.rest)
+	}
+	if m.ControlPlane {
+		pools = append(pools, b.controlPlanes)
+	}
+	for _, pool := range pools {
+		pool.gone++
+	}
+	b.poolsOf[node] = pools
 }
 
 func (b *Budget) take(node string, a absence) {
@@ -114,13 +162,14 @@ type Wait struct {
 
 // Obstacle applies the limit of each of the node's pools. Work on a node that is down already costs nothing, but
 // never starts beside another control plane that is out: the node's etcd may be what keeps the quorum.
-func (b *Budget) Obstacle(n kubeadm.Node) Wait {
-	_, free := b.out[n.Name]
-	pools := b.poolsOf[n.Name]
-	for i, pool := range pools {
-		others := slices.DeleteFunc(slices.Clone(pool.Out), func(name string) bool { return name == n.Name })
-		if binding := !free || n.ControlPlane && i == len(pools)-1; !binding || len(others) < pool.Max {
+func (b *Budget) Obstacle(node string, reason v1.OperationReason) Wait {
+	_, free := b.out[node]
+	for _, pool := range b.poolsOf[node] {
+		others := slices.DeleteFunc(slices.Clone(pool.Out), func(name string) bool { return name == node })
+		if free && !pool.quorum || len(others) < pool.room(reason) {
 			continue
+		} else if len(others) == 0 {
+			return Wait{Why: fmt.Sprintf("pool %s waits for a new node", pool.Name), Passing: true}
 		}
 		var (
 			wait   Wait
@@ -142,12 +191,27 @@ func (b *Budget) Exhausted(node string, others []kubeadm.Node) bool {
 	})
 }
 
+// PoolsOf names the node's pools, sorted.
+func (b *Budget) PoolsOf(node string) (names []string) {
+	for _, pool := range b.poolsOf[node] {
+		if pool.Name != "" {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+// First returns the pool whose settings apply to a node, or nil.
+func (b *Budget) First(node string) *v1.ShturvalNodePool {
+	if pools := b.poolsOf[node]; len(pools) > 0 {
+		return pools[0].Object
+	}
+	return nil
+}
+
 // Drain returns the drain settings of the node's first pool.
 func (b *Budget) Drain(node string) v1.PoolDrainSettings {
-	if pools := b.poolsOf[node]; len(pools) > 0 {
-		return pools[0].Drain
-	}
-	return v1.PoolDrainSettings{}
+	return cmp.Or(b.First(node), &v1.ShturvalNodePool{}).Spec.Drain
 }
 
 // Overlap names the pool's nodes that are in another pool too, and those pools.

@@ -60,6 +60,9 @@ func (v *View) admitted(op v1.ShturvalNodeOperation) bool {
 func (v *View) Budget(excused []string) *Budget {
 	b := New(v.Pools, v.Nodes, excused)
 	for _, op := range v.Operations {
+		if op.Status.Machine != nil {
+			b.miss(op.Name, op.Status.Machine)
+		}
 		if v.admitted(op) && (op.Spec.Reason != v1.OperationMaintenance || !slices.Contains(excused, op.Name)) {
 			b.Take(op.Name, op.Spec.Reason)
 		}
@@ -69,23 +72,32 @@ func (v *View) Budget(excused []string) *Budget {
 
 // Wait says why an operation cannot be admitted now. It is zero if it can, or has been.
 func (v *View) Wait(op *v1.ShturvalNodeOperation, excused []string) Wait {
-	i := slices.IndexFunc(v.Nodes, func(n kubeadm.Node) bool { return n.Name == op.Name })
-	if i < 0 {
+	if !slices.ContainsFunc(v.Nodes, func(n kubeadm.Node) bool { return n.Name == op.Name }) {
 		return Wait{Why: "node " + op.Name + " is not in the cluster"}
 	} else if v.admitted(*op) {
 		return Wait{}
 	}
 	b := v.Budget(excused)
-	// Maintenance that has room goes before an update, which would otherwise take each place as it frees.
+	// Work on a single node that has room goes before a rollout, which would otherwise take each place as it frees.
 	for _, other := range v.Operations {
-		if op.Spec.Reason != v1.OperationUpdate || other.Spec.Reason != v1.OperationMaintenance || other.Status.Step == v1.StepCompleted || v.admitted(other) {
-			continue
-		}
-		if j := slices.IndexFunc(v.Nodes, func(n kubeadm.Node) bool { return n.Name == other.Name }); j >= 0 && b.Obstacle(v.Nodes[j]).Why == "" {
+		waits := other.Status.Step != v1.StepCompleted && !v.admitted(other)
+		if waits && rollsOut(op.Spec.Reason) && !rollsOut(other.Spec.Reason) && b.Obstacle(other.Name, other.Spec.Reason).Why == "" {
 			b.Take(other.Name, other.Spec.Reason)
 		}
 	}
-	return b.Obstacle(v.Nodes[i])
+	return b.Obstacle(op.Name, op.Spec.Reason)
+}
+
+func rollsOut(reason v1.OperationReason) bool {
+	return reason == v1.OperationUpdate || reason == v1.OperationReplace
+}
+
+// Operation returns the one of a node, or nil.
+func (v *View) Operation(node string) *v1.ShturvalNodeOperation {
+	if i := slices.IndexFunc(v.Operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == node }); i >= 0 {
+		return &v.Operations[i]
+	}
+	return nil
 }
 
 // Enter returns the ledger with an operation in it, and without those that are over.

@@ -12,7 +12,7 @@ import (
 
 // confirm asks on the terminal. otherwise says what holds without a yes, such as "nothing was deleted".
 func confirm(cmd *cobra.Command, question, otherwise string) error {
-	if in, isFile := cmd.InOrStdin().(*os.File); !isFile || !term.IsTerminal(int(in.Fd())) {
+	if !hasTerminal(cmd) {
 		return usageErrorf("%s, as there is no terminal to ask on; pass --yes to carry out the plan", otherwise)
 	}
 	cmd.PrintErrf("%s [y/N] ", question)
@@ -31,4 +31,9 @@ func confirm(cmd *cobra.Command, question, otherwise string) error {
 		}
 		return nil
 	}
+}
+
+func hasTerminal(cmd *cobra.Command) bool {
+	in, isFile := cmd.InOrStdin().(*os.File)
+	return isFile && term.IsTerminal(int(in.Fd()))
 }

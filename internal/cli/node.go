@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
 )
 
 func newNodeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Take a node out of service for maintenance, and return it"}
+	cmd := &cobra.Command{Use: "node", Short: "Take a node out of service for maintenance, return it, or have it replaced"}
 	connected := addClusterFlags(cmd)
-	cmd.AddCommand(newNodeDrainCommand(connected), newNodeUncordonCommand(connected))
+	cmd.AddCommand(newNodeDrainCommand(connected), newNodeUncordonCommand(connected), newNodeRepairCommand(connected))
 	return cmd
 }
 
@@ -42,8 +42,10 @@ func (c cluster) maintenance(ctx context.Context, node string) (*v1.ShturvalNode
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read the operation of node %s: %w", node, err)
+	case op.Spec.Reason == v1.OperationUpdate:
+		return nil, fmt.Errorf("node %s is taken for the reason update; wait for that, or call it off with: stm update pause", node)
 	case op.Spec.Reason != v1.OperationMaintenance:
-		return nil, fmt.Errorf("node %s is taken for the reason %s; wait for that, or call it off with: stm update pause", node, strings.ToLower(string(op.Spec.Reason)))
+		return nil, fmt.Errorf("%s, and will leave the cluster; see: stm pool list", budget.Busy(node, op.Spec.Reason))
 	}
 	return op, nil
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -56,10 +57,7 @@ The node keeps its place in the budget until stm node uncordon. Exits with 1 if 
 }
 
 func newMaintenance(node *corev1.Node) *v1.ShturvalNodeOperation {
-	return &v1.ShturvalNodeOperation{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: node.Name},
-		Spec:       v1.ShturvalNodeOperationSpec{NodeName: node.Name, NodeUID: node.UID, Reason: v1.OperationMaintenance},
-	}
+	return operation.New(kubeadm.Describe(node), v1.OperationMaintenance)
 }
 
 func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.ShturvalNodeOperation, error) {
@@ -83,7 +81,7 @@ func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.S
 
 // followDrain prints each change, and returns when the node is drained or a person has to act.
 func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (*v1.ShturvalNodeOperation, error) {
-	began, progress := time.Now(), statusview.DrainLog{Out: cmd.ErrOrStderr()}
+	began, progress := time.Now(), statusview.DrainLog{Log: statusview.Log{Out: cmd.ErrOrStderr()}}
 	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodeOperation{}
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); {

@@ -12,8 +12,9 @@ import (
 )
 
 func newPoolCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "pool", Short: "See the node pools"}
-	cmd.AddCommand(newPoolListCommand(addClusterFlags(cmd)))
+	cmd := &cobra.Command{Use: "pool", Short: "See the node pools, and replace their nodes"}
+	connected := addClusterFlags(cmd)
+	cmd.AddCommand(newPoolListCommand(connected), newPoolCycleCommand(connected))
 	return cmd
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 )
 
-const maxKubeletLag = 3 // minors behind the API server
+// MaxKubeletLag is how many minors a kubelet may be behind the API server.
+const MaxKubeletLag = 3
 
 // Leg is a rollout on paper, with the release's Kubernetes that it installs.
 type Leg struct {
@@ -82,8 +83,8 @@ func (r Rollout) skew(n Node) (problem, remedy string) {
 	if n.Kubelet == nil {
 		return fmt.Sprintf("node %s reports no kubelet version", n.Name), "mend or remove the node"
 	}
-	if n.Kubelet.Major() != r.Target.Major() || n.Kubelet.Minor()+maxKubeletLag < r.Target.Minor() {
-		return fmt.Sprintf("the kubelet of node %s is on %s, more than %d minors behind %s", n.Name, n.Kubelet, maxKubeletLag, r.Target),
+	if n.Kubelet.Major() != r.Target.Major() || n.Kubelet.Minor()+MaxKubeletLag < r.Target.Minor() {
+		return fmt.Sprintf("the kubelet of node %s is on %s, more than %d minors behind %s", n.Name, n.Kubelet, MaxKubeletLag, r.Target),
 			"update or remove the node first"
 	}
 	if !n.ControlPlane {

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -61,12 +62,16 @@ type Node struct {
 	Name string
 	UID  types.UID
 	// Platform is such as "linux/amd64".
-	Platform string
-	Labels   map[string]string
-	Cordoned bool
-	Ready    bool
+	Platform            string
+	ProviderID          string
+	Created             time.Time
+	Labels, Annotations map[string]string
+	Cordoned            bool
+	Ready               bool
 	// ReadyChanged is when Ready last changed.
 	ReadyChanged time.Time
+	// DiskPressure is when that began. It is zero if there is none.
+	DiskPressure time.Time
 	// Kubelet is nil if the node reports no version.
 	Kubelet      *version.Version
 	ControlPlane bool
@@ -118,7 +123,8 @@ func (c *Cluster) Node(name string) (Node, bool) {
 
 // Without returns the cluster less some nodes.
 func (c *Cluster) Without(names []string) *Cluster {
-	return &Cluster{Config: c.Config, Nodes: slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return slices.Contains(names, n.Name) })}
+	out := sets.New(names...)
+	return &Cluster{Config: c.Config, Nodes: slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return out.Has(n.Name) })}
 }
 
 // Platforms lists the platforms of the Linux nodes of any cluster.
@@ -167,12 +173,14 @@ func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node 
 		_, serves := pods[node.Name]["kube-apiserver"]
 		n := Node{
 			Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
-			Labels: node.Labels, Cordoned: node.Spec.Unschedulable,
+			ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
 			Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled || serves, Pods: pods[node.Name],
 		}
 		for _, c := range node.Status.Conditions {
 			if c.Type == corev1.NodeReady {
 				n.Ready, n.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+			} else if c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue {
+				n.DiskPressure = cmp.Or(c.LastTransitionTime.Time, n.Created)
 			}
 		}
 		described = append(described, n)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -16,7 +18,10 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 )
+
+type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // TheOne is the request for the cluster's one channel, or its one update.
 var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
@@ -25,9 +30,37 @@ var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespa
 var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
 
 // AtStart asks for TheOne once.
-var AtStart = source.Func(func(_ context.Context, q workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+var AtStart = source.Func(func(_ context.Context, q queue) error {
 	q.Add(TheOne)
 	return nil
+})
+
+// gather lets one look serve the many changes that one machine's step brings.
+const gather = 200 * time.Millisecond
+
+// EnqueueTheOneSoon is EnqueueTheOne for a reconcile that reads every node.
+var EnqueueTheOneSoon = handler.Funcs{
+	CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(TheOne, gather) },
+	UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(TheOne, gather) },
+	DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(TheOne, gather) },
+}
+
+// MachinesChanged asks for TheOne when Cluster API's objects change.
+func (m *Manager) MachinesChanged() source.Source {
+	return source.Func(func(_ context.Context, q queue) error {
+		m.Machines.OnChange(func() { q.AddAfter(TheOne, gather) })
+		return nil
+	})
+}
+
+// NodeHealthChanged is NodeChanged, with what else a repair goes by.
+var NodeHealthChanged = predicate.Or(NodeChanged, changed(func(a, b *corev1.Node) bool {
+	return !maps.Equal(a.Annotations, b.Annotations) || !kubeadm.Describe(a).DiskPressure.Equal(kubeadm.Describe(b).DiskPressure)
+}))
+
+// PoolChanged passes over a pool's counts, and a cycle's progress within a state.
+var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
+	return a.Generation != b.Generation || ptr.Deref(a.Status.Cycle, v1.CycleStatus{}).State != ptr.Deref(b.Status.Cycle, v1.CycleStatus{}).State
 })
 
 // NodeChanged passes over heartbeats.

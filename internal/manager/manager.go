@@ -24,6 +24,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
@@ -54,6 +55,7 @@ type Manager struct {
 	Direct   client.Client
 	Releases *source.Releases
 	Drainer  drain.Drainer
+	Machines *clusterapi.Link
 }
 
 // New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
@@ -80,6 +82,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string)
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
 	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.GetCache())
+	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
 	if _, err := m.GetCache().GetInformer(ctx, &corev1.Node{}); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}

@@ -84,7 +84,11 @@ func window(p *preflight.Plan) string {
 func pools(all []preflight.Pool) string {
 	var lines []string
 	for _, p := range all {
-		lines = append(lines, fmt.Sprintf("%s: %d of its %d nodes at a time", p.Name, p.MaxUnavailable, p.Nodes))
+		if p.Strategy == v1.StrategyRollingUpdate {
+			lines = append(lines, fmt.Sprintf("%s: its %d nodes are replaced, with at most %d more and %d unavailable", p.Name, p.Nodes, p.MaxSurge, p.MaxUnavailable))
+		} else {
+			lines = append(lines, fmt.Sprintf("%s: %d of its %d nodes at a time", p.Name, p.MaxUnavailable, p.Nodes))
+		}
 	}
 	return strings.Join(append(lines, "Pools go side by side, after the control planes. Nodes in no pool go one at a time"), "\n")
 }

@@ -13,7 +13,7 @@ import (
 // The checks, in the order in which their problems are best mended.
 var (
 	binding = []v1.CheckName{
-		v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckPlatforms, v1.CheckControlPlaneReady, v1.CheckNodePods,
+		v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckPlatforms, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckMachines,
 	}
 	// Waivable lists the health checks.
 	Waivable = []v1.CheckName{
@@ -25,7 +25,7 @@ var (
 
 	// ofNodes matter only where the route changes Kubernetes.
 	ofNodes = []v1.CheckName{
-		v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot,
+		v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckMachines, v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot,
 		v1.CheckDrains, v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}
 	// ofReleases need more of a release than the map tells.

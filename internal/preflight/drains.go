@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
@@ -17,22 +18,29 @@ type Pool struct {
 	Name           string `json:"name"`
 	Nodes          int    `json:"nodes"`
 	MaxUnavailable int    `json:"maxUnavailable"`
+	// Strategy and MaxSurge are set for a pool whose machines are replaced.
+	Strategy v1.PoolStrategy `json:"strategy,omitempty"`
+	MaxSurge int             `json:"maxSurge,omitempty"`
+}
+
+func describePool(pool *budget.Pool) Pool {
+	p, spec := Pool{Name: pool.Name, Nodes: len(pool.Nodes), MaxUnavailable: pool.Max}, pool.Object.Spec
+	if spec.Strategy == v1.StrategyRollingUpdate {
+		p.Strategy = spec.Strategy
+		p.MaxSurge, p.MaxUnavailable = cycle.Limits(spec.MaxSurge, spec.MaxUnavailable, p.Nodes)
+	}
+	return p
 }
 
 // checkDrains looks at the pools, at maintenance that is under way, and at the pods.
 func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found finding.List) {
-	changed := s.changed()
-	if len(changed) == 0 {
+	changed, view := s.changed(), s.view
+	if view == nil {
 		return nil, nil
-	}
-	view, err := budget.Read(ctx, s.Client)
-	if err != nil {
-		found.Unread("The pools", err, v1.CheckDrains, v1.CheckNodesReady)
-		return nil, found
 	}
 	b, options := view.Budget(nil), map[string]drain.Options{}
 	for _, pool := range b.Pools {
-		pools = append(pools, Pool{pool.Name, len(pool.Nodes), pool.Max})
+		pools = append(pools, describePool(pool))
 		if shared, others := b.Overlap(pool); len(shared) > 0 {
 			found.Note(v1.CheckDrains, v1.ReasonPoolsOverlap, "ShturvalNodePool "+pool.Name, fmt.Sprintf("it shares %s with pool %s", report.Names(shared), report.Names(others)))
 		}

@@ -13,6 +13,9 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/hostcheck"
@@ -69,6 +72,14 @@ func (s *survey) observe(ctx context.Context) (found finding.List) {
 			s.legs[stops[i].Version] = leg
 		}
 	}
+	if len(s.legs) == 0 {
+		return found
+	}
+	if s.view, err = budget.Read(ctx, s.Client); err != nil {
+		found.Unread("The pools", err, v1.CheckDrains, v1.CheckNodesReady, v1.CheckMachines)
+	} else {
+		s.rolling = cycle.Rolling(s.view.Budget(nil))
+	}
 	return found
 }
 
@@ -91,9 +102,17 @@ func (s *survey) changed() []kubeadm.Node {
 	return kubeadm.Rollout{Cluster: legs[0].Cluster, Target: legs[len(legs)-1].Target}.Pending()
 }
 
+// inPlace leaves out the nodes that are replaced, as nothing runs on their hosts.
+func (s *survey) inPlace(nodes []kubeadm.Node) []kubeadm.Node {
+	return (&kubeadm.Cluster{Nodes: nodes}).Without(s.rolling.Nodes()).Nodes
+}
+
 func (s *survey) checkNodes(context.Context) finding.List {
 	legs := s.walk()
-	found := kubeadm.Check(legs)
+	replaced := s.rolling.Nodes()
+	found := slices.DeleteFunc(kubeadm.Check(legs), func(f finding.Finding) bool {
+		return f.Check == v1.CheckPlatforms && slices.Contains(replaced, strings.TrimPrefix(f.Object, "Node "))
+	})
 	// A hop that has begun may have left a node down itself, and going on is what mends that. It waits for the others by itself.
 	for i, f := range found {
 		if s.From.Floor == s.Stops[0].Version && (f.Check == v1.CheckNodesReady || f.Check == v1.CheckControlPlaneReady) {
@@ -107,6 +126,9 @@ func (s *survey) checkNodes(context.Context) finding.List {
 	if legs[0].Config.Etcd.External != nil && upgradesControlPlane {
 		found.Add(v1.CheckEtcdSnapshot, v1.ReasonExternalEtcd, kubeadmConfig, "etcd is external, so the updater cannot save a snapshot of it",
 			"save one yourself, and waive this check")
+	} else if upgradesControlPlane && slices.ContainsFunc(legs[0].Nodes, clusterapi.UnderControlPlane) {
+		found.Add(v1.CheckEtcdSnapshot, v1.ReasonSnapshotWouldBeLost, "The control plane", "its machines are replaced, and a snapshot on their disks would go with them",
+			"save one elsewhere, and waive this check")
 	}
 	mirror, _ := registry.ParseLocation(s.Channel.Repository) // With a bad one there is no route.
 	for _, setting := range legs[0].Config.Repositories() {
@@ -122,12 +144,13 @@ func (s *survey) checkNodes(context.Context) finding.List {
 // checkNodePods asks admission about a node pod, in a dry run.
 func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 	legs := s.walk()
-	if len(legs) == 0 {
+	nodes := s.inPlace(s.changed())
+	if len(nodes) == 0 {
 		return nil
 	}
 	object := "Namespace " + v1.Namespace
 	template := nodepod.Template{Image: s.Updater.Image, Channel: s.Channel, Settings: s.Update.Spec.Kubeadm, Kubernetes: legs[0].Kubernetes, Rollout: legs[0].Rollout}
-	pod, err := template.Pod(host.Prepare, legs[0].Pending()[0], "preflight")
+	pod, err := template.Pod(host.Prepare, nodes[0], "preflight")
 	if err != nil || s.Updater.Image == "" {
 		found.Unknown(v1.CheckNodePods, object, "the pod that would update a node is not known")
 		return found
@@ -150,7 +173,7 @@ func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 }
 
 func (s *survey) checkHosts(ctx context.Context) finding.List {
-	in := hostcheck.Input{Client: s.Clientset, Nodes: s.changed(), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
+	in := hostcheck.Input{Client: s.Clientset, Nodes: s.inPlace(s.changed()), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
 	for _, leg := range s.walk() {
 		in.Kubernetes = append(in.Kubernetes, leg.Kubernetes.Version)
 	}

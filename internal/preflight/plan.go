@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
@@ -94,6 +96,9 @@ type survey struct {
 	// legs has the rollouts that change a node, by platform version.
 	legs     map[string]kubeadm.Leg
 	platform []string
+	// view is nil if the pools cannot be read. rolling has those whose machines are replaced.
+	view    *budget.View
+	rolling cycle.Pools
 }
 
 // Run makes the plan.
@@ -114,7 +119,7 @@ func Run(ctx context.Context, in Input) *Plan {
 	s := &survey{Input: in}
 	found = append(found, s.observe(ctx)...)
 	var changes map[string][]helm.Change
-	found = append(found, together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkClients,
+	found = append(found, together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
 		func(ctx context.Context) (found finding.List) {
 			changes, found = s.forecast(ctx)
 			return found

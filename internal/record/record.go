@@ -35,6 +35,10 @@ type Record struct {
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// Prepared is true once the nodes hold the hop's programs and images.
 	Prepared bool `json:"prepared,omitempty"`
+	// PreparedUpTo is when the newest of those nodes was created. One that joins later is prepared then.
+	PreparedUpTo metav1.Time `json:"preparedUpTo,omitzero"`
+	// Replace names the pools whose machines may be replaced now.
+	Replace []string `json:"replace,omitempty"`
 	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutChosen is true once they are known.
 	LeftOut       []string `json:"leftOut,omitempty"`
 	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
@@ -87,6 +91,11 @@ func (r *Record) UpdatingNodes(step v1.Step) bool {
 	return running && (!r.Stopped || step.ChangesHost()) && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
 }
 
+// Replacing is true while the unfinished hop wants the machines of a pool to be replaced.
+func (r *Record) Replacing(pool string) bool {
+	return r.UpdatingNodes(v1.StepDraining) && slices.Contains(r.Replace, pool)
+}
+
 // Follow pins the hops that are left. Its first hop is the one that runs, or begins now and raises the floor.
 func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	running, unfinished := r.Hop()
@@ -106,6 +115,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	r.History = slices.Insert(r.History, 0, entry)
 	r.History = r.History[:min(len(r.History), maxHistory)]
 	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutChosen = nil, nil, "", false, nil, false
+	r.PreparedUpTo, r.Replace = metav1.Time{}, nil
 	for _, name := range []v1.StageName{v1.StageUpdater, v1.StageRemoveServices, v1.StageNodeConfig, v1.StageKubernetes, v1.StageServices} {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}

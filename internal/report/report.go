@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,6 +88,16 @@ func (o Outcome) Announce(recorder events.EventRecorder, object runtime.Object, 
 // Event records an event.
 func Event(recorder events.EventRecorder, object runtime.Object, kind, reason, message string) {
 	recorder.Eventf(object, nil, kind, reason, reason, "%s", clip(message, maxNote))
+}
+
+// NewEvent is for an object that is gone or in another cluster, and for an event that a recorder must not fold into an earlier one.
+func NewEvent(about corev1.ObjectReference, kind, reason, message string) *corev1.Event {
+	now := metav1.Now()
+	return &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), GenerateName: v1.Name + "-"},
+		InvolvedObject: about, Type: kind, Reason: reason, Message: clip(message, maxNote),
+		Source: corev1.EventSource{Component: v1.Name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
 }
 
 // Clip shortens a message to what a status holds. It keeps both ends: a cause comes first and a remedy last.

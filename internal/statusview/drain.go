@@ -3,7 +3,6 @@ package statusview
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,42 +13,54 @@ import (
 // listedBlockers is how many pods an operation lists. In a full list, one that is missing may only have been crowded out.
 const listedBlockers = 20
 
-// DrainLog shows a drain as it goes on, with one line for each change.
-type DrainLog struct {
+// Log shows work as it goes on, with one line for each change.
+type Log struct {
 	Out io.Writer
 
-	said, pods map[string]string
+	said map[string]string
+}
+
+// Say prints a line, unless it is the last that was said on its topic.
+func (l *Log) Say(topic, line string, elapsed time.Duration) {
+	if l.said == nil {
+		l.said = map[string]string{}
+	}
+	if l.said[topic] != line {
+		l.said[topic] = line
+		fmt.Fprintf(l.Out, "%6s  %s\n", elapsed.Round(time.Second), OneLine(line))
+	}
+}
+
+// DrainLog is the Log of a drain.
+type DrainLog struct {
+	Log
+
+	pods []string
 }
 
 // Show prints what has changed since the last call.
 func (l *DrainLog) Show(op *v1.ShturvalNodeOperation, elapsed time.Duration) {
-	if l.said == nil {
-		l.said, l.pods = map[string]string{}, map[string]string{}
-	}
-	say := func(known map[string]string, topic, line string) {
-		if known[topic] != line {
-			known[topic] = line
-			fmt.Fprintf(l.Out, "%6s  %s\n", elapsed.Round(time.Second), OneLine(line))
-		}
-	}
+	say := func(topic, line string) { l.Say(topic, line, elapsed) }
 	switch outcome := report.Of(op.Status.Conditions); {
 	case op.Status.Step == v1.StepPending, outcome.Reason == v1.ReasonRetrying:
-		say(l.said, "", outcome.Message)
+		say("", outcome.Message)
 	case op.Status.Step == v1.StepDraining:
-		say(l.said, "", "Draining node "+op.Name)
+		say("", "Draining node "+op.Name)
 	}
 	for _, n := range op.Status.DrainNotes {
-		say(l.said, n.Workload+n.Reason, fmt.Sprintf("%s: %s: %s", n.Workload, n.Reason, n.Message))
+		say(n.Workload+n.Reason, fmt.Sprintf("%s: %s: %s", n.Workload, n.Reason, n.Message))
 	}
 	listed := map[string]bool{}
 	for _, b := range op.Status.Blockers {
 		pod := b.Namespace + "/" + b.Name
-		listed[pod] = true
-		say(l.pods, pod, pod+" "+b.Cause)
+		if listed[pod] = true; !slices.Contains(l.pods, pod) {
+			l.pods = append(l.pods, pod)
+		}
+		say(pod, pod+" "+b.Cause)
 	}
-	for _, pod := range slices.Sorted(maps.Keys(l.pods)) {
+	for _, pod := range slices.Sorted(slices.Values(l.pods)) {
 		if !listed[pod] && len(listed) < listedBlockers {
-			say(l.pods, pod, pod+" has left")
+			say(pod, pod+" has left")
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -57,6 +58,9 @@ func (v View) Render(u *v1.ShturvalUpdate, now time.Time) string {
 	}
 	if len(s.EtcdSnapshots) > 0 {
 		field("Snapshot", Printable(fmt.Sprintf("%s on node %s", s.EtcdSnapshots[0].Path, s.EtcdSnapshots[0].Node)))
+	}
+	if c := meta.FindStatusCondition(s.Conditions, v1.ConditionTemplatesOutdated); c != nil {
+		field("Templates", Printable(c.Message))
 	}
 	// These stay after a window in which a scheduled update could not start.
 	if p := s.Preflight; p != nil && versionmap.Older(s.CurrentVersion, p.Version) && v.Checks(p.Checks) != "" {

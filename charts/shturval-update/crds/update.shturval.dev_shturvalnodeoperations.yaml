@@ -267,11 +267,6 @@ spec:
                     description: name is that of the Machine.
                     maxLength: 253
                     type: string
-                  newestSibling:
-                    description: newestSibling is when the owner's newest machine
-                      was created. A replacement is newer.
-                    format: date-time
-                    type: string
                   owner:
                     description: owner is such as "MachineDeployment workers".
                     maxLength: 320
@@ -291,7 +286,6 @@ spec:
                     type: string
                 required:
                 - name
-                - newestSibling
                 - owner
                 - uid
                 type: object

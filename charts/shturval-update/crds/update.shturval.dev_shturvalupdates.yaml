@@ -690,6 +690,10 @@ spec:
                           description: reason is such as TooManyUnhealthy.
                           maxLength: 64
                           type: string
+                        requested:
+                          description: requested is true if a person has asked for
+                            the repair.
+                          type: boolean
                       required:
                       - message
                       - name

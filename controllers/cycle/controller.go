@@ -1,0 +1,183 @@
+// Package cycle replaces the machines of each ShturvalNodePool whose spec asks for that, or whose turn it is in an update.
+package cycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const (
+	// finalizer keeps a pool until its owner has back what the cycle has borrowed.
+	finalizer = "update.shturval.dev/cycle"
+
+	poll       = 2 * time.Second
+	pausedPoll = 30 * time.Second
+)
+
+type reconciler struct {
+	*manager.Manager
+	client client.Client
+}
+
+// look is the cluster as one reconcile sees it.
+type look struct {
+	*budget.View
+	budget *budget.Budget
+	update *v1.ShturvalUpdate
+	record *record.Record
+
+	api   *clusterapi.API
+	fleet *clusterapi.Fleet
+	// unseen says why there is no fleet.
+	unseen error
+}
+
+// Setup adds the controller to a manager. It reconciles all pools together, on one look at Cluster API.
+func Setup(m *manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("cycle").
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOneSoon).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeChanged)).
+		WatchesRawSource(m.MachinesChanged()).
+		Complete(&reconciler{m, m.GetClient()})
+}
+
+// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
+func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	again, err := r.reconcile(ctx)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
+		again = poll
+	}
+	return ctrl.Result{RequeueAfter: again}, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {
+	l, err := r.observe(ctx)
+	if l == nil {
+		return 0, err
+	}
+	for _, pool := range cycle.All(l.budget) {
+		if !concerned(pool.ShturvalNodePool, l.record) {
+			continue
+		}
+		err = errors.Join(err, r.advance(ctx, l, pool))
+		if c := pool.Status.Cycle; c.Active() && c.State != v1.CyclePaused {
+			again = poll
+		} else if again == 0 {
+			again = pausedPoll
+		}
+	}
+	return again, err
+}
+
+// observe returns nil if no pool has anything to do, which the cache tells.
+func (r *reconciler) observe(ctx context.Context) (*look, error) {
+	var pools v1.ShturvalNodePoolList
+	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
+		return nil, err
+	}
+	rec, err := record.Load(ctx, r.client)
+	if err != nil || !slices.ContainsFunc(pools.Items, func(pool v1.ShturvalNodePool) bool { return concerned(&pool, rec) }) {
+		return nil, err
+	}
+	l := &look{record: rec, update: &v1.ShturvalUpdate{}}
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, l.update); err != nil {
+		return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
+	}
+	if l.View, err = budget.Read(ctx, r.client); err != nil {
+		return nil, err
+	}
+	l.budget = l.Budget(nil)
+	if l.api, l.unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
+		l.fleet, l.unseen = l.api.Observe(ctx, l.Nodes)
+	}
+	return l, nil
+}
+
+// advance writes a new cycle down, and acts on it only in the next reconcile.
+func (r *reconciler) advance(ctx context.Context, l *look, pool cycle.Pool) error {
+	next, err := r.takeUp(ctx, l, pool)
+	if next == nil && err == nil && pool.Status.Cycle.Active() {
+		next, err = r.run(ctx, l, pool)
+	}
+	if next.Active() && controllerutil.AddFinalizer(pool.ShturvalNodePool, finalizer) {
+		if err := r.client.Update(ctx, pool.ShturvalNodePool); err != nil {
+			return fmt.Errorf("add the finalizer to pool %s: %w", pool.Name, err)
+		}
+	}
+	if next != nil {
+		err = errors.Join(err, r.report(ctx, pool.ShturvalNodePool, next))
+	}
+	if err != nil || pool.Status.Cycle.Active() {
+		return err
+	}
+	return r.release(ctx, l, pool)
+}
+
+func (r *reconciler) report(ctx context.Context, pool *v1.ShturvalNodePool, next *v1.CycleStatus) error {
+	before := pool.Status.Cycle
+	if equality.Semantic.DeepEqual(before, next) {
+		return nil
+	}
+	if err := r.PatchPoolStatus(ctx, pool, func(s *v1.ShturvalNodePoolStatus) { s.Cycle = next }); err != nil {
+		return err
+	}
+	if before == nil || !before.StartTime.Equal(&next.StartTime) {
+		for _, warning := range next.Warnings {
+			report.Event(r.Events, pool, corev1.EventTypeWarning, v1.ReasonSetByHand, warning)
+		}
+	}
+	return nil
+}
+
+// release takes the finalizer off a pool whose cycle has ended. A control plane that is half done keeps its hooks until the pool is deleted.
+func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) error {
+	if !controllerutil.ContainsFinalizer(pool, finalizer) {
+		return nil
+	} else if l.unseen != nil && !clusterapi.Unused(l.unseen) {
+		return l.unseen
+	}
+	for _, m := range hooked(l, pool) {
+		if pool.DeletionTimestamp == nil {
+			return nil
+		}
+		if err := l.api.SetHook(ctx, m, clusterapi.CycleHook, false); err != nil {
+			return err
+		}
+	}
+	controllerutil.RemoveFinalizer(pool.ShturvalNodePool, finalizer)
+	return client.IgnoreNotFound(r.client.Update(ctx, pool.ShturvalNodePool))
+}
+
+func hooked(l *look, pool cycle.Pool) (machines []*clusterapi.Machine) {
+	if l.fleet == nil {
+		return nil
+	}
+	for _, m := range l.fleet.Machines {
+		ours := m.Node != nil && slices.Contains(pool.Nodes, m.Node.Name) || m.Owner != nil && pool.Status.Cycle != nil && m.Owner.String() == pool.Status.Cycle.Owner
+		if m.Hooked(clusterapi.CycleHook) && ours {
+			machines = append(machines, m)
+		}
+	}
+	return machines
+}

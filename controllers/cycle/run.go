@@ -1,0 +1,114 @@
+package cycle
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// run moves an active cycle one step on, and returns its status.
+func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.CycleStatus, error) {
+	c := pool.Status.Cycle.DeepCopy()
+	if why := withdrawn(pool.ShturvalNodePool, l.record); why != "" && c.State != v1.CycleStopping {
+		cycle.Stop(c, v1.ReasonCancelled, why)
+		return c, nil
+	}
+	hold := c.Update != "" && !l.record.Replacing(pool.Name) && withdrawn(pool.ShturvalNodePool, l.record) == ""
+	if l.unseen != nil {
+		c.WaitingFor, c.Awaited = report.Brief("the management cluster: "+l.unseen.Error()), nil
+		if hold || c.State == v1.CycleStopping {
+			return c, r.endOperations(ctx, l, pool, false)
+		}
+		return c, nil
+	}
+	owner := l.fleet.Owner(c.Owner)
+	if owner == nil {
+		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleFailed, v1.ReasonChangedByOthers, c.Owner+" is deleted", ""
+		c.EndTime = new(metav1.NewTime(r.Clock.Now()))
+		return c, r.endOperations(ctx, l, pool, true)
+	}
+	obstacle, err := l.api.Obstacle(ctx, l.fleet, owner)
+	if err != nil {
+		return nil, err
+	}
+	step := cycle.Next(cycle.Situation{
+		Now: r.Clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
+		Pool: pool, Owner: owner, Operations: l.Operations, Obstacle: obstacle,
+	})
+	// The cause of a failure goes on record before its traces are cleared away.
+	if step.Status.Reason != c.Reason {
+		cycle.Stop(c, step.Status.Reason, step.Status.Message)
+		return c, nil
+	}
+	if err := r.apply(ctx, l, pool, owner, step); err != nil {
+		return nil, err
+	}
+	return &step.Status, nil
+}
+
+// endOperations is for a cycle that cannot see its machines. Those that are given up stay, unless the owner is gone for good.
+func (r *reconciler) endOperations(ctx context.Context, l *look, pool cycle.Pool, all bool) error {
+	for _, op := range l.Operations {
+		if metav1.IsControlledBy(&op, pool) && (all || !op.Status.Step.RemovesMachine()) {
+			if err := operation.End(ctx, r.client, &op); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner *clusterapi.Owner, step cycle.Step) error {
+	for _, op := range step.End {
+		if err := operation.End(ctx, r.client, op); err != nil {
+			return err
+		}
+	}
+	for _, m := range step.Hook {
+		if err := l.api.SetHook(ctx, m, clusterapi.CycleHook, true); err != nil {
+			return err
+		}
+	}
+	for _, m := range step.Remove {
+		if err := r.remove(ctx, l, m); err != nil {
+			return err
+		}
+	}
+	if err := l.api.Trim(ctx, step.Trim); err != nil {
+		return err
+	}
+	if step.Change != nil {
+		if err := l.api.Apply(ctx, owner, step.Change); err != nil {
+			return err
+		}
+	}
+	for _, m := range step.Drain {
+		op := operation.New(*m.Node, v1.OperationReplace)
+		if err := controllerutil.SetControllerReference(pool.ShturvalNodePool, op, r.GetScheme()); err != nil {
+			return err
+		}
+		if err := operation.Start(ctx, r.client, op); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) remove(ctx context.Context, l *look, m *clusterapi.Machine) error {
+	if m.Node == nil {
+		return l.api.Remove(ctx, m, clusterapi.Removal{})
+	}
+	if op := l.Operation(m.Node.Name); operation.Drained(op) {
+		if err := operation.GiveUp(ctx, r.client, op, m, l.budget.PoolsOf(op.Name), r.Clock.Now()); err != nil {
+			return err
+		}
+	}
+	return l.api.Remove(ctx, m, clusterapi.Removal{Drained: true, KeepVolumes: !m.Node.Ready})
+}

@@ -1,0 +1,186 @@
+// Package repair replaces the machines of unhealthy nodes, and says why where it does not.
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/repair"
+)
+
+const (
+	poll = 2 * time.Second
+	// heldPoll and idlePoll are for what is not watched: the hourly limit, the templates, the kubeconfig.
+	heldPoll = 10 * time.Second
+	idlePoll = time.Minute
+)
+
+type reconciler struct {
+	*manager.Manager
+	client client.Client
+	// said holds the reason of the latest event on each node that is held.
+	said map[string]string
+}
+
+// look is the cluster as one reconcile sees it.
+type look struct {
+	*budget.View
+	update *v1.ShturvalUpdate
+	ledger *repair.Ledger
+	// api is nil without Cluster API.
+	api *clusterapi.API
+	repair.Situation
+}
+
+// Setup adds the controller to a manager.
+func Setup(m *manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("repair").
+		Watches(&v1.ShturvalUpdate{}, manager.EnqueueTheOne, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeHealthChanged)).
+		WatchesRawSource(m.MachinesChanged()).
+		Complete(&reconciler{Manager: m, client: m.GetClient()})
+}
+
+// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
+func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	again, err := r.reconcile(ctx)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
+		again = poll
+	}
+	return ctrl.Result{RequeueAfter: again}, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
+	l, err := r.observe(ctx)
+	if err != nil || l == nil {
+		return idlePoll, err
+	}
+	before, step := l.ledger.Entries, r.decide(ctx, l)
+	for _, i := range step.Bury {
+		e := &step.Entries[i]
+		if err := r.Drainer.Bury(ctx, e.Node, e.NodeUID); err != nil {
+			return 0, err
+		}
+		e.Buried = true
+	}
+	if err := l.ledger.Save(ctx, r.client, step.Entries, l.Now); err != nil {
+		return 0, err
+	}
+	r.announce(ctx, l, before, step)
+	if err := errors.Join(r.apply(ctx, l, step), r.report(ctx, l, step)); err != nil {
+		return 0, err
+	}
+	again := idlePoll
+	switch {
+	case len(step.Entries) > len(before), len(step.Bury) > 0:
+		return time.Millisecond, nil
+	case slices.ContainsFunc(step.Entries, func(e repair.Entry) bool { return e.State == v1.RepairRunning }):
+		again = poll
+	case len(step.Held) > 0:
+		again = heldPoll
+	}
+	if !step.Recheck.IsZero() {
+		again = min(again, step.Recheck.Sub(l.Now))
+	}
+	return again, nil
+}
+
+// observe returns nil while there is no ShturvalUpdate, as that may have turned repair off.
+func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
+	l = &look{update: &v1.ShturvalUpdate{}}
+	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, l.update); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("read the ShturvalUpdate: %w", err))
+	}
+	if l.ledger, err = repair.Load(ctx, r.client); err != nil {
+		return nil, err
+	}
+	if l.View, err = budget.Read(ctx, r.client); err != nil {
+		return nil, err
+	}
+	l.Situation = repair.Situation{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries}
+	l.api, l.Unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
+	return l, nil
+}
+
+// decide goes by the cached machines only as long as no repair begins or goes on.
+func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
+	if l.api == nil {
+		return r.next(ctx, l, nil)
+	}
+	if !slices.ContainsFunc(l.Entries, repair.Entry.Open) {
+		if step := r.next(ctx, l, l.api.Cached()); len(step.Entries) == len(l.Entries) {
+			return step
+		}
+	}
+	return r.next(ctx, l, l.api)
+}
+
+func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) repair.Step {
+	if api != nil {
+		l.Fleet, l.Unseen = api.Observe(ctx, l.Nodes)
+	}
+	if l.Unseen != nil {
+		l.Fleet = clusterapi.NewFleet(clusterapi.Objects{}, l.Nodes)
+	}
+	obstacles := map[*clusterapi.Owner]string{}
+	l.Obstacle = func(o *clusterapi.Owner) string {
+		if _, known := obstacles[o]; !known {
+			why, err := api.Obstacle(ctx, l.Fleet, o)
+			if obstacles[o] = why; err != nil {
+				obstacles[o] = err.Error()
+			}
+		}
+		return obstacles[o]
+	}
+	l.Now, l.Patients = r.Clock.Now(), repair.Examine(l.Fleet, l.View.Pools, l.Settings)
+	return repair.Next(l.Situation)
+}
+
+func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err error) {
+	for m, on := range step.Hooks {
+		err = errors.Join(err, l.api.SetHook(ctx, m, clusterapi.RepairHook, on))
+	}
+	for _, op := range step.End {
+		err = errors.Join(err, operation.End(ctx, r.client, op))
+	}
+	for _, patient := range step.Drain {
+		err = errors.Join(err, operation.Start(ctx, r.client, operation.New(*patient.Node, v1.OperationRepair)))
+	}
+	for _, removal := range step.Remove {
+		err = errors.Join(err, r.remove(ctx, l, removal))
+	}
+	for _, e := range step.Entries {
+		if op := l.Operation(e.Node); e.Open() && e.Buried && op != nil && op.Status.Step.RemovesMachine() {
+			err = errors.Join(err, operation.Enter(ctx, r.client, op, v1.StepAwaitingReplacement, "Waiting for the replacement of machine "+e.Machine, l.Now))
+		}
+	}
+	return err
+}
+
+func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal) error {
+	if n := removal.Node; n != nil {
+		if op := l.Operation(n.Name); operation.Drained(op) {
+			if err := operation.GiveUp(ctx, r.client, op, removal.Machine, l.Budget(nil).PoolsOf(n.Name), l.Now); err != nil {
+				return err
+			}
+		}
+	}
+	return l.api.Remove(ctx, removal.Machine, removal.How)
+}

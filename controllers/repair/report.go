@@ -1,0 +1,125 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/repair"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const maxListed = 20 // the bound in the CRDs
+
+var reasons = map[v1.RepairState]string{
+	v1.RepairRunning: v1.ReasonRepairStarted, v1.RepairCompleted: v1.ReasonRepairCompleted,
+	v1.RepairFailed: v1.ReasonRepairFailed, v1.RepairCalledOff: v1.ReasonRepairCalledOff,
+}
+
+// announce records each new decision on the Node and on the Machine, also where those are gone.
+func (r *reconciler) announce(ctx context.Context, l *look, before []repair.Entry, step repair.Step) {
+	for _, e := range step.Entries {
+		known := slices.ContainsFunc(before, func(b repair.Entry) bool {
+			return b.MachineUID == e.MachineUID && b.StartTime.Equal(&e.StartTime) && b.State == e.State
+		})
+		if !known {
+			r.event(ctx, l, e, reasons[e.State], e.Message)
+		}
+	}
+	said := map[string]string{}
+	for _, h := range step.Held {
+		var about repair.Entry
+		if h.Node != nil {
+			about.Node, about.NodeUID = h.Node.Name, h.Node.UID
+		}
+		if h.Machine != nil {
+			about.Machine, about.MachineUID = h.Machine.Name, h.Machine.UID
+		}
+		if said[h.Name()] = h.Reason; r.said[h.Name()] != h.Reason {
+			r.event(ctx, l, about, h.Reason, h.Message)
+		}
+	}
+	r.said = said
+}
+
+func (r *reconciler) event(ctx context.Context, l *look, about repair.Entry, reason, message string) {
+	kind, log := corev1.EventTypeWarning, ctrl.LoggerFrom(ctx).WithValues("node", about.Node, "machine", about.Machine, "reason", reason)
+	if reason == v1.ReasonRepairCompleted || reason == v1.ReasonRepairCalledOff {
+		kind = corev1.EventTypeNormal
+	}
+	log.Info(message)
+	var err error
+	if about.Node != "" {
+		node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: about.Node, UID: about.NodeUID}
+		err = r.client.Create(ctx, report.NewEvent(node, kind, reason, message))
+	}
+	if about.Machine != "" && l.api != nil {
+		err = errors.Join(err, l.api.Announce(ctx, about.Machine, about.MachineUID, kind, reason, message))
+	}
+	if err != nil {
+		log.Info("The event is not recorded", "error", err.Error())
+	}
+}
+
+// report copies the repairs into the status of the ShturvalUpdate, and of each pool.
+func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err error) {
+	for i, pool := range l.View.Pools {
+		if repairs := status(step, pool.Name); !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) {
+			err = errors.Join(err, r.PatchPoolStatus(ctx, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs = repairs }))
+		}
+	}
+	before, s := l.update.DeepCopy(), &l.update.Status
+	if s.Repairs = status(step, ""); l.Unseen == nil {
+		noteTemplates(l)
+	}
+	if equality.Semantic.DeepEqual(before.Status, *s) {
+		return err
+	}
+	// The lock is for the conditions, which are one list with the update's own.
+	if failure := r.client.Status().Patch(ctx, l.update, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); failure != nil {
+		return errors.Join(err, fmt.Errorf("write the repairs to the status: %w", failure))
+	}
+	return err
+}
+
+// status is that of one pool, or of all for "".
+func status(step repair.Step, pool string) (s v1.RepairStatus) {
+	for _, e := range step.Entries {
+		if (pool == "" || e.Pool == pool) && len(s.Recent) < maxListed {
+			s.Recent = append(s.Recent, e.Repair)
+		}
+	}
+	// Whoever has asked waits for the answer, so that is never crowded out.
+	for _, requested := range []bool{true, false} {
+		for _, h := range step.Held {
+			if h.Requested == requested && (pool == "" || h.Pool != nil && h.Pool.Name == pool) && len(s.Held) < maxListed {
+				s.Held = append(s.Held, v1.HeldRepair{Name: h.Name(), Requested: requested, Reason: h.Reason, Message: h.Message})
+			}
+		}
+	}
+	return s
+}
+
+// noteTemplates warns of what a repair, or a scale-up, would bring back.
+func noteTemplates(l *look) {
+	conditions, outdated := &l.update.Status.Conditions, l.Fleet.Outdated()
+	if len(outdated) == 0 {
+		meta.RemoveStatusCondition(conditions, v1.ConditionTemplatesOutdated)
+		return
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: v1.ConditionTemplatesOutdated, Status: metav1.ConditionTrue, Reason: v1.ReasonUpdatedInPlace, LastTransitionTime: metav1.NewTime(l.Now),
+		Message: report.Clip("These would create nodes on an older Kubernetes than their nodes run: " + strings.Join(outdated, ", ") +
+			". To give one a newer template: stm pool cycle POOL --kubernetes VERSION --template TEMPLATE"),
+	})
+}

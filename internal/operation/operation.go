@@ -1,0 +1,70 @@
+// Package operation is how an update, a cycle and a repair ask for work on a node, and end it.
+package operation
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// New returns an operation that is yet to be created.
+func New(n kubeadm.Node, reason v1.OperationReason) *v1.ShturvalNodeOperation {
+	return &v1.ShturvalNodeOperation{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: n.Name},
+		Spec:       v1.ShturvalNodeOperationSpec{NodeName: n.Name, NodeUID: n.UID, Reason: reason},
+	}
+}
+
+// Start creates an operation, unless its node has one.
+func Start(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) error {
+	if err := c.Create(ctx, op); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create the operation of node %s: %w", op.Name, err)
+	}
+	return nil
+}
+
+// End deletes an operation, unless that has changed since it was read: it may just have reached its host. The change brings the next look.
+func End(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) error {
+	if op.DeletionTimestamp != nil {
+		return nil
+	}
+	err := c.Delete(ctx, op, client.Preconditions{ResourceVersion: &op.ResourceVersion})
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("end the work on node %s: %w", op.Name, err)
+	}
+	return nil
+}
+
+// Drained is true while an operation's node is empty and may be given up.
+func Drained(op *v1.ShturvalNodeOperation) bool {
+	return op != nil && op.DeletionTimestamp == nil && op.Status.Step == v1.StepDrained
+}
+
+// GiveUp puts on record that a drained node will not return, which comes before its machine is deleted.
+// From then on the operation's controller leaves it to the caller. It fails if the operation has changed since it was read.
+func GiveUp(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, m *clusterapi.Machine, pools []string, now time.Time) error {
+	op.Status.Machine = &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: pools, ControlPlane: m.Node.ControlPlane}
+	return Enter(ctx, c, op, v1.StepDeletingMachine, fmt.Sprintf("Deleting machine %s of node %s", m.Name, op.Name), now)
+}
+
+// Enter moves an operation whose node is given up to a step.
+func Enter(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, step v1.Step, message string, now time.Time) error {
+	if op.Status.Step == step {
+		return nil
+	}
+	op.Status.Step, op.Status.StepStartTime = step, new(metav1.NewTime(now))
+	report.Working(string(step), message).Set(&op.Status.Conditions, op.Generation, metav1.NewTime(now))
+	if err := c.Status().Update(ctx, op); err != nil {
+		return fmt.Errorf("write the step of node %s: %w", op.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// checkMachines asks whether Cluster API could replace each rolling pool for every version on the route.
+func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
+	if s.view == nil {
+		return nil
+	}
+	note := func(object string, err error) {
+		if problem, ok := errors.AsType[*report.Problem](err); ok {
+			addProblem(&found, v1.CheckMachines, object, problem)
+		} else if err != nil {
+			found.Unread(object, err, v1.CheckMachines)
+		}
+	}
+	api, fleet, err := clusterapi.Look(ctx, s.Config, s.Client, s.Update.Spec.ClusterAPI, s.view.Nodes)
+	if err == nil {
+		if err := cycle.Topology(fleet); err != nil {
+			note("The cluster", err)
+			return found
+		}
+	} else if !clusterapi.Unused(err) {
+		note("The management cluster", err)
+		return found
+	}
+	note("The control plane", cycle.Unclaimed(s.changed(), s.rolling))
+	for _, pool := range s.rolling {
+		object := "ShturvalNodePool " + pool.Name
+		if err != nil {
+			note(object, cycle.Unreachable(pool.Name, err))
+			continue
+		}
+		warnings, problems := s.checkPool(ctx, api, fleet, pool)
+		for _, problem := range problems {
+			note(object, problem)
+		}
+		for _, warning := range warnings {
+			found.Note(v1.CheckMachines, v1.ReasonSetByHand, object, warning)
+		}
+	}
+	if err == nil {
+		found = append(found, s.noteTemplates(fleet)...)
+	}
+	return found
+}
+
+func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (warnings []string, problems []error) {
+	var owner *clusterapi.Owner
+	for _, leg := range s.walk() {
+		target, err := cycle.ForUpdate(ctx, api, fleet, pool, leg.Kubernetes.Version)
+		if err != nil && !slices.ContainsFunc(problems, func(other error) bool { return other.Error() == err.Error() }) {
+			problems = append(problems, err)
+		} else if target.Owner != nil {
+			owner = target.Owner
+		}
+	}
+	if owner == nil {
+		return nil, problems
+	}
+	warnings, err := cycle.Losses(ctx, s.Clientset, api, pool, owner)
+	return warnings, append(problems, err)
+}
+
+// noteTemplates names the owners whose machines are updated in place.
+func (s *survey) noteTemplates(fleet *clusterapi.Fleet) (found finding.List) {
+	seen := map[*clusterapi.Owner]bool{nil: true}
+	for _, n := range slices.DeleteFunc(s.inPlace(s.changed()), clusterapi.UnderControlPlane) {
+		if m := fleet.MachineOf(n.Name); m != nil && !seen[m.Owner] {
+			seen[m.Owner] = true
+			found.Note(v1.CheckMachines, v1.ReasonUpdatedInPlace, m.Owner.String(), "its nodes are updated in place, so its template would still create them on the old version")
+		}
+	}
+	return found
+}

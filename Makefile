@@ -8,10 +8,10 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test e2e bench bench-drain verify generate programs
+.PHONY: help build image demo sandbox test test-cluster-api e2e bench bench-drain verify generate programs
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 13
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
 build: ## Write bin/stm and bin/updater
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/stm ./cmd/updater
@@ -32,6 +32,13 @@ sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 test: programs ## Run all tests that need no root
 	go test -timeout 20m ./...
 
+# Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
+test-cluster-api: ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
+	go mod download
+	go run ./test/cmd/fetch -cluster-api
+	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
+		go test -tags clusterapi -count=1 -timeout 30m ./test/clusterapi $(TESTFLAGS)
+
 e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
 
@@ -43,9 +50,10 @@ bench-drain: programs ## Compare stm node drain with kubectl drain in the lab (n
 
 verify: ## Check types, lint, and fail on stale generated files
 	go build ./...
-	go vet -tags e2e ./...
+	go vet -tags e2e,clusterapi ./...
 	$(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
+	go -C tools/cluster-api mod tidy -diff
 	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
 	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
 

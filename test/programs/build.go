@@ -39,6 +39,10 @@ var built sync.Map
 // BuildPackage compiles a main package, given as "./path" from Root, and returns the program's path.
 // All processes share that path, where the go command leaves a program that is up to date alone.
 func BuildPackage(ctx context.Context, pkg string) (string, error) {
+	return buildIn(ctx, Root(), pkg)
+}
+
+func buildIn(ctx context.Context, module, pkg string) (string, error) {
 	checkout := sha256.Sum256([]byte(Root()))
 	program, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], path.Base(pkg)))
 	if err != nil {
@@ -50,7 +54,7 @@ func BuildPackage(ctx context.Context, pkg string) (string, error) {
 		}
 		// Without the VCS stamp a commit changes nothing; without symbols linking takes half the time.
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
-		build.Dir = Root()
+		build.Dir = module
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 		}

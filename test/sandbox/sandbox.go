@@ -43,6 +43,8 @@ type Options struct {
 type (
 	// Outcome is for Sandbox.OnHostTask.
 	Outcome = kubelet.Outcome
+	// NodeSpec is for Sandbox.Join.
+	NodeSpec = kubelet.NodeSpec
 	// HostTask is for Sandbox.HostTasks.
 	HostTask = kubelet.HostTask
 )

@@ -40,6 +40,7 @@ func TestSimulatedNodes(t *testing.T) {
 	t.Run("hand edits", c.testHandEdits)
 	t.Run("upgrade", c.testUpgrade)
 	t.Run("after the upgrade", c.testAfterUpgrade)
+	t.Run("a node that joins and is switched off", c.testJoinAndSwitchOff)
 }
 
 func (c cluster) testOrdinaryPods(t *testing.T) {

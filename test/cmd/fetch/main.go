@@ -4,12 +4,15 @@ package main
 
 import (
 	"context"
+	"flag"
 	"log"
 
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 func main() {
+	clusterAPI := flag.Bool("cluster-api", false, "also build Cluster API's core controller")
+	flag.Parse()
 	ctx := context.Background()
 	for _, version := range []string{"1.33.4", "1.34.3"} {
 		if _, err := programs.Kubernetes(ctx, version); err != nil {
@@ -18,6 +21,11 @@ func main() {
 	}
 	for _, name := range []string{"etcd", "helm", "cosign", "crane"} {
 		if _, err := programs.Tool(ctx, name); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if *clusterAPI {
+		if _, err := programs.ClusterAPI(ctx); err != nil {
 			log.Fatal(err)
 		}
 	}

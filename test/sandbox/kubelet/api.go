@@ -48,7 +48,7 @@ func (n *Nodes) serveAPI(ctx context.Context, listener net.Listener) {
 }
 
 func (n *Nodes) nodeAt(address string) *node {
-	for _, node := range n.nodes {
+	for _, node := range n.all() {
 		if node.address == address {
 			return node
 		}

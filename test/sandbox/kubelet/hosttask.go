@@ -134,9 +134,9 @@ func (n *Nodes) conclude(ctx context.Context, record HostTask, outcome Outcome) 
 	case outcome.Pretend:
 		return "", nil
 	case record.Action == host.Snapshot:
-		return n.snapshot(ctx, n.nodes[record.Node], record.Version)
+		return n.snapshot(ctx, n.named(record.Node), record.Version)
 	}
-	return "", n.perform(ctx, n.nodes[record.Node], record.Task)
+	return "", n.perform(ctx, n.named(record.Node), record.Task)
 }
 
 func (n *Nodes) describe(ctx context.Context, name string) (HostTask, error) {

@@ -79,7 +79,8 @@ func (n *Nodes) writeKubeadmConfig(ctx context.Context, version string) error {
 	})
 }
 
-func (n *Nodes) configuredVersion(ctx context.Context) (string, error) {
+// ConfiguredVersion returns the version in kubeadm-config, such as "1.33.4".
+func (n *Nodes) ConfiguredVersion(ctx context.Context) (string, error) {
 	config, err := readConfig[clusterConfiguration](ctx, n, kubeadmConfig, clusterKey)
 	if err != nil {
 		return "", err

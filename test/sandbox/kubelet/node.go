@@ -3,21 +3,21 @@ package kubelet
 import (
 	"context"
 	"fmt"
-	"runtime"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 	"k8s.io/client-go/util/retry"
 )
 
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
+const fieldManager = "kubelet"
 
-var asKubelet = metav1.ApplyOptions{FieldManager: "kubelet", Force: true}
+var asKubelet = metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
 
 type node struct {
 	name         string
@@ -25,68 +25,19 @@ type node struct {
 	controlPlane bool
 	address      string
 	machine      machine
+	// life ends when the node is switched off, and all its pods with it.
+	life      context.Context
+	switchOff context.CancelFunc
+	// silent is set while the node is cut off from the API server.
+	silent atomic.Bool
 	// down is set while the node is not Ready. It then starts, reports and removes no pod.
 	down atomic.Bool
 	// prepared is the Kubernetes version whose programs are staged.
 	prepared atomic.Value
 }
 
-func (n *Nodes) register(ctx context.Context, node *node) error {
-	resources := corev1.ResourceList{
-		corev1.ResourceCPU:    resource.MustParse("8"),
-		corev1.ResourceMemory: resource.MustParse("16Gi"),
-		corev1.ResourcePods:   resource.MustParse("110"),
-	}
-	// The API server proxies to no loopback address. It reaches this one, which is reserved
-	// for documentation, through the control plane's NodeSocket.
-	node.address = fmt.Sprintf("2001:db8::%x", len(n.nodes)+1)
-	node.machine.init()
-	object := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.name, Labels: map[string]string{
-			corev1.LabelHostname:   node.name,
-			corev1.LabelOSStable:   "linux",
-			corev1.LabelArchStable: runtime.GOARCH,
-		}},
-		Status: corev1.NodeStatus{
-			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: node.address}},
-			Capacity:    resources,
-			Allocatable: resources,
-			Conditions:  []corev1.NodeCondition{readyCondition(true)},
-			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion:          "v" + n.opts.Version,
-				OperatingSystem:         "linux",
-				Architecture:            runtime.GOARCH,
-				OSImage:                 "simulated",
-				ContainerRuntimeVersion: "containerd://2.1.4",
-			},
-		},
-	}
-	if node.controlPlane {
-		object.Labels[controlPlaneRole] = ""
-		object.Labels[corev1.LabelNodeExcludeBalancers] = ""
-	}
-	// Where there are no workers, administrators remove this taint.
-	if node.controlPlane && n.opts.Workers > 0 {
-		object.Spec.Taints = []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	}
-	object, err := n.client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
-	node.uid, n.nodes[node.name] = object.UID, node
-	return nil
-}
-
-// SetReady changes a node's Ready condition. A node that is not Ready starts, reports and removes no pod.
-func (n *Nodes) SetReady(ctx context.Context, name string, ready bool) error {
-	node, err := n.find(name)
-	if err != nil {
-		return err
-	}
-	node.down.Store(!ready)
-	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) {
-		status.Conditions = []corev1.NodeCondition{readyCondition(ready)}
-	})
+func (n *node) off() bool {
+	return n.life.Err() != nil
 }
 
 // SetKubeletVersion has a node report a version such as "1.34.3", as after an upgrade by hand.
@@ -108,8 +59,20 @@ func (n *Nodes) SetArchitecture(ctx context.Context, name, architecture string) 
 	return n.updateNode(ctx, name, func(status *corev1.NodeStatus) { status.NodeInfo.Architecture = architecture })
 }
 
+func (n *Nodes) all() []*node {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Values(n.nodes))
+}
+
+func (n *Nodes) named(name string) *node {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.nodes[name]
+}
+
 func (n *Nodes) find(name string) (*node, error) {
-	if node := n.nodes[name]; node != nil {
+	if node := n.named(name); node != nil {
 		return node, nil
 	}
 	return nil, fmt.Errorf("there is no simulated node %s", name)
@@ -122,28 +85,18 @@ func (n *Nodes) updateNode(ctx context.Context, name string, change func(*corev1
 			return err
 		}
 		change(&object.Status)
-		_, err = n.client.CoreV1().Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{})
+		_, err = n.client.CoreV1().Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
 		return err
 	})
 }
 
-func readyCondition(ready bool) corev1.NodeCondition {
-	condition := corev1.NodeCondition{
-		Type:               corev1.NodeReady,
-		Status:             conditionStatus(ready),
-		Reason:             "KubeletNotReady",
-		LastHeartbeatTime:  now(),
-		LastTransitionTime: now(),
-	}
-	if ready {
-		condition.Reason = "KubeletReady"
-	}
-	return condition
-}
-
 func (n *Nodes) renewLeases(ctx context.Context) {
 	for ok := true; ok; ok = pause(ctx, 5*time.Second) {
-		for name := range n.nodes {
+		for _, node := range n.all() {
+			if node.off() || node.silent.Load() {
+				continue
+			}
+			name := node.name
 			lease := coordinationapply.Lease(name, corev1.NamespaceNodeLease).WithSpec(
 				coordinationapply.LeaseSpec().WithHolderIdentity(name).WithLeaseDurationSeconds(40).WithRenewTime(metav1.NowMicro()))
 			// A missed renewal is made up for by the next.

@@ -40,18 +40,18 @@ type Options struct {
 type Nodes struct {
 	opts   Options
 	client kubernetes.Interface
-	nodes  map[string]*node
 	// These count the addresses given out.
 	updaterPods, otherPods atomic.Uint32
 
-	// stopped is closed by Close, and ends all that is in running.
-	stopped <-chan struct{}
+	// life ends with Close, and so does all that is in running.
+	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	unpacking sync.Mutex
 
 	mu         sync.Mutex
+	nodes      map[string]*node
 	updaters   map[types.UID]*process.Process
 	onHostTask func(node string, task host.Task) Outcome
 	hostRuns   []*hostRun
@@ -70,37 +70,32 @@ func Start(ctx context.Context, opts Options) (*Nodes, error) {
 		startups: map[string]Startup{},
 		updaters: map[types.UID]*process.Process{},
 	}
-	if err := n.join(ctx); err != nil {
+	// client-go would log each request that a pod's removal cuts short.
+	n.life, n.stop = context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Logger{}))
+	if err := n.joinFirstNodes(ctx); err != nil {
 		return nil, fmt.Errorf("register the simulated nodes: %w", err)
 	}
 	api, err := n.listenAPI(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("serve the kubelets' API: %w", err)
 	}
-	// client-go would log each request that a pod's removal cuts short.
-	ctx, n.stop = context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Logger{}))
-	n.stopped = ctx.Done()
-	n.running.Go(func() { n.serveAPI(ctx, api) })
-	n.running.Go(func() { n.watchPods(ctx) })
-	n.running.Go(func() { n.renewLeases(ctx) })
+	n.running.Go(func() { n.serveAPI(n.life, api) })
+	n.running.Go(func() { n.watchPods(n.life) })
+	n.running.Go(func() { n.renewLeases(n.life) })
 	return n, nil
 }
 
-func (n *Nodes) join(ctx context.Context) error {
+func (n *Nodes) joinFirstNodes(ctx context.Context) error {
 	if err := n.createConfigMaps(ctx); err != nil {
 		return err
 	}
 	for i := range n.opts.ControlPlanes {
-		node := &node{name: fmt.Sprintf("control-plane-%d", i+1), controlPlane: true}
-		if err := n.register(ctx, node); err != nil {
-			return err
-		}
-		if err := n.writeMirrorPods(ctx, node, n.opts.Version); err != nil {
+		if err := n.Join(ctx, NodeSpec{Name: fmt.Sprintf("control-plane-%d", i+1), Version: n.opts.Version, ControlPlane: true}); err != nil {
 			return err
 		}
 	}
 	for i := range n.opts.Workers {
-		if err := n.register(ctx, &node{name: fmt.Sprintf("worker-%d", i+1)}); err != nil {
+		if err := n.Join(ctx, NodeSpec{Name: fmt.Sprintf("worker-%d", i+1), Version: n.opts.Version}); err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, p *process.Proc
 	if grace == nil {
 		grace = new(int64)
 	}
-	p.Terminate(time.Duration(*grace)*time.Second, n.stopped)
+	p.Terminate(time.Duration(*grace)*time.Second, w.node.life.Done())
 
 	n.mu.Lock()
 	delete(n.updaters, pod.UID)

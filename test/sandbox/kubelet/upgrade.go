@@ -49,7 +49,7 @@ func (n *Nodes) upgradeControlPlane(ctx context.Context, node *node, task host.T
 	}
 	version := task.Version
 	if !task.First {
-		if version, err = n.configuredVersion(ctx); err != nil {
+		if version, err = n.ConfiguredVersion(ctx); err != nil {
 			return err
 		}
 	}
@@ -57,6 +57,15 @@ func (n *Nodes) upgradeControlPlane(ctx context.Context, node *node, task host.T
 		return err
 	}
 	if err := n.writeMirrorPods(ctx, node, version); err != nil {
+		return err
+	}
+	return n.writeKubeadmConfig(ctx, version)
+}
+
+// UpgradeCluster restarts the real control plane on a version such as "1.34.3" and records that in
+// kubeadm-config. It changes no node, as it is for control planes that are replaced.
+func (n *Nodes) UpgradeCluster(ctx context.Context, version string) error {
+	if err := n.opts.ControlPlane.Upgrade(ctx, version); err != nil {
 		return err
 	}
 	return n.writeKubeadmConfig(ctx, version)

@@ -31,7 +31,7 @@ func (n *Nodes) listAndWatch(ctx context.Context, all workers) {
 	vanished := maps.Clone(all)
 	for i := range list.Items {
 		delete(vanished, list.Items[i].UID)
-		n.observe(ctx, all, &list.Items[i])
+		n.observe(all, &list.Items[i])
 	}
 	for uid := range vanished {
 		all.forget(uid)
@@ -49,18 +49,18 @@ func (n *Nodes) listAndWatch(ctx context.Context, all workers) {
 		case event.Type == watch.Deleted:
 			all.forget(pod.UID)
 		default:
-			n.observe(ctx, all, pod)
+			n.observe(all, pod)
 		}
 	}
 }
 
-func (n *Nodes) observe(ctx context.Context, all workers, pod *corev1.Pod) {
-	node := n.nodes[pod.Spec.NodeName]
-	if node == nil {
+func (n *Nodes) observe(all workers, pod *corev1.Pod) {
+	node := n.named(pod.Spec.NodeName)
+	if node == nil || node.off() {
 		return
 	}
 	if all[pod.UID] == nil {
-		all[pod.UID] = n.startWorker(ctx, node, pod)
+		all[pod.UID] = n.startWorker(node, pod)
 	}
 	all[pod.UID].observe(pod)
 }

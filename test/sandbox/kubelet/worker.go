@@ -26,16 +26,16 @@ type worker struct {
 	terminate, forget context.CancelFunc
 }
 
-func (n *Nodes) startWorker(ctx context.Context, node *node, pod *corev1.Pod) *worker {
+func (n *Nodes) startWorker(node *node, pod *corev1.Pod) *worker {
 	w := &worker{nodes: n, node: node, ip: n.newAddress(pod), changed: make(chan struct{}, 1)}
 	w.pod.Store(pod)
 	w.state.Store(&state{container: waiting("ContainerCreating", "")})
-	exists, forget := context.WithCancel(ctx)
+	exists, forget := context.WithCancel(node.life)
 	wanted, terminate := context.WithCancel(exists)
 	w.terminate, w.forget = terminate, forget
 	n.running.Go(func() { w.keepReported(exists) })
 	n.running.Go(func() {
-		w.run(wanted, ctx)
+		w.run(wanted, node.life)
 		w.ended.Store(true)
 		w.wake()
 	})

@@ -37,7 +37,7 @@ test-cluster-api: ## Run the tests against Cluster API's controller; flags go in
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
-		go test -tags clusterapi -count=1 -timeout 30m ./test/clusterapi $(TESTFLAGS)
+		go test -tags clusterapi -count=1 -timeout 30m -parallel 3 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
 e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e

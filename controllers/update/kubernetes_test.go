@@ -64,7 +64,7 @@ func TestNextNodeStep(t *testing.T) {
 		{"done", done, nil, v1.StageCompleted, "1.34.3", ""},
 	} {
 		view := budget.View{Operations: tt.operations, Nodes: tt.rollout.Nodes}
-		step, does := nextNodeStep(tt.rollout, tt.operations, view.Budget(nil)), ""
+		step, does := nextNodeStep(tt.rollout, tt.operations, view.Budget(nil), false), ""
 		for _, op := range step.remove {
 			does += " remove " + op.Name
 		}

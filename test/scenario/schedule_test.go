@@ -11,7 +11,10 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/controllers/cycle"
 	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
+	"github.com/shturval-updater/shturval-updater/controllers/nodepool"
+	"github.com/shturval-updater/shturval-updater/controllers/repair"
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
 	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
@@ -37,7 +40,7 @@ func (c cluster) runControllers(clock *settableClock) (stop func()) {
 	m, err := manager.New(ctx, c.Config, self, "0")
 	c.must(err)
 	m.Clock = clock
-	c.must(errors.Join(updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m), nodeoperation.Setup(m)))
+	c.must(errors.Join(updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m), nodeoperation.Setup(m), nodepool.Setup(m), cycle.Setup(m), repair.Setup(m)))
 	ended := make(chan error, 1)
 	go func() { ended <- m.Start(ctx) }()
 	stop = sync.OnceFunc(func() {

@@ -3,6 +3,9 @@ package hostcheck
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -69,15 +72,29 @@ func ask[T any](ctx context.Context, client kubernetes.Interface, node kubeadm.N
 	// The client's own rate limit would let only a few nodes be asked in time. kubeletsAtOnce bounds the load.
 	body, err := client.CoreV1().RESTClient().Get().Resource("nodes").Name(node.Name).SubResource("proxy").Suffix(path).
 		Throttle(nil).MaxRetries(0).DoRaw(ctx)
-	switch {
-	case apierrors.IsForbidden(err):
-		return answer[T]{whyNot: "reading the kubelet's " + path + " is forbidden; it takes the right to get nodes/proxy"}
-	case apierrors.IsMethodNotSupported(err):
-		return answer[T]{whyNot: "the kubelet does not serve " + path + ", as with enableDebuggingHandlers turned off"}
-	case err != nil:
-		return answer[T]{whyNot: "the API server got no answer from the kubelet's " + path + " in time"}
+	if err != nil {
+		return answer[T]{whyNot: explain(err, path)}
 	}
 	return answer[T]{value: parse(body), whyNot: "the kubelet's " + path + " does not tell"}
+}
+
+// explain leaves out the error's text, which differs from node to node.
+func explain(err error, path string) string {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		return "reading the kubelet's " + path + " is forbidden; it takes the right to get nodes/proxy"
+	case apierrors.IsMethodNotSupported(err):
+		return "the kubelet does not serve " + path + ", as with enableDebuggingHandlers turned off"
+	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err):
+		return "the API server got no answer from the kubelet's " + path + " in time"
+	case apierrors.IsServiceUnavailable(err): // That is how the API server's proxy reports a connection that failed.
+		return "the API server got no answer from the kubelet's " + path
+	case answered:
+		code := int(status.ErrStatus.Code)
+		return fmt.Sprintf("the kubelet's %s answered with the error %d %s", path, code, http.StatusText(code))
+	}
+	return "the API server gave no answer about the kubelet's " + path
 }
 
 func parseSettings(body []byte) *kubeletconfig.KubeletConfiguration {

@@ -1,6 +1,7 @@
 package hostcheck
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +20,7 @@ import (
 // apiServer answers by the last element of the path, and leaves any other request waiting.
 type apiServer struct {
 	bodies  map[string]string
+	codes   map[string]int
 	metrics atomic.Int32
 }
 
@@ -34,6 +36,7 @@ func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	w := httptest.NewRecorder()
 	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(cmp.Or(s.codes[name], http.StatusOK))
 	fmt.Fprint(w, body)
 	return w.Result(), nil
 }
@@ -74,6 +77,12 @@ func TestThousandsOfKubelets(t *testing.T) {
 			t.Errorf("took %s on the fake clock, want %s", took, overallTimeout)
 		}
 	})
+}
+
+func TestErrorIsNotATimeout(t *testing.T) {
+	server := healthy()
+	server.codes = map[string]int{"summary": http.StatusInternalServerError}
+	expect(t, Run(t.Context(), server.input(2, "1.34.3")), "DiskSpace CheckUnknown Nodes n0000, n0001: answered with the error 500 Internal Server Error")
 }
 
 func TestOddAnswers(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/shturval-updater/shturval-updater/controllers/cycle"
+	"github.com/shturval-updater/shturval-updater/controllers/health"
 	"github.com/shturval-updater/shturval-updater/controllers/isolation"
 	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
 	"github.com/shturval-updater/shturval-updater/controllers/nodepool"
@@ -68,7 +69,7 @@ func run(healthAddress string) error {
 	}
 	err = errors.Join(
 		seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m),
-		nodepool.Setup(m), cycle.Setup(m), repair.Setup(m), nodeoperation.Setup(m), isolation.Setup(m),
+		nodepool.Setup(m), cycle.Setup(m), repair.Setup(m), nodeoperation.Setup(m), isolation.Setup(m), health.Setup(m),
 	)
 	if err != nil {
 		return err

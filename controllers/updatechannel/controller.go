@@ -121,7 +121,7 @@ func (r *reconciler) look(ctx context.Context, ch *v1.ShturvalUpdateChannel, at 
 	found := summarize(at.Installed, offers)
 	if err != nil {
 		found = failure(source.Problem(err))
-	} else if first, err := src.Store(ctx, catalog.Map(), offers, r.clock.Now()); err != nil {
+	} else if first, err := src.Store(ctx, catalog.Map(), at.Installed, offers, r.clock.Now()); err != nil {
 		found = failure(err)
 	} else {
 		for i, offer := range found.available {

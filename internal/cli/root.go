@@ -35,6 +35,7 @@ func newRootCommand() *cobra.Command {
 		newScheduleCommand(),
 		newNodeCommand(),
 		newPoolCommand(),
+		newDiagnoseCommand(),
 		newVersionCommand(),
 	)
 	return root

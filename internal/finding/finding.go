@@ -1,7 +1,11 @@
-// Package finding is what the checks before an update have in common: a list of problems by check.
+// Package finding is what the checks before an update and the health checks have in common: a list of problems by check.
 package finding
 
-import v1 "github.com/shturval-updater/shturval-updater/api/v1"
+import (
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
 
 // Finding is a problem that a check has found, or something that it could not look at.
 type Finding struct {
@@ -37,4 +41,30 @@ func (l *List) Unread(object string, err error, checks ...v1.CheckName) {
 		l.Unknown(check, object, "cannot be read from here: "+err.Error())
 		(*l)[len(*l)-1].Unread = true
 	}
+}
+
+// Judge returns one check as Passed, Failed or Unknown, and whether a read that it needs has failed.
+func (l List) Judge(name v1.CheckName) (check v1.Check, hasUnread bool) {
+	check = v1.Check{Name: name, Result: v1.CheckPassed}
+	var unknown, unread []v1.Problem
+	for _, f := range l {
+		switch {
+		case f.Check != name:
+		case f.Harmless:
+			check.Notes = append(check.Notes, f.Problem)
+		case f.Reason != v1.ReasonCheckUnknown:
+			check.Problems = append(check.Problems, f.Problem)
+		case f.Unread:
+			unread = append(unread, f.Problem)
+		default:
+			unknown = append(unknown, f.Problem)
+		}
+	}
+	if len(check.Problems) > 0 {
+		check.Result = v1.CheckFailed
+	} else if len(unread)+len(unknown) > 0 {
+		check.Result = v1.CheckUnknown
+	}
+	check.Problems = slices.Concat(check.Problems, unread, unknown)
+	return check, len(unread) > 0
 }

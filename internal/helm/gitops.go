@@ -60,13 +60,20 @@ func (c *cluster) managerOf(ctx context.Context, r *release.Release) (string, er
 func (c *cluster) manager(ctx context.Context, objects []object) (string, error) {
 	existing, err := c.existing(ctx, slices.DeleteFunc(slices.Clone(objects), shared))
 	for _, o := range existing {
-		for _, mark := range gitOpsMarks {
-			if metav1.HasLabel(o.ObjectMeta, mark.key) || metav1.HasAnnotation(o.ObjectMeta, mark.key) {
-				return mark.tool, nil
-			}
+		if tool := markedBy(o.ObjectMeta); tool != "" {
+			return tool, nil
 		}
 	}
 	return "", err
+}
+
+func markedBy(o metav1.ObjectMeta) string {
+	for _, mark := range gitOpsMarks {
+		if metav1.HasLabel(o, mark.key) || metav1.HasAnnotation(o, mark.key) {
+			return mark.tool
+		}
+	}
+	return ""
 }
 
 const takenRemedy = "delete it, or exclude the service in spec.services"

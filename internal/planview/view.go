@@ -39,8 +39,7 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	for _, hop := range p.Route {
 		writeHop(w, hop)
 	}
-	fmt.Fprintf(w, "\nChecks\n%s%s", view.Checks(p.Checks), view.Passed(p.Checks))
-	writeNotes(w, p.Checks)
+	fmt.Fprintf(w, "\nChecks\n%s%s%s", view.Checks(p.Checks), view.Passed(p.Checks), statusview.Notes(p.Checks))
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
 	if p.Paused {
 		fmt.Fprintln(w, "Updates are paused, so none starts, by hand or by a schedule, before: stm update resume")
@@ -136,16 +135,6 @@ func services(changes []helm.Change) string {
 		lines = append(lines, statusview.OneLine(fmt.Sprintf("%-*s  %-7s  %s", width, c.Release, c.Action, versions)))
 	}
 	return strings.Join(lines, "\n")
-}
-
-func writeNotes(w io.Writer, checks []v1.Check) {
-	heading := "\nWorth knowing\n"
-	for _, c := range checks {
-		for _, note := range c.Notes {
-			fmt.Fprintf(w, "%s  %s\n", heading, statusview.OneLine(note.Object+": "+note.Message))
-			heading = ""
-		}
-	}
 }
 
 func verdict(p *preflight.Plan) string {

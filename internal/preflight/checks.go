@@ -40,33 +40,16 @@ const maxListed = 10 // the bound in the CRD
 // judge sorts the findings into checks.
 func (p *Plan) judge(found finding.List, skipped []v1.CheckName, spec v1.ShturvalUpdateSpec) {
 	for _, name := range all {
-		check := v1.Check{Name: name, Result: v1.CheckPassed, Waivable: slices.Contains(Waivable, name)}
-		var unknown, unread []v1.Problem
-		for _, f := range found {
-			switch {
-			case f.Check != name:
-			case f.Harmless:
-				check.Notes = append(check.Notes, f.Problem)
-			case f.Reason != v1.ReasonCheckUnknown:
-				check.Problems = append(check.Problems, f.Problem)
-			case f.Unread:
-				unread = append(unread, f.Problem)
-			default:
-				unknown = append(unknown, f.Problem)
-			}
-		}
-		failed := len(check.Problems) > 0
-		switch check.Problems = slices.Concat(check.Problems, unread, unknown); {
-		case len(check.Problems) > 0 && check.Waivable && spec.Waives(name, p.Target.Version):
+		check, unread := found.Judge(name)
+		check.Waivable = slices.Contains(Waivable, name)
+		switch {
+		case check.Result != v1.CheckPassed && check.Waivable && spec.Waives(name, p.Target.Version):
 			check.Result = v1.CheckWaived
-		case failed:
-			check.Result, p.Blocked = v1.CheckFailed, true
-		case len(check.Problems) > 0:
-			check.Result = v1.CheckUnknown
-			if len(unread) > 0 {
-				p.unread = append(p.unread, name)
-			}
-		case slices.Contains(skipped, name):
+		case check.Result == v1.CheckFailed:
+			p.Blocked = true
+		case unread:
+			p.unread = append(p.unread, name)
+		case check.Result == v1.CheckPassed && slices.Contains(skipped, name):
 			check.Result = v1.CheckSkipped
 		}
 		p.Checks = append(p.Checks, check)

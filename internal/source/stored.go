@@ -34,15 +34,19 @@ const (
 
 func releaseKey(version string) string { return "release-" + version + ".json.gz" }
 
-// Store keeps the map, and as many of the offered releases as fit. It returns when each version was first offered.
-func (s *Source) Store(ctx context.Context, versions *versionmap.Map, offers []channel.Offer, now time.Time) (map[string]metav1.Time, error) {
-	files, err := pack(versions, offers)
-	if err != nil {
-		return nil, err
-	}
+// Store keeps the map, the installed release, and as many of the offered releases as fit. It returns when each version was first offered.
+func (s *Source) Store(ctx context.Context, versions *versionmap.Map, installed string, offers []channel.Offer, now time.Time) (map[string]metav1.Time, error) {
+	current := s.packRelease(ctx, installed)
 	first := map[string]metav1.Time{}
 	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: storedName}}
-	_, err = controllerutil.CreateOrUpdate(ctx, s.client, cm, func() error {
+	_, err := controllerutil.CreateOrUpdate(ctx, s.client, cm, func() error {
+		if current == nil {
+			current = cm.BinaryData[releaseKey(installed)] // A mirror may have pruned it since.
+		}
+		files, err := pack(versions, installed, current, offers)
+		if err != nil {
+			return err
+		}
 		_ = json.Unmarshal([]byte(cm.Data[firstOfferedKey]), &first) // Without the dates, every version is new.
 		// A version keeps its date while it is off the offer, as when the mirror is being restored.
 		maps.DeleteFunc(first, func(version string, _ metav1.Time) bool { _, listed := versions.Find(version); return !listed })
@@ -61,16 +65,29 @@ func (s *Source) Store(ctx context.Context, versions *versionmap.Map, offers []c
 	return first, nil
 }
 
-func pack(versions *versionmap.Map, offers []channel.Offer) (map[string][]byte, error) {
+// packRelease returns nil for a release that the mirror lacks, as when the updater has adopted a cluster.
+func (s *Source) packRelease(ctx context.Context, version string) []byte {
+	release, digest, err := s.Release(ctx, version, s.Keys)
+	if err != nil {
+		return nil
+	}
+	file, err := compress(channel.Stop{Release: release, Digest: digest})
+	if err != nil {
+		return nil
+	}
+	return file
+}
+
+func pack(versions *versionmap.Map, installed string, current []byte, offers []channel.Offer) (map[string][]byte, error) {
 	files, room := map[string][]byte{}, storedRoom
 	keep := func(key string, file []byte, err error) error {
-		if err == nil && len(file) <= room {
+		if err == nil && file != nil && len(file) <= room {
 			files[key], room = file, room-len(file)
 		}
 		return err
 	}
 	file, err := compress(versions)
-	err = keep(mapKey, file, err)
+	err = keep(releaseKey(installed), current, keep(mapKey, file, err))
 	for _, offer := range offers {
 		if offer.Err == nil {
 			file, packErr := compress(offer.Route[len(offer.Route)-1])
@@ -110,7 +127,7 @@ func ReadStored(ctx context.Context, c client.Reader) (*Stored, error) {
 	return s, nil
 }
 
-// Release returns a release that was on offer, if it is kept.
+// Release returns the installed release or one that was on offer, if it is kept.
 func (s *Stored) Release(version string) (stop channel.Stop, found bool) {
 	data, err := s.read(releaseKey(version))
 	return stop, err == nil && json.Unmarshal(data, &stop) == nil && stop.Release != nil

@@ -80,6 +80,19 @@ func (v View) Passed(checks []v1.Check) string {
 	return b.String()
 }
 
+// Notes lists what the checks find worth knowing, under a heading.
+func Notes(checks []v1.Check) string {
+	var b strings.Builder
+	heading := "\nWorth knowing\n"
+	for _, c := range checks {
+		for _, note := range c.Notes {
+			fmt.Fprintf(&b, "%s  %s\n", heading, OneLine(note.Object+": "+note.Message))
+			heading = ""
+		}
+	}
+	return b.String()
+}
+
 func (v View) result(r v1.CheckResult) string {
 	return v.paint(resultColors[r], fmt.Sprintf("%-8s", r))
 }

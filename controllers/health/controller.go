@@ -1,0 +1,104 @@
+// Package health runs the health checks at start and every 15 minutes, and tells their results in the log
+// and in events on the ShturvalUpdate. It writes nothing else.
+package health
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/health"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+)
+
+const (
+	interval = 15 * time.Minute
+	// startLimit outlasts the channel's first poll.
+	startLimit = 3 * time.Minute
+	startPoll  = time.Second
+)
+
+type reconciler struct {
+	client client.Reader
+	events events.EventRecorder
+	clock  clock.PassiveClock
+	check  func(context.Context, *v1.ShturvalUpdate) health.Report
+
+	// began is the time of the first reconcile, and created that of the set-up, which may be long before we lead.
+	created, began time.Time
+	started        bool
+	// failed holds the checks that have not passed since they failed. A restart forgets them.
+	failed sets.Set[v1.CheckName]
+}
+
+// Setup adds the controller to a manager.
+func Setup(m *manager.Manager) error {
+	r := &reconciler{client: m.Direct, events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
+	r.check = func(ctx context.Context, u *v1.ShturvalUpdate) health.Report {
+		return health.Run(ctx, health.Input{Config: m.GetConfig(), Client: m.Direct, Update: u, Now: m.Clock.Now()})
+	}
+	// A start lists the ShturvalUpdate as created. Without one there is nothing to report on, until it is.
+	return ctrl.NewControllerManagedBy(m).Named("health").
+		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: switched})).
+		Complete(reconcile.AsReconciler(m.Direct, r))
+}
+
+func switched(e event.UpdateEvent) bool {
+	before, isBefore := e.ObjectOld.(*v1.ShturvalUpdate)
+	after, isAfter := e.ObjectNew.(*v1.ShturvalUpdate)
+	return isBefore && isAfter && (before.Spec.AutoRepair.On() != after.Spec.AutoRepair.On() || before.UID != after.UID)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.Result, error) {
+	if !u.Spec.AutoRepair.On() {
+		ctrl.LoggerFrom(ctx).Info("The health checks are off, as spec.autoRepair.enabled is false")
+		return ctrl.Result{}, nil
+	}
+	if r.started = r.started || r.hasStarted(ctx, u); !r.started {
+		return ctrl.Result{RequeueAfter: startPoll}, nil
+	}
+	result := r.check(ctx, u)
+	if !r.calledOff(ctx) {
+		logResult(ctrl.LoggerFrom(ctx), result)
+		r.announce(u, result)
+	}
+	return ctrl.Result{RequeueAfter: interval}, nil
+}
+
+// hasStarted holds the first run back while the updater's own start would look like a failure:
+// its pod is not Ready yet, and the channel's poll is overdue by as long as it was away.
+func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool {
+	if r.began.IsZero() {
+		r.began = r.clock.Now()
+	}
+	if r.clock.Since(r.began) >= startLimit {
+		return true
+	}
+	var (
+		own appsv1.Deployment
+		ch  v1.ShturvalUpdateChannel
+	)
+	if key := manager.TheOne.NamespacedName; r.client.Get(ctx, key, &own) != nil || r.client.Get(ctx, key, &ch) != nil {
+		return false
+	}
+	polled := ch.Status.LastSyncTime != nil && !ch.Status.LastSyncTime.Time.Before(r.created.Truncate(time.Second))
+	return own.Status.AvailableReplicas > 0 && (polled || ch.Spec.Suspend) && u.Status.Phase != ""
+}
+
+// calledOff is true if the checks were turned off while they ran, or were cut short because the updater is stopping.
+func (r *reconciler) calledOff(ctx context.Context) bool {
+	var latest v1.ShturvalUpdate
+	err := r.client.Get(ctx, manager.TheOne.NamespacedName, &latest)
+	return ctx.Err() != nil || err == nil && !latest.Spec.AutoRepair.On()
+}

@@ -1,0 +1,74 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const (
+	theChannel = "ShturvalUpdateChannel " + v1.Name
+	// syncGrace outlasts a poll and a change of leader.
+	syncGrace = 10 * time.Minute
+
+	updaterLog = "kubectl -n " + v1.Namespace + " logs deployment/" + v1.Name
+)
+
+func (s *survey) checkChannel(context.Context) (found finding.List) {
+	switch {
+	case absent(s.channelErr) && s.Update == nil: // The cause is that of the installed release.
+	case s.channelErr != nil:
+		found.Unread(theChannel, s.channelErr, Channel)
+	default:
+		found = append(judgeOutcome(&s.channel), judgeSync(&s.channel, s.Now)...)
+	}
+	return append(found, s.platform.judgeSupport(s.Now)...)
+}
+
+func judgeOutcome(ch *v1.ShturvalUpdateChannel) (found finding.List) {
+	switch outcome := report.Of(ch.Status.Conditions); {
+	case outcome.Reason == "":
+		found.Unknown(Channel, theChannel, "it has not been polled yet")
+	case outcome.Reason == v1.ReasonUpToDate:
+	// In a closed network, it is usual that the newest release has not been carried in yet.
+	case outcome.IsReady(), outcome.Reason == v1.ReasonReleaseMissing:
+		found.Note(Channel, outcome.Reason, theChannel, outcome.Message)
+	default:
+		cause, remedy, _ := strings.Cut(outcome.Message, "; ")
+		found.Add(Channel, outcome.Reason, theChannel, cause, cmp.Or(remedy, "mend that, then run: stm update refresh"))
+	}
+	return found
+}
+
+func judgeSync(ch *v1.ShturvalUpdateChannel, now time.Time) (found finding.List) {
+	due := ch.Status.NextSyncTime
+	if len(ch.Status.Conditions) == 0 {
+		due = &ch.CreationTimestamp
+	}
+	if due != nil && !ch.Spec.Suspend && now.Sub(due.Time) > syncGrace {
+		found.Add(Channel, "SyncOverdue", theChannel, "a poll was due at "+stamp(due.Time), "check that the updater runs: "+updaterLog)
+	}
+	return found
+}
+
+func (p platform) judgeSupport(now time.Time) finding.List {
+	const remedy = "update to a later release; see: stm update list"
+	found, object := unknown(Channel, p.noEntry), "Release "+p.Version
+	if p.Withdrawn != "" {
+		found.Add(Channel, v1.ReasonReleaseWithdrawn, object, withDetail("it is installed, and has been withdrawn", p.Withdrawn), remedy)
+	}
+	switch lastDay, err := time.Parse(time.DateOnly, p.SupportedUntil); {
+	case err != nil: // The map states no end.
+	case !now.Before(lastDay.AddDate(0, 0, 1)):
+		found.Add(Channel, "SupportEnded", object, "its support ended on "+p.SupportedUntil, remedy)
+	case lastDay.Sub(now) <= warnAhead:
+		found.Note(Channel, "SupportEnding", object, fmt.Sprintf("its support ends on %s; %s", p.SupportedUntil, remedy))
+	}
+	return found
+}

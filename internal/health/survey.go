@@ -1,0 +1,108 @@
+package health
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+)
+
+const pageSize = 500
+
+// survey is what several checks need, each part with the error of reading it. It does not change once the checks run.
+type survey struct {
+	Input
+	server server
+
+	nodes    []corev1.Node
+	nodesErr error
+	// down holds the names of the nodes that are not Ready.
+	down       map[string]bool
+	cluster    *kubeadm.Cluster
+	clusterErr error
+
+	// operations is by the name of the node.
+	operations    map[string]v1.ShturvalNodeOperation
+	operationsErr error
+
+	channel    v1.ShturvalUpdateChannel
+	channelErr error
+
+	platform platform
+}
+
+func (s *survey) observe(ctx context.Context) {
+	var group sync.WaitGroup
+	group.Go(func() { s.observeNodes(ctx) })
+	group.Go(func() { s.observeOperations(ctx) })
+	group.Go(func() {
+		s.channelErr = s.Client.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, &s.channel)
+	})
+	group.Go(func() { s.platform = observePlatform(ctx, s.Input) })
+	group.Wait()
+}
+
+func (s *survey) observeNodes(ctx context.Context) {
+	s.down = map[string]bool{}
+	s.nodesErr = eachPage(ctx, s.Client, func(page *corev1.NodeList) {
+		for _, node := range page.Items {
+			// These are most of a node's size.
+			node.ManagedFields, node.Status.Images = nil, nil
+			s.nodes, s.down[node.Name] = append(s.nodes, node), !kubeadm.Describe(&node).Ready
+		}
+	})
+	if s.clusterErr = s.nodesErr; s.nodesErr == nil {
+		s.cluster, s.clusterErr = kubeadm.Observe(ctx, knownNodes{s.Client, s.nodes})
+	}
+}
+
+func (s *survey) observeOperations(ctx context.Context) {
+	s.operations = map[string]v1.ShturvalNodeOperation{}
+	err := eachPage(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
+		for _, op := range page.Items {
+			s.operations[op.Spec.NodeName] = op
+		}
+	}, client.InNamespace(v1.Namespace))
+	if !absent(err) {
+		s.operationsErr = err
+	}
+}
+
+// absent also holds where the updater's CRDs are not installed.
+func absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
+
+// eachPage holds one page of a list at a time.
+func eachPage[T any, List interface {
+	*T
+	client.ObjectList
+}](ctx context.Context, c client.Reader, visit func(List), options ...client.ListOption) error {
+	for token, more := "", true; more; more = token != "" {
+		page := List(new(T))
+		if err := c.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(token))...); err != nil {
+			return err
+		}
+		visit(page)
+		token = page.GetContinue()
+	}
+	return nil
+}
+
+// knownNodes saves listing thousands of nodes twice.
+type knownNodes struct {
+	client.Reader
+	nodes []corev1.Node
+}
+
+func (k knownNodes) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if nodes, ok := list.(*corev1.NodeList); ok && len(options) == 0 {
+		nodes.Items = k.nodes
+		return nil
+	}
+	return k.Reader.List(ctx, list, options...)
+}

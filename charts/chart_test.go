@@ -2,6 +2,8 @@
 package charts_test
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
@@ -127,4 +130,25 @@ func TestTheChartRefuses(t *testing.T) {
 			t.Errorf("%q on %s: got error %v, want %q", tt.values, tt.kubernetes, err, tt.want)
 		}
 	}
+}
+
+func TestEverySettingOfTheUpdateCanBeSeeded(t *testing.T) {
+	var (
+		crd    apiextensionsv1.CustomResourceDefinition
+		values apiextensionsv1.JSONSchemaProps
+	)
+	text, err := os.ReadFile("shturval-update/crds/update.shturval.dev_shturvalupdates.yaml")
+	ok(t, errors.Join(err, yaml.Unmarshal(text, &crd)))
+	text, err = os.ReadFile("shturval-update/values.schema.json")
+	ok(t, errors.Join(err, yaml.Unmarshal(text, &values)))
+	var compare func(path string, field, value apiextensionsv1.JSONSchemaProps)
+	compare = func(path string, field, value apiextensionsv1.JSONSchemaProps) {
+		for name, inner := range field.Properties {
+			if _, listed := value.Properties[name]; !listed {
+				t.Errorf("values.schema.json lacks %s.%s", path, name)
+			}
+			compare(path+"."+name, inner, value.Properties[name])
+		}
+	}
+	compare("update", crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"], values.Properties["update"])
 }

@@ -18,7 +18,7 @@ type ClusterAPISettings struct {
 // PoolMachines names the Cluster API objects of a pool.
 type PoolMachines struct {
 	// machineDeployment is the one whose machines are the pool's nodes. Defaults to the
-	// MachineDeployment or KubeadmControlPlane that owns them, so only a pool that may be empty needs it.
+	// MachineDeployment or KubeadmControlPlane that owns them, so only a pool that has never had a node needs it.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`

@@ -106,6 +106,13 @@ type ShturvalNodePoolStatus struct {
 	// +optional
 	MaxUnavailable int `json:"maxUnavailable"`
 
+	// owners names what owns the machines of the pool's nodes, such as "MachineDeployment workers". One stays listed while it has no node.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=320
+	Owners []string `json:"owners,omitempty"`
+
 	// cycle shows the running or the latest cycle.
 	// +optional
 	Cycle *CycleStatus `json:"cycle,omitempty"`

@@ -852,6 +852,11 @@ func (in *ShturvalNodePoolStatus) DeepCopyInto(out *ShturvalNodePoolStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Owners != nil {
+		in, out := &in.Owners, &out.Owners
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Cycle != nil {
 		in, out := &in.Cycle, &out.Cycle
 		*out = new(CycleStatus)

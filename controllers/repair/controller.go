@@ -40,6 +40,7 @@ type reconciler struct {
 type look struct {
 	*budget.View
 	update *v1.ShturvalUpdate
+	budget *budget.Budget
 	ledger *repair.Ledger
 	// api is nil without Cluster API.
 	api *clusterapi.API
@@ -114,6 +115,7 @@ func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 	if l.View, err = budget.Read(ctx, r.client); err != nil {
 		return nil, err
 	}
+	l.budget = l.Budget(nil)
 	l.Situation = repair.Situation{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries}
 	l.api, l.Unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
 	return l, nil
@@ -177,7 +179,7 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal) error {
 	if n := removal.Node; n != nil {
 		if op := l.Operation(n.Name); operation.Drained(op) {
-			if err := operation.GiveUp(ctx, r.client, op, removal.Machine, l.Budget(nil).PoolsOf(n.Name), l.Now); err != nil {
+			if err := operation.GiveUp(ctx, r.client, op, removal.Machine, l.budget.PoolsOf(n.Name), l.Now); err != nil {
 				return err
 			}
 		}

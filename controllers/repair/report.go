@@ -15,11 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-const maxListed = 20 // the bound in the CRDs
+// The bounds in the CRDs.
+const (
+	maxListed = 20
+	maxOwners = 256
+)
 
 var reasons = map[v1.RepairState]string{
 	v1.RepairRunning: v1.ReasonRepairStarted, v1.RepairCompleted: v1.ReasonRepairCompleted,
@@ -74,8 +79,9 @@ func (r *reconciler) event(ctx context.Context, l *look, about repair.Entry, rea
 // report copies the repairs into the status of the ShturvalUpdate, and of each pool.
 func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err error) {
 	for i, pool := range l.View.Pools {
-		if repairs := status(step, pool.Name); !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) {
-			err = errors.Join(err, r.PatchPoolStatus(ctx, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs = repairs }))
+		repairs, owners := status(step, pool.Name), owners(l, pool)
+		if !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) || !slices.Equal(owners, pool.Status.Owners) {
+			err = errors.Join(err, r.PatchPoolStatus(ctx, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs, s.Owners = repairs, owners }))
 		}
 	}
 	before, s := l.update.DeepCopy(), &l.update.Status
@@ -90,6 +96,20 @@ func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err
 		return errors.Join(err, fmt.Errorf("write the repairs to the status: %w", failure))
 	}
 	return err
+}
+
+// owners keeps those that have no node now, as nothing else would tell whose settings their machines have.
+func owners(l *look, pool v1.ShturvalNodePool) (names []string) {
+	if l.Unseen != nil {
+		return pool.Status.Owners
+	}
+	for _, o := range l.Fleet.Owners {
+		i := slices.IndexFunc(o.Machines, func(m *clusterapi.Machine) bool { return m.Node != nil })
+		if i < 0 && slices.Contains(pool.Status.Owners, o.String()) || i >= 0 && slices.Contains(l.budget.PoolsOf(o.Machines[i].Node.Name), pool.Name) {
+			names = append(names, o.String())
+		}
+	}
+	return names[:min(len(names), maxOwners)]
 }
 
 // status is that of one pool, or of all for "".

@@ -59,7 +59,7 @@ type address struct {
 
 // Look connects, and observes once. It uses the rights of local, or those in the kubeconfig Secret.
 func Look(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, *Fleet, error) {
-	at, err := locate(ctx, local, secrets, settings, nodes)
+	at, err := locate(ctx, local, secrets, settings, clusterOf(nodes))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -85,8 +85,8 @@ func (at address) connect() (*API, error) {
 	return &API{client: c, cluster: at.cluster, local: at.secret == "", lists: c, cached: c}, nil
 }
 
-func locate(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (address, error) {
-	at := address{config: local, cluster: clusterOf(nodes)}
+func locate(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, cluster client.ObjectKey) (address, error) {
+	at := address{config: local, cluster: cluster}
 	if at.cluster.Name == "" {
 		return at, ErrAbsent
 	} else if settings.KubeconfigSecret == "" {

@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -53,9 +54,10 @@ func (l *Link) notify() {
 
 // Open returns the connection that the settings ask for.
 func (l *Link) Open(ctx context.Context, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, error) {
-	at, err := locate(ctx, l.local, l.secrets, settings, nodes)
 	l.opening.Lock()
 	defer l.opening.Unlock()
+	// The last node that names the Cluster may be the one that is being replaced.
+	at, err := locate(ctx, l.local, l.secrets, settings, cmp.Or(clusterOf(nodes), l.at.cluster))
 	if err != nil {
 		return nil, err
 	} else if l.api != nil && at.cluster == l.at.cluster && at.secret == l.at.secret {

@@ -73,8 +73,10 @@ func (p *planner) awaited() string {
 			return flaw
 		}
 	}
-	if len(p.Owner.Machines) < p.Owner.Replicas() || p.Owner.ControlPlane != nil && len(p.old) > 0 && len(p.going) == 0 {
-		return strings.TrimSuffix(p.Owner.String()+" has yet to create or delete a machine: "+p.Owner.Complaint(), ": ")
+	if len(p.Owner.Machines) < p.Owner.Replicas() {
+		return strings.TrimSuffix(p.Owner.String()+" has yet to create a machine: "+p.Owner.Complaint(), ": ")
+	} else if p.Owner.ControlPlane != nil && len(p.old) > 0 && len(p.going) == 0 {
+		return strings.TrimSuffix(p.Owner.String()+" has yet to take its next step: "+p.Owner.Complaint(), ": ")
 	}
 	return ""
 }

@@ -131,14 +131,19 @@ func (p *planner) explain(leaving []*clusterapi.Machine) {
 			p.waitFor("the drain: " + cmp.Or(report.Of(op.Status.Conditions).Message, "node "+op.Name+" is next"))
 		}
 	}
-	if len(p.Drain) > 0 {
-		p.waitFor("the drain: node " + p.Drain[0].Node.Name + " is next")
+	for _, m := range p.Drain {
+		p.waitFor("the drain: node " + m.Node.Name + " is next")
+	}
+	for _, m := range p.Remove {
+		if !m.Deleting() {
+			p.waitFor("a deletion: machine " + m.Name + " is next")
+		}
 	}
 	if awaited := p.awaited(); awaited != "" {
 		p.waitFor("a new node: " + awaited)
 	}
 	for _, m := range p.going {
-		p.waitFor("a deletion: " + cmp.Or(m.Trouble(), "machine "+m.Name+" is next"))
+		p.waitFor("a deletion: " + m.Trouble())
 	}
 	for _, m := range slices.Concat(p.old, p.fresh) {
 		if op := p.operation(m); op != nil && p.own(m) == nil {

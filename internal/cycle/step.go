@@ -75,6 +75,8 @@ func Next(s Situation) Step {
 	switch {
 	case p.Status.State == v1.CycleStopping:
 		p.stop(loan)
+	case !borrowed && p.allDone():
+		p.complete()
 	case !borrowed:
 		p.borrow()
 	case s.Owner.ControlPlane != nil:
@@ -221,8 +223,16 @@ func (p *planner) end(state v1.CycleState) {
 	p.Status.EstimatedEndTime, p.Status.Pace, p.Status.Awaited = nil, nil, nil
 }
 
+// allDone is true once the status says so. That comes before the loan's end, or a crash between the two would begin the cycle anew.
+func (p *planner) allDone() bool { return p.Pool.Status.Cycle.Done == p.Status.Size && p.Status.Size > 0 }
+
 func (p *planner) complete() {
-	p.Change, p.Status.Done = clusterapi.GiveBack(true), p.Status.Size
+	if !p.allDone() && p.Status.Size > 0 {
+		return
+	}
+	if _, borrowed := p.Owner.Loan(); borrowed {
+		p.Change = clusterapi.GiveBack(true)
+	}
 	p.Status.Message = fmt.Sprintf("Every node is from template %s", p.Status.Template)
 	p.end(v1.CycleCompleted)
 }

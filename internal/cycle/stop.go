@@ -32,11 +32,12 @@ func (p *planner) stop(loan clusterapi.Loan) {
 	}
 }
 
-// shrink takes the surge away, new machines first. If none of those has proved healthy, the former template comes back.
+// shrink takes the surge away: machines without a node first, then new ones. If no new one has proved healthy, the former template comes back.
 func (p *planner) shrink(loan clusterapi.Loan) {
 	surplus := len(p.old) + len(p.fresh) - loan.Size
-	leaving := slices.Concat(p.worst(p.fresh, surplus), p.worst(p.old, surplus-len(p.fresh)))
-	if surplus <= 0 {
+	leaving := slices.Concat(p.worst(p.fresh, len(p.fresh)), p.worst(p.old, len(p.old)))
+	slices.SortStableFunc(leaving, func(a, b *clusterapi.Machine) int { return compareBool(a.Node != nil, b.Node != nil) })
+	if leaving = leaving[:max(surplus, 0)]; surplus <= 0 {
 		leaving = slices.DeleteFunc(slices.Clone(p.old), func(m *clusterapi.Machine) bool { return m.Set != loan.Abandoned })
 	}
 	if p.Hold && len(leaving) > 0 {
@@ -53,6 +54,9 @@ func (p *planner) shrink(loan clusterapi.Loan) {
 		}
 	}
 	p.resize(removed, loan.Size)
+	if len(leaving) > 0 {
+		p.explain(leaving)
+	}
 	for _, m := range leaving {
 		p.waitFor("machine " + m.Name + " to leave")
 	}

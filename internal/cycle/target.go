@@ -69,7 +69,7 @@ func ByHand(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool 
 
 // ForUpdate checks that an update can bring a pool to a version. Owner is nil if the pool is there already.
 func ForUpdate(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool Pool, kubernetes string) (Target, error) {
-	if len(pool.Nodes) == 0 && pool.Spec.ClusterAPI.MachineDeployment == "" && !pool.Status.Cycle.Active() {
+	if len(pool.Nodes) == 0 && pool.Spec.ClusterAPI.MachineDeployment == "" && len(pool.Status.Owners) == 0 {
 		return Target{}, nil
 	}
 	owner, err := ownerOf(f, pool)
@@ -114,8 +114,8 @@ func ownerOf(f *clusterapi.Fleet, pool Pool) (*clusterapi.Owner, error) {
 			return nil, refuse(v1.ReasonNotReplaceable, "pool %s has nodes of both %s and %s; make a pool for each", pool.Name, owner, m.Owner)
 		}
 	}
-	if c := pool.Status.Cycle; owner == nil && c != nil {
-		owner = f.Owner(c.Owner)
+	if known := pool.Status.Owners; owner == nil && len(known) == 1 {
+		owner = f.Owner(known[0])
 	}
 	if owner == nil {
 		return nil, refuse(v1.ReasonNotReplaceable, "pool %s has no nodes; correct its nodeSelector, or set its spec.clusterAPI.machineDeployment", pool.Name)

@@ -124,12 +124,12 @@ func Examine(f *clusterapi.Fleet, pools []v1.ShturvalNodePool, settings v1.AutoR
 		p := &Patient{Node: &f.Nodes[i], Machine: f.MachineOf(f.Nodes[i].Name), Pool: b.First(f.Nodes[i].Name)}
 		patients, ofOwner[p.owner()] = append(patients, p), cmp.Or(ofOwner[p.owner()], p.Pool)
 	}
+	// A machine without a node is in the pool of its siblings, or in the one that they were in.
 	for i, pool := range pools {
-		if owner := f.Owner(clusterapi.KindDeployment + " " + pool.Spec.ClusterAPI.MachineDeployment); owner != nil {
-			ofOwner[owner] = &pools[i]
+		for _, name := range append(slices.Clone(pool.Status.Owners), clusterapi.KindDeployment+" "+pool.Spec.ClusterAPI.MachineDeployment) {
+			ofOwner[f.Owner(name)] = cmp.Or(ofOwner[f.Owner(name)], &pools[i])
 		}
 	}
-	// A machine without a node is in the pool of its siblings.
 	delete(ofOwner, nil)
 	for _, m := range f.Machines {
 		if m.Node == nil {

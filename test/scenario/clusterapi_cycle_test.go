@@ -103,7 +103,7 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	f.refused("stm pool cycle silent", "spec.clusterAPI.kubeconfigSecret")
 	f.patchUpdate(`{"clusterAPI":{"kubeconfigSecret":"management"},"nodes":{"timeout":"20s"},"autoRepair":{"nodeMissing":"8s"}}`)
 	f.refused("stm pool cycle silent", "management does not exist")
-	f.sh("kubectl -n shturval-update-system create secret generic management --from-file value=%s", f.rig.Kubeconfig)
+	f.giveKubeconfig()
 
 	t.Log("New machines that do not come cost no old node, or one where nothing can be added first.")
 	f.sh("stm pool cycle quota --template huge --max-surge 2 --max-unavailable 2; stm pool cycle gap --template stale --max-surge 0 --max-unavailable 2")
@@ -145,4 +145,12 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	f.equal("deployment", f.deployment("db"), "3 good"+ownStrategy)
 	f.awaitNoLeftovers()
 	f.awaitNoHooks()
+
+	t.Log("A cluster under a ClusterClass is refused, for a cycle and for an update in place.")
+	f.manage(`patch cluster prod --type merge -p '{"metadata":{"annotations":{%q:""}},"spec":{"paused":true,"topology":{"classRef":{"name":"standard"},"version":"v1.33.4"}}}'`,
+		clusterv1.ClusterTopologyUnsafeUpdateClassNameAnnotation)
+	f.refused("stm pool cycle db", "under ClusterClass standard")
+	f.load("2.15.0")
+	f.ask("2.15.0")
+	f.equal("floor", f.awaitUpdate(v1.PhaseBlocked, v1.ReasonManagedByTopology, "spec.topology").Status.Floor, "2.14.0")
 }

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/clusterapi"
+	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -29,7 +30,7 @@ func startFleet(t *testing.T, nodes sandbox.Options, opts clusterapi.Options) fl
 	f := fleet{c, clusterapi.Start(t, c.Sandbox, opts)}
 	t.Cleanup(func() {
 		if t.Failed() {
-			out, _ := c.Run(context.Background(), "kubectl", "-n", v1.Namespace, "get", "updatepools,nodeoperations,shturvalupdates", "-o", "yaml")
+			out, _ := c.Run(context.Background(), "kubectl", "-n", v1.Namespace, "get", "updatepool,nodeoperation,shturvalupdate", "-o", "yaml")
 			t.Log(out)
 		}
 	})
@@ -141,5 +142,16 @@ func (f fleet) kill(nodes ...string) {
 func (f fleet) awaitNoHooks() {
 	f.t.Helper()
 	f.awaitOutput("", fmt.Sprintf("kubectl --kubeconfig %s get machines -A -o yaml | grep shturval || true", f.rig.Kubeconfig))
-	f.awaitOutput("", "kubectl -n shturval-update-system get updatepools -o 'jsonpath={..finalizers}'")
+	f.awaitOutput("", "kubectl -n shturval-update-system get updatepool -o 'jsonpath={..finalizers}'")
+}
+
+// giveKubeconfig makes the Secret "management", whose user has only the Role that the docs give.
+func (f fleet) giveKubeconfig() {
+	f.t.Helper()
+	f.sh(`cp %s %s/limited; cd %[2]s; manage="kubectl --kubeconfig limited -n fleet"
+sed -n '/^apiVersion: rbac/,/infrastructure/p' %[3]s/docs/cluster-api.md | $manage create -f -
+$manage create serviceaccount updater; $manage create rolebinding updater --role shturval-update --serviceaccount fleet:updater
+$manage config set-credentials updater --token "$($manage create token updater)"; $manage config set-context --current --user updater
+$manage config view --minify --flatten | kubectl -n shturval-update-system create secret generic management --from-file value=/dev/stdin`,
+		f.rig.Kubeconfig, f.t.TempDir(), programs.Root())
 }

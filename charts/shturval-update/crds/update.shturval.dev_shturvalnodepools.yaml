@@ -131,7 +131,7 @@ spec:
                   machineDeployment:
                     description: |-
                       machineDeployment is the one whose machines are the pool's nodes. Defaults to the
-                      MachineDeployment or KubeadmControlPlane that owns them, so only a pool that may be empty needs it.
+                      MachineDeployment or KubeadmControlPlane that owns them, so only a pool that has never had a node needs it.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
@@ -579,6 +579,16 @@ spec:
                   this status answers.
                 format: int64
                 type: integer
+              owners:
+                description: owners names what owns the machines of the pool's nodes,
+                  such as "MachineDeployment workers". One stays listed while it has
+                  no node.
+                items:
+                  maxLength: 320
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               repairs:
                 description: repairs shows the pool's repairs.
                 properties:

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -92,7 +93,10 @@ func (r reconciler) report(ctx context.Context, pool *budget.Pool, outcome repor
 	if equality.Semantic.DeepEqual(before.Status, *s) {
 		return nil
 	}
-	if err := r.GetClient().Status().Update(ctx, object); err != nil {
+	// Whatever has changed the pool meanwhile brings the next look.
+	if err := r.GetClient().Status().Update(ctx, object); apierrors.IsConflict(err) {
+		return nil
+	} else if err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("write the status of pool %s: %w", object.Name, err))
 	}
 	outcome.Announce(r.Events, object, report.Of(before.Status.Conditions))

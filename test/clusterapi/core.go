@@ -56,7 +56,7 @@ func (r *Rig) runCore(program string, port *loopback.Port) {
 	r.t.Cleanup(func() {
 		core.Kill()
 		if r.t.Failed() {
-			r.t.Log(process.Tail(log, 40))
+			r.t.Log(process.Tail(log, 10))
 		}
 	})
 	r.await("the webhook of Cluster API", func(ctx context.Context) error {

@@ -151,7 +151,7 @@ func (f fleet) giveKubeconfig() {
 	f.sh(`cp %s %s/limited; cd %[2]s; manage="kubectl --kubeconfig limited -n fleet"
 sed -n '/^apiVersion: rbac/,/infrastructure/p' %[3]s/docs/cluster-api.md | $manage create -f -
 $manage create serviceaccount updater; $manage create rolebinding updater --role shturval-update --serviceaccount fleet:updater
-$manage config set-credentials updater --token "$($manage create token updater)"; $manage config set-context --current --user updater
+$manage config set-credentials updater --token "$($manage create token updater)"; kubectl --kubeconfig limited config set-context --current --user updater
 $manage config view --minify --flatten | kubectl -n shturval-update-system create secret generic management --from-file value=/dev/stdin`,
 		f.rig.Kubeconfig, f.t.TempDir(), programs.Root())
 }

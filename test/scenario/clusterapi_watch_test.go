@@ -10,7 +10,9 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,20 +48,28 @@ func (f fleet) record() *film {
 		f.must(f.rig.Client.List(f.t.Context(), list))
 		revision, _ := strconv.Atoi(list.GetResourceVersion())
 		m.start = max(m.start, revision)
-		changes, err := f.rig.Client.Watch(f.t.Context(), list, &client.ListOptions{Raw: &metav1.ListOptions{}})
+		f.must(meta.EachListItem(list, func(item runtime.Object) error {
+			m.note(change{revision, item.(client.Object), false})
+			return nil
+		}))
+		changes, err := f.rig.Client.Watch(f.t.Context(), list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
 		f.must(err)
 		go m.follow(changes)
 	}
 	return m
 }
 
+func (m *film) note(c change) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.changes = append(m.changes, c)
+}
+
 func (m *film) follow(changes watch.Interface) {
 	for event := range changes.ResultChan() {
 		if object, ok := event.Object.(client.Object); ok {
 			revision, _ := strconv.Atoi(object.GetResourceVersion())
-			m.mu.Lock()
-			m.changes = append(m.changes, change{revision, object, event.Type == watch.Deleted})
-			m.mu.Unlock()
+			m.note(change{revision, object, event.Type == watch.Deleted})
 		}
 	}
 	m.mu.Lock()

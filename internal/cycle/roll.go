@@ -41,12 +41,13 @@ func (p *planner) roll() {
 }
 
 // letGo starts the drains that the limits allow, and returns the machines that can be deleted.
-// Until a new node has proved healthy, no old one goes, or a single one where nothing can be added first.
+// Until a new node has proved healthy, no old one goes, or a single one where nothing
+// can be added first: without a surge, or where an earlier cycle's machines have taken that.
 func (p *planner) letGo(leaving []*clusterapi.Machine) (removed []*clusterapi.Machine) {
 	proved, allowance := slices.ContainsFunc(p.fresh, p.healthy), len(leaving)
 	if !proved {
 		begun := len(p.fresh) + len(p.going) + count(p.old, func(m *clusterapi.Machine) bool { return p.own(m) != nil })
-		if allowance = 0; p.Status.MaxSurge == 0 && begun == 0 && len(p.old) >= p.Status.Size {
+		if allowance = 0; begun == 0 && len(p.old) >= p.Status.Size+p.Status.MaxSurge {
 			allowance = 1
 		}
 	}
@@ -56,7 +57,7 @@ func (p *planner) letGo(leaving []*clusterapi.Machine) (removed []*clusterapi.Ma
 	for _, m := range leaving {
 		switch {
 		case p.operation(m) != nil:
-			if p.empty(m) && (proved || p.Status.MaxSurge == 0) {
+			if p.empty(m) && (proved || len(p.fresh)+len(p.going)+len(removed) == 0) {
 				removed = append(removed, m)
 			}
 		case allowance == 0, p.serves(m) && spare <= 0:

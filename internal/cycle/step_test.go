@@ -166,3 +166,15 @@ func TestNothingIsDeletedWhileNoMachineCanBeCreated(t *testing.T) {
 		t.Errorf("the step is %+v", step)
 	}
 }
+
+func TestACycleCanBeGivenAnotherTemplateAtAnyPoint(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := drawTrial(t)
+		r.ask(rapid.SampledFrom([]string{"old", "first", badTemplate}).Draw(t, "template"), r.surge, r.unavailable)
+		r.jumble()
+		r.ask("second", r.surge, r.unavailable)
+		r.jumble()
+		r.finish(v1.CycleCompleted)
+		r.wantState("second", "RollingUpdate")
+	})
+}

@@ -92,6 +92,7 @@ const (
 	ReasonRepairQueued        = "RepairQueued"
 	ReasonRepairLimitReached  = "RepairLimitReached"
 	ReasonTooManyUnhealthy    = "TooManyUnhealthy"
+	ReasonOutageEnding        = "OutageEnding"
 	ReasonReplacementsFailing = "ReplacementsFailing"
 	ReasonNodeBusy            = "NodeBusy"
 	ReasonQuorumAtRisk        = "QuorumAtRisk"

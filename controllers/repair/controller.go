@@ -20,6 +20,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/repair"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
@@ -74,23 +75,17 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		return idlePoll, err
 	}
 	before, step := l.ledger.Entries, r.decide(ctx, l)
-	for _, i := range step.Bury {
-		e := &step.Entries[i]
-		if err := r.Drainer.Bury(ctx, e.Node, e.NodeUID); err != nil {
-			return 0, err
-		}
-		e.Buried = true
-	}
-	if err := l.ledger.Save(ctx, r.client, step.Entries, l.Now); err != nil {
+	buried := r.bury(ctx, step)
+	if err := l.ledger.Save(ctx, r.client, repair.Content{Entries: step.Entries, Outages: step.Outages}, l.Now); err != nil {
 		return 0, err
 	}
-	r.announce(ctx, l, before, step)
-	if err := errors.Join(r.apply(ctx, l, step), r.report(ctx, l, step)); err != nil {
+	err = errors.Join(r.apply(ctx, l, step), r.report(ctx, l, step))
+	if r.announce(ctx, l, before, step); err != nil {
 		return 0, err
 	}
 	again := idlePoll
 	switch {
-	case len(step.Entries) > len(before), len(step.Bury) > 0:
+	case len(step.Entries) > len(before), buried:
 		return time.Millisecond, nil
 	case slices.ContainsFunc(step.Entries, func(e repair.Entry) bool { return e.State == v1.RepairRunning }):
 		again = poll
@@ -116,20 +111,33 @@ func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 		return nil, err
 	}
 	l.budget = l.Budget(nil)
-	l.Situation = repair.Situation{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries}
+	l.Situation = repair.Situation{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries, Outages: l.ledger.Outages}
 	l.api, l.Unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
 	return l, nil
 }
 
-// decide goes by the cached machines only as long as no repair begins or goes on.
+// bury reports whether it has freed what a node held. A failure holds up only its own repair.
+func (r *reconciler) bury(ctx context.Context, step repair.Step) (buried bool) {
+	for _, i := range step.Bury {
+		e := &step.Entries[i]
+		if err := r.Drainer.Bury(ctx, e.Node, e.NodeUID); err != nil {
+			e.Message = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err))
+		} else {
+			e.Buried, buried = true, true
+		}
+	}
+	return buried
+}
+
+// decide goes by the cached machines, and again by the live ones before anything that counts.
 func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
 	if l.api == nil {
 		return r.next(ctx, l, nil)
 	}
-	if !slices.ContainsFunc(l.Entries, repair.Entry.Open) {
-		if step := r.next(ctx, l, l.api.Cached()); len(step.Entries) == len(l.Entries) {
-			return step
-		}
+	step := r.next(ctx, l, l.api.Cached())
+	sameStates := slices.EqualFunc(step.Entries, l.Entries, func(a, b repair.Entry) bool { return a.State == b.State })
+	if sameStates && len(step.Bury) == 0 && !slices.ContainsFunc(step.Remove, func(r repair.Removal) bool { return !r.Machine.Deleting() }) {
+		return step
 	}
 	return r.next(ctx, l, l.api)
 }
@@ -159,6 +167,11 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 	for m, on := range step.Hooks {
 		err = errors.Join(err, l.api.SetHook(ctx, m, clusterapi.RepairHook, on))
 	}
+	for _, op := range step.Spare {
+		if err := operation.Spare(ctx, r.client, op, l.Now); err != nil {
+			return err
+		}
+	}
 	for _, op := range step.End {
 		err = errors.Join(err, operation.End(ctx, r.client, op))
 	}
@@ -169,8 +182,8 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 		err = errors.Join(err, r.remove(ctx, l, removal))
 	}
 	for _, e := range step.Entries {
-		if op := l.Operation(e.Node); e.Open() && e.Buried && op != nil && op.Status.Step.RemovesMachine() {
-			err = errors.Join(err, operation.Enter(ctx, r.client, op, v1.StepAwaitingReplacement, "Waiting for the replacement of machine "+e.Machine, l.Now))
+		if op := l.Operation(e.Node); e.Open() && op != nil && op.Spec.NodeUID == e.NodeUID && op.Status.Step.RemovesMachine() && !slices.Contains(step.End, op) {
+			err = errors.Join(err, r.mirror(ctx, op, e, l.Now))
 		}
 	}
 	return err
@@ -185,4 +198,17 @@ func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal
 		}
 	}
 	return l.api.Remove(ctx, removal.Machine, removal.How)
+}
+
+// mirror shows a repair on its operation, once the node is given up.
+func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e repair.Entry, now time.Time) error {
+	step := v1.StepDeletingMachine
+	if e.Buried {
+		step = v1.StepAwaitingReplacement
+	}
+	outcome := report.Working(string(step), e.Message)
+	if e.State == v1.RepairFailed {
+		outcome = report.Stalled(v1.ReasonRepairFailed, e.Message+". To free its place in the budget, delete this operation")
+	}
+	return operation.Enter(ctx, r.client, op, step, outcome, now)
 }

@@ -26,6 +26,9 @@ const (
 	maxOwners = 256
 )
 
+// eventsAtOnce keeps an outage's many events from holding up the repairs. The rest follow with the next looks.
+const eventsAtOnce = 100
+
 var reasons = map[v1.RepairState]string{
 	v1.RepairRunning: v1.ReasonRepairStarted, v1.RepairCompleted: v1.ReasonRepairCompleted,
 	v1.RepairFailed: v1.ReasonRepairFailed, v1.RepairCalledOff: v1.ReasonRepairCalledOff,
@@ -41,7 +44,7 @@ func (r *reconciler) announce(ctx context.Context, l *look, before []repair.Entr
 			r.event(ctx, l, e, reasons[e.State], e.Message)
 		}
 	}
-	said := map[string]string{}
+	said, room := map[string]string{}, eventsAtOnce
 	for _, h := range step.Held {
 		var about repair.Entry
 		if h.Node != nil {
@@ -50,7 +53,8 @@ func (r *reconciler) announce(ctx context.Context, l *look, before []repair.Entr
 		if h.Machine != nil {
 			about.Machine, about.MachineUID = h.Machine.Name, h.Machine.UID
 		}
-		if said[h.Name()] = h.Reason; r.said[h.Name()] != h.Reason {
+		if said[h.Name()] = r.said[h.Name()]; said[h.Name()] != h.Reason && room > 0 {
+			said[h.Name()], room = h.Reason, room-1
 			r.event(ctx, l, about, h.Reason, h.Message)
 		}
 	}

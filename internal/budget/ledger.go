@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // ledgerName is the ConfigMap that lists the admitted operations: each one's UID, by node. Every admission rewrites it
@@ -63,7 +64,9 @@ func (v *View) Budget(excused []string) *Budget {
 		if op.Status.Machine != nil {
 			b.miss(op.Name, op.Status.Machine)
 		}
-		if v.admitted(op) && (op.Spec.Reason != v1.OperationMaintenance || !slices.Contains(excused, op.Name)) {
+		if op.Status.Machine != nil && report.Of(op.Status.Conditions).IsStalled() {
+			b.take(op.Name, absence{why: "the repair of node " + op.Name + " has failed"})
+		} else if v.admitted(op) && (op.Spec.Reason != v1.OperationMaintenance || !slices.Contains(excused, op.Name)) {
 			b.Take(op.Name, op.Spec.Reason)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,8 +39,10 @@ func (f *Fleet) obstacle(o *Owner) string {
 	switch pausedBy, paused := object.GetAnnotations()[clusterv1.PausedAnnotation]; {
 	case f.cluster.DeletionTimestamp != nil, object.GetDeletionTimestamp() != nil:
 		return o.String() + " is being deleted"
-	case ptr.Deref(f.cluster.Spec.Paused, false):
+	case f.Paused():
 		return "Cluster " + f.cluster.Name + " is paused"
+	case meta.IsStatusConditionFalse(f.cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition):
+		return "the management cluster cannot reach this one"
 	case paused && pausedBy != ourPause, o.Deployment != nil && ptr.Deref(o.Deployment.Spec.Paused, false):
 		return o.String() + " is paused"
 	case o.Deployment == nil:

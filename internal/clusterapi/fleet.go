@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -131,6 +132,9 @@ func (f *Fleet) Owner(name string) *Owner {
 	}
 	return nil
 }
+
+// Paused is true while Cluster API leaves the whole cluster alone, as when its objects are being moved.
+func (f *Fleet) Paused() bool { return f.cluster != nil && ptr.Deref(f.cluster.Spec.Paused, false) }
 
 // ClusterClass names the class whose topology governs the cluster, or returns "".
 func (f *Fleet) ClusterClass() string {

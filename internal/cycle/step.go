@@ -224,7 +224,9 @@ func (p *planner) end(state v1.CycleState) {
 }
 
 // allDone is true once the status says so. That comes before the loan's end, or a crash between the two would begin the cycle anew.
-func (p *planner) allDone() bool { return p.Pool.Status.Cycle.Done == p.Status.Size && p.Status.Size > 0 }
+func (p *planner) allDone() bool {
+	return p.Pool.Status.Cycle.Done == p.Status.Size && p.Status.Size > 0
+}
 
 func (p *planner) complete() {
 	if !p.allDone() && p.Status.Size > 0 {

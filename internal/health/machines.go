@@ -70,7 +70,7 @@ func judgeMachines(patients []*repair.Patient, outdated []string, now time.Time)
 
 func judgeRepairs(repairs v1.RepairStatus) (found finding.List) {
 	for _, held := range repairs.Held {
-		if held.Reason == v1.ReasonRepairQueued || held.Reason == v1.ReasonNodeBusy {
+		if held.Reason == v1.ReasonRepairQueued || held.Reason == v1.ReasonNodeBusy || held.Reason == v1.ReasonOutageEnding {
 			found.Note(Machines, held.Reason, held.Name, held.Message)
 		} else {
 			found.Add(Machines, held.Reason, held.Name, held.Message, "")

@@ -70,6 +70,8 @@ type Node struct {
 	Ready               bool
 	// ReadyChanged is when Ready last changed.
 	ReadyChanged time.Time
+	// Tainted is when the control plane first marked it as not Ready, on a clock that is not the node's own. It may be zero.
+	Tainted time.Time
 	// DiskPressure is when that began. It is zero if there is none.
 	DiskPressure time.Time
 	// Kubelet is nil if the node reports no version.
@@ -183,6 +185,7 @@ func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node 
 				n.DiskPressure = cmp.Or(c.LastTransitionTime.Time, n.Created)
 			}
 		}
+		n.noteTaints(node.Spec.Taints)
 		described = append(described, n)
 	}
 	slices.SortFunc(described, func(a, b Node) int {

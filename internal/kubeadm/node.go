@@ -3,6 +3,8 @@ package kubeadm
 import (
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
@@ -25,4 +27,17 @@ func (n Node) AskedForRepair() bool { return AsksForRepair(n.Annotations) }
 func AsksForRepair(annotations map[string]string) bool {
 	asked, _ := strconv.ParseBool(annotations[v1.RepairAnnotation])
 	return asked
+}
+
+// noteTaints guards against a kubelet whose clock is behind, and which would date its trouble too early.
+func (n *Node) noteTaints(taints []corev1.Taint) {
+	for _, taint := range taints {
+		switch {
+		case taint.TimeAdded == nil:
+		case taint.Key == corev1.TaintNodeNotReady && taint.Effect == corev1.TaintEffectNoSchedule:
+			n.Tainted = taint.TimeAdded.Time
+		case taint.Key == corev1.TaintNodeDiskPressure && !n.DiskPressure.IsZero() && taint.TimeAdded.After(n.DiskPressure):
+			n.DiskPressure = taint.TimeAdded.Time
+		}
+	}
 }

@@ -53,16 +53,23 @@ func Drained(op *v1.ShturvalNodeOperation) bool {
 // From then on the operation's controller leaves it to the caller. It fails if the operation has changed since it was read.
 func GiveUp(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, m *clusterapi.Machine, pools []string, now time.Time) error {
 	op.Status.Machine = &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: pools, ControlPlane: m.Node.ControlPlane}
-	return Enter(ctx, c, op, v1.StepDeletingMachine, fmt.Sprintf("Deleting machine %s of node %s", m.Name, op.Name), now)
+	return Enter(ctx, c, op, v1.StepDeletingMachine, report.Working(string(v1.StepDeletingMachine), fmt.Sprintf("Deleting machine %s of node %s", m.Name, op.Name)), now)
 }
 
-// Enter moves an operation whose node is given up to a step.
-func Enter(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, step v1.Step, message string, now time.Time) error {
-	if op.Status.Step == step {
+// Spare takes GiveUp back, so that the operation's end returns the node to service.
+func Spare(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, now time.Time) error {
+	op.Status.Machine = nil
+	return Enter(ctx, c, op, v1.StepDrained, report.Working(v1.ReasonDrained, fmt.Sprintf("The machine of node %s stays", op.Name)), now)
+}
+
+// Enter writes the step and the outcome of an operation whose node is given up.
+func Enter(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, step v1.Step, outcome report.Outcome, now time.Time) error {
+	if op.Status.Step != step {
+		op.Status.Step, op.Status.StepStartTime = step, new(metav1.NewTime(now))
+	} else if report.Of(op.Status.Conditions) == outcome {
 		return nil
 	}
-	op.Status.Step, op.Status.StepStartTime = step, new(metav1.NewTime(now))
-	report.Working(string(step), message).Set(&op.Status.Conditions, op.Generation, metav1.NewTime(now))
+	outcome.Set(&op.Status.Conditions, op.Generation, metav1.NewTime(now))
 	if err := c.Status().Update(ctx, op); err != nil {
 		return fmt.Errorf("write the step of node %s: %w", op.Name, err)
 	}

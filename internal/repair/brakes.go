@@ -58,7 +58,7 @@ func (p *planner) turnedOff(patient *Patient) (reason, why string) {
 		return v1.ReasonRepairDisabled, "automatic repair is off for " + patient.Off
 	}
 	for _, key := range []string{clusterv1.MachineSkipRemediationAnnotation, clusterv1.PausedAnnotation} {
-		if metav1.HasAnnotation(patient.Machine.ObjectMeta, key) {
+		if patient.Machine != nil && metav1.HasAnnotation(patient.Machine.ObjectMeta, key) {
 			return v1.ReasonRepairDisabled, "its Machine has the annotation " + key
 		}
 	}
@@ -101,44 +101,6 @@ func onProbation(patient *Patient) bool {
 	return set == nil || set.Name == patient.Machine.Set
 }
 
-// census counts the patients of each group, of each zone, and of the cluster.
-type census map[string]struct{ all, failing int }
-
-func scopes(patient *Patient) []string {
-	if zone := patient.zone(); zone != "" {
-		return []string{patient.group(), "zone " + zone, "the cluster"}
-	}
-	return []string{patient.group(), "the cluster"}
-}
-
-// takeCensus counts a node as failing from its first moment, or an outage would be met before it shows. A machine that is still starting does not count.
-func (p *planner) takeCensus() census {
-	c := census{}
-	for _, patient := range p.Patients {
-		starting := (patient.Cause == v1.CauseMachineNotStarted || patient.Cause == v1.CauseNodeMissing && !patient.Machine.Status.NodeRef.IsDefined()) && !patient.Overdue(p.Now)
-		op := p.operation(patient)
-		ours := op != nil && op.Spec.Reason != v1.OperationRepair && op.Status.Step.Admitted()
-		for _, scope := range scopes(patient) {
-			n := c[scope]
-			if n.all++; patient.Cause != "" && !starting && !ours {
-				n.failing++
-			}
-			c[scope] = n
-		}
-	}
-	return c
-}
-
-// outage holds where the cause is likely outside the machines, as in the network.
-func (p *planner) outage(patient *Patient) (reason, why string) {
-	for _, scope := range scopes(patient) {
-		if n := p.census[scope]; n.failing > 1 && 3*n.failing > n.all {
-			return v1.ReasonTooManyUnhealthy, fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which new machines are unlikely to mend%s", n.failing, n.all, scope, byHand)
-		}
-	}
-	return "", ""
-}
-
 // unsafe is asked again just before the deletion. A machine that is being deleted is past saving.
 func (p *planner) unsafe(patient *Patient) (reason, why string) {
 	if patient.deleting() {
@@ -160,9 +122,11 @@ func (p *planner) quorumRisk(patient *Patient) string {
 	}
 	others := 0
 	for _, other := range p.Patients {
-		switch m := other.Machine; {
+		switch m, op := other.Machine, p.operation(other); {
 		case other == patient || !other.controlPlane():
 			continue
+		case op != nil && op.Status.Step.Admitted() && op.Spec.NodeUID == other.Node.UID:
+			return budget.Busy(op.Name, op.Spec.Reason)
 		case m == nil && other.Node.Trouble() != "":
 			return other.Node.Trouble()
 		case m != nil && m.Trouble() != "":

@@ -20,15 +20,8 @@ func (p *planner) follow(i int, e *Entry) {
 	case owner == nil, patient != nil && patient.owner() != owner:
 		e.State, e.Message = v1.RepairCalledOff, e.Owner+" is gone, or no longer has the machine"
 	case patient == nil:
-		if e.GivenUp.IsZero() {
-			e.GivenUp, e.NewestSibling = metav1.NewTime(p.Now), cmp.Or(e.NewestSibling, owner.Newest())
-		}
-		if e.Node != "" && !e.Buried {
-			p.Bury = append(p.Bury, i)
-		} else {
-			p.awaitReplacement(e, owner)
-		}
-	case e.GivenUp.IsZero():
+		p.afterDeletion(i, e, owner)
+	case e.GivenUp.IsZero(), !patient.deleting():
 		e.NewestSibling = owner.Newest()
 		p.drain(e, patient)
 	default:
@@ -36,18 +29,53 @@ func (p *planner) follow(i int, e *Entry) {
 	}
 }
 
+// afterDeletion takes a machine for off only if nothing else shows it. A Machine also goes when it is moved, or restored from a backup.
+func (p *planner) afterDeletion(i int, e *Entry, owner *clusterapi.Owner) {
+	former := p.byNode[e.NodeUID]
+	switch {
+	case e.Buried:
+	case former != nil && former.Machine != nil, p.Fleet.Machine(e.MachineUID) != nil:
+		e.State, e.Message = v1.RepairCalledOff, "Another Machine has taken the node of "+e.Machine
+		return
+	case former != nil && former.Node.Ready:
+		e.Message = fmt.Sprintf("Machine %s is gone, but node %s is still Ready; switch its host off", e.Machine, e.Node)
+		return
+	}
+	if e.GivenUp.IsZero() {
+		e.GivenUp, e.NewestSibling = metav1.NewTime(p.Now), cmp.Or(e.NewestSibling, owner.Newest())
+	}
+	if e.Node != "" && !e.Buried {
+		p.Bury = append(p.Bury, i)
+	} else {
+		p.awaitReplacement(e, owner)
+	}
+}
+
+// followBlind is for the time in which the machines cannot be seen. A drain can be called off without them.
+func (p *planner) followBlind(e *Entry) {
+	patient := p.byNode[e.NodeUID]
+	if patient == nil || !e.GivenUp.IsZero() || e.Cause == v1.CauseRequested {
+		return
+	}
+	if why := p.callOff(e, patient); why != "" && (patient.Off != "" || e.Cause == v1.CauseNotReady) {
+		e.State, e.Message = v1.RepairCalledOff, why
+	}
+}
+
 func (p *planner) drain(e *Entry, patient *Patient) {
 	op := p.operation(patient)
-	if why := callOff(e, patient, op); why != "" {
+	if why := p.callOff(e, patient); why != "" {
 		e.State, e.Message = v1.RepairCalledOff, why
 		return
 	}
 	switch {
-	case patient.Node == nil, operation.Drained(op) && op.Spec.Reason == v1.OperationRepair:
+	case op != nil && op.Spec.NodeUID != patient.Node.UID:
+		p.End = append(p.End, op)
+	case patient.Node == nil, op != nil && op.Spec.Reason == v1.OperationRepair && (operation.Drained(op) || op.Status.Step.RemovesMachine()):
 		if reason, why := p.lastLook(e, patient); reason != "" {
-			e.Message = "The deletion waits, as " + why
+			e.State, e.Message = v1.RepairCalledOff, "The machine is not deleted, as "+why
 		} else {
-			e.GivenUp = metav1.NewTime(p.Now)
+			e.GivenUp = cmp.Or(e.GivenUp, metav1.NewTime(p.Now))
 			p.remove(e, patient)
 		}
 	case op == nil:
@@ -62,15 +90,16 @@ func (p *planner) drain(e *Entry, patient *Patient) {
 }
 
 // callOff says why a repair whose machine still stands is not wanted any more. DiskPressure ends with the drain itself, and would return with the pods.
-func callOff(e *Entry, patient *Patient, op *v1.ShturvalNodeOperation) string {
+func (p *planner) callOff(e *Entry, patient *Patient) string {
+	op := p.operation(patient)
 	drainBegun := op != nil && op.Status.Step.Admitted()
-	switch {
+	switch _, off := p.turnedOff(patient); {
 	case patient.asked(), patient.deleting():
 	case e.Cause == v1.CauseRequested:
 		return "The annotation that asked for it is removed"
-	case patient.Off != "":
-		return "Automatic repair is turned off for " + patient.Off
-	case patient.Cause == "" && (e.Cause != v1.CauseDiskPressure || !drainBegun):
+	case off != "":
+		return "It is called off, as " + off
+	case !patient.Overdue(p.Now) && (e.Cause != v1.CauseDiskPressure || !drainBegun):
 		return "The node has recovered"
 	}
 	return ""
@@ -78,7 +107,7 @@ func callOff(e *Entry, patient *Patient, op *v1.ShturvalNodeOperation) string {
 
 // lastLook applies again the brakes whose cause may have come during the drain.
 func (p *planner) lastLook(e *Entry, patient *Patient) (reason, why string) {
-	if reason, why = p.unsafe(patient); reason == "" && e.Cause != v1.CauseRequested && !patient.asked() {
+	if reason, why = p.unsafe(patient); reason == "" && e.Cause != v1.CauseRequested && !patient.asked() && !patient.deleting() {
 		return p.outage(patient)
 	}
 	return reason, why

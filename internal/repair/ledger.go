@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -42,10 +43,17 @@ type Entry struct {
 // Open is true while the pool lacks the node.
 func (e Entry) Open() bool { return e.State == v1.RepairRunning || e.State == v1.RepairFailed }
 
-// Ledger is the repairs, newest first. It is a ConfigMap, so the limits outlast a restart and the deletion of a pool.
+// Content is what repair remembers.
+type Content struct {
+	// Entries is newest first.
+	Entries []Entry `json:"entries,omitempty"`
+	Outages Outages `json:"outages,omitempty"`
+}
+
+// Ledger is a ConfigMap, so the limits outlast a restart and the deletion of a pool.
 type Ledger struct {
-	Entries []Entry
-	stored  corev1.ConfigMap
+	Content
+	stored corev1.ConfigMap
 }
 
 // Load reads the ledger. The reader must not be cached.
@@ -53,7 +61,7 @@ func Load(ctx context.Context, c client.Reader) (*Ledger, error) {
 	l := &Ledger{stored: corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}}
 	err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(&l.stored), &l.stored))
 	if text := l.stored.Data[ledgerKey]; err == nil && text != "" {
-		err = json.Unmarshal([]byte(text), &l.Entries)
+		err = json.Unmarshal([]byte(text), &l.Content)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the repairs in ConfigMap %s: %w", ledgerName, err)
@@ -61,15 +69,16 @@ func Load(ctx context.Context, c client.Reader) (*Ledger, error) {
 	return l, nil
 }
 
-// Save writes the entries if they have changed. It fails if somebody else has written since Load.
-func (l *Ledger) Save(ctx context.Context, c client.Writer, entries []Entry, now time.Time) error {
+// Save writes the content if it has changed. It fails if somebody else has written since Load.
+func (l *Ledger) Save(ctx context.Context, c client.Writer, content Content, now time.Time) error {
+	entries := slices.Clone(content.Entries)
 	for i := len(entries) - 1; i >= maxEntries; i-- {
 		if !entries[i].Open() && now.Sub(entries[i].StartTime.Time) > time.Hour {
 			entries = slices.Delete(entries, i, i+1)
 		}
 	}
-	data, err := json.Marshal(entries)
-	if err != nil || len(entries) == 0 || string(data) == l.stored.Data[ledgerKey] {
+	data, err := json.Marshal(Content{entries, content.Outages})
+	if err != nil || string(data) == cmp.Or(l.stored.Data[ledgerKey], "{}") {
 		return err
 	}
 	if l.stored.Data = map[string]string{ledgerKey: string(data)}; l.stored.ResourceVersion == "" {
@@ -80,7 +89,6 @@ func (l *Ledger) Save(ctx context.Context, c client.Writer, entries []Entry, now
 	if err != nil {
 		return fmt.Errorf("write the repairs: %w", err)
 	}
-	l.Entries = entries
 	return nil
 }
 

@@ -152,7 +152,7 @@ func (p *Patient) examine() Symptom {
 		found = append(found, Symptom{cause, text, latest, latest.Add(limit)})
 	}
 	if n := p.Node; n != nil && !n.Ready {
-		add(v1.CauseNotReady, "node "+n.Name+" is not Ready", p.NotReady, n.ReadyChanged, n.Created)
+		add(v1.CauseNotReady, "node "+n.Name+" is not Ready", p.NotReady, n.ReadyChanged, n.Created, n.Tainted)
 	}
 	if n := p.Node; n != nil && !n.DiskPressure.IsZero() {
 		add(v1.CauseDiskPressure, "node "+n.Name+" has DiskPressure", p.DiskPressure, n.DiskPressure)
@@ -166,7 +166,7 @@ func (p *Patient) examine() Symptom {
 		case !m.Provisioned():
 		case infrastructure.Status == metav1.ConditionFalse:
 			add(v1.CauseMachineUnavailable, clusterapi.Explained("machine "+m.Name+" is unavailable", infrastructure), p.MachineUnavailable, infrastructure.LastTransitionTime.Time)
-		case infrastructure.Status == metav1.ConditionTrue && m.Node == nil && node.Status != metav1.ConditionTrue:
+		case infrastructure.Status == metav1.ConditionTrue && m.Node == nil && node.Status != metav1.ConditionTrue && !blind(node):
 			add(v1.CauseNodeMissing, m.Trouble(), p.NodeMissing, infrastructure.LastTransitionTime.Time, node.LastTransitionTime.Time)
 		}
 	}
@@ -174,4 +174,9 @@ func (p *Patient) examine() Symptom {
 		return Symptom{}
 	}
 	return slices.MinFunc(found, func(a, b Symptom) int { return a.Due.Compare(b.Due) })
+}
+
+// blind is true if a condition only says that Cluster API cannot see the node. Its time is then not the node's.
+func blind(c metav1.Condition) bool {
+	return c.Reason == clusterv1.MachineNodeConnectionDownReason || c.Reason == clusterv1.MachineNodeInternalErrorReason
 }

@@ -25,6 +25,7 @@ type Situation struct {
 	Pools      []v1.ShturvalNodePool
 	Operations []v1.ShturvalNodeOperation
 	Entries    []Entry
+	Outages    Outages
 	// Obstacle says why an owner cannot get a new machine now.
 	Obstacle func(*clusterapi.Owner) string
 }
@@ -42,15 +43,18 @@ type Removal struct {
 	How clusterapi.Removal
 }
 
-// Step is what happens now. Entries goes on record first, and the rest follows in the order of the fields.
+// Step is what happens now. Entries and Outages go on record first, and the rest follows in the order of the fields.
 type Step struct {
 	Entries []Entry
+	Outages Outages
 	Held    []Hold
 	// Recheck is when the next symptom is due. It may be zero.
 	Recheck time.Time
 
 	// Hooks says which machines get, or lose, the hook that keeps a deletion by hand for our drain.
 	Hooks map[*clusterapi.Machine]bool
+	// Spare has the operations whose nodes were given up, and stay after all.
+	Spare []*v1.ShturvalNodeOperation
 	End   []*v1.ShturvalNodeOperation
 	Drain []*Patient
 	// Remove has the machines to delete. Their nodes are drained, if they have any.
@@ -62,16 +66,16 @@ type Step struct {
 type planner struct {
 	Situation
 	Step
-	operations map[string]*v1.ShturvalNodeOperation
-	byMachine  map[types.UID]*Patient
-	census     census
+	operations        map[string]*v1.ShturvalNodeOperation
+	byMachine, byNode map[types.UID]*Patient
+	census            census
 }
 
-// Next follows the repairs that have begun, and then decides on each patient that is due.
+// Next decides on each patient that is due, and follows the repairs that have begun.
 func Next(s Situation) Step {
 	p := &planner{
 		Situation: s, Step: Step{Entries: slices.Clone(s.Entries), Hooks: map[*clusterapi.Machine]bool{}},
-		operations: map[string]*v1.ShturvalNodeOperation{}, byMachine: map[types.UID]*Patient{},
+		operations: map[string]*v1.ShturvalNodeOperation{}, byMachine: map[types.UID]*Patient{}, byNode: map[types.UID]*Patient{},
 	}
 	for i := range s.Operations {
 		p.operations[s.Operations[i].Name] = &s.Operations[i]
@@ -80,15 +84,22 @@ func Next(s Situation) Step {
 		if patient.Machine != nil {
 			p.byMachine[patient.Machine.UID] = patient
 		}
+		if patient.Node != nil {
+			p.byNode[patient.Node.UID] = patient
+		}
 	}
 	p.census = p.takeCensus()
-	due := p.due()
-	for _, patient := range due {
+	p.Step.Outages = p.census.outages(s.Outages, s.Now)
+	for _, patient := range p.due() {
 		p.decide(patient)
 	}
 	// A repair that begins now is acted on in the next step, when it is on record.
-	for i := len(p.Step.Entries) - len(s.Entries); i < len(p.Step.Entries) && s.Unseen == nil; i++ {
-		if e := &p.Step.Entries[i]; e.Open() {
+	for i := len(p.Step.Entries) - len(s.Entries); i < len(p.Step.Entries); i++ {
+		switch e := &p.Step.Entries[i]; {
+		case !e.Open():
+		case s.Unseen != nil, s.Fleet.Paused():
+			p.followBlind(e)
+		default:
 			p.follow(i, e)
 			e.Message = report.Brief(e.Message)
 		}
@@ -105,8 +116,8 @@ func (p *planner) due() (due []*Patient) {
 		case patient.asked(), patient.Overdue(p.Now):
 			due = append(due, patient)
 		}
-		if patient.Cause != "" && !patient.Overdue(p.Now) && (p.Recheck.IsZero() || patient.Due.Before(p.Recheck)) {
-			p.Recheck = patient.Due
+		if patient.Cause != "" && !patient.Overdue(p.Now) {
+			p.recheckAt(patient.Due)
 		}
 	}
 	rank := func(patient *Patient) int {
@@ -114,6 +125,12 @@ func (p *planner) due() (due []*Patient) {
 	}
 	slices.SortStableFunc(due, func(a, b *Patient) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Due.Compare(b.Due)) })
 	return due
+}
+
+func (p *planner) recheckAt(t time.Time) {
+	if p.Recheck.IsZero() || t.Before(p.Recheck) {
+		p.Recheck = t
+	}
 }
 
 func (p *planner) entryOf(patient *Patient) *Entry {
@@ -157,10 +174,13 @@ func (p *planner) decide(patient *Patient) {
 // tidy ends the operations that no repair wants, and keeps a hook on exactly the machines that a person has asked to be repaired.
 func (p *planner) tidy() {
 	for i, op := range p.Operations {
-		wanted := slices.ContainsFunc(p.Step.Entries, func(e Entry) bool { return e.Open() && e.NodeUID == op.Spec.NodeUID })
-		if op.Spec.Reason == v1.OperationRepair && !wanted {
-			p.End = append(p.End, &p.Operations[i])
+		if op.Spec.Reason != v1.OperationRepair || p.wanted(op) {
+			continue
 		}
+		if patient := p.byNode[op.Spec.NodeUID]; op.Status.Step.RemovesMachine() && patient != nil && !patient.deleting() {
+			p.Spare = append(p.Spare, &p.Operations[i])
+		}
+		p.End = append(p.End, &p.Operations[i])
 	}
 	for _, patient := range p.byMachine {
 		want := patient.asked() && patient.Node != nil && patient.owner() != nil
@@ -172,4 +192,17 @@ func (p *planner) tidy() {
 			p.Hooks[patient.Machine] = want
 		}
 	}
+}
+
+// wanted is true while an operation has a place to keep. That of a failed repair passes it on to the repair of a later node.
+func (p *planner) wanted(op v1.ShturvalNodeOperation) bool {
+	i := slices.IndexFunc(p.Step.Entries, func(e Entry) bool { return e.Open() && e.NodeUID == op.Spec.NodeUID })
+	if i < 0 || p.Step.Entries[i].State == v1.RepairRunning {
+		return i >= 0
+	}
+	failed := p.Step.Entries[i]
+	return !slices.ContainsFunc(p.Step.Entries[:i], func(e Entry) bool {
+		successor := p.byNode[e.NodeUID]
+		return e.Open() && e.Owner == failed.Owner && successor != nil && successor.Node.Created.After(failed.NewestSibling.Time)
+	})
 }

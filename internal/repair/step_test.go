@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -110,6 +111,12 @@ func (w *ward) decisions() string {
 	for _, r := range step.Remove {
 		words = append(words, fmt.Sprintf("delete %s%+v", r.Name(), r.How))
 	}
+	for _, op := range step.Spare {
+		words = append(words, "spare "+op.Name)
+	}
+	for _, i := range step.Bury {
+		words = append(words, "bury "+step.Entries[i].Node)
+	}
 	return strings.Join(words, " ")
 }
 
@@ -207,7 +214,41 @@ func TestDecisions(t *testing.T) {
 		}, "n0:QuorumAtRisk"},
 		{"drained and dead", 3, func(w *ward) { w.down(long, 0); w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:true}"},
 		{"drained, which has ended the DiskPressure", 3, func(w *ward) { w.repairing(0, v1.CauseDiskPressure, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:false}"},
-		{"drained, and an outage has begun", 3, func(w *ward) { w.down(long, 0); w.down(0, 1); w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, ""},
+		{"drained, and an outage has begun", 3, func(w *ward) { w.down(long, 0); w.down(0, 1); w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
+		{"the last of an outage", 9, func(w *ward) { w.down(long, 0); w.Outages = Outages{"pool web": {}} }, "n0:OutageEnding"},
+		{"its time after an outage", 9, func(w *ward) { w.down(long, 0); w.Outages = Outages{"pool web": ago(10 * time.Minute)} }, "n0:NotReady"},
+		{"a kubelet whose clock is behind", 3, func(w *ward) { w.down(long, 0); w.nodes[0].Tainted = now }, ""},
+		{"no node while Cluster API cannot see any", 3, func(w *ward) {
+			w.nodes = w.nodes[1:]
+			w.condition(0, clusterv1.MachineNodeReadyCondition, metav1.ConditionUnknown, long)
+			w.Machines[0].Status.Conditions[0].Reason = clusterv1.MachineNodeConnectionDownReason
+		}, ""},
+		{"beside a control plane in maintenance", 3, func(w *ward) { w.controlPlane(); w.ask(0); w.work(1, v1.OperationMaintenance, v1.StepDrained, 0) }, "n0:QuorumAtRisk"},
+		{"the Machine is gone, and the node dead", 3, func(w *ward) {
+			w.down(long, 0)
+			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.Machines = w.Machines[1:]
+		}, "bury n0"},
+		{"the Machine is gone, and the node Ready", 3, func(w *ward) { w.repairing(0, v1.CauseRequested, v1.StepDrained); w.Machines = w.Machines[1:] }, ""},
+		{"the Machine is being moved", 3, func(w *ward) {
+			w.down(long, 0)
+			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.Machines, w.Cluster.Spec.Paused = w.Machines[1:], new(true)
+		}, ""},
+		{"the Machine is restored", 3, func(w *ward) {
+			w.down(long, 0)
+			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.Machines[0].UID = "restored"
+		}, "n0:CalledOff"},
+		{"recovered after a deletion that failed", 3, func(w *ward) {
+			w.repairing(0, v1.CauseNotReady, v1.StepDeletingMachine)
+			w.Entries[0].GivenUp = ago(long)
+		}, "n0:CalledOff spare n0"},
+		{"recovered while the machines cannot be seen", 3, func(w *ward) {
+			w.repairing(0, v1.CauseNotReady, v1.StepDraining)
+			w.Objects, w.Unseen = clusterapi.Objects{}, errors.New("no answer")
+		}, "n0:CalledOff"},
+		{"recovered, with a symptom that is new", 3, func(w *ward) { w.repairing(0, v1.CauseNotReady, v1.StepDrained); w.nodes[0].DiskPressure = now }, "n0:CalledOff"},
 		{"recovered meanwhile", 3, func(w *ward) { w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
 		{"turned off meanwhile", 3, func(w *ward) { w.down(long, 0); w.repairing(0, v1.CauseNotReady, v1.StepDraining); w.Settings = off }, "n0:CalledOff"},
 		{"waiting for the room that a dead node takes", 9, func(w *ward) { w.ask(0); w.repairing(0, v1.CauseRequested, v1.StepPending); w.down(long, 1) }, "n1:NotReady n0:CalledOff"},
@@ -222,5 +263,18 @@ func TestDecisions(t *testing.T) {
 func TestADrainIsForcedAfterAnHour(t *testing.T) {
 	if got := PolicyOf(v1.AutoRepair{}, nil).ForceDrainAfter; got != time.Hour {
 		t.Errorf("ForceDrainAfter = %s", got)
+	}
+}
+
+func TestAFailedRepairPassesItsPlaceToThatOfItsReplacement(t *testing.T) {
+	w := newWard(3)
+	w.down(time.Hour, 0)
+	w.nodes[0].Created, w.Machines[0].CreationTimestamp = now.Add(-time.Hour), ago(time.Hour)
+	w.work(0, v1.OperationRepair, v1.StepAwaitingReplacement, 2*time.Hour)
+	w.past(v1.RepairFailed, 2*time.Hour)
+	w.Operations[0].Name, w.Operations[0].Spec.NodeUID = "gone", "gone"
+	w.Entries[0].Node, w.Entries[0].NodeUID, w.Entries[0].Buried, w.Entries[0].NewestSibling = "gone", "gone", true, ago(24*time.Hour)
+	if step := w.next(); w.decisions() != "n0:NotReady" || len(step.End) != 1 {
+		t.Errorf("%q, and %d operations end", w.decisions(), len(step.End))
 	}
 }

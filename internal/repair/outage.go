@@ -1,0 +1,81 @@
+package repair
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+)
+
+// outageMemory is how long the end of an outage is kept.
+const outageMemory = 24 * time.Hour
+
+// Outages says when the latest outage of each scope has ended. The time is zero while it lasts.
+type Outages map[string]metav1.Time
+
+// census counts the patients of each group, of each zone, and of the cluster.
+type census map[string]struct{ all, failing int }
+
+func scopes(patient *Patient) []string {
+	if zone := patient.zone(); zone != "" {
+		return []string{patient.group(), "zone " + zone, "the cluster"}
+	}
+	return []string{patient.group(), "the cluster"}
+}
+
+// takeCensus counts a node as failing from its first moment, or an outage would be met before it shows. A machine that is still starting does not count.
+func (p *planner) takeCensus() census {
+	c := census{}
+	for _, patient := range p.Patients {
+		starting := (patient.Cause == v1.CauseMachineNotStarted || patient.Cause == v1.CauseNodeMissing && !patient.Machine.Status.NodeRef.IsDefined()) && !patient.Overdue(p.Now)
+		op := p.operation(patient)
+		ours := op != nil && op.Spec.Reason != v1.OperationRepair && op.Status.Step.Admitted()
+		for _, scope := range scopes(patient) {
+			n := c[scope]
+			if n.all++; patient.Cause != "" && !starting && !ours {
+				n.failing++
+			}
+			c[scope] = n
+		}
+	}
+	return c
+}
+
+func (c census) outage(scope string) bool {
+	return c[scope].failing > 1 && 3*c[scope].failing > c[scope].all
+}
+
+func (c census) outages(before Outages, now time.Time) Outages {
+	after := Outages{}
+	for scope, end := range before {
+		if end.IsZero() {
+			after[scope] = metav1.NewTime(now)
+		} else if now.Sub(end.Time) < outageMemory {
+			after[scope] = end
+		}
+	}
+	for scope := range c {
+		if c.outage(scope) {
+			after[scope] = metav1.Time{}
+		}
+	}
+	return after
+}
+
+// outage holds where the cause is likely outside the machines, as in the network. Nodes come back from that one by one, so the last get their full time anew.
+func (p *planner) outage(patient *Patient) (reason, why string) {
+	for _, scope := range scopes(patient) {
+		if n := p.census[scope]; p.census.outage(scope) {
+			return v1.ReasonTooManyUnhealthy, fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which new machines are unlikely to mend%s", n.failing, n.all, scope, byHand)
+		}
+	}
+	for _, scope := range scopes(patient) {
+		if until := p.Step.Outages[scope].Add(patient.Due.Sub(patient.Since)); p.Now.Before(until) {
+			p.recheckAt(until)
+			return v1.ReasonOutageEnding, fmt.Sprintf("the other nodes of %s have only just come back, so it has until %s%s", scope, until.UTC().Format("15:04 MST"), byHand)
+		}
+	}
+	return "", ""
+}

@@ -134,6 +134,10 @@ type CycleStatus struct {
 	// +optional
 	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 
+	// resumed is true if the cycle goes on where an earlier one has stopped.
+	// +optional
+	Resumed bool `json:"resumed,omitempty"`
+
 	// state is Running, Paused, Stopping, Completed, Failed or Cancelled.
 	State CycleState `json:"state"`
 

@@ -158,7 +158,7 @@ func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) erro
 		return l.unseen
 	}
 	for _, m := range hooked(l, pool) {
-		if pool.DeletionTimestamp == nil {
+		if _, borrowed := m.Owner.Loan(); borrowed && pool.DeletionTimestamp == nil {
 			return nil
 		}
 		if err := l.api.SetHook(ctx, m, clusterapi.CycleHook, false); err != nil {
@@ -174,8 +174,10 @@ func hooked(l *look, pool cycle.Pool) (machines []*clusterapi.Machine) {
 		return nil
 	}
 	for _, m := range l.fleet.Machines {
-		ours := m.Node != nil && slices.Contains(pool.Nodes, m.Node.Name) || m.Owner != nil && pool.Status.Cycle != nil && m.Owner.String() == pool.Status.Cycle.Owner
-		if m.Hooked(clusterapi.CycleHook) && ours {
+		if m.Owner == nil || !m.Hooked(clusterapi.CycleHook) {
+			continue
+		}
+		if m.Node != nil && slices.Contains(pool.Nodes, m.Node.Name) || slices.Contains(pool.Status.Owners, m.Owner.String()) {
 			machines = append(machines, m)
 		}
 	}

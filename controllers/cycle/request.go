@@ -19,7 +19,7 @@ import (
 const maxWarnings = 20 // the bound in the CRD
 
 func concerned(pool *v1.ShturvalNodePool, rec *record.Record) bool {
-	return pool.Status.Cycle.Active() || controllerutil.ContainsFinalizer(pool, finalizer) || askedByUpdate(pool, rec) || askedByHand(pool)
+	return pool.Status.Cycle.Active() || controllerutil.ContainsFinalizer(pool, finalizer) || askedByUpdate(pool, rec) || askedByHand(pool, rec)
 }
 
 // askedByUpdate is true if the update wants a cycle that has yet to begin. One that has failed is not repeated
@@ -34,11 +34,16 @@ func askedByUpdate(pool *v1.ShturvalNodePool, rec *record.Record) bool {
 	return c.State == v1.CycleFailed && (c.Owner == "" || c.PoolGeneration != pool.Generation)
 }
 
-// askedByHand is true for a new spec.cycle. It waits for an update's cycle to end.
-func askedByHand(pool *v1.ShturvalNodePool) bool {
-	c := ptr.Deref(pool.Status.Cycle, v1.CycleStatus{})
-	return pool.Spec.Cycle != nil && pool.Spec.Cycle.ID != c.ID && pool.DeletionTimestamp == nil && (!pool.Status.Cycle.Active() || c.Update == "")
+// askedByHand is true for a new spec.cycle. It waits for an update's cycle to end. One that only resumes that is the update's, and so keeps to its window.
+func askedByHand(pool *v1.ShturvalNodePool, rec *record.Record) bool {
+	ask, c := pool.Spec.Cycle, ptr.Deref(pool.Status.Cycle, v1.CycleStatus{})
+	if ask == nil || ask.ID == c.ID || pool.DeletionTimestamp != nil || pool.Status.Cycle.Active() && c.Update != "" {
+		return false
+	}
+	return !plain(ask) || !cycle.Owed(pool, rec.Current, rec.Floor(), slices.Contains(rec.Cancelled, rec.Target()))
 }
+
+func plain(ask *v1.CycleRequest) bool { return ask.Template == "" && ask.Kubernetes == "" }
 
 // withdrawn says why nothing asks for an active cycle any more, or returns "".
 func withdrawn(pool *v1.ShturvalNodePool, rec *record.Record) string {
@@ -59,12 +64,12 @@ func withdrawn(pool *v1.ShturvalNodePool, rec *record.Record) string {
 // takeUp returns the status of a cycle that is newly asked for, or nil. It takes the place of one that is running.
 func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.CycleStatus, error) {
 	byUpdate, running := askedByUpdate(pool.ShturvalNodePool, l.record), pool.Status.Cycle
-	if !byUpdate && !askedByHand(pool.ShturvalNodePool) {
+	if !byUpdate && !askedByHand(pool.ShturvalNodePool, l.record) {
 		return nil, nil
 	}
 	next := &v1.CycleStatus{ID: ptr.Deref(running, v1.CycleStatus{}).ID, PoolGeneration: pool.Generation, StartTime: metav1.NewTime(r.Clock.Now())}
 	// An update replaces every node, and so meets a request that asks for nothing more.
-	if ask := pool.Spec.Cycle; ask != nil && (!byUpdate || ask.Template == "" && ask.Kubernetes == "") {
+	if ask := pool.Spec.Cycle; ask != nil && (!byUpdate || plain(ask)) {
 		next.ID = ask.ID
 	}
 	var target cycle.Target
@@ -103,6 +108,9 @@ func (r *reconciler) begin(ctx context.Context, l *look, pool cycle.Pool, c *v1.
 	}
 	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
 		c.Warnings = append(c.Warnings, report.Brief(warning))
+	}
+	if last := pool.Status.Cycle; last != nil && last.State != v1.CycleCompleted && last.Done > 0 {
+		c.Resumed = last.Owner == t.Owner.String() && last.Template == t.Template && last.Kubernetes == t.Kubernetes
 	}
 	c.State, c.Owner, c.Template, c.Kubernetes = v1.CycleRunning, t.Owner.String(), t.Template, t.Kubernetes
 	c.Size, c.Remaining, c.MaxSurge, c.MaxUnavailable = t.Size, t.Size, t.MaxSurge, t.MaxUnavailable

@@ -3,6 +3,7 @@ package cycle
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -36,11 +37,11 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 	}
 	obstacle, err := l.api.Obstacle(ctx, l.fleet, owner)
 	if err != nil {
-		return nil, err
+		return retrying(c, err), err
 	}
 	step := cycle.Next(cycle.Situation{
 		Now: r.Clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
-		Pool: pool, Owner: owner, Operations: l.Operations, Obstacle: obstacle,
+		Pool: pool, Owner: owner, Operations: l.Operations, Obstacle: obstacle, Skew: l.fleet.Skew(owner, c.Kubernetes),
 	})
 	// The cause of a failure goes on record before its traces are cleared away.
 	if step.Status.Reason != c.Reason {
@@ -48,9 +49,17 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 		return c, nil
 	}
 	if err := r.apply(ctx, l, pool, owner, step); err != nil {
-		return nil, err
+		return retrying(c, err), err
 	}
 	return &step.Status, nil
+}
+
+// retrying shows an error that may last, such as a webhook's refusal.
+func retrying(c *v1.CycleStatus, err error) *v1.CycleStatus {
+	if !apierrors.IsConflict(err) {
+		c.WaitingFor = report.Brief("a request to succeed: " + err.Error())
+	}
+	return c
 }
 
 // endOperations is for a cycle that cannot see its machines. Those that are given up stay, unless the owner is gone for good.

@@ -66,7 +66,7 @@ func judge(b *budget.Budget, pool *budget.Pool, now time.Time) report.Outcome {
 	case c.Active():
 		return cycle.Outcome(pool.Object, now)
 	case spec.Cycle != nil && (c == nil || c.ID != spec.Cycle.ID):
-		return report.Working(v1.ReasonCycling, "The cycle is about to begin")
+		return report.Working(v1.ReasonCycling, "A cycle is asked for")
 	// Removing spec.cycle acknowledges a failure.
 	case c != nil && c.State == v1.CycleFailed && (spec.Cycle != nil || c.Update != ""):
 		return cycle.Outcome(pool.Object, now)

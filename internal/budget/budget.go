@@ -166,7 +166,9 @@ func (b *Budget) Obstacle(node string, reason v1.OperationReason) Wait {
 	_, free := b.out[node]
 	for _, pool := range b.poolsOf[node] {
 		others := slices.DeleteFunc(slices.Clone(pool.Out), func(name string) bool { return name == node })
-		if free && !pool.quorum || len(others) < pool.room(reason) {
+		// A KubeadmControlPlane adds no machine while one waits for its drain.
+		held := reason == v1.OperationReplace && len(others) == 0 && slices.Contains(b.poolsOf[node], b.controlPlanes)
+		if free && !pool.quorum || held || len(others) < pool.room(reason) {
 			continue
 		} else if len(others) == 0 {
 			return Wait{Why: fmt.Sprintf("pool %s waits for a new node", pool.Name), Passing: true}

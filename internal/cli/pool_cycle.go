@@ -134,15 +134,16 @@ func (c cluster) askForCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 		return err
 	}
 	// An update that waits for this pool takes the template from the pool's list.
-	forUpdate := last != nil && last.State == v1.CycleFailed && last.Update == u.Status.Floor && u.Status.Phase == v1.PhaseFailed
+	forUpdate := cycle.Owed(pool, u.Status.CurrentVersion, u.Status.Floor, u.Status.Target == nil)
+	running := last.Active() && last.State != v1.CycleStopping
 	switch {
-	case last.Active() && plain && !opts.dryRun:
+	case running && plain && !opts.dryRun:
 		return c.followCycle(cmd, pool, opts, func(*v1.CycleStatus) bool { return true })
-	case last.Active():
+	case running:
 		return fmt.Errorf("pool %s is being cycled; follow that with --wait, or end it with --cancel", pool.Name)
 	case forUpdate && (!plain || opts.dryRun):
 		return fmt.Errorf("the update to %s waits for this pool, and goes by the pool's spec; change that, or resume with: stm pool cycle %s", last.Update, pool.Name)
-	case plain && !forUpdate && pool.Spec.Cycle != nil && last != nil && last.State == v1.CycleFailed && last.Owner != "":
+	case plain && !forUpdate && pool.Spec.Cycle != nil && last != nil && last.State != v1.CycleCompleted && last.Update == "" && last.Owner != "":
 		ask = *pool.Spec.Cycle
 	}
 	ask.ID = time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
@@ -156,6 +157,11 @@ func (c cluster) askForCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 	}
 	if err := c.setCycle(cmd.Context(), pool, &ask); err != nil {
 		return err
+	}
+	if forUpdate && (u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseBlocked) {
+		return opts.format.print(cmd, last, func(w io.Writer) {
+			fmt.Fprintln(w, "The cycle is resumed when its update goes on; see: stm update status")
+		})
 	}
 	return c.followCycle(cmd, pool, opts, func(s *v1.CycleStatus) bool { return s.ID == ask.ID })
 }

@@ -68,11 +68,13 @@ func (f *Fleet) upgrading() bool {
 // Skew says why workers of a version cannot join under the control plane as it is now, or returns "".
 func (f *Fleet) Skew(o *Owner, kubernetes string) string {
 	worker, err := version.ParseSemantic(kubernetes)
-	if err != nil {
+	if err != nil || o.Deployment == nil {
 		return ""
+	} else if lagging := f.Lagging(kubernetes); lagging != "" && !slices.ContainsFunc(f.Nodes, func(n kubeadm.Node) bool { return n.ControlPlane && n.Behind(kubernetes) }) {
+		return lagging
 	}
 	usesKubeadm := o.Deployment.Spec.Template.Spec.Bootstrap.ConfigRef.Kind == kubeadmBootstrap
-	for _, cp := range f.ControlPlaneVersions() {
+	for _, cp := range f.controlPlaneVersions() {
 		switch {
 		case worker.GreaterThan(cp):
 			return fmt.Sprintf("Kubernetes %s is newer than the control plane's %s", worker, cp)
@@ -85,8 +87,16 @@ func (f *Fleet) Skew(o *Owner, kubernetes string) string {
 	return ""
 }
 
-// ControlPlaneVersions has what the API servers run, and what Cluster API believes.
-func (f *Fleet) ControlPlaneVersions() (versions []*version.Version) {
+// Lagging names a control plane object of another provider that is below a version, or returns "". We cannot raise that.
+func (f *Fleet) Lagging(kubernetes string) string {
+	if ref := f.cluster.Spec.ControlPlaneRef; f.controlPlane != nil && ref.Kind != KindControlPlane && kubeadm.Below(f.controlPlane.Spec.Version, kubernetes) {
+		return fmt.Sprintf("Cluster API creates no worker of Kubernetes %s until the spec.version of %s %s is that too", kubernetes, ref.Kind, ref.Name)
+	}
+	return ""
+}
+
+// controlPlaneVersions has what the API servers run, and what Cluster API believes.
+func (f *Fleet) controlPlaneVersions() (versions []*version.Version) {
 	for _, n := range f.Nodes {
 		if v := n.Pods["kube-apiserver"].Version; v != nil {
 			versions = append(versions, v)

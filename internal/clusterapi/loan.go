@@ -42,7 +42,7 @@ func (o *Owner) Loan() (loan Loan, exists bool) {
 
 // Size is the number of machines that the owner has outside a cycle.
 func (o *Owner) Size() int {
-	if loan, _ := o.Loan(); loan.Cycle != "" && loan.Replicas == o.Replicas() {
+	if loan, borrowed := o.Loan(); borrowed && loan.Replicas == o.Replicas() {
 		return loan.Size
 	}
 	return o.Replicas()
@@ -84,15 +84,15 @@ func (o *Owner) setBlueprint(b Blueprint) {
 }
 
 // Borrow gives an owner a new blueprint. A MachineDeployment then deletes nothing by itself, and its autoscaler ignores it.
-// With every, the machines that have the blueprint already are outdated too, unless they are from an unfinished cycle.
+// With every, the machines that have the blueprint already are outdated too.
 func Borrow(cycle string, b Blueprint, every bool) Change {
 	return func(o *Owner) {
 		loan, borrowed := o.Loan()
 		loan.Cycle, loan.Size = cycle, o.Size()
-		if same := b == o.Blueprint(); !borrowed || !same || loan.Abandoned != "" {
+		if same := b == o.Blueprint(); !borrowed || !same || every || loan.Abandoned != "" {
 			after := o.fields().after
 			loan.Former, loan.FormerAfter, loan.Abandoned = o.Blueprint(), *after, ""
-			if loan.Forced = same && every || o.ControlPlane != nil; loan.Forced {
+			if loan.Forced = same && every || !same && o.ControlPlane != nil; loan.Forced {
 				*after = o.afterAll()
 			}
 		}
@@ -165,7 +165,7 @@ func GiveBack(finished bool) Change {
 		for key, value := range loan.Autoscaler {
 			annotations[key] = cmp.Or(annotations[key], value)
 		}
-		if loan.Cycle, loan.Autoscaler = "", nil; !finished {
+		if loan.Cycle, loan.Autoscaler, loan.Size = "", nil, o.Size(); !finished {
 			o.keep(loan)
 			return
 		}

@@ -49,3 +49,10 @@ func Unclaimed(nodes []kubeadm.Node, rolling Pools) error {
 	}
 	return nil
 }
+
+// Owed is true if the unfinished hop's cycle of a pool has failed, and the update still wants it.
+func Owed(pool *v1.ShturvalNodePool, current, floor string, cancelled bool) bool {
+	c := pool.Status.Cycle
+	return c != nil && c.Update == floor && floor != current && !cancelled && pool.Spec.Strategy == v1.StrategyRollingUpdate &&
+		(c.State == v1.CycleFailed || c.State == v1.CycleStopping)
+}

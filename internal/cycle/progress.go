@@ -44,6 +44,10 @@ func (p *planner) failure() error {
 	if what := p.Owner.Tampered(p.blueprint()); what != "" {
 		return refuse(v1.ReasonChangedByOthers, "somebody else has changed the %s of %s; if a GitOps tool has, suspend it for the cycle", what, p.Owner)
 	}
+	// An update has moved the control plane on, past a cycle by hand.
+	if p.Skew != "" && p.Status.Update == "" {
+		return refuse(v1.ReasonVersionSkew, "%s", p.Skew)
+	}
 	for _, m := range p.Owner.Machines {
 		if op := p.own(m); op != nil && op.DeletionTimestamp == nil {
 			if outcome := report.Of(op.Status.Conditions); outcome.Reason == v1.ReasonDrainBlocked {

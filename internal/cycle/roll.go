@@ -12,22 +12,19 @@ import (
 // roll replaces the machines of a MachineDeployment, which by itself only fills the places that we free.
 func (p *planner) roll() {
 	if !p.known {
-		p.waitFor("Cluster API to answer")
+		p.awaitAnswer()
 		return
 	}
 	size := p.Status.Size
 	// Somebody else's deletion near the end may bring a new machine too many.
 	leaving := slices.Concat(p.old, p.worst(p.fresh, len(p.fresh)-size))
-	if p.Hold {
+	if p.Hold || p.Obstacle != "" {
 		leaving = nil
 	}
-	p.callOff(leaving)
-	var removed []*clusterapi.Machine
-	if p.Obstacle == "" {
-		removed = p.letGo(leaving)
-	} else {
+	if p.callOff(leaving); p.Obstacle != "" {
 		p.waitFor("new machines to be possible: " + p.Obstacle)
 	}
+	removed := p.letGo(leaving)
 	stay := count(p.old, func(m *clusterapi.Machine) bool { return !slices.Contains(removed, m) })
 	want := size + min(p.Status.MaxSurge, stay)
 	if p.Hold || p.Obstacle != "" {
@@ -109,7 +106,8 @@ func (p *planner) worst(machines []*clusterapi.Machine, n int) []*clusterapi.Mac
 	sorted := slices.Clone(machines)
 	slices.Reverse(sorted)
 	slices.SortStableFunc(sorted, func(a, b *clusterapi.Machine) int {
-		return cmp.Or(compareBool(p.own(a) == nil, p.own(b) == nil), compareBool(a.Node != nil, b.Node != nil), compareBool(p.healthy(a), p.healthy(b)))
+		return cmp.Or(compareBool(p.own(a) == nil, p.own(b) == nil), compareBool(a.Node != nil, b.Node != nil),
+			compareBool(p.operation(a) != nil, p.operation(b) != nil), compareBool(p.healthy(a), p.healthy(b)))
 	})
 	return sorted[:max(0, min(n, len(sorted)))]
 }

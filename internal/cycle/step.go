@@ -29,8 +29,8 @@ type Situation struct {
 	Pool       Pool
 	Owner      *clusterapi.Owner
 	Operations []v1.ShturvalNodeOperation
-	// Obstacle says why no machine can be created now.
-	Obstacle string
+	// Obstacle says why no machine can be created now. Skew is set too if the cause is the control plane's version.
+	Obstacle, Skew string
 }
 
 // Step is what a cycle does now, in the order of its fields.
@@ -207,14 +207,22 @@ func (p *planner) borrow() {
 	case p.Hold:
 	case p.Status.Size != p.Owner.Size():
 		p.Status.Size = p.Owner.Size()
-		p.Status.Remaining = p.Status.Size
+		p.Status.Remaining, p.Status.MaxSurge = p.Status.Size, max(p.Status.MaxSurge, 1-p.Status.MaxUnavailable)
 	default:
 		if p.Owner.ControlPlane != nil {
 			p.Hook = p.Owner.Machines
 		}
-		p.Change = clusterapi.Borrow(p.identity(), p.blueprint(), p.Status.Update == "")
+		p.Change = clusterapi.Borrow(p.identity(), p.blueprint(), p.Status.Update == "" && !p.Status.Resumed)
 	}
 	p.waitFor("Cluster API to take up the new template")
+}
+
+// awaitAnswer ends our pause, in which Cluster API answers no change of the spec.
+func (p *planner) awaitAnswer() {
+	if asked, _ := p.Owner.Paused(); asked {
+		p.resize(nil, p.Owner.Replicas())
+	}
+	p.waitFor("Cluster API to answer")
 }
 
 func (p *planner) end(state v1.CycleState) {

@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const allWrites = 1000
@@ -177,4 +179,49 @@ func TestACycleCanBeGivenAnotherTemplateAtAnyPoint(t *testing.T) {
 		r.finish(v1.CycleCompleted)
 		r.wantState("second", "RollingUpdate")
 	})
+}
+
+// endGame runs a cycle of two machines until a condition holds.
+func endGame(t *testing.T, until func(*world) bool) *world {
+	w := newWorld(2)
+	w.ask("new", 1, 0)
+	run(t, w, until)
+	return w
+}
+
+func run(t *testing.T, w *world, until func(*world) bool) {
+	t.Helper()
+	for round := 0; ; round++ {
+		if w.reconcileCycle(allWrites); until(w) {
+			return
+		} else if round > 100 {
+			t.Fatalf("the cycle is stuck: %+v, with %s", w.status(), w.state())
+		}
+		w.reconcileOperations()
+		w.settle()
+	}
+}
+
+func ended(w *world) bool { return !w.status().Active() }
+
+func TestAnEditDuringOurPauseDoesNotKeepIt(t *testing.T) {
+	w := endGame(t, func(w *world) bool { return strings.HasSuffix(w.state(), "paused true") })
+	w.md().Generation++
+	if run(t, w, ended); w.state() != "2 replicas, 2 nodes, 0 operations, new, RollingUpdate, autoscaler 20, paused false" {
+		t.Errorf("the end is %s", w.state())
+	}
+}
+
+func TestACycleStopsEvenIfItsSurgeCannotBeDrained(t *testing.T) {
+	w := endGame(t, func(w *world) bool { return len(w.Nodes) == 3 })
+	Stop(w.status(), v1.ReasonDrainBlocked, "a budget")
+	run(t, w, func(w *world) bool { return w.Operation("m003") != nil })
+	report.Stalled(v1.ReasonDrainBlocked, "the same budget").Set(&w.Operation("m003").Status.Conditions, 0, metav1.NewTime(w.now))
+	if run(t, w, ended); w.state() != "3 replicas, 3 nodes, 0 operations, new, OnDelete, autoscaler 20, paused false" || !strings.Contains(w.status().Message, "keeps 3 replicas") {
+		t.Fatalf("the end is %s, after %+v", w.state(), w.status())
+	}
+	w.ask("new", 1, 0)
+	if run(t, w, ended); w.state() != "2 replicas, 2 nodes, 0 operations, new, RollingUpdate, autoscaler 20, paused false" {
+		t.Errorf("the next cycle ends with %s", w.state())
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // stop gives the owner back what a cycle that will not finish has borrowed.
@@ -15,7 +16,11 @@ func (p *planner) stop(loan clusterapi.Loan) {
 	case loan.Cycle == "", p.Owner.ControlPlane != nil, loan.Replicas != p.Owner.Replicas():
 		p.callOff(nil)
 	case !p.known:
-		p.waitFor("Cluster API to answer")
+		p.awaitAnswer()
+	case p.stuck():
+		p.Change = clusterapi.GiveBack(false)
+		p.Status.Message += fmt.Sprintf(". %s keeps %d replicas and the strategy OnDelete, as no node can be drained", p.Owner, p.Owner.Replicas())
+		p.waitFor("the work on its nodes to end")
 	default:
 		p.shrink(loan)
 	}
@@ -32,12 +37,25 @@ func (p *planner) stop(loan clusterapi.Loan) {
 	}
 }
 
-// shrink takes the surge away: machines without a node first, then new ones. If no new one has proved healthy, the former template comes back.
+// stuck is true if the drain that would take the surge away is past its own deadline.
+func (p *planner) stuck() bool {
+	return slices.ContainsFunc(p.surplus(), func(m *clusterapi.Machine) bool {
+		op := p.own(m)
+		return op != nil && op.DeletionTimestamp == nil && report.Of(op.Status.Conditions).IsStalled()
+	})
+}
+
+// surplus picks the machines above the pool's size: those without a node first, then new ones.
+func (p *planner) surplus() []*clusterapi.Machine {
+	all := slices.Concat(p.worst(p.fresh, len(p.fresh)), p.worst(p.old, len(p.old)))
+	slices.SortStableFunc(all, func(a, b *clusterapi.Machine) int { return compareBool(a.Node != nil, b.Node != nil) })
+	return all[:max(len(all)-p.Owner.Size(), 0)]
+}
+
+// shrink takes the surge away. If no new machine has proved healthy, the former template comes back.
 func (p *planner) shrink(loan clusterapi.Loan) {
-	surplus := len(p.old) + len(p.fresh) - loan.Size
-	leaving := slices.Concat(p.worst(p.fresh, len(p.fresh)), p.worst(p.old, len(p.old)))
-	slices.SortStableFunc(leaving, func(a, b *clusterapi.Machine) int { return compareBool(a.Node != nil, b.Node != nil) })
-	if leaving = leaving[:max(surplus, 0)]; surplus <= 0 {
+	leaving := p.surplus()
+	if len(leaving) == 0 {
 		leaving = slices.DeleteFunc(slices.Clone(p.old), func(m *clusterapi.Machine) bool { return m.Set != loan.Abandoned })
 	}
 	if p.Hold && len(leaving) > 0 {
@@ -82,7 +100,7 @@ func (p *planner) giveUp(loan clusterapi.Loan) {
 			s.Done, s.Message = 0, s.Message+fmt.Sprintf(". %s is back on template %s", p.Owner, loan.Former.Template)
 		case finished:
 		case p.Owner.ControlPlane != nil:
-			s.Message += ". The next machine that " + p.Owner.String() + " deletes is held, and keeps serving"
+			s.Message += ". The next machine that " + p.Owner.String() + " deletes is held, and keeps serving. While its version is half changed, Cluster API creates no worker"
 		default:
 			s.Message += ". " + p.Owner.String() + " keeps the strategy OnDelete while it has old machines"
 		}

@@ -49,10 +49,13 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 			found.Note(v1.CheckMachines, v1.ReasonSetByHand, object, warning)
 		}
 	}
-	if err == nil {
-		found = append(found, s.noteTemplates(fleet)...)
+	if err != nil {
+		return found
 	}
-	return found
+	if legs := s.walk(); len(s.rolling) > 0 && fleet.Lagging(legs[len(legs)-1].Kubernetes.Version) != "" {
+		found.Note(v1.CheckMachines, v1.ReasonVersionSkew, "The control plane", fleet.Lagging(legs[len(legs)-1].Kubernetes.Version)+"; the update waits for that")
+	}
+	return append(found, s.noteTemplates(fleet)...)
 }
 
 func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (warnings []string, problems []error) {

@@ -528,6 +528,10 @@ spec:
                   remaining:
                     description: remaining is the number of old nodes that are untouched.
                     type: integer
+                  resumed:
+                    description: resumed is true if the cycle goes on where an earlier
+                      one has stopped.
+                    type: boolean
                   size:
                     description: size is the number of machines that the pool had,
                       and has again at the end.

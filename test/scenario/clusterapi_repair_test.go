@@ -146,7 +146,7 @@ func TestClusterAPIRepairBrakes(t *testing.T) {
 	f.awaitRepairs("db", "NotReady:Failed MachineNotStarted:Failed")
 	stuck := f.machines("db")[2]
 	f.awaitEvent("Machine", stuck, v1.ReasonReplacementsFailing, "the last 2 replacements in pool db have failed", "no spare IP address")
-	f.contains(f.sh("stm node drain %s --dry-run", db[1]), "would wait", "is being repaired")
+	f.contains(f.sh("stm node drain %s --dry-run", db[1]), "would wait", "the repair of node "+db[0]+" has failed")
 	f.rig.SetFault("db", clusterapi.TemplateSpec{})
 	f.patchPool("db", `{"autoRepair":null}`)
 	f.manage("annotate machine %s %s=true", stuck, v1.RepairAnnotation)

@@ -22,7 +22,7 @@ func concerned(pool *v1.ShturvalNodePool, rec *record.Record) bool {
 	return pool.Status.Cycle.Active() || controllerutil.ContainsFinalizer(pool, finalizer) || askedByUpdate(pool, rec) || askedByHand(pool, rec)
 }
 
-// askedByUpdate is true if the update wants a cycle that has yet to begin. One that has failed is not repeated
+// askedByUpdate is true if the update wants a cycle that has yet to begin, or to take up a changed spec. One that has failed is not repeated
 // unasked, as each try may cost a node: that takes a change of the pool's spec. A refusal has cost nothing.
 func askedByUpdate(pool *v1.ShturvalNodePool, rec *record.Record) bool {
 	c := pool.Status.Cycle
@@ -31,7 +31,8 @@ func askedByUpdate(pool *v1.ShturvalNodePool, rec *record.Record) bool {
 	} else if c == nil || c.Update != rec.Floor() || c.State == v1.CycleCancelled {
 		return true
 	}
-	return c.State == v1.CycleFailed && (c.Owner == "" || c.PoolGeneration != pool.Generation)
+	changed := c.PoolGeneration != pool.Generation && c.State != v1.CycleCompleted && c.State != v1.CycleStopping
+	return changed || c.State == v1.CycleFailed && c.Owner == ""
 }
 
 // askedByHand is true for a new spec.cycle. It waits for an update's cycle to end. One that only resumes that is the update's, and so keeps to its window.

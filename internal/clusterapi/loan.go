@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,10 +89,14 @@ func (o *Owner) setBlueprint(b Blueprint) {
 func Borrow(cycle string, b Blueprint, every bool) Change {
 	return func(o *Owner) {
 		loan, borrowed := o.Loan()
+		unproved := loan.Cycle != "" && loan.Abandoned == "" && !o.hasCurrentNode()
 		loan.Cycle, loan.Size = cycle, o.Size()
 		if same := b == o.Blueprint(); !borrowed || !same || every || loan.Abandoned != "" {
 			after := o.fields().after
-			loan.Former, loan.FormerAfter, loan.Abandoned = o.Blueprint(), *after, ""
+			// The way back leads to a blueprint that has worked.
+			if loan.Abandoned = ""; !unproved {
+				loan.Former, loan.FormerAfter = o.Blueprint(), *after
+			}
 			if loan.Forced = same && every || !same && o.ControlPlane != nil; loan.Forced {
 				*after = o.afterAll()
 			}
@@ -106,6 +111,14 @@ func Borrow(cycle string, b Blueprint, every bool) Change {
 		}
 		o.keep(loan)
 	}
+}
+
+func (o *Owner) hasCurrentNode() bool {
+	if o.Deployment == nil {
+		return true
+	}
+	set := o.CurrentSet()
+	return set != nil && slices.ContainsFunc(o.Machines, func(m *Machine) bool { return m.Set == set.Name && m.Node != nil })
 }
 
 // afterAll is taken from the objects, as our clock may differ from the management cluster's.

@@ -80,7 +80,6 @@ func (r *Rig) coreArgs(webhookPort int) []string {
 		"--kubeconfig=" + r.Kubeconfig,
 		"--webhook-port=" + strconv.Itoa(webhookPort),
 		"--webhook-cert-dir=" + r.dir,
-		"--feature-gates=ClusterTopology=true",
 		"--health-addr=0",
 		"--diagnostics-address=0",
 		"--insecure-diagnostics",

@@ -29,7 +29,7 @@ func (f fleet) versions(selector string) string {
 func TestClusterAPIWindowClosesInMidCycle(t *testing.T) {
 	f := startFleet(t, sandbox.Options{ControlPlanes: 1, UpdaterArgs: []string{"--set", "update.nodes.timeout=1000h", "--set", "update.autoRepair.enabled=false"}}, clusterapi.Options{})
 	f.sh("kubectl -n shturval-update-system scale deployment shturval-update --replicas 0; kubectl -n web delete pdb web")
-	f.addPool("web", 3, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "web-2"))
+	f.addPool("web", 3, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "web-2")+", drain: {timeout: 1000h}")
 	f.rig.AddTemplate("web-2", clusterapi.TemplateSpec{})
 	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
 	before, clock := f.machines("web"), &settableClock{}

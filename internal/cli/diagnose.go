@@ -28,8 +28,8 @@ run from here is Unknown. Exits with 1 if a check has failed.`,
 	}
 	connected, format, color := addClusterFlags(cmd), addOutputFlag(cmd), addColorFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		in := health.Input{Config: c.config, Client: c.Client, Now: time.Now()}
-		if in.Update, in.UpdateErr = c.update(cmd.Context()); in.UpdateErr != nil {
+		in := health.Input{Config: c.Config, Client: c.Client, Now: time.Now()}
+		if in.Update, in.UpdateErr = c.ReadUpdate(cmd.Context()); in.UpdateErr != nil {
 			in.Update = nil
 		}
 		result := health.Run(cmd.Context(), in)

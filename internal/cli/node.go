@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 )
 
@@ -96,13 +97,13 @@ func (c cluster) endMaintenance(ctx context.Context, op *v1.ShturvalNodeOperatio
 	if err := c.Delete(ctx, op, client.Preconditions(*metav1.NewUIDPreconditions(string(op.UID)))); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("end the maintenance of node %s: %w", op.Name, err)
 	}
-	err := wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, admin.Poll, admin.AnswerTimeout, true, func(ctx context.Context) (bool, error) {
 		now := &v1.ShturvalNodeOperation{}
 		err := c.Get(ctx, client.ObjectKeyFromObject(op), now)
 		return apierrors.IsNotFound(err) || err == nil && now.UID != op.UID, nil
 	})
 	if wait.Interrupted(err) {
-		return errNoAnswer
+		return admin.ErrNoAnswer
 	}
 	return err
 }

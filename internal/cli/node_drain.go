@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -61,7 +62,7 @@ func newMaintenance(node *corev1.Node) *v1.ShturvalNodeOperation {
 }
 
 func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.ShturvalNodeOperation, error) {
-	if _, err := c.update(ctx); err != nil {
+	if _, err := c.ReadUpdate(ctx); err != nil {
 		return nil, err
 	}
 	op, err := c.maintenance(ctx, node.Name)
@@ -74,7 +75,7 @@ func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.S
 	}
 	op = newMaintenance(node)
 	if err := c.Create(ctx, op); err != nil {
-		return nil, refusal("ask for the drain", err)
+		return nil, admin.Refusal("ask for the drain", err)
 	}
 	return op, nil
 }
@@ -82,7 +83,7 @@ func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.S
 // followDrain prints each change, and returns when the node is drained or a person has to act.
 func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (*v1.ShturvalNodeOperation, error) {
 	began, progress := time.Now(), statusview.DrainLog{Log: statusview.Log{Out: cmd.ErrOrStderr()}}
-	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodeOperation{}
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); {
 		case apierrors.IsNotFound(err), err == nil && (latest.UID != op.UID || latest.Status.Step == v1.StepCompleted):
@@ -90,8 +91,8 @@ func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (
 		case err == nil:
 			op = latest
 		}
-		if op.Status.Step == "" && time.Since(began) > answerTimeout {
-			return false, errNoAnswer
+		if op.Status.Step == "" && time.Since(began) > admin.AnswerTimeout {
+			return false, admin.ErrNoAnswer
 		}
 		progress.Show(op, time.Since(began))
 		return op.Status.Step == v1.StepDrained || report.Of(op.Status.Conditions).IsStalled(), nil

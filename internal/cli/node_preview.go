@@ -27,7 +27,7 @@ type drainPreview struct {
 
 func (c cluster) previewDrain(cmd *cobra.Command, format *outputFormat, node *corev1.Node) error {
 	ctx := cmd.Context()
-	u, err := c.update(ctx)
+	u, err := c.ReadUpdate(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (c cluster) previewDrain(cmd *cobra.Command, format *outputFormat, node *co
 	if err != nil {
 		return err
 	}
-	clientset, err := kubernetes.NewForConfig(c.config)
+	clientset, err := kubernetes.NewForConfig(c.Config)
 	if err != nil {
 		return err
 	}

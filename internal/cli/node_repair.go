@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
@@ -74,12 +75,12 @@ func (c cluster) repair(cmd *cobra.Command, name string, toEnd bool) (repairAnsw
 	if err != nil {
 		return repairAnswer{}, err
 	}
-	u, err := c.update(ctx)
+	u, err := c.ReadUpdate(ctx)
 	if err != nil {
 		return repairAnswer{}, err
 	}
 	if err := c.annotate(ctx, node, func(m *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(m, v1.RepairAnnotation, "true") }); err != nil {
-		return repairAnswer{}, refusal("ask for the repair", err)
+		return repairAnswer{}, admin.Refusal("ask for the repair", err)
 	}
 	answer, err := c.followRepair(cmd, name, u.Status.Repairs.Recent, toEnd)
 	if answer.refused() {
@@ -101,15 +102,15 @@ func (c cluster) followRepair(cmd *cobra.Command, node string, before []v1.Repai
 			return b.Machine == r.Machine && b.StartTime.Equal(&r.StartTime) && b.State != v1.RepairRunning
 		})
 	}
-	err = wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
-		u, _ := c.update(ctx) // The next look may succeed.
+	err = wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
+		u, _ := c.ReadUpdate(ctx) // The next look may succeed.
 		s := u.Status.Repairs
 		if i := slices.IndexFunc(s.Recent, ours); i >= 0 {
 			answer = repairAnswer{Repair: &s.Recent[i]}
 		} else if i := slices.IndexFunc(s.Held, func(h v1.HeldRepair) bool { return h.Name == node && h.Requested }); i >= 0 {
 			answer = repairAnswer{Held: &s.Held[i]}
-		} else if answer == (repairAnswer{}) && time.Since(began) > answerTimeout {
-			return false, fmt.Errorf("the node is annotated, but %w", errNoAnswer)
+		} else if answer == (repairAnswer{}) && time.Since(began) > admin.AnswerTimeout {
+			return false, fmt.Errorf("the node is annotated, but %w", admin.ErrNoAnswer)
 		} else if answer == (repairAnswer{}) {
 			return false, nil
 		} else if answer.Held != nil && u.UID != "" {

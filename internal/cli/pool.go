@@ -24,7 +24,7 @@ func newPoolListCommand(connected connector) *cobra.Command {
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
 		var list v1.ShturvalNodePoolList
 		if err := c.List(cmd.Context(), &list, client.InNamespace(v1.Namespace)); err != nil {
-			return c.explain("ShturvalNodePool", err)
+			return c.Explain("ShturvalNodePool", err)
 		}
 		pools := []v1.ShturvalNodePool{}
 		for _, pool := range list.Items {

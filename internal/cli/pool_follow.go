@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -20,7 +21,7 @@ import (
 // followCycle waits for the updater's answer and, with --wait, for the cycle's end.
 func (c cluster) followCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts cycleOptions, answers func(*v1.CycleStatus) bool) error {
 	began, progress, answered := time.Now(), statusview.Log{Out: cmd.ErrOrStderr()}, false
-	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodePool{}
 		if err := c.Get(ctx, client.ObjectKeyFromObject(pool), latest); apierrors.IsNotFound(err) {
 			return false, fmt.Errorf("pool %s is deleted", pool.Name)
@@ -28,8 +29,8 @@ func (c cluster) followCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 			pool = latest
 		}
 		s := pool.Status.Cycle
-		if answered = answered || s != nil && answers(s); !answered && time.Since(began) > answerTimeout {
-			return false, fmt.Errorf("the change is made, but %w", errNoAnswer)
+		if answered = answered || s != nil && answers(s); !answered && time.Since(began) > admin.AnswerTimeout {
+			return false, fmt.Errorf("the change is made, but %w", admin.ErrNoAnswer)
 		} else if !answered {
 			return false, nil
 		}

@@ -2,17 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -28,24 +24,13 @@ func newScheduleListCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the schedules, with their windows and what they would install", Example: "  stm schedule list", Args: cobra.NoArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		schedules, err := c.schedules(cmd.Context())
+		schedules, err := c.Schedules(cmd.Context())
 		if err != nil {
 			return err
 		}
 		return format.print(cmd, schedules, func(w io.Writer) { writeSchedules(w, schedules) })
 	})
 	return cmd
-}
-
-func (c cluster) schedules(ctx context.Context) ([]v1.ShturvalUpdateSchedule, error) {
-	var list v1.ShturvalUpdateScheduleList
-	if err := c.List(ctx, &list, client.InNamespace(v1.Namespace)); err != nil {
-		return nil, c.explain("ShturvalUpdateSchedule", err)
-	}
-	for i := range list.Items {
-		list.Items[i].ManagedFields = nil
-	}
-	return append([]v1.ShturvalUpdateSchedule{}, list.Items...), nil
 }
 
 func writeSchedules(w io.Writer, schedules []v1.ShturvalUpdateSchedule) {
@@ -59,18 +44,13 @@ func writeSchedules(w io.Writer, schedules []v1.ShturvalUpdateSchedule) {
 		if s.Spec.AllowMinor {
 			installs = "minors and patches"
 		}
-		rows = append(rows, []string{s.Name, s.Spec.Schedule, cmp.Or(s.Status.TimeZone, s.Spec.TimeZone), shortDuration(s.Spec.WindowDuration), string(s.Spec.OnWindowExceeded), installs})
+		rows = append(rows, []string{s.Name, s.Spec.Schedule, cmp.Or(s.Status.TimeZone, s.Spec.TimeZone), admin.ShortDuration(s.Spec.WindowDuration), string(s.Spec.OnWindowExceeded), installs})
 	}
 	writeColumns(w, rows)
 	fmt.Fprintln(w)
 	for _, s := range schedules {
 		fmt.Fprintf(w, "%s: %s.\n", s.Name, statusview.OneLine(cmp.Or(report.Of(s.Status.Conditions).Message, "The updater has not answered yet")))
 	}
-}
-
-// shortDuration writes 4h for 4h0m0s.
-func shortDuration(d *metav1.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
 }
 
 func newScheduleDeleteCommand(connected connector) *cobra.Command {
@@ -82,11 +62,8 @@ func newScheduleDeleteCommand(connected connector) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		err := c.Delete(cmd.Context(), &v1.ShturvalUpdateSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: args[0]}})
-		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("the cluster has no schedule %q; see: stm schedule list", args[0])
-		} else if err != nil {
-			return refusal("delete schedule "+args[0], err)
+		if err := c.DeleteSchedule(cmd.Context(), args[0]); err != nil {
+			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Deleted schedule %s.\n", args[0])
 		return nil

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,24 +9,20 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/schedule"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
-	"github.com/shturval-updater/shturval-updater/internal/window"
 )
 
 // scheduleFlags is a schedule as it is typed.
 type scheduleFlags struct {
-	spec           v1.ShturvalUpdateScheduleSpec
-	window, minAge time.Duration
-	policy         string
-	freezes        []string
+	admin.Timing
+	minAge  time.Duration
+	freezes []string
 }
 
 func newScheduleAddCommand(connected connector) *cobra.Command {
@@ -43,11 +38,11 @@ the update starts at once. With the default of 24h, a daily schedule is always o
 		Args: cobra.MaximumNArgs(1),
 	}
 	var f scheduleFlags
-	cmd.Flags().StringVar(&f.spec.Schedule, "cron", "", "`EXPRESSION` for the start of each window, in quotes: minute, hour, day of the month, month, weekday")
-	cmd.Flags().StringVar(&f.spec.TimeZone, "time-zone", "", "`ZONE` such as Europe/Berlin (default: the updater's, usually UTC)")
-	cmd.Flags().DurationVar(&f.window, "window", 24*time.Hour, "how long each window stays open, 30m or more")
-	cmd.Flags().StringVar(&f.policy, "on-window-exceeded", string(v1.WindowStop), "`POLICY` when the window closes: Stop pauses the update, Continue lets it run to its end")
-	cmd.Flags().BoolVar(&f.spec.AllowMinor, "allow-minor", false, "install new minor versions too, not only patches")
+	cmd.Flags().StringVar(&f.Cron, "cron", "", "`EXPRESSION` for the start of each window, in quotes: minute, hour, day of the month, month, weekday")
+	cmd.Flags().StringVar(&f.Zone, "time-zone", "", "`ZONE` such as Europe/Berlin (default: the updater's, usually UTC)")
+	cmd.Flags().DurationVar(&f.Window, "window", admin.UsualWindow, "how long each window stays open, 30m or more")
+	cmd.Flags().StringVar(&f.Policy, "on-window-exceeded", string(v1.WindowStop), "`POLICY` when the window closes: Stop pauses the update, Continue lets it run to its end")
+	cmd.Flags().BoolVar(&f.AllowMinor, "allow-minor", false, "install new minor versions too, not only patches")
 	cmd.Flags().DurationVar(&f.minAge, "min-release-age", 0, "how long a version must have been on offer, such as 168h")
 	cmd.Flags().StringArrayVar(&f.freezes, "freeze", nil, "`FROM..TO=REASON`: days on which no scheduled update starts; repeat for several")
 	format := addOutputFlag(cmd)
@@ -56,12 +51,9 @@ the update starts at once. With the default of 24h, a daily schedule is always o
 		if err != nil {
 			return usageError{err}
 		}
-		s := &v1.ShturvalUpdateSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, GenerateName: "schedule-"}, Spec: spec}
-		if len(args) > 0 {
-			s.Name, s.GenerateName = args[0], ""
-		}
+		s := admin.NewSchedule(strings.Join(args, ""), spec)
 		return connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-			if err := c.addSchedule(cmd.Context(), s); err != nil {
+			if err := c.AddSchedule(cmd.Context(), s); err != nil {
 				return err
 			}
 			return format.print(cmd, s, func(w io.Writer) { writeAdded(w, s) })
@@ -71,21 +63,12 @@ the update starts at once. With the default of 24h, a daily schedule is always o
 }
 
 func (f scheduleFlags) read() (v1.ShturvalUpdateScheduleSpec, error) {
-	spec := f.spec
-	if spec.Schedule == "" {
+	var spec v1.ShturvalUpdateScheduleSpec
+	if f.Cron == "" {
 		return spec, errors.New(`give the start of each window with --cron, such as --cron "0 2 * * *"`)
 	}
-	if _, err := window.Parse(spec.Schedule, spec.TimeZone, f.window); err != nil {
+	if err := f.Apply(&spec); err != nil {
 		return spec, err
-	}
-	spec.Schedule, spec.WindowDuration = strings.Join(strings.Fields(spec.Schedule), " "), &metav1.Duration{Duration: f.window}
-	for _, policy := range []v1.WindowPolicy{v1.WindowStop, v1.WindowContinue} {
-		if strings.EqualFold(f.policy, string(policy)) {
-			spec.OnWindowExceeded = policy
-		}
-	}
-	if spec.OnWindowExceeded == "" {
-		return spec, errors.New("--on-window-exceeded is Stop or Continue")
 	}
 	if f.minAge != 0 {
 		spec.MinReleaseAge = &metav1.Duration{Duration: f.minAge}
@@ -110,26 +93,6 @@ func parseFreeze(text string) (v1.Freeze, error) {
 		return f, fmt.Errorf(`--freeze %q needs a first day, a last day and a reason, such as "2026-12-20..2027-01-05=year end"`, text)
 	}
 	return f, nil
-}
-
-// addSchedule waits for the updater's answer, as only that knows its own zone.
-func (c cluster) addSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) error {
-	switch err := c.Create(ctx, s); {
-	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("schedule %s exists; choose another name, or change it with: kubectl -n %s edit updateschedule %[1]s", s.Name, v1.Namespace)
-	case apierrors.IsNotFound(err):
-		return c.explain("ShturvalUpdateSchedule", err)
-	case err != nil:
-		return refusal("add the schedule", err)
-	}
-	err := wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, true, func(ctx context.Context) (bool, error) {
-		err := c.Get(ctx, client.ObjectKeyFromObject(s), s)
-		return s.Status.ObservedGeneration >= s.Generation, err
-	})
-	if s.ManagedFields = nil; wait.Interrupted(err) {
-		return fmt.Errorf("schedule %s is added, but %w", s.Name, errNoAnswer)
-	}
-	return err
 }
 
 func writeAdded(w io.Writer, s *v1.ShturvalUpdateSchedule) {

@@ -38,7 +38,7 @@ func newUpdateHistoryCommand(connected connector) *cobra.Command {
 	}
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		u, err := c.update(cmd.Context())
+		u, err := c.ReadUpdate(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -32,41 +31,10 @@ func newControlCommand(connected connector, name, short, long string, act func(c
 func newUpdateControlCommands(connected connector) []*cobra.Command {
 	return []*cobra.Command{
 		newControlCommand(connected, "pause", "Hold the running update, and any later one",
-			"No stage or node starts. A drain is called off, and a host that is being changed finishes.", cluster.pause),
+			"No stage or node starts. A drain is called off, and a host that is being changed finishes.", cluster.Pause),
 		newControlCommand(connected, "resume", "Go on with a paused update",
-			"If it waits for its window, it goes on at once, and runs to its end.", cluster.resume),
+			"If it waits for its window, it goes on at once, and runs to its end.", cluster.Resume),
 		newControlCommand(connected, "cancel", "End the running update where it is",
-			"Nothing is undone, and no schedule starts it again. To finish it later: stm update start", cluster.cancel),
+			"Nothing is undone, and no schedule starts it again. To finish it later: stm update start", cluster.Cancel),
 	}
-}
-
-func (c cluster) pause(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.Paused = true })
-}
-
-// resume lifts the window only if that is what holds the update, so a short pause inside one leaves it in force.
-func (c cluster) resume(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	u, err := c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.Paused = false })
-	switch {
-	case err != nil:
-		return nil, err
-	case u.Status.Phase == v1.PhasePaused && u.Status.Target != nil:
-		target := u.Status.Target.Version
-		return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.IgnoreWindowFor = target })
-	case u.Status.Phase == v1.PhaseCancelled && u.Status.Floor != u.Status.CurrentVersion:
-		return nil, fmt.Errorf("the update was cancelled, not paused; to finish it: stm update start %s", statusview.OneLine(u.Spec.CancelVersion))
-	}
-	return u, nil
-}
-
-func (c cluster) cancel(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	u, err := c.change(ctx, func(*v1.ShturvalUpdate) {})
-	switch {
-	case err != nil || u.Status.Phase == v1.PhaseCancelled:
-		return u, err
-	case u.Status.Target == nil:
-		return nil, errors.New("no update is running or waiting, so there is nothing to cancel")
-	}
-	target := u.Status.Target.Version
-	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.CancelVersion = target })
 }

@@ -1,29 +1,19 @@
 package cli
 
 import (
-	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
-
-// answerTimeout is longer than the updater gives a registry.
-const answerTimeout = 3 * time.Minute
-
-var errNoAnswer = fmt.Errorf("the updater has not answered within %s; see: kubectl -n %s get pods", answerTimeout, v1.Namespace)
 
 func newUpdateListCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,7 +25,7 @@ func newUpdateListCommand(connected connector) *cobra.Command {
 	}
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		ch, err := c.channel(cmd.Context())
+		ch, err := c.ReadChannel(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -54,7 +44,7 @@ func newUpdateRefreshCommand(connected connector) *cobra.Command {
 	}
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		ch, err := c.refresh(cmd.Context())
+		ch, err := c.Refresh(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -63,46 +53,11 @@ func newUpdateRefreshCommand(connected connector) *cobra.Command {
 	return cmd
 }
 
-// refresh returns the channel after a poll that began after the call.
-func (c cluster) refresh(ctx context.Context) (*v1.ShturvalUpdateChannel, error) {
-	ch, err := c.channel(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Tokens sort by time, so the answer to somebody's later refresh answers this one too.
-	token := fmt.Sprintf("%d-%s", time.Now().UnixMilli(), rand.Text()[:6])
-	earlier, patch := ch.Status.LastHandledRefresh, client.MergeFrom(ch.DeepCopy())
-	metav1.SetMetaDataLabel(&ch.ObjectMeta, v1.RefreshLabel, token)
-	if err := c.Patch(ctx, ch, patch); err != nil {
-		return nil, fmt.Errorf("label the channel: %w", err)
-	}
-	err = wait.PollUntilContextTimeout(ctx, clusterPoll, answerTimeout, false, func(ctx context.Context) (done bool, err error) {
-		ch, err = c.channel(ctx)
-		handled := ch.Status.LastHandledRefresh
-		return handled != earlier && handled >= token, err
-	})
-	if wait.Interrupted(err) {
-		return nil, errNoAnswer
-	}
-	return ch, err
-}
-
 func printOffers(cmd *cobra.Command, format *outputFormat, ch *v1.ShturvalUpdateChannel) error {
 	if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch, time.Now()) }); err != nil {
 		return err
 	}
-	return channelProblem(ch)
-}
-
-func channelProblem(ch *v1.ShturvalUpdateChannel) error {
-	switch outcome := report.Of(ch.Status.Conditions); {
-	case outcome.IsReady():
-		return nil
-	case outcome.Reason == "":
-		return errors.New("the channel has not polled yet; try: stm update refresh")
-	default:
-		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
-	}
+	return admin.ChannelProblem(ch)
 }
 
 func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel, now time.Time) {

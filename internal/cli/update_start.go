@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/statusview"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -35,19 +32,15 @@ the stages until the update ends, and exits with 1 if that is short of the versi
 		if err != nil {
 			return usageError{err}
 		}
-		version := parsed.String()
-		ask := func(u *v1.ShturvalUpdate) {
-			waive.apply(u, version)
-			u.Spec.Version, u.Spec.CancelVersion = version, ""
-		}
-		installed, err := c.vet(cmd.Context(), version, ask)
+		start := admin.Start{Version: parsed.String(), Waive: *waive}
+		installed, err := c.Vet(cmd.Context(), start)
 		if err == nil && !*yes && !installed {
-			err = c.confirmPlan(cmd, *color, version, *waive)
+			err = c.confirmPlan(cmd, *color, start.Version, *waive)
 		}
 		if err != nil {
 			return err
 		}
-		u, err := c.change(cmd.Context(), ask)
+		u, err := c.Start(cmd.Context(), start)
 		if err != nil {
 			return err
 		}
@@ -57,30 +50,21 @@ the stages until the update ends, and exits with 1 if that is short of the versi
 		if err := format.print(cmd, u.Status, func(w io.Writer) { writeStarted(w, u) }); err != nil {
 			return err
 		}
-		return updateProblem(u)
+		return admin.UpdateProblem(u)
 	})
 	return cmd
 }
 
-// vet refuses what the API server would, and what is not on offer.
-func (c cluster) vet(ctx context.Context, version string, ask func(*v1.ShturvalUpdate)) (installed bool, err error) {
-	u, err := c.patch(ctx, ask, client.DryRunAll)
-	if err != nil || version == u.Status.CurrentVersion {
-		return true, err
-	}
-	return false, c.requireOffer(ctx, version)
-}
-
 // confirmPlan writes to stderr, as the plan is for whoever answers, and stdout is for the result.
-func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, version string, waive waivers) error {
-	plan, err := c.plan(cmd.Context(), version, waive)
+func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, version string, waive admin.Waivers) error {
+	plan, err := c.Plan(cmd.Context(), version, waive)
 	if err != nil {
 		return err
 	}
 	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan); plan.Blocked {
 		return fmt.Errorf("%w, so nothing was changed", errBlocked)
 	}
-	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.config.Host, version), "nothing was changed")
+	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Config.Host, version), "nothing was changed")
 }
 
 func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {
@@ -94,27 +78,4 @@ func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {
 	default:
 		fmt.Fprintf(w, "Updating from %s to %s. To follow it: stm update status --watch\n", u.Status.CurrentVersion, u.Spec.Version)
 	}
-}
-
-// requireOffer keeps a mistyped version out of the spec, where it would start an update on the day that it exists.
-func (c cluster) requireOffer(ctx context.Context, version string) error {
-	offered := func(ch *v1.ShturvalUpdateChannel) bool {
-		return slices.ContainsFunc(ch.Status.Available, func(a v1.AvailableVersion) bool { return a.Version == version })
-	}
-	ch, err := c.channel(ctx)
-	if err == nil && !offered(ch) {
-		ch, err = c.refresh(ctx)
-	}
-	if err != nil || offered(ch) {
-		return err
-	}
-	for _, u := range ch.Status.Unavailable {
-		if u.Version == version {
-			return fmt.Errorf("%s cannot be installed: %s", version, statusview.Printable(u.Message))
-		}
-	}
-	if err := channelProblem(ch); err != nil && len(ch.Status.Unavailable) == 0 {
-		return err
-	}
-	return fmt.Errorf("%s is not on offer in channel %s; load its bundle, or see: stm update list", version, ch.Spec.Channel)
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -28,7 +29,7 @@ and exits with 1 if the update is blocked, paused or cancelled, or has failed.`,
 	watch := cmd.Flags().BoolP("watch", "w", false, "follow the update until it ends")
 	format, color := addOutputFlag(cmd), addColorFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		u, err := c.update(cmd.Context())
+		u, err := c.ReadUpdate(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -51,12 +52,12 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 		View: statusview.View{Color: color.on(cmd.ErrOrStderr())},
 		Out:  cmd.ErrOrStderr(),
 	}
-	err := wait.PollUntilContextCancel(cmd.Context(), clusterPoll, true, func(ctx context.Context) (bool, error) {
-		latest, err := c.update(ctx)
+	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
+		latest, err := c.ReadUpdate(ctx)
 		if err == nil {
 			u = latest
 		}
-		if answered(u) && u.Status.Phase != v1.PhaseUpdating && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying {
+		if admin.Answered(u) && u.Status.Phase != v1.PhaseUpdating && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying {
 			return true, nil
 		}
 		progress.Width = terminalWidth(progress.Out)
@@ -73,12 +74,5 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 	if outcome := report.Of(u.Status.Conditions); u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseCancelled {
 		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
 	}
-	return updateProblem(u)
-}
-
-func updateProblem(u *v1.ShturvalUpdate) error {
-	if outcome := report.Of(u.Status.Conditions); outcome.IsStalled() {
-		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
-	}
-	return nil
+	return admin.UpdateProblem(u)
 }

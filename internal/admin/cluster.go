@@ -1,0 +1,102 @@
+// Package admin is what a person can do to a cluster, with their own rights. The commands of stm and the dashboard share it.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kinds"
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	// Poll is the pause between two looks for an answer.
+	Poll = 500 * time.Millisecond
+	// AnswerTimeout is longer than the updater gives a registry.
+	AnswerTimeout = 3 * time.Minute
+)
+
+// ErrNoAnswer means that the updater is away.
+var ErrNoAnswer = fmt.Errorf("the updater has not answered within %s; see: kubectl -n %s get pods", AnswerTimeout, v1.Namespace)
+
+// Cluster reads and writes the updater's objects with the user's own rights.
+type Cluster struct {
+	client.Client
+	Config *rest.Config
+}
+
+// Connect sends no request yet. It may change config.
+func Connect(config *rest.Config) (Cluster, error) {
+	if config.Timeout == 0 {
+		config.Timeout = requestTimeout
+	}
+	// The API server paces its clients itself, and its warnings are not about what the user has typed.
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	log.SetLogger(logr.Discard())
+	known, err := kinds.Scheme()
+	if err != nil {
+		return Cluster{}, err
+	}
+	// These kinds are known, so no discovery is needed.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for kind := range known.KnownTypes(v1.GroupVersion) {
+		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace} {
+		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), scope)
+	}
+	c, err := client.New(config, client.Options{Scheme: known, Mapper: mapper})
+	return Cluster{Client: c, Config: config}, err
+}
+
+// ReadUpdate returns the ShturvalUpdate, which is empty after an error.
+func (c Cluster) ReadUpdate(ctx context.Context) (*v1.ShturvalUpdate, error) {
+	u := &v1.ShturvalUpdate{}
+	return u, c.get(ctx, "ShturvalUpdate", u)
+}
+
+// ReadChannel returns the channel.
+func (c Cluster) ReadChannel(ctx context.Context) (*v1.ShturvalUpdateChannel, error) {
+	ch := &v1.ShturvalUpdateChannel{}
+	return ch, c.get(ctx, "ShturvalUpdateChannel", ch)
+}
+
+func (c Cluster) get(ctx context.Context, kind string, object client.Object) error {
+	return c.Explain(kind, c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object))
+}
+
+// Explain words the failure to read one of our kinds.
+func (c Cluster) Explain(kind string, err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the cluster at %s has no %s; install the shturval-update chart or, if it is installed, see: kubectl -n %s logs deployment/%s",
+			c.Config.Host, kind, v1.Namespace, v1.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("read the %s: %w", kind, err)
+	}
+	return nil
+}
+
+// Refusal gives the message of a validation rule or a policy without the API server's wrapping.
+func Refusal(action string, err error) error {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
+		if cause := status.ErrStatus.Details.Causes[0]; apierrors.IsInvalid(err) && cause.Field != "" {
+			return fmt.Errorf("the API server refuses %s: %s", cause.Field, cause.Message)
+		} else if _, reason, denied := strings.Cut(cause.Message, "denied request: "); denied {
+			return fmt.Errorf("%s: %s", action, reason)
+		}
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}

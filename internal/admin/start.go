@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// Start is a request for a version.
+type Start struct {
+	Version string
+	Waive   Waivers
+}
+
+func (s Start) apply(u *v1.ShturvalUpdate) {
+	s.Waive.apply(u, s.Version)
+	u.Spec.Version, u.Spec.CancelVersion = s.Version, ""
+}
+
+// Vet refuses what the API server would, and what is not on offer.
+func (c Cluster) Vet(ctx context.Context, s Start) (installed bool, err error) {
+	u, err := c.patch(ctx, s.apply, client.DryRunAll)
+	if err != nil || s.Version == u.Status.CurrentVersion {
+		return true, err
+	}
+	return false, c.requireOffer(ctx, s.Version)
+}
+
+// Start asks for a version that Vet has passed, and returns the updater's answer.
+func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error) {
+	return c.change(ctx, s.apply)
+}
+
+// PastManagement warns of an update that would take a cluster past its management cluster, or returns "".
+func PastManagement(version, management, managementVersion string) string {
+	if !versionmap.Older(managementVersion, version) {
+		return ""
+	}
+	return fmt.Sprintf("The management cluster %s is on %s. It goes first, so update it to %s before this one", management, managementVersion, version)
+}
+
+// requireOffer keeps a mistyped version out of the spec, where it would start an update on the day that it exists.
+func (c Cluster) requireOffer(ctx context.Context, version string) error {
+	offered := func(ch *v1.ShturvalUpdateChannel) bool {
+		return slices.ContainsFunc(ch.Status.Available, func(a v1.AvailableVersion) bool { return a.Version == version })
+	}
+	ch, err := c.ReadChannel(ctx)
+	if err == nil && !offered(ch) {
+		ch, err = c.Refresh(ctx)
+	}
+	if err != nil || offered(ch) {
+		return err
+	}
+	for _, u := range ch.Status.Unavailable {
+		if u.Version == version {
+			return fmt.Errorf("%s cannot be installed: %s", version, statusview.Printable(u.Message))
+		}
+	}
+	if err := ChannelProblem(ch); err != nil && len(ch.Status.Unavailable) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s is not on offer in channel %s; load its bundle, or see: stm update list", version, ch.Spec.Channel)
+}

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, clusterapi]
+  build-tags: [e2e, clusterapi, ui]
 
 linters:
   default: standard

@@ -8,7 +8,7 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test test-cluster-api e2e bench bench-drain verify generate programs
+.PHONY: help build image demo sandbox test test-cluster-api test-ui e2e bench bench-drain bench-dashboard verify generate programs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -39,6 +39,9 @@ test-cluster-api: ## Run the tests against Cluster API's controller; flags go in
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
 		go test -tags clusterapi -count=1 -timeout 30m -parallel 3 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
+test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
+	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
+
 e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
 
@@ -48,16 +51,21 @@ bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see d
 bench-drain: programs ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/drain-figures.md)
 	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
+bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/dashboard.md)
+	go test -tags ui -run '^$$' -bench Dashboard -benchtime 1x -timeout 20m -v ./test/scenario
+
 verify: ## Check types, lint, and fail on stale generated files
 	go build ./...
-	go vet -tags e2e,clusterapi ./...
+	go vet -tags e2e,clusterapi,ui ./...
 	$(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
 	go -C tools/cluster-api mod tidy -diff
 	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
 	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
+	diff -u docs/troubleshooting.md internal/dashboard/troubleshooting.md
 
-generate: ## Write the CRDs and the deep copy functions
+generate: ## Write the CRDs, the deep copy functions and the dashboard's copy of a page
+	cp docs/troubleshooting.md internal/dashboard/
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
 
 programs:

@@ -34,6 +34,11 @@ const (
 	StageServices       StageName = "Services"
 )
 
+// StageNames lists the stages of a hop, in their order.
+func StageNames() []StageName {
+	return []StageName{StageUpdater, StageRemoveServices, StageNodeConfig, StageKubernetes, StageServices}
+}
+
 // StageState says how far a stage is. Later versions may add states.
 // +kubebuilder:validation:MaxLength=32
 type StageState string
@@ -112,6 +117,10 @@ type ShturvalUpdateStatus struct {
 	// +kubebuilder:validation:items:MaxLength=128
 	Cancelled []string `json:"cancelled,omitempty"`
 
+	// health sums up the latest periodic health checks. "stm diagnose" shows their problems.
+	// +optional
+	Health *Health `json:"health,omitempty"`
+
 	// repairs shows the repairs of all nodes, in a pool or not.
 	// +optional
 	Repairs RepairStatus `json:"repairs,omitzero"`
@@ -121,6 +130,26 @@ type ShturvalUpdateStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// Health is the result of one run of the health checks.
+type Health struct {
+	// time is when they ran.
+	Time metav1.Time `json:"time"`
+
+	// failed names the checks that have found a problem.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=64
+	Failed []string `json:"failed,omitempty"`
+
+	// unknown names those that could not look everywhere.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=64
+	Unknown []string `json:"unknown,omitempty"`
 }
 
 // Target is where an update is headed.

@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	interval = 15 * time.Minute
 	// startLimit outlasts the channel's first poll.
 	startLimit = 3 * time.Minute
 	startPoll  = time.Second
@@ -31,6 +30,7 @@ const (
 
 type reconciler struct {
 	client client.Reader
+	status client.SubResourceWriter
 	events events.EventRecorder
 	clock  clock.PassiveClock
 	check  func(context.Context, *v1.ShturvalUpdate) health.Report
@@ -44,7 +44,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{client: m.Direct, events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
+	r := &reconciler{client: m.Direct, status: m.Direct.Status(), events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
 	r.check = func(ctx context.Context, u *v1.ShturvalUpdate) health.Report {
 		return health.Run(ctx, health.Input{Config: m.GetConfig(), Client: m.Direct, Update: u, Now: m.Clock.Now()})
 	}
@@ -72,8 +72,9 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 	if !r.calledOff(ctx) {
 		logResult(ctrl.LoggerFrom(ctx), result)
 		r.announce(u, result)
+		r.publish(ctx, u, result)
 	}
-	return ctrl.Result{RequeueAfter: interval}, nil
+	return ctrl.Result{RequeueAfter: health.Interval}, nil
 }
 
 // hasStarted holds the first run back while the updater's own start would look like a failure:
@@ -101,4 +102,13 @@ func (r *reconciler) calledOff(ctx context.Context) bool {
 	var latest v1.ShturvalUpdate
 	err := r.client.Get(ctx, manager.TheOne.NamespacedName, &latest)
 	return ctx.Err() != nil || err == nil && !latest.Spec.AutoRepair.On()
+}
+
+// publish leaves a failure to the next run, as the checks are too costly to repeat for it.
+func (r *reconciler) publish(ctx context.Context, u *v1.ShturvalUpdate, result health.Report) {
+	patch := client.MergeFrom(u.DeepCopy())
+	u.Status.Health = &v1.Health{Time: result.Time, Failed: result.Names(v1.CheckFailed), Unknown: result.Names(v1.CheckUnknown)}
+	if err := r.status.Patch(ctx, u, patch); err != nil {
+		ctrl.LoggerFrom(ctx).Info("The result is not in the status", "error", err.Error())
+	}
 }

@@ -41,10 +41,20 @@ func (s *site) Get(_ context.Context, _ client.ObjectKey, object client.Object, 
 	return nil
 }
 
+type siteStatus struct {
+	client.SubResourceWriter
+	site *site
+}
+
+func (s siteStatus) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
+	s.site.update.Status.Health = object.(*v1.ShturvalUpdate).Status.Health
+	return nil
+}
+
 func newSite() (*site, *reconciler) {
 	s := &site{clock: clocktest.NewFakeClock(time.Now()), events: events.NewFakeRecorder(100)}
 	s.update.Status.Phase, s.channel.Status.LastSyncTime, s.own.Status.AvailableReplicas = v1.PhaseIdle, new(metav1.NewTime(s.clock.Now())), 1
-	return s, &reconciler{client: s, events: s.events, clock: s.clock, created: s.clock.Now(), failed: sets.New[v1.CheckName](), check: giving(v1.CheckPassed)}
+	return s, &reconciler{client: s, status: siteStatus{site: s}, events: s.events, clock: s.clock, created: s.clock.Now(), failed: sets.New[v1.CheckName](), check: giving(v1.CheckPassed)}
 }
 
 func giving(result v1.CheckResult) func(context.Context, *v1.ShturvalUpdate) health.Report {
@@ -90,7 +100,7 @@ func TestTurnedOffDuringARun(t *testing.T) {
 		s.update.Spec.AutoRepair.Enabled = new(false)
 		return giving(v1.CheckFailed)(ctx, u)
 	}
-	s.expect(t, r, interval)
+	s.expect(t, r, health.Interval)
 	s.expect(t, r, 0)
 }
 
@@ -105,7 +115,7 @@ func TestFirstRunWaitsForTheUpdatersOwnStart(t *testing.T) {
 			change(s)
 			s.expect(t, r, startPoll)
 			s.clock.Step(startLimit)
-			s.expect(t, r, interval, "Normal HealthChecksPassed")
+			s.expect(t, r, health.Interval, "Normal HealthChecksPassed")
 		})
 	}
 }

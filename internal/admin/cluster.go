@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/health"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
 )
 
@@ -37,6 +39,9 @@ type Cluster struct {
 	Config *rest.Config
 }
 
+// scheme is large, and the dashboard has many clusters.
+var scheme = sync.OnceValues(kinds.Scheme)
+
 // Connect sends no request yet. It may change config.
 func Connect(config *rest.Config) (Cluster, error) {
 	if config.Timeout == 0 {
@@ -45,7 +50,7 @@ func Connect(config *rest.Config) (Cluster, error) {
 	// The API server paces its clients itself, and its warnings are not about what the user has typed.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	log.SetLogger(logr.Discard())
-	known, err := kinds.Scheme()
+	known, err := scheme()
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -54,11 +59,27 @@ func Connect(config *rest.Config) (Cluster, error) {
 	for kind := range known.KnownTypes(v1.GroupVersion) {
 		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
-	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace} {
+	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace, "Event": meta.RESTScopeNamespace} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), scope)
 	}
 	c, err := client.New(config, client.Options{Scheme: known, Mapper: mapper})
 	return Cluster{Client: c, Config: config}, err
+}
+
+// Watcher returns a client whose requests have no time limit.
+func (c Cluster) Watcher() (client.WithWatch, error) {
+	config := rest.CopyConfig(c.Config)
+	config.Timeout = 0
+	return client.NewWithWatch(config, client.Options{Scheme: c.Scheme(), Mapper: c.RESTMapper()})
+}
+
+// Diagnose runs the health checks. They need no updater.
+func (c Cluster) Diagnose(ctx context.Context) health.Report {
+	in := health.Input{Config: c.Config, Client: c.Client, Now: time.Now()}
+	if in.Update, in.UpdateErr = c.ReadUpdate(ctx); in.UpdateErr != nil {
+		in.Update = nil
+	}
+	return health.Run(ctx, in)
 }
 
 // ReadUpdate returns the ShturvalUpdate, which is empty after an error.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,11 +27,7 @@ run from here is Unknown. Exits with 1 if a check has failed.`,
 	}
 	connected, format, color := addClusterFlags(cmd), addOutputFlag(cmd), addColorFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		in := health.Input{Config: c.Config, Client: c.Client, Now: time.Now()}
-		if in.Update, in.UpdateErr = c.ReadUpdate(cmd.Context()); in.UpdateErr != nil {
-			in.Update = nil
-		}
-		result := health.Run(cmd.Context(), in)
+		result := c.Diagnose(cmd.Context())
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}

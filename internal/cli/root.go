@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 		newNodeCommand(),
 		newPoolCommand(),
 		newDiagnoseCommand(),
+		newDashboardCommand(),
 		newVersionCommand(),
 	)
 	return root

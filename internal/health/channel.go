@@ -63,12 +63,17 @@ func (p platform) judgeSupport(now time.Time) finding.List {
 	if p.Withdrawn != "" {
 		found.Add(Channel, v1.ReasonReleaseWithdrawn, object, withDetail("it is installed, and has been withdrawn", p.Withdrawn), remedy)
 	}
-	switch lastDay, err := time.Parse(time.DateOnly, p.SupportedUntil); {
-	case err != nil: // The map states no end.
-	case !now.Before(lastDay.AddDate(0, 0, 1)):
+	switch ended, soon := SupportEnds(p.SupportedUntil, now); {
+	case ended:
 		found.Add(Channel, "SupportEnded", object, "its support ended on "+p.SupportedUntil, remedy)
-	case lastDay.Sub(now) <= warnAhead:
+	case soon:
 		found.Note(Channel, "SupportEnding", object, fmt.Sprintf("its support ends on %s; %s", p.SupportedUntil, remedy))
 	}
 	return found
+}
+
+// SupportEnds judges the last day of a release's support. Without one, both are false.
+func SupportEnds(until string, now time.Time) (ended, soon bool) {
+	lastDay, err := time.Parse(time.DateOnly, until)
+	return err == nil && !now.Before(lastDay.AddDate(0, 0, 1)), err == nil && lastDay.Sub(now) <= warnAhead
 }

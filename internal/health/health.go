@@ -32,6 +32,9 @@ const (
 
 var all = []v1.CheckName{Nodes, ControlPlane, SystemPods, Machines, Services, VersionDrift, Channel, Certificates}
 
+// Interval is the time between the updater's own runs.
+const Interval = 15 * time.Minute
+
 const (
 	timeout = 2 * time.Minute
 	// startGrace is how long a pod or a node may take to start.

@@ -83,11 +83,7 @@ func window(p *preflight.Plan) string {
 func pools(all []preflight.Pool) string {
 	var lines []string
 	for _, p := range all {
-		if p.Strategy == v1.StrategyRollingUpdate {
-			lines = append(lines, fmt.Sprintf("%s: its %d nodes are replaced, with at most %d more and %d unavailable", p.Name, p.Nodes, p.MaxSurge, p.MaxUnavailable))
-		} else {
-			lines = append(lines, fmt.Sprintf("%s: %d of its %d nodes at a time", p.Name, p.MaxUnavailable, p.Nodes))
-		}
+		lines = append(lines, p.Name+": "+p.Pace())
 	}
 	return strings.Join(append(lines, "Pools go side by side, after the control planes. Nodes in no pool go one at a time"), "\n")
 }

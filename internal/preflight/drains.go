@@ -23,6 +23,14 @@ type Pool struct {
 	MaxSurge int             `json:"maxSurge,omitempty"`
 }
 
+// Pace says that in words.
+func (p Pool) Pace() string {
+	if p.Strategy == v1.StrategyRollingUpdate {
+		return fmt.Sprintf("its %d nodes are replaced, with at most %d more and %d unavailable", p.Nodes, p.MaxSurge, p.MaxUnavailable)
+	}
+	return fmt.Sprintf("%d of its %d nodes at a time", p.MaxUnavailable, p.Nodes)
+}
+
 func describePool(pool *budget.Pool) Pool {
 	p, spec := Pool{Name: pool.Name, Nodes: len(pool.Nodes), MaxUnavailable: pool.Max}, pool.Object.Spec
 	if spec.Strategy == v1.StrategyRollingUpdate {

@@ -116,7 +116,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	r.History = r.History[:min(len(r.History), maxHistory)]
 	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutChosen = nil, nil, "", false, nil, false
 	r.PreparedUpTo, r.Replace = metav1.Time{}, nil
-	for _, name := range []v1.StageName{v1.StageUpdater, v1.StageRemoveServices, v1.StageNodeConfig, v1.StageKubernetes, v1.StageServices} {
+	for _, name := range v1.StageNames() {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}
 }

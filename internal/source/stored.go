@@ -24,7 +24,8 @@ import (
 // The ConfigMap holds a copy of what the latest good poll has verified, for those who cannot reach the mirror.
 // Nothing is ever installed from it.
 const (
-	storedName = "shturval-update-catalog"
+	// StoredName is its name.
+	StoredName = "shturval-update-catalog"
 	storedRoom = 900 << 10 // A ConfigMap holds 1 MiB.
 	maxStored  = 64 << 20
 
@@ -38,7 +39,7 @@ func releaseKey(version string) string { return "release-" + version + ".json.gz
 func (s *Source) Store(ctx context.Context, versions *versionmap.Map, installed string, offers []channel.Offer, now time.Time) (map[string]metav1.Time, error) {
 	current := s.packRelease(ctx, installed)
 	first := map[string]metav1.Time{}
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: storedName}}
+	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: StoredName}}
 	_, err := controllerutil.CreateOrUpdate(ctx, s.client, cm, func() error {
 		if current == nil {
 			current = cm.BinaryData[releaseKey(installed)] // A mirror may have pruned it since.
@@ -60,7 +61,7 @@ func (s *Source) Store(ctx context.Context, versions *versionmap.Map, installed 
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("write ConfigMap %s: %w", storedName, err)
+		return nil, fmt.Errorf("write ConfigMap %s: %w", StoredName, err)
 	}
 	return first, nil
 }
@@ -113,16 +114,21 @@ type Stored struct {
 // ReadStored fails if no poll has succeeded yet.
 func ReadStored(ctx context.Context, c client.Reader) (*Stored, error) {
 	cm := &corev1.ConfigMap{}
-	if err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: storedName}, cm); err != nil {
+	if err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: StoredName}, cm); err != nil {
 		return nil, err
 	}
+	return ParseStored(cm)
+}
+
+// ParseStored is for the ConfigMap of a watch.
+func ParseStored(cm *corev1.ConfigMap) (*Stored, error) {
 	s := &Stored{files: cm.BinaryData}
 	data, err := s.read(mapKey)
 	if err == nil {
 		s.Map, err = versionmap.Decode(data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the map in ConfigMap %s: %w", storedName, err)
+		return nil, fmt.Errorf("read the map in ConfigMap %s: %w", StoredName, err)
 	}
 	return s, nil
 }

@@ -33,7 +33,7 @@ func TestClusterAPICyclesKeepToTheirLimits(t *testing.T) {
 	film, release := f.record(), f.rig.HoldTeardown()
 	f.rig.SetTeardown(2 * time.Second)
 	f.contains(f.sh("stm pool cycle surge --template large 2>&1"), "label team=payments on "+before["surge"][0], "0 of 10 nodes done", "--wait")
-	f.sh("stm pool cycle gap --max-surge 0 --max-unavailable 1")
+	f.cycleFromDashboard("gap")
 	f.patchPool("both", `{"maxSurge":"25%","maxUnavailable":"25%","cycle":{"id":"1","template":"large"}}`)
 	for _, pool := range []string{"surge", "gap", "both"} {
 		f.awaitCycle(pool, v1.CycleRunning, "a deletion: machine "+pool)
@@ -154,4 +154,19 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	f.load("2.15.0")
 	f.ask("2.15.0")
 	f.equal("floor", f.awaitUpdate(v1.PhaseBlocked, v1.ReasonManagedByTopology, "spec.topology").Status.Floor, "2.14.0")
+}
+
+// cycleFromDashboard sends what the dialog "Cycle nodes" does, for no surge and one node unavailable.
+func (f fleet) cycleFromDashboard(pool string) {
+	address, stop, err := f.Dashboard(f.t.Context())
+	f.must(err)
+	defer stop()
+	origin, _, _ := strings.Cut(address, "/?")
+	curl := fmt.Sprintf("curl -sSf --noproxy '*' -b %[1]s/jar -c %[1]s/jar -H 'Origin: %s'", f.t.TempDir(), origin)
+	root := f.sh("%s -o /dev/null -w '%%{redirect_url}' '%s'", curl, address)
+	query := "?context=" + f.sh("kubectl config current-context") + "&pool=" + pool
+	f.contains(f.sh("%s '%scycle-preview%s&maxSurge=25%%25&maxUnavailable=11%%25'", curl, root, query), `"most">13<`, `"fewest">8<`, "from template "+pool+"-1")
+	f.contains(f.sh("%s '%scycle-preview%s&maxSurge=0'", curl, root, query), "both 0")
+	f.sh("%s -d 'maxSurge=0&maxUnavailable=1' '%sstart-cycle%s'", curl, root, query)
+	f.awaitOutput("1", fmt.Sprintf("%s '%scluster%s' | grep -c 'Cycle running.*waiting for a deletion: machine %s'", curl, root, query, pool))
 }

@@ -484,6 +484,33 @@ spec:
                   While it is above currentVersion, the hop to it is unfinished.
                 maxLength: 128
                 type: string
+              health:
+                description: health sums up the latest periodic health checks. "stm
+                  diagnose" shows their problems.
+                properties:
+                  failed:
+                    description: failed names the checks that have found a problem.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  time:
+                    description: time is when they ran.
+                    format: date-time
+                    type: string
+                  unknown:
+                    description: unknown names those that could not look everywhere.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - time
+                type: object
               history:
                 description: history lists the latest hops, newest first.
                 items:

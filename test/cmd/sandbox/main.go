@@ -21,7 +21,11 @@ const instructions = `
 The sandbox is on platform 2.14.0 and Kubernetes 1.33.4.
 %s
 
-In another terminal:
+The dashboard is at
+
+  %s
+
+Or, in another terminal:
 
   . %s
   %s
@@ -66,7 +70,12 @@ func run(ctx context.Context, dir string) (err error) {
 	if err := writeEnv(env, s, bundles); err != nil {
 		return err
 	}
-	fmt.Printf(instructions, sandbox.Disclaimer, quote(env),
+	address, stop, err := s.Dashboard(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	fmt.Printf(instructions, sandbox.Disclaimer, address, quote(env),
 		sandbox.LoadCommand, sandbox.RefreshCommand, sandbox.StartCommand, filepath.Join(dir, "pods"))
 	<-ctx.Done()
 	return os.Remove(env)

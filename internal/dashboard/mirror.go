@@ -1,0 +1,151 @@
+package dashboard
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	pageSize = 500
+	// retryAway is short, as an update restarts the API server. An informer's backoff would grow to half a minute meanwhile.
+	retryAway    = 500 * time.Millisecond
+	retryRefused = 3 * time.Second
+)
+
+// mirror keeps what a page needs of each object of one kind. While the cluster is away, it keeps what it last saw.
+type mirror[V any] struct {
+	mu     sync.Mutex
+	items  map[string]V
+	err    error
+	sorted []V
+}
+
+// snapshot is a mirror at one moment. Its items are sorted by name, and must not be changed.
+type snapshot[V any] struct {
+	items  []V
+	loaded bool
+	err    error
+}
+
+func (m *mirror[V]) snapshot() snapshot[V] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.sorted == nil {
+		for _, name := range slices.Sorted(maps.Keys(m.items)) {
+			m.sorted = append(m.sorted, m.items[name])
+		}
+	}
+	return snapshot[V]{m.sorted, m.items != nil, m.err}
+}
+
+// one is for a mirror of a single object. It returns the zero value if there is none.
+func (s snapshot[V]) one() (item V) {
+	if len(s.items) > 0 {
+		return s.items[0]
+	}
+	return item
+}
+
+func (m *mirror[V]) change(do func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	do()
+	m.sorted = nil
+}
+
+// feed says what a mirror watches, and what it keeps of each object.
+type feed[O client.Object, V any] struct {
+	into    *mirror[V]
+	list    client.ObjectList
+	options []client.ListOption
+	keep    func(O) V
+}
+
+func follow[O client.Object, V any](into *mirror[V], list client.ObjectList, options []client.ListOption, keep func(O) V) task {
+	return feed[O, V]{into, list, slices.Clip(options), keep}.run
+}
+
+func whole[O client.Object](object O) O {
+	object.SetManagedFields(nil)
+	return object
+}
+
+// run forgets everything when it ends, as that would pass for current when it next starts.
+func (f feed[O, V]) run(ctx context.Context, c client.WithWatch) {
+	for ctx.Err() == nil {
+		revision, err := f.load(ctx, c)
+		for err == nil && ctx.Err() == nil {
+			revision, err = f.watch(ctx, c, revision)
+		}
+		if apierrors.IsResourceExpired(err) {
+			continue
+		}
+		f.into.change(func() { f.into.err = err })
+		pause := retryAway
+		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
+			pause = retryRefused
+		}
+		sleep(ctx, pause)
+	}
+	f.into.change(func() { f.into.items, f.into.err = nil, nil })
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func (f feed[O, V]) load(ctx context.Context, c client.Reader) (revision string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	items := map[string]V{}
+	for token, more := "", true; more; more = token != "" {
+		page := f.list.DeepCopyObject().(client.ObjectList)
+		if err := c.List(ctx, page, append(f.options, client.Limit(pageSize), client.Continue(token))...); err != nil {
+			return "", err
+		}
+		token, revision = page.GetContinue(), page.GetResourceVersion()
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			items[item.(O).GetName()] = f.keep(item.(O))
+			return nil
+		})
+	}
+	f.into.change(func() { f.into.items, f.into.err = items, nil })
+	return revision, err
+}
+
+// watch returns the revision to go on from, when the API server ends it.
+func (f feed[O, V]) watch(ctx context.Context, c client.WithWatch, revision string) (string, error) {
+	changes, err := c.Watch(ctx, f.list, append(f.options, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: revision, AllowWatchBookmarks: true}})...)
+	if err != nil {
+		return "", err
+	}
+	defer changes.Stop()
+	for event := range changes.ResultChan() {
+		object, ok := event.Object.(O)
+		if !ok {
+			return "", apierrors.FromObject(event.Object)
+		}
+		if revision = object.GetResourceVersion(); event.Type == watch.Deleted {
+			f.into.change(func() { delete(f.into.items, object.GetName()) })
+		} else if event.Type != watch.Bookmark {
+			kept := f.keep(object)
+			f.into.change(func() { f.into.items[object.GetName()] = kept })
+		}
+	}
+	// client-go answers a connection that breaks at once with a watch that is empty.
+	sleep(ctx, retryAway/5)
+	return revision, nil
+}

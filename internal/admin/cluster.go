@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +67,16 @@ func Connect(config *rest.Config) (Cluster, error) {
 	return Cluster{Client: c, Config: config}, err
 }
 
+// Address is the API server's, without a login that the kubeconfig may have put into it.
+func (c Cluster) Address() string {
+	address, err := url.Parse(c.Config.Host)
+	if err != nil || address.User == nil {
+		return c.Config.Host
+	}
+	address.User = nil
+	return address.String()
+}
+
 // Watcher returns a client whose requests have no time limit.
 func (c Cluster) Watcher() (client.WithWatch, error) {
 	config := rest.CopyConfig(c.Config)
@@ -102,7 +113,7 @@ func (c Cluster) get(ctx context.Context, kind string, object client.Object) err
 func (c Cluster) Explain(kind string, err error) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the cluster at %s has no %s; install the shturval-update chart or, if it is installed, see: kubectl -n %s logs deployment/%s",
-			c.Config.Host, kind, v1.Namespace, v1.Name)
+			c.Address(), kind, v1.Namespace, v1.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("read the %s: %w", kind, err)

@@ -138,7 +138,7 @@ func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name stri
 	}
 	t, err := resolve(api, fleet, pools[i])
 	if err != nil || t.Owner == nil {
-		return p, cmp.Or(err, errors.New("the pool has no machine left to replace"))
+		return p, err
 	}
 	clientset, err := kubernetes.NewForConfig(c.Config)
 	if err != nil {

@@ -64,7 +64,7 @@ func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, version string
 	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan); plan.Blocked {
 		return fmt.Errorf("%w, so nothing was changed", errBlocked)
 	}
-	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Config.Host, version), "nothing was changed")
+	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), version), "nothing was changed")
 }
 
 func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {

@@ -22,9 +22,8 @@ type clusterPage struct {
 	Graph  *graph
 	Pools  []poolCard
 	Events []event
-	// NodesErr and EventsErr say what the user may not see.
-	NodesErr, EventsErr string
-	NodesLoaded         bool
+	// NodesGap and EventsGap say why those are missing, or not current.
+	NodesGap, EventsGap badge
 	Filter              string
 }
 
@@ -42,22 +41,28 @@ func (s *Server) cluster(at *site, filter string) clusterPage {
 		return page
 	}
 	at.details.renew()
+	s.watchManagement()
 	nodes, work, pools, events := at.nodes.snapshot(), at.work.snapshot(), at.pools.snapshot(), at.events.snapshot()
 	page.Stages, page.Graph = stages(page.Update.Status), at.drawMap(page.summary)
-	page.Pools, page.NodesLoaded = poolCards(page.Update, nodes.items, work.items, pools.items, filter), nodes.loaded
-	page.NodesErr, page.EventsErr = refusal(nodes.err, work.err, pools.err), refusal(events.err)
+	page.NodesGap, page.EventsGap = cmp.Or(gap(nodes, page.Trouble), gap(pools, page.Trouble), gap(work, page.Trouble)), gap(events, page.Trouble)
+	if pools.loaded || pools.err != nil {
+		page.Pools = poolCards(page.Update, nodes.items, work.items, pools.items, filter)
+	}
 	page.Events = slices.DeleteFunc(slices.Clone(events.items), func(e event) bool { return !e.listed })
 	slices.SortStableFunc(page.Events, func(a, b event) int { return b.Time.Compare(a.Time) })
 	page.Events = page.Events[:min(len(page.Events), listedEvents)]
 	return page
 }
 
-// refusal words the first error that the head of the page does not explain.
-func refusal(errs ...error) string {
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !away(err) }); i >= 0 {
-		return explain(errs[i])
+// gap says why a list is missing or not current, unless the head of the page does. An empty list would pass for none.
+func gap[V any](s snapshot[V], trouble badge) badge {
+	switch {
+	case s.err != nil && (!away(s.err) || trouble.Text == ""):
+		return badge{Tone: "bad", Text: explain(s.err)}
+	case !s.loaded:
+		return badge{Tone: "quiet", Text: "Not read yet"}
 	}
-	return ""
+	return badge{}
 }
 
 // stages are those of the running or the latest hop. Those of a hop that is over would pass for the progress of an update that has yet to begin.

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -16,15 +17,21 @@ type managePage struct {
 	summary
 	Offers       []v1.AvailableVersion
 	Schedules    []v1.ShturvalUpdateSchedule
-	SchedulesErr string
+	SchedulesGap badge
+}
+
+// OutsideWindow is true if the update is a schedule's, whose window is closed.
+func (p managePage) OutsideWindow() bool {
+	target := p.Update.Status.Target
+	return target != nil && slices.ContainsFunc(p.Schedules, func(s v1.ShturvalUpdateSchedule) bool { return s.Name == target.Schedule && !s.Status.WindowOpen })
 }
 
 // showManage writes the dialog, or one of its parts that change.
 func (s *Server) showManage(w http.ResponseWriter, r *http.Request, at *site) {
 	at.details.renew()
 	schedules := at.schedules.snapshot()
-	page := managePage{summary: s.summarize(at), Schedules: schedules.items, SchedulesErr: refusal(schedules.err)}
-	if page.Update == nil {
+	page := managePage{summary: s.summarize(at), Schedules: schedules.items}
+	if page.SchedulesGap = gap(schedules, page.Trouble); page.Update == nil {
 		http.Error(w, page.Trouble.Text+". "+page.Trouble.Detail, http.StatusBadGateway)
 		return
 	}
@@ -75,6 +82,13 @@ func (s *Server) showPlan(w http.ResponseWriter, r *http.Request, at *site) {
 	}
 	page.Warning = s.pastManagement(at, start.Version)
 	write(w, "plan", page)
+}
+
+// watchManagement has the management cluster's version at hand when a plan asks for it.
+func (s *Server) watchManagement() {
+	if management := s.site(s.Management); management != nil {
+		management.summary.renew()
+	}
 }
 
 func (s *Server) pastManagement(at *site, version string) string {

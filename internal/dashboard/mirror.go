@@ -15,19 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const (
-	pageSize = 500
-	// retryAway is short, as an update restarts the API server. An informer's backoff would grow to half a minute meanwhile.
-	retryAway    = 500 * time.Millisecond
-	retryRefused = 3 * time.Second
-)
+const pageSize = 500
 
 // mirror keeps what a page needs of each object of one kind. While the cluster is away, it keeps what it last saw.
 type mirror[V any] struct {
-	mu     sync.Mutex
-	items  map[string]V
-	err    error
-	sorted []V
+	mu    sync.Mutex
+	items map[string]V
+	err   error
+	// failing is when the errors began.
+	failing time.Time
+	sorted  []V
 }
 
 // snapshot is a mirror at one moment. Its items are sorted by name, and must not be changed.
@@ -35,6 +32,8 @@ type snapshot[V any] struct {
 	items  []V
 	loaded bool
 	err    error
+	// failingFor is how long the errors have lasted.
+	failingFor time.Duration
 }
 
 func (m *mirror[V]) snapshot() snapshot[V] {
@@ -45,7 +44,11 @@ func (m *mirror[V]) snapshot() snapshot[V] {
 			m.sorted = append(m.sorted, m.items[name])
 		}
 	}
-	return snapshot[V]{m.sorted, m.items != nil, m.err}
+	s := snapshot[V]{items: m.sorted, loaded: m.items != nil, err: m.err}
+	if m.err != nil {
+		s.failingFor = time.Since(m.failing)
+	}
+	return s
 }
 
 // one is for a mirror of a single object. It returns the zero value if there is none.
@@ -61,6 +64,17 @@ func (m *mirror[V]) change(do func()) {
 	defer m.mu.Unlock()
 	do()
 	m.sorted = nil
+}
+
+// fail notes an error, and returns how long the errors have lasted.
+func (m *mirror[V]) fail(err error) (lasted time.Duration) {
+	m.change(func() {
+		if m.err == nil {
+			m.failing = time.Now()
+		}
+		m.err, lasted = err, time.Since(m.failing)
+	})
+	return lasted
 }
 
 // feed says what a mirror watches, and what it keeps of each object.
@@ -81,21 +95,15 @@ func whole[O client.Object](object O) O {
 }
 
 // run forgets everything when it ends, as that would pass for current when it next starts.
-func (f feed[O, V]) run(ctx context.Context, c client.WithWatch) {
+func (f feed[O, V]) run(ctx context.Context, at *site) {
 	for ctx.Err() == nil {
-		revision, err := f.load(ctx, c)
+		revision, err := f.load(ctx, at.watcher)
 		for err == nil && ctx.Err() == nil {
-			revision, err = f.watch(ctx, c, revision)
+			revision, err = f.watch(ctx, at.watcher, revision)
 		}
-		if apierrors.IsResourceExpired(err) {
-			continue
+		if !apierrors.IsResourceExpired(err) {
+			sleep(ctx, at.retryAfter(err, f.into.fail(err)))
 		}
-		f.into.change(func() { f.into.err = err })
-		pause := retryAway
-		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
-			pause = retryRefused
-		}
-		sleep(ctx, pause)
 	}
 	f.into.change(func() { f.into.items, f.into.err = nil, nil })
 }
@@ -146,6 +154,6 @@ func (f feed[O, V]) watch(ctx context.Context, c client.WithWatch, revision stri
 		}
 	}
 	// client-go answers a connection that breaks at once with a watch that is empty.
-	sleep(ctx, retryAway/5)
+	sleep(ctx, retrySoon/5)
 	return revision, nil
 }

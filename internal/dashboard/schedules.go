@@ -25,7 +25,7 @@ func (at *site) existing(name string) (v1.ShturvalUpdateSchedule, error) {
 	} else if i := slices.IndexFunc(all, func(s v1.ShturvalUpdateSchedule) bool { return s.Name == name }); i >= 0 {
 		return all[i], nil
 	}
-	return v1.ShturvalUpdateSchedule{}, errors.New("this schedule has been deleted")
+	return v1.ShturvalUpdateSchedule{}, errors.New("this schedule is deleted, or cannot be read now")
 }
 
 func showScheduleForm(w http.ResponseWriter, r *http.Request, at *site) {

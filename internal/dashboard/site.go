@@ -24,12 +24,17 @@ const (
 	// The probe notices a cluster that has gone silent, which a watch does not.
 	probeEvery   = 5 * time.Second
 	probeTimeout = 5 * time.Second
+
+	retrySoon, retryRefused, retryLate = 500 * time.Millisecond, 3 * time.Second, 30 * time.Second
+	// restartLimit is how long an update may usually take an API server away.
+	restartLimit = 5 * time.Minute
 )
 
 // site is one cluster. Each has its own watches, so none slows another.
 type site struct {
 	name string
 	admin.Cluster
+	watcher client.WithWatch
 	// err says why the context cannot be used at all.
 	err error
 
@@ -51,12 +56,11 @@ type site struct {
 
 func newSite(ctx context.Context, c Context) *site {
 	at := &site{name: c.Name, err: c.Err}
-	var watcher client.WithWatch
 	if at.err == nil {
 		at.Cluster, at.err = admin.Connect(c.Config)
 	}
 	if at.err == nil {
-		watcher, at.err = at.Watcher()
+		at.watcher, at.err = at.Watcher()
 	}
 	if at.err != nil {
 		return at
@@ -65,13 +69,13 @@ func newSite(ctx context.Context, c Context) *site {
 	named := func(name string) []client.ListOption {
 		return []client.ListOption{client.InNamespace(v1.Namespace), client.MatchingFields{"metadata.name": name}}
 	}
-	at.summary = lease{life: ctx, client: watcher, tasks: []task{
-		at.probe,
+	at.summary = lease{life: ctx, site: at, tasks: []task{
+		probe,
 		follow(&at.update, &v1.ShturvalUpdateList{}, named(v1.Name), whole),
 		follow(&at.channel, &v1.ShturvalUpdateChannelList{}, named(v1.Name), whole),
 		follow(&at.versions, &corev1.ConfigMapList{}, named(source.StoredName), versionsOf),
 	}}
-	at.details = lease{life: ctx, client: watcher, tasks: []task{
+	at.details = lease{life: ctx, site: at, tasks: []task{
 		follow(&at.nodes, &corev1.NodeList{}, nil, kubeadm.Describe),
 		follow(&at.work, &v1.ShturvalNodeOperationList{}, ours, value),
 		follow(&at.pools, &v1.ShturvalNodePoolList{}, ours, value),
@@ -97,33 +101,50 @@ func versionsOf(cm *corev1.ConfigMap) *versionmap.Map {
 	return stored.Map
 }
 
+// retryAfter stays short while an update restarts the API server. Otherwise it grows, as each try may run a login program.
+func (at *site) retryAfter(err error, failingFor time.Duration) time.Duration {
+	switch {
+	case !away(err):
+		return min(max(failingFor/2, retryRefused), retryLate)
+	case restarting(at.update.snapshot().one(), failingFor):
+		return retrySoon
+	}
+	return min(max(failingFor/2, retrySoon), retryLate)
+}
+
+func restarting(u *v1.ShturvalUpdate, failingFor time.Duration) bool {
+	return u != nil && u.Status.Phase == v1.PhaseUpdating && failingFor < restartLimit
+}
+
 // probe keeps the API server's version.
-func (at *site) probe(ctx context.Context, _ client.WithWatch) {
+func probe(ctx context.Context, at *site) {
 	config := rest.CopyConfig(at.Config)
 	config.Timeout = probeTimeout
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	for err == nil && ctx.Err() == nil {
 		info, err := server.ServerVersion()
-		at.server.change(func() {
-			if at.server.err = err; err == nil {
-				at.server.items = map[string]string{"": info.GitVersion}
-			}
-		})
-		// While the watch is down, the server may be coming back on another version.
-		for waited := time.Duration(0); waited == 0 || waited < probeEvery && err == nil && !away(at.update.snapshot().err); waited += retryAway {
-			sleep(ctx, retryAway)
+		if err != nil {
+			sleep(ctx, at.retryAfter(err, at.server.fail(err)))
+			continue
+		}
+		at.server.change(func() { at.server.items, at.server.err = map[string]string{"": info.GitVersion}, nil })
+		// An update brings the server back on another version.
+		if restarting(at.update.snapshot().one(), 0) {
+			sleep(ctx, retrySoon)
+		} else {
+			sleep(ctx, probeEvery)
 		}
 	}
 	at.server.change(func() { at.server.items, at.server.err = nil, err })
 }
 
-type task func(context.Context, client.WithWatch)
+type task func(context.Context, *site)
 
 // lease runs its tasks for as long as a page keeps asking.
 type lease struct {
-	life   context.Context
-	client client.WithWatch
-	tasks  []task
+	life  context.Context
+	site  *site
+	tasks []task
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -144,7 +165,7 @@ func (l *lease) renew() {
 		defer l.running.Unlock()
 		var group sync.WaitGroup
 		for _, task := range l.tasks {
-			group.Go(func() { task(ctx, l.client) })
+			group.Go(func() { task(ctx, l.site) })
 		}
 		group.Wait()
 	}()

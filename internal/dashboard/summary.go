@@ -42,7 +42,7 @@ func (s *Server) summarize(at *site) summary {
 		Trouble: trouble(at.err, server, update), Update: update.one(), Channel: channel.one(), Versions: versions.one(),
 	}
 	if at.err == nil {
-		row.Host = at.Config.Host
+		row.Host = at.Address()
 	}
 	if u := row.Update; u != nil {
 		row.Phase, row.Offer, row.Support, row.Health = phase(u), offer(u, channel), support(u, versions), healthOf(u)
@@ -54,7 +54,7 @@ func trouble(unusable error, server snapshot[string], update snapshot[*v1.Shturv
 	switch u, err := update.one(), cmp.Or(update.err, server.err); {
 	case unusable != nil:
 		return badge{"bad", "Not usable", explain(unusable)}
-	case away(err) && u != nil && u.Status.Phase == v1.PhaseUpdating:
+	case away(err) && restarting(u, max(update.failingFor, server.failingFor)):
 		return badge{"warn", "Reconnecting", "No answer from the API server, as is usual while it is upgraded"}
 	case away(err):
 		if request, ok := errors.AsType[*url.Error](err); ok && request.Timeout() {
@@ -96,7 +96,7 @@ func phase(u *v1.ShturvalUpdate) badge {
 func offer(u *v1.ShturvalUpdate, channel snapshot[*v1.ShturvalUpdateChannel]) badge {
 	ch := channel.one()
 	switch {
-	case ch == nil && channel.err != nil:
+	case channel.err != nil && (ch == nil || !away(channel.err)):
 		return badge{"warn", "Unknown", explain(channel.err)}
 	case ch == nil && channel.loaded:
 		return badge{"warn", "No channel", "The updater creates it again in a moment"}
@@ -104,6 +104,8 @@ func offer(u *v1.ShturvalUpdate, channel snapshot[*v1.ShturvalUpdateChannel]) ba
 		return badge{"quiet", "Polling", "The channel has not answered yet"}
 	}
 	switch outcome := report.Of(ch.Status.Conditions); {
+	case health.SyncOverdue(ch, time.Now()):
+		return badge{"warn", "Poll overdue", "The channel has missed its poll; see whether the updater runs"}
 	case outcome.Reason == v1.ReasonUpToDate:
 		return badge{"quiet", "No Updates", ""}
 	case outcome.Reason == v1.ReasonUpdatesAvailable && len(ch.Status.Available) > 0:
@@ -158,7 +160,7 @@ func (s *Server) overview() (o overview) {
 	for _, at := range s.sites {
 		row := s.summarize(at)
 		o.Clusters = append(o.Clusters, row)
-		if row.Phase.Tone == "busy" {
+		if row.Phase.Tone == "busy" && row.Trouble.Tone != "bad" {
 			o.Updating++
 		} else if row.Offer.Tone == "new" {
 			o.Offered++

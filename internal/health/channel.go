@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -46,13 +48,22 @@ func judgeOutcome(ch *v1.ShturvalUpdateChannel) (found finding.List) {
 	return found
 }
 
-func judgeSync(ch *v1.ShturvalUpdateChannel, now time.Time) (found finding.List) {
-	due := ch.Status.NextSyncTime
+// syncDue is nil if no poll is.
+func syncDue(ch *v1.ShturvalUpdateChannel) *metav1.Time {
 	if len(ch.Status.Conditions) == 0 {
-		due = &ch.CreationTimestamp
+		return &ch.CreationTimestamp
 	}
-	if due != nil && !ch.Spec.Suspend && now.Sub(due.Time) > syncGrace {
-		found.Add(Channel, "SyncOverdue", theChannel, "a poll was due at "+stamp(due.Time), "check that the updater runs: "+updaterLog)
+	return ch.Status.NextSyncTime
+}
+
+// SyncOverdue is true if the channel's status is too old to go by.
+func SyncOverdue(ch *v1.ShturvalUpdateChannel, now time.Time) bool {
+	return syncDue(ch) != nil && !ch.Spec.Suspend && now.Sub(syncDue(ch).Time) > syncGrace
+}
+
+func judgeSync(ch *v1.ShturvalUpdateChannel, now time.Time) (found finding.List) {
+	if SyncOverdue(ch, now) {
+		found.Add(Channel, "SyncOverdue", theChannel, "a poll was due at "+stamp(syncDue(ch).Time), "check that the updater runs: "+updaterLog)
 	}
 	return found
 }

@@ -108,6 +108,7 @@ func TestClusterAPIUpdateCycleAndRepairAtOnce(t *testing.T) {
 	f.awaitCycle("web", v1.CycleRunning, "no such image")
 	f.awaitOutput("2", "kubectl -n shturval-update-system get nodeoperation | grep -c 'metal-.*UpdatingKubelet'")
 	f.awaitOutput("2 v1.34.3", kubelets+" -l pool=batch | sort | uniq -c | xargs")
+	f.awaitOutput("", "kubectl -n shturval-update-system get nodeoperation -o name | grep batch- || true")
 	film, busy := f.record(), f.sh("kubectl -n shturval-update-system get nodeoperation | grep -m1 -o '^metal-[^ ]*'")
 	idle := f.sh("kubectl get nodes -l pool=metal --field-selector spec.unschedulable=false -o 'jsonpath={.items[0].metadata.name}'")
 	f.setReady(busy, false)

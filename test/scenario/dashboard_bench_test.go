@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +61,7 @@ done | $k create -f -`, stm, tools.Bin(), server.Kubeconfig, programs.Root(), po
 	}
 	const poll = `await fetch(document.querySelector("[data-live]").dataset.live).then(r => r.text())`
 	measure("ms/first-list", func() {
-		tab.eval("location = %q", address)
+		tab.do(chromedp.Navigate(address))
 		tab.finds(fmt.Sprint(clusters), `document.querySelectorAll("#clusters .badge.good").length`)
 	})
 	measure("ms/list-poll", func() { tab.eval(poll) })

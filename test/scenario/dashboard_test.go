@@ -175,6 +175,7 @@ func TestDashboardSchedulesAndPauses(t *testing.T) {
 	c.equal("ignoreWindowFor", c.awaitUpdate(v1.PhaseUpdating, v1.ReasonProgressing).Spec.IgnoreWindowFor, "2.15.0")
 	b.press("Pause")
 	c.awaitUpdate(v1.PhasePaused, v1.ReasonPaused)
+	b.sees("#controls button.primary", "Continue")
 	b.press("Cancel the update")
 	b.press("End the update to 2.15.0")
 	b.sees("#phase", "Cancelled")

@@ -19,11 +19,24 @@ function paragraph(className, text) {
   return Object.assign(document.createElement("p"), { className, textContent: text });
 }
 
-// fetchPart gives a refusal as text, never as markup.
+// refusal gives an error as text, never as markup.
+function refusal(text) {
+  const part = new DocumentFragment();
+  part.append(paragraph("notice bad", text));
+  return part;
+}
+
 async function fetchPart(url, signal) {
   const response = await fetch(url, { signal });
   const text = await response.text();
-  return response.ok ? parse(text) : paragraph("notice bad", text);
+  return response.ok ? parse(text) : refusal(text);
+}
+
+// offline is said inside the dialog too, which hides the page.
+function offline(away) {
+  byId("offline").hidden = !away;
+  byId("dialog").querySelector(":scope > .offline")?.remove();
+  if (away) byId("dialog").firstElementChild?.after(paragraph("notice bad offline", byId("offline").textContent));
 }
 
 const keyOf = (node) => node.nodeName + " " + (node.dataset?.key ?? node.id ?? "");
@@ -77,13 +90,13 @@ async function refresh(element) {
   try {
     const response = await fetch(url, { signal: only(element) });
     const html = await response.text();
-    byId("offline").hidden = response.status !== 401;
-    if (response.ok && html !== shown.get(element)) {
+    offline(response.status === 401);
+    if (response.status !== 401 && html !== shown.get(element)) {
       shown.set(element, html);
-      morph(element, parse(html));
+      morph(element, response.ok ? parse(html) : refusal(html));
     }
   } catch (error) {
-    if (error.name !== "AbortError") byId("offline").hidden = false;
+    if (error.name !== "AbortError") offline(true);
   }
 }
 
@@ -106,25 +119,24 @@ function chooseVersion() {
   if (newest || byId("plan").hasChildNodes()) preview(form, 0);
 }
 
-// preview takes the old result away at once where that holds the button, so that nothing is started on it.
+// preview holds the form's button until its result is on the screen, so that nothing starts unwarned.
 async function preview(form, delay) {
   const target = byId(form.dataset.into);
   const signal = only(target);
   const query = new URLSearchParams(new FormData(form));
-  if (form.dataset.busy) {
-    target.querySelectorAll("button").forEach((button) => (button.disabled = true));
-    if (!target.hasChildNodes()) target.append(paragraph("plain", form.dataset.busy));
-    target.setAttribute("aria-busy", "true");
-  }
+  if (form.dataset.busy && !target.hasChildNodes()) target.append(paragraph("plain", form.dataset.busy));
+  target.setAttribute("aria-busy", "true");
+  form.querySelectorAll("button.primary").forEach((button) => (button.disabled = true));
   await new Promise((resolve) => setTimeout(resolve, delay));
   try {
     const part = await fetchPart(form.dataset.preview + "&" + query, signal);
     const focused = target.contains(document.activeElement) && document.activeElement.id;
+    form.querySelectorAll("button.primary").forEach((button) => (button.disabled = false));
     target.replaceChildren(part);
     target.removeAttribute("aria-busy");
     if (focused) byId(focused)?.focus();
   } catch (error) {
-    if (error.name !== "AbortError") byId("offline").hidden = false;
+    if (error.name !== "AbortError") offline(true);
   }
 }
 
@@ -136,7 +148,10 @@ async function load(button) {
   } finally {
     button.removeAttribute("aria-busy");
   }
-  if (target instanceof HTMLDialogElement) target.showModal();
+  if (target instanceof HTMLDialogElement) {
+    if (!target.querySelector("header")) target.prepend(byId("refused").content.cloneNode(true));
+    target.showModal();
+  }
   const zone = target.querySelector("[data-local-zone]");
   if (zone) zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
   target.querySelector("#zones")?.append(...Intl.supportedValuesOf("timeZone").map((name) => new Option(name)));
@@ -157,9 +172,14 @@ const afterwards = {
   replan: () => byId("choose") && preview(byId("choose"), 0),
 };
 
+// keepFocus is for a button that its own action has taken away.
+function keepFocus(section) {
+  if (document.activeElement === document.body && section?.isConnected) section.querySelector("button")?.focus();
+}
+
 async function submit(form, button) {
   if (form.hasAttribute("aria-busy")) return;
-  const failure = form.querySelector(".failure");
+  const [failure, section] = [form.querySelector(".failure"), form.closest("section")];
   [form, button].forEach((element) => element?.setAttribute("aria-busy", "true"));
   failure.hidden = true;
   try {
@@ -167,8 +187,11 @@ async function submit(form, button) {
     if (!response.ok) throw new Error(await response.text());
     await refreshAll();
     if (form.isConnected) afterwards[form.dataset.then]?.(form);
+    keepFocus(section);
   } catch (error) {
-    Object.assign(failure, { textContent: error.message, hidden: false }).scrollIntoView({ block: "nearest" });
+    // The dialog may have been closed meanwhile.
+    const place = failure.isConnected ? failure : byId("late");
+    Object.assign(place, { textContent: error.message, hidden: false }).scrollIntoView({ block: "center" });
   } finally {
     [form, button].forEach((element) => element?.removeAttribute("aria-busy"));
   }

@@ -2,7 +2,7 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// RepairAnnotation, set to "true" on a Node or its Machine, asks for one repair.
+// RepairAnnotation asks for one repair, when it is set to "true" on a Node or its Machine.
 const RepairAnnotation = "update.shturval.dev/repair-machine"
 
 // AutoRepair says when a node counts as unhealthy. What a pool leaves out is as in the ShturvalUpdate.

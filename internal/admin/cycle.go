@@ -81,7 +81,7 @@ type CyclePreview struct {
 	// Deferred is true if the cycle belongs to an update that is not running now.
 	Deferred bool `json:"-"`
 	// Unchecked says why the checks are left to the updater, as when the management cluster is out of the user's reach. The numbers then go by the pool's nodes.
-	Unchecked error `json:"-"`
+	Unchecked string `json:"-"`
 }
 
 // PrepareCycle runs the updater's own checks, and changes nothing. An empty request resumes a cycle that has failed.
@@ -113,7 +113,7 @@ func (c Cluster) PrepareCycle(ctx context.Context, pool *v1.ShturvalNodePool, as
 	if errors.As(err, new(*report.Problem)) {
 		return p, err
 	} else if err != nil {
-		p = CyclePreview{Size: pool.Status.Nodes, Unchecked: err}
+		p = CyclePreview{Size: pool.Status.Nodes, Unchecked: err.Error()}
 		p.MaxSurge, p.MaxUnavailable = cycle.Limits(cmp.Or(ask.MaxSurge, pool.Spec.MaxSurge), cmp.Or(ask.MaxUnavailable, pool.Spec.MaxUnavailable), p.Size)
 	}
 	p.Request, p.Deferred = ask, owed && (u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseBlocked)

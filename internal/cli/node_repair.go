@@ -105,15 +105,17 @@ func (c cluster) followRepair(cmd *cobra.Command, node string, before []v1.Repai
 	err = wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
 		u, _ := c.ReadUpdate(ctx) // The next look may succeed.
 		s := u.Status.Repairs
-		if i := slices.IndexFunc(s.Recent, ours); i >= 0 {
-			answer = repairAnswer{Repair: &s.Recent[i]}
-		} else if i := slices.IndexFunc(s.Held, func(h v1.HeldRepair) bool { return h.Name == node && h.Requested }); i >= 0 {
-			answer = repairAnswer{Held: &s.Held[i]}
-		} else if answer == (repairAnswer{}) && time.Since(began) > admin.AnswerTimeout {
+		begun, held := slices.IndexFunc(s.Recent, ours), slices.IndexFunc(s.Held, func(h v1.HeldRepair) bool { return h.Name == node && h.Requested })
+		switch unanswered := answer == (repairAnswer{}); {
+		case begun >= 0:
+			answer = repairAnswer{Repair: &s.Recent[begun]}
+		case held >= 0:
+			answer = repairAnswer{Held: &s.Held[held]}
+		case unanswered && time.Since(began) > admin.AnswerTimeout:
 			return false, fmt.Errorf("the node is annotated, but %w", admin.ErrNoAnswer)
-		} else if answer == (repairAnswer{}) {
+		case unanswered:
 			return false, nil
-		} else if answer.Held != nil && u.UID != "" {
+		case answer.Held != nil && u.UID != "":
 			return false, fmt.Errorf("the request is withdrawn, or other work has replaced node %s", node)
 		}
 		done := !toEnd || answer.refused() || answer.Repair != nil && answer.Repair.State != v1.RepairRunning

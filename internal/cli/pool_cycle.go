@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -117,10 +118,10 @@ func (o *cycleOptions) warn(cmd *cobra.Command, warnings []string) {
 }
 
 func previewCycle(cmd *cobra.Command, p admin.CyclePreview, opts *cycleOptions) error {
-	if p.Unchecked != nil && opts.dryRun {
-		return p.Unchecked
-	} else if p.Unchecked != nil {
-		cmd.PrintErrln(statusview.OneLine(fmt.Sprintf("Warning: the request is left to the updater's checks, and its warnings come only then: %v", p.Unchecked)))
+	if p.Unchecked != "" && opts.dryRun {
+		return errors.New(p.Unchecked)
+	} else if p.Unchecked != "" {
+		cmd.PrintErrln(statusview.OneLine("Warning: the request is left to the updater's checks, and its warnings come only then: " + p.Unchecked))
 		return nil
 	}
 	summary := statusview.OneLine(fmt.Sprintf("%s: %d machines from template %s on Kubernetes %s, with at most %d more and %d unavailable",

@@ -24,7 +24,7 @@ import (
 var files embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"link": link, "ago": ago, "span": span, "tone": tone, "words": words, "sentence": sentence, "explain": explain,
+	"link": link, "ago": ago, "span": span, "tone": tone, "words": words, "sentence": sentence,
 	"outcome": report.Of, "join": strings.Join, "inZone": schedule.FormatIn, "short": admin.ShortDuration,
 	"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 }).ParseFS(files, "templates/*.html"))

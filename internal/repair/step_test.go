@@ -58,7 +58,8 @@ func (w *ward) down(since time.Duration, nodes ...int) {
 	}
 }
 
-func (w *ward) ask(i int) { w.nodes[i].Annotations = map[string]string{v1.RepairAnnotation: "true"} }
+// ask and repairing are about the first node.
+func (w *ward) ask() { w.nodes[0].Annotations = map[string]string{v1.RepairAnnotation: "true"} }
 
 func (w *ward) work(i int, reason v1.OperationReason, step v1.Step, since time.Duration) {
 	op := v1.ShturvalNodeOperation{ObjectMeta: metav1.ObjectMeta{Name: w.nodes[i].Name, CreationTimestamp: ago(since)}}
@@ -66,9 +67,9 @@ func (w *ward) work(i int, reason v1.OperationReason, step v1.Step, since time.D
 	w.Operations = append(w.Operations, op)
 }
 
-func (w *ward) repairing(i int, cause string, step v1.Step) {
-	name := w.nodes[i].Name
-	w.work(i, v1.OperationRepair, step, time.Minute)
+func (w *ward) repairing(cause string, step v1.Step) {
+	name := w.nodes[0].Name
+	w.work(0, v1.OperationRepair, step, time.Minute)
 	w.Entries = append(w.Entries, Entry{
 		Repair:     v1.Repair{Machine: name, Node: name, Cause: cause, State: v1.RepairRunning, StartTime: ago(time.Minute)},
 		MachineUID: types.UID(name), NodeUID: types.UID(name), Owner: "MachineDeployment web", Group: "pool web",
@@ -177,7 +178,7 @@ func TestDecisions(t *testing.T) {
 		}, "n0:RepairDisabled"},
 		{"by hand past every limit", 3, func(w *ward) {
 			w.down(0, 0, 1)
-			w.ask(0)
+			w.ask()
 			w.past(v1.RepairCompleted, 0, 0, 0)
 			w.Settings = off
 		}, "n0:Requested"},
@@ -197,24 +198,24 @@ func TestDecisions(t *testing.T) {
 		{"down for the update", 3, func(w *ward) { w.down(long, 0); w.work(0, v1.OperationUpdate, v1.StepUpdatingKubelet, 2*long) }, "n0:NodeBusy"},
 		{"down before the update", 3, func(w *ward) { w.down(long, 0); w.work(0, v1.OperationUpdate, v1.StepUpdatingKubelet, time.Minute) }, "n0:NotReady"},
 		{"by hand after its update has failed", 3, func(w *ward) {
-			w.ask(0)
+			w.ask()
 			w.work(0, v1.OperationUpdate, v1.StepUpdatingKubelet, long)
 			report.Stalled(v1.ReasonHostTaskFailed, "").Set(&w.Operations[0].Status.Conditions, 0, ago(0))
 		}, "n0:Requested"},
 		{"in maintenance, and no part of an outage", 3, func(w *ward) { w.down(long, 0, 1); w.work(0, v1.OperationMaintenance, v1.StepDrained, 2*long) }, "n1:NotReady n0:NodeBusy"},
 		{"no machine", 3, func(w *ward) { w.down(long, 0); w.Machines = w.Machines[1:] }, "n0:NoMachine"},
 		{"no owner", 3, func(w *ward) { w.down(long, 0); w.Machines[0].OwnerReferences = nil }, "n0:NotReplaceable"},
-		{"no machine could be created", 3, func(w *ward) { w.ask(0); w.obstacle = "kubeadm's skew" }, "n0:NotReplaceable"},
+		{"no machine could be created", 3, func(w *ward) { w.ask(); w.obstacle = "kubeadm's skew" }, "n0:NotReplaceable"},
 		{"one control plane of three", 3, func(w *ward) { w.controlPlane(); w.down(long, 0) }, "n0:NotReady"},
-		{"one of two", 2, func(w *ward) { w.controlPlane(); w.ask(0) }, "n0:QuorumAtRisk"},
+		{"one of two", 2, func(w *ward) { w.controlPlane(); w.ask() }, "n0:QuorumAtRisk"},
 		{"beside an unhealthy etcd member", 3, func(w *ward) {
 			w.controlPlane()
-			w.ask(0)
+			w.ask()
 			w.condition(1, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition, metav1.ConditionFalse, 0)
 		}, "n0:QuorumAtRisk"},
-		{"drained and dead", 3, func(w *ward) { w.down(long, 0); w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:true}"},
-		{"drained, which has ended the DiskPressure", 3, func(w *ward) { w.repairing(0, v1.CauseDiskPressure, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:false}"},
-		{"drained, and an outage has begun", 3, func(w *ward) { w.down(long, 0); w.down(0, 1); w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
+		{"drained and dead", 3, func(w *ward) { w.down(long, 0); w.repairing(v1.CauseNotReady, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:true}"},
+		{"drained, which has ended the DiskPressure", 3, func(w *ward) { w.repairing(v1.CauseDiskPressure, v1.StepDrained) }, "delete n0{Drained:true KeepVolumes:false}"},
+		{"drained, and an outage has begun", 3, func(w *ward) { w.down(long, 0); w.down(0, 1); w.repairing(v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
 		{"the last of an outage", 9, func(w *ward) { w.down(long, 0); w.Outages = Outages{"pool web": {}} }, "n0:OutageEnding"},
 		{"its time after an outage", 9, func(w *ward) { w.down(long, 0); w.Outages = Outages{"pool web": ago(10 * time.Minute)} }, "n0:NotReady"},
 		{"a kubelet whose clock is behind", 3, func(w *ward) { w.down(long, 0); w.nodes[0].Tainted = now }, ""},
@@ -223,35 +224,35 @@ func TestDecisions(t *testing.T) {
 			w.condition(0, clusterv1.MachineNodeReadyCondition, metav1.ConditionUnknown, long)
 			w.Machines[0].Status.Conditions[0].Reason = clusterv1.MachineNodeConnectionDownReason
 		}, ""},
-		{"beside a control plane in maintenance", 3, func(w *ward) { w.controlPlane(); w.ask(0); w.work(1, v1.OperationMaintenance, v1.StepDrained, 0) }, "n0:QuorumAtRisk"},
+		{"beside a control plane in maintenance", 3, func(w *ward) { w.controlPlane(); w.ask(); w.work(1, v1.OperationMaintenance, v1.StepDrained, 0) }, "n0:QuorumAtRisk"},
 		{"the Machine is gone, and the node dead", 3, func(w *ward) {
 			w.down(long, 0)
-			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.repairing(v1.CauseNotReady, v1.StepDrained)
 			w.Machines = w.Machines[1:]
 		}, "bury n0"},
-		{"the Machine is gone, and the node Ready", 3, func(w *ward) { w.repairing(0, v1.CauseRequested, v1.StepDrained); w.Machines = w.Machines[1:] }, ""},
+		{"the Machine is gone, and the node Ready", 3, func(w *ward) { w.repairing(v1.CauseRequested, v1.StepDrained); w.Machines = w.Machines[1:] }, ""},
 		{"the Machine is being moved", 3, func(w *ward) {
 			w.down(long, 0)
-			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.repairing(v1.CauseNotReady, v1.StepDrained)
 			w.Machines, w.Cluster.Spec.Paused = w.Machines[1:], new(true)
 		}, ""},
 		{"the Machine is restored", 3, func(w *ward) {
 			w.down(long, 0)
-			w.repairing(0, v1.CauseNotReady, v1.StepDrained)
+			w.repairing(v1.CauseNotReady, v1.StepDrained)
 			w.Machines[0].UID = "restored"
 		}, "n0:CalledOff"},
 		{"recovered after a deletion that failed", 3, func(w *ward) {
-			w.repairing(0, v1.CauseNotReady, v1.StepDeletingMachine)
+			w.repairing(v1.CauseNotReady, v1.StepDeletingMachine)
 			w.Entries[0].GivenUp = ago(long)
 		}, "n0:CalledOff spare n0"},
 		{"recovered while the machines cannot be seen", 3, func(w *ward) {
-			w.repairing(0, v1.CauseNotReady, v1.StepDraining)
+			w.repairing(v1.CauseNotReady, v1.StepDraining)
 			w.Objects, w.Unseen = clusterapi.Objects{}, errors.New("no answer")
 		}, "n0:CalledOff"},
-		{"recovered, with a symptom that is new", 3, func(w *ward) { w.repairing(0, v1.CauseNotReady, v1.StepDrained); w.nodes[0].DiskPressure = now }, "n0:CalledOff"},
-		{"recovered meanwhile", 3, func(w *ward) { w.repairing(0, v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
-		{"turned off meanwhile", 3, func(w *ward) { w.down(long, 0); w.repairing(0, v1.CauseNotReady, v1.StepDraining); w.Settings = off }, "n0:CalledOff"},
-		{"waiting for the room that a dead node takes", 9, func(w *ward) { w.ask(0); w.repairing(0, v1.CauseRequested, v1.StepPending); w.down(long, 1) }, "n1:NotReady n0:CalledOff"},
+		{"recovered, with a symptom that is new", 3, func(w *ward) { w.repairing(v1.CauseNotReady, v1.StepDrained); w.nodes[0].DiskPressure = now }, "n0:CalledOff"},
+		{"recovered meanwhile", 3, func(w *ward) { w.repairing(v1.CauseNotReady, v1.StepDrained) }, "n0:CalledOff"},
+		{"turned off meanwhile", 3, func(w *ward) { w.down(long, 0); w.repairing(v1.CauseNotReady, v1.StepDraining); w.Settings = off }, "n0:CalledOff"},
+		{"waiting for the room that a dead node takes", 9, func(w *ward) { w.ask(); w.repairing(v1.CauseRequested, v1.StepPending); w.down(long, 1) }, "n1:NotReady n0:CalledOff"},
 	} {
 		w := newWard(tt.size)
 		if tt.setUp(w); w.decisions() != tt.want {

@@ -121,9 +121,11 @@ func (b browser) fill(name, text string) {
 	b.do(chromedp.KeyEvent("\b" + text))
 }
 
-func (b browser) click(selector string) {
+// tick presses the space bar on a check box or a radio button.
+func (b browser) tick(selector string) {
 	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	b.finds("true", `(c => (c?.focus(), c === document.activeElement && !c.closest("[aria-busy]")))(document.querySelector(%q))`, selector)
+	b.do(chromedp.KeyEvent(" "))
 }
 
 // picture also checks that nothing is wider than the window.

@@ -153,12 +153,13 @@ func TestClusterAPIControlPlane(t *testing.T) {
 	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
 	f.refused("stm update plan 2.15.0 >&2", "is under a KubeadmControlPlane", "kubeconfigSecret", "a snapshot on their disks")
 	f.giveKubeconfig()
-	f.patchUpdate(`{"clusterAPI":{"kubeconfigSecret":"management"},"autoRepair":{"notReady":"3s"}}`)
+	f.patchUpdate(`{"clusterAPI":{"kubeconfigSecret":"management"}}`)
 	f.applyPool("control-plane", "nodeSelector: {matchLabels: {"+controlPlanes+": ''}}, "+fmt.Sprintf(rolling, "new"))
 
 	t.Log("A control plane is repaired only while the others are sound.")
 	f.must(f.SetReady(t.Context(), "control-plane-2", false))
 	f.refused("stm node repair control-plane-3", "etcd could lose its quorum", "control-plane-2")
+	f.patchUpdate(`{"autoRepair":{"notReady":"3s"}}`)
 	f.awaitOutput("NotReady Completed", "kubectl -n shturval-update-system get updatepool control-plane -o 'jsonpath={..recent[*].cause} {..recent[*].state}'")
 	f.awaitNoLeftovers()
 

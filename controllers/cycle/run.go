@@ -16,12 +16,12 @@ import (
 
 // run moves an active cycle one step on, and returns its status.
 func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.CycleStatus, error) {
-	c := pool.Status.Cycle.DeepCopy()
-	if why := withdrawn(pool.ShturvalNodePool, l.record); why != "" && c.State != v1.CycleStopping {
+	c, why := pool.Status.Cycle.DeepCopy(), withdrawn(pool.ShturvalNodePool, l.record)
+	if why != "" && c.State != v1.CycleStopping {
 		cycle.Stop(c, v1.ReasonCancelled, why)
 		return c, nil
 	}
-	hold := c.Update != "" && !l.record.Replacing(pool.Name) && withdrawn(pool.ShturvalNodePool, l.record) == ""
+	hold := c.Update != "" && !l.record.Replacing(pool.Name) && why == ""
 	if l.unseen != nil {
 		c.WaitingFor, c.Awaited = report.Brief("the management cluster: "+l.unseen.Error()), nil
 		if hold || c.State == v1.CycleStopping {
@@ -111,13 +111,8 @@ func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner 
 }
 
 func (r *reconciler) remove(ctx context.Context, l *look, m *clusterapi.Machine) error {
-	if m.Node == nil {
-		return l.api.Remove(ctx, m, clusterapi.Removal{})
+	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, m, r.Clock.Now()); err != nil {
+		return err
 	}
-	if op := l.Operation(m.Node.Name); operation.Drained(op) {
-		if err := operation.GiveUp(ctx, r.client, op, m, l.budget.PoolsOf(op.Name), r.Clock.Now()); err != nil {
-			return err
-		}
-	}
-	return l.api.Remove(ctx, m, clusterapi.Removal{Drained: true, KeepVolumes: !m.Node.Ready})
+	return l.api.Remove(ctx, m, clusterapi.Removal{Drained: m.Node != nil, KeepVolumes: m.Node != nil && !m.Node.Ready})
 }

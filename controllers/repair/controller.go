@@ -190,12 +190,8 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 }
 
 func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal) error {
-	if n := removal.Node; n != nil {
-		if op := l.Operation(n.Name); operation.Drained(op) {
-			if err := operation.GiveUp(ctx, r.client, op, removal.Machine, l.budget.PoolsOf(n.Name), l.Now); err != nil {
-				return err
-			}
-		}
+	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, removal.Machine, l.Now); err != nil {
+		return err
 	}
 	return l.api.Remove(ctx, removal.Machine, removal.How)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -49,10 +50,18 @@ func Drained(op *v1.ShturvalNodeOperation) bool {
 	return op != nil && op.DeletionTimestamp == nil && op.Status.Step == v1.StepDrained
 }
 
-// GiveUp puts on record that a drained node will not return, which comes before its machine is deleted.
-// From then on the operation's controller leaves it to the caller. It fails if the operation has changed since it was read.
-func GiveUp(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, m *clusterapi.Machine, pools []string, now time.Time) error {
-	op.Status.Machine = &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: pools, ControlPlane: m.Node.ControlPlane}
+// GiveUp puts on record that a machine's drained node will not return, which comes before the machine is deleted.
+// From then on the operation's controller leaves it to the caller. It fails if the operation has changed since it was read,
+// and does nothing for a machine without a node, or whose node is given up already.
+func GiveUp(ctx context.Context, c client.Client, view *budget.View, b *budget.Budget, m *clusterapi.Machine, now time.Time) error {
+	if m.Node == nil {
+		return nil
+	}
+	op := view.Operation(m.Node.Name)
+	if !Drained(op) {
+		return nil
+	}
+	op.Status.Machine = &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: b.PoolsOf(op.Name), ControlPlane: m.Node.ControlPlane}
 	return Enter(ctx, c, op, v1.StepDeletingMachine, report.Working(string(v1.StepDeletingMachine), fmt.Sprintf("Deleting machine %s of node %s", m.Name, op.Name)), now)
 }
 

@@ -104,7 +104,7 @@ func (b *builder) build(ctx context.Context) error {
 	for _, removal := range b.file.Remove {
 		release.Remove = append(release.Remove, Removal(removal))
 	}
-	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.addCharts, b.gatherPrograms, b.addImages, b.addPrograms} {
+	for _, add := range []func(context.Context, *Release) error{b.addNotes, b.addCharts, b.gatherPrograms, b.addImages, b.addPrograms, b.addHost} {
 		if err := add(ctx, release); err != nil {
 			return err
 		}

@@ -19,7 +19,6 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
@@ -83,18 +82,13 @@ func (b *builder) addPrograms(ctx context.Context, release *Release) error {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}
 	for set := range slices.Chunk(b.programs, len(programNames)) {
-		var layers []oci.Layer
-		for _, p := range set {
-			layers = append(layers, p.layer)
-		}
 		system, architecture, _ := strings.Cut(set[0].platform, "/")
-		manifest, config, err := oci.NewImage(ocispec.Platform{OS: system, Architecture: architecture}, layers...)
+		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
+		artifact, err := b.addProgramSet(ocispec.Platform{OS: system, Architecture: architecture}, tag, set)
 		if err != nil {
 			return err
 		}
-		b.addBlobs(manifest, config)
-		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
-		release.Kubernetes.Programs[set[0].platform] = newArtifact(names.ProgramsPath, tag, manifest.Descriptor)
+		release.Kubernetes.Programs[set[0].platform] = artifact
 	}
 	return nil
 }

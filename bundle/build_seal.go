@@ -48,7 +48,7 @@ func artifactsOf(r *Release) []Artifact {
 		artifacts = append(artifacts, image.Artifact)
 	}
 	if r.Kubernetes != nil {
-		artifacts = slices.AppendSeq(artifacts, maps.Values(r.Kubernetes.Programs))
+		artifacts = slices.AppendSeq(append(artifacts, r.Kubernetes.Host.artifacts()...), maps.Values(r.Kubernetes.Programs))
 	}
 	slices.SortFunc(artifacts, func(a, b Artifact) int { return cmp.Compare(a.name(), b.name()) })
 	return slices.Compact(artifacts)

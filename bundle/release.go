@@ -87,4 +87,6 @@ type Kubernetes struct {
 	// Images holds kubeadm's images. Each Path is the component's bare name ("kube-apiserver",
 	// "etcd", "coredns", "pause"), which is where kubeadm looks below a custom imageRepository.
 	Images []Image `json:"images,omitempty"`
+	// Host is nil where the release changes nothing else on the nodes.
+	Host *Host `json:"host,omitempty"`
 }

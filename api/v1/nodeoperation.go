@@ -6,7 +6,7 @@ import (
 )
 
 // ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
-// It only says which node and why: what runs on the host comes from the verified release of the running hop.
+// It only says which node and why: what runs on the host comes from the verified release of the running hop or, between updates, the installed one.
 // Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
 //
 // +kubebuilder:object:root=true
@@ -28,12 +28,16 @@ type ShturvalNodeOperation struct {
 	Status ShturvalNodeOperationStatus `json:"status,omitzero"`
 }
 
+// HostAnnotation is on a Node, and lists what releases have done to its host, such as "release=2.15.0,runc=1.3.0".
+// A node that has all this from its image can be given the annotation when it joins.
+const HostAnnotation = "update.shturval.dev/host"
+
 // OperationReason says why a node is worked on.
 // +kubebuilder:validation:Enum=Update;Maintenance;Replace;Repair
 type OperationReason string
 
 const (
-	// OperationUpdate brings a node to the Kubernetes version of the running hop.
+	// OperationUpdate brings a node to the release of the running hop or, between updates, to the installed one.
 	OperationUpdate OperationReason = "Update"
 	// OperationMaintenance drains a node, and keeps it out until the operation is deleted or the node is uncordoned.
 	OperationMaintenance OperationReason = "Maintenance"
@@ -65,10 +69,12 @@ type ShturvalNodeOperationSpec struct {
 type Step string
 
 // An operation waits in StepPending until it is admitted. Then it either saves a snapshot of etcd and
-// upgrades the node's control plane, or drains the node and updates its kubelet. Maintenance stays in StepDrained.
+// upgrades the node's control plane, or drains the node and updates its kubelet. A late node begins with
+// StepPreparing. Maintenance stays in StepDrained.
 // A node that is replaced goes on from there to StepDeletingMachine.
 const (
 	StepPending               Step = "Pending"
+	StepPreparing             Step = "Preparing"
 	StepSavingSnapshot        Step = "SavingSnapshot"
 	StepUpgradingControlPlane Step = "UpgradingControlPlane"
 	StepVerifyingControlPlane Step = "VerifyingControlPlane"
@@ -105,7 +111,7 @@ type ShturvalNodeOperationStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
+	// step is Pending, Preparing, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
 	// UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
 	// +optional
 	Step Step `json:"step,omitempty"`
@@ -117,6 +123,10 @@ type ShturvalNodeOperationStatus struct {
 	// healthySince is when the node was first seen Ready on the new version. The soak is counted from then.
 	// +optional
 	HealthySince *metav1.MicroTime `json:"healthySince,omitempty"`
+
+	// late is true if the operation began between updates, and so brings the node to the installed release.
+	// +optional
+	Late bool `json:"late,omitempty"`
 
 	// cordoned is true while the node is cordoned by this operation. An administrator's cordon does not count, and stays.
 	// +optional

@@ -100,6 +100,10 @@ type ShturvalUpdateStatus struct {
 	// +optional
 	Nodes *NodeCounts `json:"nodes,omitempty"`
 
+	// lateNodes shows the nodes that are behind currentVersion between updates, such as one that has joined on an older kubelet.
+	// +optional
+	LateNodes *LateNodes `json:"lateNodes,omitempty"`
+
 	// preflight shows the checks that ran before the latest hop, or that keep it from starting.
 	// +optional
 	Preflight *Preflight `json:"preflight,omitempty"`
@@ -130,6 +134,26 @@ type ShturvalUpdateStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// LateNodes are the nodes that lack the Kubernetes version or the host changes of the installed release.
+type LateNodes struct {
+	// count is their number.
+	Count int `json:"count"`
+
+	// names lists the first of them.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:items:MaxLength=253
+	Names []string `json:"names"`
+
+	// failed is true while the work on one of them needs a person. No other is begun meanwhile.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
+
+	// message says what is being done, or when it will be.
+	// +kubebuilder:validation:MaxLength=4096
+	Message string `json:"message"`
 }
 
 // Health is the result of one run of the health checks.

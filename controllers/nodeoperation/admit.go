@@ -47,6 +47,8 @@ func (s situation) admit() decision {
 		return decision{step: v1.StepPending, outcome: outcome}
 	case work == kubeadm.ControlPlaneWork:
 		return s.enter(v1.StepSavingSnapshot)
+	case s.late:
+		return s.enter(v1.StepPreparing)
 	default:
 		return s.enter(v1.StepDraining)
 	}

@@ -114,6 +114,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		s.stepStart = op.Status.StepStartTime.Time
 	}
 	d := next(s)
+	op.Status.Late = s.late && d.step != v1.StepPending
 	if d.createPod {
 		if err := r.createPod(ctx, op, template, s); err != nil {
 			return report.Outcome{}, err
@@ -137,6 +138,9 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 		err = r.undo(ctx, op)
 	case d.deletePod:
 		err = r.deletePod(ctx, op, actionOf(op))
+	}
+	if err == nil {
+		err = r.annotate(ctx, op, d)
 	}
 	if err != nil {
 		return report.Outcome{}, err

@@ -67,27 +67,36 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	if err != nil {
 		return nodepod.Template{}, err
 	}
-	if !rec.UpdatingNodes(s.step) {
+	hop, unfinished := rec.Hop()
+	s.late = op.Status.Late || !unfinished && s.step == v1.StepPending
+	switch {
+	case s.late && rec.NodeRelease != nil && (!u.Spec.Paused || s.step.ChangesHost()):
+		// The last hop's waiver has ended with it.
+		hop, rec.LeftOut = rec.NodeRelease.Hop, nil
+	case s.late, !rec.UpdatingNodes(s.step):
 		return nodepod.Template{}, errNoRollout
 	}
-	template, err := r.rollout(ctx, u, rec)
+	template, err := r.rollout(ctx, u, hop)
 	if err != nil {
 		return template, err
 	}
 	template.Rollout.Cluster = template.Rollout.Without(rec.LeftOut)
 	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, rec.LeftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	s.node, _ = s.rollout.Node(op.Name)
+	s.retried = s.node.Annotations[host.RetriedAnnotation] == string(op.UID)
+	if s.late && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork {
+		return template, errNoRollout
+	}
 	return template, nil
 }
 
 // rollout takes all that will run on the host from the verified release of the hop.
-func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, rec *record.Record) (nodepod.Template, error) {
+func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, hop v1.Hop) (nodepod.Template, error) {
 	src, err := source.Open(ctx, r.client)
 	if err != nil {
 		return nodepod.Template{}, err
 	}
 	defer src.Close()
-	hop, _ := rec.Hop()
 	release, err := r.Releases.Of(ctx, src, hop)
 	if err != nil {
 		return nodepod.Template{}, err
@@ -113,6 +122,8 @@ func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation)
 // actionOf names the pod of the operation's step.
 func actionOf(op *v1.ShturvalNodeOperation) host.Action {
 	switch op.Status.Step {
+	case v1.StepPreparing:
+		return host.Prepare
 	case v1.StepSavingSnapshot:
 		return host.Snapshot
 	case v1.StepUpgradingControlPlane, v1.StepVerifyingControlPlane:

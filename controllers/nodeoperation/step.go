@@ -30,6 +30,8 @@ type situation struct {
 	rollout    kubeadm.Rollout
 	leftOut    []string
 	noSnapshot bool
+	// late is true between updates. retried is true once a person has run the failed task again from the host's shell.
+	late, retried bool
 
 	obstacle budget.Wait
 	pod      nodepod.State
@@ -44,12 +46,17 @@ type decision struct {
 	snapshot     *v1.EtcdSnapshot
 	createPod    bool
 	deletePod    bool
+	// host is what the host has after its task, if that has changed.
+	host     kubeadm.HostState
+	sawRetry bool
 }
 
 // next decides what an operation does now. It reads no client and no clock.
 // An operation that has stalled is still decided on, so it goes on once the cause is mended.
 func next(s situation) decision {
 	switch s.step {
+	case v1.StepPreparing:
+		return s.prepare()
 	case v1.StepSavingSnapshot:
 		return s.saveSnapshot()
 	case v1.StepUpgradingControlPlane:
@@ -72,13 +79,26 @@ func next(s situation) decision {
 func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 	lack := s.rollout.Lacks(s.node, work)
 	switch {
+	case s.pod.Phase == nodepod.Succeeded:
+		d := s.enter(then)
+		d.sawRetry = s.retried
+		if work == kubeadm.KubeletWork {
+			d.host = s.rollout.HostAfter(s.node)
+		}
+		return d
+	// A new pod fetches the result from the host, so the node's word counts for nothing.
+	case s.pod.Phase == nodepod.Failed && s.retried:
+		d := s.wait("it was run again on the host")
+		d.deletePod, d.sawRetry = true, true
+		return d
 	// An administrator may have finished a failed task by hand. A new kubelet is a task's last step, and so shows that.
-	case s.pod.Phase == nodepod.Succeeded, s.pod.Phase == nodepod.Failed && lack == "" && work == kubeadm.KubeletWork:
+	case s.pod.Phase == nodepod.Failed && lack == "" && work == kubeadm.KubeletWork:
 		return s.enter(then)
 	// kubeadm has more to do after the static pods, and nothing shows whether that was done.
 	case s.pod.Phase == nodepod.Failed && lack == "":
 		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The control plane of node %s is on %s, but its task failed: %s\n"+
-			"Run that kubeadm command on the node until it succeeds; then, to go on: %s", s.node.Name, s.rollout.Target, s.pod.Message, s.deleteCommand()))
+			"Mend the cause, and on the node run: updater host retry. Or run that kubeadm command there until it succeeds; then, to go on: %s",
+			s.node.Name, s.rollout.Target, s.pod.Message, s.deleteCommand()))
 	case s.pod.Phase == nodepod.Failed:
 		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, s.howToRetry()))
 	case s.overdue(s.timeout) && s.pod.Phase == nodepod.Lost && lack == "":
@@ -135,6 +155,7 @@ func (s situation) enter(step v1.Step) decision {
 }
 
 var activities = map[v1.Step]string{
+	v1.StepPreparing:             "Staging programs and images on node %s",
 	v1.StepSavingSnapshot:        "Saving a snapshot of etcd on node %s",
 	v1.StepUpgradingControlPlane: "Upgrading the control plane of node %s",
 	v1.StepVerifyingControlPlane: "Checking the control plane of node %s",

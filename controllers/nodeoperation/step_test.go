@@ -158,7 +158,7 @@ func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
 		"saved":                      {s: at(saving, onCP, pod(nodepod.Succeeded, `{"path":"/a.db"}`)), step: upgrading, path: "cp:/a.db"},
 		"success without a snapshot": {s: at(saving, pod(nodepod.Succeeded, "Completed"), ended), step: saving, stalled: true},
 		"failed":                     {s: at(saving, pod(nodepod.Failed, "full"), ended), step: saving, stalled: true},
-		"failed a while ago":         {s: at(saving, pod(nodepod.Failed, "full"), ended, after(snapshotRetry)), step: saving, stalled: true, again: true},
+		"failed a while ago":         {s: at(saving, pod(nodepod.Failed, "full"), ended, after(repeatAfter)), step: saving, stalled: true, again: true},
 		"never ends":                 {s: at(saving, pod(nodepod.Running, ""), ended, after(time.Hour)), step: saving, stalled: true},
 		"waived":                     {s: at(saving, waived), step: upgrading},
 		"waived after a failure":     {s: at(saving, pod(nodepod.Failed, "full"), waived), step: upgrading},

@@ -159,10 +159,16 @@ func updating(message string) state {
 // on record, and its floor in the status, before the hop changes anything.
 func (r *reconciler) advance(ctx context.Context, w wishes) (state, error) {
 	w.note()
-	switch req := w.classify(); req.action {
-	case runHop:
+	req := w.classify()
+	busy, err := r.catchUp(ctx, w, req)
+	switch {
+	case err != nil:
+		return state{}, err
+	case req.action == runHop:
 		return r.runHop(ctx, w)
-	case planRoute:
+	case req.action == planRoute && len(busy) > 0:
+		return updating(fmt.Sprintf("Waiting for the work on node %s to end", report.Names(busy))), nil
+	case req.action == planRoute:
 		return r.plan(ctx, w, req.target)
 	default:
 		return r.stop(ctx, w.record, req)

@@ -46,7 +46,8 @@ func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) 
 // halt calls off the work on nodes. It undoes no change: there is no way back. In a pause, a node whose
 // host is being changed keeps its operation, so that it is checked before it returns to service, and a failure shows.
 func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (h halted, err error) {
-	if _, unfinished := rec.Hop(); unfinished {
+	_, unfinished := rec.Hop()
+	if unfinished {
 		rec.Stopped = true
 		if stage := rec.Stage(); stage != nil && stage.State == v1.StageRunning {
 			stage.Message = "Stopped halfway"
@@ -58,7 +59,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (
 	}
 	noteSnapshots(rec, operations.Items)
 	for _, op := range operations.Items {
-		if !ours(op) {
+		if !ours(op) || !unfinished && between(op) {
 			continue
 		}
 		h.busy = append(h.busy, "node "+op.Name)

@@ -33,11 +33,15 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if err != nil {
 		return progress{}, err
 	}
+	template.Rollout.MarkReplaced(cycle.Rolling(view.Budget(nil)).Nodes())
 	noteSnapshots(h.record, view.Operations)
 	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
 	noteLeftOut(h.record, h.update, template.Rollout.Nodes, view.Operations)
 	template.Rollout.Cluster = template.Rollout.Without(h.record.LeftOut)
 	p, err := r.rollOut(ctx, h, template, view)
+	if err == nil && (p.state == v1.StageCompleted || p.state == v1.StageSkipped) {
+		h.record.NodeRelease = nodeRelease(h.Hop, h.release.Kubernetes)
+	}
 	if len(h.record.LeftOut) > 0 && p.state != v1.StageFailed {
 		p.message += ". Out of service, and left out by a waiver: " + report.Names(h.record.LeftOut)
 	}
@@ -57,7 +61,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	if err := cycle.Unclaimed(rollout.Pending(), pools); err != nil {
 		return progress{}, err
 	}
-	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target}
+	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target, Host: rollout.Host}
 	repairs, err := repair.Load(ctx, r.client)
 	if err != nil {
 		return progress{}, err

@@ -65,6 +65,9 @@ func printReleaseParts(w io.Writer, r bundle.Release) {
 	images := r.Images
 	if k := r.Kubernetes; k != nil {
 		fmt.Fprintf(w, "  Kubernetes\t%s for %s\n", k.Version, strings.Join(slices.Sorted(maps.Keys(k.Programs)), ", "))
+		if k.Host != nil {
+			fmt.Fprintf(w, "  Hosts\t%s\n", k.Host)
+		}
 		images = slices.Concat(k.Images, images)
 	}
 	for _, service := range r.Services {

@@ -19,9 +19,9 @@ import (
 )
 
 func newNodeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Take a node out of service for maintenance, return it, or have it replaced"}
+	cmd := &cobra.Command{Use: "node", Short: "Take a node out of service for maintenance, return it, update it, or have it replaced"}
 	connected := addClusterFlags(cmd)
-	cmd.AddCommand(newNodeDrainCommand(connected), newNodeUncordonCommand(connected), newNodeRepairCommand(connected))
+	cmd.AddCommand(newNodeDrainCommand(connected), newNodeUncordonCommand(connected), newNodeUpdateCommand(connected), newNodeRepairCommand(connected))
 	return cmd
 }
 

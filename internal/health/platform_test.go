@@ -45,7 +45,7 @@ func TestVersionDrift(t *testing.T) {
 	}{
 		{"none", "v1.33.4", "1.33.4", "2.0.0", "", "", nil},
 		{"a distribution's suffix", "v1.33.4-vendor.1+abc", "1.33.4+abc", "2.0.0", "", "", nil},
-		{"behind", "v1.32.9", "1.33.3", "1.9.0", "", "", []string{"ControlPlaneDrift: kube-scheduler is on 1.33.3", "KubeletDrift: upgrade or replace", "ChartDrift: upgrade it"}},
+		{"behind", "v1.32.9", "1.33.3", "1.9.0", "", "", []string{"ControlPlaneDrift: kube-scheduler is on 1.33.3", "KubeletDrift: stm node update", "ChartDrift: upgrade it"}},
 		{"ahead", "v1.34.0", "1.33.4", "2.1.0", "", "", []string{"KubeletDrift: lowered", "ChartDrift: lowered"}},
 		{"in a hop", "v1.34.0", "1.34.0", "2.1.0", "2.15.0", "", []string{"note ControlPlaneDrift", "note KubeletDrift", "note ChartDrift"}},
 		{"Flux's", "v1.33.4", "1.33.4", "1.9.0", "", "Flux", []string{"note ChartDrift: Flux manages it"}},

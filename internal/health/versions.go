@@ -46,7 +46,7 @@ func (s *survey) judgeKubelets(wanted *version.Version) (found finding.List) {
 	for i := range s.nodes {
 		if node := kubeadm.Describe(&s.nodes[i]); differs(node.Kubelet, wanted) {
 			found.Add(VersionDrift, "KubeletDrift", "Node "+node.Name, s.platform.drift("kubelet", node.Kubelet.String(), wanted.String()),
-				remedyFor(node.Kubelet, wanted, "upgrade or replace the node, or start the next update"))
+				remedyFor(node.Kubelet, wanted, "run: stm node update "+node.Name+"; or replace the node"))
 		}
 	}
 	return found

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shturval-updater/shturval-updater/internal/names"
 )
 
 // programs is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
@@ -32,7 +34,12 @@ func (h Host) apply(ctx context.Context, t Task) error {
 	if err := os.Setenv("PATH", filepath.Dir(kubelet)+":"+os.Getenv("PATH")); err != nil {
 		return err
 	}
-	if err := h.run(ctx, filepath.Join(h.staged(t), "kubeadm"), kubeadmArgs(t)...); err != nil || t.Action != Kubelet {
+	if t.Action == Kubelet {
+		if err := h.changeHost(ctx, t); err != nil || t.KeepKubelet {
+			return err
+		}
+	}
+	if err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), kubeadmArgs(t)...); err != nil || t.Action != Kubelet {
 		return err
 	}
 	for _, name := range programs {
@@ -44,6 +51,29 @@ func (h Host) apply(ctx context.Context, t Task) error {
 		return err
 	}
 	return h.run(ctx, "systemctl", "restart", "kubelet.service")
+}
+
+// changeHost comes before the kubelet, whose version is the proof that the whole task is done.
+func (h Host) changeHost(ctx context.Context, t Task) error {
+	for _, c := range t.Components {
+		if err := h.installComponent(ctx, c); err != nil {
+			return fmt.Errorf("install %s %s: %w", c.Name, c.Version, err)
+		}
+	}
+	if t.Script == "" {
+		return nil
+	}
+	// A script may upgrade the host's packages, and must not swap these meanwhile.
+	for _, name := range programs {
+		if installed, err := exec.LookPath(name); err == nil {
+			if err := h.guard(ctx, installed); err != nil {
+				return err
+			}
+		}
+	}
+	script := exec.CommandContext(ctx, filepath.Join(h.staged(t.Script), names.HostScript))
+	script.Env = append(os.Environ(), "NODE_NAME="+t.Node, "RELEASE_VERSION="+t.Release, "KUBERNETES_VERSION="+t.Version)
+	return h.runCommand(script)
 }
 
 func kubeadmArgs(t Task) []string {
@@ -83,28 +113,30 @@ func (h Host) replace(ctx context.Context, t Task, name string) error {
 	if have, err := programVersion(ctx, installed); err == nil && have.GreaterThan(target) {
 		return nil
 	}
-	staged, err := os.Open(filepath.Join(h.staged(t), name))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = staged.Close() }()
-	return copyProgram(installed, staged)
+	return h.install(ctx, filepath.Join(h.staged(t.Programs), name), installed)
 }
 
 // kubeletPath finds the program that the kubelet's unit runs.
 func kubeletPath(ctx context.Context) (string, error) {
-	start, err := unitProperty(ctx, "kubelet.service", "ExecStart")
-	if err != nil {
+	program, err := unitProgram(ctx, "kubelet")
+	switch {
+	case err != nil:
 		return "", err
-	}
-	m := execStartPath.FindStringSubmatch(start)
-	if m == nil {
+	case program == "":
 		return "", errors.New("the host has no kubelet.service; the updater needs systemd to run the kubelet")
+	case filepath.Base(program) != "kubelet":
+		return "", fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet program itself", program)
 	}
-	if filepath.Base(m[1]) != "kubelet" {
-		return "", fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet program itself", m[1])
+	return program, nil
+}
+
+// unitProgram returns what a service starts, or "" if the host has no such service.
+func unitProgram(ctx context.Context, service string) (string, error) {
+	start, err := unitProperty(ctx, service+".service", "ExecStart")
+	if m := execStartPath.FindStringSubmatch(start); m != nil {
+		return m[1], nil
 	}
-	return m[1], nil
+	return "", err
 }
 
 func programVersion(ctx context.Context, path string) (*version.Version, error) {

@@ -10,9 +10,10 @@ import (
 // terminationLog is the file from which the kubelet takes a container's last words.
 const terminationLog = "/dev/termination-log"
 
-// NewCommand returns "updater host". Its subcommands are run by the updater's node pods, not by people.
+// NewCommand returns "updater host". Its hidden subcommands are run by the updater's node pods, not by people.
 func NewCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "host", Short: "Work on a node, as the updater's node pods do"}
+	cmd := &cobra.Command{Use: "host", Short: "See or repeat the updater's work on this host, without the API server"}
+	cmd.AddCommand(newStatusCommand(), newRetryCommand())
 	for _, action := range actions {
 		cmd.AddCommand(&cobra.Command{
 			Use: string(action), Hidden: true, DisableFlagParsing: true,

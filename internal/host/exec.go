@@ -3,11 +3,13 @@ package host
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // outputTail leaves room in a pod's termination message, which holds 4096 bytes.
@@ -15,15 +17,29 @@ const outputTail = 2000
 
 // run runs a program. Its error ends in the tail of the program's output.
 func (h Host) run(ctx context.Context, program string, args ...string) error {
-	var output bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
+	return h.runCommand(exec.CommandContext(ctx, program, args...))
+}
+
+func (h Host) runCommand(cmd *exec.Cmd) error {
+	var output tail
 	cmd.Stdout = io.MultiWriter(&output, h.Log)
 	cmd.Stderr = cmd.Stdout
-	if err := cmd.Run(); err != nil {
-		tail := output.Bytes()[max(0, output.Len()-outputTail):]
-		return fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, bytes.TrimSpace(bytes.ToValidUTF8(tail, nil)))
+	// A script may leave a process behind that keeps its output open.
+	cmd.WaitDelay = 10 * time.Second
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		line := strings.Join(append([]string{filepath.Base(cmd.Path)}, cmd.Args[1:]...), " ")
+		return fmt.Errorf("%s: %w: %s", line, err, bytes.TrimSpace(bytes.ToValidUTF8(output, nil)))
 	}
 	return nil
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-outputTail):]
+	return len(p), nil
 }
 
 // ask runs a program for its answer.

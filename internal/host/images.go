@@ -37,16 +37,24 @@ func kubeletRuntime(files []string) (string, error) {
 	return defaultRuntime, nil
 }
 
-// pull makes sure that each tag, as this node resolves it, is the image that the release names.
-// kubeadm and the static pods go by tag, and a tag proves nothing.
-func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
+func connectRuntime() (*grpc.ClientConn, error) {
 	runtime, err := kubeletRuntime(runtimeSources)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	conn, err := grpc.NewClient(runtime, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		return fmt.Errorf("connect to the container runtime: %w", err)
+		return nil, fmt.Errorf("connect to the container runtime: %w", err)
+	}
+	return conn, nil
+}
+
+// pull makes sure that each tag, as this node resolves it, is the image that the release names.
+// kubeadm and the static pods go by tag, and a tag proves nothing.
+func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
+	conn, err := connectRuntime()
+	if err != nil {
+		return err
 	}
 	defer func() { _ = conn.Close() }()
 	for _, image := range images {

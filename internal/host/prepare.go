@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
@@ -26,23 +29,43 @@ func (h Host) prepare(ctx context.Context, t Task) error {
 		}
 	}
 	if err := h.stage(ctx, t, logins); err != nil {
-		return fmt.Errorf("stage the Kubernetes %s programs: %w", t.Version, err)
+		return err
 	}
 	// This also shows a folder that is mounted noexec, and a program that does not run on this system.
 	for _, name := range programs {
-		if _, err := programVersion(ctx, filepath.Join(h.staged(t), name)); err != nil {
+		if _, err := programVersion(ctx, filepath.Join(h.staged(t.Programs), name)); err != nil {
 			return err
+		}
+	}
+	for _, c := range t.Components {
+		if err := h.tryComponent(ctx, c); err != nil {
+			return fmt.Errorf("host component %s: %w", c.Name, err)
 		}
 	}
 	return pull(ctx, t.Images, credentials.Credential(logins))
 }
 
-// staged is the folder of the task's programs. It exists only when all of them are there and verified.
-func (h Host) staged(t Task) string { return filepath.Join(h.Dir, "programs", t.Programs.Encoded()) }
+// staged is the folder of an artifact's files. It exists only when all of them are there and verified.
+func (h Host) staged(artifact digest.Digest) string {
+	return filepath.Join(h.Dir, "programs", artifact.Encoded())
+}
+
+// parts names the task's artifacts.
+func (t Task) parts() map[digest.Digest]string {
+	parts := map[digest.Digest]string{t.Programs: "the Kubernetes " + t.Version + " programs"}
+	for _, c := range t.Components {
+		parts[c.Files] = c.Name + " " + c.Version
+	}
+	if t.Script != "" {
+		parts[t.Script] = "the host script"
+	}
+	return parts
+}
 
 func (h Host) stage(ctx context.Context, t Task, logins credentials.Store) error {
-	dir := h.staged(t)
-	if _, err := os.Stat(dir); err == nil {
+	missing := t.parts()
+	maps.DeleteFunc(missing, func(d digest.Digest, _ string) bool { _, err := os.Stat(h.staged(d)); return err == nil })
+	if len(missing) == 0 {
 		return nil
 	}
 	repository, err := bundle.OpenRepository(bundle.Registry{
@@ -52,13 +75,31 @@ func (h Host) stage(ctx context.Context, t Task, logins credentials.Store) error
 		return err
 	}
 	defer repository.Close()
-	// What is staged now belongs to an earlier release, or to a download that was cut off.
-	partial := dir + ".partial"
-	if err := errors.Join(os.RemoveAll(filepath.Dir(dir)), os.MkdirAll(partial, 0o700)); err != nil {
+	if err := h.clearStage(t); err != nil {
 		return err
 	}
-	if err := repository.Programs(ctx, bundle.Artifact{Path: t.ProgramsPath, Digest: t.Programs}, partial); err != nil {
-		return err
+	for _, d := range slices.Sorted(maps.Keys(missing)) {
+		fetch, partial := repository.HostFiles, h.staged(d)+".partial"
+		if d == t.Programs {
+			fetch = repository.Programs
+		}
+		if err = fetch(ctx, bundle.Artifact{Path: t.ProgramsPath, Digest: d}, partial); err == nil {
+			err = os.Rename(partial, h.staged(d))
+		}
+		if err != nil {
+			return fmt.Errorf("stage %s: %w", missing[d], err)
+		}
 	}
-	return os.Rename(partial, dir)
+	return nil
+}
+
+// clearStage removes what belongs to an earlier release, or to a download that was cut off.
+func (h Host) clearStage(t Task) error {
+	dirs, err := filepath.Glob(filepath.Join(h.Dir, "programs", "*"))
+	for _, dir := range dirs {
+		if _, wanted := t.parts()[digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(dir))]; !wanted {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return err
 }

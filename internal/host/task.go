@@ -1,5 +1,6 @@
 // Package host does the updater's work on a node: it stages Kubernetes programs and images, saves etcd, runs
-// kubeadm, and replaces the kubelet. A privileged pod starts it, and the part that changes the host runs under the
+// kubeadm, replaces the kubelet and other host components, and runs a release's script.
+// A privileged pod starts it, and the part that changes the host runs under the
 // host's systemd, so that it outlives the pod, the kubelet and the API server.
 package host
 
@@ -25,7 +26,7 @@ const (
 	Snapshot Action = "snapshot"
 	// ControlPlane upgrades the node's static pods.
 	ControlPlane Action = "control-plane"
-	// Kubelet updates the kubelet's configuration and the programs, and restarts the kubelet.
+	// Kubelet applies the host changes, updates the kubelet's configuration and the programs, and restarts the kubelet.
 	Kubelet Action = "kubelet"
 )
 
@@ -39,6 +40,7 @@ type Task struct {
 	Action Action
 	// Attempt identifies this run. A pod that finds the same attempt on the host attaches to it.
 	Attempt string
+	Node    string
 	// Version is the Kubernetes version, without a "v".
 	Version string
 
@@ -53,6 +55,20 @@ type Task struct {
 	First                 bool
 	PatchesDir            string
 	IgnorePreflightErrors []string
+
+	// KeepKubelet leaves a Kubelet task only the host changes below. Their files lie in ProgramsPath.
+	KeepKubelet bool
+	Components  []Component
+	// Release is the platform version that Script and Reboot belong to. Script is empty if there is none.
+	Release string
+	Script  digest.Digest
+	Reboot  bool
+}
+
+// Component is a program of the host, such as containerd, with those that come with it.
+type Component struct {
+	Name, Version string
+	Files         digest.Digest
 }
 
 // Image is an image that kubeadm pulls by tag, with the digest that the release gives it.
@@ -81,21 +97,30 @@ func (t Task) Args() []string {
 	for _, check := range t.IgnorePreflightErrors {
 		add("ignore-preflight-error", check)
 	}
-	if t.PlainHTTP {
-		args = append(args, "--plain-http")
+	add("node", t.Node)
+	for _, c := range t.Components {
+		add("component", c.Name+"="+c.Version+"@"+c.Files.String())
 	}
-	if t.First {
-		args = append(args, "--first")
+	add("release", t.Release)
+	add("script", t.Script.String())
+	set := func(flag string, on bool) {
+		if on {
+			args = append(args, "--"+flag)
+		}
 	}
+	set("plain-http", t.PlainHTTP)
+	set("first", t.First)
+	set("keep-kubelet", t.KeepKubelet)
+	set("reboot", t.Reboot)
 	return args
 }
 
 // ParseTask is the reverse of Task.Args.
 func ParseTask(args []string) (Task, error) {
 	var (
-		t        Task
-		programs string
-		images   []string
+		t                  Task
+		programs           string
+		images, components []string
 	)
 	flags := pflag.NewFlagSet("host", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -109,6 +134,12 @@ func ParseTask(args []string) (Task, error) {
 	flags.StringArrayVar(&t.IgnorePreflightErrors, "ignore-preflight-error", nil, "")
 	flags.BoolVar(&t.PlainHTTP, "plain-http", false, "")
 	flags.BoolVar(&t.First, "first", false, "")
+	flags.StringVar(&t.Node, "node", "", "")
+	flags.StringArrayVar(&components, "component", nil, "")
+	flags.StringVar(&t.Release, "release", "", "")
+	flags.StringVar((*string)(&t.Script), "script", "", "")
+	flags.BoolVar(&t.KeepKubelet, "keep-kubelet", false, "")
+	flags.BoolVar(&t.Reboot, "reboot", false, "")
 	if err := flags.Parse(args); err != nil {
 		return Task{}, err
 	}
@@ -119,7 +150,23 @@ func ParseTask(args []string) (Task, error) {
 	if t.Attempt == "" || t.Version == "" || t.Repository == "" {
 		return Task{}, errors.New("--attempt, --version and --repository are required")
 	}
-	return t, t.parsePins(programs, images)
+	err := errors.Join(t.parsePins(programs, images), t.parseHostPins(components))
+	return t, err
+}
+
+func (t *Task) parseHostPins(components []string) error {
+	for _, pin := range components {
+		nameAndVersion, files, err := splitPin(pin)
+		if err != nil {
+			return fmt.Errorf("--component: %w", err)
+		}
+		name, version, _ := strings.Cut(nameAndVersion, "=")
+		t.Components = append(t.Components, Component{Name: name, Version: version, Files: files})
+	}
+	if err := t.Script.Validate(); t.Script != "" && err != nil {
+		return fmt.Errorf("--script: %w", err)
+	}
+	return nil
 }
 
 func (t *Task) parsePins(programs string, images []string) (err error) {

@@ -20,9 +20,12 @@ func drawTask(t *rapid.T) Task {
 		Attempt: text.Draw(t, "attempt"), Version: text.Draw(t, "version"), Repository: text.Draw(t, "repository"),
 		PlainHTTP: rapid.Bool().Draw(t, "plain"), CA: optional.Draw(t, "ca"), ProgramsPath: name.Draw(t, "path"), Programs: pin.Draw(t, "programs"),
 		First: rapid.Bool().Draw(t, "first"), PatchesDir: optional.Draw(t, "patches"),
+		Node: optional.Draw(t, "node"), KeepKubelet: rapid.Bool().Draw(t, "keep"), Reboot: rapid.Bool().Draw(t, "reboot"),
+		Release: optional.Draw(t, "release"), Script: rapid.OneOf(rapid.Just(digest.Digest("")), pin).Draw(t, "script"),
 	}
 	for range rapid.IntRange(0, 3).Draw(t, "items") {
 		task.Images = append(task.Images, Image{Ref: name.Draw(t, "ref"), Digest: pin.Draw(t, "digest")})
+		task.Components = append(task.Components, Component{Name: name.Draw(t, "component"), Version: name.Draw(t, "its version"), Files: pin.Draw(t, "files")})
 		task.IgnorePreflightErrors = append(task.IgnorePreflightErrors, text.Draw(t, "check"))
 	}
 	return task
@@ -45,6 +48,8 @@ func TestParseTaskRefuses(t *testing.T) {
 		"--force":                   "unknown flag",
 		"--attempt=":                "required",
 		"--image=mirror/pause:3.10": "--image",
+		"--script=sha256:../..":     "--script",
+		"--component=runc=1.3.0@..": "--component",
 		"--programs=p@sha256:../..": "--programs",
 	} {
 		if _, err := ParseTask(slices.Concat(valid, []string{extra})); err == nil || !strings.Contains(err.Error(), want) {

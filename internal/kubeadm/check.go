@@ -24,7 +24,7 @@ type Leg struct {
 func (c *Cluster) Walk(route []*bundle.Kubernetes) ([]Leg, error) {
 	var legs []Leg
 	for _, k := range route {
-		r, err := c.To(k.Version)
+		r, err := c.Toward(k)
 		if err != nil {
 			return nil, err
 		}
@@ -118,8 +118,11 @@ func (r Rollout) after() *Cluster {
 	for i := range next.Nodes {
 		n := &next.Nodes[i]
 		// A worker that is down gets past the checks only to be left out.
-		if r.behind(n.Kubelet) && (n.Ready || n.ControlPlane) {
-			n.Kubelet = r.Target
+		if n.Ready || n.ControlPlane {
+			if r.behind(n.Kubelet) {
+				n.Kubelet = r.Target
+			}
+			n.apply(r.Host)
 		}
 		n.Pods = maps.Clone(n.Pods)
 		for _, name := range components {

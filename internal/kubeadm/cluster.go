@@ -75,7 +75,12 @@ type Node struct {
 	// DiskPressure is when that began. It is zero if there is none.
 	DiskPressure time.Time
 	// Kubelet is nil if the node reports no version.
-	Kubelet      *version.Version
+	Kubelet *version.Version
+	// Host has the versions of what releases have done to the host, and Runtime is such as "containerd://2.1.4".
+	Host    HostState
+	Runtime string
+	// Replaced is true if updates replace the node's machine, so that nothing is done to its host.
+	Replaced     bool
 	ControlPlane bool
 	// Pods holds the control plane's static pods by component. One that is being replaced is absent.
 	Pods map[string]StaticPod
@@ -177,6 +182,7 @@ func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node 
 			Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
 			ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
 			Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled || serves, Pods: pods[node.Name],
+			Host: parseHostState(node.Annotations[v1.HostAnnotation]), Runtime: info.ContainerRuntimeVersion,
 		}
 		for _, c := range node.Status.Conditions {
 			if c.Type == corev1.NodeReady {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shturval-updater/shturval-updater/bundle"
 )
 
 // Work is what a node needs next.
@@ -16,7 +18,7 @@ const (
 	NoWork Work = iota
 	// ControlPlaneWork is "kubeadm upgrade" for the node's static pods.
 	ControlPlaneWork
-	// KubeletWork is a drain and a new kubelet.
+	// KubeletWork is a drain, and then a new kubelet, the release's host changes, or both.
 	KubeletWork
 )
 
@@ -24,6 +26,8 @@ const (
 type Rollout struct {
 	*Cluster
 	Target *version.Version
+	// Host is what else the nodes must have. It may be nil.
+	Host HostState
 }
 
 // To returns the cluster's way to a version.
@@ -35,12 +39,19 @@ func (c *Cluster) To(target string) (Rollout, error) {
 	return Rollout{Cluster: c, Target: v}, nil
 }
 
+// Toward returns the cluster's way to a release's Kubernetes and host changes.
+func (c *Cluster) Toward(k *bundle.Kubernetes) (Rollout, error) {
+	r, err := c.To(k.Version)
+	r.Host = HostOf(k.Host)
+	return r, err
+}
+
 // Work tells what a node needs next. Nothing is ever lowered.
 func (r Rollout) Work(n Node) Work {
 	switch {
 	case r.controlPlaneBehind(n):
 		return ControlPlaneWork
-	case r.behind(n.Kubelet):
+	case r.needsDrain(n):
 		return KubeletWork
 	default:
 		return NoWork
@@ -62,14 +73,14 @@ func (r Rollout) Pending() []Node {
 	return append(controlPlanes, kubelets...)
 }
 
-// Order names the nodes whose control plane is upgraded, and those whose kubelet then is.
+// Order names the nodes whose control plane is upgraded, and those that are then drained for their kubelet or their host.
 func (r Rollout) Order() (controlPlanes, kubelets []string) {
 	controlPlanes, kubelets = []string{}, []string{}
 	for _, n := range r.Nodes {
 		if r.controlPlaneBehind(n) {
 			controlPlanes = append(controlPlanes, n.Name)
 		}
-		if r.behind(n.Kubelet) {
+		if r.needsDrain(n) {
 			kubelets = append(kubelets, n.Name)
 		}
 	}
@@ -117,6 +128,9 @@ func (r Rollout) Lacks(n Node, work Work) string {
 	if work == KubeletWork && r.behind(n.Kubelet) {
 		return fmt.Sprintf("the kubelet of node %s should be on %s, and reports %s", n.Name, r.Target, show(n.Kubelet))
 	}
+	if lacks := n.lacks(r.Host); work == KubeletWork && len(lacks) > 0 {
+		return fmt.Sprintf("the host of node %s should have %s, and has %s", n.Name, lacks, n.has(lacks))
+	}
 	if work == ControlPlaneWork {
 		for _, name := range components {
 			if pod, seen := n.Pods[name]; seen && r.behind(pod.Version) {
@@ -145,6 +159,14 @@ func (n Node) Trouble() string {
 	}
 	return ""
 }
+
+// KubeletBehind is false for a node that needs at most its host changed.
+func (r Rollout) KubeletBehind(n Node) bool { return r.behind(n.Kubelet) }
+
+// HostLacks returns the host changes that a node has yet to get.
+func (r Rollout) HostLacks(n Node) HostState { return n.lacks(r.Host) }
+
+func (r Rollout) needsDrain(n Node) bool { return r.KubeletBehind(n) || len(r.HostLacks(n)) > 0 }
 
 func (r Rollout) behind(v *version.Version) bool { return v == nil || v.LessThan(r.Target) }
 

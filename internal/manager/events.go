@@ -66,7 +66,8 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
 	return ready(a) != ready(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
-		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion
+		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
+		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation]
 })
 
 // StepChanged passes over an operation's progress within a step.

@@ -15,6 +15,6 @@ func (m *Manager) NodePods(ctx context.Context, u *v1.ShturvalUpdate, ch v1.Shtu
 	if err != nil {
 		return nodepod.Template{}, err
 	}
-	rollout, err := cluster.To(k.Version)
+	rollout, err := cluster.Toward(k)
 	return nodepod.Template{Image: m.Self.Image, Channel: ch, Settings: u.Spec.Kubeadm, Kubernetes: k, Rollout: rollout}, err
 }

@@ -24,6 +24,9 @@ const (
 	MapFile     = "versions.json"
 )
 
+// HostScript is the name of the one file in the artifact of a host script.
+const HostScript = "host-script"
+
 // MapTag is the tag of a version map.
 func MapTag(channel string, revision int64) string {
 	return fmt.Sprintf("%s-%d", channel, revision)

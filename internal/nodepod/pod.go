@@ -46,11 +46,14 @@ func (t Template) Pod(action host.Action, n kubeadm.Node, attempt string) (*core
 			"node %s is %s, for which the release has no Kubernetes programs; remove the node", n.Name, n.Platform)}
 	}
 	task := host.Task{
-		Action: action, Attempt: attempt, Version: t.Kubernetes.Version,
+		Action: action, Attempt: attempt, Node: n.Name, Version: t.Kubernetes.Version,
 		Repository: t.Channel.Repository, PlainHTTP: t.Channel.PlainHTTP, CA: t.Channel.CABundle,
 		ProgramsPath: programs.Path, Programs: programs.Digest, Images: t.Rollout.Config.Images(t.Kubernetes, n),
 		First:      action == host.ControlPlane && t.Rollout.First(),
 		PatchesDir: t.Settings.PatchesDir, IgnorePreflightErrors: t.Settings.IgnorePreflightErrors,
+	}
+	if action == host.Prepare || action == host.Kubelet {
+		t.addHost(&task, n)
 	}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -75,6 +78,26 @@ func (t Template) Pod(action host.Action, n kubeadm.Node, attempt string) (*core
 		pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: t.Channel.PullSecret}}
 	}
 	return pod, nil
+}
+
+// addHost gives a task the host changes that its node lacks.
+func (t Template) addHost(task *host.Task, n kubeadm.Node) {
+	task.KeepKubelet = !t.Rollout.KubeletBehind(n)
+	changes, lacks := t.Kubernetes.Host, t.Rollout.HostLacks(n)
+	if changes == nil {
+		return
+	}
+	for _, c := range changes.Components {
+		if lacks[c.Name] != "" {
+			task.Components = append(task.Components, host.Component{Name: c.Name, Version: c.Version, Files: c.Programs[n.Platform].Digest})
+		}
+	}
+	if lacks[kubeadm.HostRelease] == "" {
+		return
+	}
+	if task.Release, task.Reboot = changes.Release, changes.Reboot; changes.Script != nil {
+		task.Script = changes.Script.Digest
+	}
 }
 
 func (t Template) container(task host.Task) corev1.Container {

@@ -55,7 +55,7 @@ func TestThePodCarriesItsTask(t *testing.T) {
 	template.Settings = v1.KubeadmSettings{PatchesDir: "/patches", IgnorePreflightErrors: []string{"Swap"}}
 	for _, action := range []host.Action{host.Prepare, host.ControlPlane, host.Kubelet} {
 		want := host.Task{
-			Action: action, Attempt: "attempt", Version: "1.34.3", Repository: "mirror/platform", PlainHTTP: true, CA: "line 1\nline 2",
+			Action: action, Attempt: "attempt", Node: "cp.example.com", Version: "1.34.3", Repository: "mirror/platform", PlainHTTP: true, CA: "line 1\nline 2",
 			ProgramsPath: "programs", Programs: armPrograms, Images: []host.Image{{Ref: "nodes/pause:3.10", Digest: pausing}},
 			First: action == host.ControlPlane, PatchesDir: "/patches", IgnorePreflightErrors: []string{"Swap"},
 		}

@@ -95,8 +95,11 @@ func writeHop(w io.Writer, hop preflight.Hop) {
 		field(w, indent, "Notes", notes)
 	}
 	if k := hop.Kubernetes; k != nil {
-		field(w, indent, "Kubernetes", strings.TrimPrefix(k.From+" -> "+k.To, " -> "))
+		field(w, indent, "Kubernetes", strings.TrimPrefix(strings.TrimPrefix(k.From+" -> "+k.To, k.To), " -> "))
 		field(w, indent, "Node order", fmt.Sprintf("control planes: %s\nthen kubelets: %s", nodes(k.ControlPlanes), nodes(k.Kubelets)))
+		if k.Host != "" {
+			field(w, indent, "Hosts", k.Host)
+		}
 	} else {
 		field(w, indent, "Kubernetes", "no node changes")
 	}

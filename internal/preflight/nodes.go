@@ -53,8 +53,13 @@ func (s *survey) observe(ctx context.Context) (found finding.List) {
 		route = append(route, kubernetesOf(stop))
 	}
 	var legs []kubeadm.Leg
+	view, viewErr := budget.Read(ctx, s.Client)
+	if viewErr == nil {
+		s.view, s.rolling = view, cycle.Rolling(view.Budget(nil))
+	}
 	cluster, err := kubeadm.Observe(ctx, s.Client)
 	if err == nil {
+		cluster.MarkReplaced(s.rolling.Nodes())
 		legs, err = cluster.Walk(route)
 	}
 	unseen := append([]v1.CheckName{v1.CheckPlatforms, v1.CheckRemovedAPIs}, ofNodes...)
@@ -72,13 +77,8 @@ func (s *survey) observe(ctx context.Context) (found finding.List) {
 			s.legs[stops[i].Version] = leg
 		}
 	}
-	if len(s.legs) == 0 {
-		return found
-	}
-	if s.view, err = budget.Read(ctx, s.Client); err != nil {
-		found.Unread("The pools", err, v1.CheckDrains, v1.CheckNodesReady, v1.CheckMachines)
-	} else {
-		s.rolling = cycle.Rolling(s.view.Budget(nil))
+	if len(s.legs) > 0 && viewErr != nil {
+		found.Unread("The pools", viewErr, v1.CheckDrains, v1.CheckNodesReady, v1.CheckMachines)
 	}
 	return found
 }
@@ -99,7 +99,11 @@ func (s *survey) changed() []kubeadm.Node {
 	if len(legs) == 0 {
 		return nil
 	}
-	return kubeadm.Rollout{Cluster: legs[0].Cluster, Target: legs[len(legs)-1].Target}.Pending()
+	whole := kubeadm.Rollout{Cluster: legs[0].Cluster, Target: legs[len(legs)-1].Target}
+	for _, leg := range legs {
+		whole.Host = whole.Host.With(leg.Host)
+	}
+	return whole.Pending()
 }
 
 // inPlace leaves out the nodes that are replaced, as nothing runs on their hosts.

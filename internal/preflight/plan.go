@@ -88,6 +88,8 @@ type KubernetesChange struct {
 	To            string   `json:"to"`
 	ControlPlanes []string `json:"controlPlanes"`
 	Kubelets      []string `json:"kubelets"`
+	// Host sums up what else is done to those nodes, such as "runc 1.3.0, a script, a reboot".
+	Host string `json:"host,omitempty"`
 }
 
 // survey is one run of the checks. Its fields do not change once the checks run.
@@ -166,6 +168,9 @@ func (s *survey) describe(stop Stop, changes []helm.Change) Hop {
 	if leg, changes := s.legs[stop.Version]; changes {
 		hop.Kubernetes = &KubernetesChange{From: leg.Oldest(), To: leg.Kubernetes.Version}
 		hop.Kubernetes.ControlPlanes, hop.Kubernetes.Kubelets = leg.Order()
+		if host := leg.Kubernetes.Host; host != nil {
+			hop.Kubernetes.Host = host.String()
+		}
 	}
 	return hop
 }

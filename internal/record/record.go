@@ -42,11 +42,20 @@ type Record struct {
 	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutChosen is true once they are known.
 	LeftOut       []string `json:"leftOut,omitempty"`
 	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
+	// NodeRelease outlives its hop.
+	NodeRelease *NodeRelease `json:"nodeRelease,omitempty"`
 	// Snapshots and History are newest first.
 	Snapshots []v1.EtcdSnapshot `json:"snapshots,omitempty"`
 	History   []v1.HistoryEntry `json:"history,omitempty"`
 
 	stored stored
+}
+
+// NodeRelease is the latest release with a Kubernetes that the nodes have reached. A late node is brought up to it.
+type NodeRelease struct {
+	v1.Hop
+	// Host has the versions of its host changes.
+	Host map[string]string `json:"host,omitempty"`
 }
 
 // Hop returns the hop that has begun and not ended.

@@ -12,6 +12,7 @@ type File struct {
 	Remove     []Removal   `yaml:"remove"`
 	NodeConfig *Service    `yaml:"nodeConfig"`
 	Kubernetes *Kubernetes `yaml:"kubernetes"`
+	Host       *Host       `yaml:"host"`
 	Services   []Service   `yaml:"services"`
 	Images     []Image     `yaml:"images"`
 }

@@ -105,7 +105,7 @@ func shapeOf(goType string) string {
 
 func fieldsOf(goType string) string {
 	var names []string
-	for _, section := range []any{File{}, Updater{}, Removal{}, Service{}, Kubernetes{}, Image{}} {
+	for _, section := range []any{File{}, Updater{}, Removal{}, Service{}, Kubernetes{}, Host{}, Component{}, Image{}} {
 		if t := reflect.TypeOf(section); t.String() == goType {
 			for field := range t.Fields() {
 				names = append(names, field.Tag.Get("yaml"))

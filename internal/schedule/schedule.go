@@ -79,6 +79,18 @@ func (set Set) Frozen(t time.Time) (Freeze, bool) {
 // Open reports whether a moment is inside one of the schedule's windows.
 func (s Schedule) Open(t time.Time) bool { return s.Err == nil && s.windows.Open(t) }
 
+// OpenNow names a schedule that may start work at a moment, or returns "".
+func (set Set) OpenNow(t time.Time) string {
+	i := slices.IndexFunc(set.schedules, func(s Schedule) bool { return s.Open(t) })
+	if _, frozen := set.Frozen(t); frozen || i < 0 {
+		return ""
+	}
+	return set.schedules[i].Name
+}
+
+// Empty is true for a cluster without a schedule.
+func (set Set) Empty() bool { return len(set.schedules) == 0 }
+
 // foresight is how many years ahead a chance is looked for. A freeze may be meant to have no end.
 const foresight = 10
 

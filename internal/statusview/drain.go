@@ -46,6 +46,8 @@ func (l *DrainLog) Show(op *v1.ShturvalNodeOperation, elapsed time.Duration) {
 		say("", outcome.Message)
 	case op.Status.Step == v1.StepDraining:
 		say("", "Draining node "+op.Name)
+	case op.Status.Step == v1.StepPreparing, op.Status.Step == v1.StepUpdatingKubelet, op.Status.Step == v1.StepVerifyingKubelet:
+		say("", outcome.Message)
 	}
 	for _, n := range op.Status.DrainNotes {
 		say(n.Workload+n.Reason, fmt.Sprintf("%s: %s: %s", n.Workload, n.Reason, n.Message))

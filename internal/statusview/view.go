@@ -56,6 +56,9 @@ func (v View) Render(u *v1.ShturvalUpdate, now time.Time) string {
 	if s.Nodes != nil && s.Floor != s.CurrentVersion {
 		field("Nodes", fmt.Sprintf("%d of %d updated", s.Nodes.Updated, s.Nodes.Total))
 	}
+	if s.LateNodes != nil {
+		field("Late", Printable(s.LateNodes.Message))
+	}
 	if len(s.EtcdSnapshots) > 0 {
 		field("Snapshot", Printable(fmt.Sprintf("%s on node %s", s.EtcdSnapshots[0].Path, s.EtcdSnapshots[0].Node)))
 	}

@@ -36,7 +36,7 @@ spec:
       openAPIV3Schema:
         description: |-
           ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
-          It only says which node and why: what runs on the host comes from the verified release of the running hop.
+          It only says which node and why: what runs on the host comes from the verified release of the running hop or, between updates, the installed one.
           Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
         properties:
           apiVersion:
@@ -257,6 +257,10 @@ spec:
                   the new version. The soak is counted from then.
                 format: date-time
                 type: string
+              late:
+                description: late is true if the operation began between updates,
+                  and so brings the node to the installed release.
+                type: boolean
               machine:
                 description: machine is the one that is replaced.
                 properties:
@@ -296,7 +300,7 @@ spec:
                 type: integer
               step:
                 description: |-
-                  step is Pending, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
+                  step is Pending, Preparing, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
                   UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
                 maxLength: 32
                 type: string

@@ -556,6 +556,35 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+              lateNodes:
+                description: lateNodes shows the nodes that are behind currentVersion
+                  between updates, such as one that has joined on an older kubelet.
+                properties:
+                  count:
+                    description: count is their number.
+                    type: integer
+                  failed:
+                    description: failed is true while the work on one of them needs
+                      a person. No other is begun meanwhile.
+                    type: boolean
+                  message:
+                    description: message says what is being done, or when it will
+                      be.
+                    maxLength: 4096
+                    type: string
+                  names:
+                    description: names lists the first of them.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - count
+                - message
+                - names
+                type: object
               nodes:
                 description: nodes counts the nodes in the Kubernetes stage of that
                   hop.

@@ -1,9 +1,13 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/host"
 )
@@ -21,12 +25,29 @@ func (n *Nodes) perform(ctx context.Context, node *node, task host.Task) error {
 	case task.Action == host.ControlPlane:
 		return n.upgradeControlPlane(ctx, node, task)
 	}
+	if err := n.changeHost(ctx, node, task); err != nil || task.KeepKubelet {
+		return err
+	}
 	return n.upgradeKubelet(ctx, node, task.Version)
 }
 
+// changeHost shows the one host change that a node reports.
+func (n *Nodes) changeHost(ctx context.Context, node *node, task host.Task) error {
+	if i := slices.IndexFunc(task.Components, func(c host.Component) bool { return c.Name == "containerd" }); i >= 0 {
+		return n.SetRuntime(ctx, node.name, "containerd://"+task.Components[i].Version)
+	}
+	return nil
+}
+
 func (n *Nodes) prepare(ctx context.Context, node *node, task host.Task) error {
-	if _, err := n.opts.Mirror.pull(ctx, fmt.Sprintf("%s/%s@%s", task.Repository, task.ProgramsPath, task.Programs)); err != nil {
-		return err
+	artifacts := []digest.Digest{task.Programs, cmp.Or(task.Script, task.Programs)}
+	for _, c := range task.Components {
+		artifacts = append(artifacts, c.Files)
+	}
+	for _, artifact := range slices.Compact(artifacts) {
+		if _, err := n.opts.Mirror.pull(ctx, fmt.Sprintf("%s/%s@%s", task.Repository, task.ProgramsPath, artifact)); err != nil {
+			return err
+		}
 	}
 	for _, image := range task.Images {
 		id, err := n.opts.Mirror.pull(ctx, image.Ref)

@@ -1,0 +1,36 @@
+package nodeoperation
+
+import (
+	"fmt"
+	"time"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+)
+
+const repeatAfter = 30 * time.Second
+
+// prepare keeps a late node in service until it holds the programs and images. A hop has done that for its own nodes.
+func (s situation) prepare() decision {
+	if s.pod.Phase == nodepod.Succeeded {
+		d := s.enter(v1.StepDraining)
+		d.deletePod = true
+		return d
+	}
+	return s.repeat(fmt.Sprintf("Node %s cannot be prepared, and is untouched: %s\nMend the cause, and it is tried again by itself", s.node.Name, s.pod.Message))
+}
+
+// repeat runs a task that changes nothing that runs, so a failure is simply tried again.
+func (s situation) repeat(failure string) decision {
+	switch phase := s.pod.Phase; {
+	case phase == nodepod.Running && s.now.Sub(s.pod.Created) >= s.timeout:
+		return s.timedOut(s.pod.Message)
+	case phase == nodepod.Absent || phase == nodepod.Running:
+		d := s.wait(s.pod.Message)
+		d.createPod = phase == nodepod.Absent
+		return d
+	}
+	d := s.stall(v1.ReasonHostTaskFailed, failure)
+	d.deletePod = s.now.Sub(s.pod.Created) >= repeatAfter && s.now.Sub(s.pod.Ended) >= repeatAfter
+	return d
+}

@@ -1,0 +1,102 @@
+package update
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+// scheduleAnnotation is on the operation of a late node, and names the schedule in whose window it began.
+const scheduleAnnotation = "update.shturval.dev/schedule"
+
+const maxLateNames = 20 // the bound in the CRD
+
+// lateStep is what is done about late nodes now.
+type lateStep struct {
+	end   []v1.ShturvalNodeOperation
+	start []kubeadm.Node
+	// schedule is the one whose window is open.
+	schedule string
+	busy     []string
+	status   *v1.LateNodes
+}
+
+// between is true for an operation that does not belong to a hop, given that none is unfinished.
+func between(op v1.ShturvalNodeOperation) bool { return op.Status.Late || !op.Status.Step.Admitted() }
+
+// nextLateStep begins nodes only in a window, and only if mayStart. One that a person has asked for needs no window.
+func (w wishes) nextLateStep(late []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool) (step lateStep) {
+	var (
+		names, behind = []string{}, map[string]bool{}
+		taken         = map[string]bool{}
+		doing         report.Outcome
+	)
+	for _, n := range late {
+		names, behind[n.Name] = append(names, n.Name), true
+	}
+	for _, op := range operations {
+		taken[op.Name] = true
+		outcome := report.Of(op.Status.Conditions)
+		switch {
+		case op.DeletionTimestamp != nil:
+			continue
+		case ours(op) && between(op) && w.callsOff(op, behind[op.Name]):
+			step.end = append(step.end, op)
+			continue
+		case !op.Status.Step.Admitted():
+			room.Take(op.Name, op.Spec.Reason)
+		case ours(op) && !outcome.IsStalled():
+			step.busy = append(step.busy, op.Name)
+		}
+		if !ours(op) {
+			continue
+		}
+		// A node that reports the version is not done before it has soaked.
+		if !behind[op.Name] {
+			names = append(names, op.Name)
+		}
+		if !doing.IsStalled() && (outcome.IsStalled() || doing.Message == "") {
+			doing = outcome
+		}
+	}
+	step.schedule = w.schedules.OpenNow(w.now)
+	if mayStart && step.schedule != "" && !w.update.Spec.Paused && w.update.UID != "" && !doing.IsStalled() {
+		step.start = pick(slices.DeleteFunc(slices.Clone(late), func(n kubeadm.Node) bool { return taken[n.Name] }), room, false)
+	}
+	if len(names) > 0 {
+		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(w.lateMessage(names, doing))}
+	}
+	return step
+}
+
+// callsOff spares a host that is being changed, so that it is checked before it returns to service.
+func (w wishes) callsOff(op v1.ShturvalNodeOperation, late bool) bool {
+	step := op.Status.Step
+	switch under, scheduled := op.Annotations[scheduleAnnotation]; {
+	case step == v1.StepCompleted:
+		return true
+	case step.ChangesHost():
+		return false
+	case w.update.Spec.Paused, !late:
+		return true
+	default:
+		return scheduled && w.schedules.Hold(under, step.Admitted(), w.now).Reason != ""
+	}
+}
+
+func (w wishes) lateMessage(names []string, doing report.Outcome) string {
+	message := fmt.Sprintf("Behind the installed release %s: %s. ", w.record.Current, report.Names(names))
+	switch {
+	case doing.Message != "":
+		return message + doing.Message
+	case w.update.Spec.Paused:
+		return message + "Updates are paused; to allow them: stm update resume"
+	case w.schedules.Empty():
+		return message + "No schedule has a window for that; to bring a node up: stm node update " + names[0]
+	}
+	return message + "A node that is Ready is brought up in the next window, or now with: stm node update " + names[0]
+}

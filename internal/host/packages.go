@@ -1,0 +1,135 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+)
+
+const dnfConfig = "/etc/dnf/dnf.conf"
+
+// install puts a staged program in its place on the host, for good.
+func (h Host) install(ctx context.Context, staged, target string) error {
+	if err := h.guard(ctx, target); err != nil {
+		return err
+	}
+	return copyFile(target, staged)
+}
+
+// guard keeps the package that owns a file, if any does, from putting its own version back.
+func (h Host) guard(ctx context.Context, file string) error {
+	for _, name := range spellings(file) {
+		if owned(ctx, "dpkg-query", "--search", name) != "" {
+			return h.divert(ctx, name)
+		}
+	}
+	if owner := owned(ctx, "rpm", "--query", "--file", "--queryformat=%{NAME} ", file); owner != "" {
+		if err := excludePackages(dnfConfig, strings.Fields(owner)); err != nil {
+			return fmt.Errorf("keep dnf from replacing %s: %w", file, err)
+		}
+	}
+	return nil
+}
+
+// owned asks a package manager who owns a file. One that the host lacks owns nothing.
+func owned(ctx context.Context, program string, args ...string) string {
+	answer, _ := ask(ctx, program, args...)
+	return answer
+}
+
+// spellings adds the name on the other side of a merged /usr, as dpkg knows a file only by the one in its package.
+func spellings(file string) []string {
+	other, cut := strings.CutPrefix(file, "/usr/")
+	if other = "/" + other; !cut {
+		other = "/usr" + file
+	}
+	a, errA := os.Stat(filepath.Dir(file))
+	b, errB := os.Stat(filepath.Dir(other))
+	if errA != nil || errB != nil || !os.SameFile(a, b) {
+		return []string{file}
+	}
+	return []string{file, other}
+}
+
+// divert has dpkg unpack a file under another name from now on. Unlike a hold, that also covers a reinstall and dpkg -i.
+func (h Host) divert(ctx context.Context, file string) error {
+	if diverter, err := ask(ctx, "dpkg-divert", "--listpackage", file); err != nil || diverter == "LOCAL" {
+		return err
+	}
+	// The package's own program stays, for whoever lifts the diversion.
+	if err := copyFile(file+".distrib", file); err != nil {
+		return err
+	}
+	return h.run(ctx, "dpkg-divert", "--local", "--no-rename", "--divert", file+".distrib", "--add", file)
+}
+
+var (
+	iniSection = regexp.MustCompile(`^\[(.*)\]`)
+	// dnf takes either name, and adds up the two. Of two lines with the same name it takes the last.
+	excludeLine = regexp.MustCompile(`^excludepkgs\s*=(.*)`)
+)
+
+// excludePackages adds names to excludepkgs under [main], which --disableexcludes=REPOSITORY does not lift. rpm has no diversions.
+func excludePackages(config string, packages []string) error {
+	data, err := os.ReadFile(config)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := exec.LookPath("dnf"); err != nil {
+			return nil
+		}
+	} else if err != nil {
+		return err
+	}
+	text := withExcluded(string(data), packages)
+	if text == string(data) {
+		return nil
+	}
+	return atomicfile.Write(config, 0o644, func(f *os.File) error {
+		_, err := f.WriteString(text)
+		return err
+	})
+}
+
+func withExcluded(config string, packages []string) string {
+	lines := strings.Split(config, "\n")
+	section, header, setting := "", -1, -1
+	for i, line := range lines {
+		if m := iniSection.FindStringSubmatch(line); m != nil {
+			if section = m[1]; section == "main" {
+				header = i
+			}
+		} else if section == "main" && excludeLine.MatchString(line) {
+			setting = i
+		}
+	}
+	if header < 0 {
+		lines, header = slices.Insert(lines, 0, "[main]"), 0
+	}
+	if setting < 0 {
+		lines, setting = slices.Insert(lines, header+1, "excludepkgs="), header+1
+	}
+	for _, name := range packages {
+		value := strings.TrimSpace(excludeLine.FindStringSubmatch(lines[setting])[1])
+		if !slices.Contains(strings.Fields(strings.ReplaceAll(value, ",", " ")), name) {
+			lines[setting] = "excludepkgs=" + strings.TrimSuffix(name+","+value, ",")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func copyFile(target, source string) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	return copyProgram(target, file)
+}

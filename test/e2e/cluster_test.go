@@ -65,12 +65,7 @@ func startCluster(ctx context.Context, t testing.TB) *cluster {
 		c.mustRun(ctx, t, "stm", "bundle", "load", c.samples.Bundle(oldPlatform), "--to", lab.Mirror, "--key", c.samples.PublicKey)
 	})
 	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, oldKubernetes)) })
-	t.Cleanup(func() {
-		if t.Failed() {
-			c.report(context.WithoutCancel(ctx), t)
-		}
-	})
-	must(t, c.connect())
+	c.attach(ctx, t)
 	timed(t, "install the platform", func() { c.install(ctx, t) })
 	return c
 }
@@ -81,7 +76,7 @@ func (c *cluster) startLab(ctx context.Context, t testing.TB) {
 	must(t, err)
 	t.Cleanup(func() {
 		if os.Getenv("LAB_KEEP") == "1" {
-			t.Logf("The lab stays up, with its bundles in %s. Remove it with: test/lab/lab.sh down", c.Path("sample-platform"))
+			t.Logf("The lab stays up, with its files in %s. Remove it with: test/lab/lab.sh down", c.Path())
 			return
 		}
 		must(t, c.Close(ctx))
@@ -95,6 +90,16 @@ func (c *cluster) startLab(ctx context.Context, t testing.TB) {
 	add(programs.Tool(ctx, "crane"))
 	kubernetes, err := programs.Kubernetes(ctx, newKubernetes)
 	add(filepath.Join(kubernetes, "kubectl"), err)
+}
+
+// attach connects to the new cluster, and reports on it if the test fails.
+func (c *cluster) attach(ctx context.Context, t testing.TB) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			c.report(context.WithoutCancel(ctx), t)
+		}
+	})
+	must(t, c.connect())
 }
 
 func (c *cluster) connect() error {

@@ -1,16 +1,17 @@
 # shellcheck shell=bash
 # What the lab builds once and keeps. lab.sh sources this file.
 
-PACKAGES=systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,conntrack,containernetworking-plugins,procps,curl,mount,ethtool
+PACKAGES=systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,conntrack,containernetworking-plugins,procps,curl,mount,ethtool,rpm,dnf
 ETCD=v3.6.17
+COREDNS=v1.13.2
 DEBIAN=$CACHE/debian-$(cksum <<<$PACKAGES | cut -d' ' -f1)
 PARTS=$CACHE/parts
 
-# once PATH FUNCTION has the function write PATH unless it is there. A killed run leaves no half of it.
+# once PATH FUNCTION [ARG...] has the function write PATH unless it is there. A killed run leaves no half of it.
 once() {
 	[[ -e $1 ]] && return
 	rm -rf --one-file-system "$1.new"
-	"$2" "$1.new"
+	"$2" "$1.new" "${@:3}"
 	mv "$1.new" "$1"
 }
 
@@ -30,6 +31,23 @@ build_from_etcd() (
 build_etcd() { build_from_etcd "$1" etcd server; }
 
 build_etcdutl() { build_from_etcd "$1" etcdutl etcdutl; }
+
+# Starting from the project's go.mod lets CoreDNS share the compiled client-go.
+build_coredns() (
+	mkdir "$1"
+	cd "$1" || exit
+	export CGO_ENABLED=0 GOWORK=off
+	cp "$HERE"/../../go.{mod,sum} .
+	cp "$HERE/coredns.go.txt" main.go
+	go get "github.com/coredns/coredns@$COREDNS"
+	go build -mod=mod -ldflags='-s -w' -o coredns .
+)
+
+# build_dns leaves coredns in PARTS. Only the ordinary cluster needs it.
+build_dns() {
+	once "$CACHE/coredns-$COREDNS" build_coredns
+	ln -sf "$CACHE/coredns-$COREDNS/coredns" "$PARTS/coredns"
+}
 
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
 # programs, and iptables, for kube-proxy.

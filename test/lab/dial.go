@@ -33,6 +33,13 @@ func (l *Lab) ClientOn(node string) *http.Client {
 	return &http.Client{Transport: &http.Transport{DialContext: dialFrom(node), DisableKeepAlives: true}}
 }
 
+// ResolverOn asks the cluster's DNS Service from a node's own network.
+func (l *Lab) ResolverOn(node string) *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return dialFrom(node)(ctx, network, "10.96.0.10:53")
+	}}
+}
+
 // dialFrom makes each socket on a thread that has joined the host's network. A socket keeps its
 // network, and the thread, which stays locked, ends with the goroutine.
 func dialFrom(host string) func(ctx context.Context, network, address string) (net.Conn, error) {

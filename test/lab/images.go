@@ -15,6 +15,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -30,8 +31,24 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
+// image is a name, such as registry.k8s.io/pause:3.10, and the OCI layout that holds just that tag.
+type image struct {
+	ref, layout string
+}
+
+func (i image) tag() string { return i.ref[strings.LastIndex(i.ref, ":")+1:] }
+
 // Images builds the images that kubeadm wants for a Kubernetes version, but for CoreDNS, around the real programs.
 func (l *Lab) Images(ctx context.Context, kubernetes string) ([]samples.Image, error) {
+	built, err := l.kubeadmImages(ctx, kubernetes, "coredns")
+	var images []samples.Image
+	for _, i := range built {
+		images = append(images, samples.Image{Ref: i.ref, From: "oci:" + i.layout + ":" + i.tag()})
+	}
+	return images, err
+}
+
+func (l *Lab) kubeadmImages(ctx context.Context, kubernetes string, except ...string) ([]image, error) {
 	dir, err := programs.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return nil, err
@@ -41,20 +58,20 @@ func (l *Lab) Images(ctx context.Context, kubernetes string) ([]samples.Image, e
 		return nil, fmt.Errorf("list the images of Kubernetes %s: %w", kubernetes, err)
 	}
 	parts := filepath.Join(l.dir, "parts")
-	var images []samples.Image
+	var images []image
 	for ref := range strings.FieldsSeq(string(refs)) {
 		name, tag, _ := strings.Cut(path.Base(ref), ":")
 		r := recipe{tag: tag, program: filepath.Join(parts, name)}
-		if name == "coredns" {
+		if slices.Contains(except, name) {
 			continue
 		} else if strings.HasPrefix(name, "kube-") {
 			r.program, r.base = filepath.Join(dir, name), filepath.Join(parts, "base.tar")
 		}
-		from, err := r.build(ctx, filepath.Join(l.dir, "images"))
+		built, err := r.build(ctx, filepath.Join(l.dir, "images"))
 		if err != nil {
 			return nil, fmt.Errorf("build %s: %w", ref, err)
 		}
-		images = append(images, samples.Image{Ref: ref, From: from})
+		images = append(images, image{ref, built})
 	}
 	return images, nil
 }
@@ -65,7 +82,7 @@ type recipe struct {
 }
 
 // build keeps the image under a name made from all that goes into it.
-func (r recipe) build(ctx context.Context, images string) (from string, err error) {
+func (r recipe) build(ctx context.Context, images string) (string, error) {
 	config := r.config()
 	layers, err := r.layers()
 	if err != nil {
@@ -77,7 +94,7 @@ func (r recipe) build(ctx context.Context, images string) (from string, err erro
 		inputs.Write(layer)
 	}
 	dir := filepath.Join(images, fmt.Sprintf("%s-%s-%.6x", filepath.Base(r.program), r.tag, inputs.Sum(nil)))
-	return "oci:" + dir + ":" + r.tag, cache.Fill(ctx, dir, func(partial string) error {
+	return dir, cache.Fill(ctx, dir, func(partial string) error {
 		image, err := assemble(config, layers)
 		if err != nil {
 			return err

@@ -34,8 +34,8 @@ const (
 	namespacePrefix = "/run/netns/shturval-lab-"
 )
 
-// IgnoredPreflightErrors names the checks of "kubeadm upgrade" that cannot pass in the lab,
-// whose nodes are containers and which has no CoreDNS.
+// IgnoredPreflightErrors names the checks of "kubeadm upgrade" that cannot pass in the prepared
+// cluster, whose nodes are containers and which has no CoreDNS.
 var IgnoredPreflightErrors = []string{"SystemVerification", "CoreDNSUnsupportedPlugins", "CoreDNSMigration"}
 
 // Lab is the one lab that a machine can hold.
@@ -74,7 +74,8 @@ func (l *Lab) Close(ctx context.Context) error {
 	return errors.Join(err, l.lock.Unlock())
 }
 
-// CreateCluster runs kubeadm on three new hosts. The version's images must be in the mirror.
+// CreateCluster runs kubeadm on three new hosts that are prepared for the mirror.
+// The version's images must be in the mirror.
 func (l *Lab) CreateCluster(ctx context.Context, kubernetes string) error {
 	dir, err := programs.Kubernetes(ctx, kubernetes)
 	if err != nil {

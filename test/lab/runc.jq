@@ -5,7 +5,7 @@
 | .hostname = $name
 | .root.readonly = false
 | .process += {
-    terminal: false, args: ["/sbin/init"], noNewPrivileges: false, rlimits: [],
+    terminal: false, args: ["/bin/sh", "-e", "/usr/local/sbin/lab-init"], noNewPrivileges: false, rlimits: [],
     capabilities: {bounding: $caps, effective: $caps, permitted: $caps}
   }
 | .process.env += ["container=other"]

@@ -1,0 +1,3 @@
+# A short name, which means Docker Hub.
+image: example/agent
+greeting: hello

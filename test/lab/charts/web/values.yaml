@@ -1,0 +1,3 @@
+image: quay.io/example/web
+replicas: 1
+greeting: hello

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# The machines, and what kubeadm does on them in either kind of cluster.
+
+node() { runc exec "$NAME-n$1" "${@:2}"; }
+
+admin() { node 1 kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
+
+# make_node N KIND PAUSE writes a node's disk, with the files of ./node and ./KIND.
+make_node() {
+	local i=$1 dir=$RUN/nodes/$1 root=$RUN/nodes/$1/rootfs
+	mkdir -p "$dir"/{upper,work,rootfs}
+	mount -t overlay overlay -o "lowerdir=$DEBIAN,upperdir=$dir/upper,workdir=$dir/work" "$root"
+	cp -a "$DEBIAN/var" "$dir/var" # containerd's overlay cannot sit on an overlay
+	cp -r "$HERE/node/." "$HERE/$2/." "$root"
+	cp "$PARTS/etcdutl" "$root/usr/local/bin/"
+	# These would change the machine's kernel, or have nothing to do.
+	for unit in systemd-{sysctl,modules-load,binfmt,pstore}.service getty.target {apt-daily{,-upgrade},dnf-makecache,fstrim,e2scrub_all}.timer; do
+		ln -sf /dev/null "$root/etc/systemd/system/$unit"
+	done
+	: >"$root/etc/resolv.conf"
+	: >"$root/etc/machine-id"
+	echo "n$i" >"$root/etc/hostname"
+	printf '127.0.0.1 localhost\n%s n%s\n' "$NET.1$i" "$i" >"$root/etc/hosts"
+	sed -i "s,@PAUSE@,$3," "$root/etc/containerd/config.toml"
+	sed -i "s,@SUBNET@,10.244.$i.0/24," "$root/etc/cni/net.d/10-lab.conflist"
+	runc spec --bundle "$dir"
+	jq --arg name "n$i" --arg var "$dir/var" --arg netns "/run/netns/$NAME-n$i" -f "$HERE/runc.jq" "$dir/config.json" >"$dir/next.json"
+	mv "$dir/next.json" "$dir/config.json"
+}
+
+# boot_node N starts the node, and again whenever its systemd ends, which is all that a reboot does in
+# a container. The loop is in the node's network, where remove_node finds it.
+boot_node() {
+	local i=$1 dir=$RUN/nodes/$1
+	# shellcheck disable=SC2016
+	setsid -f nsenter --net="/run/netns/$NAME-n$i" sh -c 'while [ -e "$0" ]; do runc run --bundle "$0" "$1"; sleep 1; done' \
+		"$dir" "$NAME-n$i" </dev/null >"$dir/log" 2>&1
+	for _ in $(seq 120); do
+		node "$i" systemctl is-active -q containerd 2>/dev/null && return
+		sleep 0.5
+	done
+	echo "containerd did not start on n$i: $(<"$dir/log")" >&2
+	return 1
+}
+
+# remove_node N
+remove_node() {
+	local dir=$RUN/nodes/$1
+	kill_in "$NAME-n$1"
+	runc delete -f "$NAME-n$1"
+	if mountpoint -q "$dir/rootfs"; then umount "$dir/rootfs"; fi
+	rm -rf --one-file-system "$dir"
+}
+
+# join_node N
+join_node() {
+	local join
+	read -ra join <<<"$(node 1 kubeadm token create --print-join-command)"
+	node "$1" "${join[@]}" --ignore-preflight-errors=SystemVerification
+}
+
+# form_cluster VERSION EDIT runs kubeadm, with a sed script applied to its configuration.
+form_cluster() {
+	sed "s,@ADDRESS@,$NET.11,; s,@VERSION@,v$1,; $2" "$HERE/kubeadm.yaml" >"$RUN/nodes/1/rootfs/root/kubeadm.yaml"
+	node 1 kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=SystemVerification
+	cp "$RUN/nodes/1/rootfs/etc/kubernetes/admin.conf" "$RUN/kubeconfig"
+	for i in $(seq 2 $NODES); do join_node "$i"; done
+	admin wait --for=condition=Ready nodes --all --timeout=180s
+}

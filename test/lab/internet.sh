@@ -21,7 +21,7 @@ start_internet() {
 	mkdir "$SITES"
 	serve internet-registry docker-registry serve "$RUN/internet.yml"
 	serve internet "$1" "$RUN/internet.crt" "$RUN/internet.key" "$SITES" 127.0.0.1:5001
-	(run curl -sSf --cacert "$RUN/ca.crt" --retry 30 --retry-connrefused --retry-delay 1 https://registry.k8s.io/v2/ >/dev/null)
+	(run curl -sSf --retry 30 --retry-connrefused --retry-delay 1 https://registry.k8s.io/v2/ >/dev/null)
 }
 
 # publish_programs PROGRAMS VERSION

@@ -31,7 +31,7 @@ run() {
 	# shellcheck disable=SC2016
 	exec ip netns exec $HUB sh -c 'mount --bind "$0" /etc/hosts && exec "$@"' "$RUN/hosts" \
 		env PATH="$RUN/bin:$PATH" KUBECONFIG="$RUN/kubeconfig" KUBECACHEDIR="$RUN/kubecache" \
-		MIRROR=$REGISTRY/platform SSL_CERT_FILE="$RUN/ca.crt" DOCKER_CONFIG="$RUN/docker" \
+		MIRROR=$REGISTRY/platform SSL_CERT_FILE="$RUN/ca.crt" CURL_CA_BUNDLE="$RUN/ca.crt" DOCKER_CONFIG="$RUN/docker" \
 		HELM_CONFIG_HOME="$RUN/helm" HELM_CACHE_HOME="$RUN/helm" HELM_REGISTRY_CONFIG="$RUN/docker/config.json" \
 		NO_PROXY='*' no_proxy='*' "$@"
 }

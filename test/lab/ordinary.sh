@@ -47,6 +47,7 @@ rejoin() {
 	cp -a "$RUN/nodes/$1/rootfs/etc/containerd" "$kept/etc"
 	remove_node "$1"
 	admin delete node "n$1"
+	admin delete pods --all-namespaces --field-selector "spec.nodeName=n$1" --force
 	start_ordinary_node "$1" "$kept"
 	join_node "$1"
 	admin wait --for=condition=Ready "node/n$1" --timeout=180s

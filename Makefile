@@ -42,8 +42,8 @@ test-cluster-api: ## Run the tests against Cluster API's controller; flags go in
 test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
 
-e2e: programs ## Update a real kubeadm cluster in the lab (needs root; see docs/lab.md)
-	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
+e2e: programs ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/lab.md)
+	go test -tags e2e -count=1 -timeout 60m -v ./test/e2e
 
 bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
 	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,15 +15,23 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/lab"
 )
 
-// ownRelease is a Helm release of the ordinary cluster, in a namespace of its name, and the administrator's values.
+// ownRelease is a Helm release of the ordinary cluster, in a namespace of its name.
 type ownRelease struct {
-	name, greeting string
-	flags          []string
+	name string
+	// next is its chart's version after the update.
+	next   string
+	values ownValues
+}
+
+// ownValues are the administrator's.
+type ownValues struct {
+	Greeting string `json:"greeting"`
+	Replicas int    `json:"replicas,omitempty"`
 }
 
 var ownReleases = []ownRelease{
-	{"web", "welcome to the shop", []string{"--set", "replicas=2"}},
-	{"agent", "reporting for rack 7", nil},
+	{"web", lab.NewApp, ownValues{Greeting: "welcome to the shop", Replicas: 2}},
+	{"agent", lab.OldApp, ownValues{Greeting: "reporting for rack 7"}},
 }
 
 // startOrdinaryCluster makes a cluster that knows nothing of the updater, beside an empty mirror.
@@ -35,10 +44,10 @@ func startOrdinaryCluster(ctx context.Context, t testing.TB) *cluster {
 	timed(t, "install the Helm releases", func() {
 		c.mustRun(ctx, t, "helm", "repo", "add", "stable", lab.ChartRepository)
 		for _, r := range ownReleases {
-			c.mustRun(ctx, t, append([]string{
-				"helm", "install", r.name, "stable/" + r.name, "--version", lab.OldApp,
-				"--namespace", r.name, "--create-namespace", "--wait", "--set", "greeting=" + r.greeting,
-			}, r.flags...)...)
+			values, err := json.Marshal(r.values)
+			must(t, err)
+			c.mustRun(ctx, t, "helm", "install", r.name, "stable/"+r.name, "--version", lab.OldApp,
+				"--namespace", r.name, "--create-namespace", "--wait", "--set-json", string(values))
 		}
 	})
 	return c
@@ -52,8 +61,8 @@ func (c *cluster) releasesAnswer(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("ask %s from %s: %w", r.name, nodeName(n), err)
 			}
-			if got != r.greeting {
-				return fmt.Errorf("%s answers %q, want %q", r.name, got, r.greeting)
+			if got != r.values.Greeting {
+				return fmt.Errorf("%s answers %q, want %q", r.name, got, r.values.Greeting)
 			}
 		}
 	}

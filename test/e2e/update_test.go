@@ -137,17 +137,13 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 
 func (c *cluster) isAdopted(ctx context.Context) error {
 	var channel v1.ShturvalUpdateChannel
-	var update v1.ShturvalUpdate
-	if err := errors.Join(c.get(ctx, v1.Namespace, v1.Name, &channel), c.get(ctx, v1.Namespace, v1.Name, &update)); err != nil {
+	if err := c.get(ctx, v1.Namespace, v1.Name, &channel); err != nil {
 		return err
 	}
 	if ready := meta.FindStatusCondition(channel.Status.Conditions, v1.ConditionReady); ready == nil || ready.Reason != v1.ReasonUpToDate {
 		return fmt.Errorf("the channel's Ready condition is %v, want %s", ready, v1.ReasonUpToDate)
 	}
-	if s := update.Status; s.Phase != v1.PhaseIdle || s.CurrentVersion != oldPlatform {
-		return fmt.Errorf("the update is %q on %q, want Idle on %s", s.Phase, s.CurrentVersion, oldPlatform)
-	}
-	return nil
+	return c.isIdleOn(ctx, oldPlatform)
 }
 
 func (c *cluster) isOffered(ctx context.Context) error {

@@ -49,6 +49,23 @@ build_dns() {
 	ln -sf "$CACHE/coredns-$COREDNS/coredns" "$PARTS/coredns"
 }
 
+# build_containerd DIR VERSION. Debian 12 has only the nodes' version, and conda-forge has none.
+build_containerd() (
+	mkdir "$1"
+	cd "$1" || exit
+	export CGO_ENABLED=0 GOWORK=off
+	go mod init lab
+	go get "github.com/containerd/containerd@v$2"
+	go build -mod=mod -tags no_aufs,no_zfs,no_devmapper -ldflags='-s -w' -o bin/ \
+		github.com/containerd/containerd/cmd/{containerd,containerd-shim-runc-v2,ctr}
+)
+
+# newer_containerd VERSION prints the folder with its programs.
+newer_containerd() {
+	once "$CACHE/containerd-$1" build_containerd "$1"
+	echo "$CACHE/containerd-$1/bin"
+}
+
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
 # programs, and iptables, for kube-proxy.
 build_base() {

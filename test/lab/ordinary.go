@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"strconv"
+	"strings"
 
 	"github.com/shturval-updater/shturval-updater/internal/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/programs"
@@ -19,6 +20,20 @@ const (
 	OldApp = "1.0.0"
 	// NewApp is a later version of both.
 	NewApp = "2.0.0"
+)
+
+// These repeat what the scripts set up.
+const (
+	// RPMNode is the node whose programs come from rpm packages. The others have debs.
+	RPMNode = Nodes
+	// Packages is the folder on each node with the repositories "deb" and "rpm".
+	Packages = "/var/local/packages"
+	// FirstRevision is that of the installed packages.
+	FirstRevision = "1.1"
+	// LaterRevision is on offer, and holds the same programs.
+	LaterRevision = "2.1"
+	// ContainerdVersion is newer than the nodes'.
+	ContainerdVersion = "1.7.36"
 )
 
 // StartInternet gives the hub's commands the public registries, dl.k8s.io and ChartRepository, with
@@ -107,6 +122,18 @@ func (l *Lab) CreateOrdinaryCluster(ctx context.Context, kubernetes string) erro
 // that the cluster began with. Only containerd's configuration is carried over.
 func (l *Lab) Rejoin(ctx context.Context, n int) error {
 	return steps(ctx, []string{"rejoin", strconv.Itoa(n)})
+}
+
+// Containerd returns a folder with containerd, its shim and ctr at ContainerdVersion.
+func (l *Lab) Containerd(ctx context.Context) (string, error) {
+	dir, err := script(ctx, "newer_containerd", ContainerdVersion)
+	return strings.TrimSpace(dir), err
+}
+
+// Boots returns the ID of each boot of node n, the first one first.
+func (l *Lab) Boots(ctx context.Context, n int) ([]string, error) {
+	ids, err := l.RunOnNode(ctx, n, "cat", "/var/log/lab-boots")
+	return strings.Fields(ids), err
 }
 
 func steps(ctx context.Context, commands ...[]string) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -46,6 +47,17 @@ func (c Cluster) AddSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) 
 		return fmt.Errorf("schedule %s is added, but %w", s.Name, ErrNoAnswer)
 	}
 	return err
+}
+
+// EnsureSchedule is AddSchedule, but accepts a schedule of that name which is there already with the same spec.
+func (c Cluster) EnsureSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) error {
+	var present v1.ShturvalUpdateSchedule
+	if err := c.Get(ctx, client.ObjectKeyFromObject(s), &present); err == nil && equality.Semantic.DeepEqual(present.Spec, s.Spec) {
+		present.ManagedFields = nil
+		*s = present
+		return nil
+	}
+	return c.AddSchedule(ctx, s)
 }
 
 // ShortDuration writes 4h for 4h0m0s.

@@ -16,10 +16,18 @@ import (
 type Start struct {
 	Version string
 	Waive   Waivers
+	// Again has an update to this version that is blocked or has failed tried again at once.
+	Again bool
 }
 
 func (s Start) apply(u *v1.ShturvalUpdate) {
 	s.Waive.apply(u, s.Version)
+	// Any change of the spec brings a new try. This field is free for that, as an update by hand heeds no window.
+	if s.Again && u.Spec.Version == s.Version && u.Spec.IgnoreWindowFor == s.Version {
+		u.Spec.IgnoreWindowFor = ""
+	} else if s.Again && u.Spec.Version == s.Version {
+		u.Spec.IgnoreWindowFor = s.Version
+	}
 	u.Spec.Version, u.Spec.CancelVersion = s.Version, ""
 }
 

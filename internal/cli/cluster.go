@@ -10,6 +10,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/admin"
 )
 
+var errNamespace = usageErrorf("the updater's objects are always in namespace %s; leave out --namespace", v1.Namespace)
+
 // cluster adds what only commands do.
 type cluster struct{ admin.Cluster }
 
@@ -37,7 +39,7 @@ func addClusterFlags(group *cobra.Command) connector {
 
 func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	if ns := *flags.Namespace; ns != "" && ns != v1.Namespace {
-		return cluster{}, usageErrorf("the updater's objects are always in namespace %s; leave out --namespace", v1.Namespace)
+		return cluster{}, errNamespace
 	}
 	config, err := flags.ToRESTConfig()
 	if err != nil {

@@ -17,6 +17,8 @@ import (
 
 const supportVariable = "STM_SUPPORT_URL"
 
+var errNoContext = errors.New("the kubeconfig has no context; set KUBECONFIG, or pass --kubeconfig")
+
 func newDashboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard",
@@ -65,7 +67,7 @@ func readContexts(rules *clientcmd.ClientConfigLoadingRules, only []string, mana
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	} else if len(file.Contexts) == 0 {
-		return nil, errors.New("the kubeconfig has no context; set KUBECONFIG, or pass --kubeconfig")
+		return nil, errNoContext
 	}
 	if len(only) == 0 {
 		only = slices.Collect(maps.Keys(file.Contexts))

@@ -32,9 +32,12 @@ func newScheduleAddCommand(connected connector) *cobra.Command {
 		Long: `Add a schedule, and show its next three windows. Without a name, one is generated.
 
 The expression marks the start of each window. If a window is open now and a suitable version is on offer,
-the update starts at once. With the default of 24h, a daily schedule is always open.`,
+the update starts at once. With the default of 24h, a daily schedule is always open.
+
+With several contexts, the name is required. Each cluster then goes by itself, and not in waves.`,
 		Example: `  stm schedule add nightly --cron "0 2 * * *" --window 4h --time-zone Europe/Berlin
-  stm schedule add --cron "0 20 1 * *" --allow-minor --min-release-age 168h --freeze "2026-12-20..2027-01-05=year end"`,
+  stm schedule add --cron "0 20 1 * *" --allow-minor --min-release-age 168h --freeze "2026-12-20..2027-01-05=year end"
+  stm schedule add nightly --cron "0 2 * * *" --window 4h --contexts 'prod-*'`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var f scheduleFlags
@@ -45,7 +48,7 @@ the update starts at once. With the default of 24h, a daily schedule is always o
 	cmd.Flags().BoolVar(&f.AllowMinor, "allow-minor", false, "install new minor versions too, not only patches")
 	cmd.Flags().DurationVar(&f.minAge, "min-release-age", 0, "how long a version must have been on offer, such as 168h")
 	cmd.Flags().StringArrayVar(&f.freezes, "freeze", nil, "`FROM..TO=REASON`: days on which no scheduled update starts; repeat for several")
-	format := addOutputFlag(cmd)
+	format, management := addOutputFlag(cmd), addManagementFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, err := f.read()
 		if err != nil {
@@ -53,13 +56,24 @@ the update starts at once. With the default of 24h, a daily schedule is always o
 		}
 		s := admin.NewSchedule(strings.Join(args, ""), spec)
 		return connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+			hubs, err := management.read(cmd)
+			if err != nil {
+				return err
+			}
 			if err := c.AddSchedule(cmd.Context(), s); err != nil {
 				return err
 			}
+			warn(cmd, hubs.passedBy(cmd.Context(), c.Cluster, scheduledVersion(s)))
 			return format.print(cmd, s, func(w io.Writer) { writeAdded(w, s) })
 		})(cmd, args)
 	}
+	addFleetFlags(cmd, fleetSchedule(format, &f, management))
 	return cmd
+}
+
+// scheduledVersion is what a schedule installs or would install, or "".
+func scheduledVersion(s *v1.ShturvalUpdateSchedule) string {
+	return cmp.Or(s.Status.UpdatingTo, s.Status.WouldInstall)
 }
 
 func (f scheduleFlags) read() (v1.ShturvalUpdateScheduleSpec, error) {

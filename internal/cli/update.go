@@ -15,7 +15,7 @@ import (
 )
 
 func newUpdateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "update", Short: "Plan, start and control the updates of a cluster"}
+	cmd := &cobra.Command{Use: "update", Short: "Plan, start and control the updates of a cluster or a fleet"}
 	connected := addClusterFlags(cmd)
 	cmd.AddCommand(
 		newUpdateListCommand(connected),

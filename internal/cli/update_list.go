@@ -20,7 +20,7 @@ func newUpdateListCommand(connected connector) *cobra.Command {
 		Use:     "list",
 		Short:   "List the versions on offer, as of the channel's latest poll",
 		Long:    "List the versions on offer, as of the channel's latest poll. Exits with 1 if the channel reports a problem.",
-		Example: "  stm update list",
+		Example: "  stm update list\n  stm update list --all-contexts",
 		Args:    cobra.NoArgs,
 	}
 	format := addOutputFlag(cmd)
@@ -31,6 +31,7 @@ func newUpdateListCommand(connected connector) *cobra.Command {
 		}
 		return printOffers(cmd, format, ch)
 	})
+	addFleetFlags(cmd, fleetOffers(format, admin.Cluster.ReadChannel))
 	return cmd
 }
 
@@ -39,7 +40,7 @@ func newUpdateRefreshCommand(connected connector) *cobra.Command {
 		Use:     "refresh",
 		Short:   "Make the channel poll now, and list the versions on offer",
 		Long:    "Make the channel poll now, and list the versions on offer. Exits with 1 if the channel reports a problem.",
-		Example: "  stm update refresh",
+		Example: "  stm update refresh\n  stm update refresh --contexts 'prod-*'",
 		Args:    cobra.NoArgs,
 	}
 	format := addOutputFlag(cmd)
@@ -50,6 +51,7 @@ func newUpdateRefreshCommand(connected connector) *cobra.Command {
 		}
 		return printOffers(cmd, format, ch)
 	})
+	addFleetFlags(cmd, fleetOffers(format, admin.Cluster.Refresh))
 	return cmd
 }
 

@@ -24,7 +24,7 @@ func newUpdatePlanCommand(connected connector) *cobra.Command {
 
 The checks are the updater's own, run with your rights. One that cannot run from here is Unknown.
 Exits with 1 if the update would be blocked, or updates are paused.`,
-		Example: "  stm update plan 2.15.0\n  stm update plan 2.15.0 -o json",
+		Example: "  stm update plan 2.15.0\n  stm update plan 2.15.0 -o json\n  stm update plan 2.15.0 --contexts 'prod-*'",
 		Args:    cobra.ExactArgs(1),
 	}
 	waive := addWaiveFlag(cmd, "plan as if the health `CHECK` were waived; repeat for several")
@@ -38,14 +38,22 @@ Exits with 1 if the update would be blocked, or updates are paused.`,
 		if err != nil {
 			return err
 		}
-		if err := format.print(cmd, plan, func(w io.Writer) { writePlan(w, color.on(cmd.OutOrStdout()), plan) }); err != nil || !plan.Blocked && !plan.Paused {
+		if err := format.print(cmd, plan, func(w io.Writer) { writePlan(w, color.on(cmd.OutOrStdout()), plan) }); err != nil {
 			return err
-		} else if !plan.Blocked {
-			return errors.New("updates are paused")
 		}
-		return errBlocked
+		return planProblem(plan)
 	})
+	addFleetFlags(cmd, fleetPlan(format, color, waive))
 	return cmd
+}
+
+func planProblem(plan *preflight.Plan) error {
+	if plan.Blocked {
+		return errBlocked
+	} else if plan.Paused {
+		return errors.New("updates are paused")
+	}
+	return nil
 }
 
 func writePlan(w io.Writer, color bool, plan *preflight.Plan) {

@@ -14,28 +14,43 @@ import (
 func newUpdateStartCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start VERSION",
-		Short: "Update the cluster to a version",
+		Short: "Update a cluster to a version, or a fleet in waves",
 		Long: `Update the cluster to a version, through those in between. There is no way back.
 
 It shows the plan and asks, unless given --yes. The update starts at once, whatever the windows.
 A version that is not on offer is refused, and nothing changes. With --wait, the command shows
-the stages until the update ends, and exits with 1 if that is short of the version. Ctrl-C ends only the waiting.`,
-		Example: "  stm update start 2.15.0 --wait\n  stm update start 2.15.0 --yes --waive Drains",
-		Args:    cobra.ExactArgs(1),
+the stages until the update ends, and exits with 1 if that is short of the version. Ctrl-C ends only the waiting.
+
+With --contexts or --all-contexts, it goes in waves: the management cluster, a canary, then the rest. It checks every
+cluster first, also with --yes, and always waits. Nothing new starts after a failure, and the same command carries on.`,
+		Example: `  stm update start 2.15.0 --wait
+  stm update start 2.15.0 --yes --waive Drains
+  stm update start 2.15.0 --contexts 'hub,staging,prod-*' --canary staging --concurrency 3`,
+		Args: cobra.ExactArgs(1),
 	}
 	follow := cmd.Flags().Bool("wait", false, "show the stages until the update ends")
 	yes := cmd.Flags().BoolP("yes", "y", false, "start without the plan and the question; the updater still runs the checks")
 	waive := addWaiveFlag(cmd, "lift the health `CHECK` for this version; repeat for several")
 	format, color := addOutputFlag(cmd), addColorFlag(cmd)
+	management := addManagementFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
 		parsed, err := versionmap.ParseVersion(args[0])
 		if err != nil {
 			return usageError{err}
 		}
 		start := admin.Start{Version: parsed.String(), Waive: *waive}
+		hubs, err := management.read(cmd)
+		if err != nil {
+			return err
+		}
 		installed, err := c.Vet(cmd.Context(), start)
-		if err == nil && !*yes && !installed {
-			err = c.confirmPlan(cmd, *color, start.Version, *waive)
+		if err == nil && !installed {
+			warnings := hubs.passedBy(cmd.Context(), c.Cluster, start.Version)
+			if *yes {
+				warn(cmd, warnings)
+			} else {
+				err = c.confirmPlan(cmd, *color, start, warnings)
+			}
 		}
 		if err != nil {
 			return err
@@ -52,19 +67,21 @@ the stages until the update ends, and exits with 1 if that is short of the versi
 		}
 		return admin.UpdateProblem(u)
 	})
+	addWaveFlags(cmd, waveFlags{yes: yes, waive: waive, management: management, format: format, color: color})
 	return cmd
 }
 
 // confirmPlan writes to stderr, as the plan is for whoever answers, and stdout is for the result.
-func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, version string, waive admin.Waivers) error {
-	plan, err := c.Plan(cmd.Context(), version, waive)
+func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, start admin.Start, warnings []string) error {
+	plan, err := c.Plan(cmd.Context(), start.Version, start.Waive)
 	if err != nil {
 		return err
 	}
 	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan); plan.Blocked {
 		return fmt.Errorf("%w, so nothing was changed", errBlocked)
 	}
-	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), version), "nothing was changed")
+	warn(cmd, warnings)
+	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), start.Version), "nothing was changed")
 }
 
 func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {

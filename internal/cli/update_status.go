@@ -23,7 +23,7 @@ func newUpdateStatusCommand(connected connector) *cobra.Command {
 
 With --watch, the command follows the update until it ends, also while the API server restarts,
 and exits with 1 if the update is blocked, paused or cancelled, or has failed.`,
-		Example: "  stm update status --watch",
+		Example: "  stm update status --watch\n  stm update status --all-contexts",
 		Args:    cobra.NoArgs,
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "follow the update until it ends")
@@ -38,6 +38,7 @@ and exits with 1 if the update is blocked, paused or cancelled, or has failed.`,
 		}
 		return printStatus(cmd, format, *color, u)
 	})
+	addFleetFlags(cmd, fleetStatus(format, watch))
 	return cmd
 }
 
@@ -71,6 +72,11 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 	if err := printStatus(cmd, format, color, u); err != nil {
 		return err
 	}
+	return endProblem(u)
+}
+
+// endProblem says why an update has ended short of its version, or returns nil.
+func endProblem(u *v1.ShturvalUpdate) error {
 	if outcome := report.Of(u.Status.Conditions); u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseCancelled {
 		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
 	}

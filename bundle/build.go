@@ -10,14 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -31,54 +29,36 @@ type BuildOptions struct {
 	Source func(ctx context.Context, host string) Registry
 	// CA holds PEM certificates to trust, besides the system's, for charts and programs at https:// URLs.
 	CA []byte
-	// OnProgress may be nil.
+	// HelmRepositories is the path of Helm's repositories.yaml, which has the logins of classic repositories. It may be empty.
+	HelmRepositories string
+	// CacheDir is a folder in which downloads are kept for later builds. Empty means none.
+	CacheDir string
+	// Platforms, such as "linux/amd64", are the only ones whose programs and images are taken. Empty means all.
+	// An image that loses a platform gets another digest, and one that is named by its digest stays whole.
+	Platforms []string
+	// OnProgress and OnWarning may be nil.
 	OnProgress func(Progress)
+	OnWarning  func(string)
 }
 
 // builder gathers the content of one release.
 type builder struct {
-	BuildOptions
-	file *releasefile.File
+	*workshop
+	// source is the path of file.
+	source   string
+	file     *releasefile.File
+	versions *versionmap.Map
 	// dir is what the file's paths are relative to. scratch lives as long as the bundle.
 	dir, scratch string
 	// kubeVersion is what charts are rendered for.
 	kubeVersion string
 	programs    []*program
-
-	*collection
-
-	mu      sync.Mutex
-	clients map[string]func() (*registry.Client, error)
 }
 
 // Build makes a signed bundle from a release.yaml. It pins every image, but their layers are fetched
 // only when the bundle is written or loaded. The same inputs and key give the same bundle.
 func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, error) {
-	if o.Key == nil {
-		return nil, errors.New("building a bundle needs a key to sign it")
-	}
-	text, err := readFile(releaseFile, releasefile.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	b := &builder{BuildOptions: o, collection: newCollection(), clients: map[string]func() (*registry.Client, error){}}
-	if b.file, err = releasefile.Parse(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", releaseFile, err)
-	}
-	if b.dir, err = filepath.Abs(filepath.Dir(releaseFile)); err != nil {
-		return nil, err
-	}
-	if b.scratch, err = os.MkdirTemp("", "stm-build-"); err != nil {
-		return nil, err
-	}
-	bundle := &Bundle{name: releaseFile, close: b.close}
-	if err = b.build(ctx); err == nil {
-		err = b.finish(ctx, bundle, nil)
-	}
-	if err != nil {
-		return nil, errors.Join(err, b.close())
-	}
-	return bundle, nil
+	return BuildAll(ctx, []string{releaseFile}, o)
 }
 
 // BuildMap makes a signed bundle of a version map alone, as for withdrawing a release.
@@ -96,10 +76,6 @@ func BuildMap(ctx context.Context, mapFile string, key crypto.Signer) (*Bundle, 
 
 // build does the quick checks first.
 func (b *builder) build(ctx context.Context) error {
-	versions, err := b.versionMap()
-	if err != nil {
-		return err
-	}
 	release := &Release{FormatVersion: formatVersion, Version: string(b.file.Version)}
 	for _, removal := range b.file.Remove {
 		release.Remove = append(release.Remove, Removal(removal))
@@ -111,7 +87,7 @@ func (b *builder) build(ctx context.Context) error {
 	}
 	release.Artifacts = artifactsOf(release)
 	b.nameArtifacts(release)
-	return cmp.Or(b.addDocument(b.Key, names.ReleasePath, release.Version, names.ReleaseFile, release), b.addMap(b.Key, versions))
+	return cmp.Or(b.addDocument(b.Key, names.ReleasePath, release.Version, names.ReleaseFile, release), b.addMap(b.Key, b.versions))
 }
 
 func readMapFile(path, shown string) (*versionmap.Map, error) {
@@ -187,13 +163,4 @@ func readLimited(r io.Reader, name string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
 	}
 	return data, err
-}
-
-func (b *builder) close() error {
-	for _, connect := range b.clients {
-		if client, err := connect(); err == nil {
-			client.Close()
-		}
-	}
-	return os.RemoveAll(b.scratch)
 }

@@ -34,7 +34,7 @@ func (b *builder) addImages(ctx context.Context, release *Release) error {
 		wanted[i].into = &release.Images[i]
 	}
 	if release.Kubernetes != nil {
-		entries, err := b.kubeadmImages(ctx)
+		entries, err := b.kubeadmImages()
 		if err != nil {
 			return err
 		}
@@ -94,6 +94,9 @@ func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {
 	}
 	if pinned, ok := ref.(reference.Digested); ok && pinned.Digest() != source.Root.Digest {
 		return fmt.Errorf("image %s: %s holds another image, %s", wanted.Ref, wanted.From, source.Root.Digest)
+	}
+	if source, err = b.narrow(ctx, ref, source); err != nil {
+		return wanted.explain(err)
 	}
 	*wanted.into = Image{Ref: wanted.Ref, Artifact: newArtifact(repository, tagOf(ref), source.Root.Descriptor)}
 	return wanted.explain(source.Walk(ctx, b.visitor(repository, func(blob ocispec.Descriptor, content oci.Content) {

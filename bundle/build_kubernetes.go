@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -43,6 +41,9 @@ func (b *builder) gatherPrograms(ctx context.Context, release *Release) error {
 	}
 	release.Kubernetes = &Kubernetes{Version: string(k.Version), Programs: map[string]Artifact{}}
 	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
+		if !b.wants(platform) {
+			continue
+		}
 		for _, name := range programNames {
 			b.programs = append(b.programs, &program{platform: platform, name: name, folder: k.Programs[platform]})
 		}
@@ -120,14 +121,11 @@ func (b *builder) packProgram(ctx context.Context, p *program) error {
 	return nil
 }
 
-// versionedImages are those that kubeadm pulls with the Kubernetes version as their tag.
-var versionedImages = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
-
 // kubeadmImages returns kubeadm's images, each placed where kubeadm looks below a custom imageRepository.
-func (b *builder) kubeadmImages(ctx context.Context) ([]releasefile.Image, error) {
-	entries, err := b.listKubeadmImages(ctx)
+func (b *builder) kubeadmImages() ([]releasefile.Image, error) {
+	entries, err := b.listKubeadmImages()
 	if err != nil {
-		return nil, fmt.Errorf("cannot ask kubeadm for its images: %w; mend that, or list them under kubernetes.images", err)
+		return nil, fmt.Errorf("cannot read from kubeadm which images it needs: %w; put what \"kubeadm config images list\" prints under kubernetes.images", err)
 	}
 	for i, entry := range entries {
 		ref, err := reference.ParseNamed(entry.Ref)
@@ -138,7 +136,7 @@ func (b *builder) kubeadmImages(ctx context.Context) ([]releasefile.Image, error
 		if tag == "" {
 			return nil, fmt.Errorf("kubernetes.images: %s needs a tag, as kubeadm pulls by tag", entry.Ref)
 		}
-		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(versionedImages, name) && tag != wanted {
+		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(kubeprogram.VersionedImages, name) && tag != wanted {
 			return nil, fmt.Errorf("kubernetes.images lists %s, but kubeadm will pull %s:%s", entry.Ref, name, wanted)
 		}
 		entries[i].As = name
@@ -146,16 +144,14 @@ func (b *builder) kubeadmImages(ctx context.Context) ([]releasefile.Image, error
 	return entries, nil
 }
 
-func (b *builder) listKubeadmImages(ctx context.Context) ([]releasefile.Image, error) {
+func (b *builder) listKubeadmImages() ([]releasefile.Image, error) {
 	k := b.file.Kubernetes
 	if len(k.Images) > 0 {
 		return slices.Clone(k.Images), nil
 	}
-	i := slices.IndexFunc(b.programs, func(p *program) bool { return p.name == "kubeadm" && p.platform == runtime.GOOS+"/"+runtime.GOARCH })
-	if i < 0 {
-		return nil, errors.New("none of kubernetes.programs runs on this machine")
-	}
-	refs, err := kubeprogram.Images(ctx, b.programs[i].path, string(k.Version))
+	// The platforms are sorted, so the first is amd64 or arm64 if either is there.
+	i := slices.IndexFunc(b.programs, func(p *program) bool { return p.name == "kubeadm" })
+	refs, err := kubeprogram.Images(b.programs[i].path, string(k.Version))
 	var entries []releasefile.Image
 	for _, ref := range refs {
 		entries = append(entries, b.entryFor(ref))

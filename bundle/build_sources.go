@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
 
 	"github.com/distribution/reference"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
+	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
@@ -26,13 +29,16 @@ type chartSource struct {
 }
 
 func (b *builder) readChart(ctx context.Context, location string) (chartSource, error) {
+	if ref, ok := helmrepo.ParseReference(location); ok {
+		return b.repositoryChart(ctx, ref)
+	}
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
 	case isURL && scheme == "oci":
 		return b.pullChart(ctx, rest)
 	case isURL && scheme == "https":
 		return b.downloadChart(ctx, location)
 	case isURL:
-		return chartSource{}, errors.New("give a folder, a .tgz, an oci:// reference or an https:// URL")
+		return chartSource{}, errors.New("give a folder, a .tgz, oci://HOST/PATH:VERSION, https://REPOSITORY/NAME:VERSION or the https:// URL of a .tgz")
 	}
 	if info, err := os.Stat(b.path(location)); err == nil && info.IsDir() {
 		c, err := chartpack.ReadFolder(b.path(location))
@@ -79,12 +85,15 @@ func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error
 	return source, err
 }
 
-func (b *builder) downloadChart(ctx context.Context, address string) (chartSource, error) {
+func (b *builder) downloadChart(ctx context.Context, address string) (source chartSource, err error) {
 	var archive bytes.Buffer
-	if err := b.download(ctx, address, &archive, maxChartSize); err != nil {
-		return chartSource{}, err
+	if err = b.download(ctx, address, &archive, maxChartSize); err == nil {
+		source, err = unpackChart(archive.Bytes())
 	}
-	return unpackChart(archive.Bytes())
+	if err != nil && !strings.Contains(address, ".tgz") {
+		err = fmt.Errorf("%w; a chart in a Helm repository is written https://REPOSITORY/NAME:VERSION", err)
+	}
+	return source, err
 }
 
 // readImage finds the image ref where from says it is or, if from is empty, in its own registry.
@@ -119,7 +128,10 @@ func (b *builder) pull(ctx context.Context, repository, version reference.Named)
 	if pinned, ok := version.(reference.Digested); ok {
 		name = pinned.Digest().String()
 	}
-	return imagesource.FromRegistry(ctx, client, reference.Path(repository), name)
+	image, err := imagesource.FromRegistry(ctx, client, reference.Path(repository), name)
+	remote := image.Blob
+	image.Blob = func(blob ocispec.Descriptor) oci.Content { return b.cache.Content(blob, remote(blob)) }
+	return image, err
 }
 
 func tagOf(ref reference.Named) string {

@@ -82,7 +82,7 @@ func TestProgramsAreDownloadedAndChecked(t *testing.T) {
 // standInForKubeadmImages keeps a build from going to registry.k8s.io. The list stays kubeadm's own.
 func (p *publisher) standInForKubeadmImages() {
 	kubeadm := filepath.Join(must(programs.Kubernetes(p.t.Context(), "1.34.3"))(p.t), "kubeadm")
-	for _, ref := range must(kubeprogram.Images(p.t.Context(), kubeadm, "1.34.3"))(p.t) {
+	for _, ref := range must(kubeprogram.Images(kubeadm, "1.34.3"))(p.t) {
 		p.edit("release.yaml", "\nimages:\n", fmt.Sprintf("\nimages:\n  - {ref: %q, from: \"oci:images:web\"}\n", ref))
 	}
 }

@@ -2,11 +2,11 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
@@ -16,24 +16,9 @@ func (r *Repository) Platforms(ctx context.Context, a Artifact) ([]string, error
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", a.name(), err)
 	}
-	var named []*ocispec.Platform
-	for _, child := range links.Manifests {
-		named = append(named, child.Platform)
-	}
-	if links.Config != nil {
-		config, err := oci.ReadAll(ctx, *links.Config, r.client.Blob(a.Path, *links.Config), oci.MaxManifestSize)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", a.name(), missingAsIncomplete(err, links.Config.Digest))
-		}
-		named = append(named, new(ocispec.Platform))
-		_ = json.Unmarshal(config.Data, named[len(named)-1]) // What is no image's configuration names no platform.
-	}
-	var platforms []string
-	for _, p := range named {
-		// An attestation is listed as unknown/unknown.
-		if p != nil && p.Architecture != "" && p.Architecture != "unknown" {
-			platforms = append(platforms, p.OS+"/"+p.Architecture)
-		}
+	platforms, err := imagesource.PlatformsOf(ctx, links, func(blob ocispec.Descriptor) oci.Content { return r.client.Blob(a.Path, blob) })
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", a.name(), missingAsIncomplete(err, links.Config.Digest))
 	}
 	return platforms, nil
 }

@@ -18,8 +18,8 @@ func newChannelCommand() *cobra.Command {
 			"  stm channel publish versions.yaml --key cosign.key --file stable-8.tar",
 		Args: oneFile("version map"),
 	}
-	signAndDeliver(publish, func(t *transfer, file string, key crypto.Signer) (*bundle.Bundle, error) {
-		return bundle.BuildMap(t.context(), file, key)
+	signAndDeliver(publish, func(t *transfer, files []string, key crypto.Signer) (*bundle.Bundle, error) {
+		return bundle.BuildMap(t.context(), files[0], key)
 	})
 	cmd := &cobra.Command{Use: "channel", Short: "Publish the version map of a channel"}
 	cmd.AddCommand(publish)

@@ -3,14 +3,12 @@ package kubeprogram
 
 import (
 	"bytes"
-	"context"
 	"debug/buildinfo"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,14 +92,13 @@ func stampedVersions(program *elf.File) []string {
 	}
 }
 
-// Images runs kubeadm to ask which images it needs for a version.
-func Images(ctx context.Context, kubeadm, version string) ([]string, error) {
-	cmd := exec.CommandContext(ctx, kubeadm, "config", "images", "list", "--kubernetes-version=v"+version)
-	out, err := cmd.Output()
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%s may not be run, as it lacks chmod +x or its disk is mounted noexec", kubeadm)
-	} else if err != nil {
-		return nil, fmt.Errorf("run %s: %w", cmd, err)
+// CheckPlatforms refuses what is not the platform of a node.
+func CheckPlatforms(platforms []string) error {
+	for _, platform := range platforms {
+		architecture, linux := strings.CutPrefix(platform, "linux/")
+		if _, known := machines[architecture]; !linux || !known {
+			return fmt.Errorf("%q is not the platform of a node; write one such as linux/amd64 or linux/arm64", platform)
+		}
 	}
-	return strings.Fields(string(out)), nil
+	return nil
 }

@@ -32,16 +32,6 @@ func TestCheck(t *testing.T) {
 	refused(t, kubeprogram.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
 }
 
-// curl saves a program without the right to run it.
-func TestImagesExplainsAKubeadmThatMayNotRun(t *testing.T) {
-	kubeadm := filepath.Join(t.TempDir(), "kubeadm")
-	if err := os.WriteFile(kubeadm, nil, 0o644); err != nil {
-		t.Fatal(err)
-	}
-	_, err := kubeprogram.Images(t.Context(), kubeadm, "1.34.3")
-	refused(t, err, "chmod +x")
-}
-
 func refused(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {

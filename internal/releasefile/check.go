@@ -45,7 +45,7 @@ func (f *File) checkServices() error {
 			return fmt.Errorf("service %q: %w", s.Name, err)
 		}
 		if s.Chart == "" {
-			return fmt.Errorf("service %s: chart is missing; give a folder, a .tgz, an oci:// reference or an https:// URL", s.Name)
+			return fmt.Errorf("service %s: chart is missing; give a folder, a .tgz, oci://HOST/PATH:VERSION or https://REPOSITORY/NAME:VERSION", s.Name)
 		}
 		if seen[s.Name] {
 			return fmt.Errorf("service %s is listed twice; names must differ even across namespaces, as dependsOn uses them", s.Name)

@@ -18,7 +18,7 @@ type Certificate struct {
 }
 
 // NewCertificate makes a CA and has it sign one server certificate.
-func NewCertificate() (Certificate, error) {
+func NewCertificate(otherNames ...string) (Certificate, error) {
 	ca, caKey, err := issue(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "test CA " + rand.Text()},
 		IsCA:                  true,
@@ -30,7 +30,7 @@ func NewCertificate() (Certificate, error) {
 	}
 	cert, key, err := issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
-		DNSNames:    []string{"localhost"},
+		DNSNames:    append([]string{"localhost"}, otherNames...),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},

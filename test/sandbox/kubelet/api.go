@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
@@ -40,6 +41,10 @@ func (n *Nodes) serveAPI(ctx context.Context, listener net.Listener) {
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/containerLogs/") {
+				n.serveLog(w, r)
+				return
+			}
 			n.nodeAt(r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).IP.String()).ServeHTTP(w, r)
 		}),
 	}

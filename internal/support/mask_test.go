@@ -1,0 +1,59 @@
+package support
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestMaskHidesSecrets(t *testing.T) {
+	for _, text := range []string{
+		`Get "https://ann:hunter2@example.com/v2/": EOF`,
+		`proxy http://ann:p@ss-hunter2@proxy:3128`,
+		`proxy http://ann:ab/hunter2@proxy:3128`,
+		`https://hunter2@example.com`,
+		`{"err":"Get \"https://s3.example.com/blob?a=1\u0026X-Amz-Signature=hunter2\": EOF"}`,
+		`Authorization: Basic hunter2`,
+		`map[Authorization:[Bearer hunter2]]`,
+		`sent Bearer abcdefgh.hunter2`,
+		`DB_PASSWORD=hunter2 AWS_SECRET_ACCESS_KEY=hunter2`,
+		`password: "two \" hunter2"`,
+		`{"auths":{"r":{"auth":"hunter2"}}}`,
+		`{"msg":"{\"password\":\"two hunter2\"}"}`,
+		`kubeadm join --token hunter2 --certificate-key hunter2`,
+		`using abcdef.0123456hunter200 now`,
+		`eyJhbGciOi.hunter2.c2ln`,
+		"-----BEGIN EC PRIVATE KEY-----\nhunter2\n-----END EC PRIVATE KEY-----",
+		"-----BEGIN PRIVATE KEY-----\nhunter2",
+		"Using certificate key:\n" + strings.Repeat("a", 57) + "hunter2\n",
+	} {
+		if got := mask(text); strings.Contains(got, "hunter2") {
+			t.Errorf("mask(%q) = %q", text, got)
+		}
+	}
+}
+
+func TestMaskKeepsWhatSupportNeeds(t *testing.T) {
+	sum := "sha256:" + strings.Repeat("ab", 32)
+	for _, text := range []string{
+		"pull https://mirror.example.com:5000/platform/etcd@" + sum + ": 401 Unauthorized",
+		"oci://mirror.example.com/platform/web:1.0@" + sum,
+		"the pull Secret shturval-update-system/mirror does not exist",
+		"--authorization-mode=Node,RBAC",
+		"--anonymous-auth=false",
+		`User "viewer" cannot list resource "secrets" in API group ""`,
+		"node worker1.production2026eu.example.com is not Ready",
+	} {
+		if got := mask(text); got != text {
+			t.Errorf("mask(%q) = %q", text, got)
+		}
+	}
+}
+
+func TestExtraArgsOfV1beta3(t *testing.T) {
+	var c component
+	if err := yaml.Unmarshal([]byte(`extraArgs: {v: "2", oidc-client-id: hunter2}`), &c); err != nil || c.ExtraArgs["v"] != "2" || c.ExtraArgs["oidc-client-id"] != omitted {
+		t.Errorf("got %v, %v", c.ExtraArgs, err)
+	}
+}

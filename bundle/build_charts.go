@@ -136,7 +136,8 @@ func (b *builder) storeChart(ctx context.Context, source chartSource) (oci.Blob,
 
 func (b *builder) findImages(c *chart.Chart, entry releasefile.Service) ([]string, error) {
 	refs, err := b.imagesWith(c, entry, nil)
-	if err != nil {
+	// A chart may require values that only an administrator has. imageValues then stand in for them.
+	if err != nil && len(entry.ImageValues) == 0 {
 		return nil, err
 	}
 	for _, name := range entry.ImageValues {

@@ -139,7 +139,7 @@ func (b *builder) kubeadmImages() ([]releasefile.Image, error) {
 		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(kubeprogram.VersionedImages, name) && tag != wanted {
 			return nil, fmt.Errorf("kubernetes.images lists %s, but kubeadm will pull %s:%s", entry.Ref, name, wanted)
 		}
-		entries[i].As = name
+		entries[i].As, entries[i].From = name, cmp.Or(entry.From, b.file.Kubernetes.Source(name))
 	}
 	return entries, nil
 }

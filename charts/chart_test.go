@@ -1,4 +1,3 @@
-// Package charts_test renders the updater's chart. It lies outside the chart's folder, so that it is not packaged.
 package charts_test
 
 import (

@@ -27,6 +27,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newKeyCommand(),
+		newReleaseCommand(),
 		newBundleCommand(),
 		newDownloadCommand(),
 		newChannelCommand(),

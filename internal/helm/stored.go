@@ -71,6 +71,16 @@ func (c *cluster) readHistory(ctx context.Context, revisions []storedRevision) (
 }
 
 func (c *cluster) readRevision(ctx context.Context, stored storedRevision) (*release.Release, error) {
+	r, err := c.readWithChart(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	// The chart's files are most of a revision's size, and hundreds are held at once.
+	r.Chart = &chart.Chart{Metadata: r.Chart.Metadata}
+	return r, nil
+}
+
+func (c *cluster) readWithChart(ctx context.Context, stored storedRevision) (*release.Release, error) {
 	var secret corev1.Secret
 	if err := c.reader.Get(ctx, stored.secret, &secret); err != nil {
 		return nil, unreadError{err}
@@ -83,8 +93,6 @@ func (c *cluster) readRevision(ctx context.Context, stored storedRevision) (*rel
 	if err != nil {
 		return nil, fmt.Errorf("its Secret %s is damaged: %w", secret.Name, err)
 	}
-	// The chart's files are most of a revision's size, and hundreds are held at once.
-	r.Chart = &chart.Chart{Metadata: r.Chart.Metadata}
 	return r, nil
 }
 

@@ -68,3 +68,10 @@ func (c Config) repositoryOf(component string, n Node) (repository string, neede
 		return repository, n.ControlPlane
 	}
 }
+
+// Repository returns the full name, without a tag, under which kubeadm pulls a component, and
+// whether kubeadm chooses its version.
+func (c Config) Repository(component string) (name string, managed bool) {
+	repository, managed := c.repositoryOf(component, Node{ControlPlane: true})
+	return repository + "/" + component, managed
+}

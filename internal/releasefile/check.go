@@ -90,8 +90,12 @@ func (k *Kubernetes) check() error {
 		return nil
 	case k.Version == "":
 		return errors.New("kubernetes.version is missing")
-	case len(k.Programs) == 0:
-		k.Programs = officialPrograms(k.Version)
+	}
+	if err := cmp.Or(k.checkPlatforms(), k.checkRepositories()); err != nil {
+		return err
+	}
+	if len(k.Programs) == 0 {
+		k.Programs = officialPrograms(k.Version, k.Platforms)
 	}
 	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
 		if !platformName.MatchString(platform) || k.Programs[platform] == "" {
@@ -107,10 +111,13 @@ func (k *Kubernetes) check() error {
 	return normalizeImages("kubernetes.images", k.Images)
 }
 
-// officialPrograms covers the platforms that the updater itself is built for.
-func officialPrograms(version Version) map[string]string {
+// officialPrograms defaults to the platforms that the updater itself is built for.
+func officialPrograms(version Version, platforms []string) map[string]string {
+	if len(platforms) == 0 {
+		platforms = []string{"linux/amd64", "linux/arm64"}
+	}
 	programs := map[string]string{}
-	for _, platform := range []string{"linux/amd64", "linux/arm64"} {
+	for _, platform := range platforms {
 		programs[platform] = fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s", version, platform)
 	}
 	return programs

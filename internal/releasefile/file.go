@@ -47,6 +47,12 @@ type Kubernetes struct {
 	// Programs maps a platform to a folder, or to the https:// URL of one. Parse fills in the official downloads.
 	Programs map[string]string `yaml:"programs"`
 	Images   []Image           `yaml:"images"`
+	// Platforms are those whose official programs are wanted, where Programs is empty.
+	Platforms []string `yaml:"platforms"`
+	// These are kubeadm's settings of the same meaning. They say where its images are fetched from.
+	ImageRepository     string `yaml:"imageRepository"`
+	DNSImageRepository  string `yaml:"dnsImageRepository"`
+	EtcdImageRepository string `yaml:"etcdImageRepository"`
 }
 
 // Image adds an image, or says where one comes from or goes. Parse normalises Ref.
@@ -54,4 +60,6 @@ type Image struct {
 	Ref  string `yaml:"ref"`
 	From string `yaml:"from"`
 	As   string `yaml:"as"`
+	// For names the service, or ForKubernetes, whose present version alone needs the image. A build ignores it.
+	For string `yaml:"for"`
 }

@@ -18,11 +18,16 @@ const (
 )
 
 // Parse reads and checks a release file.
-func Parse(data []byte) (*File, error) {
+func Parse(data []byte) (*File, error) { return parse(data, true) }
+
+// ParseKnown is Parse for an editor, which passes over the fields that it does not know.
+func ParseKnown(data []byte) (*File, error) { return parse(data, false) }
+
+func parse(data []byte, strict bool) (*File, error) {
 	if err := checkCost(data); err != nil {
 		return nil, explain(err)
 	}
-	f, err := onlyDocument(data)
+	f, err := onlyDocument(data, strict)
 	// The wrong kind of file has unknown fields too, but they are not the cause.
 	switch {
 	case f != nil && f.Kind != "" && f.Kind != kind:
@@ -35,15 +40,18 @@ func Parse(data []byte) (*File, error) {
 	if err := f.checkCounts(); err != nil {
 		return nil, err
 	}
+	if gaps := Gaps(data); len(gaps) > 0 {
+		return nil, errors.New(strings.Join(gaps, "\n"))
+	}
 	if err := f.check(); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-func onlyDocument(data []byte) (*File, error) {
+func onlyDocument(data []byte, strict bool) (*File, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
+	decoder.KnownFields(strict)
 	var f *File
 	for f == nil {
 		if err := decoder.Decode(&f); errors.Is(err, io.EOF) {

@@ -1,0 +1,108 @@
+// Package authoring writes the files that a release is built from: the first from a live cluster,
+// and each later one from the one before.
+package authoring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+const podPage = 500
+
+// Survey is what a cluster runs.
+type Survey struct {
+	// Kubeadm is nil if kubeadm does not manage the cluster. NotKubeadm then says why.
+	Kubeadm    *kubeadm.Cluster
+	NotKubeadm string
+	Releases   []helm.Installed
+	Uses       []Use
+}
+
+// Use is an image in a pod or a CronJob.
+type Use struct {
+	Image, Namespace, Name string
+	// Unpulled is true if the node could not get the image.
+	Unpulled bool
+}
+
+// Observe only reads.
+func Observe(ctx context.Context, config *rest.Config, c client.Reader) (s Survey, err error) {
+	s.Kubeadm, err = kubeadm.Observe(ctx, c)
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		s.NotKubeadm = problem.Message
+	} else if err != nil {
+		return s, err
+	}
+	if s.Releases, err = (helm.Client{Config: config}).List(ctx); err != nil {
+		return s, err
+	}
+	clients, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return s, err
+	}
+	if err := s.readPods(ctx, clients); err != nil {
+		return s, err
+	}
+	return s, s.readCronJobs(ctx, clients)
+}
+
+func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface) error {
+	options := metav1.ListOptions{Limit: podPage, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	for more := true; more; more = options.Continue != "" {
+		page, err := clients.CoreV1().Pods("").List(ctx, options)
+		if err != nil {
+			return fmt.Errorf("list the pods of all namespaces: %w", err)
+		}
+		for _, pod := range page.Items {
+			s.add(pod.ObjectMeta, pod.Spec, slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses))
+		}
+		options.Continue = page.Continue
+	}
+	return nil
+}
+
+// readCronJobs finds the pods that happen not to run just now.
+func (s *Survey) readCronJobs(ctx context.Context, clients kubernetes.Interface) error {
+	list, err := clients.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the CronJobs of all namespaces: %w", err)
+	}
+	for _, job := range list.Items {
+		s.add(job.ObjectMeta, job.Spec.JobTemplate.Spec.Template.Spec, nil)
+	}
+	return nil
+}
+
+func (s *Survey) add(owner metav1.ObjectMeta, spec corev1.PodSpec, statuses []corev1.ContainerStatus) {
+	use := func(image string, unpulled bool) {
+		// What is no reference cannot run, and the updater's own image is added apart.
+		if ref, err := images.Normalize(image); err == nil && owner.Namespace != v1.Namespace {
+			s.Uses = append(s.Uses, Use{Image: ref, Namespace: owner.Namespace, Name: owner.Name, Unpulled: unpulled})
+		}
+	}
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		use(container.Image, slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
+			waiting := status.State.Waiting
+			return status.Name == container.Name && waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason)
+		}))
+	}
+	for _, volume := range spec.Volumes {
+		if volume.Image != nil {
+			use(volume.Image.Reference, false)
+		}
+	}
+}

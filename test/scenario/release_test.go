@@ -59,10 +59,10 @@ func TestOwnReleases(t *testing.T) {
 	before := c.releases()
 
 	t.Log("Without a terminal, the gaps are marked and stop a build.")
-	said := c.sh(in + "stm release init --dir gaps 2>&1")
+	said := c.sh("%s", in+"stm release init --dir gaps 2>&1")
 	c.contains(said, "default/flux is left out, as Flux manages it", "default/broken is left out, as it is failed", "lost:1 is left out",
 		"{name: web-zoo, releaseName: web}", "the chart of service web is still TODO", "updater:0.1.0 is still TODO")
-	line := c.sh(in + "grep -n -m1 'chart: TODO' gaps/release.yaml | cut -d: -f1")
+	line := c.sh("%s", in+"grep -n -m1 'chart: TODO' gaps/release.yaml | cut -d: -f1")
 	c.refused(in+"stm bundle build gaps/release.yaml --key gaps/cosign.key --file no.tar", "line "+line+": the chart of service web", "https://REPOSITORY/NAME:VERSION")
 	c.refused(in+"stm release init --dir gaps", "already exists")
 
@@ -70,12 +70,11 @@ func TestOwnReleases(t *testing.T) {
 	said = c.typeInto(fmt.Sprintf("cd %s; stm release init --dir platform --programs %s=%s", work, ownPlatform, kubernetes),
 		"oci:image", "./shop-2.0.0", "./shop-1.0.0", "skip", "test", "test")
 	c.contains(said, "chart shop 1.0.0 of Helm release web/web", "that is version 2.0.0, and web/web runs 1.0.0", "platform/cosign.key")
-	t.Log(said, c.sh(in+"cat gaps/release.yaml platform/image-values/*"))
-	c.equal("files with the password", c.sh(in+"grep -rl hunter2 gaps platform || true"), "")
+	c.equal("files with the password", c.sh("%s", in+"grep -rl hunter2 gaps platform || true"), "")
 
 	in += "cd platform; "
-	c.sh(in + "stm release next --service web=2.0.0")
-	c.sh(in + "for f in release-1.0.0.yaml release.yaml; do stm bundle build $f --key cosign.key --to $MIRROR --plain-http; done")
+	c.sh("%s", in+"stm release next --service web=2.0.0")
+	c.sh("%s", in+"for f in release-1.0.0.yaml release.yaml; do stm bundle build $f --key cosign.key --to $MIRROR --plain-http; done")
 	for _, image := range []string{"shop:1.0.0", "exporter:1.0.0", "backup:1", "exporter:2.0.0"} {
 		_, err := crane.Digest(c.Mirror + "/upstream/" + image)
 		c.must(err)
@@ -83,11 +82,11 @@ func TestOwnReleases(t *testing.T) {
 	c.equal("Helm releases", c.releases(), before)
 
 	t.Log("The update passes ChartImages, and keeps the administrator's values.")
-	c.sh(in + `helm install shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 0.1.0 --plain-http --wait \
+	c.sh("%s", in+`helm install shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 0.1.0 --plain-http --wait \
 			-n shturval-update-system --create-namespace --set-file channel.publicKey=cosign.pub \
 			--set platformVersion=1.0.0,channel.repository=$MIRROR,channel.plainHTTP=true
 		kubectl -n shturval-update-system wait --for=create ShturvalUpdateChannel/shturval-update ShturvalUpdate/shturval-update
-		stm update refresh; stm update start 1.1.0 --wait`)
+		stm update refresh; stm update start 1.1.0 --wait --yes`)
 	c.contains(c.sh("kubectl -n web get deployment web -o yaml"), c.Mirror+"/upstream/exporter:2.0.0@sha256:", "hunter2")
 	c.contains(c.releases(), "web=shop-2.0.0/2/deployed", "web=shop-1.0.0/1/deployed", "flux=shop-1.0.0/1/deployed")
 }

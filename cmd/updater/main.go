@@ -23,6 +23,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
 	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
+	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 )
@@ -31,6 +32,7 @@ func main() {
 	root := &cobra.Command{Use: "updater", Short: "Update a Kubernetes platform from signed releases", Version: buildinfo.Version, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(newRunCommand(), host.NewCommand())
+	root.AddCommand(containerd.NewCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 		newDownloadCommand(),
 		newChannelCommand(),
 		newMirrorCommand(),
+		newInstallCommand(),
 		newUpdateCommand(),
 		newScheduleCommand(),
 		newNodeCommand(),

@@ -27,6 +27,8 @@ type Wanted struct {
 	Chart    bundle.Chart
 	// Values win over the administrator's.
 	Values map[string]string
+	// Settings are values that the administrator gives now. Unlike Values, a change in them alone makes a revision.
+	Settings map[string]any
 	// Optional releases are upgraded and never installed.
 	Optional bool
 	// NoWait waits only for hooks. The updater's own process may not live to see its release ready.
@@ -35,7 +37,7 @@ type Wanted struct {
 }
 
 func (w Wanted) values() map[string]any {
-	values := map[string]any{}
+	values := copyValues(w.Settings)
 	for key, value := range w.Values {
 		values[key] = value
 	}

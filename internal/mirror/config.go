@@ -108,3 +108,11 @@ func (c *NodeConfig) addImage(mirror registry.Location, image bundle.Image, host
 	}
 	return nil
 }
+
+// NodeConfigFor makes the settings for the images of one release.
+func NodeConfigFor(mirror registry.Location, r *bundle.Release, access NodeAccess) (*NodeConfig, error) {
+	return planNodeConfig(mirror, []release{{version: r.Version, content: r}}, access)
+}
+
+// Certificates returns the certificates of a PEM text, and nothing else that it holds.
+func Certificates(text []byte) string { return string(certificates(text)) }

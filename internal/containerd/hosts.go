@@ -1,0 +1,149 @@
+package containerd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const (
+	hostsName = "hosts.toml"
+	caName    = "ca.crt"
+	// everyHost is the folder that serves the registries that have none of their own.
+	everyHost = "_default"
+
+	blockStart = "# BEGIN stm install\n"
+	blockEnd   = "# END stm install\n"
+)
+
+var ourBlock = regexp.MustCompile(`(?s)# BEGIN stm install\r?\n.*?# END stm install\r?\n?`)
+
+// server is an entry of hosts.toml.
+type server struct {
+	Capabilities []string          `toml:"capabilities,omitempty"`
+	OverridePath bool              `toml:"override_path,omitempty"`
+	CA           string            `toml:"ca,omitempty"`
+	Client       [][]string        `toml:"client,omitempty"`
+	SkipVerify   bool              `toml:"skip_verify,omitempty"`
+	Header       map[string]string `toml:"header,omitempty"`
+}
+
+var pullOnly = []string{"pull", "resolve"}
+
+// entry can be appended to any hosts.toml. containerd tries the entries in their order, then the registry itself.
+func (s server) entry(address string) (string, error) {
+	text, err := encode(map[string]map[string]server{"host": {address: s}})
+	return strings.TrimPrefix(text, "[host]\n"), err
+}
+
+// direct leads to the mirror under its own name.
+func (s Settings) direct(ca string) server {
+	if !s.hasCA() {
+		ca = ""
+	}
+	return server{CA: ca}
+}
+
+// HostsDir returns the files, by name, of a folder with which ctr reaches the mirror. Unlike containerd's
+// own, they hold the Authorization header, as ctr takes a password only as an argument.
+func (s Settings) HostsDir(authorization string) (map[string]string, error) {
+	to := s.direct(caName)
+	if authorization != "" {
+		to.Header = map[string]string{"Authorization": authorization}
+	}
+	text, err := to.entry(s.address())
+	return map[string]string{hostsName: text, caName: s.CA}, err
+}
+
+// hostsDirs are the folders of containerd's config_path.
+type hostsDirs struct {
+	*draft
+	roots []string
+}
+
+// dir returns the folder in which containerd finds a registry's settings, or else the one to make.
+func (h hostsDirs) dir(host string) (dir string, exists bool) {
+	portable := host
+	if i := strings.LastIndex(host, ":"); i > 0 {
+		portable = host[:i] + "_" + host[i+1:] + "_"
+	}
+	for _, root := range h.roots {
+		for _, name := range []string{portable, host} {
+			dir = filepath.Join(root, name)
+			if _, err := os.Stat(dir); err == nil || h.find(filepath.Join(dir, hostsName)) >= 0 {
+				return dir, true
+			}
+		}
+	}
+	return filepath.Join(h.roots[0], host), false
+}
+
+func (h hostsDirs) point(s Settings) error {
+	own, _ := h.dir(s.Mirror.Host)
+	ca := filepath.Join(own, caName)
+	// Without a hosts.toml, containerd uses every certificate in the folder, as Docker does.
+	if s.PlainHTTP || !h.certificatesOnly(own) {
+		if err := h.add(own, s.address(), s.direct(ca)); err != nil {
+			return err
+		}
+	}
+	if s.hasCA() {
+		h.write(change{path: ca, text: s.CA})
+	}
+	to := s.direct(ca)
+	to.Capabilities, to.OverridePath = pullOnly, true
+	_, catchAll := h.dir(everyHost)
+	for _, host := range s.Redirected {
+		// A new hosts.toml would switch the administrator's settings off, and no update needs a redirect.
+		if dir, exists := h.dir(host); exists && !h.certificatesOnly(dir) || !exists && !catchAll {
+			if err := h.add(dir, s.address()+path.Join("/v2", s.Mirror.Prefix), to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h hostsDirs) certificatesOnly(dir string) bool {
+	if _, err := h.read(filepath.Join(dir, hostsName)); err == nil {
+		return false
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if ext := filepath.Ext(entry.Name()); ext == ".crt" || ext == ".cert" {
+			return true
+		}
+	}
+	return false
+}
+
+// add puts our entry after the administrator's, unless one of theirs has the same address.
+func (h hostsDirs) add(dir, address string, to server) error {
+	name := filepath.Join(dir, hostsName)
+	text, err := h.read(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	theirs := ourBlock.ReplaceAllString(text, "")
+	parsed, err := parseTable([]byte(theirs))
+	if err != nil {
+		return fmt.Errorf("%s is not valid TOML; correct it", name)
+	}
+	if parsed.at("host", address) != nil {
+		h.write(change{path: name, text: theirs})
+		return nil
+	}
+	entry, err := to.entry(address)
+	if block := blockStart + entry + blockEnd; !strings.Contains(text, block) {
+		if theirs != "" && !strings.HasSuffix(theirs, "\n") {
+			theirs += "\n"
+		}
+		h.write(change{path: name, text: theirs + block})
+	}
+	return err
+}

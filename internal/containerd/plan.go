@@ -1,0 +1,82 @@
+package containerd
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// layout says where a node's containerd keeps its settings.
+type layout struct {
+	// config is config.toml, which need not exist.
+	config string
+	// certs is the folder for hosts.toml files where the node names none. dockerCerts is containerd 2's second default.
+	certs, dockerCerts string
+}
+
+// plan works out the files that give containerd the settings. now is containerd's own dump of its present ones.
+func plan(l layout, now configFile, s Settings) (*draft, error) {
+	d := &draft{}
+	files, err := loadConfig(d, l.config, now.version)
+	if err != nil {
+		return nil, err
+	}
+	f := files.decisive()
+	roots := now.content.text(now.registry("config_path")...)
+	if roots == "" || len(now.content.at(now.registry("mirrors")...)) > 0 {
+		roots = l.defaultRoots(now)
+		f.content.set(roots, f.registry("config_path")...)
+	}
+	hosts := hostsDirs{draft: d, roots: filepath.SplitList(roots)}
+	if err := hosts.convertLegacy(files, now); err != nil {
+		return nil, err
+	}
+	if err := hosts.point(s); err != nil {
+		return nil, err
+	}
+	for _, w := range s.wanted(f) {
+		f.content.set(w.value, w.keys...)
+	}
+	if s.Username != "" {
+		// containerd would prefer these to the password.
+		for _, key := range []string{"auth", "identitytoken"} {
+			delete(f.content.at(f.registry("configs", s.Mirror.Host, "auth")...), key)
+		}
+	}
+	return d, files.save(d)
+}
+
+func (l layout) defaultRoots(now configFile) string {
+	if _, err := os.Stat(l.dockerCerts); err == nil && now.version >= 3 {
+		return l.certs + string(filepath.ListSeparator) + l.dockerCerts
+	}
+	return l.certs
+}
+
+type setting struct {
+	value string
+	keys  []string
+}
+
+func (s Settings) wanted(f configFile) (wanted []setting) {
+	if s.SandboxImage != "" {
+		wanted = append(wanted, setting{s.SandboxImage, f.sandboxImage()})
+	}
+	if s.Username != "" {
+		wanted = append(wanted,
+			setting{s.Username, f.registry("configs", s.Mirror.Host, "auth", "username")},
+			setting{s.Password, f.registry("configs", s.Mirror.Host, "auth", "password")})
+	}
+	return wanted
+}
+
+// inForce checks containerd's dump of the new files, as a file that we do not know of may override them.
+func (s Settings) inForce(dump configFile) error {
+	wanted := s.wanted(dump)
+	if i := slices.IndexFunc(wanted, func(w setting) bool { return dump.content.text(w.keys...) != w.value }); i >= 0 {
+		keys := wanted[i].keys
+		return fmt.Errorf("containerd does not take the new value of %s, as another of its files overrides it; remove it there", keys[len(keys)-1])
+	}
+	return nil
+}

@@ -38,6 +38,8 @@ type Options struct {
 	APIServerArgs []string
 	// Bare leaves the mirror empty, installs nothing, and builds neither stm nor the samples.
 	Bare bool
+	// Ordinary fills the mirror and installs nothing. Neither kubeadm nor the nodes know the mirror, so stm install has work to do.
+	Ordinary bool
 }
 
 type (
@@ -118,6 +120,9 @@ func (s *Sandbox) start(ctx context.Context) error {
 	group.Go(func() error { return s.fillMirror(starting) })
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	if s.opts.Ordinary {
+		return s.ForgetMirror(ctx)
 	}
 	if err := s.install(ctx); err != nil {
 		return errors.Join(err, errors.New(s.UpdaterLogs(20)))

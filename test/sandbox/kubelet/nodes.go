@@ -38,6 +38,8 @@ type Options struct {
 
 // Nodes is all simulated nodes of one cluster.
 type Nodes struct {
+	runtimes runtimes
+
 	opts   Options
 	client kubernetes.Interface
 	// These count the addresses given out.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/install"
 )
 
 const (
@@ -32,6 +34,8 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	switch {
 	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		w.idle(ctx)
+	case pod.Labels[install.StepLabel] != "":
+		w.runInstallPod(ctx, pod)
 	case !w.pullImages(ctx, pod):
 	case command(pod) == "run":
 		w.runUpdater(ctx, pod)

@@ -29,7 +29,7 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 		t.Helper()
 		c.equal("steps on the nodes", strings.Join(c.InstallSteps(), ", "), want)
 	}
-	c.sh("helm install shturval-node-config oci://$MIRROR/shturval/charts/node-config --version 2.14.0 -n kube-system --set registry=$MIRROR --wait" + ca)
+	c.sh("%s", "helm install shturval-node-config oci://$MIRROR/shturval/charts/node-config --version 2.14.0 -n kube-system --set registry=$MIRROR --wait" + ca)
 	c.load("2.14.1", "2.15.0")
 	before := c.sh(workloads)
 
@@ -86,5 +86,5 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.equal("Helm", c.sh(revision), updated)
 	c.contains(c.sh("%s", command+"2.14.0 -y --set update.nodes.soak=2s"), "Change nodes of the ShturvalUpdate")
 	c.equal("updater", c.sh(ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.currentVersion} {.spec.nodes.soak}'"), "2.14.1 2s")
-	c.sh("helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2" + ca)
+	c.sh("%s", "helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2" + ca)
 }

@@ -35,10 +35,13 @@ func writeInstallPlan(w io.Writer, p *install.Plan) {
 	if p.Containerd != nil {
 		fmt.Fprintf(w, "\n%s\n%s\n", install.FirstNode, "Should a node lack one of these, stm install stops there and prints the commands to run on it.")
 	}
-	fmt.Fprintln(w)
+	if len(p.Notes) > 0 {
+		fmt.Fprintln(w)
+	}
 	for _, note := range p.Notes {
 		fmt.Fprintf(w, "Note: %s.\n", statusview.OneLine(note))
 	}
+	fmt.Fprintln(w)
 }
 
 func writeNodeSettings(w io.Writer, p *install.Plan) {

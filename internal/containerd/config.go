@@ -57,7 +57,7 @@ func (f configFile) holdsLogin() bool {
 type config []configFile
 
 // loadConfig gives a missing or empty config.toml the version that containerd itself would write.
-func loadConfig(d *draft, path string, native int64) (files config, err error) {
+func loadConfig(d *draft, path string, now configFile) (files config, err error) {
 	for pending := []string{path}; len(pending) > 0; pending = pending[1:] {
 		if slices.ContainsFunc(files, func(f configFile) bool { return f.path == pending[0] }) {
 			continue
@@ -67,7 +67,7 @@ func loadConfig(d *draft, path string, native int64) (files config, err error) {
 			return nil, err
 		}
 		if len(files) == 0 && len(f.content) == 0 {
-			f.version, f.content["version"] = native, native
+			f.version, f.content["version"] = now.version, now.version
 		} else if len(files) > 0 {
 			f.version = cmp.Or(f.version, files[0].version)
 		}
@@ -75,6 +75,10 @@ func loadConfig(d *draft, path string, native int64) (files config, err error) {
 		imports, err := f.imports()
 		if err != nil {
 			return nil, err
+		}
+		// containerd 1 lists the files that it has loaded, and some of its versions pass over a relative pattern.
+		if loaded := now.content.texts("imports"); now.version < 3 && slices.Contains(loaded, path) {
+			imports = slices.DeleteFunc(imports, func(name string) bool { return !slices.Contains(loaded, name) })
 		}
 		files, pending = append(files, f), append(pending, imports...)
 	}

@@ -18,7 +18,7 @@ type layout struct {
 // plan works out the files that give containerd the settings. now is containerd's own dump of its present ones.
 func plan(l layout, now configFile, s Settings) (*draft, error) {
 	d := &draft{}
-	files, err := loadConfig(d, l.config, now.version)
+	files, err := loadConfig(d, l.config, now)
 	if err != nil {
 		return nil, err
 	}

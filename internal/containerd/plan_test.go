@@ -48,3 +48,15 @@ func TestSettings(t *testing.T) {
 		})
 	}
 }
+
+func TestAFileThatContainerdPassesOverIsNotEdited(t *testing.T) {
+	m := newMachine(t, map[string]string{
+		"config.toml":     "version = 2\nimports = ['conf.d/*.toml']\n",
+		"conf.d/cri.toml": "[plugins.'io.containerd.grpc.v1.cri']\nenable_selinux = true\n",
+	})
+	root := filepath.Join(m.dir, "config.toml")
+	files, err := loadConfig(&draft{}, root, configFile{version: 2, content: table{"imports": []any{root}}})
+	if err != nil || files.decisive().path != root {
+		t.Errorf("the settings would go into one of %v: %v", files, err)
+	}
+}

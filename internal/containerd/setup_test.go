@@ -38,7 +38,7 @@ func newMachine(t *testing.T, files map[string]string) *machine {
 }
 
 func (m *machine) dump(context.Context) (configFile, error) {
-	files, err := loadConfig(&draft{}, filepath.Join(m.dir, "config.toml"), 2)
+	files, err := loadConfig(&draft{}, filepath.Join(m.dir, "config.toml"), configFile{version: 2})
 	if err != nil {
 		return configFile{}, err
 	}

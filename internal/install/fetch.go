@@ -56,8 +56,12 @@ func (p *Plan) fetch(ctx context.Context, n *Node) error {
 		secret.Items = append(secret.Items, corev1.KeyToPath{Key: name, Path: p.location.Host + "/" + name})
 	}
 	mount(pod, hostsMount, corev1.VolumeSource{Secret: secret})
-	_, err = p.run(ctx, pod, files)
-	return err
+	if _, err = p.run(ctx, pod, files); err != nil {
+		// ctr logs each attempt before it gives the cause.
+		text := err.Error()
+		return errors.New(text[strings.LastIndex(text, "\nctr: ")+1:])
+	}
+	return nil
 }
 
 // fetchPod covers the borrowed image with the host's programs and libraries, as it may hold not even a shell.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -78,7 +79,7 @@ type NodeSettings struct {
 }
 
 // Prepare verifies the release, looks at the cluster and finds whatever can be known to fail. It changes nothing.
-func Prepare(ctx context.Context, c admin.Cluster, o Options) (_ *Plan, err error) {
+func Prepare(ctx context.Context, c admin.Cluster, o Options) (*Plan, error) {
 	p := &Plan{Cluster: c.Address(), Changes: []string{}, Kubeadm: []Edit{}, Nodes: []Node{}, Notes: []string{}, opts: o}
 	if err := p.connect(c); err != nil {
 		return nil, err
@@ -128,7 +129,9 @@ func (p *Plan) planContainerd() error {
 		return err
 	}
 	s := &p.settings
-	s.Redirected, s.SandboxImage, s.Proof = config.Redirected, config.SandboxImage, p.image
+	// The updater's chart has this host until it is given the mirror.
+	s.Redirected = slices.DeleteFunc(config.Redirected, func(host string) bool { return host == "registry.invalid" })
+	s.SandboxImage, s.Proof = config.SandboxImage, p.image
 	p.Containerd = &NodeSettings{CA: s.CA != "", PlainHTTP: s.PlainHTTP, Username: s.Username, Redirected: s.Redirected, SandboxImage: s.SandboxImage}
 	return nil
 }

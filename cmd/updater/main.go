@@ -26,13 +26,13 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/uninstall"
 )
 
 func main() {
 	root := &cobra.Command{Use: "updater", Short: "Update a Kubernetes platform from signed releases", Version: buildinfo.Version, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(newRunCommand(), host.NewCommand())
-	root.AddCommand(containerd.NewCommand())
+	root.AddCommand(newRunCommand(), host.NewCommand(), containerd.NewCommand(), uninstall.NewHookCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 		newNodeCommand(),
 		newPoolCommand(),
 		newDiagnoseCommand(),
+		newUninstallCommand(),
 		newDashboardCommand(),
 		newVersionCommand(),
 	)

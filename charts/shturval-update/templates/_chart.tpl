@@ -19,6 +19,41 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
+{{/* What the updater's pod and that of the delete hook share. */}}
+{{- define "shturval.pod" -}}
+serviceAccountName: shturval-update
+priorityClassName: system-cluster-critical
+{{- with .Values.releasePullSecret | default .Values.channel.pullSecret }}
+imagePullSecrets:
+  - name: {{ . | quote }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- with .Values.nodeSelector }}
+nodeSelector:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+  {{- with .Values.tolerations }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "shturval.container" -}}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
 {{- define "shturval.seed" -}}
 {{- $channel := omit .Values.channel "publicKey" }}
 {{- $_ := set $channel "publicKeys" (compact (prepend (.Values.channel.publicKeys | default list) .Values.channel.publicKey)) }}

@@ -20,27 +20,7 @@ spec:
       labels:
         {{- include "shturval.labels" . | nindent 8 }}
     spec:
-      serviceAccountName: shturval-update
-      priorityClassName: system-cluster-critical
-      {{- with .Values.releasePullSecret | default .Values.channel.pullSecret }}
-      imagePullSecrets:
-        - name: {{ . | quote }}
-      {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
-      {{- with .Values.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      tolerations:
-        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
-        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
-        {{- with .Values.tolerations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- include "shturval.pod" . | nindent 6 }}
       containers:
         - name: updater
           image: {{ include "shturval.image" . | quote }}
@@ -75,10 +55,4 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          terminationMessagePolicy: FallbackToLogsOnError
+          {{- include "shturval.container" . | nindent 10 }}

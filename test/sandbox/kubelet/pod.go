@@ -39,6 +39,8 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	case !w.pullImages(ctx, pod):
 	case command(pod) == "run":
 		w.runUpdater(ctx, pod)
+	case command(pod) == "sweep":
+		w.runOnce(ctx, pod)
 	case command(pod) == "host":
 		w.runHostTask(ctx, nodeCtx, pod)
 	case command(pod) == "exit":

@@ -58,6 +58,22 @@ func (w *worker) runUpdater(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
+// runOnce runs a command of the updater's program to its end.
+func (w *worker) runOnce(ctx context.Context, pod *corev1.Pod) {
+	p, err := w.startUpdater(ctx, pod)
+	if err != nil {
+		w.report(func(s *state) { s.exit(1, err.Error()) })
+		return
+	}
+	w.report((*state).start)
+	select {
+	case <-p.Done():
+	case <-ctx.Done():
+	}
+	p.Terminate(0, w.node.life.Done())
+	w.report(func(s *state) { s.exit(p.ExitCode(), "") })
+}
+
 // supervise returns once the process has ended, by itself or because the pod was deleted.
 func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, p *process.Process) {
 	n := w.nodes

@@ -1,0 +1,68 @@
+package clusterapi
+
+import (
+	"context"
+	"slices"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+// Borrowed is true while an owner has a loan, or our pause.
+func (o *Owner) Borrowed() bool {
+	_, borrowed := o.Loan()
+	paused, _ := o.Paused()
+	return borrowed || paused
+}
+
+// HandOver ends a loan for good. Cluster API then replaces the machines that are outdated, by the owner's own strategy.
+func HandOver(o *Owner) {
+	loan, borrowed := o.Loan()
+	if md := o.Deployment; md != nil && borrowed {
+		if o.FallsBack() {
+			o.setBlueprint(loan.Former)
+			md.Spec.Rollout.After = loan.FormerAfter
+		}
+		md.Spec.Replicas = new(int32(o.Size()))
+	}
+	GiveBack(true)(o)
+}
+
+// FallsBack is true if HandOver gives a MachineDeployment its former blueprint, as the new one has yet to make a healthy machine.
+// A newer version stays where a machine is missing, since Cluster API may be unable to create one of the older.
+func (o *Owner) FallsBack() bool {
+	loan, borrowed := o.Loan()
+	if !borrowed || o.Deployment == nil || loan.Abandoned != "" || !loan.Forced && loan.Former == o.Blueprint() {
+		return false
+	}
+	old := 0
+	for _, m := range o.Machines {
+		if isNew := o.madeAnew(m, loan); isNew && m.Trouble() == "" {
+			return false
+		} else if !isNew && !m.Deleting() {
+			old++
+		}
+	}
+	return old > 0 && (old >= o.Size() || loan.Former.Kubernetes == o.Blueprint().Kubernetes)
+}
+
+// madeAnew does without CurrentSet, which is unknown for a while after each change.
+func (o *Owner) madeAnew(m *Machine, loan Loan) bool {
+	spec := o.Deployment.Spec
+	return slices.ContainsFunc(o.Sets, func(set *clusterv1.MachineSet) bool {
+		want, has := spec.Template.Spec, set.Spec.Template.Spec
+		return set.Name == m.Set && has.Version == want.Version && has.InfrastructureRef == want.InfrastructureRef &&
+			(!loan.Forced || !set.CreationTimestamp.Before(&spec.Rollout.After))
+	})
+}
+
+// Unhook lifts both of our hooks. A machine that was given up, and not deleted after all, also gets Cluster API's own drain back.
+func (a *API) Unhook(ctx context.Context, m *Machine, givenUp bool) error {
+	return a.annotate(ctx, m, func(annotations map[string]string) {
+		delete(annotations, string(CycleHook))
+		delete(annotations, string(RepairHook))
+		if givenUp && !m.Deleting() {
+			delete(annotations, clusterv1.ExcludeNodeDrainingAnnotation)
+			delete(annotations, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation)
+		}
+	})
+}

@@ -1,0 +1,60 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// CordonedByUs reports whether a node has our cordon, or the trace of one.
+func CordonedByUs(node *corev1.Node) bool {
+	return metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation)
+}
+
+// Tainted reports whether a node has one of our taints.
+func Tainted(node *corev1.Node) bool { return Steered(node) || hasTaint(node, drainingTaint) }
+
+// Unmark takes our cordons and taints off all nodes. One that is doomed stays unschedulable, without a sign of us.
+func (d Drainer) Unmark(ctx context.Context, doomed map[string]bool) error {
+	var nodes corev1.NodeList
+	if err := d.cache.List(ctx, &nodes); err != nil {
+		return fmt.Errorf("list nodes: %w", err)
+	}
+	var group errgroup.Group
+	group.SetLimit(nodesInFlight)
+	for _, node := range nodes.Items {
+		if CordonedByUs(&node) || Tainted(&node) {
+			group.Go(func() error { return d.unmark(ctx, node.Name, doomed[node.Name]) })
+		}
+	}
+	return group.Wait()
+}
+
+func (d Drainer) unmark(ctx context.Context, name string, doomed bool) error {
+	err := d.patchNode(ctx, name, func(node *corev1.Node) bool {
+		if CordonedByUs(node) && !doomed {
+			node.Spec.Unschedulable = false
+		}
+		delete(node.Annotations, cordonAnnotation)
+		setTaint(node, outdatedTaint, false)
+		setTaint(node, drainingTaint, false)
+		return true
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("uncordon node %s: %w", name, err)
+	}
+	return nil
+}
+
+// Isolated names the pods that are isolated and not leaving, as NAMESPACE/NAME.
+func (d Drainer) Isolated(ctx context.Context) (names []string, err error) {
+	pods, err := d.isolatedPods(ctx, "")
+	for _, pod := range pods {
+		names = append(names, pod.Namespace+"/"+pod.Name)
+	}
+	return names, err
+}

@@ -1,0 +1,128 @@
+package uninstall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+func (u *Uninstaller) releaseNodes(ctx context.Context) error {
+	m, err := u.machines(ctx)
+	if err != nil {
+		return err
+	}
+	return u.drainer.Unmark(ctx, m.doomed())
+}
+
+func (u *Uninstaller) releasePods(ctx context.Context) error {
+	if err := u.drainer.Sweep(ctx, time.Now(), func() ([]types.UID, error) { return nil, nil }); err != nil {
+		return err
+	}
+	left, err := u.drainer.Isolated(ctx)
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	return waiting{"a budget needs these isolated pods, which a rollout has left without a ReplicaSet: " + report.Names(left), "mend that rollout, or delete them"}
+}
+
+func (u *Uninstaller) releaseMachines(ctx context.Context) error {
+	m, err := u.machines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, machine := range m.Machines {
+		if err := m.api.Unhook(ctx, machine, machine.Node != nil && slices.Contains(m.givenUp, machine.Node.Name)); err != nil {
+			return err
+		}
+	}
+	for _, owner := range m.Owners {
+		if !owner.Borrowed() {
+			continue
+		}
+		if err := m.api.Apply(ctx, owner, clusterapi.HandOver); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *Uninstaller) unlockReleases(ctx context.Context) error {
+	names, err := u.helm.Unfinished(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := u.helm.Abandon(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *Uninstaller) releaseObjects(ctx context.Context) error {
+	pods, err := u.pods(ctx, client.MatchingLabels{nameLabel: v1.Name})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		if pod.Labels[componentLabel] == hookComponent {
+			continue
+		}
+		if err := u.erase(ctx, &pod); err != nil {
+			return err
+		}
+	}
+	if err := u.removeOperations(ctx); err != nil {
+		return err
+	}
+	var pools v1.ShturvalNodePoolList
+	if err := u.client.List(ctx, &pools, client.InNamespace(v1.Namespace)); ignoreAbsent(err) != nil {
+		return fmt.Errorf("list the pools: %w", err)
+	}
+	for _, pool := range pools.Items {
+		if err := u.dropFinalizers(ctx, &pool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *Uninstaller) removeOperations(ctx context.Context) error {
+	operations, err := u.operations(ctx)
+	if err != nil {
+		return err
+	}
+	for _, op := range operations {
+		if err := u.dropFinalizers(ctx, &op); err != nil {
+			return err
+		}
+		if err := u.client.Delete(ctx, &op); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete the operation of node %s: %w", op.Name, err)
+		}
+	}
+	return nil
+}
+
+// dropFinalizers leaves those of others.
+func (u *Uninstaller) dropFinalizers(ctx context.Context, object client.Object) error {
+	others := slices.DeleteFunc(slices.Clone(object.GetFinalizers()), func(f string) bool { return strings.HasPrefix(f, v1.GroupVersion.Group+"/") })
+	if len(others) == len(object.GetFinalizers()) {
+		return nil
+	}
+	// An update would drop the fields that only a newer updater knows.
+	patch := client.MergeFromWithOptions(object.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	object.SetFinalizers(others)
+	if err := u.client.Patch(ctx, object, patch); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("remove the finalizer of %s: %w", object.GetName(), err)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package uninstall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+)
+
+func (u *Uninstaller) stopControllers(ctx context.Context) error {
+	running := waiting{"the updater still runs", "if Flux or Argo CD keeps it running, suspend that"}
+	d := &appsv1.Deployment{}
+	if err := u.client.Get(ctx, theOne, d); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read the updater's Deployment: %w", err)
+	}
+	if ptr.Deref(d.Spec.Replicas, 0) > 0 {
+		patch := client.MergeFrom(d.DeepCopy())
+		d.Spec.Replicas = new(int32(0))
+		if err := u.client.Patch(ctx, d, patch); err != nil {
+			return fmt.Errorf("stop the updater: %w", err)
+		}
+	}
+	pods, err := u.pods(ctx, client.MatchingLabels{nameLabel: v1.Name, componentLabel: "controller"})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		// Its node is out of reach. The pod's token ends with the pod, so a process that is left there can do nothing.
+		if end := pod.DeletionTimestamp; end != nil && time.Now().After(end.Time) {
+			if err := u.erase(ctx, &pod); err != nil {
+				return err
+			}
+		}
+	}
+	if len(pods) > 0 || d.Status.ObservedGeneration < d.Generation {
+		return running
+	}
+	return nil
+}
+
+func (u *Uninstaller) awaitHosts(ctx context.Context) error {
+	busy, err := u.busyHosts(ctx)
+	if err != nil || len(busy) == 0 || u.Force {
+		return err
+	}
+	return waiting{"the work on the host of " + report.Names(busy) + " has not ended", "wait for it or, if that host is lost, run: stm uninstall --force"}
+}
+
+// busyHosts names the nodes on which a task runs, or which have yet to come back from one.
+func (u *Uninstaller) busyHosts(ctx context.Context) (busy []string, err error) {
+	pods, err := u.pods(ctx, client.HasLabels{nodepod.ActionLabel})
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range pods {
+		action, state := host.Action(pod.Labels[nodepod.ActionLabel]), nodepod.StateOf(&pod)
+		if action != host.Prepare && action != host.Snapshot && state.Phase == nodepod.Running && !state.Stuck {
+			busy = append(busy, pod.Spec.NodeName)
+		}
+	}
+	operations, err := u.operations(ctx)
+	if err != nil || len(operations) == 0 {
+		return busy, err
+	}
+	nodes, err := kubeadm.Nodes(ctx, u.client)
+	for _, op := range operations {
+		changing := op.Status.Step.ChangesHost() && !op.Status.Step.RemovesMachine() && !report.Of(op.Status.Conditions).IsStalled()
+		if changing && slices.ContainsFunc(nodes, func(n kubeadm.Node) bool { return n.UID == op.Spec.NodeUID && !n.Ready }) {
+			busy = append(busy, op.Name)
+		}
+	}
+	slices.Sort(busy)
+	return slices.Compact(busy), err
+}

@@ -20,6 +20,7 @@ const (
 // The health checks, which spec.waive can lift.
 const (
 	CheckNodesReady      CheckName = "NodesReady"
+	CheckNodesPull       CheckName = "NodesPull"
 	CheckImageRepository CheckName = "ImageRepository"
 	CheckEtcdSnapshot    CheckName = "EtcdSnapshot"
 	CheckDrains          CheckName = "Drains"
@@ -39,6 +40,7 @@ const (
 // The names of the problems that only the checks find. The first problem is the reason of a blocked ShturvalUpdate.
 const (
 	ReasonCheckUnknown          = "CheckUnknown"
+	ReasonNodeCannotPull        = "NodeCannotPull"
 	ReasonImageRepositoryWrong  = "ImageRepositoryWrong"
 	ReasonExternalEtcd          = "ExternalEtcd"
 	ReasonSnapshotWouldBeLost   = "SnapshotWouldBeLost"

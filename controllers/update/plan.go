@@ -14,7 +14,9 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/source"
@@ -29,6 +31,10 @@ var noWay = []string{v1.ReasonReleaseWithdrawn, v1.ReasonNoRoute, v1.ReasonTarge
 // so a release that was withdrawn or damaged meanwhile is never begun.
 func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (state, error) {
 	u, rec := w.update, w.record
+	// The other checks ask every kubelet, and need not do so at each look at the pulls.
+	if progress, proving := r.Pulls.Progress(); proving && u.Status.Phase == v1.PhaseUpdating && u.Status.ObservedGeneration == u.Generation {
+		return updating(progress), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
 	running, unfinished := rec.Hop()
@@ -57,9 +63,12 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(h.busy))), err
 		}
 	}
-	if obstacle := r.check(ctx, in); obstacle != nil {
+	if proving, obstacle := r.check(ctx, in); obstacle != nil {
 		_, err := r.halt(ctx, rec, awaitWindow)
 		return state{}, cmp.Or(err, obstacle)
+	} else if proving {
+		progress, _ := r.Pulls.Progress()
+		return updating(progress), nil
 	}
 	// The checks take time, in which the window may have closed or a person may have said stop.
 	if latest, err := r.wishes(ctx, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
@@ -123,12 +132,16 @@ func checkPins(pinned, hops []v1.Hop) error {
 }
 
 // check runs the checks, and puts their result into the status in memory. It is not in the
-// record, whose every change brings another reconcile, and so another run.
-func (r *reconciler) check(ctx context.Context, in preflight.Input) error {
+// record, whose every change brings another reconcile, and so another run. proving is true while the nodes' pulls are all that is not known.
+func (r *reconciler) check(ctx context.Context, in preflight.Input) (proving bool, obstacle error) {
+	in.Pulls = func(_ context.Context, request pullcheck.Request) (found finding.List) {
+		found, proving = r.Pulls.Look(request)
+		return found
+	}
 	plan := preflight.Run(ctx, in)
 	result, status := &v1.Preflight{Version: in.Target, Time: metav1.NewTime(r.Clock.Now()), Checks: plan.Summary()}, &in.Update.Status
 	if before := status.Preflight; before == nil || before.Version != result.Version || !equality.Semantic.DeepEqual(before.Checks, result.Checks) {
 		status.Preflight = result
 	}
-	return plan.Obstacle()
+	return proving, plan.Obstacle()
 }

@@ -15,11 +15,21 @@ import (
 	"github.com/shturval-updater/shturval-updater/channel"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// Plan runs the updater's checks with the user's rights.
+// Plan runs the updater's checks with the user's rights. One of them runs a short pod on each node.
 func (c Cluster) Plan(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
+	return c.plan(ctx, version, waive, true)
+}
+
+// Preview is Plan without those pods, for a page that is merely looked at.
+func (c Cluster) Preview(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
+	return c.plan(ctx, version, waive, false)
+}
+
+func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull bool) (*preflight.Plan, error) {
 	u, err := c.ReadUpdate(ctx)
 	if err != nil {
 		return nil, err
@@ -35,6 +45,9 @@ func (c Cluster) Plan(ctx context.Context, version string, waive Waivers) (*pref
 	in := preflight.Input{Route: preflight.Route{From: channel.Position{Installed: u.Status.CurrentVersion, Floor: u.Status.Floor}, Target: version}, Update: u, Channel: ch.Spec}
 	if err := c.equip(ctx, &in); err != nil {
 		return nil, err
+	}
+	if pull {
+		in.Pulls = pullcheck.Now(in.Clientset)
 	}
 	defer in.Find(ctx, in.Client, ch)()
 	plan := preflight.Run(ctx, in)

@@ -20,7 +20,8 @@ func newUpdatePlanCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan VERSION",
 		Short: "Show what an update would change, and what would block it",
-		Long: `Show what an update would change, and what would block it. Nothing is changed.
+		Long: `Show what an update would change, and what would block it.
+Nothing is changed, but a short pod on each node tries a pull from the mirror.
 
 The checks are the updater's own, run with your rights. One that cannot run from here is Unknown.
 Exits with 1 if the update would be blocked, or updates are paused.`,

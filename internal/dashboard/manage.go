@@ -74,7 +74,7 @@ func (s *Server) showPlan(w http.ResponseWriter, r *http.Request, at *site) {
 	start, err := readStart(r.URL.Query(), "version")
 	var page planPage
 	if err == nil {
-		page.Plan, err = at.Plan(r.Context(), start.Version, start.Waive)
+		page.Plan, err = at.Preview(r.Context(), start.Version, start.Waive)
 	}
 	if err != nil {
 		write(w, "error", explain(err))

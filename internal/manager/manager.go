@@ -28,6 +28,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 )
@@ -56,6 +57,7 @@ type Manager struct {
 	Releases *source.Releases
 	Drainer  drain.Drainer
 	Machines *clusterapi.Link
+	Pulls    *pullcheck.Prover
 }
 
 // New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
@@ -83,6 +85,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string)
 	}
 	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.GetCache())
 	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
+	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
 	if _, err := m.GetCache().GetInformer(ctx, &corev1.Node{}); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}

@@ -17,7 +17,7 @@ var (
 	}
 	// Waivable lists the health checks.
 	Waivable = []v1.CheckName{
-		v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot, v1.CheckDrains, v1.CheckRemovedAPIs,
+		v1.CheckNodesReady, v1.CheckNodesPull, v1.CheckImageRepository, v1.CheckEtcdSnapshot, v1.CheckDrains, v1.CheckRemovedAPIs,
 		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
 		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -159,10 +157,8 @@ func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 		found.Unknown(v1.CheckNodePods, object, "the pod that would update a node is not known")
 		return found
 	}
-	review, err := s.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: v1.Namespace, Verb: "create", Resource: "pods"}},
-	}, metav1.CreateOptions{})
-	if err == nil && !review.Status.Allowed {
+	allowed, err := s.mayPods(ctx, "create")
+	if err == nil && !allowed {
 		found.Unknown(v1.CheckNodePods, object, "you may not create pods there, so admission cannot be asked about one")
 		return found
 	} else if err == nil {

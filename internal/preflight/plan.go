@@ -1,4 +1,5 @@
-// Package preflight tells what an update would do, and finds what would keep it from finishing. It changes nothing.
+// Package preflight tells what an update would do, and finds what would keep it from finishing. It changes nothing,
+// but for the short pods that try a pull.
 // "stm update plan" runs it with the user's rights, and the updater before each hop.
 package preflight
 
@@ -18,6 +19,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 )
 
 // Input is a route, and the cluster that is to take it.
@@ -31,6 +33,8 @@ type Input struct {
 	Client    client.Client
 	Clientset kubernetes.Interface
 	Helm      helm.Client
+	// Pulls tries the nodes' pulls. It is nil where no pod may be created.
+	Pulls pullcheck.Func
 }
 
 // Updater is the updater that runs now. It is zero where that cannot be seen.
@@ -130,6 +134,7 @@ func Run(ctx context.Context, in Input) *Plan {
 			p.Pools, found = s.checkDrains(ctx)
 			return found
 		})...)
+	found = append(found, s.checkPulls(ctx, found)...)
 	for _, stop := range in.Stops {
 		p.Route = append(p.Route, s.describe(stop, changes[stop.Version]))
 	}

@@ -32,6 +32,8 @@ type node struct {
 	silent atomic.Bool
 	// down is set while the node is not Ready. It then starts, reports and removes no pod.
 	down atomic.Bool
+	// anonymous is true while its runtime lacks the mirror's password.
+	anonymous atomic.Bool
 	// prepared is the Kubernetes version whose programs are staged.
 	prepared atomic.Value
 }

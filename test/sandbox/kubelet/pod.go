@@ -43,6 +43,8 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 		w.runOnce(ctx, pod)
 	case command(pod) == "host":
 		w.runHostTask(ctx, nodeCtx, pod)
+	case command(pod) == "--version":
+		w.report(func(s *state) { s.exit(0, "") })
 	case command(pod) == "exit":
 		w.exit(ctx, pod)
 	default:
@@ -58,13 +60,13 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 // pullImages retries until the mirror has all of the pod's images, or the pod is deleted.
 func (w *worker) pullImages(ctx context.Context, pod *corev1.Pod) bool {
 	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		id, err := w.nodes.opts.Mirror.pull(ctx, container.Image)
+		id, err := w.pull(ctx, container.Image)
 		for err != nil {
 			w.report(func(s *state) { s.container = waiting("ErrImagePull", err.Error()) })
 			if !pause(ctx, restartDelay) {
 				return false
 			}
-			id, err = w.nodes.opts.Mirror.pull(ctx, container.Image)
+			id, err = w.pull(ctx, container.Image)
 		}
 		if i == 0 {
 			w.report(func(s *state) { s.imageID = id.String() })

@@ -1,0 +1,101 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/services"
+)
+
+// checkPulls comes after the other checks, whose findings tell whether the update is about to start.
+func (s *survey) checkPulls(ctx context.Context, others finding.List) (found finding.List) {
+	const object = "The nodes"
+	image := s.pullImage()
+	if why := s.whyNoPulls(image); why != "" {
+		found.Unknown(v1.CheckNodesPull, object, "their pulls are not tried, as "+why)
+		return found
+	}
+	allowed, err := s.mayPods(ctx, "create", "get", "delete")
+	if err == nil && !allowed {
+		found.Unknown(v1.CheckNodesPull, object, "their pulls are not tried, as you may not create, read and delete pods in namespace "+v1.Namespace)
+		return found
+	}
+	view := s.view
+	if err == nil && view == nil {
+		view, err = budget.Read(ctx, s.Client)
+	}
+	if err != nil {
+		found.Unread(object, err, v1.CheckNodesPull)
+		return found
+	}
+	rest := &Plan{Target: Version{Version: s.Target}}
+	rest.judge(others, nil, s.Update.Spec)
+	return s.Pulls(ctx, pullcheck.Request{Image: image, Nodes: s.pullers(view), Owner: s.Update, Blocked: rest.Obstacle() != nil})
+}
+
+func (s *survey) whyNoPulls(image string) string {
+	switch {
+	case s.Update.Spec.Waives(v1.CheckNodesPull, s.Target):
+		return "this check is waived"
+	case s.Pulls == nil:
+		return "that takes a pod on each; stm update plan does it, and so does the updater before it starts"
+	case slices.ContainsFunc(s.found, func(f finding.Finding) bool { return f.Reason != v1.ReasonCheckUnknown }):
+		return "the mirror must first have the route"
+	case image == "":
+		return "no image of the updater is known to be in the mirror"
+	}
+	return ""
+}
+
+// pullImage prefers the next updater's image. The nodes have yet to get its layers, and the running one may have been pruned.
+func (s *survey) pullImage() string {
+	if next := s.Stops[0].Release; next != nil && s.Mirror != nil {
+		if image, has := services.UpdaterImage(next); has {
+			return s.Mirror.Reference(image.Artifact)
+		}
+	}
+	if mirror, err := registry.ParseLocation(s.Channel.Repository); err == nil && strings.HasPrefix(s.Updater.Image, mirror.String()+"/") {
+		return s.Updater.Image
+	}
+	return ""
+}
+
+// pullers leaves out the nodes that can run no pod of ours, and those that are about to be replaced.
+func (s *survey) pullers(view *budget.View) []kubeadm.Node {
+	leaving := map[string]bool{}
+	if leg, changes := s.legs[s.Stops[0].Version]; changes {
+		rolling := s.rolling.Nodes()
+		for _, n := range leg.Pending() {
+			leaving[n.Name] = slices.Contains(rolling, n.Name)
+		}
+	}
+	for _, op := range view.Operations {
+		leaving[op.Name] = leaving[op.Name] || op.Spec.Reason == v1.OperationReplace || op.Spec.Reason == v1.OperationRepair
+	}
+	return slices.DeleteFunc(slices.Clone(view.Nodes), func(n kubeadm.Node) bool {
+		return !n.Ready || !strings.HasPrefix(n.Platform, "linux/") || leaving[n.Name]
+	})
+}
+
+// mayPods asks about the user's rights in our namespace.
+func (s *survey) mayPods(ctx context.Context, verbs ...string) (bool, error) {
+	for _, verb := range verbs {
+		review, err := s.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: v1.Namespace, Verb: verb, Resource: "pods"}},
+		}, metav1.CreateOptions{})
+		if err != nil || !review.Status.Allowed {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,6 +1,7 @@
 package bundle_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
@@ -83,7 +85,10 @@ func TestChartsFromAHelmRepository(t *testing.T) {
 	t.Parallel()
 	s := newChartSite(t)
 	chart, archive := s.url+"/stable/web:1.10.0", "web-v1.10.0.tgz"
-	want := contents(t, must(s.buildWith("./stable/"+archive, s.index))(t)).Releases[0].Digest
+	local, m := must(s.buildWith("./stable/"+archive, s.index))(t), newMirror(t)
+	want := contents(t, local).Releases[0].Digest
+	m.load(local)
+	s.options.Source = func(context.Context, string) bundle.Registry { return bundle.Registry{PlainHTTP: true} }
 	at := func(url string) string { return strings.Replace(s.index, "- "+archive, "- "+url+archive, 1) }
 	sum := fileDigest(t, s.path("stable/"+archive)).Encoded()
 
@@ -94,6 +99,7 @@ func TestChartsFromAHelmRepository(t *testing.T) {
 		"a path from the root":   {chart, at("/stable/")},
 		"another host":           {chart + "?token=s3cret", at(s.other + "/stable/")},
 		"a redirect to that":     {chart + "?token=s3cret", at("/moved/stable/")},
+		"a registry":             {chart, strings.Replace(s.index, archive, "oci://"+m.Location+"/shturval/charts/web:v1.10.0", 1)},
 		"an index in JSON":       {chart, string(must(yaml.YAMLToJSON([]byte(s.index)))(t))},
 		"a BOM and CRLF":         {chart, "\uFEFF" + strings.ReplaceAll(s.index, "\n", "\r\n")},
 		"a digest with its kind": {chart, strings.Replace(s.index, sum, "sha256:"+sum, 1)},

@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 const (
@@ -36,14 +35,14 @@ host:
 )
 
 func (c *cluster) addHostChanges(ctx context.Context, t *testing.T) {
-	runc, err := programs.Tool(ctx, "runc")
+	runc, err := c.Component(ctx, "runc", lab.RuncVersion)
 	must(t, err)
-	containerd, err := c.Containerd(ctx)
+	containerd, err := c.Component(ctx, "containerd", lab.ContainerdVersion)
 	must(t, err)
 	file := c.Path("platform", "release.yaml")
 	release, err := os.ReadFile(file)
 	must(t, err)
-	must(t, os.WriteFile(file, fmt.Appendf(release, hostSection, nodePlatform, programs.RuncVersion, runc, lab.ContainerdVersion, containerd), 0o600))
+	must(t, os.WriteFile(file, fmt.Appendf(release, hostSection, nodePlatform, lab.RuncVersion, runc, lab.ContainerdVersion, containerd), 0o600))
 	must(t, os.WriteFile(c.Path("platform", "host.sh"), []byte(hostScript), 0o600))
 }
 
@@ -68,7 +67,7 @@ func (c *cluster) hostIsChanged(ctx context.Context, n int) error {
 		return fmt.Errorf("%s runs %s, want %s", node.Name, info.ContainerRuntimeVersion, lab.ContainerdVersion)
 	}
 	return errors.Join(
-		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(programs.RuncVersion)+`\n`, "runc", "--version"),
+		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.RuncVersion)+`\n`, "runc", "--version"),
 		c.prints(ctx, n, `^root cordoned=true `+boots[0]+`\n$`, "cat", scriptRuns),
 	)
 }
@@ -93,7 +92,7 @@ func (c *cluster) kubeletPackageIs(ctx context.Context, n int, revision string) 
 // reinstallPackages has each package manager try to write the old programs again.
 func (c *cluster) reinstallPackages(ctx context.Context, t *testing.T) {
 	c.mustRunOn(ctx, t, 1, "sh", "-c", "dpkg --install "+lab.Packages+"/deb/*-"+lab.FirstRevision+".deb")
-	c.mustRunOn(ctx, t, 2, "apt-get", "install", "--yes", "--reinstall", "kubelet", "kubeadm", "kubectl")
+	c.mustRunOn(ctx, t, 2, "apt-get", "install", "--yes", "--reinstall", "kubelet="+oldKubernetes+"-"+lab.FirstRevision)
 	c.mustRunOn(ctx, t, 2, "apt-get", "upgrade", "--yes")
 	must(t, c.kubeletPackageIs(ctx, 2, lab.LaterRevision))
 	// Were nothing on offer, the upgrade would prove nothing.

@@ -60,10 +60,20 @@ build_containerd() (
 		github.com/containerd/containerd/cmd/{containerd,containerd-shim-runc-v2,ctr}
 )
 
-# newer_containerd VERSION prints the folder with its programs.
-newer_containerd() {
-	once "$CACHE/containerd-$1" build_containerd "$1"
-	echo "$CACHE/containerd-$1/bin"
+# build_runc DIR VERSION. conda-forge's needs a newer libseccomp than the nodes have.
+build_runc() (
+	mkdir "$1"
+	cd "$1" || exit
+	export CGO_ENABLED=1 GOWORK=off
+	go mod init lab
+	go get -tool "github.com/opencontainers/runc@v$2"
+	go build -tags seccomp -ldflags='-s -w' -o bin/ github.com/opencontainers/runc
+)
+
+# component NAME VERSION prints the folder with the programs of containerd or runc.
+component() {
+	once "$CACHE/$1-$2" "build_$1" "$2"
+	echo "$CACHE/$1-$2/bin"
 }
 
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's

@@ -126,7 +126,7 @@ down() {
 
 case ${1:-} in
 run | node | rejoin | down | build | up | cluster) "$@" ;;
-build_dns | newer_containerd | start_internet | publish_programs | publish_chart | preload | ordinary_cluster) "$@" ;;
+build_dns | component | start_internet | publish_programs | publish_chart | preload | ordinary_cluster) "$@" ;;
 *)
 	sed -n '2,10s/^# \{0,1\}//p' "$0" >&2
 	exit 2

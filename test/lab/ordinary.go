@@ -34,6 +34,8 @@ const (
 	LaterRevision = "2.1"
 	// ContainerdVersion is newer than the nodes'.
 	ContainerdVersion = "1.7.36"
+	// RuncVersion is newer than the nodes'.
+	RuncVersion = "1.4.5"
 )
 
 // StartInternet gives the hub's commands the public registries, dl.k8s.io and ChartRepository, with
@@ -124,9 +126,9 @@ func (l *Lab) Rejoin(ctx context.Context, n int) error {
 	return steps(ctx, []string{"rejoin", strconv.Itoa(n)})
 }
 
-// Containerd returns a folder with containerd, its shim and ctr at ContainerdVersion.
-func (l *Lab) Containerd(ctx context.Context) (string, error) {
-	dir, err := script(ctx, "newer_containerd", ContainerdVersion)
+// Component returns a folder with "runc", or with "containerd", its shim and ctr, built from its Go module.
+func (l *Lab) Component(ctx context.Context, name, version string) (string, error) {
+	dir, err := script(ctx, "component", name, version)
 	return strings.TrimSpace(dir), err
 }
 

@@ -19,7 +19,7 @@ func Kubernetes(ctx context.Context, version string) (string, error) {
 	return fetch(ctx, kubernetes(version, runtime.GOARCH))
 }
 
-// Tool returns the path of "etcd", "helm", "cosign", "crane" or "runc".
+// Tool returns the path of "etcd", "helm", "cosign" or "crane".
 func Tool(ctx context.Context, name string) (string, error) {
 	s, err := tool(name, runtime.GOARCH)
 	if err != nil {
@@ -51,7 +51,6 @@ func fetch(ctx context.Context, s source) (string, error) {
 }
 
 // fromConda keeps only the programs of the environment, as they need none of its libraries.
-// runc takes the system's libseccomp.
 func fromConda(ctx context.Context, micromamba string, s source, dir string) error {
 	prefix := filepath.Join(dir, "environment")
 	args := []string{"create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}

@@ -10,9 +10,6 @@ const (
 	helmVersion   = "4.2.0"
 	cosignVersion = "3.0.4"
 	craneVersion  = "0.21.6"
-
-	// RuncVersion is that of the tool "runc".
-	RuncVersion = "1.4.1"
 )
 
 // source says where the programs of one project are published.
@@ -62,11 +59,8 @@ func tool(name, arch string) (source, error) {
 		release := github("google/go-containerregistry", craneVersion)
 		file := "go-containerregistry_Linux_" + strings.Replace(arch, "amd64", "x86_64", 1) + ".tar.gz"
 		return one(craneVersion, "crane", release+file, release+"checksums.txt", "crane")
-	case "runc":
-		release := github("opencontainers/runc", RuncVersion)
-		return one(RuncVersion, "runc", release+"runc."+arch, release+"runc.sha256sum", "")
 	}
-	return source{}, fmt.Errorf("unknown tool %q: want etcd, helm, cosign, crane or runc", name)
+	return source{}, fmt.Errorf("unknown tool %q: want etcd, helm, cosign or crane", name)
 }
 
 func github(repository, version string) string {

@@ -37,6 +37,12 @@ type cluster struct {
 func start(t *testing.T, opts sandbox.Options) cluster {
 	t.Helper()
 	t.Parallel()
+	return another(t, opts)
+}
+
+// another is start for a test that has a sandbox already.
+func another(t *testing.T, opts sandbox.Options) cluster {
+	t.Helper()
 	c := cluster{Sandbox: sandbox.Start(t, opts), t: t}
 	kinds := runtime.NewScheme()
 	c.must(v1.AddToScheme(kinds))

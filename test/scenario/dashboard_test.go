@@ -23,19 +23,6 @@ import (
 
 const markup = `<img src=x onerror="document.title='run'"><script>document.title='run'</script> & <b>bold</b>`
 
-// addContext adds one to a kubeconfig, from another's current context.
-func addContext(t testing.TB, to *api.Config, name, from string, edit func(*api.Cluster, *api.AuthInfo)) {
-	source, err := clientcmd.LoadFromFile(from)
-	if err != nil {
-		t.Fatal(err)
-	}
-	current := source.Contexts[source.CurrentContext]
-	to.Clusters[name], to.AuthInfos[name], to.Contexts[name] = source.Clusters[current.Cluster], source.AuthInfos[current.AuthInfo], &api.Context{Cluster: name, AuthInfo: name}
-	if edit != nil {
-		edit(to.Clusters[name], to.AuthInfos[name])
-	}
-}
-
 func serve(t testing.TB, s *sandbox.Sandbox, config *api.Config, args ...string) string {
 	file := t.TempDir() + "/kubeconfig"
 	if err := clientcmd.WriteToFile(*config, file); err != nil {

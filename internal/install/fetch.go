@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
 const (
@@ -67,7 +69,7 @@ func (p *Plan) fetch(ctx context.Context, n *Node) error {
 // fetchPod covers the borrowed image with the host's programs and libraries, as it may hold not even a shell.
 func fetchPod(node *corev1.Node, borrowed, image string) *corev1.Pod {
 	socket := strings.TrimPrefix(cmp.Or(node.Annotations[socketAnnotation], defaultSocket), "unix://")
-	pod := newPrivilegedPod(StepFetch, node.Name, corev1.Container{
+	pod := newPrivilegedPod(nodepod.InstallFetch, node.Name, corev1.Container{
 		Image: borrowed, ImagePullPolicy: corev1.PullNever, WorkingDir: "/",
 		Command: []string{"/bin/sh", "-c", fetchScript, "sh", socket, image},
 		Env:     []corev1.EnvVar{{Name: "PATH", Value: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"}},

@@ -20,18 +20,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
-// StepLabel marks the pods of an installation and their Secrets. Its value is one of the steps below.
-const StepLabel = "update.shturval.dev/install"
-
-const (
-	// StepFetch brings the updater's image to a node that cannot pull it yet.
-	StepFetch = "fetch"
-	// StepSetUp points the node's containerd at the mirror.
-	StepSetUp = "set-up"
-	// StepProve has the kubelet pull without a pull Secret.
-	StepProve = "prove"
-)
-
 const (
 	startTimeout = 5 * time.Minute
 	podTimeout   = 15 * time.Minute
@@ -51,7 +39,7 @@ func newPod(step, node string, container corev1.Container) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: v1.Namespace, Name: "shturval-" + step + "-" + rand.String(8),
-			Labels: map[string]string{"app.kubernetes.io/name": v1.Name, StepLabel: step},
+			Labels: map[string]string{"app.kubernetes.io/name": v1.Name, nodepod.InstallLabel: step},
 		},
 		Spec: corev1.PodSpec{
 			NodeName:                     node,
@@ -139,7 +127,7 @@ func (p *Plan) checkStart(ctx context.Context, pod *corev1.Pod, message string, 
 // preparePods removes what a killed run has left, and waits until the namespace takes pods.
 func (p *Plan) preparePods(ctx context.Context) error {
 	for _, kind := range []client.Object{&corev1.Pod{}, &corev1.Secret{}} {
-		if err := p.cluster.DeleteAllOf(ctx, kind, client.InNamespace(v1.Namespace), client.HasLabels{StepLabel}); err != nil {
+		if err := p.cluster.DeleteAllOf(ctx, kind, client.InNamespace(v1.Namespace), client.HasLabels{nodepod.InstallLabel}); err != nil {
 			return fmt.Errorf("remove what an earlier run has left: %w", err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/containerd"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
 const settingsKey = "settings"
@@ -54,7 +55,7 @@ func (p *Plan) runSetUp(ctx context.Context, n *Node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	pod := newPrivilegedPod(StepSetUp, n.Name, corev1.Container{Image: p.image, ImagePullPolicy: corev1.PullIfNotPresent, Args: []string{containerd.Command}})
+	pod := newPrivilegedPod(nodepod.InstallSetUp, n.Name, corev1.Container{Image: p.image, ImagePullPolicy: corev1.PullIfNotPresent, Args: []string{containerd.Command}})
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: containerd.SettingsVariable, ValueFrom: &corev1.EnvVarSource{
 		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: pod.Name}, Key: settingsKey},
 	}}}
@@ -68,7 +69,7 @@ func (p *Plan) runSetUp(ctx context.Context, n *Node) (string, error) {
 
 // prove pulls as static pods and services do.
 func (p *Plan) prove(ctx context.Context, n *Node) error {
-	pod := newPod(StepProve, n.Name, corev1.Container{Image: p.image, ImagePullPolicy: corev1.PullAlways, Args: []string{"--version"}})
+	pod := newPod(nodepod.InstallProve, n.Name, corev1.Container{Image: p.image, ImagePullPolicy: corev1.PullAlways, Args: []string{"--version"}})
 	if _, err := p.run(ctx, pod, nil); errors.As(err, &stuckError{}) {
 		return byHandError{fmt.Errorf("cannot pull from the mirror without a pull Secret: %w", err)}
 	} else if err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/install"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -29,7 +29,7 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 		t.Helper()
 		c.equal("steps on the nodes", strings.Join(c.InstallSteps(), ", "), want)
 	}
-	c.sh("%s", "helm install shturval-node-config oci://$MIRROR/shturval/charts/node-config --version 2.14.0 -n kube-system --set registry=$MIRROR --wait" + ca)
+	c.sh("%s", "helm install shturval-node-config oci://$MIRROR/shturval/charts/node-config --version 2.14.0 -n kube-system --set registry=$MIRROR --wait"+ca)
 	c.load("2.14.1", "2.15.0")
 	before := c.sh(workloads)
 
@@ -50,16 +50,16 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 
 	// A failure on the first node keeps the others, and kubeadm, as they are.
 	c.refused(command+"2.14.0 -y --skip-nodes", "node worker-1", "without a pull Secret", "stm mirror config")
-	c.FailInstallStep(install.StepFetch, "worker-1", "ctr: not found")
+	c.FailInstallStep(nodepod.InstallFetch, "worker-1", "ctr: not found")
 	c.refused(command+"2.14.0 -y", "node worker-1", "ctr: not found", "ctr -n k8s.io images pull --tlscacert ca.crt --user 'ops' "+c.Mirror+"/shturval/updater@sha256:")
 	steps("")
-	c.FailInstallStep(install.StepFetch, "worker-1", "")
-	c.FailInstallStep(install.StepSetUp, "worker-2", "containerd did not come up")
+	c.FailInstallStep(nodepod.InstallFetch, "worker-1", "")
+	c.FailInstallStep(nodepod.InstallSetUp, "worker-2", "containerd did not come up")
 	c.refused(command+"2.14.0 -y", "node worker-2: containerd did not come up")
 	steps("fetch worker-1, set-up worker-1, fetch worker-2")
 	c.equal("kubeadm", c.sh(repository), "imageRepository: registry.k8s.io")
 
-	c.FailInstallStep(install.StepSetUp, "worker-2", "")
+	c.FailInstallStep(nodepod.InstallSetUp, "worker-2", "")
 	out := c.sh("%s", command+"2.14.0 -y 2>&1")
 	c.contains(out, "the mirror serves 3 nodes", "stm update start 2.15.0 --wait")
 	if strings.Contains(out, password) {
@@ -69,7 +69,7 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.equal("kubeadm", c.sh(repository), "imageRepository: "+c.Mirror+" imageRepository: "+c.Mirror)
 	c.equal("workloads", c.sh(workloads), before)
 	c.contains(c.sh(ours+"get deployment shturval-update -o jsonpath={..image}"), "@sha256:")
-	c.awaitOutput("", ours+"get pods,secrets -o name -l "+install.StepLabel)
+	c.awaitOutput("", ours+"get pods,secrets -o name -l "+nodepod.InstallLabel)
 
 	// A second run sets up only the node that has joined.
 	c.must(c.Join(t.Context(), sandbox.NodeSpec{Name: "worker-3", Version: "1.33.4"}))
@@ -86,5 +86,5 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.equal("Helm", c.sh(revision), updated)
 	c.contains(c.sh("%s", command+"2.14.0 -y --set update.nodes.soak=2s"), "Change nodes of the ShturvalUpdate")
 	c.equal("updater", c.sh(ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.currentVersion} {.spec.nodes.soak}'"), "2.14.1 2s")
-	c.sh("%s", "helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2" + ca)
+	c.sh("%s", "helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2"+ca)
 }

@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/containerd"
-	"github.com/shturval-updater/shturval-updater/internal/install"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
 // runtimes stands for the nodes' containerd, as the pods of stm install meet it. Each pull goes
@@ -85,11 +85,11 @@ func (w *worker) runInstallPod(ctx context.Context, pod *corev1.Pod) {
 }
 
 func (w *worker) installStep(ctx context.Context, pod *corev1.Pod) (message string, stuck bool, err error) {
-	r, step, name := &w.nodes.runtimes, pod.Labels[install.StepLabel], w.node.name
+	r, step, name := &w.nodes.runtimes, pod.Labels[nodepod.InstallLabel], w.node.name
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.init()
-	if container := pod.Spec.Containers[0]; step != install.StepFetch && (!r.fetched[name] || container.ImagePullPolicy == corev1.PullAlways) {
+	if container := pod.Spec.Containers[0]; step != nodepod.InstallFetch && (!r.fetched[name] || container.ImagePullPolicy == corev1.PullAlways) {
 		if _, err := w.nodes.mirrorOf(name).pull(ctx, container.Image); err != nil {
 			return "", true, err
 		}
@@ -98,9 +98,9 @@ func (w *worker) installStep(ctx context.Context, pod *corev1.Pod) (message stri
 	switch broken := r.broken[step+" "+name]; {
 	case broken != "":
 		err = errors.New(broken)
-	case step == install.StepFetch:
+	case step == nodepod.InstallFetch:
 		err = w.fetchWithCtr(ctx, pod)
-	case step == install.StepSetUp:
+	case step == nodepod.InstallSetUp:
 		message, err = w.pointContainerd(ctx, pod)
 	}
 	return message, false, err
@@ -141,7 +141,7 @@ func (w *worker) fetchWithCtr(ctx context.Context, pod *corev1.Pod) error {
 		return fmt.Errorf("ctr: %w", err)
 	}
 	r := &w.nodes.runtimes
-	r.fetched[w.node.name], r.steps = true, append(r.steps, install.StepFetch+" "+w.node.name)
+	r.fetched[w.node.name], r.steps = true, append(r.steps, nodepod.InstallFetch+" "+w.node.name)
 	return nil
 }
 
@@ -162,7 +162,7 @@ func (w *worker) pointContainerd(ctx context.Context, pod *corev1.Pod) (string, 
 	r, result := &w.nodes.runtimes, containerd.Result{}
 	if s.Proof = ""; !reflect.DeepEqual(r.settings[w.node.name], s) {
 		result = containerd.Result{Changed: 1, Restarted: true}
-		r.settings[w.node.name], r.steps = s, append(r.steps, install.StepSetUp+" "+w.node.name)
+		r.settings[w.node.name], r.steps = s, append(r.steps, nodepod.InstallSetUp+" "+w.node.name)
 	}
 	text, err := json.Marshal(result)
 	return string(text), err

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/install"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
 const (
@@ -34,7 +34,7 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	switch {
 	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		w.idle(ctx)
-	case pod.Labels[install.StepLabel] != "":
+	case pod.Labels[nodepod.InstallLabel] != "":
 		w.runInstallPod(ctx, pod)
 	case !w.pullImages(ctx, pod):
 	case command(pod) == "run":

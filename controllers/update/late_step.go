@@ -29,13 +29,13 @@ type lateStep struct {
 func between(op v1.ShturvalNodeOperation) bool { return op.Status.Late || !op.Status.Step.Admitted() }
 
 // nextLateStep begins nodes only in a window, and only if mayStart. One that a person has asked for needs no window.
-func (w wishes) nextLateStep(late []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool) (step lateStep) {
+func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool) (step lateStep) {
 	var (
 		names, behind = []string{}, map[string]bool{}
 		taken         = map[string]bool{}
 		doing         report.Outcome
 	)
-	for _, n := range late {
+	for _, n := range nodes {
 		names, behind[n.Name] = append(names, n.Name), true
 	}
 	for _, op := range operations {
@@ -65,7 +65,7 @@ func (w wishes) nextLateStep(late []kubeadm.Node, operations []v1.ShturvalNodeOp
 	}
 	step.schedule = w.schedules.OpenNow(w.now)
 	if mayStart && step.schedule != "" && !w.update.Spec.Paused && w.update.UID != "" && !doing.IsStalled() {
-		step.start = pick(slices.DeleteFunc(slices.Clone(late), func(n kubeadm.Node) bool { return taken[n.Name] }), room, false)
+		step.start = pick(slices.DeleteFunc(slices.Clone(nodes), func(n kubeadm.Node) bool { return taken[n.Name] }), room, false)
 	}
 	if len(names) > 0 {
 		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(w.lateMessage(names, doing))}
@@ -74,14 +74,14 @@ func (w wishes) nextLateStep(late []kubeadm.Node, operations []v1.ShturvalNodeOp
 }
 
 // callsOff spares a host that is being changed, so that it is checked before it returns to service.
-func (w wishes) callsOff(op v1.ShturvalNodeOperation, late bool) bool {
+func (w wishes) callsOff(op v1.ShturvalNodeOperation, behind bool) bool {
 	step := op.Status.Step
 	switch under, scheduled := op.Annotations[scheduleAnnotation]; {
 	case step == v1.StepCompleted:
 		return true
 	case step.ChangesHost():
 		return false
-	case w.update.Spec.Paused, !late:
+	case w.update.Spec.Paused, !behind:
 		return true
 	default:
 		return scheduled && w.schedules.Hold(under, step.Admitted(), w.now).Reason != ""

@@ -123,7 +123,11 @@ func (r *reconciler) preparePods(ctx context.Context) ([]corev1.Pod, error) {
 	if err := r.client.List(ctx, &list, client.InNamespace(v1.Namespace), client.MatchingLabels{nodepod.ActionLabel: string(host.Prepare)}); err != nil {
 		return nil, fmt.Errorf("list node pods: %w", err)
 	}
-	return list.Items, nil
+	// A late node's belongs to its operation.
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOfNoCopy(&pod)
+		return owner != nil && owner.Kind == "ShturvalNodeOperation"
+	}), nil
 }
 
 func (r *reconciler) deletePreparePods(ctx context.Context) error {

@@ -34,9 +34,20 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "no route to the mirror"} })
 	c.refused("stm node update late-1", "cannot be prepared, and is untouched: no route to the mirror")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 late-1=v1.32.3 worker-1=v1.33.4")
-	c.OnHostTask(nil)
 	c.sh("kubectl -n shturval-update-system delete shturvalnodeoperation late-1")
-	c.equal("stm node update", c.sh("stm node update late-1"), "Node late-1 is up to date.")
+	staged := make(chan struct{})
+	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Hold: staged} })
+	before := len(c.HostTasks())
+	c.sh(`kubectl create -f - <<EOF
+{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalNodeOperation", "metadata": {"name": "late-1", "namespace": "shturval-update-system"},
+ "spec": {"nodeName": "late-1", "nodeUID": "$(kubectl get node late-1 -o jsonpath='{.metadata.uid}')", "reason": "Update"}}
+EOF`)
+	c.awaitHostPod(host.Prepare, "late-1")
+	c.patchUpdate(`{"helmTimeout":"11m"}`)
+	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate)
+	close(staged)
+	c.contains(c.sh("stm node update late-1"), "late-1 is up to date")
+	c.equal("tasks, as an update at rest leaves the staging alone", fmt.Sprint(len(c.HostTasks())-before), "2")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 late-1=v1.33.4 worker-1=v1.33.4")
 	c.awaitOutput("", lateNodes)
 

@@ -8,7 +8,7 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test test-cluster-api test-ui e2e bench bench-drain bench-dashboard verify generate programs
+.PHONY: help build image demo sandbox test test-cluster-api test-ui e2e e2e-full bench bench-drain bench-dashboard verify generate programs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -43,7 +43,10 @@ test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTF
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
 
 e2e: programs ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/lab.md)
-	go test -tags e2e -count=1 -timeout 60m -v ./test/e2e
+	go test -tags e2e -count=1 -timeout 60m -v -skip '^TestFull' ./test/e2e
+
+e2e-full: programs ## Update three control planes and a single node in the lab, under faults (needs root and haproxy)
+	go test -tags e2e -count=1 -timeout 90m -v -run '^TestFull' ./test/e2e
 
 bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
 	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)

@@ -12,7 +12,7 @@ import (
 // Write lets fill write a temporary file beside path, and renames that to path once it is on disk.
 // After a failure, whatever was at path is still there.
 func Write(path string, mode fs.FileMode, fill func(*os.File) error) (err error) {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
+	file, err := os.CreateTemp(filepath.Dir(path), partialName(path))
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
@@ -30,3 +30,14 @@ func Write(path string, mode fs.FileMode, fill func(*os.File) error) (err error)
 	}
 	return os.Rename(file.Name(), path)
 }
+
+// Clear removes what a Write to path has left that was killed. No other may be running.
+func Clear(path string) error {
+	left, err := fs.Glob(os.DirFS(filepath.Dir(path)), partialName(path))
+	for _, name := range left {
+		err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), name)))
+	}
+	return err
+}
+
+func partialName(path string) string { return "." + filepath.Base(path) + ".*.partial" }

@@ -191,6 +191,9 @@ func (h Host) write(name string, value any) error {
 }
 
 func copyProgram(path string, from io.Reader) error {
+	if err := atomicfile.Clear(path); err != nil {
+		return err
+	}
 	return atomicfile.Write(path, 0o755, func(f *os.File) error {
 		_, err := io.Copy(f, from)
 		return err

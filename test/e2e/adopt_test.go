@@ -39,7 +39,6 @@ func TestAdopt(t *testing.T) {
 		{"after", c.checkUpdated},
 		{"packages", c.reinstallPackages},
 		{"late", c.bringUpLateNode},
-		{"outage", c.askHostInOutage},
 		{"uninstall", c.uninstall},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(ctx, t) }) {

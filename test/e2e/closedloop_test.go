@@ -90,7 +90,7 @@ func (c *cluster) workloadOf(ctx context.Context, image, imageID string) (string
 
 // nodesPulledFromTheMirror also covers the sandbox image, hooks and node pods, which are not running any more.
 func (c *cluster) nodesPulledFromTheMirror(ctx context.Context) error {
-	for n := 1; n <= lab.Nodes; n++ {
+	for n := 1; n <= c.Nodes; n++ {
 		images, err := c.RunOnNode(ctx, n, "ctr", "--namespace", "k8s.io", "images", "list", "--quiet")
 		if err != nil {
 			return err
@@ -132,7 +132,7 @@ func (c *cluster) networkIsClosed(ctx context.Context) error {
 	if err := routesStayInside(table, ""); err != nil {
 		return fmt.Errorf("the hub: %w", err)
 	}
-	for n := 1; n <= lab.Nodes; n++ {
+	for n := 1; n <= c.Nodes; n++ {
 		if table, err = c.RunOnNode(ctx, n, command...); err != nil {
 			return err
 		}

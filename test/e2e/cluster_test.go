@@ -32,6 +32,7 @@ import (
 // cluster is the lab with the sample platform on it.
 type cluster struct {
 	*lab.Lab
+	lab.Shape
 	samples *samples.Set
 	api     client.Client
 	// watcher has no timeout, which would cut its watches.
@@ -52,22 +53,36 @@ func interruptible(t testing.TB) context.Context {
 	return ctx
 }
 
+var usualShape = lab.Shape{ControlPlanes: 1, Nodes: lab.Nodes}
+
 // startCluster takes an empty lab to an adopted cluster on the old release.
 func startCluster(ctx context.Context, t testing.TB) *cluster {
-	c := &cluster{}
+	c := startSamples(ctx, t, usualShape, oldPlatform, newPlatform)
+	c.create(ctx, t, oldPlatform, c.samples.Bundle(oldPlatform))
+	return c
+}
+
+// startSamples starts a lab without a cluster, and builds bundles for it.
+func startSamples(ctx context.Context, t testing.TB, shape lab.Shape, versions ...string) *cluster {
+	c := &cluster{Shape: shape}
 	timed(t, "start the lab", func() { c.startLab(ctx, t) })
 	timed(t, "build the bundles", func() {
 		var err error
-		c.samples, err = samples.Build(ctx, samples.Options{Dir: c.Path(), KubernetesImages: c.Images, Versions: []string{oldPlatform, newPlatform}})
+		c.samples, err = samples.Build(ctx, samples.Options{Dir: c.Path(), KubernetesImages: c.Images, Versions: append([]string{}, versions...)})
 		must(t, err)
 	})
-	timed(t, "load "+oldPlatform, func() {
-		c.mustRun(ctx, t, "stm", "bundle", "load", c.samples.Bundle(oldPlatform), "--to", lab.Mirror, "--key", c.samples.PublicKey)
-	})
-	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, oldKubernetes)) })
-	c.attach(ctx, t)
-	timed(t, "install the platform", func() { c.install(ctx, t) })
 	return c
+}
+
+func (c *cluster) create(ctx context.Context, t testing.TB, version, bundle string) {
+	timed(t, "load "+version, func() { c.load(ctx, t, bundle) })
+	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, samples.KubernetesVersion(version), c.Shape)) })
+	c.attach(ctx, t)
+	timed(t, "install the platform", func() { c.install(ctx, t, version) })
+}
+
+func (c *cluster) load(ctx context.Context, t testing.TB, bundle string) {
+	c.mustRun(ctx, t, "stm", "bundle", "load", bundle, "--to", lab.Mirror, "--key", c.samples.PublicKey)
 }
 
 func (c *cluster) startLab(ctx context.Context, t testing.TB) {
@@ -123,7 +138,7 @@ func (c *cluster) connect() error {
 	return err
 }
 
-func (c *cluster) install(ctx context.Context, t testing.TB) {
+func (c *cluster) install(ctx context.Context, t testing.TB, version string) {
 	c.mustRun(ctx, t, "kubectl", "create", "namespace", v1.Namespace)
 	c.mustRun(ctx, t, "kubectl", "--namespace", v1.Namespace, "create", "secret", "docker-registry", "mirror",
 		"--from-file", ".dockerconfigjson="+c.DockerConfigFile())
@@ -131,7 +146,7 @@ func (c *cluster) install(ctx context.Context, t testing.TB) {
 		_, err := c.Run(ctx, append(append([]string{"helm"}, args...), "--ca-file", c.CAFile())...)
 		return err
 	}
-	must(t, samples.Install(ctx, helm, lab.Mirror, c.samples,
+	must(t, samples.Install(ctx, helm, lab.Mirror, c.samples, version,
 		"--set-file", "channel.caBundle="+c.CAFile(),
 		"--set", "channel.pullSecret=mirror",
 		"--set", "update.kubeadm.ignorePreflightErrors={"+strings.Join(lab.IgnoredPreflightErrors, ",")+"}",

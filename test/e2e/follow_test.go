@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -14,12 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/test/lab"
 )
 
 const (
 	sampleInterval = 500 * time.Millisecond
-	updateTimeout  = 20 * time.Minute
+	updateTimeout  = 30 * time.Minute
 	// stuckTimeout is how long the update may stay Failed or Blocked. It may be so for a moment, as the API server restarts.
 	stuckTimeout = 90 * time.Second
 )
@@ -69,6 +69,20 @@ func (s sample) brokenRule() error {
 	return nil
 }
 
+// highest is the version that each kubelet has reached.
+type highest map[string]*version.Version
+
+func (h highest) hold(nodes []corev1.Node) error {
+	for _, node := range nodes {
+		now := version.MustParse(node.Status.NodeInfo.KubeletVersion)
+		if before := h[node.Name]; before != nil && now.LessThan(before) {
+			return fmt.Errorf("the kubelet of %s has gone down from %s to %s", node.Name, before, now)
+		}
+		h[node.Name] = now
+	}
+	return nil
+}
+
 func (s sample) String() string {
 	text := fmt.Sprintf("%s, API %s, kubelets", s.update.Status.Phase, s.apiServer)
 	for _, node := range s.nodes.Items {
@@ -82,7 +96,7 @@ func (s sample) String() string {
 }
 
 // follow samples the cluster until the update is complete, and logs each change.
-func (c *cluster) follow(ctx context.Context, t *testing.T) {
+func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 	start, lastMoving, lastLine := time.Now(), time.Now(), ""
 	note := func(line string) {
 		if line != lastLine {
@@ -90,7 +104,7 @@ func (c *cluster) follow(ctx context.Context, t *testing.T) {
 		}
 		lastLine = line
 	}
-	cordoned := map[string]bool{}
+	cordoned, kubelets := map[string]bool{}, highest{}
 	for ; ctx.Err() == nil && time.Since(start) < updateTimeout; time.Sleep(sampleInterval) {
 		s, err := c.look(ctx)
 		if err != nil {
@@ -99,14 +113,14 @@ func (c *cluster) follow(ctx context.Context, t *testing.T) {
 			continue
 		}
 		note(s.String())
-		must(t, s.brokenRule())
+		must(t, errors.Join(s.brokenRule(), kubelets.hold(s.nodes.Items)))
 		for _, name := range s.cordoned() {
 			cordoned[name] = true
 		}
 		switch status := s.update.Status; {
-		case status.Phase == v1.PhaseIdle && status.CurrentVersion == newPlatform:
+		case status.Phase == v1.PhaseIdle && status.CurrentVersion == target:
 			checkStages(t, status.Stages)
-			if len(cordoned) != lab.Nodes {
+			if len(cordoned) != c.Nodes {
 				t.Errorf("only %v were seen cordoned, want every node in its turn", cordoned)
 			}
 			return

@@ -110,23 +110,3 @@ func (c *cluster) reinstallPackages(ctx context.Context, t *testing.T) {
 	}
 	must(t, eventually(ctx, 2*time.Minute, c.clusterRuns))
 }
-
-// askHostInOutage takes the API server's manifest away for a while.
-func (c *cluster) askHostInOutage(ctx context.Context, t *testing.T) {
-	const manifest, aside = "/etc/kubernetes/manifests/kube-apiserver.yaml", "/root/kube-apiserver.yaml"
-	c.mustRunOn(ctx, t, 1, "mv", manifest, aside)
-	defer c.mustRunOn(context.WithoutCancel(ctx), t, 1, "mv", aside, manifest)
-	must(t, eventually(ctx, 2*time.Minute, func(context.Context) error {
-		if _, err := c.discovery.ServerVersion(); err == nil {
-			return errors.New("the API server still answers")
-		}
-		return nil
-	}))
-	status := c.mustRunOn(ctx, t, 1, "/var/lib/shturval-update/updater", "host", "status")
-	t.Logf("updater host status\n%s", status)
-	for _, want := range []string{`Task: +kubelet, for Kubernetes v?` + regexp.QuoteMeta(newKubernetes), `State: +Succeeded`, `API server: +not ready`} {
-		if !regexp.MustCompile(want).MatchString(status) {
-			t.Errorf("the status has no line like %q", want)
-		}
-	}
-}

@@ -36,7 +36,7 @@ var ownReleases = []ownRelease{
 
 // startOrdinaryCluster makes a cluster that knows nothing of the updater, beside an empty mirror.
 func startOrdinaryCluster(ctx context.Context, t testing.TB) *cluster {
-	c := &cluster{}
+	c := &cluster{Shape: usualShape}
 	timed(t, "start the lab", func() { c.startLab(ctx, t) })
 	timed(t, "start the internet", func() { must(t, c.StartInternet(ctx, oldKubernetes, newKubernetes)) })
 	timed(t, "create the cluster", func() { must(t, c.CreateOrdinaryCluster(ctx, oldKubernetes)) })

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/test/lab"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
@@ -31,7 +30,7 @@ func (c *cluster) kubernetesIs(ctx context.Context, version string) error {
 	for _, node := range nodes.Items {
 		got = append(got, node.Status.NodeInfo.KubeletVersion)
 	}
-	if !slices.Equal(got, slices.Repeat([]string{"v" + version}, 1+lab.Nodes)) {
+	if !slices.Equal(got, slices.Repeat([]string{"v" + version}, 1+c.Nodes)) {
 		return fmt.Errorf("the API server and the kubelets are on %v, want %s", got, version)
 	}
 	return nil

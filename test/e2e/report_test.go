@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/test/lab"
 )
 
 const reportTimeout = time.Minute
@@ -29,7 +28,7 @@ func (c *cluster) report(ctx context.Context, t testing.TB) {
 		}
 		t.Logf("===== %s\n%s", title, out)
 	}
-	for n := 1; n <= lab.Nodes; n++ {
+	for n := 1; n <= c.Nodes; n++ {
 		for _, command := range []string{
 			"journalctl --no-pager --lines 200 --unit shturval-update-*",
 			"journalctl --no-pager --lines 15 --unit kubelet",

@@ -88,7 +88,7 @@ func (c *cluster) update(ctx context.Context, t *testing.T) {
 	measured := c.measure(ctx, t, func() {
 		timed(t, "remedy, until the update is complete", func() {
 			c.keepEdits(ctx, t)
-			c.follow(ctx, t)
+			c.follow(ctx, t, newPlatform)
 		})
 	})
 	for _, m := range measured {
@@ -100,8 +100,11 @@ func (c *cluster) update(ctx context.Context, t *testing.T) {
 }
 
 func (c *cluster) askFor(ctx context.Context, version string) (string, error) {
-	return c.Run(ctx, "kubectl", "-n", "shturval-update-system", "patch", "ShturvalUpdate", "shturval-update",
-		"--type", "merge", "-p", `{"spec":{"version":"`+version+`"}}`)
+	return c.patchUpdate(ctx, `{"version":"`+version+`"}`)
+}
+
+func (c *cluster) patchUpdate(ctx context.Context, spec string) (string, error) {
+	return c.Run(ctx, "kubectl", "-n", "shturval-update-system", "patch", "ShturvalUpdate", "shturval-update", "--type", "merge", "-p", `{"spec":`+spec+`}`)
 }
 
 func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {

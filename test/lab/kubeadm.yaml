@@ -1,12 +1,13 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: "@ADDRESS@"}
+certificateKey: "@KEY@"
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: "@VERSION@"
 imageRepository: "@MIRROR@"
-controlPlaneEndpoint: "@ADDRESS@:6443"
+controlPlaneEndpoint: "@ENDPOINT@:6443"
 networking: {podSubnet: 10.244.0.0/16}
 dns: {disabled: true}
 ---

@@ -1,6 +1,6 @@
 //go:build e2e && linux
 
-// Package lab runs a real kubeadm cluster of three nodes and a mirror on this machine, in network
+// Package lab runs a real kubeadm cluster of up to three nodes and a mirror on this machine, in network
 // namespaces with no way out. It needs root. lab.sh does the work on the hosts and the network.
 package lab
 
@@ -24,7 +24,7 @@ import (
 
 // These repeat what lab.sh sets up.
 const (
-	// Nodes is the number of nodes. They are named n1, n2 and n3, and n1 is the control plane.
+	// Nodes is the most nodes that a cluster has. They are named n1, n2 and n3, and the control planes come first.
 	Nodes = 3
 	// Hub is the address of the nodes' gateway.
 	Hub = "10.77.0.1"
@@ -74,14 +74,17 @@ func (l *Lab) Close(ctx context.Context) error {
 	return errors.Join(err, l.lock.Unlock())
 }
 
-// CreateCluster runs kubeadm on three new hosts that are prepared for the mirror.
+// Shape counts a cluster's nodes. Several control planes are behind a load balancer on the hub, and without workers they take pods.
+type Shape struct{ ControlPlanes, Nodes int }
+
+// CreateCluster runs kubeadm on new hosts that are prepared for the mirror.
 // The version's images must be in the mirror.
-func (l *Lab) CreateCluster(ctx context.Context, kubernetes string) error {
+func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape) error {
 	dir, err := programs.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return err
 	}
-	_, err = script(ctx, "cluster", dir, kubernetes)
+	_, err = script(ctx, "cluster", dir, kubernetes, strconv.Itoa(shape.ControlPlanes), strconv.Itoa(shape.Nodes))
 	return err
 }
 

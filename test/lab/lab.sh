@@ -37,7 +37,10 @@ run() {
 }
 
 # serve NAME CMD... leaves a server running on the hub.
-serve() { setsid -f ip netns exec $HUB "${@:2}" >"$RUN/$1.log" 2>&1 </dev/null; }
+serve() {
+	# shellcheck disable=SC2016
+	setsid -f ip netns exec $HUB sh -c 'echo $$ >"$0" && exec "$@"' "$RUN/$1.pid" "${@:2}" >>"$RUN/$1.log" 2>&1 </dev/null
+}
 
 # The hub is every node's gateway, and has no way on.
 start_network() {
@@ -97,6 +100,8 @@ start_mirror() {
 		--retry 30 --retry-connrefused --retry-delay 1 "https://$REGISTRY/v2/" >/dev/null
 }
 
+stop_mirror() { kill -KILL "$(<"$RUN/mirror.pid")"; }
+
 # up starts the network and an empty mirror.
 up() {
 	down
@@ -125,7 +130,7 @@ down() {
 }
 
 case ${1:-} in
-run | node | rejoin | down | build | up | cluster) "$@" ;;
+run | node | rejoin | down | build | up | cluster | start_mirror | stop_mirror | init_of) "$@" ;;
 build_dns | component | start_internet | publish_programs | publish_chart | preload | ordinary_cluster) "$@" ;;
 *)
 	sed -n '2,10s/^# \{0,1\}//p' "$0" >&2

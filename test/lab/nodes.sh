@@ -3,6 +3,9 @@
 
 node() { runc exec "$NAME-n$1" "${@:2}"; }
 
+# init_of N prints the process ID that the node's systemd has on this machine.
+init_of() { runc state "$NAME-n$1" | jq .pid; }
+
 admin() { node 1 kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
 
 # make_node N KIND PAUSE writes a node's disk, with the files of ./node and ./KIND.
@@ -52,18 +55,33 @@ remove_node() {
 	rm -rf --one-file-system "$dir"
 }
 
-# join_node N
+# join_node N [FLAG...]
 join_node() {
 	local join
 	read -ra join <<<"$(node 1 kubeadm token create --print-join-command)"
-	node "$1" "${join[@]}" --ignore-preflight-errors=SystemVerification
+	node "$1" "${join[@]}" --ignore-preflight-errors=SystemVerification "${@:2}"
 }
 
-# form_cluster VERSION EDIT runs kubeadm, with a sed script applied to its configuration.
+# start_balancer CONTROL_PLANES
+start_balancer() {
+	{
+		printf '%s\n' defaults 'timeout connect 2s' 'timeout client 1h' 'timeout server 1h' 'option redispatch' \
+			'listen api' "bind $NET.1:6443" 'option httpchk GET /readyz'
+		for i in $(seq "$1"); do echo "server n$i $NET.1$i:6443 check check-ssl verify none inter 1s"; done
+	} >"$RUN/haproxy.cfg"
+	serve balancer haproxy -db -f "$RUN/haproxy.cfg"
+}
+
+# form_cluster VERSION EDIT CONTROL_PLANES NODES runs kubeadm, with a sed script applied to its configuration.
 form_cluster() {
-	sed "s,@ADDRESS@,$NET.11,; s,@VERSION@,v$1,; $2" "$HERE/kubeadm.yaml" >"$RUN/nodes/1/rootfs/root/kubeadm.yaml"
-	node 1 kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=SystemVerification
+	local endpoint=$NET.11 key
+	if [[ $3 -gt 1 ]]; then endpoint=$NET.1 && start_balancer "$3"; fi
+	key=$(openssl rand -hex 32)
+	sed "s,@ADDRESS@,$NET.11,; s,@ENDPOINT@,$endpoint,; s,@KEY@,$key,; s,@VERSION@,v$1,; $2" "$HERE/kubeadm.yaml" >"$RUN/nodes/1/rootfs/root/kubeadm.yaml"
+	node 1 kubeadm init --config /root/kubeadm.yaml --upload-certs --ignore-preflight-errors=SystemVerification
 	cp "$RUN/nodes/1/rootfs/etc/kubernetes/admin.conf" "$RUN/kubeconfig"
-	for i in $(seq 2 $NODES); do join_node "$i"; done
+	for i in $(seq 2 "$3"); do join_node "$i" --control-plane --certificate-key "$key"; done
+	for i in $(seq $(($3 + 1)) "$4"); do join_node "$i"; done
+	if [[ $3 == "$4" ]]; then admin taint nodes --all node-role.kubernetes.io/control-plane-; fi
 	admin wait --for=condition=Ready nodes --all --timeout=180s
 }

@@ -35,7 +35,7 @@ ordinary_cluster() {
 	once "$(packages_of "$2")" build_packages "$1" "$2"
 	echo "$2" >"$RUN/version"
 	for i in $(seq $NODES); do start_ordinary_node "$i"; done
-	form_cluster "$2" '/^imageRepository:/d; /^dns:/d'
+	form_cluster "$2" '/^imageRepository:/d; /^dns:/d' 1 "$NODES"
 }
 
 # rejoin N puts a new machine with the old packages in a worker's place. It keeps containerd's

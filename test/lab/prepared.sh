@@ -15,10 +15,10 @@ start_prepared_node() {
 	boot_node "$1"
 }
 
-# cluster PROGRAMS VERSION makes the cluster from the images in the mirror.
+# cluster PROGRAMS VERSION CONTROL_PLANES NODES makes the cluster from the images in the mirror.
 cluster() {
 	local pause
 	pause=$("$1/kubeadm" config images list --kubernetes-version "v$2" --image-repository "$REGISTRY/platform" | grep /pause:)
-	for i in $(seq "$NODES"); do start_prepared_node "$i" "$1" "$pause"; done
-	form_cluster "$2" "s,@MIRROR@,$REGISTRY/platform,"
+	for i in $(seq "$4"); do start_prepared_node "$i" "$1" "$pause"; done
+	form_cluster "$2" "s,@MIRROR@,$REGISTRY/platform," "$3" "$4"
 }

@@ -14,16 +14,10 @@ const Greeting = "set by the administrator"
 // Helm runs the helm command against a cluster. It is called from several goroutines at once.
 type Helm = func(ctx context.Context, args ...string) error
 
-// Install does what an administrator did on 2.14.0, whose bundle must be in the mirror: it installs the
+// Install does what an administrator did on a version before 2.15, whose bundle must be in the mirror: it installs the
 // services, waits for them, and adopts the cluster. If extraUpdaterArgs has --plain-http, so do the
 // services. Flags for a CA or a login are for run to add.
-func Install(ctx context.Context, run Helm, mirror string, set *Set, extraUpdaterArgs ...string) error {
-	return InstallVersion(ctx, run, mirror, set, Baseline, extraUpdaterArgs...)
-}
-
-// InstallVersion is Install for any version before 2.15. To claim another version than the one
-// installed, add "--set", "platformVersion=VERSION".
-func InstallVersion(ctx context.Context, run Helm, mirror string, set *Set, version string, extraUpdaterArgs ...string) error {
+func Install(ctx context.Context, run Helm, mirror string, set *Set, version string, extraUpdaterArgs ...string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	install := func(name, chart, namespace string, args ...string) error {
 		return run(ctx, append([]string{

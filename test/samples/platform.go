@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -21,8 +22,11 @@ var chartVersions = regexp.MustCompile(`(?m)^(version|appVersion):.*$`)
 
 // KubernetesVersion returns the Kubernetes version that a version of the platform runs on.
 func KubernetesVersion(version string) string {
-	if since215(version) {
+	switch {
+	case since215(version):
 		return "1.34.3"
+	case strings.HasPrefix(version, "2.12."):
+		return "1.32.3"
 	}
 	return "1.33.4"
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
-// Baseline is the version that Install installs.
+// Baseline is the version that most tests start on.
 const Baseline = "2.14.0"
 
 // known lists the versions that have a map. 2.13.0 is there for routes of two hops, and is built only on request.

@@ -54,7 +54,7 @@ func (s *Sandbox) install(ctx context.Context) error {
 		_, err := s.Run(ctx, "helm", append(args, s.caFlags()...)...)
 		return err
 	}
-	if err := samples.InstallVersion(ctx, helm, s.Mirror, s.Samples, s.opts.Version, append(args, s.opts.UpdaterArgs...)...); err != nil {
+	if err := samples.Install(ctx, helm, s.Mirror, s.Samples, s.opts.Version, append(args, s.opts.UpdaterArgs...)...); err != nil {
 		return err
 	}
 	return s.awaitUpdater(ctx)

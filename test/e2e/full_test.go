@@ -1,0 +1,139 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/test/lab"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/samples"
+)
+
+const (
+	oldestPlatform, mendedPlatform = "2.12.0", "2.15.1"
+
+	fullMap = `{apiVersion: update.shturval.dev/v1, kind: VersionMap, channel: stable, revision: 9, releases: [
+  {version: 2.12.0, kubernetes: 1.32.3},
+  {version: 2.14.0, kubernetes: 1.33.4, from: "2.12.0"},
+  {version: 2.15.0, kubernetes: 1.34.3, from: "2.14.0"},
+  {version: 2.15.1, kubernetes: 1.34.3, from: ">=2.14.0 <2.15.1"}]}`
+)
+
+// TestFullSingleNode takes one node over two Kubernetes minors in one request. kubeadm is cut off in the first.
+func TestFullSingleNode(t *testing.T) {
+	ctx := interruptible(t)
+	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 1, Nodes: 1})
+	c.create(ctx, t, oldestPlatform, c.build(ctx, t, samples.Release{Version: oldestPlatform}))
+	c.publish(ctx, t, samples.Release{Version: oldPlatform}, samples.Release{Version: newPlatform})
+	c.updateUnder(ctx, t, newPlatform, c.cutKubeadmOff)
+
+	var update v1.ShturvalUpdate
+	must(t, c.get(ctx, v1.Namespace, v1.Name, &update))
+	var hops []string
+	for _, h := range update.Status.History {
+		hops = append(hops, fmt.Sprintf("%s>%s %s", h.From, h.Version, h.Result))
+	}
+	if got, want := strings.Join(hops, ", "), "2.14.0>2.15.0 Completed, 2.12.0>2.14.0 Completed"; got != want {
+		t.Errorf("the history is %s, want %s", got, want)
+	}
+}
+
+// TestFullThreeControlPlanes meets a release whose updater cannot start, and then three faults on the way to the next.
+func TestFullThreeControlPlanes(t *testing.T) {
+	ctx := interruptible(t)
+	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 3, Nodes: 3})
+	c.create(ctx, t, oldPlatform, c.build(ctx, t, samples.Release{Version: oldPlatform}))
+	c.publish(ctx, t, brokenRelease(t), samples.Release{Version: mendedPlatform})
+	_ = t.Run("an updater that never starts", func(t *testing.T) { c.meetBrokenUpdater(ctx, t) }) &&
+		t.Run("faults", func(t *testing.T) { c.updateUnder(ctx, t, mendedPlatform, c.killUpdater, c.takeMirrorAway, c.killHost) })
+}
+
+func (c *cluster) build(ctx context.Context, t *testing.T, r samples.Release) string {
+	r.VersionsYAML = fullMap
+	file, err := c.samples.BuildRelease(ctx, c.Path("releases"), r)
+	must(t, err)
+	return file
+}
+
+func (c *cluster) publish(ctx context.Context, t *testing.T, releases ...samples.Release) {
+	for _, r := range releases {
+		c.load(ctx, t, c.build(ctx, t, r))
+	}
+	c.mustRun(ctx, t, "stm", "update", "refresh")
+}
+
+// brokenRelease is 2.15.0 with a line of text for the updater's program.
+func brokenRelease(t *testing.T) samples.Release {
+	program, layout := filepath.Join(t.TempDir(), "updater"), filepath.Join(t.TempDir(), "image")
+	must(t, os.WriteFile(program, []byte("no program\n"), 0o600))
+	must(t, ocimage.Write(layout, ocimage.Spec{Name: "updater", Programs: map[string]string{nodePlatform: program}, Tags: []string{newPlatform}}))
+	text, err := os.ReadFile(filepath.Join(programs.Root(), "test/samples/platform/2.15/release.yaml"))
+	must(t, err)
+	return samples.Release{Version: newPlatform, ReleaseYAML: strings.Replace(string(text), "./images/updater", layout, 1)}
+}
+
+func (c *cluster) meetBrokenUpdater(ctx context.Context, t *testing.T) {
+	before, err := c.leader(ctx)
+	must(t, err)
+	_, err = c.patchUpdate(ctx, `{"version":"`+newPlatform+`","helmTimeout":"45s"}`)
+	must(t, err)
+	must(t, eventually(ctx, 5*time.Minute, func(ctx context.Context) error {
+		var update v1.ShturvalUpdate
+		err := c.get(ctx, v1.Namespace, v1.Name, &update)
+		if outcome := report.Of(update.Status.Conditions); err == nil && outcome.Reason != v1.ReasonUpdaterNotStarted {
+			return fmt.Errorf("the status is %+v", outcome)
+		}
+		return err
+	}))
+	t.Log(c.mustRun(ctx, t, "stm", "update", "status"))
+	after, err := c.leader(ctx)
+	must(t, err)
+	if s := after.Status.ContainerStatuses[0]; after.UID != before.UID || !s.Ready || s.ContainerID != before.Status.ContainerStatuses[0].ContainerID {
+		t.Errorf("pod %s leads with the container %+v, want %s, undisturbed", after.Name, s, before.Name)
+	}
+	c.checkUnchanged(ctx, t)
+	must(t, errors.Join(c.nodesAreInService(ctx), c.drainsLeftNothing(ctx), c.nodeWorkIsGone(ctx)))
+	for n := 1; n <= c.Nodes; n++ {
+		c.mustRunOn(ctx, t, n, "test", "!", "-e", "/var/lib/shturval-update")
+	}
+}
+
+// fault waits for its moment in an update, strikes, and returns an error if the moment was missed or the answer was wrong.
+type fault func(context.Context, *testing.T) error
+
+// updateUnder wants an update to end by itself, in the same state as an undisturbed one.
+func (c *cluster) updateUnder(ctx context.Context, t *testing.T, version string, faults ...fault) {
+	striking, stop := context.WithCancel(ctx)
+	group, running := errgroup.WithContext(striking)
+	defer func() {
+		if stop(); group.Wait() != nil {
+			t.Error(group.Wait())
+		}
+	}()
+	for _, strike := range faults {
+		group.Go(func() error { return strike(running, t) })
+	}
+	_, err := c.patchUpdate(ctx, `{"version":"`+version+`","helmTimeout":"10m"}`)
+	must(t, err)
+	timed(t, "the update", func() { c.follow(running, t, version) })
+	must(t, errors.Join(c.kubernetesIs(ctx, newKubernetes), c.nodesAreInService(ctx), c.drainsLeftNothing(ctx), c.webHas(ctx, "dark"),
+		c.releasesAre(ctx, version, "shturval-node-config", "shturval-update", "web", "widgets")))
+	must(t, errors.Join(eventually(ctx, 2*time.Minute, c.nodeWorkIsGone), eventually(ctx, 2*time.Minute, c.controlPlaneIsReady)))
+	for n := 1; n <= c.Nodes; n++ {
+		must(t, c.prints(ctx, n, `^(.*:v`+newKubernetes+`\n){3}$`, "sh", "-c", "grep --no-filename image: /etc/kubernetes/manifests/kube-*"))
+		must(t, c.prints(ctx, n, `^etcdutl\nkubeadm\nkubectl\nkubelet\n$`, "ls", "-A", "/usr/local/bin"))
+	}
+}

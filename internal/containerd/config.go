@@ -43,6 +43,24 @@ func (f configFile) sandboxImage() []string {
 	return append(f.section(), "pinned_images", "sandbox")
 }
 
+// naming returns the version whose names the settings must have in this file. containerd 2 takes the names of
+// several versions in one file, and lets one's table replace the other's, so a second table would lose the first.
+func (f configFile) naming(now configFile) int64 {
+	if now.version < 3 || f.version >= 3 {
+		return f.version
+	}
+	section := func(version int64) table { return f.content.at(configFile{version: version}.section()...) }
+	old := f.version
+	if section(2) != nil {
+		old = 2
+	}
+	// In a file without a version, containerd 2.0 to 2.2 read only the new names.
+	if f.version == 1 && now.version == 3 || section(3) != nil && section(old)["registry"] == nil && section(old)["sandbox_image"] == nil {
+		return 3
+	}
+	return old
+}
+
 func (f configFile) holdsLogin() bool {
 	configs := f.content.at(f.registry("configs")...)
 	for host := range configs {
@@ -72,6 +90,7 @@ func loadConfig(d *draft, path string, now configFile) (files config, err error)
 			f.version = cmp.Or(f.version, files[0].version)
 		}
 		f.version = cmp.Or(f.version, 1)
+		f.version = f.naming(now)
 		imports, err := f.imports()
 		if err != nil {
 			return nil, err

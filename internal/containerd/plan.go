@@ -7,6 +7,8 @@ import (
 	"slices"
 )
 
+const localPull = "use_local_image_pull"
+
 // layout says where a node's containerd keeps its settings.
 type layout struct {
 	// config is config.toml, which need not exist.
@@ -29,6 +31,11 @@ func plan(l layout, now configFile, s Settings) (*draft, error) {
 		f.content.set(roots, f.registry("config_path")...)
 	}
 	hosts := hostsDirs{draft: d, roots: filepath.SplitList(roots)}
+	// From 2.1 on, containerd pulls through a service that takes a list of folders for one path, and so finds no
+	// hosts.toml. A login makes it pull by itself, and so does this setting.
+	if images := (configFile{version: 3}).section(); len(hosts.roots) > 1 && s.Username == "" && now.content.at(images...)[localPull] == false {
+		f.content.set(true, append(images, localPull)...)
+	}
 	if err := hosts.convertLegacy(files, now); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package containerd
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,5 +59,71 @@ func TestAFileThatContainerdPassesOverIsNotEdited(t *testing.T) {
 	files, err := loadConfig(&draft{}, root, configFile{version: 2, content: table{"imports": []any{root}}})
 	if err != nil || files.decisive().path != root {
 		t.Errorf("the settings would go into one of %v: %v", files, err)
+	}
+}
+
+// planned returns config.toml as it is after a plan, for a containerd with this dump.
+func planned(t *testing.T, text string, now configFile, s Settings) table {
+	t.Helper()
+	dir := newMachine(t, map[string]string{"config.toml": text}).dir
+	l := layout{config: filepath.Join(dir, "config.toml"), certs: filepath.Join(dir, "certs.d")}
+	d, err := plan(l, now, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text, err = d.read(l.config); err != nil {
+		t.Fatal(err)
+	}
+	content, err := parseTable([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+func TestTheSettingsGetTheNamesThatContainerdReads(t *testing.T) {
+	const (
+		cgroups  = "[plugins.'io.containerd.grpc.v1.cri'.containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
+		newLogin = "[plugins.'io.containerd.cri.v1.images'.registry.configs.other.auth]\nusername = 'other'\n"
+	)
+	for name, tt := range map[string]struct {
+		text             string
+		containerd, want int64
+	}{
+		"containerd 1 goes by the version":   {cgroups, 2, 1},
+		"2.2 without a version":              {cgroups, 3, 3},
+		"2.3 would choose between two":       {cgroups, 4, 2},
+		"2.3 with the oldest names":          {"[plugins.cri]\nsandbox_image = 'old'\n", 4, 1},
+		"version 2":                          {"version = 2\n" + cgroups, 3, 2},
+		"an old table would replace the new": {"version = 2\n" + cgroups + newLogin, 3, 3},
+		"as it does already":                 {"version = 2\n[plugins.'io.containerd.grpc.v1.cri'.registry]\n" + newLogin, 3, 2},
+	} {
+		content := planned(t, tt.text, configFile{version: tt.containerd}, settings)
+		if err := settings.inForce(configFile{version: tt.want, content: content}); err != nil {
+			t.Errorf("%s: want the names of version %d, got %v", name, tt.want, content)
+		}
+	}
+}
+
+func TestContainerd2ReadsAListOfFolders(t *testing.T) {
+	one := t.TempDir()
+	two, images := one+string(os.PathListSeparator)+t.TempDir(), configFile{version: 3}.section()
+	for name, tt := range map[string]struct {
+		roots, username string
+		transfers, want bool
+	}{
+		"a list":                {roots: two, transfers: true, want: true},
+		"one folder":            {roots: one, transfers: true},
+		"a login does the same": {roots: two, transfers: true, username: "ops"},
+		"containerd 2.0":        {roots: two},
+	} {
+		s, now := settings, configFile{version: 3, content: table{}}
+		s.Username = tt.username
+		if now.content.set(tt.roots, now.registry("config_path")...); tt.transfers {
+			now.content.at(images...)[localPull] = false
+		}
+		if _, got := planned(t, "version = 3\n", now, s).at(images...)[localPull]; got != tt.want {
+			t.Errorf("%s: %s is set: %t", name, localPull, got)
+		}
 	}
 }

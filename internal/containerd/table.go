@@ -38,7 +38,7 @@ func (t table) texts(key string) (texts []string) {
 }
 
 // set makes the tables on the way.
-func (t table) set(value string, keys ...string) {
+func (t table) set(value any, keys ...string) {
 	for _, key := range keys[:len(keys)-1] {
 		if t.at(key) == nil {
 			t[key] = map[string]any{}

@@ -2,16 +2,20 @@ package uninstall
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -81,7 +85,11 @@ func (u *Uninstaller) releaseObjects(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := u.removeOperations(ctx); err != nil {
+	// An stm install that was killed leaves the mirror's password in these.
+	if err := u.client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.Namespace), client.HasLabels{nodepod.InstallLabel}); err != nil {
+		return fmt.Errorf("delete the Secrets of stm install's pods: %w", err)
+	}
+	if err := errors.Join(u.removeOperations(ctx), u.forgetRetries(ctx)); err != nil {
 		return err
 	}
 	var pools v1.ShturvalNodePoolList
@@ -107,6 +115,23 @@ func (u *Uninstaller) removeOperations(ctx context.Context) error {
 		}
 		if err := u.client.Delete(ctx, &op); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("delete the operation of node %s: %w", op.Name, err)
+		}
+	}
+	return nil
+}
+
+func (u *Uninstaller) forgetRetries(ctx context.Context) error {
+	var nodes corev1.NodeList
+	if err := u.client.List(ctx, &nodes); err != nil {
+		return fmt.Errorf("list nodes: %w", err)
+	}
+	for _, node := range nodes.Items {
+		if _, has := node.Annotations[host.RetriedAnnotation]; !has {
+			continue
+		}
+		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, host.RetriedAnnotation))
+		if err := u.client.Patch(ctx, &node, patch); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("remove the annotation %s of node %s: %w", host.RetriedAnnotation, node.Name, err)
 		}
 	}
 	return nil

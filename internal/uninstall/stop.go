@@ -7,6 +7,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,8 +37,7 @@ func (u *Uninstaller) stopControllers(ctx context.Context) error {
 		return err
 	}
 	for _, pod := range pods {
-		// Its node is out of reach. The pod's token ends with the pod, so a process that is left there can do nothing.
-		if end := pod.DeletionTimestamp; end != nil && time.Now().After(end.Time) {
+		if lingers(&pod) {
 			if err := u.erase(ctx, &pod); err != nil {
 				return err
 			}
@@ -46,6 +47,15 @@ func (u *Uninstaller) stopControllers(ctx context.Context) error {
 		return running
 	}
 	return nil
+}
+
+// lingers is true for a pod that scaling down does not remove: one that has ended, as after an eviction or a reboot,
+// one that a drain has isolated, and one whose node is out of reach. Its token ends with it, so a process that is left can do nothing.
+func lingers(pod *corev1.Pod) bool {
+	if end := pod.DeletionTimestamp; end != nil {
+		return time.Now().After(end.Time)
+	}
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded || metav1.GetControllerOf(pod) == nil
 }
 
 func (u *Uninstaller) awaitHosts(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/uninstall"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -24,11 +25,12 @@ const (
 // checkUninstalled waits for nothing, as all must be gone when the command returns.
 func (c cluster) checkUninstalled() {
 	c.t.Helper()
-	c.equal("marks on nodes", c.sh("kubectl get nodes -o yaml | grep -E 'shturval.dev/(cordoned|outdated|draining)' || true"), "")
+	c.equal("marks on nodes", c.sh("kubectl get nodes -o yaml | grep -E 'shturval.dev/(cordoned|outdated|draining|retried)' || true"), "")
 	c.equal("isolated pods", c.sh(isolatedPods), "0")
 	c.equal("the chart's objects", c.sh(ours+"get deployments,jobs,leases,serviceaccounts,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings "+
 		"-l app.kubernetes.io/name=shturval-update -o name"), "")
 	c.equal("node pods", c.sh(ours+"get pods -l app.kubernetes.io/component!=uninstall -o name"), "")
+	c.equal("Secrets of stm install", c.sh(ours+"get secrets -o name -l "+nodepod.InstallLabel), "")
 	c.equal("Helm's record", c.sh(ours+"get secrets -l owner=helm -o name"), "")
 }
 
@@ -53,6 +55,8 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 	c.awaitOutput("2", isolatedShop)
 
 	t.Log("helm uninstall ends a drain that has isolated pods. The administrator's cordon stays.")
+	c.sh("kubectl annotate node worker-2 %s=earlier", host.RetriedAnnotation)
+	c.sh(ours+"create secret generic left; "+ours+"label secret left %s=%s", nodepod.InstallLabel, nodepod.InstallSetUp)
 	c.sh(helmOurs + "uninstall shturval-update --wait")
 	c.checkUninstalled()
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.33.4 worker-2=v1.33.4 worker-3=v1.33.4!")
@@ -104,7 +108,13 @@ func TestUninstallInTheMiddleOfAHelmUpgrade(t *testing.T) {
 	const status = "helm -n web list -o yaml | grep status:"
 	c.awaitOutput("status: pending-upgrade", status)
 
-	t.Log("stm needs no pod that can start, and unlocks the release.")
+	t.Log("stm needs no pod that can start, removes those that no scaling does, and unlocks the release.")
+	for _, pod := range []string{"isolated", "evicted"} {
+		c.sh(ours+`run %s --image none -l app.kubernetes.io/name=shturval-update,app.kubernetes.io/component=controller --overrides '{"spec":{"schedulerName":"none"}}'`, pod)
+	}
+	c.sh(ours + `patch pod evicted --subresource status -p '{"status":{"phase":"Failed"}}'`)
+	c.sh(ours+`patch pod evicted -p '{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","controller":true,%s}]}}'`,
+		c.sh("%s", ours+`get replicasets -o 'jsonpath="name":"{.items[0].metadata.name}","uid":"{.items[0].metadata.uid}"'`))
 	c.sh(ours + "set image deployment/shturval-update updater=registry.invalid/updater")
 	c.contains(c.sh("stm uninstall --yes 2>&1"), "Mark as failed", "helm -n web history web")
 	c.checkUninstalled()

@@ -24,9 +24,9 @@ func (s situation) prepare() decision {
 func (s situation) repeat(failure string) decision {
 	switch phase := s.pod.Phase; {
 	case phase == nodepod.Running && s.now.Sub(s.pod.Created) >= s.timeout:
-		return s.timedOut(s.pod.Message)
+		return s.timedOut(s.pod.Advised())
 	case phase == nodepod.Absent || phase == nodepod.Running:
-		d := s.wait(s.pod.Message)
+		d := s.wait(s.pod.Advised())
 		d.createPod = phase == nodepod.Absent
 		return d
 	}

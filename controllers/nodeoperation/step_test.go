@@ -203,3 +203,15 @@ func TestTheSoakIsUnbroken(t *testing.T) {
 		}
 	}
 }
+
+func TestALateNodeThatCannotPullIsSentToInstall(t *testing.T) {
+	for message, want := range map[string]bool{"ErrImagePull: x509": true, "ImagePullBackOff: x509": true, "CreateContainerConfigError: Image": false} {
+		for _, waited := range []time.Duration{0, time.Hour} {
+			s := at(v1.StepPreparing, after(waited))
+			s.pod = nodepod.State{Phase: nodepod.Running, Stuck: true, Message: message, Created: began}
+			if got := next(s).outcome.Message; !strings.Contains(got, message) || strings.Contains(got, "run stm install again") != want {
+				t.Errorf("after %s: %s", waited, got)
+			}
+		}
+	}
+}

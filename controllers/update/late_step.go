@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -68,7 +69,12 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 		step.start = pick(slices.DeleteFunc(slices.Clone(nodes), func(n kubeadm.Node) bool { return taken[n.Name] }), room, false)
 	}
 	if len(names) > 0 {
-		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(w.lateMessage(names, doing))}
+		message := w.lateMessage(names, doing)
+		// A node that cannot pull its network's image never becomes Ready, and so gets no pod that would tell.
+		if i := slices.IndexFunc(late, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
+			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", late[i].Name, host.SetUpAdvice)
+		}
+		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(message)}
 	}
 	return step
 }

@@ -2,6 +2,7 @@ package update
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,6 +74,16 @@ func TestNextLateStep(t *testing.T) {
 		}
 		if got != tt.want || fmt.Sprint(step.status.Names) != "[a b]" {
 			t.Errorf("%s: got %q with the status %+v, want %q", name, got, step.status, tt.want)
+		}
+	}
+}
+
+func TestALateNodeThatIsNotReadyMayLackTheMirror(t *testing.T) {
+	for _, ready := range []bool{true, false} {
+		nodes := []kubeadm.Node{{Name: "a", Ready: ready}}
+		step := newNight().nextLateStep(nodes, nil, (&budget.View{Nodes: nodes}).Budget(nil), false)
+		if message := step.status.Message; strings.Contains(message, "run stm install again") == ready {
+			t.Errorf("Ready is %t, and the message: %s", ready, message)
 		}
 	}
 }

@@ -97,11 +97,11 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 		case nodepod.Running:
 			active++
 			if pod.Message != "" {
-				detail = fmt.Sprintf("; node %s: %s", n.Name, pod.Message)
+				detail = fmt.Sprintf("; node %s: %s", n.Name, pod.Advised())
 			}
 			if now.Sub(pod.Created) >= timeout {
 				step.progress = failed(v1.ReasonNodeTimedOut, strings.TrimSuffix(
-					fmt.Sprintf("Node %s is not prepared after %s: %s", n.Name, timeout, strings.Trim(n.Trouble()+"; "+pod.Message, "; ")), ": "))
+					fmt.Sprintf("Node %s is not prepared after %s: %s", n.Name, timeout, strings.Trim(n.Trouble()+"; "+pod.Advised(), "; ")), ": "))
 			}
 		case nodepod.Failed, nodepod.Lost:
 			active++

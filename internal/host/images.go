@@ -49,6 +49,9 @@ func connectRuntime() (*grpc.ClientConn, error) {
 	return conn, nil
 }
 
+// SetUpAdvice is the remedy for a node that cannot pull.
+const SetUpAdvice = "to point a node that has joined at the mirror, run stm install again"
+
 // pull makes sure that each tag, as this node resolves it, is the image that the release names.
 // kubeadm and the static pods go by tag, and a tag proves nothing.
 func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
@@ -83,7 +86,7 @@ func pullImage(ctx context.Context, runtime cri.ImageServiceClient, image Image,
 		}
 	}
 	if _, err := runtime.PullImage(ctx, request); err != nil {
-		return fmt.Errorf("pull %s: %s; kubeadm's imageRepository must lead to the mirror", image.Ref, status.Convert(err).Message())
+		return fmt.Errorf("pull %s: %s; kubeadm's imageRepository must lead to the mirror; %s", image.Ref, status.Convert(err).Message(), SetUpAdvice)
 	}
 	seen, err := digestsOf(ctx, runtime, spec)
 	if err != nil || slices.Contains(seen, image.Digest.String()) {

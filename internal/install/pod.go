@@ -95,7 +95,7 @@ func (p *Plan) await(ctx context.Context, key client.ObjectKey) (message string,
 		switch message = state.Message; {
 		case state.Phase == nodepod.Failed || state.Phase == nodepod.Lost:
 			return false, errors.New(cmp.Or(message, "the pod ended without a result"))
-		case state.Stuck && strings.Contains(strings.SplitN(message, ":", 2)[0], "Image"):
+		case state.LacksImage():
 			return false, stuckError{message, true}
 		case pod.Status.Phase == corev1.PodPending:
 			return false, p.checkStart(ctx, pod, message, time.Since(began))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/host"
 )
 
 // Phase says how far a node pod is.
@@ -63,4 +65,18 @@ func StateOf(pod *corev1.Pod) State {
 		s.Phase = Lost
 	}
 	return s
+}
+
+// LacksImage is true for a pod that is stuck as its node cannot get the image.
+func (s State) LacksImage() bool {
+	reason, _, _ := strings.Cut(s.Message, ":")
+	return s.Stuck && strings.Contains(reason, "Image")
+}
+
+// Advised is the Message, with the remedy for a node that cannot pull.
+func (s State) Advised() string {
+	if s.LacksImage() {
+		return s.Message + "; " + host.SetUpAdvice
+	}
+	return s.Message
 }

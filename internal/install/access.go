@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -89,6 +90,15 @@ func (p *Plan) storedLogin(ctx context.Context) (Login, error) {
 	return Login{found.Username, found.Password}, err
 }
 
+// readingLogin falls back on the login given for the cluster, as a machine without Docker has no other.
+func (p *Plan) readingLogin(ctx context.Context, host string) (auth.Credential, error) {
+	own, err := p.opts.Mirror.Credentials(ctx, host)
+	if err != nil || own != auth.EmptyCredential {
+		return own, err
+	}
+	return auth.StaticCredential(p.location.Host, auth.Credential{Username: p.opts.Login.Username, Password: p.opts.Login.Password})(ctx, host)
+}
+
 // chooseLogin never swaps the cluster's own account for the administrator's, which may be allowed to push.
 func (p *Plan) chooseLogin(ctx context.Context, stored Login) (Login, error) {
 	if p.opts.Login.Username != "" {
@@ -148,12 +158,19 @@ func (p *Plan) applyAccess(ctx context.Context) error {
 
 // storeLogin keeps the logins for other registries.
 func (p *Plan) storeLogin(secret *corev1.Secret) (err error) {
-	config := struct {
+	var config struct {
 		Auths map[string]json.RawMessage `json:"auths"`
-	}{map[string]json.RawMessage{}}
+	}
 	_ = json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config) // A new Secret is empty.
 	pair := base64.StdEncoding.EncodeToString([]byte(p.settings.Username + ":" + p.settings.Password))
-	config.Auths[p.location.Host] = json.RawMessage(`{"auth":"` + pair + `"}`)
+	auths := map[string]json.RawMessage{p.location.Host: json.RawMessage(`{"auth":"` + pair + `"}`)}
+	for server, login := range config.Auths {
+		// The former password may stand under a URL, and would be picked at random.
+		if host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(server, "https://"), "http://"), "/"); host != p.location.Host {
+			auths[server] = login
+		}
+	}
+	config.Auths = auths
 	text, err := json.Marshal(config)
 	secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: text}
 	return err

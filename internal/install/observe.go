@@ -71,6 +71,16 @@ func (f installation) halfway() bool {
 	return begun
 }
 
+// pastUpdaterStage returns the unfinished hop, and whether that has brought its updater.
+func (f installation) pastUpdaterStage() (v1.Hop, bool) {
+	if !f.halfway() {
+		return v1.Hop{}, false
+	}
+	hop, _ := f.record.Hop()
+	stage := f.record.Stage()
+	return hop, stage == nil || stage.Name != v1.StageUpdater
+}
+
 // chooseVersion believes the cluster's record over the command line, which may be last month's.
 func (p *Plan) chooseVersion(context.Context) error {
 	f := p.found

@@ -106,7 +106,9 @@ func (p *Plan) connect(c admin.Cluster) (err error) {
 	patient := rest.CopyConfig(c.Config)
 	patient.Timeout = 0
 	p.Mirror, p.cluster, p.helm = p.location.String(), c, helm.Client{Config: patient, Kube: c.Client, Log: slog.DiscardHandler}
-	p.source, err = bundle.OpenRepository(p.opts.Mirror)
+	source := p.opts.Mirror
+	source.Credentials = p.readingLogin
+	p.source, err = bundle.OpenRepository(source)
 	return err
 }
 

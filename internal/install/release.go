@@ -45,7 +45,17 @@ func (p *Plan) readRelease(ctx context.Context) error {
 		return fmt.Errorf("channel %s does not list %s, so no update would be offered; name its channel with --channel", p.channelName(), p.Version)
 	}
 	p.release = release
-	if err := p.findUpdater(digest.String()); err != nil {
+	withUpdater := release
+	// An unfinished update does not repeat its first stage, and so would end on the former updater.
+	if hop, past := p.found.pastUpdaterStage(); past && p.found.deployment == nil {
+		next, nextDigest, err := p.source.Release(ctx, hop.Version, keys)
+		if err != nil {
+			return fmt.Errorf("the update to %s is unfinished, and goes on with that release's updater: %w", hop.Version, err)
+		} else if next.Updater != nil {
+			withUpdater, digest = next, nextDigest
+		}
+	}
+	if err := p.findUpdater(withUpdater, digest.String()); err != nil {
 		return err
 	}
 	if release.Kubernetes != nil {
@@ -55,17 +65,17 @@ func (p *Plan) readRelease(ctx context.Context) error {
 }
 
 // findUpdater takes the chart as a self-update would, with the image by digest.
-func (p *Plan) findUpdater(digest string) error {
+func (p *Plan) findUpdater(release *bundle.Release, digest string) error {
 	name, installed := v1.Name, p.found.deployment
 	if installed != nil {
 		name = cmp.Or(installed.Annotations["meta.helm.sh/release-name"], name)
 	}
-	steps, err := services.Work{Release: p.release, Mirror: p.source, Spec: v1.ShturvalUpdateSpec{HelmTimeout: helmTimeout}}.Updater(name, digest, "")
+	steps, err := services.Work{Release: release, Mirror: p.source, Spec: v1.ShturvalUpdateSpec{HelmTimeout: helmTimeout}}.Updater(name, digest, "")
 	switch {
 	case err != nil:
 		return err
 	case len(steps) > 0:
-		image, _ := services.UpdaterImage(p.release)
+		image, _ := services.UpdaterImage(release)
 		p.chart, p.image = &steps[0].Wanted, p.source.Reference(image.Artifact)
 	case installed != nil:
 		p.image = installed.Spec.Template.Spec.Containers[0].Image

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
@@ -46,6 +47,9 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.refused(command+"2.14.0 -y", "node worker-2 runs cri-o", "--skip-nodes")
 	c.must(c.SetRuntime(t.Context(), "worker-2", "containerd://2.1.4"))
 	c.contains(c.sh("%s", command+"v2.14.0 --dry-run"), "On 3 nodes", "imageRepository: registry.k8s.io -> "+c.Mirror, "Before any pod can pull", "Nothing was changed")
+	right := filepath.Join(t.TempDir(), "password")
+	c.must(os.WriteFile(right, []byte(password+"\r\n"), 0o600))
+	c.contains(c.sh("%s", "DOCKER_CONFIG="+t.TempDir()+" "+command+"2.14.0 --dry-run --pull-username ops --pull-password-file "+right), `login "ops"`)
 	c.refused("kubectl get namespace shturval-update-system", "not found")
 
 	// A failure on the first node keeps the others, and kubeadm, as they are.
@@ -87,4 +91,11 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.contains(c.sh("%s", command+"2.14.0 -y --set update.nodes.soak=2s"), "Change nodes of the ShturvalUpdate")
 	c.equal("updater", c.sh(ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.currentVersion} {.spec.nodes.soak}'"), "2.14.1 2s")
 	c.sh("%s", "helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2"+ca)
+
+	// Nor does a new installation in the middle of an update.
+	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "the disk is full"} })
+	c.refused("stm update start 2.15.0 --yes --wait", "the disk is full")
+	c.sh("stm uninstall --yes")
+	c.contains(c.sh("%s", command+"2.14.1 -y"), "Install the updater 2.15.0")
+	c.awaitOutput("2.14.1 2.15.0", ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.currentVersion} {.status.floor}'")
 }

@@ -122,6 +122,7 @@ func (n *successor) dropFormer() error {
 	if len(n.former.Remove) > 0 && n.entry.Withdrawn == "" {
 		n.release.drop(root, "remove")
 	}
+	n.dropHostActions()
 	for i, entry := range slices.Backward(n.former.Images) {
 		switch {
 		case !slices.Contains(n.raised, entry.For):
@@ -132,6 +133,34 @@ func (n *successor) dropFormer() error {
 		}
 	}
 	return nil
+}
+
+// dropHostActions takes out the script and the reboot, for which every node would be drained again.
+// The components stay, as a node that has them is left alone.
+func (n *successor) dropHostActions() {
+	h, root := n.former.Host, n.release.root()
+	if h == nil || h.Script == "" && !h.Reboot {
+		return
+	}
+	var actions []string
+	if h.Script != "" {
+		actions = append(actions, "script: "+h.Script)
+	}
+	if h.Reboot {
+		actions = append(actions, "reboot: true")
+	}
+	fields := strings.Join(actions, ", ")
+	if n.entry.Withdrawn != "" {
+		n.warnf("host keeps {%s}, as release %s is withdrawn. Every node is drained for that, even one that had it then.", fields, n.former.Version)
+		return
+	}
+	n.warnf("host loses {%s}, which was for release %s. Put it back to have it happen on every node again.", fields, n.former.Version)
+	if len(h.Components) == 0 {
+		n.release.drop(root, "host")
+		return
+	}
+	n.release.drop(n.release.field(root, "host"), "script")
+	n.release.drop(n.release.field(root, "host"), "reboot")
 }
 
 // addFiles keeps the former release before it replaces anything.

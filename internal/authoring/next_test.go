@@ -13,6 +13,8 @@ const (
 	head     = "version: 1.0.0\nversionMap: versions.yaml\n"
 	nextHead = "version: %s\nversionMap: versions.yaml\nnotes: notes-%[1]s.md\n"
 	oneEntry = "apiVersion: update.shturval.dev/v1\nkind: VersionMap\nchannel: stable\nrevision: 9\nreleases:\n  - {version: 1.0.0, kubernetes: 1.33.4}\n"
+	hosts    = "kubernetes: {version: 1.33.4}\nhost:\n"
+	runc     = "  components: [{name: runc, version: 1.3.0, programs: {linux/amd64: ./runc}}]\n"
 )
 
 func writeNext(t *testing.T, o NextOptions) (*Draft, error) {
@@ -52,6 +54,15 @@ func TestNextEdits(t *testing.T) {
 		{name: "a folder beside it", o: web("1.0.1"), version: "1.0.1", before: withWeb("./web-1.0.0"), after: withWeb("./web-1.0.1")},
 		{name: "another source", o: web("new"), version: "1.1.0", before: withWeb("./web"), after: withWeb("./new")},
 		{name: "removals go", o: NextOptions{AllowEmpty: true, Version: "2.0.0"}, version: "2.0.0", before: "# Old\nremove: [{name: a, namespace: b}]\n"},
+		{
+			name: "a script and a reboot go", o: NextOptions{AllowEmpty: true}, version: "1.0.1", warning: "host loses {script: host.sh, reboot: true}, which was for release 1.0.0",
+			before: hosts + "  script: host.sh\n" + runc + "  reboot: true\n", after: hosts + runc,
+		},
+		{
+			name: "host goes with its last field", o: NextOptions{AllowEmpty: true}, version: "1.0.1", warning: "host loses {reboot: true}",
+			before: hosts + "  reboot: true\n", after: "kubernetes: {version: 1.33.4}\n",
+		},
+		{name: "components stay", o: NextOptions{AllowEmpty: true}, version: "1.0.1", before: hosts + runc, after: hosts + runc},
 		{name: "unknown fields stay", o: NextOptions{AllowEmpty: true}, version: "1.0.1", before: unknown, after: unknown, warning: `unknown field "future"`},
 		{
 			name: "an anchor is not shared", o: web("1.0.1"), version: "1.0.1",
@@ -97,11 +108,12 @@ func TestNextEdits(t *testing.T) {
 }
 
 func TestNextAfterAWithdrawnRelease(t *testing.T) {
-	const remove = "remove: [{name: a, namespace: b}]\n"
-	enter(t, publisher(head+remove, strings.Replace(oneEntry, "}", `, from: "0.9", withdrawn: bad}`, 1)))
-	_, err := writeNext(t, NextOptions{AllowEmpty: true})
+	const once = "remove: [{name: a, namespace: b}]\n" + hosts + "  script: host.sh\n"
+	enter(t, publisher(head+once, strings.Replace(oneEntry, "}", `, from: "0.9", withdrawn: bad}`, 1)))
+	d, err := writeNext(t, NextOptions{AllowEmpty: true})
 	ok(t, err)
-	contains(t, folder(t)["release.yaml"], remove)
+	contains(t, folder(t)["release.yaml"], once)
+	contains(t, strings.Join(d.Warnings, "\n"), "host keeps {script: host.sh}, as release 1.0.0 is withdrawn")
 	contains(t, folder(t)["versions.yaml"], "revision: 10\n", `  - {version: 1.0.1, kubernetes: 1.33.4, from: "0.9 || 1.0.0"}`)
 }
 

@@ -93,7 +93,10 @@ func (b *baseline) addKubernetes(context.Context) (err error) {
 	config := cluster.Config
 	version, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(config.KubernetesVersion), "v"), "+")
 	k := &releasefile.Kubernetes{Version: releasefile.Version(version)}
-	k.ImageRepository, k.DNSImageRepository, k.EtcdImageRepository = custom(config.ImageRepository), custom(config.DNS.ImageRepository), custom(config.Etcd.Local.ImageRepository)
+	k.DNSImageRepository, k.EtcdImageRepository = strings.TrimRight(config.DNS.ImageRepository, "/"), strings.TrimRight(config.Etcd.Local.ImageRepository, "/")
+	if repository := strings.TrimRight(config.ImageRepository, "/"); repository != releasefile.OfficialRepository {
+		k.ImageRepository = repository
+	}
 	var others []string
 	for _, node := range cluster.Nodes {
 		if strings.HasPrefix(node.Platform, "linux/") && !slices.Contains(k.Platforms, node.Platform) {
@@ -110,15 +113,12 @@ func (b *baseline) addKubernetes(context.Context) (err error) {
 	b.sayf("Kubernetes: %s on %s", version, strings.Join(k.Platforms, ", "))
 	b.Kubernetes = k
 	k.Programs, err = b.programs(b.options.Programs)
-	return err
-}
-
-// custom returns an image repository unless it is kubeadm's default.
-func custom(repository string) string {
-	if repository = strings.TrimRight(repository, "/"); repository == "registry.k8s.io" || repository == "registry.k8s.io/coredns" {
-		return ""
+	for _, platform := range k.Platforms {
+		if len(k.Programs) > 0 && k.Programs[platform] == "" {
+			b.warnf("The cluster has %s nodes, which --programs leaves out. Add a folder or a URL for them to kubernetes.programs.", platform)
+		}
 	}
-	return repository
+	return err
 }
 
 func (b *baseline) addUpdater(ctx context.Context) (err error) {

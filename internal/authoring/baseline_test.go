@@ -193,6 +193,26 @@ func TestBaselineHonoursImageRepositories(t *testing.T) {
 	equal(t, fmt.Sprint(file.Kubernetes.Source("etcd"), " ", file.Kubernetes.Source("coredns"), " ", len(file.Images)), "example.com/k8s/etcd example.com/dns/coredns 1")
 }
 
+func TestBaselineKeepsAnOfficialImageBesideAMirror(t *testing.T) {
+	enter(t, nil)
+	s := Survey{Kubeadm: ordinary(t).Kubeadm}
+	config := &s.Kubeadm.Config
+	config.ImageRepository, config.DNS.ImageRepository, config.Etcd.Local.ImageRepository = "example.com/k8s", "registry.k8s.io/coredns", "registry.k8s.io"
+	_, err := writeBaseline(t, s, BaselineOptions{UpdaterImage: "example.com/updater:1"})
+	ok(t, err)
+	file, err := releasefile.Parse([]byte(folder(t)["release.yaml"]))
+	ok(t, err)
+	k := file.Kubernetes
+	equal(t, fmt.Sprintf("%q %q %q", k.Source("pause"), k.Source("coredns"), k.Source("etcd")), `"example.com/k8s/pause" "registry.k8s.io/coredns/coredns" ""`)
+}
+
+func TestBaselineWarnsOfNodesWithoutPrograms(t *testing.T) {
+	enter(t, nil)
+	d, err := writeBaseline(t, Survey{Kubeadm: ordinary(t).Kubeadm}, BaselineOptions{Programs: map[string]string{"linux/arm64": "https://example.com/arm64"}})
+	ok(t, err)
+	contains(t, strings.Join(d.Warnings, "\n"), "has linux/amd64 nodes, which --programs leaves out")
+}
+
 func TestBaselineWithoutKubeadm(t *testing.T) {
 	enter(t, nil)
 	_, err := writeBaseline(t, Survey{}, BaselineOptions{UpdaterImage: "example.com/updater:1"})
@@ -231,7 +251,7 @@ func TestHelmRepositories(t *testing.T) {
 		return fmt.Sprintf("{apiVersion: v1, entries: {%s: [{apiVersion: v2, name: %[1]s, version: 1.2.0, appVersion: %q, urls: [%q]}]}}", name, appVersion, url)
 	}
 	enter(t, map[string]string{
-		"repositories.yaml": `repositories: [{name: a, url: "https://me:pw@a.example.com/"}, {name: b, url: "https://b.example.com"}, {name: c, url: "https://c.example.com"},
+		"repositories.yaml": `repositories: [{name: a, url: "https://me:pw@a.example.com/?sig=secret"}, {name: b, url: "https://b.example.com"}, {name: c, url: "https://c.example.com"},
   {name: d, url: "https://d.example.com"}, {name: e, url: "https://e.example.com"}, {name: uncached, url: "https://u.example.com"}]`,
 		"a-index.yaml": index("net", "7", "net.tgz"), "b-index.yaml": index("net", "another's", "net.tgz"),
 		"c-index.yaml": index("redis", "7", "oci://c.example.com/charts/redis:1.2.0"),
@@ -248,6 +268,10 @@ func TestHelmRepositories(t *testing.T) {
 	equal(t, fmt.Sprint(len(asked)), "1")
 	contains(t, asked[0], "https://d.example.com/web:1.2.0, https://e.example.com/web:1.2.0")
 	contains(t, folder(t)["release.yaml"], "chart: https://a.example.com/net:1.2.0\n", "chart: oci://c.example.com/charts/redis:1.2.0\n", "chart: https://e.example.com/web:1.2.0\n")
+}
+
+func TestARepositoryURLKeepsItsQueryLast(t *testing.T) {
+	equal(t, completed("https://example.com/stable/?ref=main", &chart.Metadata{Name: "web", Version: "1.2.0"}), "https://example.com/stable/web:1.2.0?ref=main")
 }
 
 func TestUpdaterVersion(t *testing.T) {

@@ -85,12 +85,13 @@ func (n *successor) nextSource(name string, former source, typed string) (source
 	if sameVersion(version, former.version) {
 		return former, nil
 	}
-	if match := versionedURL.FindStringSubmatch(former.text); match != nil {
+	address, query := cutQuery(former.text)
+	if match := versionedURL.FindStringSubmatch(address); match != nil {
 		// A publisher keeps to its way with the leading v.
 		if strings.HasPrefix(former.version, "v") {
 			version = "v" + version
 		}
-		return n.readSource(match[1] + ":" + version)
+		return n.readSource(match[1] + ":" + version + query)
 	}
 	if former.version != "" {
 		if next, err := n.readSource(withVersion(former.text, strings.TrimPrefix(former.version, "v"), version)); err == nil && sameVersion(next.version, version) {

@@ -49,6 +49,8 @@ func TestNextEdits(t *testing.T) {
 		o                                     NextOptions
 	}{
 		{name: "a repository", o: web("v1.1.0"), version: "1.0.1", before: withWeb("https://example.com:8443/1.0.0/web:1.0.0 # ours"), after: withWeb("https://example.com:8443/1.0.0/web:1.1.0 # ours")},
+		{name: "a query", o: web("2.0.0"), version: "1.1.0", before: withWeb("https://example.com/web:1.0.0?token=a"), after: withWeb("https://example.com/web:2.0.0?token=a")},
+		{name: "an archive with a query", o: web("1.0.1"), version: "1.0.1", before: withWeb("https://example.com/web-1.0.0.tgz?raw=true"), after: withWeb("https://example.com/web-1.0.1.tgz?raw=true")},
 		{name: "a leading v and a digest", o: web("2.0.0"), version: "1.1.0", before: withWeb("oci://example.com/web:v1.0.0@sha256:ab"), after: withWeb("oci://example.com/web:v2.0.0")},
 		{name: "an archive's URL", o: web("1.0.1"), version: "1.0.1", before: withWeb("https://example.com/v1.0.0/web-1.0.0.tgz"), after: withWeb("https://example.com/v1.0.1/web-1.0.1.tgz")},
 		{name: "a folder beside it", o: web("1.0.1"), version: "1.0.1", before: withWeb("./web-1.0.0"), after: withWeb("./web-1.0.1")},

@@ -37,7 +37,7 @@ func ReadRepositories(file, cache string) (Repositories, error) {
 			continue
 		}
 		if address, err := url.Parse(entry.URL); err == nil {
-			address.User = nil
+			address.User, address.RawQuery = nil, "" // Both can hold a secret.
 			index := filepath.Join(cache, helmpath.CacheIndexFile(entry.Name))
 			list = append(list, repository{entry.Name, address.String(), sync.OnceValues(func() (*repo.IndexFile, error) { return repo.LoadIndexFile(index) })})
 		}

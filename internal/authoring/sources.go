@@ -40,6 +40,12 @@ type source struct {
 
 func isURL(text string) bool { return strings.Contains(text, "://") }
 
+// cutQuery splits a URL before its "?". Some repositories take a token there.
+func cutQuery(text string) (address, query string) {
+	address, _, _ = strings.Cut(text, "?")
+	return address, text[len(address):]
+}
+
 // readSource takes a chart as a release file names it.
 func (d *Draft) readSource(text string) (source, error) {
 	if !isURL(text) {
@@ -49,11 +55,12 @@ func (d *Draft) readSource(text string) (source, error) {
 		}
 		return source{text, c.Metadata.Version, c}, nil
 	}
-	if match := versionedURL.FindStringSubmatch(text); match != nil {
+	address, _ := cutQuery(text)
+	if match := versionedURL.FindStringSubmatch(address); match != nil {
 		// A tag holds "_" for "+".
 		return source{text: text, version: strings.ReplaceAll(match[2], "_", "+")}, nil
 	}
-	if match := packagedName.FindStringSubmatch(text); match != nil {
+	if match := packagedName.FindStringSubmatch(address); match != nil {
 		return source{text: text, version: match[1]}, nil
 	}
 	return source{text: text}, nil
@@ -89,16 +96,17 @@ func checkURL(text string) error {
 }
 
 // completed adds a chart's name and version to the URL of its repository.
-func completed(address string, c *chart.Metadata) string {
+func completed(typed string, c *chart.Metadata) string {
+	address, query := cutQuery(typed)
 	address = strings.TrimRight(address, "/")
 	switch {
 	case !isURL(address) || versionedURL.MatchString(address) || strings.Contains(address, ".tgz") || strings.Contains(address, "@"):
-		return address
+		return address + query
 	// Many classic repositories are named after their chart, so only an OCI path can end with the chart itself.
 	case strings.HasPrefix(address, "oci://") && path.Base(address) == c.Name:
 		return address + ":" + c.Version
 	}
-	return strings.TrimSuffix(address, "/index.yaml") + "/" + c.Name + ":" + c.Version
+	return strings.TrimSuffix(address, "/index.yaml") + "/" + c.Name + ":" + c.Version + query
 }
 
 func (d *Draft) existing(typed string) (string, error) {

@@ -11,10 +11,13 @@ import (
 // ForKubernetes is the For of an image that only the release's Kubernetes version needs.
 const ForKubernetes = "kubernetes"
 
+// OfficialRepository is kubeadm's default for all its images. It keeps CoreDNS one level further down.
+const OfficialRepository = "registry.k8s.io"
+
 // Source returns the repository that one of kubeadm's images, such as "etcd", is fetched from, or "" for the official one.
 func (k *Kubernetes) Source(component string) string {
 	own := map[string]string{"coredns": k.DNSImageRepository, "etcd": k.EtcdImageRepository}
-	if repository := cmp.Or(own[component], k.ImageRepository); repository != "" {
+	if repository := cmp.Or(own[component], k.ImageRepository); repository != "" && repository != OfficialRepository {
 		return repository + "/" + component
 	}
 	return ""

@@ -17,3 +17,12 @@ func TestKubernetesSourcesAreChecked(t *testing.T) {
 		}
 	}
 }
+
+// registry.k8s.io/coredns is no image, so the default must mean the same when it is written out.
+func TestTheOfficialRepositoryIsNoOtherSource(t *testing.T) {
+	for _, k := range []Kubernetes{{ImageRepository: "registry.k8s.io"}, {ImageRepository: "example.com", DNSImageRepository: "registry.k8s.io"}} {
+		if got := k.Source("coredns"); got != "" {
+			t.Errorf("%+v takes CoreDNS from %s, want the official image", k, got)
+		}
+	}
+}

@@ -97,7 +97,7 @@ func TestPlatformsLeaveOutTheOthers(t *testing.T) {
 	}
 	p.edit("release.yaml", "services:", "kubernetes: {version: 1.34.3, programs: {linux/arm64: ./bin}}\nservices:")
 	_, err := p.tryBuild()
-	wantError(t, err, nil, "is to serve linux/amd64, but kubernetes.programs has no folder for it")
+	wantError(t, err, nil, "is to serve linux/amd64, but the release has no Kubernetes programs for it")
 }
 
 func TestLayersAreDownloadedOnce(t *testing.T) {

@@ -56,7 +56,8 @@ func TestOwnReleases(t *testing.T) {
 		kubectl run lost --image %[1]s/lost:1
 		kubectl create cronjob backup --image %[1]s/backup:1 --schedule '0 0 29 2 *'`, upstream)
 	c.awaitOutput("1", "kubectl get pod lost -o yaml | grep -cE 'reason: (ErrImagePull|ImagePullBackOff)'")
-	before := c.releases()
+	const workloads = "kubectl get deployments,daemonsets,cronjobs -A --field-selector metadata.namespace!=shturval-update-system -o jsonpath='{..uid} {..generation}'"
+	before := c.sh(workloads)
 
 	t.Log("Without a terminal, the gaps are marked and stop a build.")
 	said := c.sh("%s", in+"stm release init --dir gaps 2>&1")
@@ -74,19 +75,18 @@ func TestOwnReleases(t *testing.T) {
 
 	in += "cd platform; "
 	c.sh("%s", in+"stm release next --service web=2.0.0")
-	c.sh("%s", in+"for f in release-1.0.0.yaml release.yaml; do stm bundle build $f --key cosign.key --to $MIRROR --plain-http; done")
+	c.sh("%s", in+"stm bundle build release-1.0.0.yaml release.yaml --key cosign.key --to $MIRROR --plain-http")
 	for _, image := range []string{"shop:1.0.0", "exporter:1.0.0", "backup:1", "exporter:2.0.0"} {
 		_, err := crane.Digest(c.Mirror + "/upstream/" + image)
 		c.must(err)
 	}
-	c.equal("Helm releases", c.releases(), before)
+
+	t.Log("Adopting the baseline changes no workload.")
+	c.sh("%s", in+"stm install --from $MIRROR --key cosign.pub --version 1.0.0 --plain-http --yes")
+	c.equal("workloads", c.sh(workloads), before)
 
 	t.Log("The update passes ChartImages, and keeps the administrator's values.")
-	c.sh("%s", in+`helm install shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 0.1.0 --plain-http --wait \
-			-n shturval-update-system --create-namespace --set-file channel.publicKey=cosign.pub \
-			--set platformVersion=1.0.0,channel.repository=$MIRROR,channel.plainHTTP=true
-		kubectl -n shturval-update-system wait --for=create ShturvalUpdateChannel/shturval-update ShturvalUpdate/shturval-update
-		stm update refresh; stm update start 1.1.0 --wait --yes`)
+	c.sh("stm update start 1.1.0 --wait --yes")
 	c.contains(c.sh("kubectl -n web get deployment web -o yaml"), c.Mirror+"/upstream/exporter:2.0.0@sha256:", "hunter2")
 	c.contains(c.releases(), "web=shop-2.0.0/2/deployed", "web=shop-1.0.0/1/deployed", "flux=shop-1.0.0/1/deployed")
 }

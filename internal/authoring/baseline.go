@@ -131,7 +131,7 @@ func (b *baseline) addUpdater(ctx context.Context) (err error) {
 		if answer == "" {
 			return nil
 		}
-		from, err := b.imageSource(ctx, answer)
+		from, err := b.imageSource(ctx, answer, o.UpdaterVersion)
 		if err == nil {
 			u.From = from
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/ocimage"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/render"
 )
@@ -211,6 +212,16 @@ func TestBaselineWarnsOfNodesWithoutPrograms(t *testing.T) {
 	d, err := writeBaseline(t, Survey{Kubeadm: ordinary(t).Kubeadm}, BaselineOptions{Programs: map[string]string{"linux/arm64": "https://example.com/arm64"}})
 	ok(t, err)
 	contains(t, strings.Join(d.Warnings, "\n"), "has linux/amd64 nodes, which --programs leaves out")
+}
+
+func TestBaselineNamesTheTagOfTheUpdatersImage(t *testing.T) {
+	for tag, want := range map[string]string{"0.3.0": "from: oci:./image:0.3.0\n", "ours": "from: oci:./image\n"} {
+		enter(t, map[string]string{"updater": "a program"})
+		ok(t, ocimage.Write("image", ocimage.Spec{Name: "updater", Programs: map[string]string{"linux/amd64": "updater"}, Tags: []string{tag}}))
+		_, err := writeBaseline(t, Survey{}, BaselineOptions{UpdaterImage: "oci:image"})
+		ok(t, err)
+		contains(t, folder(t)["release.yaml"], want)
+	}
 }
 
 func TestBaselineWithoutKubeadm(t *testing.T) {

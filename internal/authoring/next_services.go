@@ -113,7 +113,7 @@ func (n *successor) raiseUpdater(ctx context.Context) error {
 	case versionmap.Older(o.UpdaterVersion, former):
 		return fmt.Errorf("release %s has the updater %s, and the chart in this stm, %s, would be a downgrade; use a newer stm", n.former.Version, former, o.UpdaterVersion)
 	}
-	from, err := n.imageSource(ctx, o.UpdaterImage)
+	from, err := n.imageSource(ctx, o.UpdaterImage, o.UpdaterVersion)
 	if err != nil {
 		return fmt.Errorf("--updater-image: %w", err)
 	}

@@ -54,7 +54,7 @@ func (d *Draft) addUpdaterChart(version string) (string, error) {
 }
 
 // imageSource checks a source as far as it is on this machine, and words it for the release file.
-func (d *Draft) imageSource(ctx context.Context, typed string) (string, error) {
+func (d *Draft) imageSource(ctx context.Context, typed, version string) (string, error) {
 	typed = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(typed), "docker://"), "oci://")
 	switch kind, rest, _ := strings.Cut(typed, ":"); kind {
 	case "oci":
@@ -62,6 +62,10 @@ func (d *Draft) imageSource(ctx context.Context, typed string) (string, error) {
 		dir, tag, _ := strings.Cut(rest[len(volume):], ":")
 		if _, err := imagesource.FromLayout(ctx, volume+dir, tag); err != nil {
 			return "", fmt.Errorf("%s: %w", typed, err)
+		}
+		// Without the tag, a later "make image" would put a newer updater under this one's chart.
+		if _, err := imagesource.FromLayout(ctx, volume+dir, version); tag == "" && err == nil {
+			tag = version
 		}
 		dir, err := d.relative(volume + dir)
 		return strings.TrimSuffix("oci:"+dir+":"+tag, ":"), err

@@ -36,8 +36,8 @@ func TestHostChangesReachAHost(t *testing.T) {
 	file, m := p.build(), newMirror(t)
 	m.load(file)
 	built := contents(t, file).Releases[0]
-	host := built.Release.Kubernetes.Host
-	if got, want := host.String(), "containerd 2.1.4, runc 1.3.0, a script, a reboot"; got != want || host.Release != built.Release.Version {
+	host := built.Kubernetes.Host
+	if got, want := host.String(), "containerd 2.1.4, runc 1.3.0, a script, a reboot"; got != want || host.Release != built.Version {
 		t.Fatalf("got %q of release %s, want %q", got, host.Release, want)
 	}
 	dir := t.TempDir()

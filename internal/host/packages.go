@@ -81,11 +81,9 @@ var (
 // excludePackages adds names to excludepkgs under [main], which --disableexcludes=REPOSITORY does not lift. rpm has no diversions.
 func excludePackages(config string, packages []string) error {
 	data, err := os.ReadFile(config)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := exec.LookPath("dnf"); err != nil {
-			return nil
-		}
-	} else if err != nil {
+	if dnf, _ := exec.LookPath("dnf"); errors.Is(err, fs.ErrNotExist) && dnf == "" {
+		return nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	text := withExcluded(string(data), packages)

@@ -71,8 +71,8 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 	if len(names) > 0 {
 		message := w.lateMessage(names, doing)
 		// A node that cannot pull its network's image never becomes Ready, and so gets no pod that would tell.
-		if i := slices.IndexFunc(late, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
-			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", late[i].Name, host.SetUpAdvice)
+		if i := slices.IndexFunc(nodes, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
+			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", nodes[i].Name, host.SetUpAdvice)
 		}
 		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(message)}
 	}

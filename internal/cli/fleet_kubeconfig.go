@@ -52,7 +52,9 @@ func (k contextFile) gather(cmd *cobra.Command, names []string) []fleet.Member {
 	for i, name := range names {
 		m := &members[i]
 		config, err := clientcmd.NewNonInteractiveClientConfig(*k.file, name, &k.overrides, k.rules).ClientConfig()
-		if m.Context = name; err != nil {
+		if m.Context = name; clientcmd.IsEmptyConfig(err) {
+			m.Err = fmt.Errorf("the kubeconfig has no server for this context's cluster %q", k.file.Contexts[name].Cluster)
+		} else if err != nil {
 			m.Err = fmt.Errorf("read the kubeconfig: %w", err)
 		} else {
 			m.Cluster, m.Err = admin.Connect(config)

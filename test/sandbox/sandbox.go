@@ -176,3 +176,6 @@ func (s *Sandbox) path(name string) string {
 func (s *Sandbox) writeFile(name string, content []byte) error {
 	return os.WriteFile(s.path(name), content, 0o600)
 }
+
+// Halt takes the API server away, until UpgradeCluster brings one back.
+func (s *Sandbox) Halt() { s.controlPlane.Halt() }

@@ -116,7 +116,7 @@ func (l laptop) checkReading() {
 	l.contains(out, "admin@prod-a (also prod-a) 2.14.0 2.14.1", "hub 2.14.0 2.14.1", "prod-b 2.14.0 2.14.1")
 
 	out, problem := l.stm(1, "update status --all-contexts", nil)
-	l.contains(out, "prod-b 2.14.0 - Idle", "old/silent: the API server at", "does not answer", "has no ShturvalUpdate", "old/broken: read the kubeconfig")
+	l.contains(out, "prod-b 2.14.0 - Idle", "old/silent: the API server at", "does not answer", "has no ShturvalUpdate", `old/broken: the kubeconfig has no server for this context's cluster "gone"`)
 	l.contains(problem, "3 of 6 clusters")
 
 	var offers []struct {
@@ -175,13 +175,23 @@ func (l laptop) checkCarryingOn() {
 	out, _ = l.stm(1, inWaves+" --timeout 1s", nil)
 	l.contains(out, "prod-b 2.14.0 TimedOut")
 
+	l.t.Log("A right that ends meanwhile is not taken for an API server that is away.")
+	l.last.sh("kubectl create clusterrolebinding viewer --clusterrole cluster-admin --user viewer")
+	l.last.awaitOutput("yes", "kubectl auth can-i get shturvalupdates -A --as viewer")
+	l.stm(1, "update status --watch --contexts prod-b --as viewer", map[string]func(*os.Process){
+		atTheGate:                  func(*os.Process) { l.last.sh("kubectl delete clusterrolebinding viewer") },
+		`User "viewer" cannot get`: func(stm *os.Process) { l.must(stm.Signal(os.Interrupt)) },
+	})
+
 	l.t.Log("The running update is followed through a restart of its API server.")
 	var summary []struct{ Context, Wave, State, Version string }
-	out, progress := l.stm(0, inWaves+" -o json", map[string]func(*os.Process){atTheGate: func(*os.Process) {
-		l.must(l.last.UpgradeCluster(l.t.Context(), "1.34.3"))
-		l.last.sh(openGate)
-	}})
-	l.contains(progress, "prod-b No answer from the API server")
+	out, _ = l.stm(0, inWaves+" -o json", map[string]func(*os.Process){
+		atTheGate: func(*os.Process) { l.last.Halt() },
+		"prod-b  No answer from the API server": func(*os.Process) {
+			l.must(l.last.UpgradeCluster(l.t.Context(), "1.34.3"))
+			l.last.sh(openGate)
+		},
+	})
 	l.must(json.Unmarshal([]byte(out), &summary))
 	l.equal("summary", fmt.Sprint(summary), "[{hub management Done 2.14.1} {prod-a canary Done 2.14.1} {prod-b rest Done 2.14.1}]")
 	for _, c := range []cluster{l.hub, l.canary, l.last} {

@@ -150,6 +150,13 @@ func (c *ControlPlane) awaitReady(ctx context.Context, apiServer *process.Proces
 	}
 }
 
+// Halt stops all but etcd, until the next Upgrade.
+func (c *ControlPlane) Halt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopComponents()
+}
+
 // Port returns the API server's port, which no other control plane on this machine has.
 func (c *ControlPlane) Port() int {
 	return c.apiPort.Number

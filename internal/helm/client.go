@@ -3,6 +3,7 @@
 package helm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -64,7 +65,8 @@ func (c Client) open(name Name) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Client: c, name: name, config: action.NewConfiguration(action.ConfigurationSetLogger(c.Log))}
+	s := &session{Client: c, name: name}
+	s.config = action.NewConfiguration(action.ConfigurationSetLogger(concealingLog{cmp.Or(c.Log, slog.DiscardHandler), s}))
 	cached := memory.NewMemCacheClient(discoverer)
 	if err := s.config.Init(getter{c.Config, cached, name.Namespace}, name.Namespace, "secret"); err != nil {
 		return nil, err

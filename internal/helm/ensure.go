@@ -87,7 +87,7 @@ func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 		return Result{}, err
 	}
 	values, err := s.deploy(ctx, unpacked, w)
-	return Result{Changed: true, Values: values}, err
+	return Result{Changed: true, Values: values}, s.conceal(err)
 }
 
 // releaseLock fails a revision that an earlier process of ours left pending, as Helm never lets one expire.

@@ -26,8 +26,7 @@ var (
 // explain puts an error of rendering on one line that is the same on every run. It hides the strings
 // among the values, which may be secrets.
 func explain(err error, values map[string]any) string {
-	text := hide(schemaValue.ReplaceAllString(err.Error(), "$1'"+hidden+"' $2"), stringsIn(values))
-	text = propertyList.ReplaceAllStringFunc(text, func(list string) string {
+	text := propertyList.ReplaceAllStringFunc(hideValues(err, values), func(list string) string {
 		names := strings.Split(strings.TrimPrefix(list, "properties "), ", ")
 		return "properties " + strings.Join(slices.Sorted(slices.Values(names)), ", ")
 	})
@@ -36,6 +35,10 @@ func explain(err error, values map[string]any) string {
 		text = strings.ToValidUTF8(text[:maxExplanation], "") + " [...]"
 	}
 	return strings.TrimSuffix(text, ".")
+}
+
+func hideValues(err error, values map[string]any) string {
+	return hide(schemaValue.ReplaceAllString(err.Error(), "$1'"+hidden+"' $2"), stringsIn(values))
 }
 
 // sortViolations orders each run of them, as the validator walks over maps.

@@ -95,9 +95,9 @@ var (
 	// openFlags are those of the control plane and of the node pods whose values matter to an update and are never secret.
 	openFlags = strings.Fields(`admission-control-config-file advertise-address advertise-client-urls allocate-node-cidrs
 		allow-privileged anonymous-auth attempt audit-log-path audit-policy-file authorization-mode bind-address cloud-provider cluster-cidr
-		cluster-name config controllers data-dir disable-admission-plugins emulated-version enable-admission-plugins encryption-provider-config
+		cluster-name component config controllers data-dir disable-admission-plugins emulated-version enable-admission-plugins encryption-provider-config
 		etcd-servers feature-gates ignore-preflight-error image initial-advertise-peer-urls initial-cluster initial-cluster-state leader-elect
-		listen-client-urls listen-metrics-urls listen-peer-urls name patches programs quota-backend-bytes repository runtime-config secure-port
+		listen-client-urls listen-metrics-urls listen-peer-urls name node patches programs quota-backend-bytes release repository runtime-config secure-port
 		service-cluster-ip-range snapshot-count tls-cipher-suites tls-min-version v version`)
 )
 

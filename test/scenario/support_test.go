@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -43,7 +46,7 @@ metadata:
   labels: {app.kubernetes.io/name: shturval-update} # With its action as a label, an idle updater would delete it.
 spec:
   nodeName: worker-1
-  containers: [{name: host, image: absent.invalid/host, env: [{name: A, value: planted-in-node-pod}]}]
+  containers: [{name: host, image: absent.invalid/host, args: [--component=runc=1.3.0], env: [{name: A, value: planted-in-node-pod}]}]
 ---
 apiVersion: v1
 kind: Event
@@ -88,18 +91,14 @@ func TestSupportArchiveHoldsNoSecrets(t *testing.T) {
 		said := c.sh("cd %s; stm diagnose --file s.tar.gz %s 2>&1 >/dev/null || test $? = 1", dir, flags)
 		c.contains(said, "Wrote s.tar.gz")
 		text := c.sh("cd %s; rm -rf stm-support; tar -xzf s.tar.gz; cd stm-support; grep -r '' . | grep -v 'old old'", dir)
-		for line := range strings.Lines(text) {
-			if strings.Contains(line, "planted") || strings.Contains(line, "BEGIN") {
-				t.Errorf("the archive holds %s", line)
-			}
-		}
+		checkNonePlanted(t, text)
 		return text
 	}
 
 	text := unpack("")
 	c.contains(text, "diagnosis.txt:Checks", "versions.yaml:kubernetes: v1.33.4", "versions.yaml:platform: 2.14.0", "record.yaml:currentVersion: 2.14.0",
 		"update.yaml:    phase: Idle", "channel.yaml:    pullSecret: ", "nodes.yaml:    kubeletVersion: v1.33.4", "helm.yaml:  chartVersion: 7.8.9",
-		"- --oidc-client-id=(omitted)", "- --etcd-servers=https://(omitted)@etcd:2379", "- HTTPS_PROXY", "feature-gates: Gate=true", "- name: KMS",
+		"- --oidc-client-id=(omitted)", "- --etcd-servers=https://(omitted)@etcd:2379", "- HTTPS_PROXY", "feature-gates: Gate=true", "- name: KMS", "- --component=runc=1.3.0",
 		"cgroupDriver: systemd", "pull https://mirror/blob?(omitted) failed", "Starting Controller", "node-pod.log:the last line")
 	c.equal("gaps", c.sh("cat %s/stm-support/gaps.txt", dir), "logs/node-pod.log: only its last 1 MiB was kept")
 
@@ -108,4 +107,42 @@ func TestSupportArchiveHoldsNoSecrets(t *testing.T) {
 	c.contains(unpack("--as viewer"), "nodes.yaml:    kubeletVersion", "gaps.txt:helm.yaml: ", `gaps.txt:updater/pods.yaml: pods is forbidden: User "viewer"`)
 	c.contains(unpack("--server https://ann:planted-in-server@127.0.0.1:1"), "versions.yaml:stm: ", "gaps.txt:nodes.yaml: ", "connection refused")
 	c.refused(fmt.Sprintf("stm diagnose --file %s/objects.yaml", dir), "is no support archive")
+}
+
+func TestFailuresShowTheirCauseAndNoSecret(t *testing.T) {
+	c, files := start(t, sandbox.Options{}), map[string]string{}
+	c.installSmallChart("note", "1.0.0", note, "--set 'word=planted value'")
+	smallChart(files, "note", "2.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: note, labels: {word: "{{ .Values.word }}"}}}`)
+	c.publish(samples.Release{
+		Version: "2.15.0", Files: files, ReleaseYAML: strings.TrimSuffix(kubernetesOnly, "}") + ", services: [{name: note, namespace: default, chart: ./note}]}",
+	})
+	archive := func() string {
+		text := c.sh("cd %s; stm diagnose --file s.tar.gz >/dev/null 2>&1 || true; tar -xzf s.tar.gz; grep -r '' stm-support", t.TempDir())
+		checkNonePlanted(t, text)
+		return text
+	}
+
+	t.Log("The whole tail of kubeadm's output is in the status.")
+	output := "kubeadm upgrade apply: exit status 1: the first line\n" + strings.Repeat("[upgrade] one more step\n", 80) + "error: etcd is full"
+	current := c.faults()
+	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: output}})
+	c.sh("stm update start 2.15.0 --yes")
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, output)
+	c.contains(squeeze(c.sh("stm update status")), squeeze(output))
+	c.contains(archive(), "error: etcd is full")
+
+	t.Log("The API server quotes a value of the administrator's as it refuses a chart's object.")
+	current.Store(nil)
+	c.sh("kubectl -n shturval-update-system delete shturvalnodeoperation control-plane-1")
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHelmFailed, "metadata.labels: Invalid value")
+	c.contains(archive(), "metadata.labels: Invalid value", "upgrade failed")
+}
+
+func checkNonePlanted(t *testing.T, archive string) {
+	t.Helper()
+	for line := range strings.Lines(archive) {
+		if strings.Contains(line, "planted") || strings.Contains(line, "BEGIN") {
+			t.Errorf("the archive holds %s", line)
+		}
+	}
 }

@@ -86,9 +86,10 @@ func (r *Rollout) start(ctx context.Context, s *Standing) {
 	}
 	s.Update, s.Version = u, u.Status.CurrentVersion
 	s.State, s.Message = judge(u, r.Version)
-	if s.State == Updating {
+	switch s.State {
+	case Updating:
 		r.join(ctx, s)
-	} else if s.State == NotStarted || s.State == FailedBefore {
+	case NotStarted, FailedBefore:
 		r.request(ctx, s)
 	}
 }

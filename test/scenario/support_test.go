@@ -112,9 +112,9 @@ func TestSupportArchiveHoldsNoSecrets(t *testing.T) {
 func TestFailuresShowTheirCauseAndNoSecret(t *testing.T) {
 	c, files := start(t, sandbox.Options{}), map[string]string{}
 	c.installSmallChart("note", "1.0.0", note, "--set 'word=planted value'")
-	smallChart(files, "note", "2.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: note, labels: {word: "{{ .Values.word }}"}}}`)
+	smallChart(files, "labelled", "2.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: note, labels: {word: "{{ .Values.word }}"}}}`)
 	c.publish(samples.Release{
-		Version: "2.15.0", Files: files, ReleaseYAML: strings.TrimSuffix(kubernetesOnly, "}") + ", services: [{name: note, namespace: default, chart: ./note}]}",
+		Version: "2.15.0", Files: files, ReleaseYAML: strings.TrimSuffix(kubernetesOnly, "}") + ", services: [{name: note, namespace: default, chart: ./labelled}]}",
 	})
 	archive := func() string {
 		text := c.sh("cd %s; stm diagnose --file s.tar.gz >/dev/null 2>&1 || true; tar -xzf s.tar.gz; grep -r '' stm-support", t.TempDir())

@@ -87,7 +87,7 @@ func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 		}
 		return d
 	// A new pod fetches the result from the host, so the node's word counts for nothing.
-	case s.pod.Phase == nodepod.Failed && s.retried:
+	case (s.pod.Phase == nodepod.Failed || s.pod.Phase == nodepod.Lost) && s.retried:
 		d := s.wait("it was run again on the host")
 		d.deletePod, d.sawRetry = true, true
 		return d
@@ -104,9 +104,10 @@ func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 	case s.overdue(s.timeout) && s.pod.Phase == nodepod.Lost && lack == "":
 		return s.enter(then)
 	case s.overdue(s.timeout):
-		// A pod that was refused so far is still wanted. One that keeps getting lost may be taking its host down.
+		// A pod that was refused so far is still wanted, and so is one more after a reboot that has outlasted the deadline.
+		// One that keeps getting lost may be taking its host down.
 		d := s.timedOut(strings.Trim(lack+"; "+s.pod.Message, "; "))
-		d.createPod = s.pod.Phase == nodepod.Absent
+		d.createPod, d.deletePod = s.pod.Phase == nodepod.Absent, s.pod.Phase == nodepod.Lost && s.pod.Created.Sub(s.stepStart) < s.timeout
 		return d
 	}
 	d := s.wait(s.pod.Message)

@@ -173,6 +173,15 @@ func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
 	}
 }
 
+func TestALostPodIsReplacedOncePastTheDeadline(t *testing.T) {
+	for age, want := range map[time.Duration]bool{time.Minute: true, 31 * time.Minute: false} {
+		created := func(s *situation) { s.pod.Created = began.Add(age) }
+		if d := next(at(v1.StepUpdatingKubelet, pod(nodepod.Lost, ""), deadline, created)); d.deletePod != want {
+			t.Errorf("a pod from %s into the step is replaced: %t, want %t", age, d.deletePod, want)
+		}
+	}
+}
+
 func TestAPodThatWasRefusedIsCreatedPastTheDeadline(t *testing.T) {
 	if d := next(at(v1.StepUpdatingKubelet, after(time.Hour))); !d.createPod || !d.outcome.IsStalled() {
 		t.Errorf("next() = %+v", d)

@@ -33,7 +33,8 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if err != nil {
 		return progress{}, err
 	}
-	template.Rollout.MarkReplaced(cycle.Rolling(view.Budget(nil)).Nodes())
+	replaced := cycle.Rolling(view.Budget(nil)).Nodes()
+	template.Rollout.MarkReplaced(replaced)
 	noteSnapshots(h.record, view.Operations)
 	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
 	noteLeftOut(h.record, h.update, template.Rollout.Nodes, view.Operations)
@@ -41,6 +42,9 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	p, err := r.rollOut(ctx, h, template, view)
 	if err == nil && (p.state == v1.StageCompleted || p.state == v1.StageSkipped) {
 		h.record.NodeRelease = nodeRelease(h.Hop, h.release.Kubernetes)
+		if h.release.Kubernetes.Host != nil && len(replaced) > 0 {
+			p.message += ". The host changes leave out the nodes whose machines are replaced, and belong in their machine image: " + report.Names(replaced)
+		}
 	}
 	if len(h.record.LeftOut) > 0 && p.state != v1.StageFailed {
 		p.message += ". Out of service, and left out by a waiver: " + report.Names(h.record.LeftOut)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"github.com/shturval-updater/shturval-updater/internal/dashboard"
 )
@@ -46,8 +45,6 @@ It acts with your rights. So it listens only on loopback, and lets in only a bro
 		if opts.Contexts, err = readContexts(rules, *only, opts.Management); err != nil {
 			return err
 		}
-		// client-go would log each watch that a cluster breaks off.
-		klog.SetLogger(klog.Logger{})
 		server, err := dashboard.Listen(cmd.Context(), *listen, opts)
 		if errors.Is(err, dashboard.ErrNotLoopback) {
 			return usageError{err}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/klog/v2"
 
 	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/fleet"
@@ -46,8 +45,6 @@ func (k contextFile) match(flag string, patterns []string) ([]string, error) {
 }
 
 func (k contextFile) gather(cmd *cobra.Command, names []string) []fleet.Member {
-	// client-go would log each answer that a cluster breaks off.
-	klog.SetLogger(klog.Logger{})
 	members := make([]fleet.Member, len(names))
 	for i, name := range names {
 		m := &members[i]

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 )
 
 const (
@@ -52,6 +53,8 @@ func Main() int {
 	// The first signal lets the command clean up. The second ends the process.
 	context.AfterFunc(ctx, stop)
 
+	// client-go would log each request that an API server's restart cuts off. The commands say that in their own words.
+	klog.SetLogger(klog.Logger{})
 	root := newRootCommand()
 	markFailures(root)
 	cmd, err := root.ExecuteContextC(ctx)

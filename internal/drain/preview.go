@@ -93,15 +93,18 @@ func (r *reader) foreseeBudget(ctx context.Context, pod *corev1.Pod, p *Prospect
 		p.Why, p.Remedy = "the budgets "+report.Names(names)+" select the same pods, which Kubernetes then never evicts", "change or delete them so that each pod has one"
 		return nil
 	}
-	nodes, err := r.nodes()
+	// A selector does not count: the budget's other pods may each be tied to a node of their own.
+	anywhere := *pod
+	anywhere.Spec.NodeSelector, anywhere.Spec.Affinity = nil, nil
+	nowhere, err := r.nowhereElse(&anywhere)
 	if err != nil {
-		return fmt.Errorf("list nodes: %w", err)
+		return err
 	}
-	p.meet(budgets[0], pod, len(nodes.Items) == 1)
+	p.meet(budgets[0], pod, nowhere != "")
 	return nil
 }
 
-// meet tells what one budget does to the prospect. With alone set, the cluster has no other node.
+// meet tells what one budget does to the prospect. With alone set, no other node would take it.
 func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone bool) {
 	s, policy, name := b.Status, b.Spec.UnhealthyPodEvictionPolicy, b.Namespace+"/"+b.Name
 	passesUnready := policy != nil && *policy == policyv1.AlwaysAllow || s.CurrentHealthy >= s.DesiredHealthy && s.DesiredHealthy > 0

@@ -30,12 +30,18 @@ func (h Host) apply(ctx context.Context, t Task) error {
 	if err != nil {
 		return err
 	}
+	// These are looked for on systemd's PATH, where containerd finds runc.
+	for _, c := range t.Components {
+		if err := h.installComponent(ctx, c); err != nil {
+			return fmt.Errorf("install %s %s: %w", c.Name, c.Version, err)
+		}
+	}
 	// kubeadm looks for the kubelet on PATH, and kubeadm and kubectl are most likely beside it.
 	if err := os.Setenv("PATH", filepath.Dir(kubelet)+":"+os.Getenv("PATH")); err != nil {
 		return err
 	}
 	if t.Action == Kubelet {
-		if err := h.changeHost(ctx, t); err != nil || t.KeepKubelet {
+		if err := h.runScript(ctx, t); err != nil || t.KeepKubelet {
 			return err
 		}
 	}
@@ -53,13 +59,8 @@ func (h Host) apply(ctx context.Context, t Task) error {
 	return h.run(ctx, "systemctl", "restart", "kubelet.service")
 }
 
-// changeHost comes before the kubelet, whose version is the proof that the whole task is done.
-func (h Host) changeHost(ctx context.Context, t Task) error {
-	for _, c := range t.Components {
-		if err := h.installComponent(ctx, c); err != nil {
-			return fmt.Errorf("install %s %s: %w", c.Name, c.Version, err)
-		}
-	}
+// runScript comes before the kubelet, whose version is the proof that the whole task is done.
+func (h Host) runScript(ctx context.Context, t Task) error {
 	if t.Script == "" {
 		return nil
 	}

@@ -130,7 +130,7 @@ func (h Host) start(ctx context.Context, t Task, self io.Reader) error {
 	}
 	_ = os.Symlink(h.program(), shortcut) // The name may be taken, or the folder read-only. The full path works all the same.
 	// The task goes in a file, as systemd would expand "$" and "%" in arguments.
-	if err := h.write("task.json", t); err != nil {
+	if err := errors.Join(h.write("task.json", t), os.RemoveAll(filepath.Join(h.Dir, untoldMark))); err != nil {
 		return err
 	}
 	return h.startUnit(ctx)

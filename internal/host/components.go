@@ -73,7 +73,11 @@ func (h Host) installComponent(ctx context.Context, c Component) error {
 		return err
 	}
 	if has, err := componentVersion(ctx, main); err == nil && has.GreaterThan(target) {
-		return nil
+		if service == "" {
+			return nil
+		}
+		// What runs may be older than what is on the disk.
+		return h.run(ctx, "systemctl", "try-restart", c.Name+".service")
 	}
 	places, err := h.places(c, main)
 	if err != nil {
@@ -94,10 +98,18 @@ func (h Host) places(c Component, main string) (places []string, err error) {
 			place = cmp.Or(onPath(entry.Name()), place)
 		}
 		if entry.Name() != c.Name {
-			places = append(places, place)
+			places = append(places, behindLink(place))
 		}
 	}
-	return append(places, main), err
+	return append(places, behindLink(main)), err
+}
+
+// behindLink follows a link to a program of the same name, so that both paths get the new one. A link to another name may be one of many to one program.
+func behindLink(path string) string {
+	if file, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(file) == filepath.Base(path) {
+		return file
+	}
+	return path
 }
 
 func onPath(name string) string {

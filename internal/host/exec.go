@@ -38,7 +38,10 @@ type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
 	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-outputTail):]
+	if over := len(*t) - outputTail; over > 0 {
+		// Half a line could hold half a secret, which nothing would know to hide.
+		*t = (*t)[over+bytes.IndexByte((*t)[over:len(*t)-1], '\n')+1:]
+	}
 	return len(p), nil
 }
 

@@ -2,8 +2,10 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +17,9 @@ import (
 
 // RetriedAnnotation on a Node names an attempt that was run again from the host's shell. The updater then fetches its result anew.
 const RetriedAnnotation = "update.shturval.dev/retried"
+
+// untoldMark is there from a retry until the updater has been told of it, as the shell may go away in between.
+const untoldMark = "retried"
 
 func newRetryCommand() *cobra.Command {
 	return &cobra.Command{
@@ -37,7 +42,9 @@ func (h Host) retry(ctx context.Context) error {
 		return err
 	case state == stateSucceeded:
 		fmt.Fprintln(h.Log, "The latest task has succeeded, so it is not run again.")
-		return nil
+		if _, err := os.Stat(filepath.Join(h.Dir, untoldMark)); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
 	case state == stateRunning:
 		err = h.follow(ctx, t)
 	default:
@@ -57,7 +64,14 @@ func (h Host) runAgain(ctx context.Context, t Task) error {
 	if err := h.rescue(ctx, t); err != nil {
 		return err
 	}
-	if err := h.startUnit(ctx); err != nil {
+	if t.Action == Kubelet {
+		if cordoned, err := h.kubectl(ctx, t, "get", "node/"+t.Node, "--output=jsonpath={.spec.unschedulable}"); err != nil {
+			return err
+		} else if cordoned != "true" {
+			return fmt.Errorf("node %s is in service again, and this task needs it drained; let the update take it up, or run: stm node update %[1]s", t.Node)
+		}
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(h.Dir, untoldMark), nil, 0o600), h.startUnit(ctx)); err != nil {
 		return err
 	}
 	return h.follow(ctx, t)
@@ -100,12 +114,12 @@ func (h Host) follow(ctx context.Context, t Task) error {
 func (h Host) announce(ctx context.Context, t Task) error {
 	err := h.awaitAPIServer(ctx, t)
 	if err == nil {
-		err = h.kubectl(ctx, t, "annotate", "--overwrite", "node/"+t.Node, RetriedAnnotation+"="+t.Attempt)
+		_, err = h.kubectl(ctx, t, "annotate", "--overwrite", "node/"+t.Node, RetriedAnnotation+"="+t.Attempt)
 	}
 	if err != nil {
 		return fmt.Errorf("the task is done, but the updater cannot be told: %s; once the API server answers, run: kubectl annotate node %s %s=%s",
 			lastLine(err), t.Node, RetriedAnnotation, t.Attempt)
 	}
 	fmt.Fprintln(h.Log, "The task is done, and the update goes on by itself.")
-	return nil
+	return os.RemoveAll(filepath.Join(h.Dir, untoldMark))
 }

@@ -107,14 +107,18 @@ func (h Host) status(ctx context.Context) (survey, error) {
 	return s, nil
 }
 
-// kubectl acts as the node, which every host can.
-func (h Host) kubectl(ctx context.Context, t Task, args ...string) error {
-	_, err := ask(ctx, filepath.Join(h.staged(t.Programs), "kubectl"), append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
-	return err
+// kubectl acts as the node, which every host can. A later release may have been staged in the place of the task's.
+func (h Host) kubectl(ctx context.Context, t Task, args ...string) (string, error) {
+	program := filepath.Join(h.staged(t.Programs), "kubectl")
+	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
+		program = staged[0]
+	}
+	return ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
 }
 
 func (h Host) askAPIServer(ctx context.Context, t Task) error {
-	return h.kubectl(ctx, t, "get", "--raw=/readyz")
+	_, err := h.kubectl(ctx, t, "get", "--raw=/readyz")
+	return err
 }
 
 // lastLine is the complaint of a program that has failed.

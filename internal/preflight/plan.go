@@ -175,6 +175,9 @@ func (s *survey) describe(stop Stop, changes []helm.Change) Hop {
 		hop.Kubernetes.ControlPlanes, hop.Kubernetes.Kubelets = leg.Order()
 		if host := leg.Kubernetes.Host; host != nil {
 			hop.Kubernetes.Host = host.String()
+			if slices.ContainsFunc(leg.Nodes, func(n kubeadm.Node) bool { return n.Replaced }) {
+				hop.Kubernetes.Host += "; not on nodes whose machines are replaced"
+			}
 		}
 	}
 	return hop

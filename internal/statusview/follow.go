@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
@@ -24,7 +26,9 @@ type Follower struct {
 // Show shows the latest status that was read, and why a newer one could not be, if so.
 func (f *Follower) Show(u *v1.ShturvalUpdate, readErr error, now time.Time) {
 	away := ""
-	if readErr != nil {
+	if apierrors.IsUnauthorized(readErr) || apierrors.IsForbidden(readErr) {
+		away = "The API server refuses you, as when a login has run out; still trying"
+	} else if readErr != nil {
 		away = "No answer from the API server, as is usual while it is upgraded; still trying"
 	}
 	if f.Width == 0 {

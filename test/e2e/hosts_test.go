@@ -68,6 +68,7 @@ func (c *cluster) hostIsChanged(ctx context.Context, n int) error {
 	}
 	return errors.Join(
 		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.RuncVersion)+`\n`, "runc", "--version"),
+		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.RuncVersion)+`\n`, "/usr/bin/runc", "--version"),
 		c.prints(ctx, n, `^root cordoned=true `+boots[0]+`\n$`, "cat", scriptRuns),
 	)
 }

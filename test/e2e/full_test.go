@@ -38,6 +38,8 @@ func TestFullSingleNode(t *testing.T) {
 	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 1, Nodes: 1})
 	c.create(ctx, t, oldestPlatform, c.build(ctx, t, samples.Release{Version: oldestPlatform}))
 	c.publish(ctx, t, samples.Release{Version: oldPlatform}, samples.Release{Version: newPlatform})
+	// The checks rightly refuse a budget that one node cannot meet.
+	c.mustRun(ctx, t, "kubectl", "--namespace", "web", "delete", "poddisruptionbudget", "web")
 	c.updateUnder(ctx, t, newPlatform, c.cutKubeadmOff)
 
 	var update v1.ShturvalUpdate

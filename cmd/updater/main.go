@@ -39,18 +39,20 @@ func main() {
 }
 
 func newRunCommand() *cobra.Command {
-	var healthAddress string
+	var listen manager.Addresses
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the controllers, as the Helm chart does",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return run(healthAddress) },
+		RunE:  func(*cobra.Command, []string) error { return run(listen) },
 	}
-	cmd.Flags().StringVar(&healthAddress, "health-address", ":8081", "address that serves /healthz and /readyz")
+	cmd.Flags().StringVar(&listen.Health, "health-address", ":8081", "address that serves /healthz and /readyz")
+	cmd.Flags().StringVar(&listen.Metrics, "metrics-address", "", "address that serves /metrics")
+	cmd.Flags().StringVar(&listen.Profile, "profile-address", os.Getenv("UPDATER_PROFILE_ADDRESS"), "address that serves /debug/pprof/ to anybody; the default is $UPDATER_PROFILE_ADDRESS")
 	return cmd
 }
 
-func run(healthAddress string) error {
+func run(listen manager.Addresses) error {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	log := logr.FromSlogHandler(slog.Default().Handler())
 	ctrl.SetLogger(log)
@@ -65,7 +67,7 @@ func run(healthAddress string) error {
 		return err
 	}
 	ctx := ctrl.SetupSignalHandler()
-	m, err := manager.New(ctx, config, self, healthAddress)
+	m, err := manager.New(ctx, config, self, listen)
 	if err != nil {
 		return err
 	}

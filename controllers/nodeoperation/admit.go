@@ -10,8 +10,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// claim takes a place in the budget, or says why there is none. The cache only spares the API
-// server while the answer is no: a yes is decided on what the API server says.
+// claim takes a place in the budget, or says why there is none. A watch of the nodes that may have been cut off only
+// spares the API server while the answer is no.
 func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
 	if !s.onlyDrains() {
 		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork {
@@ -20,14 +20,15 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	}
 	r.admitting.Lock()
 	defer r.admitting.Unlock()
-	view, err := budget.Read(ctx, r.client)
+	current := r.Census.Current()
+	view, err := budget.Glance(ctx, r.client, r.GetCache())
+	if err == nil && !current && view.Wait(op, s.leftOut).Why == "" {
+		view, err = budget.Read(ctx, r.Direct)
+	}
 	if err != nil {
 		return budget.Wait{}, err
 	}
-	if wait := view.Wait(op, s.leftOut); wait.Why != "" {
-		return wait, nil
-	}
-	return budget.Admit(ctx, r.Direct, op, s.leftOut)
+	return view.Admit(ctx, r.client, op, s.leftOut)
 }
 
 func (s situation) admit() decision {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,10 +30,12 @@ import (
 
 const (
 	finalizer = "update.shturval.dev/undo"
-	workers   = 16
+	workers   = 32
 
 	poll        = time.Second
 	stalledPoll = 5 * time.Second
+	// watchedPoll is for deadlines and changed settings, where the watches of the node and its pod bring all else.
+	watchedPoll = 15 * time.Second
 )
 
 type reconciler struct {
@@ -40,6 +43,7 @@ type reconciler struct {
 	client client.Client
 	// admitting only spares conflicts. What makes admission safe is the budget's ledger.
 	admitting sync.Mutex
+	settings  settings
 }
 
 // Setup adds the controller to a manager.
@@ -50,7 +54,16 @@ func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).
+		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))
+}
+
+func (r *reconciler) operationOf(ctx context.Context, node client.Object) []ctrl.Request {
+	key := client.ObjectKey{Namespace: v1.Namespace, Name: node.GetName()}
+	if r.GetCache().Get(ctx, key, &v1.ShturvalNodeOperation{}) != nil {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: key}}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation) (ctrl.Result, error) {
@@ -74,42 +87,47 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 	if op.Status.Step == "" || op.Status.StepStartTime == nil {
 		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.Clock.Now()))
 	}
-	outcome, err := r.advance(ctx, op)
+	d, err := r.advance(ctx, op)
 	if err != nil {
 		// An error would be retried with a growing backoff, and the API server is expected to be away at times.
 		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
-		outcome = report.AsOutcome(err)
+		d = decision{outcome: report.AsOutcome(err)}
 	}
-	if err := r.report(ctx, op, before, outcome); err != nil {
+	if err := r.report(ctx, op, before, d.outcome); err != nil {
 		ctrl.LoggerFrom(ctx).Info("The status has to be written again", "error", err.Error())
-	} else if op.Status.Step != before.Step {
-		return ctrl.Result{RequeueAfter: time.Millisecond}, nil
+		return ctrl.Result{RequeueAfter: poll}, nil
 	}
+	return ctrl.Result{RequeueAfter: r.again(op, before.Step, d)}, nil
+}
+
+func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decision) time.Duration {
 	switch {
-	case outcome.IsStalled(), outcome.IsReady():
-		return ctrl.Result{RequeueAfter: stalledPoll}, nil
+	case op.Status.Step != before:
+		return time.Millisecond
+	case d.outcome.IsStalled(), d.outcome.IsReady():
+		return stalledPoll
 	case op.Status.Step == v1.StepDraining:
-		return ctrl.Result{RequeueAfter: drainPoll(r.Clock.Since(op.Status.StepStartTime.Time))}, nil
+		return drainPoll(r.Clock.Since(op.Status.StepStartTime.Time))
 	}
-	return ctrl.Result{RequeueAfter: poll}, nil
+	return cmp.Or(d.recheck, poll)
 }
 
 // advance acts only on the step that is stored, so admission is on record before the node is touched.
-func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) (report.Outcome, error) {
+func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) (decision, error) {
 	s, template, err := r.observe(ctx, op)
 	switch {
 	case errors.Is(err, errNoRollout):
-		return report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now"), nil
+		return decision{outcome: report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now")}, nil
 	case errors.Is(err, errNodeGone):
 		return r.apply(ctx, op, decision{step: v1.StepCompleted, outcome: report.Ready(v1.ReasonCompleted, "The node has left the cluster")})
 	case err != nil:
-		return report.Outcome{}, err
+		return decision{}, err
 	}
 	if s.step == v1.StepDraining && s.reason == v1.OperationMaintenance && op.Status.Cordoned && !s.node.Cordoned {
 		return r.apply(ctx, op, s.enter(v1.StepCompleted))
 	} else if s.step == v1.StepDraining {
 		if s.drained, err = r.drain(ctx, op, s); err != nil {
-			return report.Outcome{}, err
+			return decision{}, err
 		}
 		s.stepStart = op.Status.StepStartTime.Time
 	}
@@ -117,7 +135,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	op.Status.Late = s.late && d.step != v1.StepPending
 	if d.createPod {
 		if err := r.createPod(ctx, op, template, s); err != nil {
-			return report.Outcome{}, err
+			return decision{}, err
 		}
 	}
 	return r.apply(ctx, op, d)
@@ -131,7 +149,7 @@ func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation
 	return nodepod.Create(ctx, r.client, pod, op)
 }
 
-func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d decision) (report.Outcome, error) {
+func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d decision) (decision, error) {
 	var err error
 	switch {
 	case d.step == v1.StepCompleted:
@@ -143,7 +161,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 		err = r.annotate(ctx, op, d)
 	}
 	if err != nil {
-		return report.Outcome{}, err
+		return decision{}, err
 	}
 	if d.step != op.Status.Step {
 		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.Clock.Now()))
@@ -152,7 +170,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 	if op.Status.HealthySince = nil; !d.healthySince.IsZero() {
 		op.Status.HealthySince = &metav1.MicroTime{Time: d.healthySince}
 	}
-	return d.outcome, nil
+	return d, nil
 }
 
 func (r *reconciler) report(ctx context.Context, op *v1.ShturvalNodeOperation, before *v1.ShturvalNodeOperationStatus, outcome report.Outcome) error {

@@ -38,11 +38,11 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 		d.Force, d.Timeout = true, repair.PolicyOf(s.repair, b.First(op.Name)).ForceDrainAfter
 	}
 	if s.onlyDrains() {
-		var nodes corev1.NodeList
-		if err := r.client.List(ctx, &nodes, client.Limit(2)); err != nil {
-			return d, fmt.Errorf("list nodes: %w", err)
+		nodes, err := kubeadm.NodeObjects(ctx, r.client)
+		if err != nil {
+			return d, err
 		}
-		d.MoveUpdater = len(nodes.Items) > 1
+		d.MoveUpdater = len(nodes) > 1
 	}
 	cordoned, err := r.Drainer.Cordon(ctx, op.Name)
 	if err != nil {

@@ -12,21 +12,16 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/source"
 )
 
-var (
-	errNoRollout = errors.New("no rollout")
-	errNodeGone  = errors.New("node gone")
-)
+var errNodeGone = errors.New("node gone")
 
 func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (s situation, template nodepod.Template, err error) {
-	u := &v1.ShturvalUpdate{}
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
-		return s, template, fmt.Errorf("read the ShturvalUpdate: %w", err)
+	around := r.setting(ctx)
+	u, err := around.update()
+	if err != nil {
+		return s, template, err
 	}
 	s = situation{
 		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
@@ -38,7 +33,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	if s.onlyDrains() {
 		err = r.observeNode(ctx, op, &s)
 	} else {
-		template, err = r.observeUpdate(ctx, op, u, &s)
+		template, err = r.observeUpdate(ctx, op, around, u, &s)
 	}
 	switch {
 	case err != nil:
@@ -62,26 +57,34 @@ func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperati
 	return nil
 }
 
-func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, u *v1.ShturvalUpdate, s *situation) (nodepod.Template, error) {
-	rec, err := record.Load(ctx, r.client)
+func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting, u *v1.ShturvalUpdate, s *situation) (nodepod.Template, error) {
+	rec, err := around.record()
 	if err != nil {
 		return nodepod.Template{}, err
 	}
-	hop, unfinished := rec.Hop()
+	_, unfinished := rec.Hop()
 	s.late = op.Status.Late || !unfinished && s.step == v1.StepPending
+	target, leftOut := around.running, rec.LeftOut
 	switch {
 	case s.late && rec.NodeRelease != nil && (!u.Spec.Paused || s.step.ChangesHost()):
 		// The last hop's waiver has ended with it.
-		hop, rec.LeftOut = rec.NodeRelease.Hop, nil
+		target, leftOut = around.installed, nil
 	case s.late, !rec.UpdatingNodes(s.step):
 		return nodepod.Template{}, errNoRollout
 	}
-	template, err := r.rollout(ctx, u, hop)
+	release, err := target()
+	if err != nil {
+		return nodepod.Template{}, err
+	}
+	cluster, err := r.withControlPlanes(ctx, op, around)
+	if err != nil {
+		return nodepod.Template{}, err
+	}
+	template, err := r.NodePods(cluster.Without(leftOut), u, release.channel, release.kubernetes)
 	if err != nil {
 		return template, err
 	}
-	template.Rollout.Cluster = template.Rollout.Without(rec.LeftOut)
-	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, rec.LeftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
+	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, leftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	s.node, _ = s.rollout.Node(op.Name)
 	s.retried = s.node.Annotations[host.RetriedAnnotation] == string(op.UID)
 	if s.late && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork {
@@ -90,21 +93,23 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	return template, nil
 }
 
-// rollout takes all that will run on the host from the verified release of the hop.
-func (r *reconciler) rollout(ctx context.Context, u *v1.ShturvalUpdate, hop v1.Hop) (nodepod.Template, error) {
-	src, err := source.Open(ctx, r.client)
+// withControlPlanes returns the operation's node and the control planes. No other node bears on its steps.
+func (r *reconciler) withControlPlanes(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (*kubeadm.Cluster, error) {
+	cluster, err := around.controlPlanes()
 	if err != nil {
-		return nodepod.Template{}, err
+		return nil, err
 	}
-	defer src.Close()
-	release, err := r.Releases.Of(ctx, src, hop)
-	if err != nil {
-		return nodepod.Template{}, err
+	node, key := &corev1.Node{}, client.ObjectKey{Name: op.Name}
+	// The cache may be behind on a node that has just joined.
+	if err = r.client.Get(ctx, key, node); err != nil || node.UID != op.Spec.NodeUID {
+		err = r.Direct.Get(ctx, key, node)
 	}
-	if release.Kubernetes == nil {
-		return nodepod.Template{}, errNoRollout
+	if apierrors.IsNotFound(err) {
+		return nil, errNodeGone
+	} else if err != nil {
+		return nil, fmt.Errorf("read node %s: %w", op.Name, err)
 	}
-	return r.NodePods(ctx, u, src.Spec, release.Kubernetes)
+	return cluster.With(node), nil
 }
 
 func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation) (nodepod.State, error) {

@@ -1,6 +1,7 @@
 package nodeoperation
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -49,6 +50,8 @@ type decision struct {
 	// host is what the host has after its task, if that has changed.
 	host     kubeadm.HostState
 	sawRetry bool
+	// recheck is how long no look is needed unless a watch brings one. Zero asks for the usual poll.
+	recheck time.Duration
 }
 
 // next decides what an operation does now. It reads no client and no clock.
@@ -131,7 +134,7 @@ func (s situation) verify(work kubeadm.Work) decision {
 		return s.enter(v1.StepCompleted)
 	}
 	d := s.wait(fmt.Sprintf("it must stay Ready for %s", s.soak))
-	d.healthySince = since
+	d.healthySince, d.recheck = since, min(cmp.Or(d.recheck, poll), s.soak-s.now.Sub(since))
 	return d
 }
 
@@ -170,7 +173,12 @@ func (s situation) wait(detail string) decision {
 	if detail != "" {
 		message += ": " + detail
 	}
-	return decision{step: s.step, outcome: report.Working(string(s.step), message)}
+	d := decision{step: s.step, outcome: report.Working(string(s.step), message)}
+	// A control plane's static pods are not watched.
+	if !s.node.ControlPlane {
+		d.recheck = max(min(watchedPoll, s.timeout-s.now.Sub(s.stepStart)), poll)
+	}
+	return d
 }
 
 func (s situation) stall(reason, message string) decision {

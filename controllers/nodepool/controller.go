@@ -31,9 +31,10 @@ type reconciler struct{ *manager.Manager }
 // Setup adds the controller to a manager. It reconciles all pools together, as they may overlap.
 func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("nodepool").
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne, builder.WithPredicates(manager.StepChanged)).
-		Watches(&corev1.Node{}, manager.EnqueueTheOne, builder.WithPredicates(manager.NodeChanged)).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&v1.ShturvalNodePool{}, m.EnqueueTheOneAtLeisure()).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
 		Complete(reconciler{m})
 }
 

@@ -53,8 +53,8 @@ func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("repair").
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueTheOne, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.StepChanged)).
-		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeHealthChanged)).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeHealthChanged)).
 		WatchesRawSource(m.MachinesChanged()).
 		Complete(&reconciler{Manager: m, client: m.GetClient()})
 }

@@ -67,11 +67,11 @@ func Setup(m *manager.Manager) error {
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&corev1.Node{}, manager.EnqueueTheOne, builder.WithPredicates(manager.NodeChanged)).
-		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
-		Owns(&corev1.Pod{}).
+		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeChanged)).
+		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOneSoon).
+		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
 		WatchesRawSource(source.Channel(jobEnded, manager.EnqueueTheOne)).
 		Complete(r)
 }

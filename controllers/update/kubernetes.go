@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -25,11 +25,15 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
 	}
 	// The operations are read before the nodes, so a node whose operation is over is not taken for pending.
-	view, err := budget.Read(ctx, r.client)
+	view, err := budget.Glance(ctx, r.client, r.GetCache())
 	if err != nil {
 		return progress{}, err
 	}
-	template, err := r.NodePods(ctx, h.update, h.source.Spec, h.release.Kubernetes)
+	config, err := kubeadm.ReadConfig(ctx, r.client)
+	if err != nil {
+		return progress{}, err
+	}
+	template, err := r.NodePods(&kubeadm.Cluster{Config: config, Nodes: view.Nodes}, h.update, h.source.Spec, h.release.Kubernetes)
 	if err != nil {
 		return progress{}, err
 	}
@@ -53,16 +57,16 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 }
 
 func count(rollout kubeadm.Rollout) *v1.NodeCounts {
-	return &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - len(rollout.Pending())}
+	return &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - rollout.Left()}
 }
 
 func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View) (progress, error) {
 	rollout, room := template.Rollout, view.Budget(h.record.LeftOut)
-	if !h.record.Prepared && len(rollout.Pending()) == 0 {
+	if !h.record.Prepared && rollout.Left() == 0 {
 		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, r.deletePreparePods(ctx)
 	}
 	pools := cycle.Rolling(room)
-	if err := cycle.Unclaimed(rollout.Pending(), pools); err != nil {
+	if err := cycle.Unclaimed(kubeadm.Rollout{Cluster: rollout.ControlPlanes(), Target: rollout.Target, Host: rollout.Host}.Pending(), pools); err != nil {
 		return progress{}, err
 	}
 	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target, Host: rollout.Host}
@@ -80,19 +84,33 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	}
 	replacing := lookAtPools(pools, rollout, h.Version, r.Clock.Now())
 	next := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
-	for _, op := range next.remove {
-		if err := r.client.Delete(ctx, &op, client.Preconditions{UID: &op.UID}); client.IgnoreNotFound(err) != nil {
-			return progress{}, fmt.Errorf("delete the operation of node %s: %w", op.Name, err)
-		}
-	}
-	for _, n := range next.start {
-		if err := operation.Start(ctx, r.client, operation.New(n, v1.OperationUpdate)); err != nil {
-			return progress{}, err
-		}
+	if err := errors.Join(r.startOperations(ctx, next.start), r.removeOperations(ctx, next.remove)); err != nil {
+		return progress{}, err
 	}
 	var p progress
 	h.record.Replace, p = replacing.next(next)
 	return p, nil
+}
+
+func (r *reconciler) startOperations(ctx context.Context, nodes []kubeadm.Node) error {
+	return inParallel(nodes, func(n kubeadm.Node) error {
+		return operation.Start(ctx, r.client, operation.New(n, v1.OperationUpdate))
+	})
+}
+
+// removeOperations may have seen them in a cache, and spares one that has been admitted since.
+func (r *reconciler) removeOperations(ctx context.Context, operations []v1.ShturvalNodeOperation) error {
+	return inParallel(operations, func(op v1.ShturvalNodeOperation) error { return operation.End(ctx, r.client, &op) })
+}
+
+func inParallel[T any](items []T, do func(T) error) error {
+	const inFlight = 16
+	var group errgroup.Group
+	group.SetLimit(inFlight)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
 }
 
 // outdated names the nodes that are still to be drained, once the control planes are done.

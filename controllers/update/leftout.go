@@ -1,7 +1,9 @@
 package update
 
 import (
-	"slices"
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
@@ -11,18 +13,16 @@ import (
 // noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
 // are down or drained for maintenance when the stage first sees the waiver, so one that fails later still stops the rollout. One that comes back takes part again.
 func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
-	var names []string
-	for _, n := range nodes {
-		var op v1.ShturvalNodeOperation
-		if i := slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name }); i >= 0 {
-			op = operations[i]
-		}
-		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Status.Step == v1.StepDrained
-		if out && !n.ControlPlane && (!rec.LeftOutChosen || slices.Contains(rec.LeftOut, n.Name)) {
-			names = append(names, n.Name)
-		}
+	before, chosen := sets.New(rec.LeftOut...), rec.LeftOutChosen
+	if rec.LeftOut, rec.LeftOutChosen = nil, u.Spec.Waives(v1.CheckNodesReady, rec.Target()); !rec.LeftOutChosen {
+		return
 	}
-	if rec.LeftOut, rec.LeftOutChosen = nil, false; u.Spec.Waives(v1.CheckNodesReady, rec.Target()) {
-		rec.LeftOut, rec.LeftOutChosen = names, true
+	taken := byNode(operations)
+	for _, n := range nodes {
+		op := cmp.Or(taken[n.Name], &v1.ShturvalNodeOperation{})
+		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Status.Step == v1.StepDrained
+		if out && !n.ControlPlane && (!chosen || before.Has(n.Name)) {
+			rec.LeftOut = append(rec.LeftOut, n.Name)
+		}
 	}
 }

@@ -28,6 +28,9 @@ type replacing struct {
 }
 
 func lookAtPools(pools cycle.Pools, rollout kubeadm.Rollout, hop string, now time.Time) (r replacing) {
+	if len(pools) == 0 {
+		return r
+	}
 	nodes := map[string]kubeadm.Node{}
 	for _, n := range rollout.Nodes {
 		nodes[n.Name] = n

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,20 +20,25 @@ import (
 )
 
 const (
-	// preparingAtOnce spares the mirror.
-	preparingAtOnce = 10
+	// preparingAtOnce spares the mirror. A large cluster goes beyond it, so as to need no more than preparingRounds.
+	preparingAtOnce, preparingRounds = 10, 50
 	// Preparing changes nothing that runs, so a failure is simply tried again.
 	prepareRetry = 30 * time.Second
 )
 
 // unprepared returns all pending nodes at first, and then those that have joined since, such as a repair's replacement.
 func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation) []kubeadm.Node {
-	return slices.DeleteFunc(rollout.Pending(), func(n kubeadm.Node) bool {
-		leaving := func(op v1.ShturvalNodeOperation) bool {
-			return op.Name == n.Name && (op.Spec.Reason == v1.OperationRepair || op.Spec.Reason == v1.OperationReplace)
+	var nodes []kubeadm.Node
+	taken := byNode(operations)
+	for _, n := range rollout.Nodes {
+		if rec.Prepared && !n.Created.After(rec.PreparedUpTo.Time) || rollout.Work(n) == kubeadm.NoWork {
+			continue
 		}
-		return rec.Prepared && !n.Created.After(rec.PreparedUpTo.Time) || slices.ContainsFunc(operations, leaving)
-	})
+		if op := taken[n.Name]; op == nil || op.Spec.Reason != v1.OperationRepair && op.Spec.Reason != v1.OperationReplace {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 // prepareNodes stages programs and images on all nodes before the first is touched,
@@ -51,18 +57,19 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 	step := nextPrepareStep(nodes, func(n kubeadm.Node) nodepod.State { return nodepod.StateOf(podOf(n)) },
 		h.update.Spec.Nodes.Timeout.Duration, r.Clock.Now())
 	for _, n := range step.remove {
-		if err := r.client.Delete(ctx, podOf(n)); client.IgnoreNotFound(err) != nil {
-			return progress{}, fmt.Errorf("delete the pod of node %s: %w", n.Name, err)
+		if err := r.deletePod(ctx, *podOf(n)); err != nil {
+			return progress{}, err
 		}
 	}
-	for _, n := range step.start {
+	err = inParallel(step.start, func(n kubeadm.Node) error {
 		pod, err := template.Pod(host.Prepare, n, attempt(n))
 		if err != nil {
-			return progress{}, err
+			return err
 		}
-		if err := nodepod.Create(ctx, r.client, pod, h.update); err != nil {
-			return progress{}, err
-		}
+		return nodepod.Create(ctx, r.client, pod, h.update)
+	})
+	if err != nil {
+		return progress{}, err
 	}
 	if step.done {
 		h.record.Prepared = true
@@ -111,23 +118,26 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 			}
 		}
 	}
-	step.start, step.done = step.start[:max(0, min(len(step.start), preparingAtOnce-active))], prepared == len(nodes)
+	step.start, step.done = step.start[:max(0, min(len(step.start), max(preparingAtOnce, len(nodes)/preparingRounds)-active))], prepared == len(nodes)
 	if step.state == "" {
 		step.progress = running(fmt.Sprintf("Staging programs and images (%d of %d nodes done)%s", prepared, len(nodes), detail))
 	}
 	return step
 }
 
+// stages is false for a late node's pod, which belongs to its operation.
+func stages(pod client.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return pod.GetLabels()[nodepod.ActionLabel] == string(host.Prepare) && (owner == nil || owner.Kind != "ShturvalNodeOperation")
+}
+
+// preparePods may go by the cache, as a pod's name says what it is for, and each that the cache learns of brings another look.
 func (r *reconciler) preparePods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	if err := r.client.List(ctx, &list, client.InNamespace(v1.Namespace), client.MatchingLabels{nodepod.ActionLabel: string(host.Prepare)}); err != nil {
+	if err := r.GetCache().List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(host.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list node pods: %w", err)
 	}
-	// A late node's belongs to its operation.
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		owner := metav1.GetControllerOfNoCopy(&pod)
-		return owner != nil && owner.Kind == "ShturvalNodeOperation"
-	}), nil
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !stages(&pod) }), nil
 }
 
 func (r *reconciler) deletePreparePods(ctx context.Context) error {
@@ -135,13 +145,15 @@ func (r *reconciler) deletePreparePods(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil {
-			continue
-		}
-		if err := r.client.Delete(ctx, &pod); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("delete pod %s: %w", pod.Name, err)
-		}
+	return inParallel(pods, func(pod corev1.Pod) error { return r.deletePod(ctx, pod) })
+}
+
+func (r *reconciler) deletePod(ctx context.Context, pod corev1.Pod) error {
+	if pod.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := r.client.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("delete pod %s: %w", pod.Name, err)
 	}
 	return nil
 }

@@ -25,10 +25,8 @@ func inTurn(rollout kubeadm.Rollout) []kubeadm.Node {
 	if len(pending) == 0 {
 		return nil
 	}
-	first := pending[0]
-	return slices.DeleteFunc(pending, func(n kubeadm.Node) bool {
-		return n.ControlPlane != first.ControlPlane || rollout.Work(n) != rollout.Work(first)
-	})
+	controlPlane, work := pending[0].ControlPlane, rollout.Work(pending[0])
+	return slices.DeleteFunc(pending, func(n kubeadm.Node) bool { return n.ControlPlane != controlPlane || rollout.Work(n) != work })
 }
 
 // nextNodeStep asks for as many operations as the budget has room for. It only proposes: each is admitted on its own.
@@ -38,13 +36,21 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 		step   nodeStep
 		active []v1.ShturvalNodeOperation
 	)
-	turn := inTurn(rollout)
+	turn, taken, waiting := inTurn(rollout), byNode(operations), map[string]bool{}
+	candidates := make([]kubeadm.Node, 0, len(turn))
+	for _, n := range turn {
+		if taken[n.Name] == nil {
+			candidates = append(candidates, n)
+		} else {
+			waiting[n.Name] = true
+		}
+	}
 	halted := hold || slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool {
 		return ours(op) && op.DeletionTimestamp == nil && op.Status.Step.Admitted() && report.Of(op.Status.Conditions).IsStalled()
 	})
 	for _, op := range operations {
 		// One that waits out of turn could wait for ever: a kubelet, say, for a control plane that has joined since.
-		outOfTurn := !op.Status.Step.Admitted() && (halted || !slices.ContainsFunc(turn, func(n kubeadm.Node) bool { return n.Name == op.Name }))
+		outOfTurn := !op.Status.Step.Admitted() && (halted || !waiting[op.Name])
 		switch {
 		case ours(op) && op.DeletionTimestamp == nil && (op.Status.Step == v1.StepCompleted || outOfTurn):
 			step.remove = append(step.remove, op)
@@ -56,10 +62,9 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 			room.Take(op.Name, op.Spec.Reason)
 		}
 	}
-	candidates := slices.DeleteFunc(slices.Clone(turn), func(n kubeadm.Node) bool {
-		return slices.ContainsFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name })
+	onControlPlane := slices.ContainsFunc(rollout.ControlPlanes().Nodes, func(n kubeadm.Node) bool {
+		return slices.ContainsFunc(active, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name })
 	})
-	onControlPlane := slices.ContainsFunc(active, func(op v1.ShturvalNodeOperation) bool { n, _ := rollout.Node(op.Name); return n.ControlPlane })
 	if !halted && (!onControlPlane || len(turn) > 0 && turn[0].ControlPlane) {
 		step.start = pick(candidates, room, len(active) == 0)
 	}
@@ -68,16 +73,24 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 	return step
 }
 
+func byNode(operations []v1.ShturvalNodeOperation) map[string]*v1.ShturvalNodeOperation {
+	index := make(map[string]*v1.ShturvalNodeOperation, len(operations))
+	for i := range operations {
+		index[operations[i].Name] = &operations[i]
+	}
+	return index
+}
+
 func ours(op v1.ShturvalNodeOperation) bool { return op.Spec.Reason == v1.OperationUpdate }
 
 // pick leaves the nodes that are down to the end, as their pods could not start. If nothing fits and nothing
-// is under way, it picks one all the same, whose operation then says what it waits for.
+// is under way, it picks one all the same, whose operation then says what it waits for. It uses the candidates up.
 func pick(candidates []kubeadm.Node, room *budget.Budget, idle bool) (start []kubeadm.Node) {
-	if ready := slices.DeleteFunc(slices.Clone(candidates), func(n kubeadm.Node) bool { return !n.Ready }); len(ready) > 0 || !idle {
-		candidates = ready
+	if !idle || slices.ContainsFunc(candidates, func(n kubeadm.Node) bool { return n.Ready }) {
+		candidates = slices.DeleteFunc(candidates, func(n kubeadm.Node) bool { return !n.Ready })
 	}
 	for _, n := range candidates {
-		if room.Obstacle(n.Name, v1.OperationUpdate).Why == "" {
+		if room.Fits(n.Name, v1.OperationUpdate) {
 			room.Take(n.Name, v1.OperationUpdate)
 			start = append(start, n)
 		}
@@ -99,10 +112,9 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 			messages = append(messages, outcome.Message)
 		}
 	}
-	other := func(n kubeadm.Node) int {
-		return slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.Name == n.Name && !ours(op) })
-	}
-	next := slices.IndexFunc(turn, func(n kubeadm.Node) bool { return other(n) < 0 })
+	taken := byNode(operations)
+	free := func(n kubeadm.Node) bool { return taken[n.Name] == nil || ours(*taken[n.Name]) }
+	next := slices.IndexFunc(turn, free)
 	switch last := slices.IndexFunc(operations, ours); {
 	case len(messages) > 1:
 		return running(fmt.Sprintf("%d nodes at a time. %s", len(messages), messages[0]))
@@ -110,8 +122,8 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 		return running(messages[0])
 	case next >= 0:
 		return running(fmt.Sprintf("Node %s is next", turn[next].Name))
-	case len(turn) > 0 && operations[other(turn[0])].Spec.Reason != v1.OperationMaintenance:
-		return running("Waiting, because " + budget.Busy(turn[0].Name, operations[other(turn[0])].Spec.Reason))
+	case len(turn) > 0 && taken[turn[0].Name].Spec.Reason != v1.OperationMaintenance:
+		return running("Waiting, because " + budget.Busy(turn[0].Name, taken[turn[0].Name].Spec.Reason))
 	case len(turn) > 0:
 		return running(fmt.Sprintf("Waiting, because node %s is in maintenance; to end that: stm node uncordon %[1]s", turn[0].Name))
 	case last >= 0:
@@ -119,7 +131,7 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 	}
 	// A last node's operation may have been deleted before the node was Ready.
 	for _, n := range rollout.Nodes {
-		if trouble := n.Trouble(); trouble != "" && other(n) < 0 {
+		if trouble := n.Trouble(); trouble != "" && free(n) {
 			return running(fmt.Sprintf("Waiting, because %s; mend or remove it", trouble))
 		}
 	}

@@ -35,6 +35,8 @@ type Pool struct {
 	// cycle is the running one, or nil. gone counts the nodes in Out that have left the cluster.
 	cycle *v1.CycleStatus
 	gone  int
+	// alone is shared by the nodes that are in no other pool.
+	alone []*Pool
 }
 
 // room is how many nodes may be out. A cycle counts from the pool's size, so its surge adds room, and a node that it has yet to bring takes some.
@@ -68,7 +70,7 @@ type absence struct {
 
 // New counts the nodes that are down, but for the excused ones.
 func New(pools []v1.ShturvalNodePool, nodes []kubeadm.Node, excused []string) *Budget {
-	b := &Budget{poolsOf: map[string][]*Pool{}, out: map[string]absence{}}
+	b := &Budget{poolsOf: make(map[string][]*Pool, len(nodes)), out: map[string]absence{}}
 	for _, spec := range slices.SortedFunc(slices.Values(pools), func(a, b v1.ShturvalNodePool) int { return cmp.Compare(a.Name, b.Name) }) {
 		b.Pools = append(b.Pools, b.newPool(spec, nodes))
 	}
@@ -109,7 +111,14 @@ func (b *Budget) newPool(spec v1.ShturvalNodePool, nodes []kubeadm.Node) *Pool {
 }
 
 func (b *Budget) join(pool *Pool, node string) {
-	pool.Nodes, b.poolsOf[node] = append(pool.Nodes, node), append(b.poolsOf[node], pool)
+	if pool.alone == nil {
+		pool.alone = []*Pool{pool}
+	}
+	pools := pool.alone
+	if before := b.poolsOf[node]; before != nil {
+		pools = slices.Concat(before, pools)
+	}
+	pool.Nodes, b.poolsOf[node] = append(pool.Nodes, node), pools
 }
 
 // Take counts a node as out for an operation.
@@ -163,27 +172,45 @@ type Wait struct {
 // Obstacle applies the limit of each of the node's pools. Work on a node that is down already costs nothing, but
 // never starts beside another control plane that is out: the node's etcd may be what keeps the quorum.
 func (b *Budget) Obstacle(node string, reason v1.OperationReason) Wait {
-	_, free := b.out[node]
-	for _, pool := range b.poolsOf[node] {
-		others := slices.DeleteFunc(slices.Clone(pool.Out), func(name string) bool { return name == node })
-		// A KubeadmControlPlane adds no machine while one waits for its drain.
-		held := reason == v1.OperationReplace && len(others) == 0 && slices.Contains(b.poolsOf[node], b.controlPlanes)
-		if free && !pool.quorum || held || len(others) < pool.room(reason) {
-			continue
-		} else if len(others) == 0 {
-			return Wait{Why: fmt.Sprintf("pool %s waits for a new node", pool.Name), Passing: true}
-		}
-		var (
-			wait   Wait
-			causes []string
-		)
-		for _, name := range others {
+	pool := b.full(node, reason)
+	if pool == nil {
+		return Wait{}
+	}
+	var (
+		wait   Wait
+		causes []string
+	)
+	for _, name := range pool.Out {
+		if name != node {
 			causes, wait.Passing = append(causes, b.out[name].why), wait.Passing || b.out[name].passing
 		}
-		wait.Why = report.Names(causes) + ", and " + pool.rule
-		return wait
 	}
-	return Wait{}
+	if len(causes) == 0 {
+		return Wait{Why: fmt.Sprintf("pool %s waits for a new node", pool.Name), Passing: true}
+	}
+	wait.Why = report.Names(causes) + ", and " + pool.rule
+	return wait
+}
+
+// Fits is true if there is no Obstacle.
+func (b *Budget) Fits(node string, reason v1.OperationReason) bool {
+	return b.full(node, reason) == nil
+}
+
+func (b *Budget) full(node string, reason v1.OperationReason) *Pool {
+	_, free := b.out[node]
+	for _, pool := range b.poolsOf[node] {
+		others := len(pool.Out)
+		if free && slices.Contains(pool.Out, node) {
+			others--
+		}
+		// A KubeadmControlPlane adds no machine while one waits for its drain.
+		held := reason == v1.OperationReplace && others == 0 && slices.Contains(b.poolsOf[node], b.controlPlanes)
+		if (!free || pool.quorum) && !held && others >= pool.room(reason) {
+			return pool
+		}
+	}
+	return nil
 }
 
 // Exhausted reports whether a node that is out shares a full pool with another of the given nodes.

@@ -1,12 +1,16 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -28,15 +32,23 @@ type View struct {
 
 // Read looks at the cluster. The ledger is read first, so that each of its operations is seen, or is over.
 // The nodes are read last, so that one which an operation has left broken is seen as down.
-func Read(ctx context.Context, c client.Reader) (*View, error) {
+func Read(ctx context.Context, c client.Reader) (*View, error) { return read(ctx, c, nil) }
+
+// Glance is Read for a caller that looks many times a second. It takes the operations from a cache, and only those from c that the
+// ledger shows the cache to be unsure of. So it counts no fewer nodes as out than Read would. The caller must not change them.
+func Glance(ctx context.Context, c, cache client.Reader) (*View, error) { return read(ctx, c, cache) }
+
+func read(ctx context.Context, c, cache client.Reader) (*View, error) {
 	var (
-		view       = &View{Ledger: corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}}
-		operations v1.ShturvalNodeOperationList
-		pools      v1.ShturvalNodePoolList
+		view  = &View{Ledger: corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}}
+		pools v1.ShturvalNodePoolList
 	)
 	err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(&view.Ledger), &view.Ledger))
+	if view.Ledger.ResourceVersion == "" {
+		cache = nil
+	}
 	if err == nil {
-		err = c.List(ctx, &operations, client.InNamespace(v1.Namespace))
+		err = view.list(ctx, cmp.Or(cache, c))
 	}
 	if err == nil {
 		err = c.List(ctx, &pools, client.InNamespace(v1.Namespace))
@@ -44,11 +56,51 @@ func Read(ctx context.Context, c client.Reader) (*View, error) {
 	if err == nil {
 		view.Nodes, err = kubeadm.Nodes(ctx, c)
 	}
+	if err == nil && cache != nil {
+		err = view.confirm(ctx, c)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the disruption budget: %w", err)
 	}
-	view.Operations, view.Pools = operations.Items, pools.Items
+	view.Pools = pools.Items
 	return view, nil
+}
+
+func (v *View) list(ctx context.Context, c client.Reader) error {
+	var operations v1.ShturvalNodeOperationList
+	err := c.List(ctx, &operations, client.InNamespace(v1.Namespace), client.UnsafeDisableDeepCopy)
+	v.Operations = operations.Items
+	return err
+}
+
+// confirm asks for each admitted operation that the cache lacks, and for each whose node has left, as only its latest status keeps that node's place.
+func (v *View) confirm(ctx context.Context, c client.Reader) error {
+	const singly = 8
+	unsure, present := maps.Clone(v.Ledger.Data), sets.New[string]()
+	for i := range v.Nodes {
+		if name := v.Nodes[i].Name; unsure[name] != "" {
+			present.Insert(name)
+		}
+	}
+	for i := range v.Operations {
+		if op := &v.Operations[i]; unsure[op.Name] == string(op.UID) && present.Has(op.Name) {
+			delete(unsure, op.Name)
+		}
+	}
+	if len(unsure) > singly {
+		return v.list(ctx, c)
+	}
+	v.Operations = slices.DeleteFunc(v.Operations, func(op v1.ShturvalNodeOperation) bool { return unsure[op.Name] != "" })
+	for name := range unsure {
+		var op v1.ShturvalNodeOperation
+		if err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: name}, &op); err == nil {
+			v.Operations = append(v.Operations, op)
+		} else if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	slices.SortFunc(v.Operations, func(a, b v1.ShturvalNodeOperation) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
 }
 
 // admitted also believes the operation's own step, should the ledger have been deleted.
@@ -84,7 +136,7 @@ func (v *View) Wait(op *v1.ShturvalNodeOperation, excused []string) Wait {
 	// Work on a single node that has room goes before a rollout, which would otherwise take each place as it frees.
 	for _, other := range v.Operations {
 		waits := other.Status.Step != v1.StepCompleted && !v.admitted(other)
-		if waits && rollsOut(op.Spec.Reason) && !rollsOut(other.Spec.Reason) && b.Obstacle(other.Name, other.Spec.Reason).Why == "" {
+		if waits && rollsOut(op.Spec.Reason) && !rollsOut(other.Spec.Reason) && b.Fits(other.Name, other.Spec.Reason) {
 			b.Take(other.Name, other.Spec.Reason)
 		}
 	}
@@ -115,16 +167,12 @@ func (v *View) Enter(op *v1.ShturvalNodeOperation) *corev1.ConfigMap {
 	return ledger
 }
 
-// Admit puts an operation on record as admitted, or says why it must wait. The client must not be cached.
-func Admit(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, excused []string) (Wait, error) {
-	view, err := Read(ctx, c)
-	if err != nil {
-		return Wait{}, err
-	}
-	if wait := view.Wait(op, excused); wait.Why != "" {
+// Admit puts an operation on record as admitted, or says why it must wait. It fails if the ledger has changed since the view was read.
+func (v *View) Admit(ctx context.Context, c client.Writer, op *v1.ShturvalNodeOperation, excused []string) (wait Wait, err error) {
+	if wait := v.Wait(op, excused); wait.Why != "" {
 		return wait, nil
 	}
-	if ledger := view.Enter(op); ledger.ResourceVersion == "" {
+	if ledger := v.Enter(op); ledger.ResourceVersion == "" {
 		err = c.Create(ctx, ledger)
 	} else {
 		err = c.Update(ctx, ledger)

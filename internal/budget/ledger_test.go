@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -61,18 +62,24 @@ func TestOfTwoLeadersOnlyOneAdmits(t *testing.T) {
 		})
 		ok(c.Create(ctx, operations[i]))
 	}
+	// A cache that has seen no operation at all must not hide the winner.
+	admit := func(c client.Client, op *v1.ShturvalNodeOperation) (budget.Wait, error) {
+		view, err := budget.Glance(ctx, c, fake.NewClientBuilder().WithScheme(known).Build())
+		ok(err)
+		return view.Admit(ctx, c, op, nil)
+	}
 	// The first round creates the ledger, and the second changes it.
 	for _, winner := range operations[1:] {
 		old := frozen{c, func() {
-			if wait, err := budget.Admit(ctx, c, winner, nil); err != nil || wait.Why != "" {
+			if wait, err := admit(c, winner); err != nil || wait.Why != "" {
 				t.Fatalf("the new leader gets %+v, %v", wait, err)
 			}
 		}}
-		if _, err := budget.Admit(ctx, old, operations[0], nil); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		if _, err := admit(old, operations[0]); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			t.Fatalf("the old leader's write gives %v", err)
 		}
 		// The winner's own status does not show its admission yet.
-		if wait, err := budget.Admit(ctx, c, operations[0], nil); err != nil || !strings.Contains(wait.Why, winner.Name+" is in maintenance") {
+		if wait, err := admit(c, operations[0]); err != nil || !strings.Contains(wait.Why, winner.Name+" is in maintenance") {
 			t.Fatalf("a second try gets %+v, %v", wait, err)
 		}
 		ok(c.Delete(ctx, winner))

@@ -119,14 +119,13 @@ func (ns *namespace) needsHash(pod *corev1.Pod, l lineage) (string, error) {
 func (r *reader) nowhereElse(pod *corev1.Pod) (string, error) {
 	nodes, err := r.nodes()
 	if err != nil {
-		return "", fmt.Errorf("list nodes: %w", err)
+		return "", err
 	}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	lasting := func(t *corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
 	}
-	for i := range nodes.Items {
-		node := &nodes.Items[i]
+	for _, node := range nodes {
 		matches, _ := affinity.Match(node)
 		if _, barred := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, lasting, true); matches && !barred && node.Name != pod.Spec.NodeName {
 			return "", nil

@@ -12,12 +12,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 )
 
 // reader is one look at the cluster. It lists each kind at most once for a namespace, and only if that is asked for.
 type reader struct {
 	Drainer
-	nodes func() (*corev1.NodeList, error)
+	nodes func() ([]*corev1.Node, error)
 
 	mu         sync.Mutex
 	namespaces map[string]*namespace
@@ -33,10 +35,7 @@ type namespace struct {
 }
 
 func (d Drainer) look(ctx context.Context) *reader {
-	return &reader{Drainer: d, namespaces: map[string]*namespace{}, nodes: sync.OnceValues(func() (*corev1.NodeList, error) {
-		var nodes corev1.NodeList
-		return &nodes, d.cache.List(ctx, &nodes)
-	})}
+	return &reader{Drainer: d, namespaces: map[string]*namespace{}, nodes: sync.OnceValues(func() ([]*corev1.Node, error) { return kubeadm.NodeObjects(ctx, d.cache) })}
 }
 
 func lazily[T metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (T, error)) func() (T, error) {

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 )
 
 // Soft taints only tell the scheduler what to prefer, so no pod stays pending for them.
@@ -25,14 +27,14 @@ func Steered(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
 
 // Steer marks the given nodes as outdated, and no others.
 func (d Drainer) Steer(ctx context.Context, outdated map[string]bool) error {
-	var nodes corev1.NodeList
-	if err := d.cache.List(ctx, &nodes); err != nil {
-		return fmt.Errorf("list nodes: %w", err)
+	nodes, err := kubeadm.NodeObjects(ctx, d.cache)
+	if err != nil {
+		return err
 	}
 	var group errgroup.Group
 	group.SetLimit(nodesInFlight)
-	for _, node := range nodes.Items {
-		if want := outdated[node.Name]; Steered(&node) != want {
+	for _, node := range nodes {
+		if want := outdated[node.Name]; Steered(node) != want {
 			group.Go(func() error {
 				if err := d.patchNode(ctx, node.Name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, want) }); client.IgnoreNotFound(err) != nil {
 					return fmt.Errorf("change the taints of node %s: %w", node.Name, err)

@@ -95,7 +95,7 @@ type StaticPod struct {
 
 // Observe reads kubeadm's configuration, the nodes and the control plane's static pods.
 func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
-	config, err := readConfig(ctx, c)
+	config, err := ReadConfig(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -105,19 +105,16 @@ func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
 
 // Nodes reads the nodes of any cluster, with the static pods of its control planes.
 func Nodes(ctx context.Context, c client.Reader) ([]Node, error) {
-	var nodes corev1.NodeList
-	if err := c.List(ctx, &nodes); err != nil {
-		return nil, fmt.Errorf("list nodes: %w", err)
+	nodes, err := described(ctx, c)
+	if err != nil {
+		return nil, err
 	}
 	var pods corev1.PodList
 	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
 		return nil, fmt.Errorf("list control plane pods: %w", err)
 	}
-	return describe(nodes.Items, staticPods(pods.Items)), nil
+	return arrange(nodes, staticPods(pods.Items)), nil
 }
-
-// Describe tells what a Node object shows by itself.
-func Describe(node *corev1.Node) Node { return describe([]corev1.Node{*node}, nil)[0] }
 
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (Node, bool) {
@@ -128,20 +125,42 @@ func (c *Cluster) Node(name string) (Node, bool) {
 	return c.Nodes[i], true
 }
 
-// Without returns the cluster less some nodes.
+// ControlPlanes returns the cluster less its workers.
+func (c *Cluster) ControlPlanes() *Cluster {
+	end := 0
+	for end < len(c.Nodes) && c.Nodes[end].ControlPlane {
+		end++
+	}
+	return &Cluster{Config: c.Config, Nodes: slices.Clone(c.Nodes[:end])}
+}
+
+// With returns the cluster with a later look at one Node object.
+func (c *Cluster) With(object *corev1.Node) *Cluster {
+	n := Describe(object)
+	if before, known := c.Node(n.Name); known {
+		n.ControlPlane, n.Pods = n.ControlPlane || before.ControlPlane, before.Pods
+	}
+	others := slices.DeleteFunc(slices.Clone(c.Nodes), func(other Node) bool { return other.Name == n.Name })
+	return &Cluster{Config: c.Config, Nodes: append(others, n)}
+}
+
+// Without returns the cluster less some nodes, which may be the cluster itself.
 func (c *Cluster) Without(names []string) *Cluster {
+	if len(names) == 0 {
+		return c
+	}
 	out := sets.New(names...)
 	return &Cluster{Config: c.Config, Nodes: slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return out.Has(n.Name) })}
 }
 
 // Platforms lists the platforms of the Linux nodes of any cluster.
 func Platforms(ctx context.Context, c client.Reader) ([]string, error) {
-	var nodes corev1.NodeList
-	if err := c.List(ctx, &nodes); err != nil {
+	nodes, err := described(ctx, c)
+	if err != nil {
 		return nil, err
 	}
 	var platforms []string
-	for _, n := range describe(nodes.Items, nil) {
+	for _, n := range nodes {
 		if strings.HasPrefix(n.Platform, "linux/") && !slices.Contains(platforms, n.Platform) {
 			platforms = append(platforms, n.Platform)
 		}
@@ -149,7 +168,8 @@ func Platforms(ctx context.Context, c client.Reader) ([]string, error) {
 	return platforms, nil
 }
 
-func readConfig(ctx context.Context, c client.Reader) (Config, error) {
+// ReadConfig fails with a *report.Problem in a cluster that kubeadm does not manage.
+func ReadConfig(ctx context.Context, c client.Reader) (Config, error) {
 	cm := &corev1.ConfigMap{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, cm)
 	if apierrors.IsNotFound(err) {
@@ -172,39 +192,42 @@ func notKubeadm(why string) error {
 	return &report.Problem{Reason: v1.ReasonNotKubeadm, Message: "ConfigMap kube-system/kubeadm-config " + why}
 }
 
-func describe(nodes []corev1.Node, pods map[string]map[string]StaticPod) []Node {
-	described := make([]Node, 0, len(nodes))
-	for _, node := range nodes {
-		info := node.Status.NodeInfo
-		_, labelled := node.Labels[controlPlaneLabel]
-		_, serves := pods[node.Name]["kube-apiserver"]
-		n := Node{
-			Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
-			ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
-			Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled || serves, Pods: pods[node.Name],
-			Host: parseHostState(node.Annotations[v1.HostAnnotation]), Runtime: info.ContainerRuntimeVersion,
-		}
-		for _, c := range node.Status.Conditions {
-			if c.Type == corev1.NodeReady {
-				n.Ready, n.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
-			} else if c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue {
-				n.DiskPressure = cmp.Or(c.LastTransitionTime.Time, n.Created)
-			}
-		}
-		n.noteTaints(node.Spec.Taints)
-		described = append(described, n)
+// Describe tells what a Node object shows by itself.
+func Describe(node *corev1.Node) Node {
+	info := node.Status.NodeInfo
+	_, labelled := node.Labels[controlPlaneLabel]
+	n := Node{
+		Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
+		ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
+		Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled,
+		Host: parseHostState(node.Annotations[v1.HostAnnotation]), Runtime: info.ContainerRuntimeVersion,
 	}
-	slices.SortFunc(described, func(a, b Node) int {
-		switch {
-		case a.ControlPlane == b.ControlPlane:
-			return cmp.Compare(a.Name, b.Name)
-		case a.ControlPlane:
-			return -1
-		default:
-			return 1
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			n.Ready, n.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+		} else if c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue {
+			n.DiskPressure = cmp.Or(c.LastTransitionTime.Time, n.Created)
 		}
-	})
-	return described
+	}
+	n.noteTaints(node.Spec.Taints)
+	return n
+}
+
+// arrange gives the nodes their static pods, and moves the control planes to the front.
+func arrange(nodes []Node, pods map[string]map[string]StaticPod) []Node {
+	front := 0
+	for i := range nodes {
+		n := &nodes[i]
+		n.Pods = pods[n.Name]
+		_, serves := n.Pods["kube-apiserver"]
+		if n.ControlPlane = n.ControlPlane || serves; n.ControlPlane {
+			moved := *n
+			copy(nodes[front+1:], nodes[front:i])
+			nodes[front] = moved
+			front++
+		}
+	}
+	return nodes
 }
 
 // staticPods groups by node and component. Only the images tell a control plane's version:

@@ -32,15 +32,15 @@ func TestAComponentsVersionIsItsImagesTag(t *testing.T) {
 }
 
 func TestControlPlanesAreFoundAndComeFirst(t *testing.T) {
-	var nodes []corev1.Node
+	var nodes []*corev1.Node
 	for _, name := range []string{"restarting", "b", "unlabelled", "a"} {
-		nodes = append(nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	nodes[0].Labels = map[string]string{controlPlaneLabel: ""}
 	leaving, ordinary := apiServer("restarting", "x:v1.33.4"), apiServer("a", "x:v1.33.4")
 	leaving.DeletionTimestamp, ordinary.Annotations = &metav1.Time{}, nil
 	var got []string
-	for _, n := range describe(nodes, staticPods([]corev1.Pod{leaving, ordinary, apiServer("unlabelled", "x:v1.33.4")})) {
+	for _, n := range arrange(describeAll(nodes), staticPods([]corev1.Pod{leaving, ordinary, apiServer("unlabelled", "x:v1.33.4")})) {
 		got = append(got, fmt.Sprint(n.Name, " ", n.ControlPlane, len(n.Pods)))
 	}
 	if want := []string{"restarting true 0", "unlabelled true 1", "a false 0", "b false 0"}; !slices.Equal(got, want) {

@@ -60,17 +60,25 @@ func (r Rollout) Work(n Node) Work {
 
 // Pending lists the nodes that need work, in the order of the rollout: every control plane before any kubelet.
 func (r Rollout) Pending() []Node {
-	var controlPlanes, kubelets []Node
-	for _, n := range r.Nodes {
-		switch r.Work(n) {
-		case ControlPlaneWork:
-			controlPlanes = append(controlPlanes, n)
-		case KubeletWork:
-			kubelets = append(kubelets, n)
-		case NoWork:
+	pending := slices.Grow([]Node(nil), r.Left())
+	for _, work := range []Work{ControlPlaneWork, KubeletWork} {
+		for i := range r.Nodes {
+			if r.Work(r.Nodes[i]) == work {
+				pending = append(pending, r.Nodes[i])
+			}
 		}
 	}
-	return append(controlPlanes, kubelets...)
+	return pending
+}
+
+// Left counts the nodes that need work.
+func (r Rollout) Left() (n int) {
+	for i := range r.Nodes {
+		if r.Work(r.Nodes[i]) != NoWork {
+			n++
+		}
+	}
+	return n
 }
 
 // Order names the nodes whose control plane is upgraded, and those that are then drained for their kubelet or their host.

@@ -39,10 +39,20 @@ var AtStart = source.Func(func(_ context.Context, q queue) error {
 const gather = 200 * time.Millisecond
 
 // EnqueueTheOneSoon is EnqueueTheOne for a reconcile that reads every node.
-var EnqueueTheOneSoon = handler.Funcs{
-	CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(TheOne, gather) },
-	UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(TheOne, gather) },
-	DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(TheOne, gather) },
+var EnqueueTheOneSoon = after(func() time.Duration { return gather })
+
+// EnqueueTheOneAtLeisure is for a reconcile that reads every node and that no rollout waits for. In a large cluster, whose nodes
+// change all the time, it is called less often, and so takes the same share of a processor.
+func (m *Manager) EnqueueTheOneAtLeisure() handler.EventHandler {
+	return after(func() time.Duration { return max(gather, time.Duration(m.Census.Size())*time.Millisecond) })
+}
+
+func after(delay func() time.Duration) handler.EventHandler {
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(TheOne, delay()) },
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(TheOne, delay()) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(TheOne, delay()) },
+	}
 }
 
 // MachinesChanged asks for TheOne when Cluster API's objects change.

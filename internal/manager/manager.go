@@ -2,6 +2,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/utils/clock"
@@ -27,6 +29,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/record"
@@ -54,14 +57,18 @@ type Manager struct {
 	Clientset kubernetes.Interface
 	// Direct has no cache at all.
 	Direct   client.Client
+	Census   *kubeadm.Census
 	Releases *source.Releases
 	Drainer  drain.Drainer
 	Machines *clusterapi.Link
 	Pulls    *pullcheck.Prover
 }
 
+// Addresses are where the manager listens. An empty one is not served.
+type Addresses struct{ Health, Metrics, Profile string }
+
 // New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
-func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string) (*Manager, error) {
+func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*Manager, error) {
 	m := &Manager{Self: self, Clock: clock.RealClock{}, Releases: &source.Releases{}}
 	known, err := kinds.Scheme()
 	if err != nil {
@@ -76,23 +83,38 @@ func New(ctx context.Context, cfg *rest.Config, self Self, healthAddress string)
 	if err := awaitAPI(ctx, m.Direct); err != nil {
 		return nil, err
 	}
-	options, err := options(cfg, known, self, healthAddress)
+	options, err := options(cfg, known, self, listen)
 	if err != nil {
 		return nil, err
 	}
 	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
-	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.GetCache())
-	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
-	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
-	if _, err := m.GetCache().GetInformer(ctx, &corev1.Node{}); err != nil {
+	if m.Census, err = newCensus(ctx, m.Manager); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Census)
+	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
+	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
 	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return nil, err
 	}
 	return m, m.AddReadyzCheck("ping", healthz.Ping)
+}
+
+// GetClient returns the Census.
+func (m *Manager) GetClient() client.Client { return m.Census }
+
+func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.Census, error) {
+	informer, err := m.GetCache().GetInformer(ctx, &corev1.Node{})
+	if err != nil {
+		return nil, err
+	}
+	shared, ok := informer.(toolscache.SharedInformer)
+	if !ok {
+		return nil, fmt.Errorf("the informer is a %T, which has no store", informer)
+	}
+	return kubeadm.NewCensus(m.GetClient(), shared)
 }
 
 func awaitAPI(ctx context.Context, c client.Reader) error {
@@ -105,7 +127,7 @@ func awaitAPI(ctx context.Context, c client.Reader) error {
 	})
 }
 
-func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress string) (ctrl.Options, error) {
+func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresses) (ctrl.Options, error) {
 	// With the pod's name as its identity, a container that restarts need not wait for its own lease to run out.
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1.Namespace, v1.Name,
 		resourcelock.ResourceLockConfig{Identity: self.Pod}, cfg, renewDeadline/4)
@@ -118,8 +140,9 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress s
 	}
 	return ctrl.Options{
 		Scheme:                              known,
-		HealthProbeBindAddress:              healthAddress,
-		Metrics:                             metrics.Options{BindAddress: "0"},
+		HealthProbeBindAddress:              listen.Health,
+		PprofBindAddress:                    listen.Profile,
+		Metrics:                             metrics.Options{BindAddress: cmp.Or(listen.Metrics, "0")},
 		LeaderElection:                      true,
 		LeaderElectionID:                    v1.Name,
 		LeaderElectionResourceLockInterface: lock,
@@ -133,7 +156,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress s
 			DefaultTransform:            cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.ConfigMap{}: {Field: fields.OneTermEqualSelector("metadata.name", record.Name)},
-				&corev1.Pod{}:       {Label: nodePods},
+				&corev1.Pod{}:       {Label: nodePods, Transform: trimPod},
 				&corev1.Node{}:      {Transform: trimNode},
 			},
 		},
@@ -147,6 +170,14 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, healthAddress s
 func trimNode(object any) (any, error) {
 	if node, ok := object.(*corev1.Node); ok {
 		node.ManagedFields, node.Status.Images = nil, nil
+	}
+	return object, nil
+}
+
+// trimPod keeps what nodepod.StateOf reads, as there is a staging pod for every node.
+func trimPod(object any) (any, error) {
+	if pod, ok := object.(*corev1.Pod); ok {
+		pod.ManagedFields, pod.Spec, pod.Status.Conditions = nil, corev1.PodSpec{}, nil
 	}
 	return object, nil
 }

@@ -30,6 +30,11 @@ type Release struct {
 	PrivateKey string
 }
 
+// KubernetesOnly is a ReleaseYAML that has no chart.
+const KubernetesOnly = `{apiVersion: update.shturval.dev/v1, kind: Release, version: '{{ .Version }}', versionMap: versions.yaml,
+  kubernetes: {version: {{ .Kubernetes }}, programs: {"{{ .Platform }}": ./programs},
+    images: [{{ range .KubernetesImages }}{ref: "{{ .Ref }}", from: "{{ .From }}"},{{ end }}]}}`
+
 // releaseData is what the template of a release file can use.
 type releaseData struct {
 	Version, Kubernetes, Platform string

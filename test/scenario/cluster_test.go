@@ -213,6 +213,14 @@ func (c cluster) recreate(version string) {
 EOF`, version)
 }
 
+func (c cluster) startOperation(node, reason string) {
+	c.t.Helper()
+	c.sh(`kubectl create -f - <<EOF
+{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalNodeOperation", "metadata": {"name": %q, "namespace": "shturval-update-system"},
+ "spec": {"nodeName": %[1]q, "nodeUID": "$(kubectl get node %[1]s -o jsonpath='{.metadata.uid}')", "reason": %q}}
+EOF`, node, reason)
+}
+
 // nodes gives each node as NAME=VERSION, with a "!" if it is cordoned.
 func (c cluster) nodes() string {
 	c.t.Helper()

@@ -31,7 +31,7 @@ func TestClusterAPIWindowClosesInMidCycle(t *testing.T) {
 	f.sh("kubectl -n shturval-update-system scale deployment shturval-update --replicas 0; kubectl -n web delete pdb web")
 	f.addPool("web", 3, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "web-2")+", drain: {timeout: 1000h}")
 	f.rig.AddTemplate("web-2", clusterapi.TemplateSpec{})
-	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 	before, clock := f.machines("web"), &settableClock{}
 	f.sh(pinnedDatabase, before[1])
 	f.patchUpdate(`{"waive":[{"check":"Drains","version":"2.15.0"}]}`)
@@ -84,7 +84,7 @@ func TestClusterAPIUpdateCycleAndRepairAtOnce(t *testing.T) {
 	f.addPool("metal", 4, clusterapi.PoolOptions{}, "maxUnavailable: 2, autoRepair: {notReady: 2s}")
 	f.addPool("batch", 2, clusterapi.PoolOptions{}, "")
 	f.addApp("shop", "web", 4)
-	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 
 	t.Log("A missing template blocks the update before anything changes.")
 	f.refused("stm update plan 2.15.0 >&2", "Machines", "pool web names no machine template for Kubernetes 1.34.3")
@@ -150,7 +150,7 @@ func TestClusterAPIControlPlane(t *testing.T) {
 	f.sh("kubectl -n web delete pdb web")
 	f.addPool("web", 2, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "new"))
 	f.rig.AddTemplate("new", clusterapi.TemplateSpec{})
-	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	f.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 	f.refused("stm update plan 2.15.0 >&2", "is under a KubeadmControlPlane", "kubeconfigSecret", "a snapshot on their disks")
 	f.giveKubeconfig()
 	f.patchUpdate(`{"clusterAPI":{"kubeconfigSecret":"management"}}`)

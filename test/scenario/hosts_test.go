@@ -38,10 +38,7 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	staged := make(chan struct{})
 	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Hold: staged} })
 	before := len(c.HostTasks())
-	c.sh(`kubectl create -f - <<EOF
-{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalNodeOperation", "metadata": {"name": "late-1", "namespace": "shturval-update-system"},
- "spec": {"nodeName": "late-1", "nodeUID": "$(kubectl get node late-1 -o jsonpath='{.metadata.uid}')", "reason": "Update"}}
-EOF`)
+	c.startOperation("late-1", "Update")
 	c.awaitHostPod(host.Prepare, "late-1")
 	c.patchUpdate(`{"helmTimeout":"11m"}`)
 	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate)
@@ -56,7 +53,7 @@ EOF`)
 	c.must(err)
 	c.publish(samples.Release{
 		Version: "2.14.1", VersionsYAML: versionMap(6, `{version: 2.14.1, kubernetes: 1.33.4, from: "2.14.0"}`),
-		ReleaseYAML: strings.TrimSuffix(kubernetesOnly, "}") + `,
+		ReleaseYAML: strings.TrimSuffix(samples.KubernetesOnly, "}") + `,
   host: {components: [{name: containerd, version: 2.2.0, programs: {"{{ .Platform }}": program}}], script: host.sh, reboot: true}}`,
 		Files: map[string]string{"program": string(shell), "host.sh": "#!/bin/sh\n"},
 	})

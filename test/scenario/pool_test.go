@@ -51,7 +51,7 @@ func TestMaintenanceAndAnUpdateShareAPool(t *testing.T) {
 
 	t.Log("Of the pool's three places, maintenance has one.")
 	c.sh("stm node drain worker-6")
-	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 	c.contains(c.sh("stm update plan 2.15.0"), "workers: 3 of its 6 nodes", "shop/shop: it allows no disruption; isolation solves that", "worker-6: it is in maintenance")
 	release := c.holdWorkers()
 	c.sh("stm update start 2.15.0 --yes")

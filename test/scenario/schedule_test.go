@@ -37,7 +37,7 @@ func (c cluster) runControllers(clock *settableClock) (stop func()) {
 	c.t.Helper()
 	ctx, cancel := context.WithCancel(c.t.Context())
 	self := manager.Self{Pod: "in-process", HelmRelease: v1.Name, Version: samples.Baseline, Image: c.Mirror + "/shturval/updater:" + samples.Baseline}
-	m, err := manager.New(ctx, c.Config, self, "0")
+	m, err := manager.New(ctx, c.Config, self, manager.Addresses{})
 	c.must(err)
 	m.Clock = clock
 	c.must(errors.Join(updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m), nodeoperation.Setup(m), nodepool.Setup(m), cycle.Setup(m), repair.Setup(m)))
@@ -52,10 +52,6 @@ func (c cluster) runControllers(clock *settableClock) (stop func()) {
 	c.t.Cleanup(stop)
 	return stop
 }
-
-const kubernetesOnly = `{apiVersion: update.shturval.dev/v1, kind: Release, version: '{{ .Version }}', versionMap: versions.yaml,
-  kubernetes: {version: {{ .Kubernetes }}, programs: {"{{ .Platform }}": ./programs},
-    images: [{{ range .KubernetesImages }}{ref: "{{ .Ref }}", from: "{{ .From }}"},{{ end }}]}}`
 
 const pinnedDatabase = `kubectl create -f - <<EOF
 {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "database"}, "spec": {"selector": {"matchLabels": {"app": "database"}},
@@ -83,7 +79,7 @@ func TestScheduledUpdateKeepsToItsWindows(t *testing.T) {
 	c.sh(pinnedDatabase, "worker-1")
 	c.setReady("worker-3", false)
 	c.patchUpdate(`{"version":"2.14.0","waive":[{"check":"Drains","version":"2.15.0"},{"check":"NodesReady","version":"2.15.0"}]}`)
-	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 	clock, current := &settableClock{}, c.faults()
 	tomorrow := time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, 1)
 	window := func(day int) time.Time { return tomorrow.AddDate(0, 0, day).Add(20 * time.Hour) }

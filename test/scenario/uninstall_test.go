@@ -50,7 +50,7 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 	c.sh(helmOurs+"get values shturval-update -o yaml > %s/values.yaml", folder)
 	serving := c.sh("%s", readyShop)
 	c.SetStartup("shop", kubelet.Slow)
-	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: kubernetesOnly})
+	c.publish(samples.Release{Version: "2.15.0", ReleaseYAML: samples.KubernetesOnly})
 	c.sh("stm update start 2.15.0 --yes")
 	c.awaitOutput("2", isolatedShop)
 

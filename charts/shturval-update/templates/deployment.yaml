@@ -27,6 +27,7 @@ spec:
           args:
             - run
             - --health-address=[$(POD_IP)]:8081
+            - --metrics-address=[$(POD_IP)]:8080
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
@@ -47,6 +48,7 @@ spec:
             {{- end }}
           ports:
             - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8080}
           readinessProbe:
             httpGet: {path: /readyz, port: 8081}
             periodSeconds: 2

@@ -1,0 +1,112 @@
+package nodeoperation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/source"
+)
+
+// sharedFor bounds how old a setting may be. A cache has no such bound: after a restart of the API server it may be half a minute behind.
+const sharedFor = 250 * time.Millisecond
+
+// setting is what all operations depend on alike. Nobody may change it. Each part is read when it is first asked for.
+type setting struct {
+	update func() (*v1.ShturvalUpdate, error)
+	record func() (*record.Record, error)
+	// controlPlanes has no other nodes.
+	controlPlanes func() (*kubeadm.Cluster, error)
+	// running is the release of the unfinished hop, and installed the one that late nodes are brought up to.
+	running, installed func() (release, error)
+}
+
+type release struct {
+	channel    v1.ShturvalUpdateChannelSpec
+	kubernetes *bundle.Kubernetes
+}
+
+// settings lets hundreds of operations that run side by side share their reads.
+type settings struct {
+	mu     sync.Mutex
+	latest *setting
+	since  time.Time
+}
+
+func (r *reconciler) setting(ctx context.Context) *setting {
+	r.settings.mu.Lock()
+	defer r.settings.mu.Unlock()
+	if time.Since(r.settings.since) >= sharedFor {
+		r.settings.latest, r.settings.since = r.newSetting(context.WithoutCancel(ctx)), time.Now()
+	}
+	return r.settings.latest
+}
+
+// once outlives the reconcile that has made it, and so has a time limit of its own.
+func once[T any](ctx context.Context, read func(context.Context) (T, error)) func() (T, error) {
+	return sync.OnceValues(func() (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return read(ctx)
+	})
+}
+
+func (r *reconciler) newSetting(ctx context.Context) *setting {
+	s := &setting{
+		update: once(ctx, func(ctx context.Context) (*v1.ShturvalUpdate, error) {
+			u := &v1.ShturvalUpdate{}
+			if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
+				return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
+			}
+			return u, nil
+		}),
+		record:        once(ctx, func(ctx context.Context) (*record.Record, error) { return record.Load(ctx, r.client) }),
+		controlPlanes: once(ctx, func(ctx context.Context) (*kubeadm.Cluster, error) { return controlPlanes(ctx, r.client) }),
+	}
+	// Whoever asks for these has looked at the record.
+	s.running = once(ctx, func(ctx context.Context) (release, error) {
+		rec, _ := s.record()
+		hop, _ := rec.Hop()
+		return r.verified(ctx, hop)
+	})
+	s.installed = once(ctx, func(ctx context.Context) (release, error) {
+		rec, _ := s.record()
+		return r.verified(ctx, rec.NodeRelease.Hop)
+	})
+	return s
+}
+
+func controlPlanes(ctx context.Context, c client.Reader) (*kubeadm.Cluster, error) {
+	cluster, err := kubeadm.Observe(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.ControlPlanes(), nil
+}
+
+var errNoRollout = errors.New("no rollout")
+
+// verified returns all that will run on a host. It comes from the hop's signed release, and from nowhere else.
+func (r *reconciler) verified(ctx context.Context, hop v1.Hop) (release, error) {
+	src, err := source.Open(ctx, r.client)
+	if err != nil {
+		return release{}, err
+	}
+	defer src.Close()
+	signed, err := r.Releases.Of(ctx, src, hop)
+	if err != nil {
+		return release{}, err
+	} else if signed.Kubernetes == nil {
+		return release{}, errNoRollout
+	}
+	return release{src.Spec, signed.Kubernetes}, nil
+}

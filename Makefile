@@ -8,7 +8,7 @@ CRDS := charts/shturval-update/crds
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test test-cluster-api test-ui e2e e2e-full bench bench-drain bench-dashboard verify generate programs
+.PHONY: help build image demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -33,11 +33,14 @@ test: programs ## Run all tests that need no root
 	go test -timeout 20m ./...
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
-test-cluster-api: ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
+test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
 		go test -tags clusterapi -count=1 -timeout 30m -parallel 3 -run ClusterAPI ./test/scenario $(TESTFLAGS)
+
+test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/faults.md)
+	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'
 
 test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
@@ -56,6 +59,9 @@ bench-drain: programs ## Compare stm node drain with kubectl drain in the lab (n
 
 bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/dashboard.md)
 	go test -tags ui -run '^$$' -bench Dashboard -benchtime 1x -timeout 20m -v ./test/scenario
+
+bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/scale.md)
+	go test -run '^$$' -bench Scale -benchtime 1x -timeout 3h -v ./test/scale $(BENCH)
 
 verify: ## Check types, lint, and fail on stale generated files
 	go build ./...

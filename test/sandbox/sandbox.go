@@ -40,6 +40,8 @@ type Options struct {
 	Bare bool
 	// Ordinary fills the mirror and installs nothing. Neither kubeadm nor the nodes know the mirror, so stm install has work to do.
 	Ordinary bool
+	// Frugal nodes renew no leases and share one pull of each image, so that thousands fit on a small machine.
+	Frugal bool
 }
 
 type (
@@ -149,6 +151,7 @@ func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err 
 		Version:       version,
 		ControlPlanes: s.opts.ControlPlanes,
 		Workers:       s.opts.Workers,
+		Frugal:        s.opts.Frugal,
 	})
 	if err != nil {
 		return err

@@ -49,14 +49,14 @@ func (c *ControlPlane) writeCredentials() error {
 	c.Kubeconfig = c.path("kubeconfig")
 	var err error
 	c.Client, err = kubernetes.NewForConfig(c.Config)
-	return errors.Join(err, c.WriteKubeconfig(c.Kubeconfig, token, "default"))
+	return errors.Join(err, WriteKubeconfig(c.Kubeconfig, c.Config.Host, cert.CA, token, "default"))
 }
 
 // WriteKubeconfig writes a kubeconfig for the bearer of token.
-func (c *ControlPlane) WriteKubeconfig(path, token, namespace string) error {
+func WriteKubeconfig(path, server string, ca []byte, token, namespace string) error {
 	const name = "sandbox"
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: ca}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
 		CurrentContext: name,

@@ -53,12 +53,9 @@ func (n *Nodes) serveAPI(ctx context.Context, listener net.Listener) {
 }
 
 func (n *Nodes) nodeAt(address string) *node {
-	for _, node := range n.all() {
-		if node.address == address {
-			return node
-		}
-	}
-	return nil
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.addresses[address]
 }
 
 func (n *node) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,6 +27,10 @@ type NodeSpec struct {
 	Labels       map[string]string
 	Taints       []corev1.Taint
 	ControlPlane bool
+	// Again lets a new machine take the name of one that is switched off. The old Node must be deleted.
+	Again bool
+	// Images is the length of the list in its status, which is most of a real Node's size.
+	Images int
 }
 
 // Join registers a Ready node and runs its pods. After an error it can be called again.
@@ -62,15 +67,15 @@ func (n *Nodes) SwitchOff(name string) {
 func (n *Nodes) switchOn(spec NodeSpec) *node {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if known := n.nodes[spec.Name]; known != nil {
+	if known := n.nodes[spec.Name]; known != nil && (!known.off() || !spec.Again) {
 		return known
 	}
 	// The API server proxies to no loopback address. It reaches this one, which is reserved
 	// for documentation, through the control plane's NodeSocket.
-	node := &node{name: spec.Name, controlPlane: spec.ControlPlane, address: fmt.Sprintf("2001:db8::%x", len(n.nodes)+1)}
+	node := &node{name: spec.Name, controlPlane: spec.ControlPlane, address: fmt.Sprintf("2001:db8::%x", len(n.addresses)+1)}
 	node.life, node.switchOff = context.WithCancel(n.life)
 	node.machine.init()
-	n.nodes[spec.Name] = node
+	n.nodes[spec.Name], n.addresses[node.address] = node, node
 	return node
 }
 
@@ -85,6 +90,10 @@ func (n *Nodes) nodeObject(spec NodeSpec, address string) *corev1.Node {
 		Status: firstStatus(spec.Version, address),
 	}
 	maps.Copy(object.Labels, spec.Labels)
+	for i := range spec.Images {
+		name := fmt.Sprintf("registry.example.com/team/application-%d", i)
+		object.Status.Images = append(object.Status.Images, corev1.ContainerImage{Names: []string{name + "@" + digest.FromString(name).String(), name + ":1.0.0"}, SizeBytes: 1 << 26})
+	}
 	if spec.ControlPlane {
 		object.Labels[ControlPlaneRole] = ""
 		object.Labels[corev1.LabelNodeExcludeBalancers] = ""

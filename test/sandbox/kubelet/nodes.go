@@ -34,6 +34,8 @@ type Options struct {
 	Mirror                 Mirror
 	Version                string
 	ControlPlanes, Workers int
+	// Frugal nodes renew no leases, and share one pull of each image.
+	Frugal bool
 }
 
 // Nodes is all simulated nodes of one cluster.
@@ -51,11 +53,15 @@ type Nodes struct {
 	running sync.WaitGroup
 
 	unpacking sync.Mutex
+	// pulled maps what Frugal nodes have pulled to its name.Digest.
+	pulled sync.Map
 
 	mu         sync.Mutex
 	nodes      map[string]*node
+	addresses  map[string]*node
 	updaters   map[types.UID]*process.Process
 	onHostTask func(node string, task host.Task) Outcome
+	override   Override
 	hostRuns   []*hostRun
 	startups   map[string]Startup
 }
@@ -66,11 +72,12 @@ func Start(ctx context.Context, opts Options) (*Nodes, error) {
 		return nil, err
 	}
 	n := &Nodes{
-		opts:     opts,
-		client:   opts.ControlPlane.Client,
-		nodes:    map[string]*node{},
-		startups: map[string]Startup{},
-		updaters: map[types.UID]*process.Process{},
+		opts:      opts,
+		client:    opts.ControlPlane.Client,
+		nodes:     map[string]*node{},
+		addresses: map[string]*node{},
+		startups:  map[string]Startup{},
+		updaters:  map[types.UID]*process.Process{},
 	}
 	// client-go would log each request that a pod's removal cuts short.
 	n.life, n.stop = context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Logger{}))
@@ -83,7 +90,9 @@ func Start(ctx context.Context, opts Options) (*Nodes, error) {
 	}
 	n.running.Go(func() { n.serveAPI(n.life, api) })
 	n.running.Go(func() { n.watchPods(n.life) })
-	n.running.Go(func() { n.renewLeases(n.life) })
+	if !opts.Frugal {
+		n.running.Go(func() { n.renewLeases(n.life) })
+	}
 	return n, nil
 }
 

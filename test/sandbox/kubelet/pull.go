@@ -15,5 +15,16 @@ func (w *worker) pull(ctx context.Context, image string) (name.Digest, error) {
 	if w.node.anonymous.Load() && len(w.pod.Load().Spec.ImagePullSecrets) == 0 {
 		mirror.Auth = authn.Anonymous
 	}
-	return mirror.pull(ctx, image)
+	return w.nodes.pull(ctx, mirror, image)
+}
+
+func (n *Nodes) pull(ctx context.Context, from Mirror, image string) (name.Digest, error) {
+	if id, known := n.pulled.Load(image); known {
+		return id.(name.Digest), nil
+	}
+	id, err := from.pull(ctx, image)
+	if err == nil && n.opts.Frugal {
+		n.pulled.Store(image, id)
+	}
+	return id, err
 }

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shturval-updater/shturval-updater/test/sandbox/controlplane"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
 
@@ -28,6 +30,32 @@ func (n *Nodes) KillUpdater() int {
 	killed := len(n.updaters)
 	clear(n.updaters)
 	return killed
+}
+
+// Override changes how updaters start. What is empty stays as it is.
+type Override struct {
+	// Program takes the place of the image's.
+	Program string
+	// Server is the URL at which they look for the API server, and CA its PEM certificate.
+	Server string
+	CA     []byte
+}
+
+// OverrideUpdater applies from each updater's next start.
+func (n *Nodes) OverrideUpdater(o Override) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.override = o
+}
+
+// UpdaterPIDs returns the process of each running updater.
+func (n *Nodes) UpdaterPIDs() (pids []int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range n.updaters {
+		pids = append(pids, p.PID())
+	}
+	return pids
 }
 
 // UpdaterLogs returns the last lines of each updater pod that there has been.
@@ -103,18 +131,21 @@ func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Pr
 	if err != nil {
 		return nil, err
 	}
+	w.nodes.mu.Lock()
+	override := w.nodes.override
+	w.nodes.mu.Unlock()
 	home := filepath.Join(w.nodes.opts.Dir, pod.Name)
 	kubeconfig := filepath.Join(home, "kubeconfig")
-	if err := w.writeKubeconfig(ctx, pod, kubeconfig); err != nil {
+	if err := w.writeKubeconfig(ctx, pod, kubeconfig, override); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, env.expandAll(pod.Spec.Containers[0].Args)...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), cmp.Or(override.Program, program), env.expandAll(pod.Spec.Containers[0].Args)...)
 	cmd.Dir, cmd.Env = home, append(env.list(), "KUBECONFIG="+kubeconfig, "HOME="+home, "TMPDIR="+home)
 	return process.Start(cmd, home+".log")
 }
 
 // writeKubeconfig gives the process the rights of the pod's ServiceAccount and no others.
-func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path string) error {
+func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path string, o Override) error {
 	request, err := w.nodes.client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 			ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second)),
@@ -123,7 +154,10 @@ func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path stri
 	if err != nil {
 		return err
 	}
-	return w.nodes.opts.ControlPlane.WriteKubeconfig(path, request.Status.Token, pod.Namespace)
+	if o.Server == "" {
+		o.Server, o.CA = w.nodes.opts.ControlPlane.Config.Host, w.nodes.opts.ControlPlane.Config.CAData
+	}
+	return controlplane.WriteKubeconfig(path, o.Server, o.CA, request.Status.Token, pod.Namespace)
 }
 
 // unpack returns the path of an image's entrypoint, which it downloads the first time.

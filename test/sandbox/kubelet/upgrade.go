@@ -12,8 +12,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host"
 )
 
-// kubeletRestart is how long a node is not Ready while its kubelet is replaced.
-const kubeletRestart = 500 * time.Millisecond
+// KubeletRestart is how long a node is not Ready while its kubelet is replaced.
+const KubeletRestart = 500 * time.Millisecond
 
 // perform has the effect that a task has on a real node. Like kubeadm, it does not guard version skew.
 func (n *Nodes) perform(ctx context.Context, node *node, task host.Task) error {
@@ -45,12 +45,12 @@ func (n *Nodes) prepare(ctx context.Context, node *node, task host.Task) error {
 		artifacts = append(artifacts, c.Files)
 	}
 	for _, artifact := range slices.Compact(artifacts) {
-		if _, err := n.opts.Mirror.pull(ctx, fmt.Sprintf("%s/%s@%s", task.Repository, task.ProgramsPath, artifact)); err != nil {
+		if _, err := n.pull(ctx, n.opts.Mirror, fmt.Sprintf("%s/%s@%s", task.Repository, task.ProgramsPath, artifact)); err != nil {
 			return err
 		}
 	}
 	for _, image := range task.Images {
-		id, err := n.opts.Mirror.pull(ctx, image.Ref)
+		id, err := n.pull(ctx, n.opts.Mirror, image.Ref)
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (n *Nodes) upgradeKubelet(ctx context.Context, node *node, version string) 
 	if err := n.SetReady(ctx, node.name, false); err != nil {
 		return err
 	}
-	pause(ctx, kubeletRestart)
+	pause(ctx, KubeletRestart)
 	if err := n.SetKubeletVersion(ctx, node.name, version); err != nil {
 		return err
 	}

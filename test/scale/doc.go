@@ -1,0 +1,2 @@
+// Package scale measures an update of thousands of simulated nodes on the sandbox's real control plane. See docs/scale.md.
+package scale

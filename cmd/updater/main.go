@@ -30,21 +30,26 @@ import (
 )
 
 func main() {
+	if newRootCommand().Execute() != nil {
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "updater", Short: "Update a Kubernetes platform from signed releases", Version: buildinfo.Version, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(newRunCommand(), host.NewCommand(), containerd.NewCommand(), uninstall.NewHookCommand())
-	if root.Execute() != nil {
-		os.Exit(1)
-	}
+	return root
 }
 
 func newRunCommand() *cobra.Command {
 	var listen manager.Addresses
 	cmd := &cobra.Command{
-		Use:   "run",
-		Short: "Run the controllers, as the Helm chart does",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return run(listen) },
+		Use:     "run",
+		Short:   "Run the controllers, as the Helm chart does",
+		Example: "  updater run --health-address :8081 --metrics-address :8080",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return run(listen) },
 	}
 	cmd.Flags().StringVar(&listen.Health, "health-address", ":8081", "address that serves /healthz and /readyz")
 	cmd.Flags().StringVar(&listen.Metrics, "metrics-address", "", "address that serves /metrics")

@@ -31,10 +31,11 @@ type keyFiles struct {
 
 func newKeyGenerateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "generate",
-		Short: "Make a key pair in cosign's format",
-		Long:  "Make a key pair in cosign's format. The private key's password comes from " + passwordVariable + " or a prompt.",
-		Args:  cobra.NoArgs,
+		Use:     "generate",
+		Short:   "Make a key pair in cosign's format",
+		Long:    "Make a key pair in cosign's format. The private key's password comes from " + passwordVariable + " or a prompt.",
+		Example: "  stm key generate\n  stm key generate --prefix next",
+		Args:    cobra.NoArgs,
 	}
 	prefix := cmd.Flags().String("prefix", "cosign", "write `PREFIX`.key and PREFIX.pub")
 	output := addOutputFlag(cmd)

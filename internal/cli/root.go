@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 		newDashboardCommand(),
 		newVersionCommand(),
 	)
+	addCompletion(root)
 	return root
 }
 

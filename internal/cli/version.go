@@ -10,7 +10,7 @@ import (
 )
 
 func newVersionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version of stm", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "version", Short: "Print the version of stm", Example: "  stm version -o json", Args: cobra.NoArgs}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result := struct {

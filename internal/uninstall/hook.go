@@ -20,10 +20,11 @@ const (
 // NewHookCommand returns "updater sweep".
 func NewHookCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "sweep",
-		Short: "Stop the controllers and undo their work in progress, as the chart's delete hook does",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runHook(cmd) },
+		Use:     "sweep",
+		Short:   "Stop the controllers and undo their work in progress, as the chart's delete hook does",
+		Example: "  updater sweep",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runHook(cmd) },
 	}
 }
 

@@ -63,7 +63,7 @@ bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes
 bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/scale.md)
 	go test -run '^$$' -bench Scale -benchtime 1x -timeout 3h -v ./test/scale $(BENCH)
 
-verify: ## Check types, lint, and fail on stale generated files
+verify: build ## Check types, lint, and fail on stale generated files
 	go build ./...
 	go vet -tags e2e,clusterapi,ui ./...
 	$(GOLANGCI_LINT) run ./...
@@ -72,10 +72,15 @@ verify: ## Check types, lint, and fail on stale generated files
 	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
 	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
 	diff -u docs/troubleshooting.md internal/dashboard/troubleshooting.md
+	go run ./internal/cmd/reference api $(sort $(wildcard $(CRDS)/*.yaml)) | diff -u docs/api.md -
+	go run ./internal/cmd/reference cli bin/stm bin/updater | diff -u docs/cli.md -
 
-generate: ## Write the CRDs, the deep copy functions and the dashboard's copy of a page
+generate: ## Write the CRDs, the deep copy functions, the API and command references and the dashboard's copy of a page
 	cp docs/troubleshooting.md internal/dashboard/
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
+	go run ./internal/cmd/reference api $(sort $(wildcard $(CRDS)/*.yaml)) >docs/api.md
+	$(MAKE) build
+	go run ./internal/cmd/reference cli bin/stm bin/updater >docs/cli.md
 
 programs:
 	go run ./test/cmd/fetch

@@ -28,7 +28,7 @@ shturval-update-2.15.0
 web-2.15.0
 widgets-2.15.0
 "greeting":"set by the administrator"
-shturval-update web widgets node-agent 
+shturval-update web widgets shturval-node-config 
 string
 6`
 )

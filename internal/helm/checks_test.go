@@ -2,6 +2,7 @@ package helm_test
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -41,9 +42,17 @@ func testValues(s *site) {
 		s.Errorf("the images of a chart that does not render passed: %q", found)
 	}
 	for i, step := range steps {
-		if _, err := s.apply(step); (err == nil) != (i == 0) {
+		if _, err := s.apply(step); (err == nil) != (i == 0) || strings.Contains(fmt.Sprint(err), "hunter2") || strings.Contains(fmt.Sprint(err), "opensesame") {
 			s.Errorf("the real step on %s gave: %v", step.Service, err)
 		}
+	}
+
+	// What the API server refuses, it quotes. Helm logs that too.
+	var log strings.Builder
+	s.helm.Log = slog.NewJSONHandler(&log, nil)
+	_, err := s.apply(s.step("told", source{version: "2.1.0", template: `{apiVersion: v1, kind: ConfigMap, metadata: {name: told, labels: {a: "{{ .Values.token }}!"}}}`}))
+	if said := fmt.Sprint(err, &log); !strings.Contains(said, `Invalid value: "***!"`) || strings.Contains(said, "opensesame") {
+		s.Errorf("got the error and the log: %s", said)
 	}
 }
 

@@ -6,10 +6,8 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificates of its own.
-	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/shturval-updater/shturval-updater/controllers/cycle"
@@ -25,7 +23,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/journal"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/metrics"
 	"github.com/shturval-updater/shturval-updater/internal/uninstall"
 )
 
@@ -49,7 +49,14 @@ func newRunCommand() *cobra.Command {
 		Short:   "Run the controllers, as the Helm chart does",
 		Example: "  updater run --health-address :8081 --metrics-address :8080",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return run(listen) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cmd.SilenceErrors = true // Cobra's line would be the only one that is not JSON.
+			err := run(listen)
+			if err != nil {
+				slog.Error("The updater has stopped", "error", err.Error())
+			}
+			return err
+		},
 	}
 	cmd.Flags().StringVar(&listen.Health, "health-address", ":8081", "address that serves /healthz and /readyz")
 	cmd.Flags().StringVar(&listen.Metrics, "metrics-address", "", "address that serves /metrics")
@@ -58,11 +65,7 @@ func newRunCommand() *cobra.Command {
 }
 
 func run(listen manager.Addresses) error {
-	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
-	log := logr.FromSlogHandler(slog.Default().Handler())
-	ctrl.SetLogger(log)
-	klog.SetLogger(log)
-
+	journal.WriteTo(os.Stderr)
 	self, err := manager.SelfFromEnvironment()
 	if err != nil {
 		return err
@@ -79,6 +82,7 @@ func run(listen manager.Addresses) error {
 	err = errors.Join(
 		seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m),
 		nodepool.Setup(m), cycle.Setup(m), repair.Setup(m), nodeoperation.Setup(m), isolation.Setup(m), health.Setup(m),
+		metrics.Setup(m), journal.Setup(ctx, m),
 	)
 	if err != nil {
 		return err

@@ -105,6 +105,9 @@ EOF`)
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonDrainBlocked, "worker-2", "pod default/database-", "disruption budget database needs 1 healthy pods")
 	c.contains(c.sh("kubectl -n shturval-update-system get shturvalnodeoperation worker-2 -o 'jsonpath={.status.blockers[0].name}'"), "database-")
 	c.equal("the pod under the budget", c.sh("kubectl get pods -l app=database -o 'jsonpath={..phase}{..deletionTimestamp}'"), "Running")
+	c.awaitMetrics(`blocked_drains 1`, `node_operations{reason="Update",step="Draining"} 1`, `phase{phase="Failed"} 1`, `phase{phase="Idle"} 0`,
+		`version_info{current="2.14.0",floor="2.15.0",target="2.15.0",`, `stage_state{stage="Kubernetes",state="Failed"} 1`, `nodes{state="Pending"} 1`,
+		`condition{condition="Stalled",kind="ShturvalUpdate",name="shturval-update",reason="DrainBlocked"} 1`)
 
 	c.checkControls()
 
@@ -123,6 +126,10 @@ EOF`)
 	c.ask("2.15.0")
 	c.equal("stages", stages(c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")), allCompleted)
 	c.equal("work on hosts", c.work(), "control-plane:control-plane-1 kubelet:control-plane-1 kubelet:worker-1 kubelet:worker-2")
+	c.awaitMetrics(`blocked_drains 0`, `phase{phase="Idle"} 1`, `version_info{current="2.15.0",floor="2.15.0",target="",`, `nodes{state="Updated"} 3`,
+		`stage_duration_seconds{stage="Services"} `, `channel_age_seconds `, `channel_available_versions 0`)
+	c.checkJournal()
+	c.checkStandby()
 }
 
 // checkControls stops an update that is blocked at the drain of worker-2 in each way, and takes it up again.

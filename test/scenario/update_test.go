@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -61,7 +62,8 @@ func TestUpdateOfThreeControlPlanesFromAPrivateMirror(t *testing.T) {
 	}
 	c.contains(c.sh("kubectl -n shturval-update-system get events"), "HopStarted", "KubernetesCompleted")
 	c.sh("kubectl -n shturval-update-system wait shturvalupdate/shturval-update --for condition=Ready")
-	if seen := c.UpdaterLogs(10000) + c.sh("kubectl -n shturval-update-system get shturval,events,pods -o yaml"); strings.Contains(seen, "s3cret-pass") {
+	seen := c.UpdaterLogs(10000) + c.sh("kubectl -n shturval-update-system get shturval,events,pods -o yaml")
+	if strings.Contains(seen, "s3cret-pass") || strings.Contains(seen, base64.StdEncoding.EncodeToString([]byte("ops:s3cret-pass"))) {
 		t.Error("the registry's password is in a log or an object")
 	}
 	c.checkNoWayBack()

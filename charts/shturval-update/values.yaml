@@ -34,6 +34,13 @@ releasePullSecret: ""
 # One replica leads, and the others stand by.
 replicas: 1
 
+# Objects for the Prometheus Operator. With auto, each is created where the cluster has its kind. Or give true or false.
+monitoring:
+  podMonitor: auto
+  prometheusRule: auto
+  # For a Prometheus that selects them by label, such as {release: kube-prometheus-stack}.
+  labels: {}
+
 resources:
   requests:
     cpu: 50m

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/shturval-updater/shturval-updater/test/cache"
 )
@@ -19,7 +20,7 @@ func Kubernetes(ctx context.Context, version string) (string, error) {
 	return fetch(ctx, kubernetes(version, runtime.GOARCH))
 }
 
-// Tool returns the path of "etcd", "helm", "cosign" or "crane".
+// Tool returns the path of "etcd", "helm", "cosign", "crane" or "promtool".
 func Tool(ctx context.Context, name string) (string, error) {
 	s, err := tool(name, runtime.GOARCH)
 	if err != nil {
@@ -39,8 +40,10 @@ func fetch(ctx context.Context, s source) (string, error) {
 	}
 	err = cache.Fill(ctx, dir, func(partial string) error {
 		fmt.Fprintf(os.Stderr, "Fetching %s %s into %s\n", s.name, s.version, dir)
-		if micromamba, err := exec.LookPath("micromamba"); err == nil {
+		if micromamba, err := exec.LookPath("micromamba"); err == nil && s.packages != nil {
 			return fromConda(ctx, micromamba, s, partial)
+		} else if s.debian != "" && aptHas(ctx, s) {
+			return fromDebian(ctx, s, partial)
 		}
 		return fromReleases(ctx, s, partial)
 	})
@@ -66,4 +69,19 @@ func fromConda(ctx context.Context, micromamba string, s source, dir string) err
 		}
 	}
 	return os.RemoveAll(prefix)
+}
+
+func aptHas(ctx context.Context, s source) bool {
+	out, err := exec.CommandContext(ctx, "apt-cache", "policy", s.debian).Output()
+	return err == nil && strings.Contains(string(out), ": "+s.version+"+")
+}
+
+// fromDebian installs nothing, so it needs no root and starts no service.
+func fromDebian(ctx context.Context, s source, dir string) error {
+	cmd := exec.CommandContext(ctx, "sh", "-ec", `apt-get download -qq "$1"; dpkg-deb -x ./*.deb root; mv "root/usr/bin/$2" .; rm -r root ./*.deb`, "sh", s.debian, s.name)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("unpack Debian's %s: %w\n%s", s.debian, err, out)
+	}
+	return nil
 }

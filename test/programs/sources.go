@@ -6,17 +6,20 @@ import (
 )
 
 const (
-	etcdVersion   = "3.4.16"
-	helmVersion   = "4.2.0"
-	cosignVersion = "3.0.4"
-	craneVersion  = "0.21.6"
+	etcdVersion       = "3.4.16"
+	helmVersion       = "4.2.0"
+	cosignVersion     = "3.0.4"
+	craneVersion      = "0.21.6"
+	prometheusVersion = "2.42.0"
 )
 
 // source says where the programs of one project are published.
 type source struct {
 	name, version string
 	// packages are conda-forge's.
-	packages  []string
+	packages []string
+	// debian is the package of Debian 12, for a program that conda-forge lacks.
+	debian    string
 	downloads []download
 }
 
@@ -43,7 +46,7 @@ func kubernetes(version, arch string) source {
 
 func tool(name, arch string) (source, error) {
 	one := func(version, condaPackage, url, checksums, member string) (source, error) {
-		return source{name, version, []string{condaPackage}, []download{{name, url, checksums, member}}}, nil
+		return source{name: name, version: version, packages: []string{condaPackage}, downloads: []download{{name, url, checksums, member}}}, nil
 	}
 	switch name {
 	case "etcd":
@@ -59,8 +62,12 @@ func tool(name, arch string) (source, error) {
 		release := github("google/go-containerregistry", craneVersion)
 		file := "go-containerregistry_Linux_" + strings.Replace(arch, "amd64", "x86_64", 1) + ".tar.gz"
 		return one(craneVersion, "crane", release+file, release+"checksums.txt", "crane")
+	case "promtool":
+		release, folder := github("prometheus/prometheus", prometheusVersion), "prometheus-"+prometheusVersion+".linux-"+arch
+		downloads := []download{{name, release + folder + ".tar.gz", release + "sha256sums.txt", folder + "/promtool"}}
+		return source{name: name, version: prometheusVersion, debian: "prometheus", downloads: downloads}, nil
 	}
-	return source{}, fmt.Errorf("unknown tool %q: want etcd, helm, cosign or crane", name)
+	return source{}, fmt.Errorf("unknown tool %q: want etcd, helm, cosign, crane or promtool", name)
 }
 
 func github(repository, version string) string {

@@ -19,7 +19,7 @@ func main() {
 			log.Fatal(err)
 		}
 	}
-	for _, name := range []string{"etcd", "helm", "cosign", "crane"} {
+	for _, name := range []string{"etcd", "helm", "cosign", "crane", "promtool"} {
 		if _, err := programs.Tool(ctx, name); err != nil {
 			log.Fatal(err)
 		}

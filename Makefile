@@ -1,14 +1,19 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/shturval-update/Chart.yaml)
+override VERSION := $(VERSION:v%=%)
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
 LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/buildinfo.Version=$(VERSION)
+TRIMPATH ?= -trimpath
+RELEASE_BUILD := go build $(TRIMPATH) -ldflags '$(LDFLAGS)'
+IMAGE_ARCHS ?= amd64 arm64
+STM_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 CRDS := charts/shturval-update/crds
 
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help build image demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs
+.PHONY: help build image dist demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -17,11 +22,19 @@ build: ## Write bin/stm and bin/updater
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/stm ./cmd/updater
 
 image: ## Write the updater's image for amd64 and arm64 to dist/image, as an OCI layout
-	for arch in amd64 arm64; do \
-		GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '$(LDFLAGS)' -o dist/linux-$$arch/updater ./cmd/updater || exit; \
+	for arch in $(IMAGE_ARCHS); do \
+		GOOS=linux GOARCH=$$arch $(RELEASE_BUILD) -o bin/linux-$$arch/updater ./cmd/updater || exit; \
 	done
 	rm -rf dist/image
-	go run ./internal/cmd/image --out dist/image --tag $(VERSION) linux/amd64=dist/linux-amd64/updater linux/arm64=dist/linux-arm64/updater
+	go run ./internal/cmd/image --out dist/image --tag $(VERSION) $(foreach arch,$(IMAGE_ARCHS),linux/$(arch)=bin/linux-$(arch)/updater)
+
+dist: image ## Write stm for Linux, macOS and Windows, the packaged chart, the image and SHA256SUMS to dist
+	rm -f dist/stm-* dist/*.tgz dist/SHA256SUMS
+	for platform in $(STM_PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		$(RELEASE_BUILD) -o dist/stm-$(VERSION)-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/stm || exit; \
+	done
+	go run ./internal/cmd/dist --out dist --version $(VERSION) $$(cd dist && echo stm-* image/index.json)
 
 demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
 	@go build -o bin/test/ ./test/cmd/demo && exec bin/test/demo

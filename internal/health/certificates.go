@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 const (
@@ -77,7 +78,7 @@ func (s *survey) connectionCertificates() (seen []certificate) {
 
 // trusted returns the certificates of a bundle, less those that a rotation has left behind in it.
 func trusted(bundle, role, remedy string, now time.Time) (seen []certificate) {
-	parsed, _ := cert.ParseCertsPEM([]byte(bundle)) // An empty one is usual, and the channel reports a bad one of its own.
+	parsed, _ := cert.ParseCertsPEM(pemtext.WithoutBOM([]byte(bundle))) // An empty one is usual, and the channel reports a bad one of its own.
 	for _, c := range parsed {
 		replaced := slices.ContainsFunc(parsed, func(other *x509.Certificate) bool {
 			return other.NotAfter.After(c.NotAfter) && (bytes.Equal(other.RawSubject, c.RawSubject) || now.Sub(c.NotAfter) > warnAhead)

@@ -51,6 +51,7 @@ func TestCertificateBundles(t *testing.T) {
 		{"expired", ca("a", -400), []string{"CertificateExpired"}},
 		{"rotated", ca("a", 3) + ca("a", 300), []string{"note NextExpiry"}},
 		{"one of two", ca("a", 3) + ca("b", 300), []string{"CertificateExpiring: CN=a"}},
+		{"byte order marks", "\uFEFF" + ca("b", 300) + "\uFEFF" + ca("a", 3), []string{"CertificateExpiring: CN=a"}},
 		{"left behind long ago", ca("a", -400) + ca("b", 300), []string{"note NextExpiry"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 // Login is an entry of Helm's repositories.yaml.
@@ -82,7 +84,7 @@ func (l Login) Transport(base *http.Transport) (http.RoundTripper, error) {
 	own := base.Clone()
 	own.DisableKeepAlives = true
 	if l.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+		certificate, err := pemtext.LoadKeyPair(l.CertFile, l.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("the certFile and keyFile in Helm's repositories: %w", err)
 		}

@@ -3,7 +3,6 @@ package install
 import (
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,17 +13,11 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 // SplitKeys returns each public key of a PEM text in one spelling, so that keys can be compared as text.
-func SplitKeys(text string) (keys []string) {
-	for block, rest := pem.Decode([]byte(strings.ReplaceAll(text, "\uFEFF", ""))); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "PUBLIC KEY" {
-			keys = append(keys, string(pem.EncodeToMemory(block)))
-		}
-	}
-	return keys
-}
+func SplitKeys(text string) []string { return pemtext.Blocks([]byte(text), "PUBLIC KEY") }
 
 // trustedKeys adds the given keys to the channel's. Taking one away is an edit of the channel.
 func (p *Plan) trustedKeys() (keys []string) {

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -114,5 +116,5 @@ func NodeConfigFor(mirror registry.Location, r *bundle.Release, access NodeAcces
 	return planNodeConfig(mirror, []release{{version: r.Version, content: r}}, access)
 }
 
-// Certificates returns the certificates of a PEM text, and nothing else that it holds.
-func Certificates(text []byte) string { return string(certificates(text)) }
+// Certificates returns the certificates of a PEM text, and nothing else that it holds, such as the CA's key.
+func Certificates(text []byte) string { return strings.Join(pemtext.Blocks(text, "CERTIFICATE"), "") }

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"bytes"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,9 +54,9 @@ func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) 
 	address, direct := url.URL{Scheme: "http", Host: mirror.Host}, endpoint{}
 	if !access.PlainHTTP {
 		address.Scheme = "https"
-		if ca := certificates(access.CA); len(ca) > 0 {
+		if ca := Certificates(access.CA); ca != "" {
 			// containerd reads a relative path from the file's own folder, so the settings can lie anywhere.
-			files, direct.CA = append(files, File{Path: mirror.Host + "/ca.crt", data: ca}), "../"+mirror.Host+"/ca.crt"
+			files, direct.CA = append(files, File{Path: mirror.Host + "/ca.crt", data: []byte(ca)}), "../"+mirror.Host+"/ca.crt"
 		}
 		if access.CertFile != "" {
 			direct.Client = [][]string{{access.CertFile, access.KeyFile}}
@@ -87,16 +86,6 @@ func redirect(address url.URL, prefix string, to endpoint, noFallback bool) host
 		return hostsFile{Server: address.String(), endpoint: to, Hosts: map[string]endpoint{}}
 	}
 	return hostsFile{Hosts: map[string]endpoint{address.String(): to}}
-}
-
-// certificates leaves out whatever else a PEM file holds, such as the CA's key.
-func certificates(text []byte) (only []byte) {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			only = append(only, pem.EncodeToMemory(block)...)
-		}
-	}
-	return only
 }
 
 // Write puts the files below dir. Unless overwrite is set, it writes none if one exists with other content.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/mirror"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 
@@ -74,6 +76,18 @@ func TestConfigWithTLSCopiesNoKeyAndKeepsPathsAsText(t *testing.T) {
 	}
 	if ca := readFile(t, dir, "quay.io", file.CA); ca != string(cert.CA) {
 		t.Errorf("the CA's file is %q", ca)
+	}
+}
+
+func TestConfigKeepsEveryCAOfFilesWithByteOrderMarks(t *testing.T) {
+	t.Parallel()
+	first, second, bom := must(loopback.NewCertificate())(t).CA, must(loopback.NewCertificate())(t).CA, []byte("\uFEFF")
+	release := &bundle.Release{Version: "2.10.0"}
+	files := func(ca ...[]byte) []mirror.File {
+		return must(mirror.NodeConfigFor(registry.Location{Host: "127.0.0.1:5000"}, release, mirror.NodeAccess{CA: slices.Concat(ca...)}))(t).Files
+	}
+	if got, want := files(bom, first, bom, second), files(first, second); !reflect.DeepEqual(got, want) {
+		t.Errorf("the files are %+v, want %+v", got, want)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 const maxRedirects = 10
@@ -78,7 +80,7 @@ func newIdentity(cert, key []byte) (*identity, error) {
 	case len(cert) == 0 || len(key) == 0:
 		return nil, Errorf(ErrTLS, "a client certificate and its key go together; give both")
 	}
-	certificate, err := tls.X509KeyPair(withoutBOM(cert), withoutBOM(key))
+	certificate, err := tls.X509KeyPair(pemtext.WithoutBOM(cert), pemtext.WithoutBOM(key))
 	if err != nil {
 		return nil, Errorf(ErrTLS, "read the client certificate: %w; give it and its unencrypted key in PEM form", err)
 	}

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 // NewTransport returns an HTTP/1.1 transport for servers other than registries. It trusts ca as well
@@ -38,7 +40,7 @@ func newTransport(ca []byte, handshakeTimeout time.Duration) (*http.Transport, e
 		if err != nil {
 			roots = x509.NewCertPool()
 		}
-		if !roots.AppendCertsFromPEM(withoutBOM(ca)) {
+		if !roots.AppendCertsFromPEM(pemtext.WithoutBOM(ca)) {
 			return nil, Errorf(ErrTLS, "the CA holds no certificate; give it in PEM form, starting with -----BEGIN CERTIFICATE-----")
 		}
 		config.RootCAs = roots
@@ -53,8 +55,6 @@ func newTransport(ca []byte, handshakeTimeout time.Duration) (*http.Transport, e
 		DisableCompression:    true,
 	}, nil
 }
-
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
 
 const (
 	quickConnect   = 4 * time.Second

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -73,6 +74,14 @@ func serveTLS(t *testing.T, handler http.Handler, config *tls.Config) (host stri
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+}
+
+func TestEveryCAOfJoinedFilesWithByteOrderMarksIsTrusted(t *testing.T) {
+	t.Parallel()
+	f, bom := newFront(t), []byte("\uFEFF")
+	host, ca := serveTLS(t, f, nil)
+	joined := slices.Concat(bom, must(loopback.NewCertificate())(t).CA, bom, ca)
+	f.push(f.client(registry.Options{Location: host, CA: joined}), "app", newBlob(10))
 }
 
 func TestThroughAProxy(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/secure-systems-lab/go-securesystemslib/encrypted"
+
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 const (
@@ -49,7 +51,7 @@ func GenerateKey(password []byte) (privatePEM, publicPEM []byte, err error) {
 
 // ParsePrivateKey opens a key file of cosign. It asks for the password only if the text is one.
 func ParsePrivateKey(text []byte, password func() ([]byte, error)) (crypto.Signer, error) {
-	block, _ := pem.Decode(withoutBOM(text))
+	block, _ := pem.Decode(pemtext.WithoutBOM(text))
 	switch {
 	case block != nil && block.Type == publicKeyType:
 		return nil, errors.New("this is a public key; signing needs the private one, usually cosign.key")
@@ -78,7 +80,7 @@ func ParsePrivateKey(text []byte, password func() ([]byte, error)) (crypto.Signe
 // ParsePublicKeys reads one or more PEM public keys.
 func ParsePublicKeys(text []byte) ([]crypto.PublicKey, error) {
 	var keys []crypto.PublicKey
-	for block, rest := pem.Decode(withoutBOM(text)); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(pemtext.WithoutBOM(text)); block != nil; block, rest = pem.Decode(rest) {
 		if strings.Contains(block.Type, "PRIVATE") {
 			return nil, errors.New("this is a private key; keep it secret and give the public one, usually cosign.pub")
 		}
@@ -102,6 +104,3 @@ func supported(key crypto.PublicKey) bool {
 	public, ok := key.(*ecdsa.PublicKey)
 	return ok && public.Curve == elliptic.P256()
 }
-
-// withoutBOM drops every byte order mark, as files joined with cat have one each.
-func withoutBOM(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\uFEFF"), nil) }

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/pemtext"
 )
 
 // shutdownGrace is how long requests get to finish. A load repeats what is cut off after that.
@@ -17,7 +19,7 @@ const shutdownGrace = 10 * time.Second
 
 // LoadTLS reads a server's certificate and key from PEM files.
 func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
-	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+	pair, err := pemtext.LoadKeyPair(certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate %s and its key %s: %w", certFile, keyFile, err)
 	}

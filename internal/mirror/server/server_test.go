@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/mirror/server"
+	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 
 const uploads = "/v2/team/app/blobs/uploads/"
@@ -82,6 +83,20 @@ func TestABadPasswordFileIsRefusedWithoutQuotingIt(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v, want %q and no password", content, err, want)
 		}
+	}
+}
+
+func TestACertificateAndKeyMayHaveByteOrderMarks(t *testing.T) {
+	pair, err := loopback.NewCertificate()
+	ok(t, err)
+	dir := t.TempDir()
+	certFile, keyFile := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
+	ok(t, os.WriteFile(certFile, []byte("\uFEFF"+string(pair.Cert)+"\uFEFF"+string(pair.CA)), 0o600))
+	ok(t, os.WriteFile(keyFile, []byte("\uFEFF"+string(pair.Key)), 0o600))
+	config, err := server.LoadTLS(certFile, keyFile)
+	ok(t, err)
+	if chain := config.Certificates[0].Certificate; len(chain) != 2 {
+		t.Errorf("the chain has %d certificates, want 2", len(chain))
 	}
 }
 

@@ -55,12 +55,6 @@ type builder struct {
 	programs    []*program
 }
 
-// Build makes a signed bundle from a release.yaml. It pins every image, but their layers are fetched
-// only when the bundle is written or loaded. The same inputs and key give the same bundle.
-func Build(ctx context.Context, releaseFile string, o BuildOptions) (*Bundle, error) {
-	return BuildAll(ctx, []string{releaseFile}, o)
-}
-
 // BuildMap makes a signed bundle of a version map alone, as for withdrawing a release.
 func BuildMap(ctx context.Context, mapFile string, key crypto.Signer) (*Bundle, error) {
 	versions, err := readMapFile(mapFile, mapFile)

@@ -32,8 +32,9 @@ type workshop struct {
 	warned  map[string]bool
 }
 
-// BuildAll is Build for several releases, which go into one bundle with their maps. Their order does not matter.
-func BuildAll(ctx context.Context, releaseFiles []string, o BuildOptions) (*Bundle, error) {
+// Build makes one signed bundle of the releases that the files describe, in any order, and of their maps. It pins every
+// image, but their layers are fetched only when the bundle is written or loaded. The same inputs and key give the same bundle.
+func Build(ctx context.Context, releaseFiles []string, o BuildOptions) (*Bundle, error) {
 	if o.Key == nil {
 		return nil, errors.New("building a bundle needs a key to sign it")
 	}

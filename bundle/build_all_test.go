@@ -21,7 +21,7 @@ func TestSeveralReleasesMakeOneBundle(t *testing.T) {
 	p, m := newPublisher(t), newMirror(t)
 	p.write("old.yaml", strings.Replace(releaseYAML, "2.15.0", "2.14.0", 1))
 	build := func(first, second string) (string, error) {
-		b, err := bundle.BuildAll(t.Context(), []string{p.path(first), p.path(second)}, bundle.BuildOptions{Key: p.key})
+		b, err := bundle.Build(t.Context(), []string{p.path(first), p.path(second)}, bundle.BuildOptions{Key: p.key})
 		if err != nil {
 			return "", err
 		}

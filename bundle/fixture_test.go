@@ -148,7 +148,7 @@ func (p *publisher) serve() string {
 func (p *publisher) tryBuild() (string, error) {
 	file := filepath.Join(p.t.TempDir(), "bundle.tar")
 	p.options.Key = p.key
-	b, err := bundle.Build(p.t.Context(), p.path("release.yaml"), p.options)
+	b, err := bundle.Build(p.t.Context(), []string{p.path("release.yaml")}, p.options)
 	if err != nil {
 		return file, err
 	}

@@ -82,7 +82,7 @@ func (m mirror) load(version string, key *ecdsa.PrivateKey) bundle.ReleaseEntry 
 	} {
 		ok(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	b, err := bundle.Build(t.Context(), filepath.Join(dir, "release.yaml"), bundle.BuildOptions{Key: key})
+	b, err := bundle.Build(t.Context(), []string{filepath.Join(dir, "release.yaml")}, bundle.BuildOptions{Key: key})
 	ok(t, err)
 	defer func() { ok(t, b.Close()) }()
 	_, err = bundle.Load(t.Context(), []*bundle.Bundle{b}, bundle.LoadOptions{To: []bundle.Registry{m.address()}})

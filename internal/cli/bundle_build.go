@@ -26,7 +26,7 @@ func newBundleBuildCommand() *cobra.Command {
 	flags := addBuildFlags(cmd)
 	cmd.Args = flags.check
 	signAndDeliver(cmd, func(t *transfer, files []string, key crypto.Signer) (*bundle.Bundle, error) {
-		return bundle.BuildAll(t.context(), files, bundle.BuildOptions{
+		return bundle.Build(t.context(), files, bundle.BuildOptions{
 			Key: key, Source: t.host, CA: t.common.CA, Platforms: flags.platforms, CacheDir: flags.cache(t),
 			HelmRepositories: cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")),
 			OnProgress:       t.view.show, OnWarning: t.warn,

@@ -151,7 +151,7 @@ func (b *builder) client(ctx context.Context, host string) (*registry.Client, er
 				source = b.Source(ctx, host)
 			}
 			source.Location = host
-			return source.client(true)
+			return registry.New(registry.Options(source), registry.Patient)
 		})
 		b.clients[host] = connect
 	}

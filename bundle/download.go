@@ -41,7 +41,7 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 	if len(o.Keys) == 0 {
 		return nil, errors.New("downloading needs a public key")
 	}
-	client, err := o.From.client(true)
+	client, err := registry.New(registry.Options(o.From), registry.Patient)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 			l.transfer.Error, failures = err.Error(), append(failures, err)
 		case p.relay.Load() == nil && !o.DryRun:
 			// This client gives up soon, as the source is still there.
-			if relay, err := target.client(false); err == nil {
+			if relay, err := registry.New(registry.Options(target)); err == nil {
 				defer relay.Close()
 				p.relay.Store(relay)
 			}
@@ -135,7 +135,7 @@ type registryLoader struct {
 
 func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err error) {
 	l.transfer = Transfer{Location: target.Location, Uploads: map[string]int64{}}
-	if l.client, err = target.client(true); err != nil {
+	if l.client, err = registry.New(registry.Options(target), registry.Patient); err != nil {
 		return err
 	}
 	l.transfer.Location = l.client.Location().String()

@@ -36,13 +36,6 @@ type Registry struct {
 	OnRetry func(cause error, wait time.Duration)
 }
 
-func (r Registry) client(patient bool) (*registry.Client, error) {
-	return registry.New(registry.Options{
-		Location: r.Location, PlainHTTP: r.PlainHTTP, CA: r.CA, ClientCert: r.ClientCert, ClientKey: r.ClientKey,
-		Credentials: r.Credentials, Concurrency: r.Concurrency, OnRetry: r.OnRetry, Patient: patient,
-	})
-}
-
 // Repository reads the releases in a registry. It is safe for concurrent use. Its calls give up on
 // a dead registry within seconds, and wait for a slow one as long as their context allows.
 type Repository struct {
@@ -54,7 +47,7 @@ type Repository struct {
 
 // OpenRepository prepares to read from a registry. It sends nothing yet.
 func OpenRepository(r Registry) (*Repository, error) {
-	client, err := r.client(false)
+	client, err := registry.New(registry.Options(r))
 	if err != nil {
 		return nil, err
 	}

@@ -64,10 +64,8 @@ func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.
 	if err != nil {
 		return withFlagAdvice(err)
 	}
-	options := clientOptions(m.registry)
 	// A registry answers 500 for a damaged manifest, and a patient client would wait minutes for each.
-	options.Patient = false
-	client, err := registry.New(options)
+	client, err := registry.New(registry.Options(m.registry))
 	if err != nil {
 		return withFlagAdvice(err)
 	}

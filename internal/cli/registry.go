@@ -92,14 +92,6 @@ func (a *registryAccess) host(ctx context.Context, host string) bundle.Registry 
 	return r
 }
 
-// clientOptions is for commands that talk to a registry themselves.
-func clientOptions(r bundle.Registry) registry.Options {
-	return registry.Options{
-		Location: r.Location, PlainHTTP: r.PlainHTTP, CA: r.CA, ClientCert: r.ClientCert, ClientKey: r.ClientKey,
-		Credentials: r.Credentials, Concurrency: r.Concurrency, OnRetry: r.OnRetry, Patient: true,
-	}
-}
-
 // withFlagAdvice adds the remedies that only the command line has.
 func withFlagAdvice(err error) error {
 	switch {

@@ -22,7 +22,7 @@ import (
 var ann = auth.Credential{Username: "ann", Password: "right"}
 
 func (f *front) as(credential auth.Credential) *registry.Client {
-	return f.client(registry.Options{Patient: true, Credentials: auth.StaticCredential(f.host, credential)})
+	return f.client(registry.Options{Credentials: auth.StaticCredential(f.host, credential)}, registry.Patient)
 }
 
 // tokens is a token server. A token holds its scopes, and is good for one epoch.

@@ -23,7 +23,15 @@ import (
 // Concurrency is the number of requests that a client keeps in flight unless told otherwise.
 const Concurrency = 32
 
-// Options says where a registry is and how to reach it.
+const (
+	// stallTimeout is how long a connection may carry nothing. A registry that is storing
+	// a blob gets twice that, and once more for each 256 MiB.
+	stallTimeout = time.Minute
+	// maxOutage is how long a Patient client repeats a request that gets nowhere.
+	maxOutage = 5 * time.Minute
+)
+
+// Options says where a registry is and how to reach it. A bundle.Registry converts to it.
 type Options struct {
 	Location  string
 	PlainHTTP bool
@@ -32,20 +40,12 @@ type Options struct {
 	ClientCert, ClientKey []byte
 	// Credentials is asked for the registry's own host only, and not again once it has answered.
 	Credentials auth.CredentialFunc
-	// Patient suits long transfers: once the registry has answered, it may be away for a while.
-	// Other clients give up within seconds.
-	Patient bool
 	// Concurrency is the most requests in flight; 0 means 32. A blob download and a blob upload
 	// may share one place, as one can be feeding the other.
 	Concurrency int
 	// OnRetry, if set, learns why a request will be repeated and how soon. It is called
 	// concurrently. The cause is fit for a user.
 	OnRetry func(cause error, wait time.Duration)
-	// StallTimeout is how long a connection may carry nothing; 0 means a minute. A registry
-	// that is storing a blob gets twice that, and once more for each 256 MiB.
-	StallTimeout time.Duration
-	// MaxOutage is how long a Patient client repeats a request that gets nowhere; 0 means five minutes.
-	MaxOutage time.Duration
 }
 
 // Client reads and writes the repositories below one prefix. Its paths are relative to that prefix.
@@ -61,9 +61,9 @@ type Client struct {
 	http      *auth.Client
 	gate      *gate
 
-	patient          bool
-	stall, maxOutage time.Duration
-	onRetry          func(error, time.Duration)
+	patient bool
+	stall   time.Duration
+	onRetry func(error, time.Duration)
 	// answered stays false for a mistyped address, which no patience would mend.
 	answered atomic.Bool
 
@@ -71,8 +71,15 @@ type Client struct {
 	mounts mounts
 }
 
+// Trait changes how a client bears with a registry.
+type Trait func(*Client)
+
+// Patient suits long transfers: once the registry has answered, it may be away for a while.
+// Other clients give up within seconds.
+func Patient(c *Client) { c.patient = true }
+
 // New makes a client. It sends nothing yet.
-func New(o Options) (*Client, error) {
+func New(o Options, traits ...Trait) (*Client, error) {
 	location, err := ParseLocation(o.Location)
 	if err != nil {
 		return nil, err
@@ -86,8 +93,10 @@ func New(o Options) (*Client, error) {
 	c := &Client{
 		location: location, namedHTTPS: strings.HasPrefix(o.Location, "https://"),
 		gate:    newGate(cmp.Or(o.Concurrency, Concurrency)),
-		patient: o.Patient, onRetry: o.OnRetry,
-		stall: cmp.Or(o.StallTimeout, time.Minute), maxOutage: cmp.Or(o.MaxOutage, 5*time.Minute),
+		onRetry: o.OnRetry, stall: stallTimeout,
+	}
+	for _, trait := range traits {
+		trait(c)
 	}
 	c.origin = url.URL{Scheme: "https", Host: c.reference("").Host()}
 	if o.PlainHTTP && !c.namedHTTPS {

@@ -48,11 +48,11 @@ func TestADownloadResumes(t *testing.T) {
 			t.Parallel()
 			f := newFront(t)
 			f.play(tt.play)
-			var o registry.Options
+			var traits []registry.Trait
 			if tt.cause == "stalled" {
-				o.StallTimeout = 3 * time.Second
+				traits = append(traits, registry.StallAfter(3*time.Second))
 			}
-			wantBlob(t, f.client(o), f.seed(6000), 10)
+			wantBlob(t, f.client(registry.Options{}, traits...), f.seed(6000), 10)
 			if len(f.causes.with(tt.cause)) == 0 {
 				t.Errorf("causes = %q, want %q", f.causes.with(""), tt.cause)
 			}

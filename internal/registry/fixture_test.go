@@ -153,19 +153,19 @@ func hang(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
 	<-r.Context().Done()
 }
 
-func (f *front) client(o registry.Options) *registry.Client {
+func (f *front) client(o registry.Options, traits ...registry.Trait) *registry.Client {
 	if o.Location == "" {
 		o.Location, o.PlainHTTP = f.host, true
 	}
 	if o.OnRetry == nil {
 		o.OnRetry = func(cause error, _ time.Duration) { f.causes.add(cause.Error()) }
 	}
-	c := must(registry.New(o))(f.t)
+	c := must(registry.New(o, traits...))(f.t)
 	f.t.Cleanup(c.Close)
 	return c
 }
 
-func (f *front) patient() *registry.Client { return f.client(registry.Options{Patient: true}) }
+func (f *front) patient() *registry.Client { return f.client(registry.Options{}, registry.Patient) }
 
 // direct goes round the proxy.
 func (f *front) direct() *registry.Client {

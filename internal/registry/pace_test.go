@@ -30,7 +30,7 @@ func TestARegistryThatTakesOneRequestAtATime(t *testing.T) {
 	for _, concurrency := range []int{1, 32} {
 		f := newFront(t)
 		f.play(oneAtATime())
-		c := f.client(registry.Options{Patient: true, Concurrency: concurrency})
+		c := f.client(registry.Options{Concurrency: concurrency}, registry.Patient)
 		var group errgroup.Group
 		for size := range 6 {
 			blob := newBlob(size + 1)
@@ -48,7 +48,7 @@ func TestA429PausesOtherRequests(t *testing.T) {
 	f := newFront(t)
 	f.play(on(http.MethodGet, answer(429, "", "Retry-After", "120"), 1))
 	first, cancel := context.WithCancel(t.Context())
-	c := f.client(registry.Options{Patient: true, OnRetry: func(error, time.Duration) { cancel() }})
+	c := f.client(registry.Options{OnRetry: func(error, time.Duration) { cancel() }}, registry.Patient)
 	_, err := c.Tags(first, "app")
 	wantError(t, err, context.Canceled, "")
 	second, stop := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -62,11 +62,11 @@ func TestAPatientClientOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
 	blob, failures := f.seed(10), 0
-	c := f.client(registry.Options{Location: f.storage.Host, PlainHTTP: true, Patient: true, OnRetry: func(error, time.Duration) {
+	c := f.client(registry.Options{Location: f.storage.Host, PlainHTTP: true, OnRetry: func(error, time.Duration) {
 		if failures++; failures == 4 {
 			ok(t, f.storage.Restart())
 		}
-	}})
+	}}, registry.Patient)
 	wantBlob(t, c, blob, 0)
 	f.storage.Stop()
 	wantBlob(t, c, blob, 0)

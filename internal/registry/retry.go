@@ -66,7 +66,7 @@ func (c *Client) backOff(ctx context.Context, s *streak, failure error) error {
 
 func (c *Client) allowsAnother(s *streak, cause error) bool {
 	if c.patient && c.answered.Load() {
-		return s.failures < quickAttempts || time.Since(s.began) < c.maxOutage
+		return s.failures < quickAttempts || time.Since(s.began) < maxOutage
 	}
 	return s.failures < quickAttempts && (!timedOut(cause) || s.moved && s.failures == 1)
 }
@@ -81,7 +81,7 @@ func (c *Client) report(cause error, wait time.Duration) {
 func (c *Client) pauseAsked(resp *http.Response) time.Duration {
 	longest := quickRetryAfter
 	if c.patient {
-		longest = min(patientRetryAfter, c.maxOutage)
+		longest = min(patientRetryAfter, maxOutage)
 	}
 	text := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {

@@ -13,10 +13,11 @@ import (
 // These tests run on synctest's clock, where minutes take no time.
 
 func newClient(t *testing.T, patient bool) *Client {
-	c, err := New(Options{Location: "127.0.0.1:1", Patient: patient})
+	c, err := New(Options{Location: "127.0.0.1:1"})
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.patient = patient
 	return c
 }
 

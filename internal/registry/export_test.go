@@ -1,0 +1,6 @@
+package registry
+
+import "time"
+
+// StallAfter spares a test the minute that a silent connection is given.
+func StallAfter(d time.Duration) Trait { return func(c *Client) { c.stall = d } }

@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -100,7 +101,7 @@ func (b *builder) packScript(ctx context.Context, file string) (Artifact, error)
 }
 
 func (b *builder) packFiles(ctx context.Context, platform ocispec.Platform, tag string, files []*program) (Artifact, error) {
-	if err := each(ctx, len(programNames), files, b.packProgram); err != nil {
+	if err := parallel.Each(ctx, len(programNames), files, b.packProgram); err != nil {
 		return Artifact{}, err
 	}
 	return b.addProgramSet(platform, tag, files)

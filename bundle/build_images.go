@@ -16,6 +16,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -47,7 +48,7 @@ func (b *builder) addImages(ctx context.Context, release *Release) error {
 		return nil
 	}
 	startMeter(b.OnProgress, "Pinning images", 0)
-	if err := each(ctx, sourceConcurrency, wanted, b.pinImage); err != nil {
+	if err := parallel.Each(ctx, sourceConcurrency, wanted, b.pinImage); err != nil {
 		return err
 	}
 	return checkImagePlaces(slices.Concat(release.Images, release.kubeadmImages()))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -79,7 +80,7 @@ func (b *builder) addPrograms(ctx context.Context, release *Release) error {
 		return nil
 	}
 	startMeter(b.OnProgress, "Packing the programs of Kubernetes "+release.Kubernetes.Version, 0)
-	if err := each(ctx, 2*len(programNames), b.programs, b.packProgram); err != nil {
+	if err := parallel.Each(ctx, 2*len(programNames), b.programs, b.packProgram); err != nil {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}
 	for set := range slices.Chunk(b.programs, len(programNames)) {

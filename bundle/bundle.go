@@ -12,6 +12,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/volume"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -163,7 +164,7 @@ func (b *Bundle) verify(ctx context.Context, keys Keys, onProgress func(Progress
 	}
 	blobs := b.ordered()
 	meter := startMeter(onProgress, "Verifying "+b.name, totalSize(blobs))
-	return each(ctx, localConcurrency, blobs, func(ctx context.Context, blob ocispec.Descriptor) error {
+	return parallel.Each(ctx, localConcurrency, blobs, func(ctx context.Context, blob ocispec.Descriptor) error {
 		return meter.watch(b.checked(blob))(ctx, oci.Discard)
 	})
 }

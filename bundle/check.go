@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -38,13 +38,7 @@ func (r *Repository) Check(ctx context.Context, release *Release) error {
 // all checks the items at once. It returns the error of the first in the list, not of the
 // fastest, so that a status made from it does not change from one poll to the next.
 func all[T any](items []T, check func(T) error) error {
-	errs := make([]error, len(items))
-	var group sync.WaitGroup
-	for i, item := range items {
-		group.Go(func() { errs[i] = check(item) })
-	}
-	group.Wait()
-	return cmp.Or(errs...)
+	return cmp.Or(parallel.Map(len(items), items, check)...)
 }
 
 func (r *Repository) checkManifest(ctx context.Context, path string, d digest.Digest) error {

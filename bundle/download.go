@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -113,7 +114,7 @@ func (d *downloader) gather(ctx context.Context, version string) error {
 		return repeated
 	})
 	// What is read ahead must outlive the walk.
-	return each(ctx, registry.Concurrency, artifacts, func(walking context.Context, a Artifact) error { return d.walk(walking, a, true, d.gatherer(ctx, a)) })
+	return parallel.Each(ctx, registry.Concurrency, artifacts, func(walking context.Context, a Artifact) error { return d.walk(walking, a, true, d.gatherer(ctx, a)) })
 }
 
 // pinnedRelease is a verified release, and the digest of its manifest.

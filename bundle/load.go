@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -141,7 +142,7 @@ func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err err
 	l.transfer.Location = l.client.Location().String()
 	startMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
 	// This finds a conflict before any write, and a wrong address or password with few requests.
-	err = each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
+	err = parallel.Each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
 		present, err := l.holds(ctx, d)
 		l.anyNew.CompareAndSwap(false, !present)
 		return err

@@ -8,6 +8,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -60,7 +61,7 @@ func (l *registryLoader) askForEachBlob(ctx context.Context, byBlob [][]*placeme
 		}
 	}
 	for _, questions := range [][]func(context.Context) error{append(first, l.untaggedQuestions()...), second} {
-		if err := each(ctx, registry.Concurrency, questions, func(ctx context.Context, ask func(context.Context) error) error { return ask(ctx) }); err != nil {
+		if err := parallel.Each(ctx, registry.Concurrency, questions, func(ctx context.Context, ask func(context.Context) error) error { return ask(ctx) }); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -98,13 +99,13 @@ func (l *registryLoader) holds(ctx context.Context, d *plannedDocument) (bool, e
 
 // loadDocuments writes the signatures of the images, then the releases, and the maps last.
 func (l *registryLoader) loadDocuments(ctx context.Context) error {
-	err := each(ctx, registry.Concurrency, l.manifests, func(ctx context.Context, m *plannedManifest) error { return l.loadAttachments(ctx, m.node) })
+	err := parallel.Each(ctx, registry.Concurrency, l.manifests, func(ctx context.Context, m *plannedManifest) error { return l.loadAttachments(ctx, m.node) })
 	if err != nil {
 		return err
 	}
 	for _, path := range []string{names.ReleasePath, names.ChannelPath} {
 		documents := slices.DeleteFunc(slices.Clone(l.documents), func(d *plannedDocument) bool { return d.path != path })
-		if err := each(ctx, registry.Concurrency, documents, l.loadDocument); err != nil {
+		if err := parallel.Each(ctx, registry.Concurrency, documents, l.loadDocument); err != nil {
 			return err
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"io"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
@@ -61,19 +59,4 @@ func (m *meter) count(ctx context.Context, r io.Reader, furthest *int64) io.Read
 		}
 		return n, err
 	})
-}
-
-// each works on up to limit items at a time, and stops at the first error.
-func each[T any](ctx context.Context, limit int, items []T, work func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for _, item := range items {
-		group.Go(func() error {
-			if err := groupCtx.Err(); err != nil {
-				return err
-			}
-			return work(groupCtx, item)
-		})
-	}
-	return group.Wait()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/layouttar"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/volume"
 )
 
@@ -28,13 +29,13 @@ func (w *bundleWriter) resume(ctx context.Context) error {
 		}
 		used = true
 		startMeter(w.onProgress, "Taking over what an earlier download has", 0)
-		return each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.takeOver(ctx, archive.Blobs[s.Digest]) })
+		return parallel.Each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.takeOver(ctx, archive.Blobs[s.Digest]) })
 	})
 	if err != nil || !used {
 		return err
 	}
 	startMeter(w.onProgress, "Checking what is already on disk", 0)
-	return each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.measure(ctx) })
+	return parallel.Each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.measure(ctx) })
 }
 
 // takeOver copies the blob from a bundle of other content, as when the map has changed since a download began.

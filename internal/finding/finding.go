@@ -2,9 +2,11 @@
 package finding
 
 import (
+	"context"
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // Finding is a problem that a check has found, or something that it could not look at.
@@ -19,6 +21,11 @@ type Finding struct {
 
 // List collects findings. A check without any has passed. It is not safe for concurrent use.
 type List []Finding
+
+// Together runs the checks at once, and returns their findings in the order of the checks.
+func Together(ctx context.Context, checks ...func(context.Context) List) List {
+	return slices.Concat(parallel.Map(len(checks), checks, func(check func(context.Context) List) List { return check(ctx) })...)
+}
 
 // Add notes a problem. The object reads like "Pod shop/cart-0", and neither message nor remedy ends in a full stop.
 func (l *List) Add(check v1.CheckName, reason, object, message, remedy string) {

@@ -7,10 +7,9 @@ import (
 	"net/url"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // askedAtOnce bounds the memory of the plans, and the login programs that run side by side.
@@ -33,7 +32,7 @@ func (m Member) Names() []string { return append([]string{m.Context}, m.Aliases.
 
 // Gather reads each cluster's update, and returns each cluster once, under the first of its contexts.
 func Gather(ctx context.Context, contexts []Member) (members []Member) {
-	for _, m := range Each(contexts, func(m Member) Member {
+	for _, m := range parallel.Map(askedAtOnce, contexts, func(m Member) Member {
 		if m.Err == nil {
 			m.Update, m.Err = m.read(ctx)
 		}
@@ -70,21 +69,6 @@ func (m Member) read(ctx context.Context) (*v1.ShturvalUpdate, error) {
 	return u, err
 }
 
-// Each asks side by side, and returns the answers in the same order.
-func Each[In, Out any](items []In, ask func(In) Out) []Out {
-	answers := make([]Out, len(items))
-	var group errgroup.Group
-	group.SetLimit(askedAtOnce)
-	for i, item := range items {
-		group.Go(func() error {
-			answers[i] = ask(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // None fails.
-	return answers
-}
-
 // Answer is what one cluster has answered. It may have both a result and an error.
 type Answer[T any] struct {
 	Member
@@ -94,7 +78,7 @@ type Answer[T any] struct {
 
 // Ask asks those that can be asked, and gives the others' errors as their answers.
 func Ask[T any](members []Member, ask func(Member) (*T, error)) []Answer[T] {
-	return Each(members, func(m Member) Answer[T] {
+	return parallel.Map(askedAtOnce, members, func(m Member) Answer[T] {
 		a, err := Answer[T]{Member: m}, m.Err
 		if err == nil {
 			a.Result, err = ask(m)

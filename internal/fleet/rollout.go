@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
@@ -33,7 +34,7 @@ func (r *Rollout) Check(ctx context.Context) []*preflight.Plan {
 	for i := range r.Clusters {
 		clusters = append(clusters, &r.Clusters[i])
 	}
-	return Each(clusters, func(s *Standing) (plan *preflight.Plan) {
+	return parallel.Map(askedAtOnce, clusters, func(s *Standing) (plan *preflight.Plan) {
 		if s.State != NotStarted {
 			return nil
 		}

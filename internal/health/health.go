@@ -6,9 +6,7 @@ package health
 
 import (
 	"context"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -63,17 +61,11 @@ func Run(ctx context.Context, in Input) Report {
 		return newReport(s.shutOut(), in.Now)
 	}
 	s.observe(ctx)
-	checks := []func(context.Context) finding.List{
+	found := finding.Together(ctx,
 		s.checkNodes, s.checkControlPlane, s.checkSystemPods, s.checkMachines,
 		s.checkServices, s.checkVersions, s.checkChannel, s.checkCertificates,
-	}
-	lists := make([]finding.List, len(checks))
-	var group sync.WaitGroup
-	for i, check := range checks {
-		group.Go(func() { lists[i] = check(ctx) })
-	}
-	group.Wait()
-	return newReport(slices.Concat(lists...), in.Now)
+	)
+	return newReport(found, in.Now)
 }
 
 // shutOut spares every check its own wait for an API server that does not let us in. An expired certificate may be why.

@@ -6,25 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 const servicesAtOnce = 8
 
 func (s *survey) checkServices(ctx context.Context) finding.List {
-	lists := make([]finding.List, len(s.platform.services))
-	var group errgroup.Group
-	group.SetLimit(servicesAtOnce)
-	for i, service := range s.platform.services {
-		group.Go(func() error {
-			lists[i] = append(s.platform.judgeRelease(service, s.Now), s.checkWorkloads(ctx, service)...)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	lists := parallel.Map(servicesAtOnce, s.platform.services, func(one service) finding.List {
+		return append(s.platform.judgeRelease(one, s.Now), s.checkWorkloads(ctx, one)...)
+	})
 	return slices.Concat(unknown(Services, s.platform.noServices), slices.Concat(lists...), s.platform.unread(Services))
 }
 

@@ -8,13 +8,13 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 const (
@@ -40,17 +40,7 @@ type answer[T any] struct {
 func askKubelets(ctx context.Context, client kubernetes.Interface, nodes []kubeadm.Node, withCgroups bool) []kubelet {
 	ctx, cancel := context.WithTimeout(ctx, overallTimeout)
 	defer cancel()
-	kubelets := make([]kubelet, len(nodes))
-	var group errgroup.Group
-	group.SetLimit(kubeletsAtOnce)
-	for i, node := range nodes {
-		group.Go(func() error {
-			kubelets[i] = askKubelet(ctx, client, node, withCgroups)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return kubelets
+	return parallel.Map(kubeletsAtOnce, nodes, func(node kubeadm.Node) kubelet { return askKubelet(ctx, client, node, withCgroups) })
 }
 
 func askKubelet(ctx context.Context, client kubernetes.Interface, node kubeadm.Node, withCgroups bool) kubelet {

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/names"
@@ -70,19 +69,3 @@ func (m *Mirror) outage(ctx context.Context, err error) error {
 
 // ownRepository reports whether a path holds releases or maps, and so is never a release's content.
 func ownRepository(path string) bool { return path == names.ReleasePath || path == names.ChannelPath }
-
-// gather works on the items at once and returns the results in their order. It stops at the first error.
-func gather[T, R any](ctx context.Context, items []T, work func(context.Context, T) (R, error)) ([]R, error) {
-	results := make([]R, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(registry.Concurrency)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				results[i], err = work(ctx, item)
-			}
-			return err
-		})
-	}
-	return results, group.Wait()
-}

@@ -13,6 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -63,7 +64,7 @@ func (s *survey) resolveAll(ctx context.Context, path string, into map[place][]s
 	if err != nil {
 		return err
 	}
-	digests, err := gather(ctx, tags, func(ctx context.Context, tag string) (digest.Digest, error) { return s.resolve(ctx, path, tag) })
+	digests, err := parallel.Gather(ctx, registry.Concurrency, tags, func(ctx context.Context, tag string) (digest.Digest, error) { return s.resolve(ctx, path, tag) })
 	for i, d := range digests {
 		if d != "" {
 			into[place{path, d}] = append(into[place{path, d}], tags[i])
@@ -119,7 +120,7 @@ func (m *Mirror) deleteWave(ctx context.Context, wave []place, mayRefuse map[pla
 	for _, p := range wave {
 		byPath[p.path] = append(byPath[p.path], p)
 	}
-	refused, err := gather(ctx, slices.Collect(maps.Values(byPath)), func(ctx context.Context, places []place) (refused []place, _ error) {
+	refused, err := parallel.Gather(ctx, registry.Concurrency, slices.Collect(maps.Values(byPath)), func(ctx context.Context, places []place) (refused []place, _ error) {
 		for _, p := range places {
 			switch err := m.delete(ctx, p); {
 			case err == nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -60,7 +61,7 @@ func (m *Mirror) releases(ctx context.Context, keys bundle.Keys) ([]release, err
 	if err != nil {
 		return nil, err
 	}
-	return gather(ctx, versions, func(ctx context.Context, version string) (release, error) {
+	return parallel.Gather(ctx, registry.Concurrency, versions, func(ctx context.Context, version string) (release, error) {
 		r := release{version: version, at: place{path: names.ReleasePath}}
 		r.content, r.at.digest, r.fault = m.repository.Release(ctx, version, keys)
 		if r.fault != nil && !errors.Is(r.fault, registry.ErrUnreachable) {

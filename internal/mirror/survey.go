@@ -11,6 +11,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -57,7 +58,7 @@ func (s *survey) explore(ctx context.Context, roots []place) error {
 	for next := slices.Clone(roots); len(next) > 0; {
 		slices.SortFunc(next, comparePlaces)
 		level := slices.DeleteFunc(slices.Compact(next), func(p place) bool { _, known := s.graph[p]; return known })
-		manifests, err := gather(ctx, level, func(ctx context.Context, p place) (manifest, error) {
+		manifests, err := parallel.Gather(ctx, registry.Concurrency, level, func(ctx context.Context, p place) (manifest, error) {
 			found := s.read(ctx, p)
 			return found, s.outage(ctx, found.fault)
 		})

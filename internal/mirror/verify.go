@@ -9,6 +9,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -162,7 +163,7 @@ func explain(what string, fault error) (problem, remedy string) {
 
 // checkKubeadmTags looks at the only tags that an update depends on.
 func (m *Mirror) checkKubeadmTags(ctx context.Context, r release) ([]Finding, error) {
-	findings, err := gather(ctx, r.kubeadmImages(), func(ctx context.Context, image bundle.Image) (Finding, error) {
+	findings, err := parallel.Gather(ctx, registry.Concurrency, r.kubeadmImages(), func(ctx context.Context, image bundle.Image) (Finding, error) {
 		f := Finding{Release: r.version, Artifact: nameOf(image.Artifact)}
 		found, err := m.resolve(ctx, image.Path, image.Tag)
 		switch {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -52,7 +53,7 @@ func (m *Mirror) checkBlobs(ctx context.Context, blobs []*neededBlob, quick bool
 		progress.state = bundle.Progress{Step: "Looking for the blobs"}
 	}
 	m.report(progress.state)
-	results, err := gather(ctx, blobs, func(ctx context.Context, blob *neededBlob) (map[place]error, error) {
+	results, err := parallel.Gather(ctx, registry.Concurrency, blobs, func(ctx context.Context, blob *neededBlob) (map[place]error, error) {
 		return m.checkBlob(ctx, blob, quick, progress)
 	})
 	faults := map[place]error{}

@@ -10,6 +10,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
 	"github.com/shturval-updater/shturval-updater/versionmap"
@@ -38,7 +39,7 @@ func (s *survey) maps(ctx context.Context, keys bundle.Keys) ([]versionMap, erro
 	if err := s.explore(ctx, roots); err != nil {
 		return nil, err
 	}
-	return gather(ctx, maps, func(ctx context.Context, m versionMap) (versionMap, error) {
+	return parallel.Gather(ctx, registry.Concurrency, maps, func(ctx context.Context, m versionMap) (versionMap, error) {
 		superseded := slices.ContainsFunc(maps, func(other versionMap) bool { return other.channel == m.channel && other.revision > m.revision })
 		if !superseded {
 			_, _, m.fault = s.repository.Map(ctx, m.channel, keys)
@@ -63,7 +64,7 @@ func (s *survey) listMaps(ctx context.Context) ([]versionMap, error) {
 	slices.SortFunc(maps, func(a, b versionMap) int {
 		return cmp.Or(cmp.Compare(a.channel, b.channel), cmp.Compare(a.revision, b.revision))
 	})
-	return gather(ctx, maps, func(ctx context.Context, m versionMap) (versionMap, error) {
+	return parallel.Gather(ctx, registry.Concurrency, maps, func(ctx context.Context, m versionMap) (versionMap, error) {
 		m.at.digest, m.fault = s.resolve(ctx, m.at.path, m.tag)
 		return m, s.outage(ctx, m.fault)
 	})

@@ -6,7 +6,6 @@ package preflight
 import (
 	"context"
 	"slices"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/client-go/kubernetes"
@@ -125,7 +124,7 @@ func Run(ctx context.Context, in Input) *Plan {
 	s := &survey{Input: in}
 	found = append(found, s.observe(ctx)...)
 	var changes map[string][]helm.Change
-	found = append(found, together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
+	found = append(found, finding.Together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
 		func(ctx context.Context) (found finding.List) {
 			changes, found = s.forecast(ctx)
 			return found
@@ -144,16 +143,6 @@ func Run(ctx context.Context, in Input) *Plan {
 	}
 	p.judge(found, skipped, in.Update.Spec)
 	return p
-}
-
-func together(ctx context.Context, checks ...func(context.Context) finding.List) finding.List {
-	lists := make([]finding.List, len(checks))
-	var group sync.WaitGroup
-	for i, check := range checks {
-		group.Go(func() { lists[i] = check(ctx) })
-	}
-	group.Wait()
-	return slices.Concat(lists...)
 }
 
 func (r Route) version(version string) Version {

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/services"
 )
@@ -54,16 +53,7 @@ func (s *survey) checkPlatforms(ctx context.Context) (found finding.List) {
 		found.Unknown(v1.CheckPlatforms, "The images", "their architectures cannot be seen without the mirror")
 		return found
 	}
-	lists := make([]finding.List, len(needs))
-	var group errgroup.Group
-	group.SetLimit(registry.Concurrency)
-	for i, need := range needs {
-		group.Go(func() error {
-			lists[i] = s.checkImage(ctx, need)
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are findings.
+	lists := parallel.Map(registry.Concurrency, needs, func(need imageNeed) finding.List { return s.checkImage(ctx, need) })
 	return slices.Concat(lists...)
 }
 

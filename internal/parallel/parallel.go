@@ -1,0 +1,45 @@
+// Package parallel works on the items of a list side by side, up to a limit.
+package parallel
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Map returns the results in the order of the items.
+func Map[T, R any](limit int, items []T, work func(T) R) []R {
+	results := make([]R, len(items))
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error {
+			results[i] = work(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // None fails.
+	return results
+}
+
+// Gather is Map for work that can fail. It stops at the first error.
+func Gather[T, R any](ctx context.Context, limit int, items []T, work func(context.Context, T) (R, error)) ([]R, error) {
+	results := make([]R, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				results[i], err = work(ctx, item)
+			}
+			return err
+		})
+	}
+	return results, group.Wait()
+}
+
+// Each is Gather for work that has no result.
+func Each[T any](ctx context.Context, limit int, items []T, work func(context.Context, T) error) error {
+	_, err := Gather(ctx, limit, items, func(ctx context.Context, item T) (struct{}, error) { return struct{}{}, work(ctx, item) })
+	return err
+}

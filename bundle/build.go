@@ -17,6 +17,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -85,7 +86,7 @@ func (b *builder) build(ctx context.Context) error {
 }
 
 func readMapFile(path, shown string) (*versionmap.Map, error) {
-	text, err := readFile(path, maxDocumentSize)
+	text, err := readFile(path, stored.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("read the version map: %w", err)
 	}

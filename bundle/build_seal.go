@@ -14,6 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -64,8 +65,8 @@ func (c *collection) addDocument(key crypto.Signer, path, tag, fileName string, 
 	if err != nil {
 		return err
 	}
-	if len(data) > maxDocumentSize {
-		return fmt.Errorf("%s would be over the limit of %d MiB", fileName, maxDocumentSize>>20)
+	if len(data) > stored.MaxSize {
+		return fmt.Errorf("%s would be over the limit of %d MiB", fileName, stored.MaxSize>>20)
 	}
 	// Uncompressed, a map keeps its digest when a later stm, with a better compressor, packs it again.
 	var packed bytes.Buffer

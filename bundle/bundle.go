@@ -139,7 +139,7 @@ func (b *Bundle) Contents() Contents {
 		switch {
 		case a.listsReferrers():
 			contents.Attachments += len(a.links.Manifests)
-		case !isDocumentPath(a.path) || a.tag != names.SignatureTag(a.subject):
+		case !names.HoldsDocuments(a.path) || a.tag != names.SignatureTag(a.subject):
 			contents.Attachments++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
 // Check makes sure that the registry can serve every manifest and blob of a release, and that
@@ -45,7 +46,7 @@ func (r *Repository) checkManifest(ctx context.Context, path string, d digest.Di
 	return r.once("manifest "+path+"@"+d.String(), func() error {
 		manifest, err := r.manifestInTurn(ctx, path, d.String())
 		if err != nil {
-			return missingAsIncomplete(err, d)
+			return stored.MissingAsIncomplete(err, d)
 		}
 		links, err := oci.ParseLinks(manifest)
 		if err != nil {
@@ -66,7 +67,7 @@ func (r *Repository) checkBlob(ctx context.Context, path string, blob ocispec.De
 		if err == nil && !present {
 			err = ErrNotFound
 		}
-		return missingAsIncomplete(err, blob.Digest)
+		return stored.MissingAsIncomplete(err, blob.Digest)
 	})
 }
 

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,45 +13,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
-	"github.com/shturval-updater/shturval-updater/versionmap"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
-// blobSource finds the content of a blob, in a bundle or in a repository.
-type blobSource func(ocispec.Descriptor) oci.Content
-
-func readDocument(ctx context.Context, blobs blobSource, manifest oci.Blob, name string) ([]byte, error) {
-	links, err := oci.ParseLinks(manifest)
-	if err != nil {
-		return nil, registry.Errorf(ErrMismatch, "%w", err)
-	}
-	if len(links.Layers) == 0 {
-		return nil, registry.Errorf(ErrMismatch, "manifest %s holds no %s", manifest.Digest, name)
-	}
-	layer, err := oci.ReadAll(ctx, links.Layers[0], blobs(links.Layers[0]), 2*maxDocumentSize)
-	if err != nil {
-		return nil, missingAsIncomplete(err, links.Layers[0].Digest)
-	}
-	var file bytes.Buffer
-	if err := oci.ReadLayer(&file, bytes.NewReader(layer.Data), name, maxDocumentSize); err != nil {
-		return nil, registry.Errorf(ErrMismatch, "%w", err)
-	}
-	return file.Bytes(), nil
-}
-
-// missingAsIncomplete is for content that something else names, whose absence is not a plain "not found".
-func missingAsIncomplete(err error, d digest.Digest) error {
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return registry.Errorf(ErrIncomplete, "%s is missing from the registry; load the bundle again", d)
-	case errors.Is(err, oci.ErrCorrupt):
-		return registry.Errorf(ErrIncomplete, "%w", err)
-	}
-	return err
-}
-
 // readRelease decodes a release. Unless tag is empty, the release must be the one that it names.
-func readRelease(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*Release, error) {
-	data, err := readDocument(ctx, blobs, manifest, names.ReleaseFile)
+func readRelease(ctx context.Context, blobs stored.Blobs, manifest oci.Blob, tag string) (*Release, error) {
+	data, err := stored.File(ctx, blobs, manifest, names.ReleaseFile)
 	if err != nil {
 		return nil, err
 	}
@@ -69,21 +35,6 @@ func readRelease(ctx context.Context, blobs blobSource, manifest oci.Blob, tag s
 		}
 	}
 	return &release, nil
-}
-
-func readMap(ctx context.Context, blobs blobSource, manifest oci.Blob, tag string) (*versionmap.Map, error) {
-	data, err := readDocument(ctx, blobs, manifest, names.MapFile)
-	if err != nil {
-		return nil, err
-	}
-	m, err := versionmap.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	if names.MapTag(m.Channel, m.Revision) != tag {
-		return nil, registry.Errorf(ErrMismatch, "the tag holds revision %d of channel %s instead; remove the tag", m.Revision, m.Channel)
-	}
-	return m, nil
 }
 
 // verdict is the outcome of a search for a signature. A greater one is nearer to trust.
@@ -107,7 +58,7 @@ func (v verdict) err() error {
 }
 
 // judge looks through the layers of a signature manifest. A lost or damaged one must not hide a good one.
-func judge(ctx context.Context, blobs blobSource, layers []ocispec.Descriptor, subject digest.Digest, keys Keys) (verdict, error) {
+func judge(ctx context.Context, blobs stored.Blobs, layers []ocispec.Descriptor, subject digest.Digest, keys Keys) (verdict, error) {
 	result := unsigned
 	for _, layer := range layers {
 		if !signature.Is(layer) {
@@ -125,8 +76,4 @@ func judge(ctx context.Context, blobs blobSource, layers []ocispec.Descriptor, s
 		result = signedByOthers
 	}
 	return result, nil
-}
-
-func registryBlobs(client *registry.Client, path string) blobSource {
-	return func(blob ocispec.Descriptor) oci.Content { return client.Blob(path, blob) }
 }

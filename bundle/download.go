@@ -176,7 +176,7 @@ func (d *downloader) route(ctx context.Context, versions *versionmap.Map, versio
 
 // gatherer adds the parts of an artifact to the bundle.
 func (d *downloader) gatherer(ctx context.Context, a Artifact) imagesource.Visitor {
-	isDocument := isDocumentPath(a.Path)
+	isDocument := names.HoldsDocuments(a.Path)
 	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
 		if isDocument {
 			d.essential.Store(blob.Digest, true)

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
 // The kinds of failure, for errors.Is. The errors that match them have messages fit for a user.
@@ -19,7 +20,7 @@ var (
 	// ErrUntrusted means that no trusted key has signed a release or a map.
 	ErrUntrusted = errors.New("signature not trusted")
 	// ErrMismatch means that signed content is not what its tag says.
-	ErrMismatch = errors.New("content does not match its tag")
+	ErrMismatch = stored.ErrMismatch
 	// ErrIncomplete means that something a release or a map needs is missing or damaged.
-	ErrIncomplete = errors.New("release incomplete")
+	ErrIncomplete = stored.ErrIncomplete
 )

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
 // Chart returns a chart's .tgz archive, checked against its digest.
@@ -29,7 +30,7 @@ func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
 	}
 	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), maxChartSize)
 	if err != nil {
-		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), missingAsIncomplete(err, layer.Digest))
+		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), stored.MissingAsIncomplete(err, layer.Digest))
 	}
 	return archive.Data, nil
 }
@@ -76,7 +77,7 @@ func (r *Repository) program(ctx context.Context, path string, layers []ocispec.
 			return oci.ReadLayer(file, layer, name, maxProgramSize)
 		})
 	})
-	return missingAsIncomplete(err, layers[i].Digest)
+	return stored.MissingAsIncomplete(err, layers[i].Digest)
 }
 
 func (r *Repository) links(ctx context.Context, path string, d digest.Digest) (oci.Links, error) {
@@ -86,7 +87,7 @@ func (r *Repository) links(ctx context.Context, path string, d digest.Digest) (o
 	}
 	manifest, err := r.client.Manifest(ctx, path, d.String())
 	if err != nil {
-		return oci.Links{}, missingAsIncomplete(err, d)
+		return oci.Links{}, stored.MissingAsIncomplete(err, d)
 	}
 	return oci.ParseLinks(manifest)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -87,7 +88,7 @@ func (b *Bundle) readIndex(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(r.entries)) {
 		repository, tag := path.Split(name)
 		repository = strings.TrimSuffix(repository, "/")
-		if !isDocumentPath(repository) || strings.HasPrefix(tag, "sha256-") {
+		if !names.HoldsDocuments(repository) || strings.HasPrefix(tag, "sha256-") {
 			continue
 		}
 		d := document{node: node{path: repository}, tag: tag}
@@ -125,7 +126,7 @@ func (r *indexReader) readDocument(ctx context.Context, d *document, entry ocisp
 		return errors.New("its signature or its tag is missing")
 	}
 	if d.path == names.ChannelPath {
-		d.versions, err = readMap(ctx, r.bundle.content, d.manifest, d.tag)
+		d.versions, err = stored.Map(ctx, r.bundle.content, d.manifest, d.tag)
 		return err
 	}
 	if d.release, err = readRelease(ctx, r.bundle.content, d.manifest, d.tag); err != nil {

@@ -17,17 +17,14 @@ const (
 )
 
 const (
-	maxDocumentSize = 4 << 20
-	maxChartSize    = 100 << 20
-	maxProgramSize  = 1 << 30
+	maxChartSize   = 100 << 20
+	maxProgramSize = 1 << 30
 )
 
 var programNames = []string{"kubeadm", "kubelet", "kubectl"}
 
 // programTitle marks the layer that holds a program. It is also the name under which `oras pull` saves it.
 func programTitle(name string) string { return name + ".tar.gz" }
-
-func isDocumentPath(path string) bool { return path == names.ReleasePath || path == names.ChannelPath }
 
 func isReleaseTag(tag string) bool {
 	version, err := versionmap.ParseVersion(tag)
@@ -61,7 +58,7 @@ func (a Artifact) name() string {
 }
 
 func (a Artifact) validate() error {
-	if !registry.ValidPath(a.Path) || isDocumentPath(a.Path) || a.Tag != "" && !registry.ValidTag(a.Tag) {
+	if !registry.ValidPath(a.Path) || names.HoldsDocuments(a.Path) || a.Tag != "" && !registry.ValidTag(a.Tag) {
 		return fmt.Errorf("%.200q is not a valid name for an artifact", a.name())
 	}
 	return oci.Validate(a.descriptor())

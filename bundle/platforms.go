@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
-	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
 // Platforms lists the platforms that an image is for, such as "linux/amd64". It is empty if the image names none.
@@ -16,9 +14,9 @@ func (r *Repository) Platforms(ctx context.Context, a Artifact) ([]string, error
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", a.name(), err)
 	}
-	platforms, err := imagesource.PlatformsOf(ctx, links, func(blob ocispec.Descriptor) oci.Content { return r.client.Blob(a.Path, blob) })
+	platforms, err := imagesource.PlatformsOf(ctx, links, stored.In(r.client, a.Path))
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", a.name(), missingAsIncomplete(err, links.Config.Digest))
+		return nil, fmt.Errorf("read %s: %w", a.name(), stored.MissingAsIncomplete(err, links.Config.Digest))
 	}
 	return platforms, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -93,7 +94,7 @@ func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versi
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
-	m, err := readMap(ctx, blobs, manifest, tag)
+	m, err := stored.Map(ctx, blobs, manifest, tag)
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}
@@ -131,12 +132,12 @@ func (r *Repository) release(ctx context.Context, name, version string, keys Key
 }
 
 // signed fetches the manifest of a document that one of the keys has signed, and returns the source of its layer.
-func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (oci.Blob, blobSource, error) {
+func (r *Repository) signed(ctx context.Context, path, name string, keys Keys) (oci.Blob, stored.Blobs, error) {
 	manifest, err := r.client.Manifest(ctx, path, name)
 	if errors.Is(err, ErrNotFound) {
 		return oci.Blob{}, nil, registry.Errorf(ErrNotFound, "not found; load its bundle")
 	} else if err != nil {
-		return oci.Blob{}, nil, missingAsIncomplete(err, digest.Digest(name))
+		return oci.Blob{}, nil, stored.MissingAsIncomplete(err, digest.Digest(name))
 	}
 	// The layer comes in while the signature is checked. Nothing decodes it before that is done.
 	var layer oci.Content
@@ -176,5 +177,5 @@ func (r *Repository) judge(ctx context.Context, path, name string, subject diges
 		return unsigned, err
 	}
 	links, _ := oci.ParseLinks(manifest) // What cannot be read has no layers, and so signs nothing.
-	return judge(ctx, registryBlobs(r.client, path), links.Layers, subject, keys)
+	return judge(ctx, stored.In(r.client, path), links.Layers, subject, keys)
 }

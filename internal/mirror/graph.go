@@ -33,7 +33,7 @@ func nameOf(a bundle.Artifact) string {
 
 // manifest is what a registry has at a place.
 type manifest struct {
-	size  int64
+	blob  oci.Blob
 	links oci.Links
 	// attached holds its signatures, attestations and referrers, and the list of those referrers.
 	attached []place

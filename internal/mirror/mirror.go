@@ -11,7 +11,6 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -66,6 +65,3 @@ func (m *Mirror) outage(ctx context.Context, err error) error {
 	}
 	return nil
 }
-
-// ownRepository reports whether a path holds releases or maps, and so is never a release's content.
-func ownRepository(path string) bool { return path == names.ReleasePath || path == names.ChannelPath }

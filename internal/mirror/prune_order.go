@@ -64,7 +64,7 @@ func (p *prunePlanner) freedBytes() (bytes int64) {
 	sizes, deleted := map[digest.Digest]int64{}, map[place]bool{}
 	for _, d := range p.plan.Manifests {
 		at := place{d.Path, d.Digest}
-		deleted[at], sizes[at.digest] = true, p.graph[at].size
+		deleted[at], sizes[at.digest] = true, p.graph[at].blob.Size
 		for _, blob := range p.graph[at].links.Blobs() {
 			sizes[blob.Digest] = blob.Size
 		}

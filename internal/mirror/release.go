@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,13 +8,10 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/names"
-	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
-
-// maxDocumentSize is the limit that package bundle sets for a release or a map.
-const maxDocumentSize = 4 << 20
 
 // release is what lies under a release's tag.
 type release struct {
@@ -80,11 +76,7 @@ func (m *Mirror) readUntrusted(ctx context.Context, r *release) error {
 		return err
 	}
 	r.at.digest = blob.Digest
-	links, err := oci.ParseLinks(blob)
-	if err != nil {
-		return err
-	}
-	data, err := m.document(ctx, r.at.path, links, names.ReleaseFile)
+	data, err := stored.File(ctx, stored.In(m.client, r.at.path), blob, names.ReleaseFile)
 	if err != nil {
 		return err
 	}
@@ -93,24 +85,10 @@ func (m *Mirror) readUntrusted(ctx context.Context, r *release) error {
 		return err
 	}
 	for _, a := range content.Artifacts {
-		if !registry.ValidPath(a.Path) || ownRepository(a.Path) || a.Digest.Validate() != nil {
+		if !registry.ValidPath(a.Path) || names.HoldsDocuments(a.Path) || a.Digest.Validate() != nil {
 			return fmt.Errorf("%.200q is not a valid name for an artifact", nameOf(a))
 		}
 	}
 	r.content = &content
 	return nil
-}
-
-// document returns the one file of a release or a map.
-func (m *Mirror) document(ctx context.Context, path string, links oci.Links, name string) ([]byte, error) {
-	if len(links.Layers) == 0 {
-		return nil, fmt.Errorf("it holds no %s", name)
-	}
-	layer, err := oci.ReadAll(ctx, links.Layers[0], m.client.Blob(path, links.Layers[0]), 2*maxDocumentSize)
-	if err != nil {
-		return nil, err
-	}
-	var file bytes.Buffer
-	err = oci.ReadLayer(&file, bytes.NewReader(layer.Data), name, maxDocumentSize)
-	return file.Bytes(), err
 }

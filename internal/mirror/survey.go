@@ -76,7 +76,7 @@ func (s *survey) explore(ctx context.Context, roots []place) error {
 
 func (s *survey) read(ctx context.Context, p place) (m manifest) {
 	blob, err := s.client.Manifest(ctx, p.path, p.digest.String())
-	if m.size, m.fault = blob.Size, err; err == nil {
+	if m.blob, m.fault = blob, err; err == nil {
 		if m.links, err = oci.ParseLinks(blob); err != nil {
 			m.fault = registry.Errorf(errUnknownFormat, "%w", err)
 		}

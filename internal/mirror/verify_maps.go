@@ -13,7 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/signature"
-	"github.com/shturval-updater/shturval-updater/versionmap"
+	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
 // versionMap is what lies under a map's tag.
@@ -80,16 +80,7 @@ func (s *survey) judgeSuperseded(ctx context.Context, m versionMap, keys bundle.
 	case !s.signed(ctx, m.at, keys):
 		return errors.New("it is no longer in force, and no trusted key has signed it; add the key of its time with --key, or delete it")
 	}
-	data, err := s.document(ctx, m.at.path, s.graph[m.at].links, names.MapFile)
-	if errors.Is(err, registry.ErrNotFound) || errors.Is(err, oci.ErrCorrupt) {
-		return registry.Errorf(bundle.ErrIncomplete, "%w", err)
-	} else if err != nil {
-		return err
-	}
-	content, err := versionmap.Decode(data)
-	if err == nil && names.MapTag(content.Channel, content.Revision) != m.tag {
-		return fmt.Errorf("the tag holds revision %d of channel %s instead; remove the tag", content.Revision, content.Channel)
-	}
+	_, err := stored.Map(ctx, stored.In(s.client, m.at.path), s.graph[m.at].blob, m.tag)
 	return err
 }
 

@@ -24,6 +24,9 @@ const (
 	MapFile     = "versions.json"
 )
 
+// HoldsDocuments reports whether a repository is that of the releases or of the maps, and so never a release's content.
+func HoldsDocuments(path string) bool { return path == ReleasePath || path == ChannelPath }
+
 // HostScript is the name of the one file in the artifact of a host script.
 const HostScript = "host-script"
 

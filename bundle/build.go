@@ -6,8 +6,6 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -86,7 +84,7 @@ func (b *builder) build(ctx context.Context) error {
 }
 
 func readMapFile(path, shown string) (*versionmap.Map, error) {
-	text, err := readFile(path, stored.MaxSize)
+	text, err := releasefile.ReadFile(path, stored.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("read the version map: %w", err)
 	}
@@ -117,7 +115,7 @@ func (b *builder) addNotes(_ context.Context, release *Release) error {
 	if b.file.Notes == "" {
 		return nil
 	}
-	text, err := readFile(b.path(b.file.Notes), releasefile.MaxSize)
+	text, err := releasefile.ReadFile(b.path(b.file.Notes), releasefile.MaxSize)
 	if err == nil {
 		release.Notes, err = plainText(text)
 	}
@@ -141,21 +139,4 @@ func (b *builder) path(name string) string {
 		return name
 	}
 	return filepath.Join(b.dir, name)
-}
-
-func readFile(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return readLimited(file, path, limit)
-}
-
-func readLimited(r io.Reader, name string, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
-	}
-	return data, err
 }

@@ -102,7 +102,7 @@ func (w *workshop) buildAll(ctx context.Context, releaseFiles []string) error {
 }
 
 func (w *workshop) newBuilder(releaseFile string) (*builder, error) {
-	text, err := readFile(releaseFile, releasefile.MaxSize)
+	text, err := releasefile.ReadFile(releaseFile, releasefile.MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -141,7 +141,7 @@ func (b *builder) findImages(c *chart.Chart, entry releasefile.Service) ([]strin
 		return nil, err
 	}
 	for _, name := range entry.ImageValues {
-		text, err := readFile(b.path(name), releasefile.MaxSize)
+		text, err := releasefile.ReadFile(b.path(name), releasefile.MaxSize)
 		if err != nil {
 			return nil, fmt.Errorf("imageValues: %w", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
 // helmRepository is a classic repository whose index has been read.
@@ -58,7 +59,9 @@ func (b *builder) listedChart(ctx context.Context, login helmrepo.Login, address
 		return source, err
 	}
 	var archive bytes.Buffer
-	err := b.cache.Copy(ctx, sum, &archive, func(w io.Writer) error { return b.downloadAs(ctx, login, address.String(), w, maxChartSize) })
+	err := b.cache.Copy(ctx, sum, &archive, func(w io.Writer) error {
+		return b.downloadAs(ctx, login, address.String(), w, releasefile.MaxChartSize)
+	})
 	if err != nil {
 		return chartSource{}, err
 	}

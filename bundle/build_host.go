@@ -82,7 +82,7 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 
 // packScript mends what an editor on Windows does to a script, which would keep it from starting.
 func (b *builder) packScript(ctx context.Context, file string) (Artifact, error) {
-	data, err := readFile(b.path(file), releasefile.MaxSize)
+	data, err := releasefile.ReadFile(b.path(file), releasefile.MaxSize)
 	if err != nil {
 		return Artifact{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
 // chartSource is a chart, with as much of its published form as there is. That form is kept
@@ -44,7 +45,7 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 		c, err := chartpack.ReadFolder(b.path(location))
 		return chartSource{chart: c}, err
 	}
-	archive, err := readFile(b.path(location), maxChartSize)
+	archive, err := releasefile.ReadFile(b.path(location), releasefile.MaxChartSize)
 	if err != nil {
 		return chartSource{}, err
 	}
@@ -76,7 +77,7 @@ func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error
 	if err != nil {
 		return chartSource{}, err
 	}
-	archive, err := oci.ReadAll(ctx, layer, published.Blob(layer), maxChartSize)
+	archive, err := oci.ReadAll(ctx, layer, published.Blob(layer), releasefile.MaxChartSize)
 	if err != nil {
 		return chartSource{}, err
 	}
@@ -87,7 +88,7 @@ func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error
 
 func (b *builder) downloadChart(ctx context.Context, address string) (source chartSource, err error) {
 	var archive bytes.Buffer
-	if err = b.download(ctx, address, &archive, maxChartSize); err == nil {
+	if err = b.download(ctx, address, &archive, releasefile.MaxChartSize); err == nil {
 		source, err = unpackChart(archive.Bytes())
 	}
 	if err != nil && !strings.Contains(address, ".tgz") {

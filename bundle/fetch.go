@@ -15,6 +15,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
 
@@ -28,7 +29,7 @@ func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
 	}
-	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), maxChartSize)
+	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), releasefile.MaxChartSize)
 	if err != nil {
 		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), stored.MissingAsIncomplete(err, layer.Digest))
 	}

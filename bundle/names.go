@@ -16,10 +16,7 @@ const (
 	chartContentType = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 )
 
-const (
-	maxChartSize   = 100 << 20
-	maxProgramSize = 1 << 30
-)
+const maxProgramSize = 1 << 30
 
 var programNames = []string{"kubeadm", "kubelet", "kubectl"}
 

@@ -46,7 +46,7 @@ func (c *Catalog) Offers(ctx context.Context, from Position) ([]Offer, error) {
 	}
 	var offers []Offer
 	for _, entry := range slices.Backward(c.versions.Releases) {
-		if entry.Version == from.Installed || below(entry.Version, from.Floor) {
+		if entry.Version == from.Installed || versionmap.Older(entry.Version, from.Floor) {
 			break
 		}
 		route, err := r.route(ctx, entry.Version)
@@ -56,13 +56,6 @@ func (c *Catalog) Offers(ctx context.Context, from Position) ([]Offer, error) {
 		offers = append(offers, Offer{Release: entry, Route: route, Err: err, Loaded: c.tagged[entry.Version]})
 	}
 	return offers, nil
-}
-
-// below is false where there is no floor.
-func below(version, floor string) bool {
-	v, err := versionmap.ParseVersion(version)
-	f, floorErr := versionmap.ParseVersion(floor)
-	return err == nil && floorErr == nil && v.LessThan(f)
 }
 
 // router finds routes that avoid the releases that turn out to be faulty.

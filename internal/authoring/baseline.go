@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // The names of the two files that a person keeps.
@@ -148,13 +149,7 @@ func (b *baseline) addUpdater(ctx context.Context) (err error) {
 }
 
 // some names the first few of a list.
-func some(names []string) string {
-	const shown = 3
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return report.FirstNames(names, 3) }
 
 // scalarText quotes text where YAML would take it for something else.
 func scalarText(text string) (string, error) {

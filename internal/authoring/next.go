@@ -60,7 +60,7 @@ func Next(ctx context.Context, o NextOptions) (*Draft, error) {
 
 func (n *successor) readRelease() (err error) {
 	name := n.path(ReleaseFile)
-	if n.formerText, err = readFile(name, releasefile.MaxSize); errors.Is(err, fs.ErrNotExist) {
+	if n.formerText, err = releasefile.ReadFile(name, releasefile.MaxSize); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no %s; name its folder with --dir, or write the first with stm release init", name)
 	} else if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (n *successor) readRelease() (err error) {
 
 func (n *successor) readMap() (err error) {
 	name := n.path(n.former.VersionMap)
-	if n.mapText, err = readFile(name, releasefile.MaxSize); err != nil {
+	if n.mapText, err = releasefile.ReadFile(name, releasefile.MaxSize); err != nil {
 		return fmt.Errorf("read the version map: %w", err)
 	}
 	if n.versions, err = versionmap.Parse(n.mapText); err != nil {

@@ -3,7 +3,6 @@ package authoring
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
 	"os"
@@ -17,8 +16,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
-
-const maxChartSize = 100 << 20
 
 var (
 	// versionedURL is oci://HOST/PATH:VERSION or https://REPOSITORY/NAME:VERSION, perhaps with a digest.
@@ -142,24 +139,11 @@ func readChart(name string) (*chart.Chart, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return chartpack.ReadFolder(name)
 	}
-	archive, err := readFile(name, maxChartSize)
+	archive, err := releasefile.ReadFile(name, releasefile.MaxChartSize)
 	if err != nil {
 		return nil, err
 	}
 	return chartpack.Unpack(archive)
-}
-
-func readFile(name string, limit int64) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
-	}
-	return data, err
 }
 
 func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/schedule"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -110,12 +111,7 @@ func writeHop(w io.Writer, hop preflight.Hop) {
 	}
 }
 
-func nodes(names []string) string {
-	if len(names) > namedNodes {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedNodes], ", "), len(names)-namedNodes)
-	}
-	return cmp.Or(strings.Join(names, ", "), "none")
-}
+func nodes(names []string) string { return cmp.Or(report.FirstNames(names, namedNodes), "none") }
 
 func services(changes []helm.Change) string {
 	width := 0

@@ -3,12 +3,18 @@ package releasefile
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/shturval-updater/shturval-updater/internal/yamllimit"
 )
 
-// MaxSize bounds a release file.
-const MaxSize = 1 << 20
+const (
+	// MaxSize bounds a release file.
+	MaxSize = 1 << 20
+	// MaxChartSize bounds a packaged chart.
+	MaxChartSize = 100 << 20
+)
 
 const (
 	maxExpandedSize = 8 << 20
@@ -54,4 +60,18 @@ func atMost(list string, count, limit int) error {
 		return fmt.Errorf("%s has %d entries, over the limit of %d", list, count, limit)
 	}
 	return nil
+}
+
+// ReadFile reads a release file or a file that it names, unless that is over the limit.
+func ReadFile(name string, limit int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
+	}
+	return data, err
 }

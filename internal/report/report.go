@@ -116,8 +116,10 @@ func clip(message string, limit int) string {
 }
 
 // Names lists the first few of many names.
-func Names(names []string) string {
-	const most = 5
+func Names(names []string) string { return FirstNames(names, 5) }
+
+// FirstNames lists names up to a number, and counts the rest.
+func FirstNames(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -72,12 +71,4 @@ func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.
 	m.Mirror = mirror.New(repository, client, m.view.show)
 	defer m.Close()
 	return withFlagAdvice(work(cmd.Context(), m))
-}
-
-// countOf gives "1 release" or "2 releases".
-func countOf(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -4,9 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
 // outputFormat is the value of -o.
@@ -47,4 +53,30 @@ func (f *outputFormat) print(cmd *cobra.Command, result any, text func(w io.Writ
 	text(&buf)
 	_, err := buf.WriteTo(cmd.OutOrStdout())
 	return err
+}
+
+func writeColumns(w io.Writer, rows [][]string) {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = statusview.OneLine(row[i])
+		}
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	_ = table.Flush() // w is a buffer.
+}
+
+// countOf gives "1 release" or "2 releases".
+func countOf(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func byteSize(bytes int64) string {
+	if bytes < 1024 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	return fmt.Sprintf("% .1f", decor.SizeB1024(bytes))
 }

@@ -104,10 +104,3 @@ func (v *progressView) endBar() {
 		v.bar = nil
 	}
 }
-
-func byteSize(bytes int64) string {
-	if bytes < 1024 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	return fmt.Sprintf("% .1f", decor.SizeB1024(bytes))
-}

@@ -1,18 +1,6 @@
 package cli
 
-import (
-	"fmt"
-	"io"
-	"strings"
-	"text/tabwriter"
-	"time"
-
-	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
-
-	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/statusview"
-)
+import "github.com/spf13/cobra"
 
 func newUpdateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "update", Short: "Plan, start and control the updates of a cluster or a fleet"}
@@ -27,50 +15,4 @@ func newUpdateCommand() *cobra.Command {
 	)
 	cmd.AddCommand(newUpdateControlCommands(connected)...)
 	return cmd
-}
-
-func newUpdateHistoryCommand(connected connector) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "history",
-		Short:   "List the latest hops, newest first",
-		Example: "  stm update history -o json",
-		Args:    cobra.NoArgs,
-	}
-	format := addOutputFlag(cmd)
-	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		u, err := c.ReadUpdate(cmd.Context())
-		if err != nil {
-			return err
-		}
-		history := append([]v1.HistoryEntry{}, u.Status.History...)
-		return format.print(cmd, history, func(w io.Writer) { writeHistory(w, history) })
-	})
-	return cmd
-}
-
-func writeHistory(w io.Writer, history []v1.HistoryEntry) {
-	if len(history) == 0 {
-		fmt.Fprintln(w, "The updater has not updated this cluster yet.")
-		return
-	}
-	rows := [][]string{{"VERSION", "FROM", "KUBERNETES", "RESULT", "STARTED", "TOOK"}}
-	for _, h := range history {
-		took := ""
-		if h.EndTime != nil {
-			took = duration.HumanDuration(h.EndTime.Sub(h.StartTime.Time))
-		}
-		rows = append(rows, []string{h.Version, h.From, h.Kubernetes, string(h.Result), h.StartTime.UTC().Format(time.RFC3339), took})
-	}
-	writeColumns(w, rows)
-}
-
-func writeColumns(w io.Writer, rows [][]string) {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = statusview.OneLine(row[i])
-		}
-		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
-	}
-	_ = table.Flush() // w is a buffer.
 }

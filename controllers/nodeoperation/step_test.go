@@ -176,7 +176,7 @@ func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
 func TestALostPodIsReplacedOncePastTheDeadline(t *testing.T) {
 	for age, want := range map[time.Duration]bool{time.Minute: true, 31 * time.Minute: false} {
 		created := func(s *situation) { s.pod.Created = began.Add(age) }
-		if d := next(at(v1.StepUpdatingKubelet, pod(nodepod.Lost, ""), deadline, created)); d.deletePod != want {
+		if d := next(at(v1.StepUpdatingKubelet, pod(nodepod.Lost, ""), after(30*time.Minute), created)); d.deletePod != want {
 			t.Errorf("a pod from %s into the step is replaced: %t, want %t", age, d.deletePod, want)
 		}
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/etcdsnapshot"
 )
 
-// SnapshotsKept is the number of etcd snapshots that stay on each control plane.
-const SnapshotsKept = etcdsnapshot.Kept
-
 const (
 	snapshotFolder   = "etcd-snapshots"
 	snapshotHeadroom = 1 << 30

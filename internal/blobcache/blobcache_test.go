@@ -80,7 +80,7 @@ func TestBuildsShareACache(t *testing.T) {
 func TestAnUnusableFolderCostsOnlyAWarning(t *testing.T) {
 	warnings := 0
 	c := New("blobcache.go", func(error) { warnings++ })
-	if !fetch(t, c, "a") || !fetch(t, c, "a") || warnings != 1 {
+	if first, second := fetch(t, c, "a"), fetch(t, c, "a"); !first || !second || warnings != 1 {
 		t.Errorf("got %d warnings", warnings)
 	}
 }

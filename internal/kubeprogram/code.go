@@ -70,7 +70,7 @@ func relocations(program *elf.File) (map[uint64]uint64, error) {
 	const size = 24 // An elf.Rela64: address, kind and addend.
 	pointers := map[uint64]uint64{}
 	for _, section := range program.Sections {
-		if section.Type != elf.SHT_RELA {
+		if section.Type != elf.SHT_RELA { //nolint:misspell // It is ELF's name.
 			continue
 		}
 		data, err := section.Data()

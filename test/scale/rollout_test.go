@@ -84,9 +84,10 @@ func (c *cluster) watchCordons(ctx context.Context, r *rollout) {
 	go func() {
 		for event := range changes.ResultChan() {
 			r.mu.Lock()
-			if event.Type == watch.Added {
+			switch event.Type {
+			case watch.Added:
 				r.starts = append(r.starts, time.Now())
-			} else if event.Type == watch.Deleted {
+			case watch.Deleted:
 				r.ends = append(r.ends, time.Now())
 			}
 			r.mostOut = max(r.mostOut, len(r.starts)-len(r.ends))

@@ -58,18 +58,18 @@ func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found finding.L
 			options[n.Name] = drain.OptionsOf(s.Update.Spec.Drain, b.Drain(n.Name))
 		}
 	}
-	found = append(found, checkMaintenance(view, changed)...)
+	found = append(found, checkMaintenance(view.Operations, b, changed)...)
 	return pools, append(found, drain.New(s.Clientset, s.Client).Foresee(ctx, options)...)
 }
 
 // checkMaintenance counts maintenance as a problem only where it leaves the update no room.
-func checkMaintenance(view *budget.View, changed []kubeadm.Node) (found finding.List) {
-	for _, op := range view.Operations {
+func checkMaintenance(operations []v1.ShturvalNodeOperation, b *budget.Budget, changed []kubeadm.Node) (found finding.List) {
+	for _, op := range operations {
 		if op.Spec.Reason != v1.OperationMaintenance || op.Status.Step == v1.StepCompleted {
 			continue
 		}
 		object, remedy := "Node "+op.Name, "end that with: stm node uncordon "+op.Name
-		if view.Budget(nil).Exhausted(op.Name, changed) {
+		if b.Exhausted(op.Name, changed) {
 			found.Add(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, which leaves no room in its budget", remedy)
 		} else {
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, and is updated only after that; "+remedy)

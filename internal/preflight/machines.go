@@ -14,7 +14,8 @@ import (
 
 // checkMachines asks whether Cluster API could replace each rolling pool for every version on the route.
 func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
-	if s.view == nil {
+	legs := s.walk()
+	if s.view == nil || len(legs) == 0 {
 		return nil
 	}
 	note := func(object string, err error) {
@@ -52,8 +53,8 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 	if err != nil {
 		return found
 	}
-	if legs := s.walk(); len(s.rolling) > 0 && fleet.Lagging(legs[len(legs)-1].Kubernetes.Version) != "" {
-		found.Note(v1.CheckMachines, v1.ReasonVersionSkew, "The control plane", fleet.Lagging(legs[len(legs)-1].Kubernetes.Version)+"; the update waits for that")
+	if lagging := fleet.Lagging(legs[len(legs)-1].Kubernetes.Version); lagging != "" && len(s.rolling) > 0 {
+		found.Note(v1.CheckMachines, v1.ReasonVersionSkew, "The control plane", lagging+"; the update waits for that")
 	}
 	return append(found, s.noteTemplates(fleet)...)
 }
@@ -78,7 +79,7 @@ func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clus
 // noteTemplates names the owners whose machines are updated in place.
 func (s *survey) noteTemplates(fleet *clusterapi.Fleet) (found finding.List) {
 	seen := map[*clusterapi.Owner]bool{nil: true}
-	for _, n := range slices.DeleteFunc(s.inPlace(s.changed()), clusterapi.UnderControlPlane) {
+	for _, n := range slices.DeleteFunc(s.inPlace(), clusterapi.UnderControlPlane) {
 		if m := fleet.MachineOf(n.Name); m != nil && !seen[m.Owner] {
 			seen[m.Owner] = true
 			found.Note(v1.CheckMachines, v1.ReasonUpdatedInPlace, m.Owner.String(), "its nodes are updated in place, so its template would still create them on the old version")

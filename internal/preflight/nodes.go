@@ -104,9 +104,9 @@ func (s *survey) changed() []kubeadm.Node {
 	return whole.Pending()
 }
 
-// inPlace leaves out the nodes that are replaced, as nothing runs on their hosts.
-func (s *survey) inPlace(nodes []kubeadm.Node) []kubeadm.Node {
-	return (&kubeadm.Cluster{Nodes: nodes}).Without(s.rolling.Nodes()).Nodes
+// inPlace is changed, less the nodes that are replaced, as nothing runs on their hosts.
+func (s *survey) inPlace() []kubeadm.Node {
+	return slices.DeleteFunc(s.changed(), func(n kubeadm.Node) bool { return n.Replaced })
 }
 
 func (s *survey) checkNodes(context.Context) finding.List {
@@ -146,7 +146,7 @@ func (s *survey) checkNodes(context.Context) finding.List {
 // checkNodePods asks admission about a node pod, in a dry run.
 func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 	legs := s.walk()
-	nodes := s.inPlace(s.changed())
+	nodes := s.inPlace()
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -173,7 +173,7 @@ func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 }
 
 func (s *survey) checkHosts(ctx context.Context) finding.List {
-	in := hostcheck.Input{Client: s.Clientset, Nodes: s.inPlace(s.changed()), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
+	in := hostcheck.Input{Client: s.Clientset, Nodes: s.inPlace(), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
 	for _, leg := range s.walk() {
 		in.Kubernetes = append(in.Kubernetes, leg.Kubernetes.Version)
 	}

@@ -74,9 +74,8 @@ func (s *survey) pullImage() string {
 func (s *survey) pullers(view *budget.View) []kubeadm.Node {
 	leaving := map[string]bool{}
 	if leg, changes := s.legs[s.Stops[0].Version]; changes {
-		rolling := s.rolling.Nodes()
 		for _, n := range leg.Pending() {
-			leaving[n.Name] = slices.Contains(rolling, n.Name)
+			leaving[n.Name] = n.Replaced
 		}
 	}
 	for _, op := range view.Operations {

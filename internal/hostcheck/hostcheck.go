@@ -39,9 +39,8 @@ func Run(ctx context.Context, in Input) finding.List {
 	}
 	c := &checker{Input: in}
 	c.checkStaticPods(ctx)
-	runtimes := c.readRuntimes(ctx)
-	c.checkKubelets(ctx, runtimes)
-	c.checkRuntimes(runtimes)
+	c.checkKubelets(ctx)
+	c.checkRuntimes()
 	return c.found.list()
 }
 
@@ -58,7 +57,7 @@ func (c *checker) reaches(minor uint) bool {
 	})
 }
 
-func (c *checker) checkKubelets(ctx context.Context, runtimes map[string]runtime) {
+func (c *checker) checkKubelets(ctx context.Context) {
 	checks := []v1.CheckName{v1.CheckKubeletSettings}
 	if c.reaches(cgroupV2Minor) {
 		checks = append(checks, v1.CheckCgroups)
@@ -67,8 +66,8 @@ func (c *checker) checkKubelets(ctx context.Context, runtimes map[string]runtime
 	needsV2 := shared != nil && c.refusesCgroupV1(shared)
 	for _, k := range askKubelets(ctx, c.Client, c.Nodes, needsV2) {
 		c.checkDisk(k, shared)
-		if shared != nil && runtimes != nil {
-			c.checkSettings(k, shared, runtimes[k.node.Name])
+		if shared != nil {
+			c.checkSettings(k, shared)
 		}
 		if needsV2 {
 			c.checkCgroups(k)

@@ -52,7 +52,6 @@ func (s *apiServer) input(workers int, version string) Input {
 func healthy() *apiServer {
 	const disk = `{"availableBytes": 5000000000, "capacityBytes": 10000000000}`
 	return &apiServer{bodies: map[string]string{
-		"nodes":          `{}`,
 		"kubelet-config": `{"data": {"kubelet": "kind: KubeletConfiguration"}}`,
 		"configz":        `{"kubeletconfig": {}}`,
 		"summary":        `{"node": {"fs": ` + disk + `, "runtime": {"imageFs": ` + disk + `}}}`,

@@ -1,11 +1,9 @@
 package hostcheck
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -38,27 +36,13 @@ func (r runtime) hasRuntimeConfig() (has, known bool) {
 	return v.AtLeast(since), true
 }
 
-// readRuntimes returns the runtimes by node, or nil if they cannot be read.
-func (c *checker) readRuntimes(ctx context.Context) map[string]runtime {
-	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		c.found.general.Unread("Nodes", err, v1.CheckKubeletSettings, v1.CheckRuntime)
-		return nil
-	}
-	runtimes := map[string]runtime{}
-	for _, node := range nodes.Items {
-		runtimes[node.Name] = runtime(node.Status.NodeInfo.ContainerRuntimeVersion)
-	}
-	return runtimes
-}
-
-func (c *checker) checkRuntimes(runtimes map[string]runtime) {
-	if runtimes == nil || !c.reaches(runtimeConfigMinor) {
+func (c *checker) checkRuntimes() {
+	if !c.reaches(runtimeConfigMinor) {
 		return
 	}
 	need := fmt.Sprintf("the CRI call RuntimeConfig, which Kubernetes needs from 1.%d on", runtimeConfigMinor)
 	for _, node := range c.Nodes {
-		r := runtimes[node.Name]
+		r := runtime(node.Runtime)
 		switch has, known := r.hasRuntimeConfig(); {
 		case !known:
 			c.found.unknown(node.Name, v1.CheckRuntime, fmt.Sprintf("it is not known whether the runtime %q has %s", r, need))

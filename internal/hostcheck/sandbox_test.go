@@ -47,8 +47,6 @@ func (c cluster) testFewRights(t *testing.T) {
 		"Cgroups Unread ConfigMap kube-system/kubelet-config: forbidden",
 		"DiskSpace CheckUnknown "+all+": nodes/proxy",
 		"KubeletSettings Unread ConfigMap kube-system/kubelet-config: forbidden",
-		"KubeletSettings Unread Nodes: forbidden",
-		"Runtime Unread Nodes: forbidden",
 		"StaticPods Unread ConfigMap kube-system/kubeadm-config: forbidden")
 
 	name := metav1.ObjectMeta{Name: "viewer"}

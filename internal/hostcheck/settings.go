@@ -15,12 +15,12 @@ type settings map[string]string
 
 var defaultSettings = flatten(&kubeletDefaults)
 
-func (c *checker) checkSettings(k kubelet, shared *kubeletconfig.KubeletConfiguration, r runtime) {
+func (c *checker) checkSettings(k kubelet, shared *kubeletconfig.KubeletConfiguration) {
 	if k.settings.value == nil {
 		c.found.unknown(k.node.Name, v1.CheckKubeletSettings, k.settings.whyNot)
 		return
 	}
-	if lost := lostSettings(k.settings.value, shared, r); len(lost) > 0 {
+	if lost := lostSettings(k.settings.value, shared, runtime(k.node.Runtime)); len(lost) > 0 {
 		c.edited(k.node.Name, remark{
 			v1.CheckKubeletSettings, v1.ReasonKubeletEdited,
 			"the kubelet differs from ConfigMap kube-system/kubelet-config in " + enumerate(lost),

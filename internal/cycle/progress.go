@@ -24,7 +24,7 @@ func (p *planner) watchOver(borrowed bool) {
 		p.tally()
 		err = p.failure()
 	}
-	if p.Now.Sub(p.Status.StartTime.Time) >= Deadline {
+	if p.Now.Sub(p.Status.StartTime.Time) >= deadline {
 		err = refuse(v1.ReasonCycleTimedOut, "the cycle is not done after 30 days, and was waiting for %s", cmp.Or(p.Pool.Status.Cycle.WaitingFor, "Cluster API"))
 	}
 	if problem, failed := errors.AsType[*report.Problem](err); failed {

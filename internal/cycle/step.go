@@ -15,8 +15,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// Deadline is how long a cycle may take.
-const Deadline = 30 * 24 * time.Hour
+// deadline is how long a cycle may take.
+const deadline = 30 * 24 * time.Hour
 
 // Situation is all that the next step of an active cycle depends on.
 type Situation struct {

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -67,21 +67,15 @@ type Result struct {
 func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 	job.Notes = slices.Clone(job.Notes)
 	p := &pass{Job: job, reader: d.look(ctx)}
-	pods, verdicts, err := p.survey(ctx)
+	pods, err := p.survey(ctx)
 	if err != nil {
 		return Result{Notes: p.Notes}, err
 	}
-	outcomes := make([]outcome, len(pods))
-	var group errgroup.Group
-	group.SetLimit(podsInFlight)
-	for i := range pods {
-		group.Go(func() error {
-			outcomes[i] = p.step(ctx, &pods[i], verdicts[i])
-			outcomes[i].pod = &pods[i]
-			return nil
-		})
-	}
-	err = group.Wait()
+	outcomes := parallel.Map(podsInFlight, pods, func(j judged) outcome {
+		o := p.step(ctx, j.pod, j.verdict)
+		o.pod = j.pod
+		return o
+	})
 	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.rank, b.rank) })
 	result := Result{Notes: p.Notes, Leaving: len(outcomes) == 0 || outcomes[0].rank >= rankLeaving}
 	for _, o := range outcomes {
@@ -89,7 +83,7 @@ func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 			result.Blockers = append(result.Blockers, v1.DrainBlocker{Namespace: o.pod.Namespace, Name: o.pod.Name, Cause: report.Clip(o.cause)})
 		}
 	}
-	return result, err
+	return result, nil
 }
 
 func (d Drainer) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -48,18 +49,23 @@ type pass struct {
 
 func (p *pass) forced() bool { return p.Force && p.Now.Sub(p.Started) >= p.Timeout }
 
-// survey returns the pods that must leave, each with its verdict.
-func (p *pass) survey(ctx context.Context) (pods []corev1.Pod, verdicts []verdict, err error) {
+type judged struct {
+	pod     *corev1.Pod
+	verdict verdict
+}
+
+// survey returns the pods that must leave.
+func (p *pass) survey(ctx context.Context) (pods []judged, err error) {
 	node, err := p.client.CoreV1().Nodes().Get(ctx, p.Node, metav1.GetOptions{})
 	if err != nil {
-		return nil, nil, fmt.Errorf("read node %s: %w", p.Node, err)
+		return nil, fmt.Errorf("read node %s: %w", p.Node, err)
 	}
-	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
-		p.health = node.Status.Conditions[i].Status
+	if _, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); c != nil {
+		p.health = c.Status
 	}
 	all, err := p.podsOn(ctx, p.Node)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, pod := range all {
 		if _, isolated := markOf(&pod); !isolated && whyStay(&pod, p.Options) != "" {
@@ -67,16 +73,16 @@ func (p *pass) survey(ctx context.Context) (pods []corev1.Pod, verdicts []verdic
 		}
 		v, err := p.judge(ctx, &pod, p.Options)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if ignoredCordon(&pod, p.Started) {
 			p.note(&pod, v.workload(&pod), v1.ReasonPodReturned, fmt.Sprintf("pod %s has come to the node in spite of the cordon, and is left there", pod.Name))
 			continue
 		}
-		pods, verdicts = append(pods, pod), append(verdicts, v)
+		pods = append(pods, judged{&pod, v})
 		p.held = p.held || v.fate == Block && pod.DeletionTimestamp == nil && !p.Force
 	}
-	return pods, verdicts, nil
+	return pods, nil
 }
 
 func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {

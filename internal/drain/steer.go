@@ -1,15 +1,16 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // Soft taints only tell the scheduler what to prefer, so no pod stays pending for them.
@@ -27,23 +28,28 @@ func Steered(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
 
 // Steer marks the given nodes as outdated, and no others.
 func (d Drainer) Steer(ctx context.Context, outdated map[string]bool) error {
+	wrong := func(node *corev1.Node) bool { return Steered(node) != outdated[node.Name] }
+	return d.eachNode(ctx, wrong, func(name string) error {
+		if err := d.patchNode(ctx, name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, outdated[name]) }); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("change the taints of node %s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+// eachNode goes on past a node that fails, and returns the first error.
+func (d Drainer) eachNode(ctx context.Context, match func(*corev1.Node) bool, work func(name string) error) error {
 	nodes, err := kubeadm.NodeObjects(ctx, d.cache)
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(nodesInFlight)
+	var names []string
 	for _, node := range nodes {
-		if want := outdated[node.Name]; Steered(node) != want {
-			group.Go(func() error {
-				if err := d.patchNode(ctx, node.Name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, want) }); client.IgnoreNotFound(err) != nil {
-					return fmt.Errorf("change the taints of node %s: %w", node.Name, err)
-				}
-				return nil
-			})
+		if match(node) {
+			names = append(names, node.Name)
 		}
 	}
-	return group.Wait()
+	return cmp.Or(parallel.Map(nodesInFlight, names, work)...)
 }
 
 func hasTaint(node *corev1.Node, key string) bool {

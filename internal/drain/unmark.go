@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,18 +19,8 @@ func Tainted(node *corev1.Node) bool { return Steered(node) || hasTaint(node, dr
 
 // Unmark takes our cordons and taints off all nodes. One that is doomed stays unschedulable, without a sign of us.
 func (d Drainer) Unmark(ctx context.Context, doomed map[string]bool) error {
-	var nodes corev1.NodeList
-	if err := d.cache.List(ctx, &nodes); err != nil {
-		return fmt.Errorf("list nodes: %w", err)
-	}
-	var group errgroup.Group
-	group.SetLimit(nodesInFlight)
-	for _, node := range nodes.Items {
-		if CordonedByUs(&node) || Tainted(&node) {
-			group.Go(func() error { return d.unmark(ctx, node.Name, doomed[node.Name]) })
-		}
-	}
-	return group.Wait()
+	marked := func(node *corev1.Node) bool { return CordonedByUs(node) || Tainted(node) }
+	return d.eachNode(ctx, marked, func(name string) error { return d.unmark(ctx, name, doomed[name]) })
 }
 
 func (d Drainer) unmark(ctx context.Context, name string, doomed bool) error {

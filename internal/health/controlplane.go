@@ -51,8 +51,7 @@ func (s *survey) controlPlanes(check v1.CheckName) (nodes []kubeadm.Node, unseen
 		unseen.Unread(object, s.clusterErr, check)
 		return nil, unseen
 	}
-	nodes = slices.DeleteFunc(slices.Clone(s.cluster.Nodes), func(n kubeadm.Node) bool { return !n.ControlPlane })
-	if len(nodes) == 0 {
+	if nodes = s.cluster.ControlPlanes().Nodes; len(nodes) == 0 {
 		unseen.Unknown(check, object, "no node of this cluster runs them")
 	}
 	return nodes, unseen

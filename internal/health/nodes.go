@@ -3,11 +3,11 @@ package health
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
@@ -68,8 +68,8 @@ func nodeProblems(node *corev1.Node) (found finding.List) {
 }
 
 func readyCondition(node *corev1.Node) corev1.NodeCondition {
-	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
-		return node.Status.Conditions[i]
+	if _, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); c != nil {
+		return *c
 	}
 	return corev1.NodeCondition{LastTransitionTime: node.CreationTimestamp}
 }

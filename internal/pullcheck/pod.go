@@ -30,7 +30,7 @@ func (r round) pod(node string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: v1.Namespace, GenerateName: "shturval-pull-",
-			Labels:          map[string]string{"app.kubernetes.io/name": v1.Name, Label: r.maker},
+			Labels:          map[string]string{"app.kubernetes.io/name": v1.Name, label: r.maker},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: "ShturvalUpdate", Name: r.Owner.Name, UID: r.Owner.UID}},
 		},
 		Spec: corev1.PodSpec{

@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 const (
@@ -22,8 +22,8 @@ const (
 	// enoughFailures ends a round whose cause is plainly not one node's.
 	enoughFailures = 50
 
-	// Label marks the pods. Its value says who has made them.
-	Label     = "update.shturval.dev/pull-check"
+	// label marks the pods. Its value says who has made them.
+	label     = "update.shturval.dev/pull-check"
 	byPlan    = "plan"
 	byUpdater = "updater"
 )
@@ -93,37 +93,28 @@ type round struct {
 
 func (r round) run(ctx context.Context, onTried func()) []verdict {
 	r.removeLeftovers(ctx)
-	var (
-		verdicts = make([]verdict, len(r.Nodes))
-		failures atomic.Int32
-		group    errgroup.Group
-	)
-	group.SetLimit(atOnce)
-	for i, n := range r.Nodes {
-		group.Go(func() error {
-			if verdicts[i].node = n; failures.Load() >= enoughFailures {
-				return nil
-			}
-			verdicts[i].result, verdicts[i].message = r.try(ctx, n.Name)
-			if verdicts[i].result == failed {
-				failures.Add(1)
-			}
-			onTried()
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are verdicts.
-	return verdicts
+	var failures atomic.Int32
+	return parallel.Map(atOnce, r.Nodes, func(n kubeadm.Node) verdict {
+		v := verdict{node: n}
+		if failures.Load() >= enoughFailures {
+			return v
+		}
+		if v.result, v.message = r.try(ctx, n.Name); v.result == failed {
+			failures.Add(1)
+		}
+		onTried()
+		return v
+	})
 }
 
 // removeLeftovers is for a process that was killed. The updater runs one round at a time, while plans may run side by side.
 func (r round) removeLeftovers(ctx context.Context) {
-	pods, err := r.client.CoreV1().Pods(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
+	pods, err := r.client.CoreV1().Pods(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: label})
 	if err != nil {
 		return
 	}
 	for _, pod := range pods.Items {
-		if r.maker == byUpdater && pod.Labels[Label] == byUpdater || time.Since(pod.CreationTimestamp.Time) > 2*patience {
+		if r.maker == byUpdater && pod.Labels[label] == byUpdater || time.Since(pod.CreationTimestamp.Time) > 2*patience {
 			r.remove(ctx, pod.Name)
 		}
 	}

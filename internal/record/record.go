@@ -5,6 +5,7 @@ package record
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -48,7 +49,7 @@ type Record struct {
 	Snapshots []v1.EtcdSnapshot `json:"snapshots,omitempty"`
 	History   []v1.HistoryEntry `json:"history,omitempty"`
 
-	stored stored
+	stored *corev1.ConfigMap
 }
 
 // NodeRelease is the latest release with a Kubernetes that the nodes have reached. A late node is brought up to it.

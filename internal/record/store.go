@@ -25,10 +25,6 @@ const (
 	progressKey = "progress"
 )
 
-type stored struct {
-	configMap *corev1.ConfigMap
-}
-
 // Load reads the record. The reader must not be cached: a stale record could repeat a hop.
 func Load(ctx context.Context, c client.Reader) (*Record, error) {
 	cm := &corev1.ConfigMap{}
@@ -43,7 +39,7 @@ func Load(ctx context.Context, c client.Reader) (*Record, error) {
 	if err != nil {
 		return nil, unknown(fmt.Sprintf("has a bad %s: %v", versionKey, err))
 	}
-	r := &Record{Current: version.String(), stored: stored{cm}}
+	r := &Record{Current: version.String(), stored: cm}
 	if progress := cm.Data[progressKey]; progress != "" {
 		if err := json.Unmarshal([]byte(progress), r); err != nil {
 			return nil, unknown(fmt.Sprintf("has a damaged %s: %v; delete it, and the updater restores it from the ShturvalUpdate's status", progressKey, err))
@@ -71,7 +67,7 @@ func (r *Record) Save(ctx context.Context, c client.Writer) error {
 	if err != nil {
 		return fmt.Errorf("encode the version record: %w", err)
 	}
-	cm := r.stored.configMap.DeepCopy()
+	cm := r.stored.DeepCopy()
 	if cm == nil {
 		cm = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: Name}}
 	}
@@ -87,6 +83,6 @@ func (r *Record) Save(ctx context.Context, c client.Writer) error {
 	if err != nil {
 		return fmt.Errorf("write the version record: %w", err)
 	}
-	r.stored.configMap = cm
+	r.stored = cm
 	return nil
 }

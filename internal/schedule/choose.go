@@ -37,15 +37,15 @@ func (set Set) Due(c Cluster, now time.Time) (target v1.Target, found bool) {
 		return v1.Target{}, false
 	}
 	for _, s := range set.schedules {
-		if version, _ := s.Pick(c, now); version != "" && s.Open(now) && (!found || versionmap.Older(target.Version, version)) {
+		if version, _ := s.pick(c, now); version != "" && s.Open(now) && (!found || versionmap.Older(target.Version, version)) {
 			target, found = v1.Target{Version: version, Schedule: s.Name}, true
 		}
 	}
 	return target, found
 }
 
-// Pick returns the version that a schedule would install now, if any, and why it passes over the newest on offer.
-func (s Schedule) Pick(c Cluster, now time.Time) (version, passedOver string) {
+// pick returns the version that a schedule would install now, if any, and why it passes over the newest on offer.
+func (s Schedule) pick(c Cluster, now time.Time) (version, passedOver string) {
 	// Only a person stops a hop halfway, and no schedule may overrule that.
 	if c.Floor != c.Current {
 		return "", fmt.Sprintf("the update to %s has stopped halfway, and goes on only by hand", c.Floor)

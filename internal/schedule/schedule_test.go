@@ -70,7 +70,7 @@ func TestPick(t *testing.T) {
 		{"no schedule takes that over", named("s", minor), halfway, "", "only by hand"},
 	} {
 		s, _ := Read([]v1.ShturvalUpdateSchedule{tt.s}).Find("s")
-		if got, why := s.Pick(tt.c, evening); got != tt.want || !strings.Contains(why, tt.words) {
+		if got, why := s.pick(tt.c, evening); got != tt.want || !strings.Contains(why, tt.words) {
 			t.Errorf("%s: picks %q (%s), want %q (%s)", tt.name, got, why, tt.want, tt.words)
 		}
 	}

@@ -89,7 +89,7 @@ func (s Schedule) describeTarget(status *v1.ShturvalUpdateScheduleStatus, c Clus
 	case target != nil && (target.Schedule == "" || target.StartTime != nil):
 		return "It waits for the update to " + target.Version
 	}
-	version, passedOver := s.Pick(c, now)
+	version, passedOver := s.pick(c, now)
 	status.WouldInstall = version
 	text := "It has nothing to install"
 	switch {

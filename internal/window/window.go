@@ -10,10 +10,10 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// MinDuration is the shortest window, and MaxDuration the longest.
+// minDuration is the shortest window, and maxDuration the longest.
 const (
-	MinDuration = 30 * time.Minute
-	MaxDuration = 366 * 24 * time.Hour
+	minDuration = 30 * time.Minute
+	maxDuration = 366 * 24 * time.Hour
 )
 
 // horizon is how far overlapping windows are followed. It covers both clock changes of a year.
@@ -43,7 +43,7 @@ func Parse(expression, zone string, duration time.Duration) (Windows, error) {
 	if w.cron.Next(time.Date(1999, time.December, 31, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return Windows{}, fmt.Errorf("the schedule %q names a date that never comes; check the day and the month", expression)
 	}
-	if duration < MinDuration || duration > MaxDuration {
+	if duration < minDuration || duration > maxDuration {
 		return Windows{}, fmt.Errorf("a window of %s cannot be used; it must last from 30m to a year", duration)
 	}
 	w.Zone, err = LoadZone(zone)

@@ -107,7 +107,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("zone %q: got %v", zone, err)
 		}
 	}
-	if _, err := Parse("0 0 * * *", "", MinDuration-time.Second); err == nil {
+	if _, err := Parse("0 0 * * *", "", minDuration-time.Second); err == nil {
 		t.Error("a window under 30m was accepted")
 	}
 }

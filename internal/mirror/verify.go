@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,15 +114,19 @@ func (in inspection) document(about Finding, at place, fault error) []Finding {
 	if fault == nil || len(findings) > 0 && errors.Is(fault, bundle.ErrIncomplete) {
 		return findings
 	}
-	// Package bundle words its errors as "object: cause; remedy", and the finding names the object itself.
+	// The outer error only names the object, which the finding does itself.
 	if cause := errors.Unwrap(fault); cause != nil {
 		fault = cause
 	}
-	var advised bool
-	if about.Problem, about.Remedy, advised = strings.Cut(fault.Error(), "; "); !advised {
-		about.Remedy = remedyAccess
-	}
+	about.Problem, about.Remedy = cutRemedy(fault.Error())
 	return append(findings, about)
+}
+
+// cutRemedy splits "cause; remedy". It looks past the parentheses, in which a cause quotes the registry's own words.
+func cutRemedy(message string) (problem, remedy string) {
+	quoted := strings.LastIndex(message, ")") + 1
+	rest, remedy, _ := strings.Cut(message[quoted:], "; ")
+	return message[:quoted] + rest, cmp.Or(remedy, remedyAccess)
 }
 
 func (in inspection) content(about Finding, root place) []Finding {

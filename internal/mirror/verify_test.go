@@ -139,3 +139,26 @@ func refuse(status int, which func(*http.Request) bool) func(http.ResponseWriter
 		return refused
 	}
 }
+
+func TestVerifyKeepsTheWordsOfTheRegistryOutOfTheRemedy(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.release("2.10.0")
+	s.versionMap(1)
+	for status, remedy := range map[int]string{
+		http.StatusForbidden:           "check the credentials",
+		http.StatusInternalServerError: "check the registry's log",
+	} {
+		s.play(func(w http.ResponseWriter, r *http.Request) bool {
+			if !strings.HasSuffix(r.URL.Path, "/manifests/2.10.0") {
+				return false
+			}
+			http.Error(w, `{"errors": [{"message": "quarantined; scan pending"}]}`, status)
+			return true
+		})
+		findings := s.verify(true).Findings
+		if len(findings) != 1 || !strings.HasSuffix(findings[0].Problem, "quarantined; scan pending)") || !strings.HasPrefix(findings[0].Remedy, remedy) {
+			t.Errorf("status %d gave %+v, want the registry's words in the problem and the remedy %q", status, findings, remedy)
+		}
+	}
+}

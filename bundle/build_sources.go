@@ -104,7 +104,7 @@ func (b *builder) readImage(ctx context.Context, ref reference.Named, from strin
 	case from == "":
 		return b.pull(ctx, ref, ref)
 	case kind == "oci":
-		dir, tag, _ := strings.Cut(rest, ":")
+		dir, tag := imagesource.CutLayout(rest)
 		return imagesource.FromLayout(ctx, b.path(dir), tag)
 	case kind == "docker-archive":
 		return imagesource.FromDockerArchive(b.path(rest), ref.String())

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -58,16 +57,15 @@ func (d *Draft) imageSource(ctx context.Context, typed, version string) (string,
 	typed = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(typed), "docker://"), "oci://")
 	switch kind, rest, _ := strings.Cut(typed, ":"); kind {
 	case "oci":
-		volume := filepath.VolumeName(rest)
-		dir, tag, _ := strings.Cut(rest[len(volume):], ":")
-		if _, err := imagesource.FromLayout(ctx, volume+dir, tag); err != nil {
+		dir, tag := imagesource.CutLayout(rest)
+		if _, err := imagesource.FromLayout(ctx, dir, tag); err != nil {
 			return "", fmt.Errorf("%s: %w", typed, err)
 		}
 		// Without the tag, a later "make image" would put a newer updater under this one's chart.
-		if _, err := imagesource.FromLayout(ctx, volume+dir, version); tag == "" && err == nil {
+		if _, err := imagesource.FromLayout(ctx, dir, version); tag == "" && err == nil {
 			tag = version
 		}
-		dir, err := d.relative(volume + dir)
+		dir, err := d.relative(dir)
 		return strings.TrimSuffix("oci:"+dir+":"+tag, ":"), err
 	case "docker-archive":
 		file, err := d.existing(rest)

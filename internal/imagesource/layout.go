@@ -15,6 +15,13 @@ import (
 
 const maxIndexSize = 16 << 20
 
+// CutLayout splits DIR[:TAG]. On Windows, the colon of a drive belongs to the folder.
+func CutLayout(text string) (dir, tag string) {
+	drive := filepath.VolumeName(text)
+	dir, tag, _ = strings.Cut(text[len(drive):], ":")
+	return drive + dir, tag
+}
+
 // FromLayout finds an image in an OCI layout. The tag may be empty if there is only one.
 func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
 	path := filepath.Join(dir, ocispec.ImageIndexFile)

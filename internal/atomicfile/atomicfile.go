@@ -31,6 +31,14 @@ func Write(path string, mode fs.FileMode, fill func(*os.File) error) (err error)
 	return os.Rename(file.Name(), path)
 }
 
+// WriteBytes is Write for content in memory.
+func WriteBytes(path string, mode fs.FileMode, data []byte) error {
+	return Write(path, mode, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
 // Clear removes what a Write to path has left that was killed. No other may be running.
 func Clear(path string) error {
 	left, err := fs.Glob(os.DirFS(filepath.Dir(path)), partialName(path))

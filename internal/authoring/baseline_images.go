@@ -8,11 +8,9 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
-
-// versionedComponents have the Kubernetes version as their tag.
-var versionedComponents = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
 
 // image is an entry of the baseline's images.
 type image struct {
@@ -53,7 +51,7 @@ func (b *baseline) kubeadmComponent(ref string) (component, tag string) {
 	if b.Kubernetes == nil {
 		return "", ""
 	}
-	for _, component := range slices.Concat(versionedComponents, []string{"etcd", "coredns"}) {
+	for _, component := range slices.Concat(kubeprogram.VersionedImages, []string{"etcd", "coredns"}) {
 		name, managed := b.survey.Kubeadm.Config.Repository(component)
 		full, _ := images.Normalize(name)
 		if tag, is := strings.CutPrefix(ref, strings.TrimSuffix(full, "latest")); is && managed && full != "" {
@@ -65,7 +63,7 @@ func (b *baseline) kubeadmComponent(ref string) (component, tag string) {
 
 // buildAdds is false for CoreDNS, whose pods ask for "coredns/coredns" until an upgrade renames it, and which is often ahead of kubeadm.
 func (b *baseline) buildAdds(component, tag string) bool {
-	return component == "etcd" || slices.Contains(versionedComponents, component) && tag == "v"+string(b.Kubernetes.Version)
+	return component == "etcd" || slices.Contains(kubeprogram.VersionedImages, component) && tag == "v"+string(b.Kubernetes.Version)
 }
 
 // owns reports whether an image goes out of use with the service's present chart.

@@ -112,7 +112,7 @@ func (u *undoList) create(w write) error {
 	if err := errors.Join(mustBeAbsent(w.path), u.makeFolder(filepath.Dir(w.path))); err != nil {
 		return err
 	}
-	if err := put(w.path, 0o644, w.data); err != nil {
+	if err := atomicfile.WriteBytes(w.path, 0o644, w.data); err != nil {
 		return err
 	}
 	*u = append(*u, func() error { return os.Remove(w.path) })
@@ -143,18 +143,11 @@ func (u *undoList) replace(w write) error {
 	if err != nil {
 		return err
 	}
-	if err := put(path, info.Mode().Perm(), w.data); err != nil {
+	if err := atomicfile.WriteBytes(path, info.Mode().Perm(), w.data); err != nil {
 		return err
 	}
-	*u = append(*u, func() error { return put(path, info.Mode().Perm(), w.before) })
+	*u = append(*u, func() error { return atomicfile.WriteBytes(path, info.Mode().Perm(), w.before) })
 	return nil
-}
-
-func put(path string, mode fs.FileMode, data []byte) error {
-	return atomicfile.Write(path, mode, func(file *os.File) error {
-		_, err := file.Write(data)
-		return err
-	})
 }
 
 func mustBeAbsent(path string) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -94,7 +95,7 @@ func (n *successor) raiseVersioned(section *yaml.Node, entries []releasefile.Ima
 	for i, entry := range entries {
 		tagged, _, _ := strings.Cut(entry.Ref, "@")
 		name, tag, _ := strings.Cut(path.Base(tagged), ":")
-		if !slices.Contains(versionedComponents, name) || tag != "v"+string(n.former.Kubernetes.Version) || entry.For != "" {
+		if !slices.Contains(kubeprogram.VersionedImages, name) || tag != "v"+string(n.former.Kubernetes.Version) || entry.For != "" {
 			others = append(others, path.Base(tagged))
 			continue
 		}

@@ -22,7 +22,6 @@ var (
 	versionedURL = regexp.MustCompile(`^((?:oci|https)://[^/]+/(?:[^@]*/)?[^/:@]+):([^/:@]+)(?:@sha256:[0-9a-f]+)?$`)
 	// packagedName is how "helm package" names a file.
 	packagedName = regexp.MustCompile(`-(v?\d+\.\d+\.\d+[^/]*)\.tgz$`)
-	platformName = regexp.MustCompile(`^linux/[a-z0-9]+$`)
 )
 
 // source is where a chart comes from.
@@ -120,7 +119,7 @@ func (d *Draft) programs(typed map[string]string) (map[string]string, error) {
 		folder := typed[platform]
 		var err error
 		switch {
-		case !platformName.MatchString(platform):
+		case !releasefile.ValidPlatform(platform):
 			err = errors.New("write a platform such as linux/amd64")
 		case !isURL(folder):
 			folder, err = d.existing(folder)

@@ -137,8 +137,5 @@ func (f *File) write(dir string) error {
 		return err
 	}
 	// containerd reads these files anew for every pull.
-	return atomicfile.Write(name, 0o644, func(file *os.File) error {
-		_, err := file.Write(f.data)
-		return err
-	})
+	return atomicfile.WriteBytes(name, 0o644, f.data)
 }

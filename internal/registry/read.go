@@ -20,8 +20,7 @@ import (
 func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blob, error) {
 	var manifest oci.Blob
 	err := c.retry(ctx, func() error {
-		header := http.Header{"Accept": {strings.Join(oci.ManifestTypes(), ", ")}}
-		resp, err := c.send(ctx, request{method: http.MethodGet, repository: repository, endpoint: "manifests", name: name, header: header})
+		resp, err := c.getManifest(ctx, repository, name)
 		if err != nil {
 			return err
 		}
@@ -44,6 +43,29 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 		return oci.Blob{}, Errorf(oci.ErrCorrupt, "registry %s serves other content under the digest %s", c.location.Host, name)
 	}
 	return manifest, nil
+}
+
+// Authorization returns the header with which the registry has just served a manifest, for a program that
+// takes no password in secret. It is empty if the registry asked for none. A token in it soon expires.
+func (c *Client) Authorization(ctx context.Context, repository, name string) (value string, err error) {
+	err = c.retry(ctx, func() error {
+		resp, err := c.getManifest(ctx, repository, name)
+		if err != nil {
+			return err
+		}
+		first := resp.Request
+		for first.Response != nil { // A redirect to the registry's storage drops the header.
+			first = first.Response.Request
+		}
+		value = first.Header.Get("Authorization")
+		return resp.Body.Close()
+	})
+	return value, err
+}
+
+func (c *Client) getManifest(ctx context.Context, repository, name string) (*http.Response, error) {
+	header := http.Header{"Accept": {strings.Join(oci.ManifestTypes(), ", ")}}
+	return c.send(ctx, request{method: http.MethodGet, repository: repository, endpoint: "manifests", name: name, header: header})
 }
 
 // HasBlob reports whether the registry can really serve a blob, by reading its last byte. A HEAD

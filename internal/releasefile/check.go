@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -82,8 +81,6 @@ func checkHelmRelease(name, namespace string) error {
 	return nil
 }
 
-var platformName = regexp.MustCompile(`^linux/[a-z0-9]+$`)
-
 func (k *Kubernetes) check() error {
 	switch {
 	case k == nil:
@@ -98,7 +95,7 @@ func (k *Kubernetes) check() error {
 		k.Programs = officialPrograms(k.Version, k.Platforms)
 	}
 	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
-		if !platformName.MatchString(platform) || k.Programs[platform] == "" {
+		if !ValidPlatform(platform) || k.Programs[platform] == "" {
 			return fmt.Errorf("kubernetes.programs: %q must be a platform with a folder, as in {linux/amd64: ./amd64}", platform)
 		}
 		if scheme, _, isURL := strings.Cut(k.Programs[platform], "://"); isURL && scheme != "https" {

@@ -64,7 +64,7 @@ func (c Component) check() error {
 		return errors.New("programs is missing; write {linux/amd64: PATH}, with the program, a folder or a .tar.gz")
 	}
 	for _, platform := range slices.Sorted(maps.Keys(c.Programs)) {
-		if !platformName.MatchString(platform) || c.Programs[platform] == "" {
+		if !ValidPlatform(platform) || c.Programs[platform] == "" {
 			return fmt.Errorf("programs has %.70q; write a platform and a path, such as linux/amd64: ./%s", platform, c.Name)
 		}
 		if strings.Contains(c.Programs[platform], "://") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/distribution/reference"
 )
@@ -32,12 +33,17 @@ func (k *Kubernetes) checkRepositories() error {
 	return nil
 }
 
+var platformName = regexp.MustCompile(`^linux/[a-z0-9]+$`)
+
+// ValidPlatform reports whether text has the form of "linux/amd64".
+func ValidPlatform(text string) bool { return platformName.MatchString(text) }
+
 func (k *Kubernetes) checkPlatforms() error {
 	if len(k.Platforms) > 0 && len(k.Programs) > 0 {
 		return errors.New("kubernetes has both platforms and programs; drop platforms, as programs names its own")
 	}
 	for _, platform := range k.Platforms {
-		if !platformName.MatchString(platform) {
+		if !ValidPlatform(platform) {
 			return fmt.Errorf("kubernetes.platforms: %q is not a platform such as linux/amd64", platform)
 		}
 	}

@@ -140,8 +140,7 @@ func (m *Mirror) delete(ctx context.Context, p place) error {
 		return err
 	}
 	// A delete that is under way may finish, as distribution leaves the tags behind if the client hangs up.
-	err := m.client.DeleteManifest(context.WithoutCancel(ctx), p.path, p.digest)
-	if err != nil && !errors.Is(err, registry.ErrNotFound) {
+	if err := m.client.DeleteManifest(context.WithoutCancel(ctx), p.path, p.digest); err != nil {
 		return fmt.Errorf("delete %s: %w", p, err)
 	}
 	return nil

@@ -16,21 +16,18 @@ import (
 
 // The limits on what a registry may list.
 const (
-	// MaxTags is the most tags of one repository.
-	MaxTags = 100_000
-	// MaxReferrers is the most referrers of one manifest.
-	MaxReferrers = 1000
-
-	maxPages    = 1000
-	maxPageSize = 16 << 20
+	maxTags      = 100_000
+	maxReferrers = 1000
+	maxPages     = 1000
+	maxPageSize  = 16 << 20
 )
 
 // Tags lists a repository's tags. One that does not exist has none.
 func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
 	var tags []string
 	err := c.repository(repository).Tags(ctx, "", func(page []string) error {
-		if tags = append(tags, page...); len(tags) > MaxTags {
-			return Errorf(errLimit, "%s is over the limit of %d tags; remove those that are not needed", c.reference(repository), MaxTags)
+		if tags = append(tags, page...); len(tags) > maxTags {
+			return Errorf(errLimit, "%s is over the limit of %d tags; remove those that are not needed", c.reference(repository), maxTags)
 		}
 		return nil
 	})
@@ -54,8 +51,8 @@ func (c *Client) Untagged(ctx context.Context, repository string) bool {
 func (c *Client) Referrers(ctx context.Context, repository string, d digest.Digest) ([]ocispec.Descriptor, error) {
 	var referrers []ocispec.Descriptor
 	err := c.repository(repository).Referrers(ctx, ocispec.Descriptor{Digest: d}, "", func(page []ocispec.Descriptor) error {
-		if referrers = append(referrers, page...); len(referrers) > MaxReferrers {
-			return Errorf(errLimit, "%s@%s is over the limit of %d referrers; remove those that are not needed", c.reference(repository), d, MaxReferrers)
+		if referrers = append(referrers, page...); len(referrers) > maxReferrers {
+			return Errorf(errLimit, "%s@%s is over the limit of %d referrers; remove those that are not needed", c.reference(repository), d, maxReferrers)
 		}
 		return nil
 	})

@@ -81,7 +81,7 @@ func (c *Client) report(cause error, wait time.Duration) {
 func (c *Client) pauseAsked(resp *http.Response) time.Duration {
 	longest := quickRetryAfter
 	if c.patient {
-		longest = min(patientRetryAfter, maxOutage)
+		longest = patientRetryAfter
 	}
 	text := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {

@@ -57,7 +57,8 @@ func Observe(ctx context.Context, config *rest.Config, c client.Reader) (s Surve
 	if err := s.readPods(ctx, clients); err != nil {
 		return s, err
 	}
-	return s, s.readCronJobs(ctx, clients)
+	err = s.readCronJobs(ctx, clients)
+	return s, err
 }
 
 func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface) error {

@@ -10,6 +10,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
+// maxPrefetched bounds what is read ahead into memory, as anybody may attach anything to a release.
+const maxPrefetched = 4 << 20
+
 // ahead starts a read now, and returns the means to wait for it. Over a long link, a small release
 // costs more in round trips than in bytes.
 func ahead[T any](read func() (T, error)) func() (T, error) {

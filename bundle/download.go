@@ -77,9 +77,6 @@ type downloader struct {
 	prefetched atomic.Int64
 }
 
-// maxPrefetched bounds those of them that are kept in memory, as anybody may attach anything to a release.
-const maxPrefetched = 4 << 20
-
 func (d *downloader) warn(format string, args ...any) {
 	if d.OnWarning != nil {
 		d.OnWarning(fmt.Sprintf(format, args...))

@@ -8,12 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/stored"
@@ -66,6 +68,27 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 	return group.Wait()
 }
 
+// HostFiles writes the files of a host component or script into dir, as Programs does.
+func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) error {
+	links, err := r.links(ctx, a.Path, a.Digest)
+	if err != nil {
+		return fmt.Errorf("fetch %s: %w", a.name(), err)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, layer := range links.Layers {
+		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], programTitle(""))
+		if !hostFileName.MatchString(name) {
+			return fmt.Errorf("%s holds %.80q, which is no name for a program", a.name(), name)
+		}
+		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
+			return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
+		}
+	}
+	return nil
+}
+
 func (r *Repository) program(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
 	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
 		return layer.Annotations[ocispec.AnnotationTitle] == programTitle(name)
@@ -79,6 +102,19 @@ func (r *Repository) program(ctx context.Context, path string, layers []ocispec.
 		})
 	})
 	return stored.MissingAsIncomplete(err, layers[i].Digest)
+}
+
+// Platforms lists the platforms that an image is for, such as "linux/amd64". It is empty if the image names none.
+func (r *Repository) Platforms(ctx context.Context, a Artifact) ([]string, error) {
+	links, err := r.links(ctx, a.Path, a.Digest)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", a.name(), err)
+	}
+	platforms, err := imagesource.PlatformsOf(ctx, links, stored.In(r.client, a.Path))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", a.name(), stored.MissingAsIncomplete(err, links.Config.Digest))
+	}
+	return platforms, nil
 }
 
 func (r *Repository) links(ctx context.Context, path string, d digest.Digest) (oci.Links, error) {

@@ -1,15 +1,9 @@
 package bundle
 
 import (
-	"context"
-	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
-
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // Host is what a release does to each node that is updated in place, while the node is drained.
@@ -57,28 +51,4 @@ func (h *Host) artifacts() (artifacts []Artifact) {
 		artifacts = append(artifacts, *h.Script)
 	}
 	return artifacts
-}
-
-// hostFileName keeps a name from leaving its folder.
-var hostFileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
-
-// HostFiles writes the files of a host component or script into dir, as Programs does.
-func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) error {
-	links, err := r.links(ctx, a.Path, a.Digest)
-	if err != nil {
-		return fmt.Errorf("fetch %s: %w", a.name(), err)
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	for _, layer := range links.Layers {
-		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], programTitle(""))
-		if !hostFileName.MatchString(name) {
-			return fmt.Errorf("%s holds %.80q, which is no name for a program", a.name(), name)
-		}
-		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
-			return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
-		}
-	}
-	return nil
 }

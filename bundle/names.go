@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"fmt"
+	"regexp"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -19,6 +20,9 @@ const (
 const maxProgramSize = 1 << 30
 
 var programNames = []string{"kubeadm", "kubelet", "kubectl"}
+
+// hostFileName keeps a name from leaving its folder.
+var hostFileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
 
 // programTitle marks the layer that holds a program. It is also the name under which `oras pull` saves it.
 func programTitle(name string) string { return name + ".tar.gz" }

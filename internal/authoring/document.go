@@ -175,7 +175,7 @@ func (d *document) set(mapping *yaml.Node, key, value string) {
 	node.Kind, node.Tag, node.Value, node.Content = yaml.ScalarNode, "!!str", value, nil
 }
 
-// drop takes keys out of a mapping.
+// drop takes a key out of a mapping.
 func (d *document) drop(mapping *yaml.Node, key string) {
 	if i := keyIndex(mapping, key); i >= 0 {
 		d.cut(mapping, i, i+2)

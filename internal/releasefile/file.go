@@ -1,4 +1,4 @@
-// Package releasefile reads the release.yaml that a publisher writes, strictly. It does no I/O.
+// Package releasefile reads the release.yaml that a publisher writes, strictly.
 package releasefile
 
 // File is a release.yaml. Its paths are relative to the file's folder.

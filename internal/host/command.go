@@ -48,7 +48,7 @@ func runPod(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = self.Close() }()
-	if err = enter(); err == nil {
+	if err = Enter(); err == nil {
 		err = local(cmd).Run(cmd.Context(), task, self, message)
 	}
 	if err != nil {

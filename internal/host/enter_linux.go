@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// enter makes the host's root this process's root. It needs a privileged pod in the host's PID namespace.
-func enter() error {
+// Enter makes the host's root this process's root. It needs a privileged pod in the host's PID namespace.
+func Enter() error {
 	if err := syscall.Chroot("/proc/1/root"); err != nil {
 		return fmt.Errorf("enter the host's file system: %w", err)
 	}

@@ -4,5 +4,5 @@ package host
 
 import "errors"
 
-// enter works only on Linux.
-func enter() error { return errors.New("nodes must run Linux") }
+// Enter works only on Linux.
+func Enter() error { return errors.New("nodes must run Linux") }

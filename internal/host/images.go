@@ -24,7 +24,10 @@ var runtimeSources = []string{"/var/lib/kubelet/kubeadm-flags.env", "/var/lib/ku
 
 var runtimeSetting = regexp.MustCompile(`(?m)^[^#\n]*?(?:--container-runtime-endpoint[= ]|containerRuntimeEndpoint: *)["']?(?:unix://)?(/[^\s"']+)`)
 
-func kubeletRuntime(files []string) (string, error) {
+// KubeletRuntime returns the address at which the kubelet reaches its container runtime.
+func KubeletRuntime() (string, error) { return runtimeIn(runtimeSources) }
+
+func runtimeIn(files []string) (string, error) {
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -38,7 +41,7 @@ func kubeletRuntime(files []string) (string, error) {
 }
 
 func connectRuntime() (*grpc.ClientConn, error) {
-	runtime, err := kubeletRuntime(runtimeSources)
+	runtime, err := KubeletRuntime()
 	if err != nil {
 		return nil, err
 	}

@@ -45,8 +45,8 @@ func TestKubeletRuntime(t *testing.T) {
 			paths = append(paths, filepath.Join(dir, strconv.Itoa(i)))
 			ok(t, os.WriteFile(paths[i+1], []byte(text+"\n"), 0o600))
 		}
-		if got, err := kubeletRuntime(paths); err != nil || got != tt.want {
-			t.Errorf("%s: kubeletRuntime() = %q, %v; want %s", name, got, err, tt.want)
+		if got, err := runtimeIn(paths); err != nil || got != tt.want {
+			t.Errorf("%s: runtimeIn() = %q, %v; want %s", name, got, err, tt.want)
 		}
 	}
 }

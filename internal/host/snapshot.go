@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"path"
 	"path/filepath"
 	"time"
 
@@ -18,14 +17,6 @@ const (
 	etcdPatience     = time.Minute
 	kubeadmManifests = "/etc/kubernetes/manifests"
 )
-
-// KeptSnapshots takes the paths of one node's snapshots, newest first, and returns those that the node keeps.
-func KeptSnapshots(paths []string) []string { return etcdsnapshot.Keep(paths) }
-
-// SnapshotPath is where a node saves the snapshot that precedes a Kubernetes version.
-func SnapshotPath(version string, at time.Time) string {
-	return path.Join(defaultDir, snapshotFolder, etcdsnapshot.Name(version, at))
-}
 
 // snapshot changes nothing that runs, so it needs no unit, and a pod that is lost can simply be run again.
 func (h Host) snapshot(ctx context.Context, t Task, message io.Writer) error {

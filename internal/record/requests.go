@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/etcdsnapshot"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -48,7 +48,7 @@ func (r *Record) AddSnapshot(snapshot v1.EtcdSnapshot) {
 			paths = append(paths, s.Path)
 		}
 	}
-	kept := host.KeptSnapshots(paths)
+	kept := etcdsnapshot.Keep(paths)
 	older := slices.DeleteFunc(r.Snapshots, func(s v1.EtcdSnapshot) bool { return s.Node == snapshot.Node && !slices.Contains(kept, s.Path) })
 	r.Snapshots = slices.Insert(older[:min(len(older), maxSnapshots-1)], 0, snapshot)
 }

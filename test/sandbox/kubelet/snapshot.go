@@ -11,8 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/etcdsnapshot"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 )
+
+const snapshotDir = "/var/lib/shturval-update/etcd-snapshots/"
 
 // snapshot answers as a control plane that has saved etcd. A simulated node has no disk, so the file
 // is made up: its content is a list of the nodes. The revision is that of the real etcd.
@@ -30,7 +33,7 @@ func (n *Nodes) snapshot(ctx context.Context, node *node, version string) (strin
 	}
 	content, at := []byte(nodes.String()), n.snapshotTime(node.name)
 	message, err := json.Marshal(v1.EtcdSnapshot{
-		Path: host.SnapshotPath(version, at), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)),
+		Path: snapshotDir + etcdsnapshot.Name(version, at), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)),
 		Revision: revision, Time: metav1.NewTime(at),
 	})
 	return string(message), err

@@ -14,7 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
-// transfer is one run of a command that moves releases. It shows the progress until end.
+// transfer is one run of a command that moves releases.
 type transfer struct {
 	*registryAccess
 	cmd     *cobra.Command

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Kept is the number of snapshots that stay on a node.
-const Kept = 3
+// maxKept is the number of snapshots that stay on a node.
+const maxKept = 3
 
 const (
 	timeLayout  = "20060102T150405Z"
@@ -66,7 +66,7 @@ func Keep(paths []string) []string {
 		}
 	}
 	ranked := slices.Concat(paths[:min(1, len(paths))], firsts, repeats)
-	kept := ranked[:min(Kept, len(ranked))]
+	kept := ranked[:min(maxKept, len(ranked))]
 	return slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return !slices.Contains(kept, p) })
 }
 

@@ -89,7 +89,7 @@ func testRefusals(t *testing.T, etcd Member) {
 func wantFailure(t *testing.T, s Store, from Member, version, want string) {
 	t.Helper()
 	var earlier []string
-	for i := range Kept {
+	for i := range maxKept {
 		earlier = append(earlier, Name("1.33.4", noon.AddDate(0, 0, -1-i)))
 		write(t, s.Dir, earlier[i], nil)
 	}

@@ -41,8 +41,8 @@ func matches(contexts []string, pattern string) []string {
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// Command is a command of stm for one context, as it can be pasted into a shell.
-func Command(command, context string) string {
+// commandFor is a command of stm for one context, as it can be pasted into a shell.
+func commandFor(command, context string) string {
 	if !plainWord.MatchString(context) {
 		context = "'" + strings.ReplaceAll(context, "'", `'\''`) + "'"
 	}

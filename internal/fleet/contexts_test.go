@@ -27,7 +27,7 @@ func TestSelect(t *testing.T) {
 
 func TestCommandQuotesTheContext(t *testing.T) {
 	for context, want := range map[string]string{"admin@prod/1": "admin@prod/1", "Bob's $lab": `'Bob'\''s $lab'`} {
-		if got := Command("update resume", context); got != "stm update resume --context "+want {
+		if got := commandFor("update resume", context); got != "stm update resume --context "+want {
 			t.Errorf("got %s for %s", got, context)
 		}
 	}

@@ -137,21 +137,21 @@ func (r *Rollout) advise() {
 func remedy(s Standing, version string) string {
 	switch s.State {
 	case Updating, TimedOut:
-		return "The update goes on by itself. To follow it: " + Command("update status --watch", s.Context)
+		return "The update goes on by itself. To follow it: " + commandFor("update status --watch", s.Context)
 	case Failed:
-		return "Mend the cause, and the update goes on. See: " + Command("update status", s.Context)
+		return "Mend the cause, and the update goes on. See: " + commandFor("update status", s.Context)
 	case Blocked:
-		text := "Mend or waive what blocks it. See: " + Command("update plan "+version, s.Context)
+		text := "Mend or waive what blocks it. See: " + commandFor("update plan "+version, s.Context)
 		if target := s.Update.Status.Target; target != nil && target.Version == version && target.Schedule == "" {
 			text += "\nThe version stays requested there, so the update starts once nothing blocks it"
 		}
 		return text
 	case Paused:
-		return "Leave it out with --except, or go on: " + Command("update resume", s.Context)
+		return "Leave it out with --except, or go on: " + commandFor("update resume", s.Context)
 	case Cancelled:
-		return "Leave it out with --except, or update it by itself: " + Command("update start "+version, s.Context)
+		return "Leave it out with --except, or update it by itself: " + commandFor("update start "+version, s.Context)
 	case Refused:
-		return "Mend that, or leave it out with --except. See: " + Command("update list", s.Context)
+		return "Mend that, or leave it out with --except. See: " + commandFor("update list", s.Context)
 	case Unreachable:
 		return "Mend that, or leave it out with --except. An API server that is being upgraded is back within minutes"
 	}

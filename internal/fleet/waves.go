@@ -17,8 +17,7 @@ const (
 	Rest       Wave = "rest"
 )
 
-// Waves lists them in their order.
-var Waves = []Wave{Management, Canary, Rest}
+var waveOrder = []Wave{Management, Canary, Rest}
 
 // Standing is a cluster's place in a rollout.
 type Standing struct {
@@ -58,7 +57,7 @@ func Arrange(members []Member, version string, management, canaries []string) ([
 	named := slices.Concat(management, canaries)
 	slices.SortStableFunc(all, func(a, b Standing) int {
 		if a.Wave != b.Wave {
-			return slices.Index(Waves, a.Wave) - slices.Index(Waves, b.Wave)
+			return slices.Index(waveOrder, a.Wave) - slices.Index(waveOrder, b.Wave)
 		}
 		return a.among(named) - b.among(named)
 	})

@@ -55,7 +55,7 @@ var failures = []State{Failed, Blocked, Paused, Cancelled, Refused, Unreachable,
 
 func drawFleet(t *rapid.T) (all []Standing) {
 	found := rapid.SampledFrom([]State{NotStarted, NotStarted, NotStarted, NotStarted, NotStarted, Done, Done, Updating, FailedBefore})
-	for _, wave := range Waves {
+	for _, wave := range waveOrder {
 		for _, state := range rapid.SliceOfN(found, 0, 8).Draw(t, string(wave)) {
 			all = append(all, Standing{Wave: wave, State: state})
 		}

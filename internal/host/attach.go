@@ -145,8 +145,8 @@ func (h Host) startUnit(ctx context.Context) error {
 		"/usr/bin/env", h.program(), "host", unitCommand)
 }
 
-// RunUnit does the task that Run has left for the systemd unit, and leaves the result.
-func (h Host) RunUnit(ctx context.Context) error {
+// runUnit does the task that Run has left for the systemd unit, and leaves the result.
+func (h Host) runUnit(ctx context.Context) error {
 	var t Task
 	if err := h.read("task.json", &t); err != nil {
 		return err

@@ -24,7 +24,7 @@ func NewCommand() *cobra.Command {
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: unitCommand, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return local(cmd).RunUnit(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return local(cmd).runUnit(cmd.Context()) },
 	})
 	return cmd
 }

@@ -25,7 +25,7 @@ const (
 	podTimeout   = 15 * time.Minute
 )
 
-// stuckError means that a pod's container never ran. Its kind tells whether the image was the cause.
+// stuckError means that a pod's container never ran. pull is true if its image was the cause.
 type stuckError struct {
 	message string
 	pull    bool

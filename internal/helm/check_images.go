@@ -54,8 +54,7 @@ func imagesIn(r *release.Release) sets.Set[string] {
 	if r == nil {
 		return refs
 	}
-	hooks := hooksOn(r.Hooks, release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade)
-	for _, manifest := range []string{r.Manifest, hooks} {
+	for _, manifest := range []string{r.Manifest, deployHooks(r)} {
 		// A manifest that cannot be searched vouches for no image.
 		found, _ := images.Find([]byte(manifest))
 		for _, ref := range found {

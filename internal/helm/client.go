@@ -52,6 +52,8 @@ type Name struct {
 
 func (n Name) String() string { return n.Namespace + "/" + n.Name }
 
+func (n Name) compare(other Name) int { return cmp.Compare(n.String(), other.String()) }
+
 // session is one look at one Helm release. Helm caches the cluster's capabilities, so none is reused.
 type session struct {
 	Client

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -44,7 +43,7 @@ func (t *tracked) lastSeen() *release.Release {
 }
 
 func (f *forecast) sortedReleases() []*tracked {
-	return slices.SortedFunc(maps.Values(f.releases), func(a, b *tracked) int { return cmp.Compare(a.name.String(), b.name.String()) })
+	return slices.SortedFunc(maps.Values(f.releases), func(a, b *tracked) int { return a.name.compare(b.name) })
 }
 
 // readReleases reads the releases of the route and, if it changes Kubernetes, all others.

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v4/pkg/release/common"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet"}
@@ -41,17 +42,7 @@ func (c Client) Inspect(ctx context.Context, names []Name) []State {
 	if err != nil {
 		return slices.Repeat([]State{{Err: err}}, len(names))
 	}
-	states := make([]State, len(names))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, name := range names {
-		group.Go(func() error {
-			states[i] = cluster.inspect(ctx, name)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return states
+	return parallel.Map(parallelReads, names, func(name Name) State { return cluster.inspect(ctx, name) })
 }
 
 func (c *cluster) inspect(ctx context.Context, name Name) State {

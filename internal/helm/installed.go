@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
 )
 
 var podMakers = slices.Concat(workloadKinds, []string{"Job", "CronJob", "Pod"})
@@ -41,7 +39,7 @@ func (c Client) List(ctx context.Context) ([]Installed, error) {
 		return nil, fmt.Errorf("list Helm's Secrets in all namespaces: %w", err)
 	}
 	var list []Installed
-	for _, name := range slices.SortedFunc(maps.Keys(stored), func(a, b Name) int { return cmp.Compare(a.String(), b.String()) }) {
+	for _, name := range slices.SortedFunc(maps.Keys(stored), Name.compare) {
 		found, err := cluster.installed(ctx, name, stored[name])
 		if err != nil {
 			return nil, fmt.Errorf("read Helm release %s: %w", name, err)
@@ -67,7 +65,7 @@ func (c *cluster) installed(ctx context.Context, name Name, revisions []storedRe
 		return found, err
 	}
 	found.Chart, found.Values = live.Chart, live.Config
-	found.Manifest = live.Manifest + hooksOn(live.Hooks, release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade)
+	found.Manifest = live.Manifest + deployHooks(live)
 	objects, err := parse(found.Manifest, live.Namespace)
 	if err != nil {
 		// The parser's error can quote a Secret of the manifest.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
@@ -85,6 +84,6 @@ func (c Client) named(ctx context.Context, where client.ListOption, wanted func(
 			names = append(names, Name{Namespace: secret.Namespace, Name: secret.Labels["name"]})
 		}
 	}
-	slices.SortFunc(names, func(a, b Name) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(names, Name.compare)
 	return slices.Compact(names), nil
 }

@@ -46,6 +46,11 @@ func hooksOn(hooks []*release.Hook, events ...release.HookEvent) string {
 	return manifest.String()
 }
 
+// deployHooks returns the hooks that run on an installation or an upgrade.
+func deployHooks(r *release.Release) string {
+	return hooksOn(r.Hooks, release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade)
+}
+
 // parse splits a manifest. Objects that name no namespace get the given one.
 func parse(manifest, namespace string) ([]object, error) {
 	documents := releaseutil.SplitManifests(manifest)

@@ -1,13 +1,12 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // RevisionSummary describes a revision without its values, manifest, notes or description, which can all hold secrets.
@@ -34,17 +33,10 @@ func (c Client) Summarize(ctx context.Context, limit int) (summaries []RevisionS
 	if err != nil {
 		return nil, 0, err
 	}
-	names := slices.SortedFunc(maps.Keys(stored), func(a, b Name) int { return cmp.Compare(a.String(), b.String()) })
-	found := make([][]RevisionSummary, min(len(names), limit))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i := range found {
-		group.Go(func() error {
-			found[i] = cluster.summarize(ctx, names[i], stored[names[i]])
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are in the summaries.
+	names := slices.SortedFunc(maps.Keys(stored), Name.compare)
+	found := parallel.Map(parallelReads, names[:min(len(names), limit)], func(name Name) []RevisionSummary {
+		return cluster.summarize(ctx, name, stored[name])
+	})
 	return slices.Concat(found...), len(names), nil
 }
 

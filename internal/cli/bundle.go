@@ -17,8 +17,8 @@ func newBundleCommand() *cobra.Command {
 	return cmd
 }
 
-// oneFile is cobra.ExactArgs(1) with a message that says what the argument is.
-func oneFile(what string) cobra.PositionalArgs {
+// oneArg is cobra.ExactArgs(1) with a message that says what the argument is.
+func oneArg(what string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return errors.New("name one " + what)
@@ -41,11 +41,11 @@ func newBundleVerifyCommand() *cobra.Command {
 		Example: "  stm bundle verify 2.15.0.tar --key cosign.pub",
 		Args:    oneBundle,
 	}
-	keyPaths := cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several")
+	keyPaths := addPublicKeyFlag(cmd)
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(*keyPaths) == 0 {
-			return usageErrorf("give the publisher's public key with --key")
+			return errNoPublicKey
 		}
 		keys, err := readPublicKeys(*keyPaths)
 		if err != nil {

@@ -28,11 +28,15 @@ func newBundleBuildCommand() *cobra.Command {
 	signAndDeliver(cmd, func(t *transfer, files []string, key crypto.Signer) (*bundle.Bundle, error) {
 		return bundle.Build(t.context(), files, bundle.BuildOptions{
 			Key: key, Source: t.host, CA: t.common.CA, Platforms: flags.platforms, CacheDir: flags.cache(t),
-			HelmRepositories: cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")),
+			HelmRepositories: helmRepositories(),
 			OnProgress:       t.view.show, OnWarning: t.warn,
 		})
 	}).addSplit(cmd)
 	return cmd
+}
+
+func helmRepositories() string {
+	return cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
 }
 
 type buildFlags struct {

@@ -16,7 +16,7 @@ func newChannelCommand() *cobra.Command {
 			"The key's password comes from " + passwordVariable + " or a prompt.",
 		Example: "  stm channel publish versions.yaml --key cosign.key --to registry.example.com/platform\n" +
 			"  stm channel publish versions.yaml --key cosign.key --file stable-8.tar",
-		Args: oneFile("version map"),
+		Args: oneArg("version map"),
 	}
 	signAndDeliver(publish, func(t *transfer, files []string, key crypto.Signer) (*bundle.Bundle, error) {
 		return bundle.BuildMap(t.context(), files[0], key)

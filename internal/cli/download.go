@@ -17,11 +17,11 @@ func newDownloadCommand() *cobra.Command {
 Everything is verified on the way. If it is interrupted, run it again: it goes on where it stopped.`,
 		Example: "  stm download 2.15.0 --from registry.example.com/platform --key cosign.pub --file 2.15.0.tar\n" +
 			"  stm download 2.15.0 --from registry.example.com/platform --key cosign.pub --file 2.15.0.tar --since 2.13.2 --split 4GB",
-		Args: oneFile("version"),
+		Args: oneArg("version"),
 	}
 	var options bundle.DownloadOptions
 	from := cmd.Flags().String("from", "", "`REGISTRY/PREFIX` that has the release")
-	keyPaths := cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several")
+	keyPaths := addPublicKeyFlag(cmd)
 	cmd.Flags().StringVar(&options.Channel, "channel", "stable", "`NAME` of the channel whose map is used")
 	cmd.Flags().StringVar(&options.Since, "since", "", "installed `VERSION`: take every release on the route from it, and leave out its blobs")
 	flags := addDeliveryFlags(cmd)
@@ -35,7 +35,7 @@ Everything is verified on the way. If it is interrupted, run it again: it goes o
 		case *from == "":
 			return usageErrorf("say where the release is with --from REGISTRY/PREFIX")
 		case len(*keyPaths) == 0:
-			return usageErrorf("give the publisher's public key with --key")
+			return errNoPublicKey
 		}
 		return flags.deliver(cmd, func(t *transfer) (b *bundle.Bundle, err error) {
 			if options.Keys, err = readPublicKeys(*keyPaths); err != nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -21,7 +20,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-func fleetOffers(format *outputFormat, read func(admin.Cluster, context.Context) (*v1.ShturvalUpdateChannel, error)) fleetCommand {
+func fleetOffers(format *outputFormat, read channelReader) fleetCommand {
 	return func(cmd *cobra.Command, _ []string, members []fleet.Member) error {
 		answers := fleet.Ask(members, func(m fleet.Member) (*v1.ShturvalUpdateChannelStatus, error) {
 			ch, err := read(m.Cluster, cmd.Context())

@@ -148,12 +148,7 @@ func (f *installFlags) run(cmd *cobra.Command, c cluster) error {
 			fmt.Fprintln(w, "Nothing was changed.")
 		})
 	}
-	// With -o json the plan is for whoever watches, and stdout holds one document.
-	if *f.output == outputJSON {
-		writeInstallPlan(cmd.ErrOrStderr(), plan)
-	} else {
-		writeInstallPlan(cmd.OutOrStdout(), plan)
-	}
+	writeInstallPlan(f.output.forPlan(cmd), plan)
 	if !f.yes {
 		if err := confirm(cmd, "Go ahead?", "nothing was changed"); err != nil {
 			return err

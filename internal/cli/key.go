@@ -130,6 +130,12 @@ func readPrivateKey(cmd *cobra.Command, path string) (crypto.Signer, error) {
 	return key, nil
 }
 
+var errNoPublicKey = usageErrorf("give the publisher's public key with --key")
+
+func addPublicKeyFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several")
+}
+
 func readPublicKeys(paths []string) (bundle.Keys, error) {
 	var keys bundle.Keys
 	for _, path := range paths {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -25,15 +24,10 @@ type mirrorFlags struct {
 }
 
 func addMirrorFlags(cmd *cobra.Command) mirrorFlags {
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New("name one mirror, as REGISTRY/PREFIX")
-		}
-		return nil
-	}
+	cmd.Args = oneArg("mirror, as REGISTRY/PREFIX")
 	return mirrorFlags{
 		registry: addRegistryFlags(cmd),
-		keyPaths: cmd.Flags().StringArray("key", nil, "`FILE` with trusted public keys; repeat for several"),
+		keyPaths: addPublicKeyFlag(cmd),
 		output:   addOutputFlag(cmd),
 	}
 }

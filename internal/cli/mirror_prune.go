@@ -64,12 +64,7 @@ func (f pruneFlags) prune(ctx context.Context, cmd *cobra.Command, m openMirror,
 			fmt.Fprintln(w, "Nothing was deleted.")
 		})
 	}
-	// With -o json the plan is for whoever watches, and stdout holds one document.
-	if *f.output == outputJSON {
-		writePrunePlan(cmd.ErrOrStderr(), plan, below)
-	} else {
-		writePrunePlan(cmd.OutOrStdout(), plan, below)
-	}
+	writePrunePlan(f.output.forPlan(cmd), plan, below)
 	if !f.yes {
 		if err := confirm(cmd, "Remove "+countOf(len(plan.Releases), "release")+"?", "nothing was deleted"); err != nil {
 			return err

@@ -26,7 +26,7 @@ func newMirrorServeCommand() *cobra.Command {
 		Long:  "Run a registry that keeps its content in a folder, until it is interrupted. Beyond loopback it needs TLS and passwords.",
 		Example: `  stm mirror serve /srv/mirror
   stm mirror serve /srv/mirror --listen :5000 --tls-cert tls.crt --tls-key tls.key --htpasswd users`,
-		Args: oneFile("folder"),
+		Args: oneArg("folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.check(); err != nil {
 				return err

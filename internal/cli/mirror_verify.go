@@ -22,7 +22,7 @@ func newMirrorVerifyCommand() *cobra.Command {
 	quick := cmd.Flags().Bool("quick", false, "check that each blob is there, without hashing it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(*flags.keyPaths) == 0 {
-			return usageErrorf("give the publisher's public key with --key")
+			return errNoPublicKey
 		}
 		return flags.run(cmd, args[0], func(ctx context.Context, m openMirror) error {
 			audit, err := m.Verify(ctx, m.keys, *quick)

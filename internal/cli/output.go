@@ -55,6 +55,14 @@ func (f *outputFormat) print(cmd *cobra.Command, result any, text func(w io.Writ
 	return err
 }
 
+// forPlan is where a plan goes that precedes the result. With -o json, stdout holds one document.
+func (f *outputFormat) forPlan(cmd *cobra.Command) io.Writer {
+	if *f == outputJSON {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
+}
+
 func writeColumns(w io.Writer, rows [][]string) {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for _, row := range rows {

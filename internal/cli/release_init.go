@@ -68,9 +68,7 @@ func draftBaseline(cmd *cobra.Command, c cluster, o authoring.BaselineOptions) (
 	if err != nil {
 		return nil, err
 	}
-	o.Repositories, err = authoring.ReadRepositories(
-		cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")),
-		cmp.Or(os.Getenv("HELM_REPOSITORY_CACHE"), helmpath.CachePath("repository")))
+	o.Repositories, err = authoring.ReadRepositories(helmRepositories(), cmp.Or(os.Getenv("HELM_REPOSITORY_CACHE"), helmpath.CachePath("repository")))
 	if err != nil {
 		cmd.PrintErrln("Warning:", err)
 	}

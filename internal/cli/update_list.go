@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -16,50 +17,36 @@ import (
 )
 
 func newUpdateListCommand(connected connector) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the versions on offer, as of the channel's latest poll",
-		Long:    "List the versions on offer, as of the channel's latest poll. Exits with 1 if the channel reports a problem.",
-		Example: "  stm update list\n  stm update list --all-contexts",
-		Args:    cobra.NoArgs,
-	}
-	format := addOutputFlag(cmd)
-	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		ch, err := c.ReadChannel(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return printOffers(cmd, format, ch)
-	})
-	addFleetFlags(cmd, fleetOffers(format, admin.Cluster.ReadChannel))
-	return cmd
+	return newOffersCommand(connected, "list", "List the versions on offer, as of the channel's latest poll", "--all-contexts", admin.Cluster.ReadChannel)
 }
 
 func newUpdateRefreshCommand(connected connector) *cobra.Command {
+	return newOffersCommand(connected, "refresh", "Make the channel poll now, and list the versions on offer", "--contexts 'prod-*'", admin.Cluster.Refresh)
+}
+
+type channelReader func(admin.Cluster, context.Context) (*v1.ShturvalUpdateChannel, error)
+
+func newOffersCommand(connected connector, name, short, fleetExample string, read channelReader) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "refresh",
-		Short:   "Make the channel poll now, and list the versions on offer",
-		Long:    "Make the channel poll now, and list the versions on offer. Exits with 1 if the channel reports a problem.",
-		Example: "  stm update refresh\n  stm update refresh --contexts 'prod-*'",
+		Use:     name,
+		Short:   short,
+		Long:    short + ". Exits with 1 if the channel reports a problem.",
+		Example: fmt.Sprintf("  stm update %s\n  stm update %[1]s %s", name, fleetExample),
 		Args:    cobra.NoArgs,
 	}
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		ch, err := c.Refresh(cmd.Context())
+		ch, err := read(c.Cluster, cmd.Context())
 		if err != nil {
 			return err
 		}
-		return printOffers(cmd, format, ch)
+		if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch, time.Now()) }); err != nil {
+			return err
+		}
+		return admin.ChannelProblem(ch)
 	})
-	addFleetFlags(cmd, fleetOffers(format, admin.Cluster.Refresh))
+	addFleetFlags(cmd, fleetOffers(format, read))
 	return cmd
-}
-
-func printOffers(cmd *cobra.Command, format *outputFormat, ch *v1.ShturvalUpdateChannel) error {
-	if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch, time.Now()) }); err != nil {
-		return err
-	}
-	return admin.ChannelProblem(ch)
 }
 
 func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel, now time.Time) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -16,20 +17,30 @@ func confirm(cmd *cobra.Command, question, otherwise string) error {
 		return usageErrorf("%s, as there is no terminal to ask on; pass --yes to carry out the plan", otherwise)
 	}
 	cmd.PrintErrf("%s [y/N] ", question)
-	// A read from a terminal does not end with the context.
-	answers := make(chan string, 1)
+	line, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin())) // A failed read is no yes.
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	if answer := strings.ToLower(line); answer != "y" && answer != "yes" {
+		return fmt.Errorf("not confirmed, so %s", otherwise)
+	}
+	return nil
+}
+
+// readLine leaves the read behind on Ctrl-C, as it cannot be cancelled.
+func readLine(ctx context.Context, in *bufio.Reader) (string, error) {
+	var line string
+	done := make(chan error, 1)
 	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
+		var err error
+		line, err = in.ReadString('\n')
+		done <- err
 	}()
 	select {
-	case <-cmd.Context().Done():
-		return cmd.Context().Err()
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return fmt.Errorf("not confirmed, so %s", otherwise)
-		}
-		return nil
+	case err := <-done:
+		return strings.TrimSpace(line), err
+	case <-ctx.Done():
+		return "", ctx.Err()
 	}
 }
 

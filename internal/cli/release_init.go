@@ -105,33 +105,16 @@ func (i interview) ask(question string, accept func(answer string) error) error 
 	i.cmd.PrintErrf("\n%s\n", question)
 	for {
 		i.cmd.PrintErr("> ")
-		answer, err := i.readLine()
+		answer, err := readLine(i.cmd.Context(), i.in)
 		if errors.Is(err, io.EOF) {
 			return errors.New("the question was not answered, so nothing was written")
 		} else if err != nil {
 			return err
 		}
-		if err = accept(answer); err == nil {
+		// A terminal puts quotes around a file that is dropped on it.
+		if err = accept(strings.Trim(answer, `"'`)); err == nil {
 			return nil
 		}
 		i.cmd.PrintErrf("  %v\n", err)
-	}
-}
-
-// readLine leaves the read behind on Ctrl-C, as it cannot be cancelled.
-func (i interview) readLine() (string, error) {
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = i.in.ReadString('\n')
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		// A terminal puts quotes around a file that is dropped on it.
-		return strings.Trim(strings.TrimSpace(line), `"'`), err
-	case <-i.cmd.Context().Done():
-		return "", i.cmd.Context().Err()
 	}
 }

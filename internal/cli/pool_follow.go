@@ -23,7 +23,7 @@ func (c cluster) followCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 	began, progress, answered := time.Now(), statusview.Log{Out: cmd.ErrOrStderr()}, false
 	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodePool{}
-		if err := c.Get(ctx, client.ObjectKeyFromObject(pool), latest); apierrors.IsNotFound(err) {
+		if err := c.Get(ctx, client.ObjectKeyFromObject(pool), latest); apierrors.IsNotFound(err) || err == nil && latest.UID != pool.UID {
 			return false, fmt.Errorf("pool %s is deleted", pool.Name)
 		} else if err == nil {
 			pool = latest

@@ -32,7 +32,7 @@ func TestFailureEndsInTheTailOfKubeadmsOutput(t *testing.T) {
 	if err := h.write("task.json", task); err != nil {
 		t.Fatal(err)
 	}
-	unitErr := h.RunUnit(t.Context())
+	unitErr := h.runUnit(t.Context())
 
 	// A pod that attaches to the task writes this error as its termination message.
 	err := h.Run(t.Context(), task, nil, io.Discard)

@@ -105,7 +105,7 @@ func TestNext(t *testing.T) {
 		{"a pod that never ends", at(updating, pod(nodepod.Running, ""), updated, deadline), updating, v1.ReasonNodeTimedOut, "its pod has not ended"},
 		{"a late success is checked", at(updating, pod(nodepod.Succeeded, ""), deadline), checking, "", ""},
 		{"a pod was lost after its work", at(updating, pod(nodepod.Lost, "Unknown"), updated, deadline), checking, "", ""},
-		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline), updating, v1.ReasonNodeTimedOut, "Unknown"},
+		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline, func(s *situation) { s.pod.Created = s.now }), updating, v1.ReasonNodeTimedOut, "Unknown"},
 		{"a task fails", at(upgrading, pod(nodepod.Failed, "etcd is full")), upgrading, v1.ReasonHostTaskFailed, "etcd is full"},
 		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "delete shturvalnodeoperation worker"},
 		{"a failed task was finished by hand", at(updating, pod(nodepod.Failed, ""), updated), checking, "", ""},

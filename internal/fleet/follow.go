@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
 const (
@@ -28,11 +28,8 @@ func (m Member) Follow(ctx context.Context, say func(context, progress string), 
 		switch {
 		case ctx.Err() != nil:
 			return false, ctx.Err()
-		// A login may run out during a long update, which no waiting mends.
-		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-			say(m.Context, "The API server refuses you; still trying to "+err.Error())
 		case err != nil:
-			say(m.Context, "No answer from the API server, as is usual while it is upgraded; still trying")
+			say(m.Context, statusview.Away(err))
 		case done(u):
 			last = u
 			return true, nil

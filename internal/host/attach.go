@@ -141,7 +141,7 @@ func (h Host) startUnit(ctx context.Context) error {
 		return err
 	}
 	// SELinux does not let systemd itself execute a file under /var/lib.
-	return h.run(ctx, "systemd-run", "--unit="+unitName, "--collect", "--description=Shturval node update",
+	return h.run(ctx, "systemd-run", "--unit="+unitName, "--collect", "--quiet", "--description=Shturval node update",
 		"/usr/bin/env", h.program(), "host", unitCommand)
 }
 

@@ -23,14 +23,22 @@ type Follower struct {
 	said  map[string]string
 }
 
+// Away says what a failed read means to somebody who follows an update. It is empty without an error.
+func Away(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case apierrors.IsUnauthorized(err):
+		return "The API server refuses your login, which may have run out; still trying"
+	case apierrors.IsForbidden(err):
+		return "The API server denies you access, as is usual for a moment after its restart; still trying"
+	}
+	return "No answer from the API server, as is usual while it is upgraded; still trying"
+}
+
 // Show shows the latest status that was read, and why a newer one could not be, if so.
 func (f *Follower) Show(u *v1.ShturvalUpdate, readErr error, now time.Time) {
-	away := ""
-	if apierrors.IsUnauthorized(readErr) || apierrors.IsForbidden(readErr) {
-		away = "The API server refuses you, as when a login has run out; still trying"
-	} else if readErr != nil {
-		away = "No answer from the API server, as is usual while it is upgraded; still trying"
-	}
+	away := Away(readErr)
 	if f.Width == 0 {
 		f.log(u, away, now)
 		return

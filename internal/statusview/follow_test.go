@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
@@ -55,6 +58,19 @@ func TestARedrawCountsWrappedLines(t *testing.T) {
 		f.Show(u, nil, noon)
 		if f.End(u, noon); !strings.HasSuffix(out.String(), fmt.Sprintf("\x1b[%dF\x1b[J", rows)) {
 			t.Errorf("at width %d, got %q, want %d rows erased", width, out.String(), rows)
+		}
+	}
+}
+
+// An API server answers 403 until it has read its roles.
+func TestOnlyARefusedLoginIsBlamedOnTheLogin(t *testing.T) {
+	for err, want := range map[error]string{
+		apierrors.NewUnauthorized("expired"):                         "your login",
+		apierrors.NewForbidden(schema.GroupResource{}, "u", errAway): "after its restart",
+		errAway: "No answer",
+	} {
+		if got := statusview.Away(fmt.Errorf("read the update: %w", err)); !strings.Contains(got, want) {
+			t.Errorf("Away(%v) = %q, want %q in it", err, got, want)
 		}
 	}
 }

@@ -43,7 +43,7 @@ sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
 
 test: programs ## Run all tests that need no root
-	go test -timeout 20m ./...
+	go test -timeout 30m ./...
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
 test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -56,7 +57,11 @@ func (h Host) apply(ctx context.Context, t Task) error {
 	if err := h.run(ctx, "systemctl", "daemon-reload"); err != nil {
 		return err
 	}
-	return h.run(ctx, "systemctl", "restart", "kubelet.service")
+	// The new kubelet may need the reboot.
+	if err := h.run(ctx, "systemctl", "restart", "kubelet.service"); err != nil || t.Reboot {
+		return err
+	}
+	return h.awaitSteadyKubelet(ctx, time.Second)
 }
 
 // runScript comes before the kubelet, whose version is the proof that the whole task is done.

@@ -106,7 +106,7 @@ func (c *cluster) meetBrokenUpdater(ctx context.Context, t *testing.T) {
 	if s := after.Status.ContainerStatuses[0]; after.UID != before.UID || !s.Ready || s.ContainerID != before.Status.ContainerStatuses[0].ContainerID {
 		t.Errorf("pod %s leads with the container %+v, want %s, undisturbed", after.Name, s, before.Name)
 	}
-	c.checkUnchanged(ctx, t)
+	c.checkUnchanged(ctx, t, newPlatform)
 	must(t, errors.Join(c.nodesAreInService(ctx), c.drainsLeftNothing(ctx), c.nodeWorkIsGone(ctx)))
 	for n := 1; n <= c.Nodes; n++ {
 		c.mustRunOn(ctx, t, n, "test", "!", "-e", "/var/lib/shturval-update")
@@ -132,7 +132,7 @@ func (c *cluster) updateUnder(ctx context.Context, t *testing.T, version string,
 	must(t, err)
 	timed(t, "the update", func() { c.follow(running, t, version) })
 	must(t, errors.Join(c.kubernetesIs(ctx, newKubernetes), c.nodesAreInService(ctx), c.drainsLeftNothing(ctx), c.webHas(ctx, "dark"),
-		c.releasesAre(ctx, version, "shturval-node-config", "shturval-update", "web", "widgets")))
+		c.releasesAre(ctx, version, version, "shturval-node-config", "shturval-update", "web", "widgets")))
 	must(t, errors.Join(eventually(ctx, 2*time.Minute, c.nodeWorkIsGone), eventually(ctx, 2*time.Minute, c.controlPlaneIsReady)))
 	for n := 1; n <= c.Nodes; n++ {
 		must(t, c.prints(ctx, n, `^(.*:v`+newKubernetes+`\n){3}$`, "sh", "-c", "grep --no-filename image: /etc/kubernetes/manifests/kube-*"))

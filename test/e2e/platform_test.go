@@ -53,7 +53,7 @@ func (c *cluster) nodesAreInService(ctx context.Context) error {
 }
 
 // releasesAre asks the helm command, which must still be able to manage what the updater wrote.
-func (c *cluster) releasesAre(ctx context.Context, version string, names ...string) error {
+func (c *cluster) releasesAre(ctx context.Context, updater, services string, names ...string) error {
 	out, err := c.Run(ctx, "helm", "list", "--all-namespaces", "--output", "json")
 	if err != nil {
 		return err
@@ -64,6 +64,10 @@ func (c *cluster) releasesAre(ctx context.Context, version string, names ...stri
 	}
 	var got []string
 	for _, r := range releases {
+		version := services
+		if r.Name == v1.Name {
+			version = updater
+		}
 		if r.Status != "deployed" || !strings.HasSuffix(r.Chart, "-"+version) {
 			return fmt.Errorf("release %s is %s with the chart %s, want it deployed on %s", r.Name, r.Status, r.Chart, version)
 		}

@@ -36,7 +36,7 @@ func TestUpdate(t *testing.T) {
 
 // checkBefore shows that what checkAfter finds was the update's doing.
 func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
-	c.checkUnchanged(ctx, t)
+	c.checkUnchanged(ctx, t, oldPlatform)
 	must(t, c.networkIsClosed(ctx))
 	if tags := c.mustRun(ctx, t, "crane", "ls", lab.Mirror+"/kube-apiserver"); strings.Contains(tags, newKubernetes) {
 		t.Fatalf("the mirror has the new images before their bundle is loaded: %s", tags)
@@ -48,11 +48,11 @@ func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
 	must(t, eventually(ctx, 3*time.Minute, c.isAdopted))
 }
 
-func (c *cluster) checkUnchanged(ctx context.Context, t *testing.T) {
+func (c *cluster) checkUnchanged(ctx context.Context, t *testing.T, updaterChart string) {
 	must(t, c.kubernetesIs(ctx, oldKubernetes))
 	must(t, c.webHas(ctx, "light"))
 	must(t, c.widgetFieldsAre(ctx, "size"))
-	must(t, c.releasesAre(ctx, oldPlatform, "legacy-logs", "shturval-node-config", "shturval-update", "web", "widgets"))
+	must(t, c.releasesAre(ctx, updaterChart, oldPlatform, "legacy-logs", "shturval-node-config", "shturval-update", "web", "widgets"))
 }
 
 func (c *cluster) offer(ctx context.Context, t *testing.T) {
@@ -80,7 +80,7 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 		must(t, err)
 		must(t, eventually(ctx, 3*time.Minute, c.isBlockedByEdits))
 	})
-	c.checkUnchanged(ctx, t)
+	c.checkUnchanged(ctx, t, oldPlatform)
 }
 
 // update mends what blocks the update, and from then on only looks.
@@ -122,7 +122,7 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
 		{"the applications' Deployments were never edited", atOnce, c.applicationsAreUnedited},
 		{"the Helm releases are new", atOnce, func(ctx context.Context) error {
-			return c.releasesAre(ctx, newPlatform, "shturval-node-config", "shturval-update", "web", "widgets")
+			return c.releasesAre(ctx, newPlatform, newPlatform, "shturval-node-config", "shturval-update", "web", "widgets")
 		}},
 		{"the administrator's value stays beside the new default", atOnce, func(ctx context.Context) error { return c.webHas(ctx, "dark") }},
 		{"the changed CRD is applied", atOnce, func(ctx context.Context) error { return c.widgetFieldsAre(ctx, "color", "size") }},

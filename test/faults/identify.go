@@ -15,7 +15,7 @@ import (
 var incidental = regexp.MustCompile(strings.Join([]string{
 	`\d{4}-\d\d-\d\dT[\d:.]+Z`,
 	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
-	`"(resourceVersion|generation|observedGeneration|leaseTransitions|modifiedAt|createdAt|version)":"?\d+\b"?,?`,
+	`"(resourceVersion|generation|observedGeneration|leaseTransitions|modifiedAt|createdAt|version|update\.shturval\.dev/revision)":"?\d+\b"?,?`,
 	`"(message|note|cause|waitingFor|release)":"([^"\\]|\\.)*",?`,
 	`\\"message\\":\\"([^\\]|\\[^"\\]|\\\\\\?.)*\\",?`,
 	`"managedFields":\[.*?\}\]`,

@@ -31,8 +31,12 @@ var (
 	faultSeed = flag.Uint64("fault-seed", 1, "chooses the sample of faults")
 )
 
-// stillness is how long a run may make no new write before it counts as over.
-const stillness = 2 * time.Minute
+const (
+	// stillness is how long a run may make no new write before it counts as over.
+	stillness = 2 * time.Minute
+	// mostWrites ends a run in which every repetition of a write looks new, and so goes wrong again.
+	mostWrites = 800
+)
 
 type choice = func(write string) faults.Fault
 
@@ -172,7 +176,9 @@ helm list -A --pending --uninstalling --failed -q`
 func (h *harness) reach(want string, look func() string) error {
 	got, writes, moved := "", 0, time.Now()
 	err := wait.PollUntilContextCancel(h.t.Context(), time.Second, true, func(ctx context.Context) (bool, error) {
-		if all, _ := h.proxy.Writes(); len(all) > writes {
+		if all, _ := h.proxy.Writes(); len(all) > mostWrites {
+			return false, fmt.Errorf("the run goes in circles, at\n%s", got)
+		} else if len(all) > writes {
 			writes, moved = len(all), time.Now()
 		} else if time.Since(moved) > stillness {
 			return false, fmt.Errorf("the run has ended in\n%s\nwant\n%s", got, want)

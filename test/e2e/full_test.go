@@ -38,9 +38,8 @@ func TestFullSingleNode(t *testing.T) {
 	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 1, Nodes: 1})
 	c.create(ctx, t, oldestPlatform, c.build(ctx, t, samples.Release{Version: oldestPlatform}))
 	c.publish(ctx, t, samples.Release{Version: oldPlatform}, samples.Release{Version: newPlatform})
-	// The checks rightly refuse a budget that one node cannot meet.
-	c.mustRun(ctx, t, "kubectl", "--namespace", "web", "delete", "poddisruptionbudget", "web")
-	c.updateUnder(ctx, t, newPlatform, c.cutKubeadmOff)
+	must(t, c.deleteBudget(ctx))
+	c.updateUnder(ctx, t, newPlatform, c.cutKubeadmOff, c.deleteBudgetAgain)
 
 	var update v1.ShturvalUpdate
 	must(t, c.get(ctx, v1.Namespace, v1.Name, &update))
@@ -51,6 +50,24 @@ func TestFullSingleNode(t *testing.T) {
 	if got, want := strings.Join(hops, ", "), "2.14.0>2.15.0 Completed, 2.12.0>2.14.0 Completed"; got != want {
 		t.Errorf("the history is %s, want %s", got, want)
 	}
+}
+
+// deleteBudget follows the checks' remedy for a budget that one node cannot meet.
+func (c *cluster) deleteBudget(ctx context.Context) error {
+	_, err := c.Run(ctx, "kubectl", "--namespace", "web", "delete", "poddisruptionbudget", "web")
+	return err
+}
+
+// deleteBudgetAgain wants the second hop blocked by the budget that the first hop's chart has brought back.
+func (c *cluster) deleteBudgetAgain(ctx context.Context, _ *testing.T) error {
+	err := awaitMoment(ctx, "the budget blocks the second hop", time.Second, func() bool {
+		s, err := c.look(ctx)
+		return err == nil && strings.Contains(s.String(), v1.ReasonBudgetExhausted)
+	})
+	if err != nil {
+		return err
+	}
+	return c.deleteBudget(ctx)
 }
 
 // TestFullThreeControlPlanes meets a release whose updater cannot start, and then three faults on the way to the next.

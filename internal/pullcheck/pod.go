@@ -111,9 +111,12 @@ func (r round) lastWarning(ctx context.Context, pod *corev1.Pod) string {
 	return events.Items[len(events.Items)-1].Message
 }
 
-// remove leaves a pod that it cannot delete to a later round.
+// remove insists for a while, as the next round, which would find the pod, may be a month away.
 func (r round) remove(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 	defer cancel()
-	_ = r.client.CoreV1().Pods(v1.Namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		err := r.client.CoreV1().Pods(v1.Namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
+		return err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err), nil
+	})
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/names"
 )
 
+const jobCheckTries = 8
+
 // programs is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
 var programs = []string{"kubeadm", "kubectl", "kubelet"}
 
@@ -46,7 +48,7 @@ func (h Host) apply(ctx context.Context, t Task) error {
 			return err
 		}
 	}
-	if err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), kubeadmArgs(t)...); err != nil || t.Action != Kubelet {
+	if err := h.runKubeadm(ctx, t); err != nil || t.Action != Kubelet {
 		return err
 	}
 	for _, name := range programs {
@@ -80,6 +82,18 @@ func (h Host) runScript(ctx context.Context, t Task) error {
 	script := exec.CommandContext(ctx, filepath.Join(h.staged(t.Script), names.HostScript))
 	script.Env = append(os.Environ(), "NODE_NAME="+t.Node, "RELEASE_VERSION="+t.Release, "KUBERNETES_VERSION="+t.Version)
 	return h.runCommand(script)
+}
+
+// runKubeadm repeats a run that has ended in the check which gives a Job 15 seconds, and so has changed nothing.
+// After an outage of the API server, the controllers and the kubelets need a minute before a Job can run.
+func (h Host) runKubeadm(ctx context.Context, t Task) error {
+	for try := 1; ; try++ {
+		err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), kubeadmArgs(t)...)
+		if err == nil || try == jobCheckTries || !strings.Contains(err.Error(), "[ERROR CreateJob]") {
+			return err
+		}
+		fmt.Fprintln(h.Log, "The cluster cannot run a Job yet, so kubeadm is run again")
+	}
 }
 
 func kubeadmArgs(t Task) []string {

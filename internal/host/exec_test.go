@@ -3,6 +3,7 @@
 package host
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -46,5 +47,28 @@ func TestFailureEndsInTheTailOfKubeadmsOutput(t *testing.T) {
 	}
 	if log, err := os.ReadFile(filepath.Join(h.Dir, logFile)); err != nil || !strings.HasPrefix(string(log), "[upgrade] step 1\n") {
 		t.Errorf("the log on the host begins with %.40q: %v", log, err)
+	}
+}
+
+func TestKubeadmIsRepeatedOnlyWhileItsJobDoesNotRun(t *testing.T) {
+	for name, tt := range map[string]struct {
+		script string
+		runs   int
+		fails  bool
+	}{
+		"the Job runs at last": {`[ $n -ge 3 ] || { echo '[ERROR CreateJob]: late'; exit 1; }`, 3, false},
+		"it never runs":        {`echo '[ERROR CreateJob]: late'; exit 1`, jobCheckTries, true},
+		"another failure":      {`echo 'etcd is full'; exit 1`, 1, true},
+	} {
+		h, task := Host{Dir: t.TempDir(), Log: io.Discard}, Task{Programs: digest.FromString("")}
+		counter := filepath.Join(h.Dir, "runs")
+		ok(t, os.MkdirAll(h.staged(task.Programs), 0o700))
+		ok(t, os.WriteFile(counter, []byte("0\n"), 0o600))
+		script := fmt.Sprintf("#!/bin/sh\nread n <'%s'; echo $((n += 1)) >'%[1]s'; %s", counter, tt.script)
+		ok(t, copyProgram(filepath.Join(h.staged(task.Programs), "kubeadm"), strings.NewReader(script)))
+		err := h.runKubeadm(t.Context(), task)
+		if runs, _ := os.ReadFile(counter); string(runs) != fmt.Sprintln(tt.runs) || (err != nil) != tt.fails {
+			t.Errorf("%s: %q runs end in %v, want %d runs and a failure: %t", name, runs, err, tt.runs, tt.fails)
+		}
 	}
 }

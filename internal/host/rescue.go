@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,7 +17,6 @@ import (
 
 const (
 	apiPatience = 90 * time.Second
-	adminConfig = "/etc/kubernetes/admin.conf"
 	// kubeadmBackups matches the folders to which kubeadm moves a manifest before it writes the new one.
 	kubeadmBackups = "/etc/kubernetes/tmp/kubeadm-backup-manifests-*"
 )
@@ -82,25 +80,6 @@ func (h Host) awaitAPIServer(ctx context.Context, t Task) (err error) {
 		return err == nil, nil
 	})
 	return err
-}
-
-// awaitLeaders waits for the controller manager and the scheduler, which come back later than their API server.
-// "kubeadm upgrade apply" gives them 15 seconds to run a Job, and will itself name them if they stay away.
-func (h Host) awaitLeaders(ctx context.Context, t Task, every time.Duration) {
-	fmt.Fprintln(h.Log, "Waiting for the controller manager and the scheduler")
-	var first []string
-	_ = wait.PollUntilContextTimeout(ctx, every, apiPatience, true, func(ctx context.Context) (bool, error) {
-		// The later --kubeconfig counts. The node's own may not read these leases.
-		out, _ := h.kubectl(ctx, t, "--kubeconfig="+adminConfig, "--namespace=kube-system", "get", "leases", "kube-controller-manager", "kube-scheduler",
-			"--output=jsonpath={.items[*].spec.renewTime}")
-		renewed := strings.Fields(out)
-		if len(renewed) != 2 {
-			return false, nil
-		} else if first == nil {
-			first = renewed
-		}
-		return renewed[0] != first[0] && renewed[1] != first[1], nil
-	})
 }
 
 // savedManifests finds kubeadm's latest copy of each manifest. One from before the task may be a Kubernetes version too old.

@@ -64,9 +64,6 @@ func (h Host) runAgain(ctx context.Context, t Task) error {
 	if err := h.rescue(ctx, t); err != nil {
 		return err
 	}
-	if t.First {
-		h.awaitLeaders(ctx, t, time.Second)
-	}
 	if t.Action == Kubelet {
 		if cordoned, err := h.kubectl(ctx, t, "get", "node/"+t.Node, "--output=jsonpath={.spec.unschedulable}"); err != nil {
 			return err

@@ -3,17 +3,13 @@
 package host
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/opencontainers/go-digest"
 )
 
 func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
@@ -42,18 +38,5 @@ func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
 				t.Errorf("it ends after %s looks with the log %q, want %d looks and a warning: %t", got, &log, tt.looks, tt.warns)
 			}
 		})
-	}
-}
-
-func TestARetryWaitsUntilBothLeasesAreRenewed(t *testing.T) {
-	h, task := Host{Dir: t.TempDir(), Log: io.Discard}, Task{Programs: digest.FromString("")}
-	counter := filepath.Join(h.Dir, "looks")
-	ok(t, errors.Join(os.WriteFile(counter, []byte("0\n"), 0o600), os.MkdirAll(h.staged(task.Programs), 0o700)))
-	// The first look is refused. The scheduler is back at the fourth, and the controller manager at the sixth.
-	script := fmt.Sprintf("#!/bin/sh\nread n <'%s'; echo $((n += 1)) >'%[1]s'; [ $n -gt 1 ] && echo $((n < 6 ? 0 : n)) $((n < 4 ? 0 : n))", counter)
-	ok(t, copyProgram(filepath.Join(h.staged(task.Programs), "kubectl"), strings.NewReader(script)))
-	h.awaitLeaders(t.Context(), task, time.Millisecond)
-	if looks, err := os.ReadFile(counter); err != nil || string(looks) != "6\n" {
-		t.Errorf("it ends after %q looks, want 6: %v", looks, err)
 	}
 }

@@ -16,6 +16,12 @@ func (r *Rig) HoldTeardown() (release func()) {
 	return sync.OnceFunc(func() { r.provider.set(func(p *provider) { p.holds-- }) })
 }
 
+// HoldJoins keeps the nodes of new machines from registering until release is called.
+func (r *Rig) HoldJoins() (release func()) {
+	r.provider.set(func(p *provider) { p.joinHolds++ })
+	return sync.OnceFunc(func() { r.provider.set(func(p *provider) { p.joinHolds-- }) })
+}
+
 // SetFault overrides the template for the machines that a pool, or ControlPlaneName, gets from now on.
 // The zero value ends that, and heals no machine that has the fault.
 func (r *Rig) SetFault(pool string, fault TemplateSpec) {

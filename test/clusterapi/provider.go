@@ -33,10 +33,11 @@ type provider struct {
 	// deletedAt is more exact than a deletionTimestamp, which has whole seconds.
 	deletedAt map[types.UID]time.Time
 
-	mu       sync.Mutex
-	teardown time.Duration
-	holds    int
-	faults   map[string]TemplateSpec
+	mu        sync.Mutex
+	teardown  time.Duration
+	holds     int
+	joinHolds int
+	faults    map[string]TemplateSpec
 	// zones has each pool's next zone first.
 	zones map[string][]string
 }
@@ -73,6 +74,10 @@ func (p *provider) advance(ctx context.Context, stub *StubMachine) error {
 			return err
 		}
 		return p.advance(ctx, stub)
+	}
+	held := false
+	if p.set(func(p *provider) { held = p.joinHolds > 0 }); held {
+		return nil
 	}
 	return p.join(ctx, stub, &machine)
 }

@@ -5,6 +5,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -98,12 +99,26 @@ EOF`, dead)
 	f.checkRepairByHand()
 }
 
+// repairAndWait holds the replacement back until stm has seen it missing, as a simulated one comes between two looks.
+func (f fleet) repairAndWait(node string) string {
+	release, output, ended := f.rig.HoldJoins(), filepath.Join(f.t.TempDir(), "output"), make(chan error, 1)
+	defer release()
+	go func() {
+		_, err := f.Run(f.t.Context(), "sh", "-c", `exec stm node repair "$0" --wait >"$1" 2>&1`, node, output)
+		ended <- err
+	}()
+	f.awaitOutput("1", fmt.Sprintf("grep -m1 -c 'Waiting for the replacement' '%s'", output))
+	release()
+	f.must(<-ended)
+	return f.sh("cat '%s'", output)
+}
+
 func (f fleet) checkRepairByHand() {
 	f.t.Log("By hand it works with automatic repair off, and a Machine that is annotated and then deleted gets one drained replacement.")
 	f.patchUpdate(`{"autoRepair":{"enabled":false}}`)
 	f.addApp("shop", "spare", 8)
 	film, before := f.record(), f.machines("spare")
-	f.contains(f.sh("stm node repair %s --wait 2>&1", f.nodeOf("default", "app=shop")), "Waiting for the replacement", "is replaced by spare-")
+	f.contains(f.repairAndWait(f.nodeOf("default", "app=shop")), "Waiting for the replacement", "is replaced by spare-")
 	f.equal("pods", film.fewestPods("shop"), "8")
 	node := f.nodeOf("default", "app=shop")
 	f.manage("annotate machine %s %s=true", node, v1.RepairAnnotation)

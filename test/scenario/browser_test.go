@@ -109,6 +109,8 @@ func (b browser) finds(want, format string, args ...any) {
 // press goes by the keyboard, to the control that has this text or label. So whatever the tests do can be done without a mouse.
 func (b browser) press(name string) {
 	b.t.Helper()
+	// A form that is being sent moves the focus when it ends.
+	b.finds("0", `document.querySelectorAll("form[aria-busy]").length`)
 	b.finds("true", `(c => (c?.focus(), c !== undefined && c === document.activeElement))([...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, summary")]
 		.find(c => [c.innerText, c.ariaLabel].includes(%q) && c.checkVisibility() && !c.disabled && !c.closest("[aria-busy]")))`, name)
 	b.do(chromedp.KeyEvent("\r"))

@@ -31,7 +31,7 @@ func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.Sht
 	var nodes []kubeadm.Node
 	taken := byNode(operations)
 	for _, n := range rollout.Nodes {
-		if rec.Prepared && !n.Created.After(rec.PreparedUpTo.Time) || rollout.Work(n) == kubeadm.NoWork {
+		if rec.Covers(n.UID, n.Created) || rollout.Work(n) == kubeadm.NoWork {
 			continue
 		}
 		if op := taken[n.Name]; op == nil || op.Spec.Reason != v1.OperationRepair && op.Spec.Reason != v1.OperationReplace {
@@ -74,9 +74,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 	if step.done {
 		h.record.Prepared = true
 		for _, n := range nodes {
-			if n.Created.After(h.record.PreparedUpTo.Time) {
-				h.record.PreparedUpTo = metav1.NewTime(n.Created)
-			}
+			h.record.NotePrepared(n.UID, n.Created)
 		}
 	}
 	return step.progress, nil

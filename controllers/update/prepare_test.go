@@ -6,9 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/record"
 )
 
 func initials(nodes []kubeadm.Node) (names string) {
@@ -54,6 +57,19 @@ func TestNextPrepareStep(t *testing.T) {
 		}
 		if step.reason != tt.failure || (step.state == v1.StageFailed) != (tt.failure != "") || !strings.Contains(step.message, tt.words) {
 			t.Errorf("%s: got %+v, want the failure %q and %q", tt.name, step.progress, tt.failure, tt.words)
+		}
+	}
+}
+
+func TestNodesThatJoinInOneSecondAreEachPrepared(t *testing.T) {
+	rollout, rec := workers("1.33.4", "1.33.4", "1.33.4", "1.33.4"), &record.Record{}
+	for i, created := range []time.Time{noon, noon.Add(-time.Second), noon, noon.Add(time.Second)} {
+		rollout.Nodes[i].UID, rollout.Nodes[i].Created = types.UID(rollout.Nodes[i].Name), created
+	}
+	for i, want := range []string{"cd", "cd", "d", ""} {
+		rec.NotePrepared(rollout.Nodes[i].UID, rollout.Nodes[i].Created)
+		if got := initials(unprepared(rec, rollout, nil)); got != want {
+			t.Errorf("after node %s, %q are unprepared, want %q", rollout.Nodes[i].Name, got, want)
 		}
 	}
 }

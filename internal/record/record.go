@@ -4,9 +4,11 @@ package record
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
@@ -38,6 +40,8 @@ type Record struct {
 	Prepared bool `json:"prepared,omitempty"`
 	// PreparedUpTo is when the newest of those nodes was created. One that joins later is prepared then.
 	PreparedUpTo metav1.Time `json:"preparedUpTo,omitzero"`
+	// PreparedLast has those that were created in that very second, as the API server keeps no finer time.
+	PreparedLast []types.UID `json:"preparedLast,omitempty"`
 	// Replace names the pools whose machines may be replaced now.
 	Replace []string `json:"replace,omitempty"`
 	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutChosen is true once they are known.
@@ -101,6 +105,21 @@ func (r *Record) UpdatingNodes(step v1.Step) bool {
 	return running && (!r.Stopped || step.ChangesHost()) && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
 }
 
+// NotePrepared takes a node that holds the hop's programs and images. The caller notes all that are older too.
+func (r *Record) NotePrepared(node types.UID, created time.Time) {
+	if created.After(r.PreparedUpTo.Time) {
+		r.PreparedUpTo, r.PreparedLast = metav1.NewTime(created), nil
+	}
+	if !r.Covers(node, created) {
+		r.PreparedLast = append(r.PreparedLast, node)
+	}
+}
+
+// Covers reports whether a node has been prepared.
+func (r *Record) Covers(node types.UID, created time.Time) bool {
+	return created.Before(r.PreparedUpTo.Time) || slices.Contains(r.PreparedLast, node)
+}
+
 // Replacing is true while the unfinished hop wants the machines of a pool to be replaced.
 func (r *Record) Replacing(pool string) bool {
 	return r.UpdatingNodes(v1.StepDraining) && slices.Contains(r.Replace, pool)
@@ -125,7 +144,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	r.History = slices.Insert(r.History, 0, entry)
 	r.History = r.History[:min(len(r.History), maxHistory)]
 	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutChosen = nil, nil, "", false, nil, false
-	r.PreparedUpTo, r.Replace = metav1.Time{}, nil
+	r.PreparedUpTo, r.PreparedLast, r.Replace = metav1.Time{}, nil, nil
 	for _, name := range v1.StageNames() {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}

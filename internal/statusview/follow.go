@@ -24,7 +24,15 @@ type Follower struct {
 }
 
 // Away says what a failed read means to somebody who follows an update. It is empty without an error.
+// A refusal is quoted, as it names the user and the right. Other errors differ from one try to the next, and would fill a log.
 func Away(err error) string {
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return meaning(err) + " to " + OneLine(err.Error())
+	}
+	return meaning(err)
+}
+
+func meaning(err error) string {
 	switch {
 	case err == nil:
 		return ""
@@ -38,13 +46,13 @@ func Away(err error) string {
 
 // Show shows the latest status that was read, and why a newer one could not be, if so.
 func (f *Follower) Show(u *v1.ShturvalUpdate, readErr error, now time.Time) {
-	away := Away(readErr)
 	if f.Width == 0 {
-		f.log(u, away, now)
+		f.log(u, Away(readErr), now)
 		return
 	}
-	if away != "" {
-		away = "\n" + away + "\n" + OneLine(readErr.Error()) + "\n"
+	away := ""
+	if readErr != nil {
+		away = "\n" + meaning(readErr) + "\n" + OneLine(readErr.Error()) + "\n"
 	}
 	fmt.Fprint(f.Out, f.erase()+f.Render(u, now)+away)
 	f.drawn = 0

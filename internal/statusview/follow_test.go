@@ -66,7 +66,7 @@ func TestARedrawCountsWrappedLines(t *testing.T) {
 func TestOnlyARefusedLoginIsBlamedOnTheLogin(t *testing.T) {
 	for err, want := range map[error]string{
 		apierrors.NewUnauthorized("expired"):                         "your login",
-		apierrors.NewForbidden(schema.GroupResource{}, "u", errAway): "after its restart",
+		apierrors.NewForbidden(schema.GroupResource{}, "u", errAway): "after its restart; still trying to read the update: forbidden: connection refused",
 		errAway: "No answer",
 	} {
 		if got := statusview.Away(fmt.Errorf("read the update: %w", err)); !strings.Contains(got, want) {

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -82,7 +83,9 @@ func newLaptop(t *testing.T) laptop {
 func (l laptop) stm(exit int, args string, on map[string]func(*os.Process)) (stdout, stderr string) {
 	l.t.Helper()
 	var out, progress strings.Builder
-	cmd := l.Command(l.t.Context(), "stm", append(strings.Fields(args), "--kubeconfig", l.kubeconfig)...)
+	ctx, cancel := context.WithTimeout(l.t.Context(), patience)
+	defer cancel()
+	cmd := l.Command(ctx, "stm", append(strings.Fields(args), "--kubeconfig", l.kubeconfig)...)
 	cmd.Stdout = &out
 	pipe, err := cmd.StderrPipe()
 	l.must(err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
@@ -118,7 +119,8 @@ func summarize(jobs []job, v verbs) progress {
 
 // passing is true for an error that says nothing about the release: a server was away.
 func passing(err error) bool {
-	return errors.Is(err, bundle.ErrUnreachable) ||
+	_, reset := errors.AsType[http2.StreamError](err)
+	return reset || errors.Is(err, bundle.ErrUnreachable) ||
 		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
 }

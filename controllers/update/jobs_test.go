@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/net/http2"
 	"pgregory.net/rapid"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -124,6 +125,7 @@ func TestSummarize(t *testing.T) {
 		{jobsIn(jobState{Running: true, Err: errHook}), v1.StageFailed, "hook failed"},
 		{jobsIn(away(syscall.ECONNREFUSED)), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(away(bundle.ErrUnreachable)), v1.StageRunning, "a is tried again: pull"},
+		{jobsIn(away(http2.StreamError{Code: http2.ErrCodeInternal})), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(away(bundle.ErrIncomplete)), v1.StageFailed, "pull"},
 	} {
 		if p := summarize(tt.jobs, upgrading); p.state != tt.state || !strings.Contains(p.message, tt.words) || (p.reason == v1.ReasonHelmFailed) != (tt.state == v1.StageFailed) {

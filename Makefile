@@ -82,6 +82,7 @@ verify: build ## Check types, lint, and fail on stale generated files
 	$(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
 	go -C tools/cluster-api mod tidy -diff
+	go -C tools/etcd mod tidy -diff
 	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
 	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
 	diff -u docs/troubleshooting.md internal/dashboard/troubleshooting.md

@@ -2,7 +2,8 @@
 # What the lab builds once and keeps. lab.sh sources this file.
 
 PACKAGES=systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,conntrack,containernetworking-plugins,procps,curl,mount,ethtool,rpm,dnf
-ETCD=v3.6.17
+ETCD_MODULE=$HERE/../../tools/etcd
+ETCD=$(awk '$1 == "go.etcd.io/etcd/server/v3" && $2 { print $2 }' "$ETCD_MODULE/go.mod")
 COREDNS=v1.13.2
 DEBIAN=$CACHE/debian-$(cksum <<<$PACKAGES | cut -d' ' -f1)
 PARTS=$CACHE/parts
@@ -18,14 +19,7 @@ once() {
 build_debian() { mmdebstrap -q --variant=minbase --include=$PACKAGES bookworm "$1"; }
 
 # build_from_etcd DIR PROGRAM MODULE
-build_from_etcd() (
-	mkdir "$1"
-	cd "$1" || exit
-	export CGO_ENABLED=0 GOWORK=off
-	go mod init lab
-	go get -tool "go.etcd.io/etcd/$3/v3@$ETCD"
-	go build -ldflags='-s -w' -o "$2" "go.etcd.io/etcd/$3/v3"
-)
+build_from_etcd() { CGO_ENABLED=0 GOWORK=off go -C "$ETCD_MODULE" build -buildvcs=false -ldflags='-s -w' -o "$1/$2" "go.etcd.io/etcd/$3/v3"; }
 
 # Debian's and conda-forge's etcd lack the /livez and /readyz that kubeadm probes.
 build_etcd() { build_from_etcd "$1" etcd server; }

@@ -39,12 +39,17 @@ var built sync.Map
 // BuildPackage compiles a main package, given as "./path" from Root, and returns the program's path.
 // All processes share that path, where the go command leaves a program that is up to date alone.
 func BuildPackage(ctx context.Context, pkg string) (string, error) {
-	return buildIn(ctx, Root(), pkg)
+	return buildIn(ctx, Root(), pkg, path.Base(pkg))
 }
 
-func buildIn(ctx context.Context, module, pkg string) (string, error) {
+// RecentEtcd compiles the etcd that tools/etcd pins. Only with one as new does the API server answer a consistent list from its cache.
+func RecentEtcd(ctx context.Context) (string, error) {
+	return buildIn(ctx, filepath.Join(Root(), "tools", "etcd"), "go.etcd.io/etcd/server/v3", "etcd")
+}
+
+func buildIn(ctx context.Context, module, pkg, name string) (string, error) {
 	checkout := sha256.Sum256([]byte(Root()))
-	program, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], path.Base(pkg)))
+	program, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], name))
 	if err != nil {
 		return "", err
 	}

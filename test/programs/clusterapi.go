@@ -18,7 +18,7 @@ type Controller struct {
 // ClusterAPI compiles Cluster API's core controller at the version that tools/cluster-api pins.
 func ClusterAPI(ctx context.Context) (Controller, error) {
 	module := filepath.Join(Root(), "tools", "cluster-api")
-	program, err := buildIn(ctx, module, clusterAPIModule+"/core")
+	program, err := buildIn(ctx, module, clusterAPIModule+"/core", "core")
 	if err != nil {
 		return Controller{}, err
 	}

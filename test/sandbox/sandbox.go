@@ -40,8 +40,8 @@ type Options struct {
 	Bare bool
 	// Ordinary fills the mirror and installs nothing. Neither kubeadm nor the nodes know the mirror, so stm install has work to do.
 	Ordinary bool
-	// Frugal nodes renew no leases and share one pull of each image, so that thousands fit on a small machine.
-	Frugal bool
+	// Large fits thousands of nodes on a small machine: they renew no leases and share one pull of each image, and etcd is a recent one.
+	Large bool
 }
 
 type (
@@ -138,6 +138,7 @@ func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err 
 		Dir:           s.path(controlPlaneDir),
 		Version:       version,
 		APIServerArgs: s.opts.APIServerArgs,
+		RecentEtcd:    s.opts.Large,
 	})
 	if err != nil {
 		return err
@@ -151,7 +152,7 @@ func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err 
 		Version:       version,
 		ControlPlanes: s.opts.ControlPlanes,
 		Workers:       s.opts.Workers,
-		Frugal:        s.opts.Frugal,
+		Frugal:        s.opts.Large,
 	})
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func workerName(i int) string { return fmt.Sprintf("node-%05d", i) }
 
 func start(b *testing.B, workers int) *cluster {
 	c := &cluster{b: b, workers: workers, began: time.Now()}
-	c.Sandbox = sandbox.Start(b, sandbox.Options{ControlPlanes: 1, Frugal: true, UpdaterArgs: []string{
+	c.Sandbox = sandbox.Start(b, sandbox.Options{ControlPlanes: 1, Large: true, UpdaterArgs: []string{
 		"--set", "update.nodes.soak=" + soak.String(), "--set-json", fmt.Sprintf(`env=[{"name":"UPDATER_PROFILE_ADDRESS","value":%q}]`, *profile),
 	}})
 	known, err := kinds.Scheme()

@@ -3,6 +3,7 @@ package scale
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -110,7 +111,7 @@ func (c *cluster) follow(ctx context.Context, r *rollout) {
 		_ = c.size(ctx, r, "shturval-update-admitted", &corev1.ConfigMap{})
 		outcome := report.Of(u.Status.Conditions)
 		if kind := outcome.Reason + numbers.ReplaceAllString(outcome.Message[:min(len(outcome.Message), 45)], ""); kind != last || time.Since(told) > time.Minute {
-			c.say("%s: %.120s; %+v; peak %d MiB", u.Status.Phase, outcome.Message, u.Status.Nodes, c.usage().peak>>20)
+			c.say("%s: %.120s; %+v; peak %d MiB%s", u.Status.Phase, outcome.Message, u.Status.Nodes, c.usage().peak>>20, r.soFar())
 			last, told = kind, time.Now()
 		}
 		if u.Status.Phase == v1.PhaseFailed {
@@ -119,6 +120,16 @@ func (c *cluster) follow(ctx context.Context, r *rollout) {
 			return
 		}
 	}
+}
+
+func (r *rollout) soFar() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.starts) <= r.places || len(r.starts)-r.places > len(r.ends) {
+		return ""
+	}
+	delays := r.delays()
+	return fmt.Sprintf("; delay: median %s, 99th percentile %s", percentile(delays, 50), percentile(delays, 99))
 }
 
 func (c *cluster) size(ctx context.Context, r *rollout, name string, object client.Object) error {

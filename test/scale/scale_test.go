@@ -7,11 +7,14 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 var (
 	sizes     = flag.String("nodes", "500,5000", "the numbers of workers")
-	nodeTime  = flag.Duration("node-time", 2*time.Minute, "the mean time of a kubelet's update; each takes from half to one and a half times that")
+	nodeTime  = flag.Duration("node-time", 5*time.Minute, "the mean time of a kubelet's update; each takes from half to one and a half times that")
 	moved     = flag.Float64("pods", 0.5, "pods of Deployments for each worker, which the drains move")
 	unrelated = flag.Int("unrelated", 4, "pods for each worker that are on no node")
 	idleTime  = flag.Duration("idle", time.Minute, "how long the idle updater is watched")
@@ -19,6 +22,7 @@ var (
 )
 
 func BenchmarkScale(b *testing.B) {
+	log.SetLogger(logr.Discard())
 	for size := range strings.SplitSeq(*sizes, ",") {
 		workers, err := strconv.Atoi(size)
 		must(b, err)

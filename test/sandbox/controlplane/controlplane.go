@@ -35,6 +35,8 @@ type Options struct {
 	APIOnly bool
 	// APIServerArgs are added to the API server's flags at each start.
 	APIServerArgs []string
+	// RecentEtcd takes minutes to compile, and matters only with thousands of pods.
+	RecentEtcd bool
 }
 
 // ControlPlane is a running control plane.
@@ -78,7 +80,7 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 	if err := errors.Join(c.writeCredentials(), c.writeEgressConfig()); err != nil {
 		return err
 	}
-	etcd, err := programs.Tool(ctx, "etcd")
+	etcd, err := c.etcdProgram(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,6 +88,13 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 		return err
 	}
 	return c.Upgrade(ctx, c.opts.Version)
+}
+
+func (c *ControlPlane) etcdProgram(ctx context.Context) (string, error) {
+	if c.opts.RecentEtcd {
+		return programs.RecentEtcd(ctx)
+	}
+	return programs.Tool(ctx, "etcd")
 }
 
 // Upgrade restarts the Kubernetes components on the programs of version, with the same data, port

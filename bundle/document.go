@@ -23,7 +23,11 @@ func readRelease(ctx context.Context, blobs stored.Blobs, manifest oci.Blob, tag
 		return nil, err
 	}
 	var release Release
-	if err := json.Unmarshal(data, &release); err != nil {
+	// A field of a later format may have another type, which leaves the others to be read.
+	if err := json.Unmarshal(data, &release); release.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("it has format version %d, and this program reads up to %d; use a newer stm, and first update the cluster to a release with a newer updater",
+			release.FormatVersion, formatVersion)
+	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", names.ReleaseFile, err)
 	}
 	if !isReleaseTag(release.Version) || tag != "" && release.Version != tag {

@@ -90,8 +90,9 @@ func (c *Catalog) usable(version string) bool {
 func (c *Catalog) inspect(ctx context.Context, entry versionmap.Release) (Stop, error) {
 	seen, ok := c.inspected[entry.Version]
 	if !ok {
-		seen.stop, seen.err = c.verify(ctx, entry)
-		c.inspected[entry.Version] = seen
+		if seen.stop, seen.err = c.verify(ctx, entry); !registryFault(ctx, seen.err) {
+			c.inspected[entry.Version] = seen
+		}
 	}
 	return seen.stop, seen.err
 }

@@ -82,6 +82,7 @@ func TestOffers(t *testing.T) {
 		{Installed: "2.13.0", Floor: "2.14.5"}: {"2.15.0 true refused"},
 		{Installed: "2.13.0", Floor: "2.14.2"}: {"2.15.0 true [2.14.2 2.15.0]", "2.14.2 true [2.14.2]"},
 		{Installed: "2.14.2"}:                  {"2.15.0 true [2.15.0]"},
+		{Installed: "v2.14.2"}:                 {"2.15.0 true [2.15.0]"},
 		{Installed: "2.15.0"}:                  nil,
 	} {
 		offers, err := m.open().Offers(t.Context(), from)
@@ -110,5 +111,9 @@ func TestARegistryThatGoesAwayIsNoFaultOfARelease(t *testing.T) {
 	m.Stop()
 	if offers, err := catalog.Offers(t.Context(), start); !errors.Is(err, bundle.ErrUnreachable) || offers != nil {
 		t.Errorf("Offers() = %v, %v; want only an unreachable registry", offers, err)
+	}
+	ok(t, m.Restart())
+	if route, err := catalog.Route(t.Context(), start, "2.14.1"); err != nil || versionsOf(route) != "2.14.1" {
+		t.Errorf("once the registry is back, Route() = %q, %v", versionsOf(route), err)
 	}
 }

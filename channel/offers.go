@@ -46,7 +46,7 @@ func (c *Catalog) Offers(ctx context.Context, from Position) ([]Offer, error) {
 	}
 	var offers []Offer
 	for _, entry := range slices.Backward(c.versions.Releases) {
-		if entry.Version == from.Installed || versionmap.Older(entry.Version, from.Floor) {
+		if !versionmap.Older(from.Installed, entry.Version) || versionmap.Older(entry.Version, from.Floor) {
 			break
 		}
 		route, err := r.route(ctx, entry.Version)

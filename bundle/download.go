@@ -87,7 +87,7 @@ func (d *downloader) gather(ctx context.Context, version string) error {
 	// The map decides whether these are needed, but they need not wait for it.
 	d.release(ctx, version)
 	base := ahead(func() (*delta, error) { return d.readBase(ctx) })
-	versions, mapDigest, err := d.source.Map(ctx, cmp.Or(d.Channel, "stable"), d.Keys)
+	versions, mapDigest, err := d.source.Map(ctx, cmp.Or(d.Channel, names.DefaultChannel), d.Keys)
 	if err != nil {
 		return err
 	}

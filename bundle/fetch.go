@@ -12,11 +12,11 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/stored"
 )
@@ -56,16 +56,12 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, name := range programNames {
-		group.Go(func() error {
-			if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
-				return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return parallel.Each(ctx, len(programNames), programNames, func(ctx context.Context, name string) error {
+		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
+			return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
+		}
+		return nil
+	})
 }
 
 // HostFiles writes the files of a host component or script into dir, as Programs does.

@@ -27,6 +27,9 @@ type HostComponent struct {
 
 // String sums the host's changes up, as in "runc 1.3.0, a script, a reboot".
 func (h *Host) String() string {
+	if h == nil {
+		return ""
+	}
 	var parts []string
 	for _, c := range h.Components {
 		parts = append(parts, c.Name+" "+c.Version)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
@@ -29,13 +28,16 @@ type Registry struct {
 	CA []byte
 	// ClientCert and ClientKey are PEM, for a registry that asks clients for a certificate.
 	ClientCert, ClientKey []byte
-	// Credentials is nil for anonymous access.
-	Credentials auth.CredentialFunc
-	// Concurrency bounds the requests in flight. 0 means 32.
+	// Credentials is asked for the registry's own "host[:port]" only. It is nil for anonymous access.
+	Credentials func(ctx context.Context, host string) (Credential, error)
+	// Concurrency bounds the requests in flight. 0 means 32, and more than that gains nothing.
 	Concurrency int
 	// OnRetry, if set, learns of each failure after which a request is repeated. It is called concurrently.
 	OnRetry func(cause error, wait time.Duration)
 }
+
+// Credential has the fields Username and Password, or an OAuth 2 RefreshToken, or a bearer AccessToken. The zero value is anonymous access.
+type Credential = registry.Credential
 
 // Repository reads the releases in a registry. It is safe for concurrent use. Its calls give up on
 // a dead registry within seconds, and wait for a slow one as long as their context allows.

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"oras.land/oras-go/v2/registry/remote/auth"
-
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -96,8 +94,10 @@ func TestRepositoryTellsFailuresApart(t *testing.T) {
 	plain, stopped, broken := testregistry.Start(t, testregistry.Options{}), testregistry.Start(t, testregistry.Options{}), newMirror(t)
 	stopped.Stop()
 	broken.storage.Stop()
-	login := func(password string) auth.CredentialFunc {
-		return auth.StaticCredential(secure.Host, auth.Credential{Username: "reader", Password: password})
+	login := func(password string) func(context.Context, string) (bundle.Credential, error) {
+		return func(context.Context, string) (bundle.Credential, error) {
+			return bundle.Credential{Username: "reader", Password: password}, nil
+		}
 	}
 	p := newPublisher(t)
 	working := bundle.Registry{Location: "https://" + secure.Host + "/platform/", CA: secure.CA, Credentials: login("right")}

@@ -1,4 +1,4 @@
-// Package charts holds the updater's Helm chart, so that stm can put it into a release.
+// Package charts holds the updater's Helm chart, so that stm can put it into a release. It is not part of the Go API.
 package charts
 
 import "embed"

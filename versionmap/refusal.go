@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Reason is the kind of a refusal. It is fit for the reason of a status condition.
+// Reason is the kind of a refusal.
 type Reason string
 
 // The reasons for a refusal.

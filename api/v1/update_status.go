@@ -34,7 +34,7 @@ const (
 	StageServices       StageName = "Services"
 )
 
-// StageNames lists the stages of a hop, in their order.
+// StageNames lists the stages of a hop, in their order. A later release may have more.
 func StageNames() []StageName {
 	return []StageName{StageUpdater, StageRemoveServices, StageNodeConfig, StageKubernetes, StageServices}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -22,7 +23,7 @@ Everything is verified on the way. If it is interrupted, run it again: it goes o
 	var options bundle.DownloadOptions
 	from := cmd.Flags().String("from", "", "`REGISTRY/PREFIX` that has the release")
 	keyPaths := addPublicKeyFlag(cmd)
-	cmd.Flags().StringVar(&options.Channel, "channel", "stable", "`NAME` of the channel whose map is used")
+	cmd.Flags().StringVar(&options.Channel, "channel", names.DefaultChannel, "`NAME` of the channel whose map is used")
 	cmd.Flags().StringVar(&options.Since, "since", "", "installed `VERSION`: take every release on the route from it, and leave out its blobs")
 	flags := addDeliveryFlags(cmd)
 	flags.addSplit(cmd)

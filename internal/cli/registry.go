@@ -28,7 +28,7 @@ func addRegistryFlags(cmd *cobra.Command) *registryFlags {
 	cmd.Flags().StringVar(&f.caFile, "ca-file", "", "PEM `FILE` with CA certificates to trust besides the system's")
 	cmd.Flags().StringVar(&f.certFile, "cert-file", "", "PEM `FILE` with a client certificate, for registries that ask for one")
 	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "PEM `FILE` with the key of the client certificate")
-	cmd.Flags().IntVar(&f.concurrency, "concurrency", registry.Concurrency, "most requests in flight to one registry")
+	cmd.Flags().IntVar(&f.concurrency, "concurrency", registry.Concurrency, "most requests in flight to one registry, up to the default")
 	return &f
 }
 
@@ -49,7 +49,7 @@ func (f *registryFlags) access(view *progressView) (*registryAccess, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read Docker's credentials: %w", err)
 	}
-	r := bundle.Registry{PlainHTTP: f.plainHTTP, Credentials: credentials.Credential(store), Concurrency: f.concurrency, OnRetry: view.retrying}
+	r := bundle.Registry{PlainHTTP: f.plainHTTP, Credentials: registry.Logins(credentials.Credential(store)), Concurrency: f.concurrency, OnRetry: view.retrying}
 	err = cmp.Or(readFlagFile(&r.CA, "ca-file", f.caFile), readFlagFile(&r.ClientCert, "cert-file", f.certFile), readFlagFile(&r.ClientKey, "key-file", f.keyFile))
 	return &registryAccess{r}, err
 }

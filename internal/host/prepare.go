@@ -13,6 +13,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
 // prepare changes nothing that runs, and needs no registry where it has been done before.
@@ -69,7 +70,7 @@ func (h Host) stage(ctx context.Context, t Task, logins credentials.Store) error
 		return nil
 	}
 	repository, err := bundle.OpenRepository(bundle.Registry{
-		Location: t.Repository, PlainHTTP: t.PlainHTTP, CA: []byte(t.CA), Credentials: credentials.Credential(logins),
+		Location: t.Repository, PlainHTTP: t.PlainHTTP, CA: []byte(t.CA), Credentials: registry.Logins(credentials.Credential(logins)),
 	})
 	if err != nil {
 		return err

@@ -91,12 +91,12 @@ func (p *Plan) storedLogin(ctx context.Context) (Login, error) {
 }
 
 // readingLogin falls back on the login given for the cluster, as a machine without Docker has no other.
-func (p *Plan) readingLogin(ctx context.Context, host string) (auth.Credential, error) {
+func (p *Plan) readingLogin(ctx context.Context, host string) (registry.Credential, error) {
 	own, err := p.opts.Mirror.Credentials(ctx, host)
-	if err != nil || own != auth.EmptyCredential {
+	if err != nil || own != (registry.Credential{}) {
 		return own, err
 	}
-	return auth.StaticCredential(p.location.Host, auth.Credential{Username: p.opts.Login.Username, Password: p.opts.Login.Password})(ctx, host)
+	return registry.Logins(auth.StaticCredential(p.location.Host, auth.Credential{Username: p.opts.Login.Username, Password: p.opts.Login.Password}))(ctx, host)
 }
 
 // chooseLogin never swaps the cluster's own account for the administrator's, which may be allowed to push.
@@ -127,7 +127,7 @@ func (p *Plan) authorization(ctx context.Context) (string, error) {
 	}
 	c, err := registry.New(registry.Options{
 		Location: s.Mirror.Host, PlainHTTP: s.PlainHTTP, CA: []byte(s.CA),
-		Credentials: auth.StaticCredential(s.Mirror.Host, auth.Credential{Username: s.Username, Password: s.Password}),
+		Credentials: registry.Logins(auth.StaticCredential(s.Mirror.Host, auth.Credential{Username: s.Username, Password: s.Password})),
 	})
 	if err != nil {
 		return "", err

@@ -11,16 +11,15 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/services"
 )
-
-const defaultChannel = "stable"
 
 func (p *Plan) channelName() string {
 	if ch := p.found.channel; ch != nil {
 		return cmp.Or(p.opts.Channel, ch.Spec.Channel)
 	}
-	return cmp.Or(p.opts.Channel, defaultChannel)
+	return cmp.Or(p.opts.Channel, names.DefaultChannel)
 }
 
 func (p *Plan) readRelease(ctx context.Context) error {

@@ -27,6 +27,9 @@ const (
 // HoldsDocuments reports whether a repository is that of the releases or of the maps, and so never a release's content.
 func HoldsDocuments(path string) bool { return path == ReleasePath || path == ChannelPath }
 
+// DefaultChannel is the channel of whoever names none.
+const DefaultChannel = "stable"
+
 // HostScript is the name of the one file in the artifact of a host script.
 const HostScript = "host-script"
 

@@ -22,7 +22,7 @@ import (
 var ann = auth.Credential{Username: "ann", Password: "right"}
 
 func (f *front) as(credential auth.Credential) *registry.Client {
-	return f.client(registry.Options{Credentials: auth.StaticCredential(f.host, credential)}, registry.Patient)
+	return f.client(registry.Options{Credentials: registry.Logins(auth.StaticCredential(f.host, credential))}, registry.Patient)
 }
 
 // tokens is a token server. A token holds its scopes, and is good for one epoch.
@@ -96,7 +96,7 @@ func TestBasicAuthWithAPrivateCA(t *testing.T) {
 	f, blob := newFront(t), newBlob(1000)
 	r := testregistry.Start(t, testregistry.Options{TLS: true, Username: ann.Username, Password: ann.Password})
 	push := func(ca []byte, credential auth.Credential) error {
-		c := f.client(registry.Options{Location: r.Host, CA: ca, Credentials: auth.StaticCredential(r.Host, credential)})
+		c := f.client(registry.Options{Location: r.Host, CA: ca, Credentials: registry.Logins(auth.StaticCredential(r.Host, credential))})
 		return c.PushBlob(t.Context(), "app", blob.Descriptor, blob.Content)
 	}
 	ok(t, push(r.CA, ann))
@@ -113,7 +113,7 @@ func TestACredentialHelperRunsOnce(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", dir)
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	store := must(credentials.NewStoreFromDocker(credentials.StoreOptions{}))(t)
-	c := f.client(registry.Options{Credentials: credentials.Credential(store)})
+	c := f.client(registry.Options{Credentials: registry.Logins(credentials.Credential(store))})
 	f.play(newTokens(t).guard)
 	f.push(c, "one", newBlob(10))
 	f.push(c, "two", newBlob(10))

@@ -39,7 +39,7 @@ type Options struct {
 	// ClientCert and ClientKey, in PEM form, are shown to a server that asks for a certificate.
 	ClientCert, ClientKey []byte
 	// Credentials is asked for the registry's own host only, and not again once it has answered.
-	Credentials auth.CredentialFunc
+	Credentials func(ctx context.Context, host string) (Credential, error)
 	// Concurrency is the most requests in flight; 0 means 32. A blob download and a blob upload
 	// may share one place, as one can be feeding the other.
 	Concurrency int

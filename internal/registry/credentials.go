@@ -17,9 +17,20 @@ import (
 
 const maxRedirects = 10
 
+// Credential is a login or a token. The zero value is anonymous access.
+type Credential struct{ Username, Password, RefreshToken, AccessToken string }
+
+// Logins adapts one of oras's sources of credentials to Options.
+func Logins(lookUp auth.CredentialFunc) func(context.Context, string) (Credential, error) {
+	return func(ctx context.Context, host string) (Credential, error) {
+		found, err := lookUp(ctx, host)
+		return Credential(found), err
+	}
+}
+
 // credentialsFor remembers the first answer of lookUp, which may run a program or prompt for a
 // passphrase. oras would ask again for every token.
-func credentialsFor(host string, lookUp auth.CredentialFunc) auth.CredentialFunc {
+func credentialsFor(host string, lookUp func(context.Context, string) (Credential, error)) auth.CredentialFunc {
 	var (
 		mu    sync.Mutex
 		known *auth.Credential
@@ -35,7 +46,7 @@ func credentialsFor(host string, lookUp auth.CredentialFunc) auth.CredentialFunc
 			if err != nil {
 				return auth.EmptyCredential, Errorf(ErrUnauthorized, "get the credentials for registry %s: %w", host, err)
 			}
-			known = &credential
+			known = new(auth.Credential(credential))
 		}
 		return *known, nil
 	}

@@ -106,7 +106,7 @@ func TestASubdomainAndPlainHTTPAreOtherHosts(t *testing.T) {
 	tunnels.Store("example.com:443", host)
 	tunnels.Store("storage.example.com:443", host)
 	plainHosts.Store("example.com", f)
-	c := f.client(registry.Options{Location: "example.com", CA: ca, Credentials: auth.StaticCredential("example.com", ann)})
+	c := f.client(registry.Options{Location: "example.com", CA: ca, Credentials: registry.Logins(auth.StaticCredential("example.com", ann))})
 	var seen record
 	for _, other := range []string{"https://storage.example.com", "http://example.com"} {
 		f.play(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

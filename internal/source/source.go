@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -50,15 +51,15 @@ func For(ctx context.Context, c client.Client, ch *v1.ShturvalUpdateChannel) (*S
 	if err != nil {
 		return nil, invalid("the channel's spec.publicKeys: %v", err)
 	}
-	registry := bundle.Registry{Location: spec.Repository, PlainHTTP: spec.PlainHTTP, CA: []byte(spec.CABundle)}
+	mirror := bundle.Registry{Location: spec.Repository, PlainHTTP: spec.PlainHTTP, CA: []byte(spec.CABundle)}
 	if spec.PullSecret != "" {
 		store, err := pullSecret(ctx, c, spec.PullSecret)
 		if err != nil {
 			return nil, err
 		}
-		registry.Credentials = credentials.Credential(store)
+		mirror.Credentials = registry.Logins(credentials.Credential(store))
 	}
-	repository, err := bundle.OpenRepository(registry)
+	repository, err := bundle.OpenRepository(mirror)
 	if err != nil {
 		return nil, invalid("the channel's spec: %v", err)
 	}

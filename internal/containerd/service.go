@@ -1,12 +1,10 @@
 package containerd
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,6 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/host"
 )
 
 const (
@@ -25,8 +25,6 @@ const (
 	defaultConfig = "/etc/containerd/config.toml"
 	startTimeout  = 90 * time.Second
 	pullTimeout   = 3 * time.Minute
-	// complaintTail leaves room for two errors in a pod's termination message.
-	complaintTail = 1000
 )
 
 // service is containerd under the host's systemd.
@@ -38,7 +36,7 @@ type service struct {
 
 // findService looks at the running process, as a unit's drop-ins and variables may all shape its command.
 func findService(ctx context.Context, endpoint string) (service, error) {
-	pid, err := property(ctx, "MainPID")
+	pid, err := host.UnitProperty(ctx, unit, "MainPID")
 	if err != nil {
 		return service{}, err
 	}
@@ -73,7 +71,7 @@ func (s service) dump(ctx context.Context) (dump configFile, err error) {
 	if _, err := os.Stat(s.config); err != nil {
 		args = []string{"config", "default"}
 	}
-	text, err := output(ctx, s.program, args...)
+	text, err := host.Ask(ctx, s.program, args...)
 	if err != nil {
 		return dump, err
 	}
@@ -90,7 +88,7 @@ func (s service) dump(ctx context.Context) (dump configFile, err error) {
 }
 
 func (s service) restartable(ctx context.Context) error {
-	mode, err := property(ctx, "KillMode")
+	mode, err := host.UnitProperty(ctx, unit, "KillMode")
 	if err == nil && mode != "process" && mode != "none" {
 		return fmt.Errorf("%s has KillMode=%s, so a restart would end every container, and nothing was changed; set KillMode=process", unit, mode)
 	}
@@ -101,8 +99,8 @@ func (s service) restart(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	// Failed starts count against the unit's limit, which would then refuse the way back.
-	_, _ = output(ctx, "systemctl", "reset-failed", unit)
-	if _, err := output(ctx, "systemctl", "restart", unit); err != nil {
+	_, _ = host.Ask(ctx, "systemctl", "reset-failed", unit)
+	if _, err := host.Ask(ctx, "systemctl", "restart", unit); err != nil {
 		return err
 	}
 	// containerd also starts if its CRI plugin has refused the settings.
@@ -144,20 +142,4 @@ func (s service) call(request func(*grpc.ClientConn) error) error {
 	}
 	defer func() { _ = conn.Close() }()
 	return request(conn)
-}
-
-func property(ctx context.Context, name string) (string, error) {
-	return output(ctx, "systemctl", "show", "--value", "--property="+name, unit)
-}
-
-func output(ctx context.Context, program string, args ...string) (string, error) {
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stderr = &complaint
-	answer, err := cmd.Output()
-	if err != nil {
-		tail := complaint.Bytes()[max(0, complaint.Len()-complaintTail):]
-		return "", fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, bytes.TrimSpace(tail))
-	}
-	return string(bytes.TrimSpace(answer)), nil
 }

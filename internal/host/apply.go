@@ -152,7 +152,7 @@ func kubeletPath(ctx context.Context) (string, error) {
 
 // unitProgram returns what a service starts, or "" if the host has no such service.
 func unitProgram(ctx context.Context, service string) (string, error) {
-	start, err := unitProperty(ctx, service+".service", "ExecStart")
+	start, err := UnitProperty(ctx, service+".service", "ExecStart")
 	if m := execStartPath.FindStringSubmatch(start); m != nil {
 		return m[1], nil
 	}
@@ -160,7 +160,7 @@ func unitProgram(ctx context.Context, service string) (string, error) {
 }
 
 func programVersion(ctx context.Context, path string) (*version.Version, error) {
-	answer, err := ask(ctx, path, versionArgs[filepath.Base(path)]...)
+	answer, err := Ask(ctx, path, versionArgs[filepath.Base(path)]...)
 	if err != nil {
 		return nil, err
 	}

@@ -118,7 +118,7 @@ func (h Host) await(ctx context.Context, t Task) (done bool, err error) {
 }
 
 func unitRuns(ctx context.Context) (bool, error) {
-	state, err := unitProperty(ctx, unitName, "ActiveState")
+	state, err := UnitProperty(ctx, unitName, "ActiveState")
 	return state != "inactive" && state != "failed", err
 }
 

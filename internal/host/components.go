@@ -24,7 +24,7 @@ var (
 )
 
 func componentVersion(ctx context.Context, program string) (*version.Version, error) {
-	answer, err := ask(ctx, program, "--version")
+	answer, err := Ask(ctx, program, "--version")
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (h Host) tryComponent(ctx context.Context, c Component) error {
 	if c.Name != "containerd" {
 		return nil
 	}
-	start, err := unitProperty(ctx, "containerd.service", "ExecStart")
+	start, err := UnitProperty(ctx, "containerd.service", "ExecStart")
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (h Host) tryComponent(ctx context.Context, c Component) error {
 	if m := configFlag.FindStringSubmatch(start); m != nil {
 		args = slices.Insert(args, 0, "--config", m[1])
 	}
-	if _, err := ask(ctx, program, args...); err != nil {
+	if _, err := Ask(ctx, program, args...); err != nil {
 		return fmt.Errorf("it refuses this host's configuration: %w", err)
 	}
 	return nil

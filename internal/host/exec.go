@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// outputTail leaves room in a pod's termination message, which holds 4096 bytes.
-const outputTail = 2000
+// These leave room in a pod's termination message, which holds 4096 bytes, and may have two complaints.
+const outputTail, complaintTail = 2000, 1000
 
 // run runs a program. Its error ends in the tail of the program's output.
 func (h Host) run(ctx context.Context, program string, args ...string) error {
@@ -27,8 +27,7 @@ func (h Host) runCommand(cmd *exec.Cmd) error {
 	// A script may leave a process behind that keeps its output open.
 	cmd.WaitDelay = 10 * time.Second
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		line := strings.Join(append([]string{filepath.Base(cmd.Path)}, cmd.Args[1:]...), " ")
-		return fmt.Errorf("%s: %w: %s", line, err, bytes.TrimSpace(bytes.ToValidUTF8(output, nil)))
+		return failure(cmd, err, output)
 	}
 	return nil
 }
@@ -37,26 +36,36 @@ func (h Host) runCommand(cmd *exec.Cmd) error {
 type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	if over := len(*t) - outputTail; over > 0 {
-		// Half a line could hold half a secret, which nothing would know to hide.
-		*t = (*t)[over+bytes.IndexByte((*t)[over:len(*t)-1], '\n')+1:]
-	}
+	*t = lastLines(append(*t, p...), outputTail)
 	return len(p), nil
 }
 
-// ask runs a program for its answer.
-func ask(ctx context.Context, program string, args ...string) (string, error) {
+// lastLines cuts between lines where it can. Half a line could hold half a secret, which nothing would know to hide.
+func lastLines(text []byte, limit int) []byte {
+	if over := len(text) - limit; over > 0 {
+		return text[over+bytes.IndexByte(text[over:len(text)-1], '\n')+1:]
+	}
+	return text
+}
+
+func failure(cmd *exec.Cmd, err error, output []byte) error {
+	line := strings.Join(append([]string{filepath.Base(cmd.Path)}, cmd.Args[1:]...), " ")
+	return fmt.Errorf("%s: %w: %s", line, err, bytes.TrimSpace(bytes.ToValidUTF8(output, nil)))
+}
+
+// Ask runs a program for its answer. Its error ends in the tail of the program's complaint.
+func Ask(ctx context.Context, program string, args ...string) (string, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stderr = &complaint
 	answer, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, bytes.TrimSpace(complaint.Bytes()))
+		return "", failure(cmd, err, lastLines(complaint.Bytes(), complaintTail))
 	}
 	return string(bytes.TrimSpace(answer)), nil
 }
 
-func unitProperty(ctx context.Context, unit, property string) (string, error) {
-	return ask(ctx, "systemctl", "show", "--value", "--property="+property, unit)
+// UnitProperty asks systemd about a unit.
+func UnitProperty(ctx context.Context, unit, property string) (string, error) {
+	return Ask(ctx, "systemctl", "show", "--value", "--property="+property, unit)
 }

@@ -42,7 +42,7 @@ func (h Host) guard(ctx context.Context, file string) error {
 
 // owned asks a package manager who owns a file. One that the host lacks owns nothing.
 func owned(ctx context.Context, program string, args ...string) string {
-	answer, _ := ask(ctx, program, args...)
+	answer, _ := Ask(ctx, program, args...)
 	return answer
 }
 
@@ -62,7 +62,7 @@ func spellings(file string) []string {
 
 // divert has dpkg unpack a file under another name from now on. Unlike a hold, that also covers a reinstall and dpkg -i.
 func (h Host) divert(ctx context.Context, file string) error {
-	if diverter, err := ask(ctx, "dpkg-divert", "--listpackage", file); err != nil || diverter == "LOCAL" {
+	if diverter, err := Ask(ctx, "dpkg-divert", "--listpackage", file); err != nil || diverter == "LOCAL" {
 		return err
 	}
 	// The package's own program stays, for whoever lifts the diversion.

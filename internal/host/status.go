@@ -113,7 +113,7 @@ func (h Host) kubectl(ctx context.Context, t Task, args ...string) (string, erro
 	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
 		program = staged[0]
 	}
-	return ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
+	return Ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
 }
 
 func (h Host) askAPIServer(ctx context.Context, t Task) error {
@@ -133,7 +133,7 @@ func kubeletState(ctx context.Context) string {
 	if err != nil {
 		return err.Error()
 	}
-	state, _ := unitProperty(ctx, "kubelet.service", "SubState")
+	state, _ := UnitProperty(ctx, "kubelet.service", "SubState")
 	if v, err := programVersion(ctx, program); err == nil {
 		return v.String() + ", " + state
 	}

@@ -15,7 +15,7 @@ const steadyLooks = 15
 func (h Host) awaitSteadyKubelet(ctx context.Context, every time.Duration) error {
 	last, looks, told := "", 0, false
 	return wait.PollUntilContextCancel(ctx, every, true, func(ctx context.Context) (bool, error) {
-		pid, err := unitProperty(ctx, "kubelet.service", "MainPID")
+		pid, err := UnitProperty(ctx, "kubelet.service", "MainPID")
 		if pid == last && pid != "0" {
 			looks++
 			return looks >= steadyLooks, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/health"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -55,10 +56,10 @@ func field(w io.Writer, indent, name, value string) {
 }
 
 func support(v preflight.Version, now time.Time) string {
-	switch {
+	switch ended, _ := health.SupportEnds(v.SupportedUntil, now); {
 	case v.SupportedUntil == "":
 		return v.Version + " has no stated end"
-	case v.SupportedUntil < now.UTC().Format(time.DateOnly):
+	case ended:
 		return v.Version + " ended on " + v.SupportedUntil
 	}
 	return v.Version + " until " + v.SupportedUntil

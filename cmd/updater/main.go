@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificates of its own.
@@ -66,6 +67,10 @@ func newRunCommand() *cobra.Command {
 
 func run(listen manager.Addresses) error {
 	journal.WriteTo(os.Stderr)
+	// Most of the heap is the nodes, which stay. Go's default would keep as much again for garbage.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	self, err := manager.SelfFromEnvironment()
 	if err != nil {
 		return err

@@ -58,17 +58,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(&reconciler{m, m.GetClient()})
-}
-
-// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
-func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	again, err := r.reconcile(ctx)
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
-		again = poll
-	}
-	return ctrl.Result{RequeueAfter: again}, nil
+		Complete(manager.Repeating(poll, (&reconciler{m, m.GetClient()}).reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {

@@ -3,6 +3,7 @@ package nodeoperation
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -10,25 +11,27 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-// claim takes a place in the budget, or says why there is none. A watch of the nodes that may have been cut off only
-// spares the API server while the answer is no.
+// claim takes a place in the budget, or says why there is none.
 func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
 	if !s.onlyDrains() {
 		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork {
 			return budget.Wait{Why: obstacle}, nil
 		}
 	}
-	r.admitting.Lock()
-	defer r.admitting.Unlock()
+	return r.admissions.join(budget.Claim{Operation: op, Excused: s.leftOut}, func(claims []budget.Claim) ([]budget.Wait, error) { return r.decide(ctx, claims) })
+}
+
+// decide goes by a watch of the nodes that may have been cut off only while every answer is no.
+func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
 	current := r.Census.Current()
 	view, err := budget.Glance(ctx, r.client, r.GetCache())
-	if err == nil && !current && view.Wait(op, s.leftOut).Why == "" {
+	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
 		view, err = budget.Read(ctx, r.Direct)
 	}
 	if err != nil {
-		return budget.Wait{}, err
+		return nil, err
 	}
-	return view.Admit(ctx, r.client, op, s.leftOut)
+	return view.Admit(ctx, r.client, claims...)
 }
 
 func (s situation) admit() decision {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,25 +24,24 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
-	finalizer = "update.shturval.dev/undo"
-	workers   = 32
+	workers = 32
 
 	poll        = time.Second
 	stalledPoll = 5 * time.Second
-	// watchedPoll is for deadlines and changed settings, where the watches of the node and its pod bring all else.
-	watchedPoll = 15 * time.Second
+	// watchedPoll is a safeguard, where the watches of the node, its pod and the settings bring every change.
+	watchedPoll = time.Minute
 )
 
 type reconciler struct {
 	*manager.Manager
-	client client.Client
-	// admitting only spares conflicts. What makes admission safe is the budget's ledger.
-	admitting sync.Mutex
-	settings  settings
+	client     client.Client
+	admissions admissions
+	settings   settings
 }
 
 // Setup adds the controller to a manager.
@@ -54,7 +52,8 @@ func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).
-		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeChanged)).
+		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeHealthChanged)).
+		Watches(&v1.ShturvalUpdate{}, handler.EnqueueRequestsFromMapFunc(r.operations), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 
@@ -64,6 +63,17 @@ func (r *reconciler) operationOf(ctx context.Context, node client.Object) []ctrl
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: key}}
+}
+
+// operations also drops the shared setting, which may be older than the change that has brought the call.
+func (r *reconciler) operations(ctx context.Context, _ client.Object) (all []ctrl.Request) {
+	r.settings.forget()
+	var list v1.ShturvalNodeOperationList
+	_ = r.GetCache().List(ctx, &list, client.UnsafeDisableDeepCopy) // Each is polled too.
+	for i := range list.Items {
+		all = append(all, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return all
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation) (ctrl.Result, error) {
@@ -78,7 +88,7 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 	if op.Status.Step == v1.StepCompleted || op.Status.Step.RemovesMachine() {
 		return ctrl.Result{}, nil
 	}
-	if controllerutil.AddFinalizer(op, finalizer) {
+	if controllerutil.AddFinalizer(op, operation.Finalizer) {
 		if err := r.client.Update(ctx, op); err != nil {
 			return ctrl.Result{}, fmt.Errorf("add the finalizer: %w", err)
 		}

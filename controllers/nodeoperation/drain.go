@@ -28,6 +28,15 @@ type drained struct {
 
 // drain cordons the node, and makes one pass.
 func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (d drained, err error) {
+	cordoned, err := r.Drainer.Cordon(ctx, op.Name)
+	if err != nil {
+		return d, err
+	}
+	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
+	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
+		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
+	}
+	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
 	if err := r.client.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
@@ -44,15 +53,6 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 		}
 		d.MoveUpdater = len(nodes) > 1
 	}
-	cordoned, err := r.Drainer.Cordon(ctx, op.Name)
-	if err != nil {
-		return d, err
-	}
-	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
-	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
-		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
-	}
-	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	d.Result, err = r.Drainer.Pass(ctx, drain.Job{
 		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: r.Clock.Now(), Notes: op.Status.DrainNotes,
 		// The operation is gone once its node is done, and an application's owner looks in the application's namespace.

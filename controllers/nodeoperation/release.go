@@ -14,23 +14,27 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 )
 
 // release lets a deleted operation go. A host that is being changed finishes first, up to its deadline.
 func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) (ctrl.Result, error) {
-	if !controllerutil.ContainsFinalizer(op, finalizer) {
+	if !controllerutil.ContainsFinalizer(op, operation.Finalizer) {
 		return ctrl.Result{}, nil
 	}
-	busy, err := r.hostBusy(ctx, op)
-	if err == nil && !busy {
-		err = r.undo(ctx, op)
+	// An update's work is undone before it is on record as completed.
+	if op.Status.Step != v1.StepCompleted || op.Spec.Reason != v1.OperationUpdate {
+		busy, err := r.hostBusy(ctx, op)
+		if err == nil && !busy {
+			err = r.undo(ctx, op)
+		}
+		if err != nil {
+			return ctrl.Result{}, err
+		} else if busy {
+			return ctrl.Result{RequeueAfter: poll}, nil
+		}
 	}
-	if err != nil {
-		return ctrl.Result{}, err
-	} else if busy {
-		return ctrl.Result{RequeueAfter: poll}, nil
-	}
-	controllerutil.RemoveFinalizer(op, finalizer)
+	controllerutil.RemoveFinalizer(op, operation.Finalizer)
 	return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, op))
 }
 

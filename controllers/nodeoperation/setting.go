@@ -17,8 +17,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/source"
 )
 
-// sharedFor bounds how old a setting may be. A cache has no such bound: after a restart of the API server it may be half a minute behind.
-const sharedFor = 250 * time.Millisecond
+// sharedFor bounds how old a setting may be, in real time. A cache has no such bound: after a restart of the API server it may be half a minute behind.
+const sharedFor = 500 * time.Millisecond
 
 // setting is what all operations depend on alike. Nobody may change it. Each part is read when it is first asked for.
 type setting struct {
@@ -40,6 +40,12 @@ type settings struct {
 	mu     sync.Mutex
 	latest *setting
 	since  time.Time
+}
+
+func (s *settings) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.since = time.Time{}
 }
 
 func (r *reconciler) setting(ctx context.Context) *setting {

@@ -56,17 +56,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeHealthChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(&reconciler{Manager: m, client: m.GetClient()})
-}
-
-// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
-func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	again, err := r.reconcile(ctx)
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
-		again = poll
-	}
-	return ctrl.Result{RequeueAfter: again}, nil
+		Complete(manager.Repeating(poll, (&reconciler{Manager: m, client: m.GetClient()}).reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
@@ -80,7 +70,8 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	err = errors.Join(r.apply(ctx, l, step), r.report(ctx, l, step))
-	if r.announce(ctx, l, before, step); err != nil {
+	r.announce(ctx, l, before, step)
+	if err != nil {
 		return 0, err
 	}
 	again := idlePoll

@@ -67,28 +67,25 @@ func Setup(m *manager.Manager) error {
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure()).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PlaceFreed)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeChanged)).
-		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOneSoon).
+		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
+		Watches(&corev1.ConfigMap{}, m.EnqueueTheOneAtLeisure()).
 		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
 		WatchesRawSource(source.Channel(jobEnded, manager.EnqueueTheOne)).
-		Complete(r)
+		Complete(manager.Repeating(poll, r.look))
 }
 
-// Reconcile never returns an error: the backoff would grow to minutes while the API server is being upgraded.
-func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) {
 	now, err := r.reconcile(ctx)
 	switch {
-	case err != nil:
-		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
-		return ctrl.Result{RequeueAfter: poll}, nil
 	case now.IsReady():
-		return ctrl.Result{}, nil
+		return 0, err
 	case now.phase == v1.PhaseBlocked, now.phase == v1.PhasePaused, now.phase == v1.PhaseCancelled:
-		return ctrl.Result{RequeueAfter: blockedPoll}, nil
+		return blockedPoll, err
 	default:
-		return ctrl.Result{RequeueAfter: poll}, nil
+		return poll, err
 	}
 }
 

@@ -1,12 +1,11 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -14,6 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -103,14 +103,10 @@ func (r *reconciler) removeOperations(ctx context.Context, operations []v1.Shtur
 	return inParallel(operations, func(op v1.ShturvalNodeOperation) error { return operation.End(ctx, r.client, &op) })
 }
 
+// inParallel goes on past an item that fails, and returns the first error.
 func inParallel[T any](items []T, do func(T) error) error {
 	const inFlight = 16
-	var group errgroup.Group
-	group.SetLimit(inFlight)
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
+	return cmp.Or(parallel.Map(inFlight, items, do)...)
 }
 
 // outdated names the nodes that are still to be drained, once the control planes are done.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,22 +49,27 @@ func read(ctx context.Context, c, cache client.Reader) (*View, error) {
 		cache = nil
 	}
 	if err == nil {
-		err = view.list(ctx, cmp.Or(cache, c))
-	}
-	if err == nil {
-		err = c.List(ctx, &pools, client.InNamespace(v1.Namespace))
-	}
-	if err == nil {
-		view.Nodes, err = kubeadm.Nodes(ctx, c)
-	}
-	if err == nil && cache != nil {
-		err = view.confirm(ctx, c)
+		// The API server may take a tenth of a second to be sure that its answer to a list is current.
+		var both errgroup.Group
+		both.Go(func() error { return c.List(ctx, &pools, client.InNamespace(v1.Namespace)) })
+		both.Go(func() error { return view.observe(ctx, c, cache) })
+		err = both.Wait()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the disruption budget: %w", err)
 	}
 	view.Pools = pools.Items
 	return view, nil
+}
+
+func (v *View) observe(ctx context.Context, c, cache client.Reader) (err error) {
+	if err := v.list(ctx, cmp.Or(cache, c)); err != nil {
+		return err
+	}
+	if v.Nodes, err = kubeadm.Nodes(ctx, c); err != nil || cache == nil {
+		return err
+	}
+	return v.confirm(ctx, c)
 }
 
 func (v *View) list(ctx context.Context, c client.Reader) error {
@@ -167,18 +173,32 @@ func (v *View) Enter(op *v1.ShturvalNodeOperation) *corev1.ConfigMap {
 	return ledger
 }
 
-// Admit puts an operation on record as admitted, or says why it must wait. It fails if the ledger has changed since the view was read.
-func (v *View) Admit(ctx context.Context, c client.Writer, op *v1.ShturvalNodeOperation, excused []string) (wait Wait, err error) {
-	if wait := v.Wait(op, excused); wait.Why != "" {
-		return wait, nil
+// Claim is an operation that asks for a place, and the workers that its waiver excuses.
+type Claim struct {
+	Operation *v1.ShturvalNodeOperation
+	Excused   []string
+}
+
+// Admit decides on each claim in turn, and puts those that need not wait on record with one write.
+// It fails if the ledger has changed since the view was read. The view is used up.
+func (v *View) Admit(ctx context.Context, c client.Writer, claims ...Claim) (waits []Wait, err error) {
+	for _, claim := range claims {
+		op := claim.Operation
+		wait := v.Wait(op, claim.Excused)
+		if waits = append(waits, wait); wait.Why == "" {
+			v.Ledger = *v.Enter(op)
+			v.Operations = append(slices.DeleteFunc(v.Operations, func(other v1.ShturvalNodeOperation) bool { return other.Name == op.Name }), *op)
+		}
 	}
-	if ledger := v.Enter(op); ledger.ResourceVersion == "" {
-		err = c.Create(ctx, ledger)
-	} else {
-		err = c.Update(ctx, ledger)
+	switch {
+	case !slices.Contains(waits, Wait{}):
+	case v.Ledger.ResourceVersion == "":
+		err = c.Create(ctx, &v.Ledger)
+	default:
+		err = c.Update(ctx, &v.Ledger)
 	}
 	if err != nil {
-		return Wait{}, fmt.Errorf("admit node %s: %w", op.Name, err)
+		return nil, fmt.Errorf("admit node %s: %w", claims[slices.Index(waits, Wait{})].Operation.Name, err)
 	}
-	return Wait{}, nil
+	return waits, nil
 }

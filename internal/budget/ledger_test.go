@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -35,53 +36,83 @@ func (f frozen) Update(ctx context.Context, o client.Object, options ...client.U
 	return f.Client.Update(ctx, o, options...)
 }
 
-func TestOfTwoLeadersOnlyOneAdmits(t *testing.T) {
-	ctx, config := t.Context(), sandbox.StartAPIServer(t).Config
-	ok := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
+}
+
+// waiting returns a cluster of Ready nodes, each with a maintenance that is not admitted.
+func waiting(t *testing.T, nodes int) (client.Client, []*v1.ShturvalNodeOperation) {
+	ctx, config := t.Context(), sandbox.StartAPIServer(t).Config
 	_, err := envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: []string{"../../charts/shturval-update/crds"}, ErrorIfPathMissing: true})
-	ok(err)
+	must(t, err)
 	known, err := kinds.Scheme()
-	ok(err)
+	must(t, err)
 	c, err := client.New(config, client.Options{Scheme: known})
-	ok(err)
-	ok(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1.Namespace}}))
+	must(t, err)
+	must(t, c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1.Namespace}}))
 	var operations []*v1.ShturvalNodeOperation
-	for i := range 3 {
+	for i := range nodes {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i)}, Status: corev1.NodeStatus{
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		}}
-		ok(c.Create(ctx, node))
+		must(t, c.Create(ctx, node))
 		operations = append(operations, &v1.ShturvalNodeOperation{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: node.Name},
 			Spec:       v1.ShturvalNodeOperationSpec{NodeName: node.Name, NodeUID: node.UID, Reason: v1.OperationMaintenance},
 		})
-		ok(c.Create(ctx, operations[i]))
+		must(t, c.Create(ctx, operations[i]))
 	}
-	// A cache that has seen no operation at all must not hide the winner.
-	admit := func(c client.Client, op *v1.ShturvalNodeOperation) (budget.Wait, error) {
-		view, err := budget.Glance(ctx, c, fake.NewClientBuilder().WithScheme(known).Build())
-		ok(err)
-		return view.Admit(ctx, c, op, nil)
+	return c, operations
+}
+
+// admit has a cache that has seen no operation at all, which must hide no admission.
+func admit(t *testing.T, c client.Client, operations ...*v1.ShturvalNodeOperation) ([]budget.Wait, error) {
+	view, err := budget.Glance(t.Context(), c, fake.NewClientBuilder().WithScheme(c.Scheme()).Build())
+	must(t, err)
+	var claims []budget.Claim
+	for _, op := range operations {
+		claims = append(claims, budget.Claim{Operation: op})
 	}
+	return view.Admit(t.Context(), c, claims...)
+}
+
+func TestClaimsThatAreDecidedTogetherKeepToTheBudget(t *testing.T) {
+	c, operations := waiting(t, 6)
+	must(t, c.Create(t.Context(), &v1.ShturvalNodePool{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: "all"}, Spec: v1.ShturvalNodePoolSpec{MaxUnavailable: new(intstr.FromInt32(3))},
+	}))
+	// Only the first round has no ledger, and so reads every operation.
+	for _, round := range []struct{ from, to, admitted int }{{0, 1, 1}, {1, 6, 2}, {3, 6, 0}} {
+		waits, err := admit(t, c, operations[round.from:round.to]...)
+		must(t, err)
+		for i, wait := range waits {
+			if (wait.Why == "") != (i < round.admitted) {
+				t.Errorf("in round %+v, claim %d gets %+v", round, i, wait)
+			}
+		}
+	}
+}
+
+func TestOfTwoLeadersOnlyOneAdmits(t *testing.T) {
+	ctx := t.Context()
+	c, operations := waiting(t, 3)
 	// The first round creates the ledger, and the second changes it.
 	for _, winner := range operations[1:] {
 		old := frozen{c, func() {
-			if wait, err := admit(c, winner); err != nil || wait.Why != "" {
+			if wait, err := admit(t, c, winner); err != nil || wait[0].Why != "" {
 				t.Fatalf("the new leader gets %+v, %v", wait, err)
 			}
 		}}
-		if _, err := admit(old, operations[0]); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		if _, err := admit(t, old, operations[0]); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			t.Fatalf("the old leader's write gives %v", err)
 		}
 		// The winner's own status does not show its admission yet.
-		if wait, err := admit(c, operations[0]); err != nil || !strings.Contains(wait.Why, winner.Name+" is in maintenance") {
+		if wait, err := admit(t, c, operations[0]); err != nil || !strings.Contains(wait[0].Why, winner.Name+" is in maintenance") {
 			t.Fatalf("a second try gets %+v, %v", wait, err)
 		}
-		ok(c.Delete(ctx, winner))
+		must(t, c.Delete(ctx, winner))
 	}
 }

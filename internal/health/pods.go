@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
 
 // A container that has restarted this often, and again just now, is in a crash loop even while it runs.
@@ -26,7 +27,7 @@ var (
 
 func (s *survey) checkSystemPods(ctx context.Context) (found finding.List) {
 	for _, namespace := range []string{metav1.NamespaceSystem, v1.Namespace} {
-		err := eachPage(ctx, s.Client, func(page *corev1.PodList) {
+		err := pages.Each(ctx, s.Client, func(page *corev1.PodList) {
 			for i := range page.Items {
 				if p, bad := s.judgePod(&page.Items[i]); bad {
 					found = append(found, finding.Finding{Check: SystemPods, Problem: p})

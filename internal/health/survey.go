@@ -11,9 +11,8 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
-
-const pageSize = 500
 
 // survey is what several checks need, each part with the error of reading it. It does not change once the checks run.
 type survey struct {
@@ -50,10 +49,9 @@ func (s *survey) observe(ctx context.Context) {
 
 func (s *survey) observeNodes(ctx context.Context) {
 	s.down = map[string]bool{}
-	s.nodesErr = eachPage(ctx, s.Client, func(page *corev1.NodeList) {
+	s.nodesErr = pages.Each(ctx, s.Client, func(page *corev1.NodeList) {
 		for _, node := range page.Items {
-			// These are most of a node's size.
-			node.ManagedFields, node.Status.Images = nil, nil
+			kubeadm.Trim(&node)
 			s.nodes, s.down[node.Name] = append(s.nodes, node), !kubeadm.Describe(&node).Ready
 		}
 	})
@@ -64,7 +62,7 @@ func (s *survey) observeNodes(ctx context.Context) {
 
 func (s *survey) observeOperations(ctx context.Context) {
 	s.operations = map[string]v1.ShturvalNodeOperation{}
-	err := eachPage(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
+	err := pages.Each(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
 		for _, op := range page.Items {
 			s.operations[op.Spec.NodeName] = op
 		}
@@ -77,22 +75,6 @@ func (s *survey) observeOperations(ctx context.Context) {
 // absent also holds where the updater's CRDs are not installed.
 func absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
 
-// eachPage holds one page of a list at a time.
-func eachPage[T any, List interface {
-	*T
-	client.ObjectList
-}](ctx context.Context, c client.Reader, visit func(List), options ...client.ListOption) error {
-	for token, more := "", true; more; more = token != "" {
-		page := List(new(T))
-		if err := c.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(token))...); err != nil {
-			return err
-		}
-		visit(page)
-		token = page.GetContinue()
-	}
-	return nil
-}
-
 // knownNodes saves listing thousands of nodes twice.
 type knownNodes struct {
 	client.Reader
@@ -100,7 +82,7 @@ type knownNodes struct {
 }
 
 func (k knownNodes) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if nodes, ok := list.(*corev1.NodeList); ok && len(options) == 0 {
+	if nodes, ok := list.(*corev1.NodeList); ok {
 		nodes.Items = k.nodes
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
 
 // workload is what Deployments, StatefulSets and DaemonSets have in common.
@@ -73,7 +74,7 @@ func (s *survey) explainShortage(ctx context.Context, w workload) (found finding
 	var seen census
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err == nil {
-		err = eachPage(ctx, s.Client, func(page *corev1.PodList) {
+		err = pages.Each(ctx, s.Client, func(page *corev1.PodList) {
 			for i := range page.Items {
 				s.count(&seen, &page.Items[i])
 			}

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
 
 // currentFor is how long after its latest event a watch is believed to be alive.
@@ -52,19 +54,26 @@ func (c *Census) Current() bool {
 // Size is the number of nodes at the latest look.
 func (c *Census) Size() int { return int(c.size.Load()) }
 
-// NodeObjects returns the Nodes, which the caller must not change.
+// NodeObjects returns the Nodes, trimmed, which the caller must not change.
 func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {
 	if census, ok := c.(*Census); ok {
 		return census.stored(), nil
 	}
-	var list corev1.NodeList
-	if err := c.List(ctx, &list); err != nil {
+	err = pages.Each(ctx, c, func(page *corev1.NodeList) {
+		for _, node := range page.Items {
+			Trim(&node)
+			objects = append(objects, &node)
+		}
+	})
+	if err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
-	for i := range list.Items {
-		objects = append(objects, &list.Items[i])
-	}
 	return objects, nil
+}
+
+// Trim drops most of a node's size, and nothing that the updater reads.
+func Trim(node *corev1.Node) {
+	node.ManagedFields, node.Status.Images, node.Status.Capacity, node.Status.Allocatable = nil, nil, nil, nil
 }
 
 func (c *Census) stored() []*corev1.Node {

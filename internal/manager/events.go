@@ -3,7 +3,6 @@ package manager
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +40,7 @@ const gather = 200 * time.Millisecond
 // EnqueueTheOneSoon is EnqueueTheOne for a reconcile that reads every node.
 var EnqueueTheOneSoon = after(func() time.Duration { return gather })
 
-// EnqueueTheOneAtLeisure is for a reconcile that reads every node and that no rollout waits for. In a large cluster, whose nodes
+// EnqueueTheOneAtLeisure is for a reconcile that reads every node, and a change that no rollout waits for. In a large cluster, whose nodes
 // change all the time, it is called less often, and so takes the same share of a processor.
 func (m *Manager) EnqueueTheOneAtLeisure() handler.EventHandler {
 	return after(func() time.Duration { return max(gather, time.Duration(m.Census.Size())*time.Millisecond) })
@@ -63,7 +62,7 @@ func (m *Manager) MachinesChanged() source.Source {
 	})
 }
 
-// NodeHealthChanged is NodeChanged, with what else a repair goes by.
+// NodeHealthChanged is NodeChanged, with the annotations and the disk pressure.
 var NodeHealthChanged = predicate.Or(NodeChanged, changed(func(a, b *corev1.Node) bool {
 	return !maps.Equal(a.Annotations, b.Annotations) || !kubeadm.Describe(a).DiskPressure.Equal(kubeadm.Describe(b).DiskPressure)
 }))
@@ -75,7 +74,7 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
-	return ready(a) != ready(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
+	return kubeadm.Describe(a).Ready != kubeadm.Describe(b).Ready || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
 		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation]
 })
@@ -83,16 +82,16 @@ var NodeChanged = changed(func(a, b *corev1.Node) bool {
 // StepChanged passes over an operation's progress within a step.
 var StepChanged = changed(func(a, b *v1.ShturvalNodeOperation) bool { return a.Status.Step != b.Status.Step })
 
+// PlaceFreed lets through only the completion of an operation.
+var PlaceFreed = predicate.And(StepChanged, predicate.NewPredicateFuncs(func(o client.Object) bool {
+	op, ok := o.(*v1.ShturvalNodeOperation)
+	return ok && op.Status.Step == v1.StepCompleted
+}))
+
 func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, isBefore := e.ObjectOld.(T)
 		after, isAfter := e.ObjectNew.(T)
 		return isBefore && isAfter && differ(before, after)
 	}}
-}
-
-func ready(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -169,7 +169,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresse
 
 func trimNode(object any) (any, error) {
 	if node, ok := object.(*corev1.Node); ok {
-		node.ManagedFields, node.Status.Images = nil, nil
+		kubeadm.Trim(node)
 	}
 	return object, nil
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
+// Finalizer keeps an operation until its node is back in service.
+const Finalizer = "update.shturval.dev/undo"
+
 // New returns an operation that is yet to be created.
 func New(n kubeadm.Node, reason v1.OperationReason) *v1.ShturvalNodeOperation {
 	return &v1.ShturvalNodeOperation{
@@ -25,8 +28,9 @@ func New(n kubeadm.Node, reason v1.OperationReason) *v1.ShturvalNodeOperation {
 	}
 }
 
-// Start creates an operation, unless its node has one.
+// Start creates an operation, unless its node has one. It spares the operation's controller the write of the finalizer.
 func Start(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) error {
+	op.Finalizers = []string{Finalizer}
 	if err := c.Create(ctx, op); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create the operation of node %s: %w", op.Name, err)
 	}

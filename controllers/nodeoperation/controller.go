@@ -93,11 +93,22 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 			return ctrl.Result{}, fmt.Errorf("add the finalizer: %w", err)
 		}
 	}
+	around, waited := r.setting(ctx), !op.Status.Step.Admitted()
+	again, stored := r.step(ctx, op, around)
+	// A place in the budget is idle until the drain has begun.
+	if stored && waited && op.Status.Step == v1.StepDraining {
+		again, _ = r.step(ctx, op, around)
+	}
+	return ctrl.Result{RequeueAfter: again}, nil
+}
+
+// step makes one decision, and reports whether the operation is stored as it stands.
+func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (again time.Duration, stored bool) {
 	before := op.Status.DeepCopy()
 	if op.Status.Step == "" || op.Status.StepStartTime == nil {
 		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.Clock.Now()))
 	}
-	d, err := r.advance(ctx, op)
+	d, err := r.advance(ctx, op, around)
 	if err != nil {
 		// An error would be retried with a growing backoff, and the API server is expected to be away at times.
 		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
@@ -105,9 +116,9 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 	}
 	if err := r.report(ctx, op, before, d.outcome); err != nil {
 		ctrl.LoggerFrom(ctx).Info("The status has to be written again", "error", err.Error())
-		return ctrl.Result{RequeueAfter: poll}, nil
+		return poll, false
 	}
-	return ctrl.Result{RequeueAfter: r.again(op, before.Step, d)}, nil
+	return r.again(op, before.Step, d), true
 }
 
 func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decision) time.Duration {
@@ -123,8 +134,8 @@ func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decis
 }
 
 // advance acts only on the step that is stored, so admission is on record before the node is touched.
-func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation) (decision, error) {
-	s, template, err := r.observe(ctx, op)
+func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (decision, error) {
+	s, template, err := r.observe(ctx, op, around)
 	switch {
 	case errors.Is(err, errNoRollout):
 		return decision{outcome: report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now")}, nil

@@ -17,8 +17,10 @@ import (
 
 var errNodeGone = errors.New("node gone")
 
-func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation) (s situation, template nodepod.Template, err error) {
-	around := r.setting(ctx)
+func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (s situation, template nodepod.Template, err error) {
+	if op.Spec.Reason == v1.OperationUpdate {
+		around.readAhead()
+	}
 	u, err := around.update()
 	if err != nil {
 		return s, template, err

@@ -30,6 +30,9 @@ type setting struct {
 	running, installed func() (release, error)
 }
 
+// readAhead starts the slowest of an update's reads, so that the others are made meanwhile.
+func (s *setting) readAhead() { go func() { _, _ = s.controlPlanes() }() }
+
 type release struct {
 	channel    v1.ShturvalUpdateChannelSpec
 	kubernetes *bundle.Kubernetes

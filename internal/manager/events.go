@@ -82,11 +82,17 @@ var NodeChanged = changed(func(a, b *corev1.Node) bool {
 // StepChanged passes over an operation's progress within a step.
 var StepChanged = changed(func(a, b *v1.ShturvalNodeOperation) bool { return a.Status.Step != b.Status.Step })
 
-// PlaceFreed lets through only the completion of an operation.
-var PlaceFreed = predicate.And(StepChanged, predicate.NewPredicateFuncs(func(o client.Object) bool {
-	op, ok := o.(*v1.ShturvalNodeOperation)
+// PlaceFreed lets through only the completion of an operation, and the end of one that was not completed.
+var PlaceFreed = predicate.Funcs{
+	CreateFunc: func(event.CreateEvent) bool { return false },
+	UpdateFunc: func(e event.UpdateEvent) bool { return completed(e.ObjectNew) && !completed(e.ObjectOld) },
+	DeleteFunc: func(e event.DeleteEvent) bool { return !completed(e.Object) },
+}
+
+func completed(object client.Object) bool {
+	op, ok := object.(*v1.ShturvalNodeOperation)
 	return ok && op.Status.Step == v1.StepCompleted
-}))
+}
 
 func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

@@ -15,7 +15,7 @@ import (
 var (
 	sizes     = flag.String("nodes", "500,5000", "the numbers of workers")
 	nodeTime  = flag.Duration("node-time", 5*time.Minute, "the mean time of a kubelet's update; each takes from half to one and a half times that")
-	moved     = flag.Float64("pods", 0.5, "pods of Deployments for each worker, which the drains move")
+	moved     = flag.Float64("pods", 0.2, "pods of Deployments for each worker, which the drains move")
 	unrelated = flag.Int("unrelated", 4, "pods for each worker that are on no node")
 	idleTime  = flag.Duration("idle", time.Minute, "how long the idle updater is watched")
 	profile   = flag.String("profile", "", "address on which the updater serves /debug/pprof/")

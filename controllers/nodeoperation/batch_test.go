@@ -1,6 +1,7 @@
 package nodeoperation
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -18,6 +19,7 @@ func TestClaimsThatArriveDuringADecisionShareTheNext(t *testing.T) {
 		sizes []int
 		claim func(name string)
 	)
+	errConflict := errors.New("conflict")
 	gathered := func() bool {
 		a.gathering.Lock()
 		defer a.gathering.Unlock()
@@ -31,6 +33,7 @@ func TestClaimsThatArriveDuringADecisionShareTheNext(t *testing.T) {
 			for !gathered() {
 				runtime.Gosched()
 			}
+			return nil, errConflict
 		}
 		for _, c := range claims {
 			waits = append(waits, budget.Wait{Why: c.Excused[0]})
@@ -42,7 +45,9 @@ func TestClaimsThatArriveDuringADecisionShareTheNext(t *testing.T) {
 			t.Errorf("claim %s is answered with %+v, %v", name, wait, err)
 		}
 	}
-	claim("first")
+	if _, err := a.join(budget.Claim{}, decide); !errors.Is(err, errConflict) {
+		t.Errorf("the first claim is answered with %v", err)
+	}
 	all.Wait()
 	if !slices.Equal(sizes, []int{1, late}) {
 		t.Errorf("the decisions have %v claims", sizes)

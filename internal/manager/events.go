@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
+	nodeutil "k8s.io/component-helpers/node/util"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,7 +75,7 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
-	return kubeadm.Describe(a).Ready != kubeadm.Describe(b).Ready || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
+	return ready(a) != ready(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
 		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation]
 })
@@ -100,4 +101,10 @@ func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 		after, isAfter := e.ObjectNew.(T)
 		return isBefore && isAfter && differ(before, after)
 	}}
+}
+
+// ready is asked at each heartbeat, for which kubeadm.Describe would parse the node's versions too.
+func ready(node *corev1.Node) bool {
+	_, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	return c != nil && c.Status == corev1.ConditionTrue
 }

@@ -81,10 +81,16 @@ func (c Cluster) Cancel(ctx context.Context) (*v1.ShturvalUpdate, error) {
 	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.CancelVersion = target })
 }
 
+// WhyStopped words the reason and the message of an update that does not go on.
+func WhyStopped(u *v1.ShturvalUpdate) error {
+	outcome := report.Of(u.Status.Conditions)
+	return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
+}
+
 // UpdateProblem returns what a person has to mend, or nil.
 func UpdateProblem(u *v1.ShturvalUpdate) error {
-	if outcome := report.Of(u.Status.Conditions); outcome.IsStalled() {
-		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
+	if report.Of(u.Status.Conditions).IsStalled() {
+		return WhyStopped(u)
 	}
 	return nil
 }

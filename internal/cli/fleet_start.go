@@ -17,11 +17,7 @@ import (
 
 // waveFlags are those of "stm update start" for a fleet.
 type waveFlags struct {
-	yes        *bool
-	waive      *admin.Waivers
-	management *managementFlag
-	format     *outputFormat
-	color      *colorMode
+	startFlags
 
 	canaries    []string
 	concurrency int

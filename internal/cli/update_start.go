@@ -29,46 +29,60 @@ cluster first, also with --yes, and always waits. Nothing new starts after a fai
 		Args: cobra.ExactArgs(1),
 	}
 	follow := cmd.Flags().Bool("wait", false, "show the stages until the update ends")
-	yes := cmd.Flags().BoolP("yes", "y", false, "start without the plan and the question; the updater still runs the checks")
-	waive := addWaiveFlag(cmd, "lift the health `CHECK` for this version; repeat for several")
-	format, color := addOutputFlag(cmd), addColorFlag(cmd)
-	management := addManagementFlag(cmd)
+	f := startFlags{
+		yes:   cmd.Flags().BoolP("yes", "y", false, "start without the plan and the question; the updater still runs the checks"),
+		waive: addWaiveFlag(cmd, "lift the health `CHECK` for this version; repeat for several"),
+	}
+	f.format, f.color, f.management = addOutputFlag(cmd), addColorFlag(cmd), addManagementFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		parsed, err := versionmap.ParseVersion(args[0])
-		if err != nil {
-			return usageError{err}
-		}
-		start := admin.Start{Version: parsed.String(), Waive: *waive}
-		hubs, err := management.read(cmd)
-		if err != nil {
-			return err
-		}
-		installed, err := c.Vet(cmd.Context(), start)
-		if err == nil && !installed {
-			warnings := hubs.passedBy(cmd.Context(), c.Cluster, start.Version)
-			if *yes {
-				warn(cmd, warnings)
-			} else {
-				err = c.confirmPlan(cmd, *color, start, warnings)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		u, err := c.Start(cmd.Context(), start)
+		u, err := f.start(cmd, c, args[0])
 		if err != nil {
 			return err
 		}
 		if *follow && u.Status.Phase != v1.PhaseBlocked {
-			return followUpdate(cmd, c, format, *color, u)
+			return followUpdate(cmd, c, f.format, *f.color, u)
 		}
-		if err := format.print(cmd, u.Status, func(w io.Writer) { writeStarted(w, u) }); err != nil {
+		if err := f.format.print(cmd, u.Status, func(w io.Writer) { writeStarted(w, u) }); err != nil {
 			return err
 		}
 		return admin.UpdateProblem(u)
 	})
-	addWaveFlags(cmd, waveFlags{yes: yes, waive: waive, management: management, format: format, color: color})
+	addWaveFlags(cmd, waveFlags{startFlags: f})
 	return cmd
+}
+
+// startFlags apply to one cluster and to a fleet alike.
+type startFlags struct {
+	yes        *bool
+	waive      *admin.Waivers
+	management *managementFlag
+	format     *outputFormat
+	color      *colorMode
+}
+
+func (f startFlags) start(cmd *cobra.Command, c cluster, typed string) (*v1.ShturvalUpdate, error) {
+	version, err := versionmap.ParseVersion(typed)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	start := admin.Start{Version: version.String(), Waive: *f.waive}
+	hubs, err := f.management.read(cmd)
+	if err != nil {
+		return nil, err
+	}
+	installed, err := c.Vet(cmd.Context(), start)
+	if err == nil && !installed {
+		warnings := hubs.passedBy(cmd.Context(), c.Cluster, start.Version)
+		if *f.yes {
+			warn(cmd, warnings)
+		} else {
+			err = c.confirmPlan(cmd, *f.color, start, warnings)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.Start(cmd.Context(), start)
 }
 
 // confirmPlan writes to stderr, as the plan is for whoever answers, and stdout is for the result.

@@ -77,8 +77,8 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 
 // endProblem says why an update has ended short of its version, or returns nil.
 func endProblem(u *v1.ShturvalUpdate) error {
-	if outcome := report.Of(u.Status.Conditions); u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseCancelled {
-		return fmt.Errorf("%s: %s", outcome.Reason, statusview.Printable(outcome.Message))
+	if u.Status.Phase == v1.PhasePaused || u.Status.Phase == v1.PhaseCancelled {
+		return admin.WhyStopped(u)
 	}
 	return admin.UpdateProblem(u)
 }

@@ -8,14 +8,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-const pageSize = 500
+	"github.com/shturval-updater/shturval-updater/internal/pages"
+)
 
 // mirror keeps what a page needs of each object of one kind. While the cluster is away, it keeps what it last saw.
 type mirror[V any] struct {
@@ -119,18 +117,13 @@ func (f feed[O, V]) load(ctx context.Context, c client.Reader) (revision string,
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	items := map[string]V{}
-	for token, more := "", true; more; more = token != "" {
-		page := f.list.DeepCopyObject().(client.ObjectList)
-		if err := c.List(ctx, page, append(f.options, client.Limit(pageSize), client.Continue(token))...); err != nil {
-			return "", err
-		}
-		token, revision = page.GetContinue(), page.GetResourceVersion()
-		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			items[item.(O).GetName()] = f.keep(item.(O))
-			return nil
-		})
+	revision, err = pages.Items(ctx, c, f.list, func(item O) error {
+		items[item.GetName()] = f.keep(item)
+		return nil
+	}, f.options...)
+	if err == nil {
+		f.into.change(func() { f.into.items, f.into.err = items, nil })
 	}
-	f.into.change(func() { f.into.items, f.into.err = items, nil })
 	return revision, err
 }
 

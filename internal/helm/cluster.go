@@ -7,7 +7,6 @@ import (
 	"path"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/removedapi"
 )
 
@@ -109,27 +109,30 @@ func (c *cluster) idOf(o object) objectID {
 
 // existing returns those of the objects that today's cluster has, in their order and with its metadata.
 func (c *cluster) existing(ctx context.Context, objects []object) ([]object, error) {
-	seen, errs := make([]*metav1.PartialObjectMetadata, len(objects)), make([]error, len(objects))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, o := range objects {
-		group.Go(func() error {
-			seen[i], errs[i] = c.metadata(ctx, o)
-			return nil
-		})
+	type answer struct {
+		seen *metav1.PartialObjectMetadata
+		err  error
 	}
-	_ = group.Wait()
+	answers := parallel.Map(parallelReads, objects, func(o object) (a answer) {
+		a.seen, a.err = c.metadata(ctx, o)
+		return a
+	})
 	var found []object
 	for i, o := range objects {
-		if errs[i] != nil {
-			return nil, unreadError{fmt.Errorf("read %s %s: %w", o.Kind, o.Name, errs[i])}
-		}
-		if seen[i] != nil {
-			o.ObjectMeta = seen[i].ObjectMeta
+		if a := answers[i]; a.err != nil {
+			return nil, unreadError{fmt.Errorf("read %s %s: %w", o.Kind, o.Name, a.err)}
+		} else if a.seen != nil {
+			o.ObjectMeta = a.seen.ObjectMeta
 			found = append(found, o)
 		}
 	}
 	return found, nil
+}
+
+func metadataOf(list schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
+	empty := &metav1.PartialObjectMetadataList{}
+	empty.SetGroupVersionKind(list)
+	return empty
 }
 
 func (c *cluster) metadata(ctx context.Context, o object) (*metav1.PartialObjectMetadata, error) {

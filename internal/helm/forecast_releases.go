@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // tracked is a Helm release at some point of the route.
@@ -56,16 +56,10 @@ func (f *forecast) readReleases(ctx context.Context, hops []Hop) {
 			f.releases[name] = &tracked{name: name}
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for _, t := range f.releases {
-		group.Go(func() error {
-			t.history, t.err = f.readRelease(ctx, t.name, stored)
-			t.today = t.live()
-			return nil
-		})
-	}
-	_ = group.Wait()
+	parallel.Do(parallelReads, slices.Collect(maps.Values(f.releases)), func(t *tracked) {
+		t.history, t.err = f.readRelease(ctx, t.name, stored)
+		t.today = t.live()
+	})
 	f.noteUnread(listErr, kubernetes)
 }
 

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
@@ -82,15 +84,13 @@ func (c *cluster) inspect(ctx context.Context, name Name) State {
 // managerIn looks at a whole namespace, as Argo CD keeps no Helm history that would name the objects.
 func (c *cluster) managerIn(ctx context.Context, namespace string) (string, error) {
 	for _, kind := range workloadKinds {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(kind + "List"))
-		if err := c.reader.List(ctx, &list, client.InNamespace(namespace), client.Limit(listPage)); err != nil {
-			return "", err
-		}
-		for _, workload := range list.Items {
-			if tool := markedBy(workload.ObjectMeta); tool != "" {
-				return tool, nil
-			}
+		var tool string
+		_, err := pages.Items(ctx, c.reader, metadataOf(appsv1.SchemeGroupVersion.WithKind(kind+"List")), func(workload *metav1.PartialObjectMetadata) error {
+			tool = cmp.Or(tool, markedBy(workload.ObjectMeta))
+			return nil
+		}, client.InNamespace(namespace))
+		if err != nil || tool != "" {
+			return tool, err
 		}
 	}
 	return "", nil

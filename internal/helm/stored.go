@@ -16,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-const listPage = 1000
+	"github.com/shturval-updater/shturval-updater/internal/pages"
+)
 
 // storedRevision is what the labels of Helm's Secret tell about a revision, without decoding it.
 type storedRevision struct {
@@ -30,21 +30,16 @@ type storedRevision struct {
 // listStored finds the revisions of the Helm releases in a namespace, or in all, oldest first.
 func (c *cluster) listStored(ctx context.Context, namespace string) (map[Name][]storedRevision, error) {
 	stored := map[Name][]storedRevision{}
-	for token, more := "", true; more; more = token != "" {
-		var page metav1.PartialObjectMetadataList
-		page.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-		err := c.reader.List(ctx, &page, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm"}, client.Limit(listPage), client.Continue(token))
-		if err != nil {
-			return nil, unreadError{err}
+	_, err := pages.Items(ctx, c.reader, metadataOf(corev1.SchemeGroupVersion.WithKind("SecretList")), func(secret *metav1.PartialObjectMetadata) error {
+		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
+			name := Name{Namespace: secret.Namespace, Name: secret.Labels["name"]}
+			deployed := secret.Labels["status"] == common.StatusDeployed.String()
+			stored[name] = append(stored[name], storedRevision{client.ObjectKeyFromObject(secret), number, deployed})
 		}
-		for _, secret := range page.Items {
-			if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
-				name := Name{Namespace: secret.Namespace, Name: secret.Labels["name"]}
-				deployed := secret.Labels["status"] == common.StatusDeployed.String()
-				stored[name] = append(stored[name], storedRevision{client.ObjectKeyFromObject(&secret), number, deployed})
-			}
-		}
-		token = page.Continue
+		return nil
+	}, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm"})
+	if err != nil {
+		return nil, unreadError{err}
 	}
 	for _, revisions := range stored {
 		slices.SortFunc(revisions, func(a, b storedRevision) int { return cmp.Compare(a.number, b.number) })

@@ -1,26 +1,46 @@
-// Package pages reads long lists from the API server without holding them whole.
+// Package pages reads long lists from the API server without holding them whole. The reader must not be a cache, which has no pages.
 package pages
 
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const size = 500
 
-// Each holds one page of a list at a time. The reader must not be a cache, which has no pages.
+// Each holds one page of a list at a time.
 func Each[T any, List interface {
 	*T
 	client.ObjectList
 }](ctx context.Context, c client.Reader, visit func(List), options ...client.ListOption) error {
+	_, err := walk(ctx, c, List(new(T)), options, func(page client.ObjectList) error {
+		visit(page.(List))
+		return nil
+	})
+	return err
+}
+
+// Items visits the objects of a list like empty, up to visit's first error. It returns the revision from which a watch can go on.
+func Items[O runtime.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(O) error, options ...client.ListOption) (revision string, err error) {
+	return walk(ctx, c, empty, options, func(page client.ObjectList) error {
+		// An item that is kept must not hold on to its page.
+		return meta.EachListItemWithAlloc(page, func(item runtime.Object) error { return visit(item.(O)) })
+	})
+}
+
+func walk(ctx context.Context, c client.Reader, empty client.ObjectList, options []client.ListOption, visit func(client.ObjectList) error) (revision string, err error) {
 	for token, more := "", true; more; more = token != "" {
-		page := List(new(T))
+		page := empty.DeepCopyObject().(client.ObjectList)
 		if err := c.List(ctx, page, append(options, client.Limit(size), client.Continue(token))...); err != nil {
-			return err
+			return "", err
 		}
-		visit(page)
-		token = page.GetContinue()
+		if err := visit(page); err != nil {
+			return "", err
+		}
+		token, revision = page.GetContinue(), page.GetResourceVersion()
 	}
-	return nil
+	return revision, nil
 }

@@ -22,6 +22,14 @@ func Map[T, R any](limit int, items []T, work func(T) R) []R {
 	return results
 }
 
+// Do is Map for work that has no result.
+func Do[T any](limit int, items []T, work func(T)) {
+	Map(limit, items, func(item T) struct{} {
+		work(item)
+		return struct{}{}
+	})
+}
+
 // Gather is Map for work that can fail. It stops at the first error.
 func Gather[T, R any](ctx context.Context, limit int, items []T, work func(context.Context, T) (R, error)) ([]R, error) {
 	results := make([]R, len(items))

@@ -7,9 +7,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,10 +16,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/health"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
 
 const (
-	pageSize    = 500
 	maxObjects  = 5000
 	maxReleases = 1000
 )
@@ -54,7 +52,7 @@ func Collect(ctx context.Context, cluster admin.Cluster, diagnosis health.Report
 }
 
 // addList stores what keep leaves of each object of a list, and returns that.
-func addList[Object any, Kept any](ctx context.Context, c collector, name string, list client.ObjectList, keep func(*Object) Kept, options ...client.ListOption) []Kept {
+func addList[Object client.Object, Kept any](ctx context.Context, c collector, name string, list client.ObjectList, keep func(Object) Kept, options ...client.ListOption) []Kept {
 	kept, err := listAll(ctx, c, list, keep, options...)
 	if err != nil {
 		c.gap(name, err)
@@ -66,22 +64,16 @@ func addList[Object any, Kept any](ctx context.Context, c collector, name string
 }
 
 // listAll returns what it has read even with an error.
-func listAll[Object any, Kept any](ctx context.Context, c collector, empty client.ObjectList, keep func(*Object) Kept, options ...client.ListOption) ([]Kept, error) {
+func listAll[Object client.Object, Kept any](ctx context.Context, c collector, empty client.ObjectList, keep func(Object) Kept, options ...client.ListOption) ([]Kept, error) {
 	kept := []Kept{}
-	for token := ""; len(kept) < maxObjects; {
-		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := c.cluster.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(token))...); err != nil {
-			return kept, err
+	_, err := pages.Items(ctx, c.cluster, empty, func(object Object) error {
+		if len(kept) == maxObjects {
+			return fmt.Errorf("only the first %d were read", maxObjects)
 		}
-		err := meta.EachListItem(page, func(item kruntime.Object) error {
-			kept = append(kept, keep(any(item).(*Object)))
-			return nil
-		})
-		if token = page.GetContinue(); err != nil || token == "" {
-			return kept, err
-		}
-	}
-	return kept, fmt.Errorf("only the first %d were read", maxObjects)
+		kept = append(kept, keep(object))
+		return nil
+	}, options...)
+	return kept, err
 }
 
 func (c collector) versions(ctx context.Context) {

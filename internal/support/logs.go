@@ -8,11 +8,11 @@ import (
 	"io"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 const (
@@ -35,15 +35,7 @@ func (c collector) updaterPods(ctx context.Context) {
 		c.gap("logs", fmt.Errorf("only those of %d of the %d pods were read", maxLoggedPods, len(pods)))
 		pods = pods[:maxLoggedPods]
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelLogs)
-	for _, p := range pods {
-		group.Go(func() error {
-			c.logsOf(ctx, p)
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are gaps.
+	parallel.Do(parallelLogs, pods, func(p pod) { c.logsOf(ctx, p) })
 }
 
 func urgency(p pod) int {

@@ -18,10 +18,10 @@ var ours = client.InNamespace(v1.Namespace)
 // updaterParts read the updater's own objects. Their specs name Secrets and hold none, so they are kept whole.
 func (c collector) updaterParts() []func(context.Context) {
 	return []func(context.Context){
-		ownKind[v1.ShturvalUpdate](c, "updater/update.yaml", &v1.ShturvalUpdateList{}),
-		ownKind[v1.ShturvalUpdateSchedule](c, "updater/schedules.yaml", &v1.ShturvalUpdateScheduleList{}),
-		ownKind[v1.ShturvalNodePool](c, "updater/pools.yaml", &v1.ShturvalNodePoolList{}),
-		ownKind[v1.ShturvalNodeOperation](c, "updater/node-operations.yaml", &v1.ShturvalNodeOperationList{}),
+		ownKind[*v1.ShturvalUpdate](c, "updater/update.yaml", &v1.ShturvalUpdateList{}),
+		ownKind[*v1.ShturvalUpdateSchedule](c, "updater/schedules.yaml", &v1.ShturvalUpdateScheduleList{}),
+		ownKind[*v1.ShturvalNodePool](c, "updater/pools.yaml", &v1.ShturvalNodePoolList{}),
+		ownKind[*v1.ShturvalNodeOperation](c, "updater/node-operations.yaml", &v1.ShturvalNodeOperationList{}),
 		func(ctx context.Context) {
 			addList(ctx, c, "updater/channel.yaml", &v1.ShturvalUpdateChannelList{}, keepChannel, ours)
 		},
@@ -29,13 +29,10 @@ func (c collector) updaterParts() []func(context.Context) {
 	}
 }
 
-func ownKind[T any, Pointer interface {
-	*T
-	metav1.Object
-}](c collector, name string, list client.ObjectList) func(context.Context) {
+func ownKind[O client.Object](c collector, name string, list client.ObjectList) func(context.Context) {
 	return func(ctx context.Context) {
-		addList(ctx, c, name, list, func(object *T) *T {
-			trimMetadata(Pointer(object))
+		addList(ctx, c, name, list, func(object O) O {
+			trimMetadata(object)
 			return object
 		}, ours)
 	}

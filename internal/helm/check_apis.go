@@ -16,9 +16,9 @@ func (f *forecast) checkStoredAPIs(removed []removedapi.API) {
 		if r == nil || !mayName(r.Manifest, removed) {
 			continue
 		}
-		objects, err := parse(r.Manifest, r.Namespace)
+		objects, err := objectsOf(r, "")
 		if err != nil {
-			f.unseen(t.name.object(), fmt.Errorf("its stored manifest is damaged: %s", explain(err, r.Config)), v1.CheckRemovedAPIs)
+			f.unseen(t.name.object(), err, v1.CheckRemovedAPIs)
 		}
 		for _, use := range f.goneAPIs(objects) {
 			switch {
@@ -43,7 +43,7 @@ func (f *forecast) checkUpgradable(t *tracked) {
 		return
 	}
 	// leftAlone has parsed it.
-	objects, _ := parse(t.live().Manifest, t.name.Namespace)
+	objects, _ := objectsOf(t.live(), "")
 	for _, use := range f.goneAPIs(objects) {
 		f.manifestNames(t, use, "correct the stored manifest, on which Helm's upgrade fails, for example with the plugin helm-mapkubeapis"+orExclude)
 	}

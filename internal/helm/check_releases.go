@@ -36,7 +36,7 @@ func (f *forecast) listed(r *release.Release) sets.Set[objectID] {
 	if r == nil {
 		return ids
 	}
-	objects, _ := parse(r.Manifest, r.Namespace)
+	objects, _ := objectsOf(r, "")
 	for _, o := range objects {
 		ids.Insert(f.cluster.idOf(o))
 	}

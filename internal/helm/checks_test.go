@@ -54,6 +54,22 @@ func testValues(s *site) {
 	if said := fmt.Sprint(err, &log); !strings.Contains(said, `Invalid value: "***!"`) || strings.Contains(said, "opensesame") {
 		s.Errorf("got the error and the log: %s", said)
 	}
+
+	log.Reset()
+	s.install("leaving", source{version: "1.0.0", template: note + `
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: farewell, annotations: {helm.sh/hook: pre-delete}, labels: {a: "{{ .Values.token }}!"}}}`}, "--set", "token=opensesame")
+	if _, err := s.apply(s.removal("leaving")); err != nil || !strings.Contains(log.String(), "***!") || strings.Contains(log.String(), "opensesame") {
+		s.Errorf("the removal gave %v, and the log: %s", err, &log)
+	}
+
+	// The YAML parser quotes a key that is no text.
+	s.store("torn", 1, common.StatusDeployed, source{version: "1.0.0", template: `{kind: Secret, stringData: {[opensesame]: a}}`}, nil)
+	for _, step := range []helm.Step{s.removal("torn"), s.step("torn", source{version: "2.0.0", template: note})} {
+		if _, err := s.apply(step); fmt.Sprint(err) != "the manifest of revision 1 is damaged" {
+			s.Errorf("a damaged manifest gave: %v", err)
+		}
+	}
 }
 
 func testLookups(s *site) {

@@ -39,7 +39,7 @@ func init() { kube.ManagedFieldsManager = fieldManager }
 // Client works on the Helm releases of one cluster.
 type Client struct {
 	Config *rest.Config
-	// Kube must not be cached. Forecast does without it, and without Log.
+	// Kube must not be cached. Forecast, Inspect, List and Summarize do without it, and without Log.
 	Kube client.Client
 	Log  slog.Handler
 }

@@ -132,3 +132,13 @@ func (s *session) install(ctx context.Context, c *chart.Chart, values map[string
 	_, err := install.RunWithContext(ctx, c, values)
 	return err
 }
+
+// Settled reports whether Ensure would leave a release as it is, and why if it is not the wanted one.
+func (c Client) Settled(w Wanted) (settled bool, left string, err error) {
+	s, err := c.open(w.Name)
+	if err != nil {
+		return false, "", err
+	}
+	result, settled := s.settled(w)
+	return settled, result.Left, nil
+}

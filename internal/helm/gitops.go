@@ -50,9 +50,9 @@ func (s *session) foreignManager(ctx context.Context, c *chart.Chart, w Wanted) 
 func shared(o object) bool { return o.Kind == "Namespace" || o.Kind == crdKind }
 
 func (c *cluster) managerOf(ctx context.Context, r *release.Release) (string, error) {
-	objects, err := parse(r.Manifest, r.Namespace)
+	objects, err := objectsOf(r, "")
 	if err != nil {
-		return "", fmt.Errorf("read the manifest: %w", err)
+		return "", err
 	}
 	return c.manager(ctx, objects)
 }

@@ -3,7 +3,6 @@ package helm
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -61,10 +60,9 @@ func (c *cluster) inspect(ctx context.Context, name Name) State {
 		manager, err := c.managerIn(ctx, name.Namespace)
 		return State{Manager: manager, Err: err}
 	}
-	objects, err := parse(live.Manifest, live.Namespace)
+	objects, err := objectsOf(live, "")
 	if err != nil {
-		// The parser's error can quote a Secret of the manifest.
-		return State{Err: fmt.Errorf("the manifest of revision %d is damaged", live.Version)}
+		return State{Err: err}
 	}
 	status := last.Info.Status
 	state := State{

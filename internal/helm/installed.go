@@ -66,10 +66,9 @@ func (c *cluster) installed(ctx context.Context, name Name, revisions []storedRe
 	}
 	found.Chart, found.Values = live.Chart, live.Config
 	found.Manifest = live.Manifest + deployHooks(live)
-	objects, err := parse(found.Manifest, live.Namespace)
+	objects, err := objectsOf(live, deployHooks(live))
 	if err != nil {
-		// The parser's error can quote a Secret of the manifest.
-		return found, fmt.Errorf("the manifest of revision %d is damaged", live.Version)
+		return found, err
 	}
 	for _, o := range objects {
 		if slices.Contains(podMakers, o.Kind) {

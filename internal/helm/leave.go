@@ -8,7 +8,6 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -67,22 +66,20 @@ func (c Client) Uninstall(name Name) error {
 	uninstall := action.NewUninstall(s.config)
 	uninstall.DisableHooks, uninstall.WaitStrategy, uninstall.DeletionPropagation = true, kube.HookOnlyStrategy, "background"
 	if _, err := uninstall.Run(name.Name); err != nil {
-		return fmt.Errorf("uninstall Helm release %s: %w", name, err)
+		return fmt.Errorf("uninstall Helm release %s: %w", name, s.conceal(err))
 	}
 	return nil
 }
 
 // named goes by the labels of the revisions' Secrets.
 func (c Client) named(ctx context.Context, where client.ListOption, wanted func(labels map[string]string) bool) (names []Name, err error) {
-	var secrets metav1.PartialObjectMetadataList
-	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := c.Kube.List(ctx, &secrets, client.MatchingLabels{"owner": "helm"}, where); err != nil {
-		return nil, fmt.Errorf("list Helm releases: %w", err)
-	}
-	for _, secret := range secrets.Items {
+	err = eachRevision(ctx, c.Kube, where, func(name Name, secret *metav1.PartialObjectMetadata) {
 		if wanted(secret.Labels) {
-			names = append(names, Name{Namespace: secret.Namespace, Name: secret.Labels["name"]})
+			names = append(names, name)
 		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list Helm releases: %w", err)
 	}
 	slices.SortFunc(names, Name.compare)
 	return slices.Compact(names), nil

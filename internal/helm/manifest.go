@@ -2,6 +2,7 @@ package helm
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"sort"
@@ -49,6 +50,15 @@ func hooksOn(hooks []*release.Hook, events ...release.HookEvent) string {
 // deployHooks returns the hooks that run on an installation or an upgrade.
 func deployHooks(r *release.Release) string {
 	return hooksOn(r.Hooks, release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade)
+}
+
+// objectsOf parses a stored revision's manifest, followed by more documents. The parser's own error could quote a Secret.
+func objectsOf(r *release.Release, more string) ([]object, error) {
+	objects, err := parse(r.Manifest+"\n---\n"+more, r.Namespace)
+	if err != nil {
+		return nil, fmt.Errorf("the manifest of revision %d is damaged", r.Version)
+	}
+	return objects, nil
 }
 
 // parse splits a manifest. Objects that name no namespace get the given one.

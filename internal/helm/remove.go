@@ -39,14 +39,14 @@ func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (R
 	uninstall := action.NewUninstall(s.config)
 	uninstall.WaitStrategy, uninstall.Timeout, uninstall.DeletionPropagation = kube.HookOnlyStrategy, timeout, "background"
 	if _, err := uninstall.Run(name.Name); err != nil {
-		slog.New(c.Log).WarnContext(ctx, "uninstall failed; going on without hooks", "release", name.String(), "error", err)
+		slog.New(c.Log).WarnContext(ctx, "uninstall failed; going on without hooks", "release", name.String(), "error", s.conceal(err))
 		// Helm's IgnoreNotFound would also pass over an API server that is down.
 		if s, err = c.open(name); err != nil || s.last() == nil {
 			return Result{Changed: true}, err
 		}
 		uninstall.DisableHooks = true
 		if _, err := uninstall.Run(name.Name); err != nil {
-			return Result{}, err
+			return Result{}, s.conceal(err)
 		}
 	}
 	return Result{Changed: true}, nil
@@ -57,9 +57,9 @@ func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (R
 // kinds that the cluster no longer serves, at which Helm would give up.
 func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 	last := s.last()
-	objects, err := parse(last.Manifest+"\n---\n"+s.live().Manifest, s.name.Namespace)
+	objects, err := objectsOf(last, s.live().Manifest)
 	if err != nil {
-		return fmt.Errorf("read the manifest: %w", err)
+		return err
 	}
 	var documents []string
 	listed := map[string]bool{}

@@ -5,16 +5,6 @@ import (
 	"encoding/json"
 )
 
-// Settled reports whether Ensure would leave a release as it is, and why if it is not the wanted one.
-func (c Client) Settled(w Wanted) (settled bool, left string, err error) {
-	s, err := c.open(w.Name)
-	if err != nil {
-		return false, "", err
-	}
-	result, settled := s.settled(w)
-	return settled, result.Left, nil
-}
-
 // copyValues copies the tables, which Helm edits.
 func copyValues(values map[string]any) map[string]any {
 	copied := map[string]any{}

@@ -27,17 +27,24 @@ type storedRevision struct {
 	deployed bool
 }
 
+// eachRevision visits the metadata of Helm's Secrets.
+func eachRevision(ctx context.Context, c client.Reader, where client.ListOption, visit func(Name, *metav1.PartialObjectMetadata)) error {
+	_, err := pages.Items(ctx, c, metadataOf(corev1.SchemeGroupVersion.WithKind("SecretList")), func(secret *metav1.PartialObjectMetadata) error {
+		visit(Name{Namespace: secret.Namespace, Name: secret.Labels["name"]}, secret)
+		return nil
+	}, client.MatchingLabels{"owner": "helm"}, where)
+	return err
+}
+
 // listStored finds the revisions of the Helm releases in a namespace, or in all, oldest first.
 func (c *cluster) listStored(ctx context.Context, namespace string) (map[Name][]storedRevision, error) {
 	stored := map[Name][]storedRevision{}
-	_, err := pages.Items(ctx, c.reader, metadataOf(corev1.SchemeGroupVersion.WithKind("SecretList")), func(secret *metav1.PartialObjectMetadata) error {
+	err := eachRevision(ctx, c.reader, client.InNamespace(namespace), func(name Name, secret *metav1.PartialObjectMetadata) {
 		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
-			name := Name{Namespace: secret.Namespace, Name: secret.Labels["name"]}
 			deployed := secret.Labels["status"] == common.StatusDeployed.String()
 			stored[name] = append(stored[name], storedRevision{client.ObjectKeyFromObject(secret), number, deployed})
 		}
-		return nil
-	}, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm"})
+	})
 	if err != nil {
 		return nil, unreadError{err}
 	}

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // fleet is the pods of one Deployment on all nodes, as they are now. The Deployment's own
@@ -32,11 +33,11 @@ func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now 
 	if err != nil {
 		return fmt.Errorf("list the pods of Deployment %s/%s: %w", pod.Namespace, l.deployment.Name, err)
 	}
-	f, sets := fleet{lineage: l, now: now}, l.ownSets()
+	f, sets, listed := fleet{lineage: l, now: now}, l.ownSets(), false
 	for i := range list.Items {
 		other := &list.Items[i]
 		if other.UID == pod.UID {
-			pod = other
+			pod, listed = other, true
 		}
 		switch m, isolated := markOf(other); {
 		case finished(other):
@@ -45,6 +46,14 @@ func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now 
 		case other.DeletionTimestamp == nil && living(sets, controllerUID(other)) != nil:
 			f.owned = append(f.owned, other)
 		}
+	}
+	// A pod that is not listed may only have lost its labels.
+	if !listed {
+		current, err := d.client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil || current.UID != pod.UID {
+			return client.IgnoreNotFound(err)
+		}
+		pod = current
 	}
 	if pod.DeletionTimestamp != nil {
 		return nil

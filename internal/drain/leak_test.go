@@ -59,6 +59,18 @@ var leakCases = map[string]func(*site){
 		s.callOff()
 		s.settles(0)
 	}),
+	"gone-while-called-off": midway(func(s *site) {
+		pods, err := s.drainer.isolatedPods(s.Context(), "spec.nodeName="+s.job.Node)
+		s.ok(err)
+		s.await("the replacement's pod", func() bool { return s.count(anyPod) == 3 })
+		s.ok(s.Delete(s.Context(), &pods[0], client.GracePeriodSeconds(0)))
+		s.ok(s.drainer.release(s.Context(), pods, s.now()))
+		s.speedUp()
+		s.settles(2)
+		if s.count(func(p *corev1.Pod) bool { return p.Annotations[corev1.PodDeletionCost] != "" }) > 0 {
+			s.Error("a pod that has no successor is marked as the first to go")
+		}
+	}),
 	"crash": midway(func(s *site) {
 		s.drainer, s.job.Notes = New(s.box.Client, s.Client), nil
 		s.speedUp()

@@ -68,6 +68,15 @@ func (d Drainer) Sweep(ctx context.Context, now time.Time, running func() ([]typ
 	}), now)
 }
 
+// Isolated names the pods that are isolated and not leaving, as NAMESPACE/NAME.
+func (d Drainer) Isolated(ctx context.Context) (names []string, err error) {
+	pods, err := d.isolatedPods(ctx, "")
+	for _, pod := range pods {
+		names = append(names, pod.Namespace+"/"+pod.Name)
+	}
+	return names, err
+}
+
 func (d Drainer) isolatedPods(ctx context.Context, fields string) ([]corev1.Pod, error) {
 	list, err := d.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: IsolatedLabel, FieldSelector: fields})
 	if err != nil {

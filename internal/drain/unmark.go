@@ -38,12 +38,3 @@ func (d Drainer) unmark(ctx context.Context, name string, doomed bool) error {
 	}
 	return nil
 }
-
-// Isolated names the pods that are isolated and not leaving, as NAMESPACE/NAME.
-func (d Drainer) Isolated(ctx context.Context) (names []string, err error) {
-	pods, err := d.isolatedPods(ctx, "")
-	for _, pod := range pods {
-		names = append(names, pod.Namespace+"/"+pod.Name)
-	}
-	return names, err
-}

@@ -129,7 +129,10 @@ func (p *planner) remove(e *Entry, patient *Patient) {
 }
 
 func (p *planner) awaitReplacement(e *Entry, owner *clusterapi.Owner) {
-	newer := slices.DeleteFunc(slices.Clone(owner.Machines), func(m *clusterapi.Machine) bool { return !e.NewestSibling.Before(&m.CreationTimestamp) })
+	newer := slices.DeleteFunc(slices.Clone(owner.Machines), func(m *clusterapi.Machine) bool {
+		// A machine whose node a later one has taken is no patient.
+		return !e.NewestSibling.Before(&m.CreationTimestamp) || p.byMachine[m.UID] == nil
+	})
 	if i := slices.IndexFunc(newer, func(m *clusterapi.Machine) bool { return m.Trouble() == "" && p.byMachine[m.UID].Cause == "" }); i >= 0 {
 		e.State, e.Message = v1.RepairCompleted, fmt.Sprintf("Machine %s is replaced by %s", e.Machine, newer[i].Name)
 		return

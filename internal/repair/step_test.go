@@ -279,3 +279,13 @@ func TestAFailedRepairPassesItsPlaceToThatOfItsReplacement(t *testing.T) {
 		t.Errorf("%q, and %d operations end", w.decisions(), len(step.End))
 	}
 }
+
+func TestAReplacementMayTakeTheHostOfAnEarlierOne(t *testing.T) {
+	w := newWard(3)
+	w.past(v1.RepairRunning, time.Minute)
+	w.Machines[1].CreationTimestamp, w.Machines[2].CreationTimestamp = ago(40*time.Second), ago(20*time.Second)
+	w.Machines[1].Spec.ProviderID, w.nodes = "n2", []kubeadm.Node{w.nodes[0], w.nodes[2]}
+	if e := w.next().Entries[0]; e.State != v1.RepairCompleted || !strings.HasSuffix(e.Message, "replaced by n2") {
+		t.Errorf("the repair is %s: %s", e.State, e.Message)
+	}
+}

@@ -28,7 +28,7 @@ var (
 )
 
 // apply changes the host. Each of its steps is safe to repeat.
-func (h Host) apply(ctx context.Context, t Task) error {
+func (h machine) apply(ctx context.Context, t Task) error {
 	kubelet, err := kubeletPath(ctx)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (h Host) apply(ctx context.Context, t Task) error {
 }
 
 // runScript comes before the kubelet, whose version is the proof that the whole task is done.
-func (h Host) runScript(ctx context.Context, t Task) error {
+func (h machine) runScript(ctx context.Context, t Task) error {
 	if t.Script == "" {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (h Host) runScript(ctx context.Context, t Task) error {
 
 // runKubeadm repeats a run that has ended in the check which gives a Job 15 seconds, and so has changed nothing.
 // After an outage of the API server, the controllers and the kubelets need a minute before a Job can run.
-func (h Host) runKubeadm(ctx context.Context, t Task) error {
+func (h machine) runKubeadm(ctx context.Context, t Task) error {
 	for try := 1; ; try++ {
 		err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), kubeadmArgs(t)...)
 		if err == nil || try == jobCheckTries || !strings.Contains(err.Error(), "[ERROR CreateJob]") {
@@ -117,7 +117,7 @@ func kubeadmArgs(t Task) []string {
 }
 
 // replace puts a staged program in the place of the host's own, unless the host has none or a newer one.
-func (h Host) replace(ctx context.Context, t Task, name string) error {
+func (h machine) replace(ctx context.Context, t Task, name string) error {
 	installed, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil

@@ -29,7 +29,7 @@ func NewCommand() *cobra.Command {
 	return cmd
 }
 
-func local(cmd *cobra.Command) Host { return Host{Dir: defaultDir, Log: cmd.OutOrStdout()} }
+func local(cmd *cobra.Command) machine { return machine{Dir: defaultDir, Log: cmd.OutOrStdout()} }
 
 // runPod handles no signal. A pod that is killed has no result, and its successor attaches to the task.
 func runPod(cmd *cobra.Command, args []string) error {

@@ -32,7 +32,7 @@ func componentVersion(ctx context.Context, program string) (*version.Version, er
 }
 
 // tryComponent shows, before any node is drained, that a component runs here and is what the release says.
-func (h Host) tryComponent(ctx context.Context, c Component) error {
+func (h machine) tryComponent(ctx context.Context, c Component) error {
 	program := filepath.Join(h.staged(c.Files), c.Name)
 	has, err := componentVersion(ctx, program)
 	if err != nil {
@@ -59,7 +59,7 @@ func (h Host) tryComponent(ctx context.Context, c Component) error {
 }
 
 // installComponent replaces a component's programs where the host has them, unless it has a newer version, and restarts its service.
-func (h Host) installComponent(ctx context.Context, c Component) error {
+func (h machine) installComponent(ctx context.Context, c Component) error {
 	service, err := unitProgram(ctx, c.Name)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (h Host) installComponent(ctx context.Context, c Component) error {
 }
 
 // places says where each of a component's programs goes: where it is now, first of all beside the main one. That goes last.
-func (h Host) places(c Component, main string) (places []string, err error) {
+func (h machine) places(c Component, main string) (places []string, err error) {
 	entries, err := os.ReadDir(h.staged(c.Files))
 	for _, entry := range entries {
 		place := filepath.Join(filepath.Dir(main), entry.Name())
@@ -118,7 +118,7 @@ func onPath(name string) string {
 }
 
 // installAll passes over a place for which from has no program.
-func (h Host) installAll(ctx context.Context, from string, places []string) error {
+func (h machine) installAll(ctx context.Context, from string, places []string) error {
 	for _, place := range places {
 		source := filepath.Join(from, filepath.Base(place))
 		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
@@ -132,7 +132,7 @@ func (h Host) installAll(ctx context.Context, from string, places []string) erro
 }
 
 // replaceService puts the former programs back if the new ones do not start. Without its runtime, a node could not even report that.
-func (h Host) replaceService(ctx context.Context, c Component, places []string) error {
+func (h machine) replaceService(ctx context.Context, c Component, places []string) error {
 	former := h.staged(c.Files) + ".former"
 	// A run that was cut off has saved them already, and may have replaced some since.
 	if _, err := os.Stat(former); err != nil {
@@ -148,7 +148,7 @@ func (h Host) replaceService(ctx context.Context, c Component, places []string) 
 		return os.RemoveAll(former)
 	}
 	if undo := errors.Join(h.installAll(ctx, former, places), h.run(ctx, "systemctl", "reset-failed", c.Name+".service"), h.run(ctx, "systemctl", "restart", c.Name+".service")); undo != nil {
-		return fmt.Errorf("%w; the former programs, in %s, do not start either", err, former)
+		return fmt.Errorf("%w; going back to the former programs, in %s, has failed too: %w", err, former, undo)
 	}
 	return fmt.Errorf("%w; the former programs run again", err)
 }

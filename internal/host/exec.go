@@ -16,11 +16,11 @@ import (
 const outputTail, complaintTail = 2000, 1000
 
 // run runs a program. Its error ends in the tail of the program's output.
-func (h Host) run(ctx context.Context, program string, args ...string) error {
+func (h machine) run(ctx context.Context, program string, args ...string) error {
 	return h.runCommand(exec.CommandContext(ctx, program, args...))
 }
 
-func (h Host) runCommand(cmd *exec.Cmd) error {
+func (h machine) runCommand(cmd *exec.Cmd) error {
 	var output tail
 	cmd.Stdout = io.MultiWriter(&output, h.Log)
 	cmd.Stderr = cmd.Stdout

@@ -18,7 +18,7 @@ import (
 const dnfConfig = "/etc/dnf/dnf.conf"
 
 // install puts a staged program in its place on the host, for good.
-func (h Host) install(ctx context.Context, staged, target string) error {
+func (h machine) install(ctx context.Context, staged, target string) error {
 	if err := h.guard(ctx, target); err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (h Host) install(ctx context.Context, staged, target string) error {
 }
 
 // guard keeps the package that owns a file, if any does, from putting its own version back.
-func (h Host) guard(ctx context.Context, file string) error {
+func (h machine) guard(ctx context.Context, file string) error {
 	for _, name := range spellings(file) {
 		if owned(ctx, "dpkg-query", "--search", name) != "" {
 			return h.divert(ctx, name)
@@ -61,7 +61,7 @@ func spellings(file string) []string {
 }
 
 // divert has dpkg unpack a file under another name from now on. Unlike a hold, that also covers a reinstall and dpkg -i.
-func (h Host) divert(ctx context.Context, file string) error {
+func (h machine) divert(ctx context.Context, file string) error {
 	if diverter, err := Ask(ctx, "dpkg-divert", "--listpackage", file); err != nil || diverter == "LOCAL" {
 		return err
 	}
@@ -90,10 +90,7 @@ func excludePackages(config string, packages []string) error {
 	if text == string(data) {
 		return nil
 	}
-	return atomicfile.Write(config, 0o644, func(f *os.File) error {
-		_, err := f.WriteString(text)
-		return err
-	})
+	return atomicfile.WriteBytes(config, 0o644, []byte(text))
 }
 
 func withExcluded(config string, packages []string) string {
@@ -121,13 +118,4 @@ func withExcluded(config string, packages []string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-func copyFile(target, source string) error {
-	file, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	return copyProgram(target, file)
 }

@@ -60,7 +60,7 @@ func TestARetryNeverLowersTheControlPlane(t *testing.T) {
 
 func TestAFailureEndsInTheTailOfTheOutput(t *testing.T) {
 	var log strings.Builder
-	err := Host{Log: &log}.run(t.Context(), "sh", "-c", "seq 100000; echo the cause >&2; exit 3")
+	err := machine{Log: &log}.run(t.Context(), "sh", "-c", "seq 100000; echo the cause >&2; exit 3")
 	if err == nil || !strings.HasSuffix(err.Error(), "100000\nthe cause") || len(err.Error()) > outputTail+200 || !strings.HasPrefix(log.String(), "1\n2\n") {
 		t.Errorf("got %v, and a log of %d bytes", err, log.Len())
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // prepare changes nothing that runs, and needs no registry where it has been done before.
-func (h Host) prepare(ctx context.Context, t Task) error {
+func (h machine) prepare(ctx context.Context, t Task) error {
 	// A host that cannot be updated should fail now, before any node is cordoned.
 	if _, err := kubeletPath(ctx); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (h Host) prepare(ctx context.Context, t Task) error {
 }
 
 // staged is the folder of an artifact's files. It exists only when all of them are there and verified.
-func (h Host) staged(artifact digest.Digest) string {
+func (h machine) staged(artifact digest.Digest) string {
 	return filepath.Join(h.Dir, "programs", artifact.Encoded())
 }
 
@@ -63,7 +63,7 @@ func (t Task) parts() map[digest.Digest]string {
 	return parts
 }
 
-func (h Host) stage(ctx context.Context, t Task, logins credentials.Store) error {
+func (h machine) stage(ctx context.Context, t Task, logins credentials.Store) error {
 	missing := t.parts()
 	maps.DeleteFunc(missing, func(d digest.Digest, _ string) bool { _, err := os.Stat(h.staged(d)); return err == nil })
 	if len(missing) == 0 {
@@ -95,7 +95,7 @@ func (h Host) stage(ctx context.Context, t Task, logins credentials.Store) error
 }
 
 // clearStage removes what belongs to an earlier release, or to a download that was cut off.
-func (h Host) clearStage(t Task) error {
+func (h machine) clearStage(t Task) error {
 	dirs, err := filepath.Glob(filepath.Join(h.Dir, "programs", "*"))
 	for _, dir := range dirs {
 		if _, wanted := t.parts()[digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(dir))]; !wanted {

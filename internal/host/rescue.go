@@ -10,23 +10,18 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
 )
 
-const (
-	apiPatience = 90 * time.Second
-	// kubeadmBackups matches the folders to which kubeadm moves a manifest before it writes the new one.
-	kubeadmBackups = "/etc/kubernetes/tmp/kubeadm-backup-manifests-*"
-)
+// kubeadmBackups matches the folders to which kubeadm moves a manifest before it writes the new one.
+const kubeadmBackups = "/etc/kubernetes/tmp/kubeadm-backup-manifests-*"
 
 var controlPlanePods = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
 func manifest(pod string) string { return filepath.Join(kubeadmManifests, pod+".yaml") }
 
 // rescue brings the API server back as far as this host can, since kubeadm reads its configuration from there.
-func (h Host) rescue(ctx context.Context, t Task) error {
+func (h machine) rescue(ctx context.Context, t Task) error {
 	saved := map[string]string{}
 	if began, err := os.Stat(filepath.Join(h.Dir, "task.json")); err == nil && t.Action == ControlPlane {
 		saved = savedManifests(kubeadmBackups, began.ModTime())
@@ -57,7 +52,7 @@ func (h Host) rescue(ctx context.Context, t Task) error {
 }
 
 // tryFormerAPIServer does what kubeadm does when a new API server fails, had it not been cut off. It never sets etcd back, whose data may be newer.
-func (h Host) tryFormerAPIServer(ctx context.Context, t Task, former string) error {
+func (h machine) tryFormerAPIServer(ctx context.Context, t Task, former string) error {
 	current, aside := manifest("kube-apiserver"), filepath.Join(h.Dir, "kube-apiserver.failed.yaml")
 	fmt.Fprintf(h.Log, "Putting back %s; the manifest that it replaces is kept as %s\n", former, aside)
 	if err := copyManifest(aside, current); err != nil {
@@ -72,14 +67,6 @@ func (h Host) tryFormerAPIServer(ctx context.Context, t Task, former string) err
 		return errors.Join(copyManifest(current, aside), err)
 	}
 	return nil
-}
-
-func (h Host) awaitAPIServer(ctx context.Context, t Task) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
-		err = h.askAPIServer(ctx, t)
-		return err == nil, nil
-	})
-	return err
 }
 
 // savedManifests finds kubeadm's latest copy of each manifest. One from before the task may be a Kubernetes version too old.

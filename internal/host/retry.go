@@ -35,7 +35,7 @@ has stopped halfway, puts back the manifests that kubeadm had saved. Ctrl-C ends
 	}
 }
 
-func (h Host) retry(ctx context.Context) error {
+func (h machine) retry(ctx context.Context) error {
 	t, _, state, err := h.latest(ctx)
 	switch {
 	case err != nil:
@@ -56,7 +56,7 @@ func (h Host) retry(ctx context.Context) error {
 	return h.announce(ctx, t)
 }
 
-func (h Host) runAgain(ctx context.Context, t Task) error {
+func (h machine) runAgain(ctx context.Context, t Task) error {
 	// kubeadm would go down by a minor if it were told to.
 	if text, err := os.ReadFile(manifest("kube-apiserver")); err == nil && isNewer(text, t.Version) {
 		return fmt.Errorf("the control plane here is past %s by now, so that task is not run again", t.Version)
@@ -90,7 +90,7 @@ func isNewer(manifest []byte, than string) bool {
 }
 
 // follow prints the task's output until it ends.
-func (h Host) follow(ctx context.Context, t Task) error {
+func (h machine) follow(ctx context.Context, t Task) error {
 	log, err := os.Open(filepath.Join(h.Dir, logFile))
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (h Host) follow(ctx context.Context, t Task) error {
 }
 
 // announce has the updater look at the task again.
-func (h Host) announce(ctx context.Context, t Task) error {
+func (h machine) announce(ctx context.Context, t Task) error {
 	err := h.awaitAPIServer(ctx, t)
 	if err == nil {
 		_, err = h.kubectl(ctx, t, "annotate", "--overwrite", "node/"+t.Node, RetriedAnnotation+"="+t.Attempt)

@@ -19,7 +19,7 @@ const (
 )
 
 // snapshot changes nothing that runs, so it needs no unit, and a pod that is lost can simply be run again.
-func (h Host) snapshot(ctx context.Context, t Task, message io.Writer) error {
+func (h machine) snapshot(ctx context.Context, t Task, message io.Writer) error {
 	member, err := etcdsnapshot.LocalMember(kubeadmManifests)
 	if err != nil {
 		return err

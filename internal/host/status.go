@@ -25,8 +25,6 @@ const (
 	stateSucceeded   = "Succeeded"
 	stateFailed      = "Failed"
 	stateInterrupted = "Interrupted"
-
-	kubeletConfig = "/etc/kubernetes/kubelet.conf"
 )
 
 // survey is the JSON of "updater host status".
@@ -67,7 +65,7 @@ func newStatusCommand() *cobra.Command {
 }
 
 // latest returns the latest task that changed this host, and how it ended.
-func (h Host) latest(ctx context.Context) (t Task, r result, state string, err error) {
+func (h machine) latest(ctx context.Context) (t Task, r result, state string, err error) {
 	switch err := h.read("task.json", &t); {
 	case errors.Is(err, fs.ErrNotExist):
 		return t, r, "", errors.New("the updater has not changed this host yet")
@@ -89,7 +87,7 @@ func (h Host) latest(ctx context.Context) (t Task, r result, state string, err e
 	}
 }
 
-func (h Host) status(ctx context.Context) (survey, error) {
+func (h machine) status(ctx context.Context) (survey, error) {
 	t, r, state, err := h.latest(ctx)
 	if err != nil {
 		return survey{}, err
@@ -105,27 +103,6 @@ func (h Host) status(ctx context.Context) (survey, error) {
 		s.EtcdSnapshot = snapshots[len(snapshots)-1]
 	}
 	return s, nil
-}
-
-// kubectl acts as the node, which every host can. A later release may have been staged in the place of the task's.
-func (h Host) kubectl(ctx context.Context, t Task, args ...string) (string, error) {
-	program := filepath.Join(h.staged(t.Programs), "kubectl")
-	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
-		program = staged[0]
-	}
-	return Ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
-}
-
-func (h Host) askAPIServer(ctx context.Context, t Task) error {
-	_, err := h.kubectl(ctx, t, "get", "--raw=/readyz")
-	return err
-}
-
-// lastLine is the complaint of a program that has failed.
-func lastLine(err error) string {
-	_, complaint, _ := strings.Cut(err.Error(), "exit status 1: ")
-	complaint = cmp.Or(complaint, err.Error())
-	return complaint[strings.LastIndex(complaint, "\n")+1:]
 }
 
 func kubeletState(ctx context.Context) string {

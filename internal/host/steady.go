@@ -12,7 +12,7 @@ const steadyLooks = 15
 
 // awaitSteadyKubelet holds the task until one kubelet process has lasted. A kubelet that crashes soon
 // after each start keeps its node Ready, and the rollout would carry it to every node.
-func (h Host) awaitSteadyKubelet(ctx context.Context, every time.Duration) error {
+func (h machine) awaitSteadyKubelet(ctx context.Context, every time.Duration) error {
 	last, looks, told := "", 0, false
 	return wait.PollUntilContextCancel(ctx, every, true, func(ctx context.Context) (bool, error) {
 		pid, err := UnitProperty(ctx, "kubelet.service", "MainPID")

@@ -31,7 +31,7 @@ func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
 			script := fmt.Sprintf("#!/bin/sh\nread n <'%s'; echo $((n += 1)) >'%[1]s'; echo $((%s))", counter, tt.pid)
 			ok(t, copyProgram(filepath.Join(dir, "systemctl"), strings.NewReader(script)))
 			var log strings.Builder
-			ok(t, Host{Log: &log}.awaitSteadyKubelet(t.Context(), time.Millisecond))
+			ok(t, machine{Log: &log}.awaitSteadyKubelet(t.Context(), time.Millisecond))
 			looks, err := os.ReadFile(counter)
 			ok(t, err)
 			if got := strings.TrimSpace(string(looks)); got != strconv.Itoa(tt.looks) || strings.Contains(log.String(), "journalctl") != tt.warns {

@@ -1,0 +1,45 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	kubeletConfig = "/etc/kubernetes/kubelet.conf"
+	apiPatience   = 90 * time.Second
+)
+
+// kubectl acts as the node, which every host can. A later release may have been staged in the place of the task's.
+func (h machine) kubectl(ctx context.Context, t Task, args ...string) (string, error) {
+	program := filepath.Join(h.staged(t.Programs), "kubectl")
+	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
+		program = staged[0]
+	}
+	return Ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
+}
+
+func (h machine) askAPIServer(ctx context.Context, t Task) error {
+	_, err := h.kubectl(ctx, t, "get", "--raw=/readyz")
+	return err
+}
+
+func (h machine) awaitAPIServer(ctx context.Context, t Task) (err error) {
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
+		err = h.askAPIServer(ctx, t)
+		return err == nil, nil
+	})
+	return err
+}
+
+// lastLine is the complaint of a program that has failed.
+func lastLine(err error) string {
+	_, complaint, _ := strings.Cut(err.Error(), "exit status 1: ")
+	complaint = cmp.Or(complaint, err.Error())
+	return complaint[strings.LastIndex(complaint, "\n")+1:]
+}

@@ -42,7 +42,7 @@ func (m *colorMode) on(w io.Writer) bool {
 
 func isTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" && takesEscapes(file)
 }
 
 // terminalWidth is 0 for anything but a terminal that knows its size.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -112,7 +113,9 @@ func (c *NodeConfig) Write(dir string, overwrite bool) error {
 }
 
 func (f *File) compare(dir string) error {
-	if !fs.ValidPath(f.Path) || !filepath.IsLocal(f.Path) {
+	if runtime.GOOS == "windows" && strings.Contains(f.Path, ":") {
+		return fmt.Errorf("no file can be named %q on Windows; run this command on Linux or macOS", f.Path)
+	} else if !fs.ValidPath(f.Path) || !filepath.IsLocal(f.Path) {
 		return fmt.Errorf("%q cannot be a file below %s", f.Path, dir)
 	}
 	switch present, err := os.ReadFile(filepath.Join(dir, f.Path)); {

@@ -211,13 +211,18 @@ func (w *Writer) removeSurplus() error {
 
 // Close keeps the unfinished files for a later Writer.
 func (w *Writer) Close() error {
-	_, _ = w.behind.wait(), w.Set.Close() // What did not reach the disk is noticed by whoever goes on.
+	w.closeParts()
 	return w.lock.Unlock()
+}
+
+func (w *Writer) closeParts() {
+	_, _ = w.behind.wait(), w.Set.Close() // What did not reach the disk is noticed by whoever goes on.
 }
 
 // Abandon is Close, and removes the unfinished files of this set.
 func (w *Writer) Abandon() error {
-	err := errors.Join(w.removeAttempts(func(id string) bool { return id == w.id }), w.Close())
+	w.closeParts() // Windows removes no file that is open.
+	err := errors.Join(w.removeAttempts(func(id string) bool { return id == w.id }), w.lock.Unlock())
 	// The folder stays if somebody has put anything else there.
 	_, _ = os.Remove(w.lock.Path()), os.Remove(w.dir)
 	return err

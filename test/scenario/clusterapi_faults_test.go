@@ -10,7 +10,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
-const machineLeftovers = `kubectl get machines,machinedeployments -A -o yaml | grep update.shturval.dev || true
+const machineLeftovers = `kubectl get machines,machinedeployments -A -o yaml | grep -e update.shturval.dev -e /shturval- || true
 kubectl -n shturval-update-system get updatepool -o 'jsonpath={..finalizers}'
 ` + leftovers
 

@@ -37,6 +37,7 @@ type rollout struct {
 
 	mu            sync.Mutex
 	starts, ends  []time.Time
+	answers       []time.Duration
 	mostOut       int
 	atFirstWorker usage
 	largest       map[string]int
@@ -82,6 +83,7 @@ func (c *cluster) watchCordons(ctx context.Context, r *rollout) {
 	})
 	must(c.b, err)
 	r.atFirstWorker = c.usage()
+	go c.probe(ctx, r)
 	go func() {
 		for event := range changes.ResultChan() {
 			r.mu.Lock()

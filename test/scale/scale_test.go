@@ -50,6 +50,8 @@ func measure(b *testing.B, workers int) {
 	took, ideal, delays := r.took(), r.ideal(), r.delays()
 	c.say("rollout: %s, %.3f times the ideal %s, with at most %d of %d places taken", took.Round(time.Second), took.Seconds()/ideal.Seconds(), ideal.Round(time.Second), r.mostOut, r.places)
 	c.say("from a node's end to the next one's start: median %s, 99th percentile %s, most %s", percentile(delays, 50), percentile(delays, 99), percentile(delays, 100))
+	answers := r.answerTimes()
+	c.say("one read from the API server meanwhile: median %s, 99th percentile %s, most %s", percentile(answers, 50), percentile(answers, 99), percentile(answers, 100))
 	c.say("peak memory: %d MiB", after.peak>>20)
 	c.say("largest objects in bytes: %v", r.largest)
 	if r.mostOut > r.places {

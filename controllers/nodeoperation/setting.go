@@ -13,6 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 )
@@ -30,8 +31,11 @@ type setting struct {
 	running, installed func() (release, error)
 }
 
-// readAhead starts the slowest of an update's reads, so that the others are made meanwhile.
-func (s *setting) readAhead() { go func() { _, _ = s.controlPlanes() }() }
+// readAhead starts those of an update's reads that depend on no other.
+func (s *setting) readAhead() {
+	parallel.Ahead(s.controlPlanes)
+	parallel.Ahead(s.record)
+}
 
 type release struct {
 	channel    v1.ShturvalUpdateChannelSpec

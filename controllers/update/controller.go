@@ -24,6 +24,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/background"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/schedule"
@@ -90,12 +91,13 @@ func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) 
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (state, error) {
+	stored := parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, r.client) })
 	w, err := r.wishes(ctx, nil)
 	if err != nil {
 		return state{}, err
 	}
 	before := w.update.DeepCopy()
-	w.record, err = record.Load(ctx, r.client)
+	w.record, err = stored()
 	var now state
 	if err == nil {
 		now, err = r.advance(ctx, w)

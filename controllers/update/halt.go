@@ -78,7 +78,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (
 		}
 	}
 	h.busy = slices.Concat(h.busy, r.jobs.Running())
-	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.Steer(ctx, nil))
+	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerBack(ctx, nil))
 }
 
 // countNodes counts afresh, as a host may have finished since the halt, and words the result.

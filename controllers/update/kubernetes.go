@@ -24,12 +24,15 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if h.release.Kubernetes == nil {
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
 	}
+	// A place in the budget may be idle for as long as this look takes.
+	readConfig := parallel.Ahead(func() (kubeadm.Config, error) { return kubeadm.ReadConfig(ctx, r.client) })
+	readClaims := parallel.Ahead(func() ([]v1.ShturvalNodeOperation, error) { return r.repairClaims(ctx) })
 	// The operations are read before the nodes, so a node whose operation is over is not taken for pending.
 	view, err := budget.Glance(ctx, r.client, r.GetCache())
 	if err != nil {
 		return progress{}, err
 	}
-	config, err := kubeadm.ReadConfig(ctx, r.client)
+	config, err := readConfig()
 	if err != nil {
 		return progress{}, err
 	}
@@ -43,7 +46,7 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
 	noteLeftOut(h.record, h.update, template.Rollout.Nodes, view.Operations)
 	template.Rollout.Cluster = template.Rollout.Without(h.record.LeftOut)
-	p, err := r.rollOut(ctx, h, template, view)
+	p, err := r.rollOut(ctx, h, template, view, readClaims)
 	if err == nil && (p.state == v1.StageCompleted || p.state == v1.StageSkipped) {
 		h.record.NodeRelease = nodeRelease(h.Hop, h.release.Kubernetes)
 		if h.release.Kubernetes.Host != nil && len(replaced) > 0 {
@@ -60,7 +63,15 @@ func count(rollout kubeadm.Rollout) *v1.NodeCounts {
 	return &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - rollout.Left()}
 }
 
-func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View) (progress, error) {
+func (r *reconciler) repairClaims(ctx context.Context) ([]v1.ShturvalNodeOperation, error) {
+	repairs, err := repair.Load(ctx, r.client)
+	if err != nil {
+		return nil, err
+	}
+	return repairs.Claims(), nil
+}
+
+func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View, readClaims func() ([]v1.ShturvalNodeOperation, error)) (progress, error) {
 	rollout, room := template.Rollout, view.Budget(h.record.LeftOut)
 	if !h.record.Prepared && rollout.Left() == 0 {
 		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, r.deletePreparePods(ctx)
@@ -70,26 +81,36 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 		return progress{}, err
 	}
 	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target, Host: rollout.Host}
-	repairs, err := repair.Load(ctx, r.client)
+	claims, err := readClaims()
 	if err != nil {
 		return progress{}, err
 	}
-	operations := slices.Concat(view.Operations, slices.DeleteFunc(repairs.Claims(), func(op v1.ShturvalNodeOperation) bool { return view.Operation(op.Name) != nil }))
+	operations := slices.Concat(view.Operations, slices.DeleteFunc(claims, func(op v1.ShturvalNodeOperation) bool { return view.Operation(op.Name) != nil }))
 	if nodes := unprepared(h.record, inPlace, operations); len(nodes) > 0 || !h.record.Prepared {
 		return r.prepareNodes(ctx, h, template, nodes)
 	}
 	// Before the first drain, or its pods could land on the node that goes next.
-	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.Steer(ctx, outdated(rollout))); err != nil {
+	toGo := outdated(rollout)
+	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerAway(ctx, toGo)); err != nil {
 		return progress{}, err
 	}
 	replacing := lookAtPools(pools, rollout, h.Version, r.Clock.Now())
 	next := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
-	if err := errors.Join(r.startOperations(ctx, next.start), r.removeOperations(ctx, next.remove)); err != nil {
+	if err := r.takeNodeStep(ctx, next, toGo); err != nil {
 		return progress{}, err
 	}
 	var p progress
 	h.record.Replace, p = replacing.next(next)
 	return p, nil
+}
+
+// takeNodeStep lets no new operation wait for the tidying after those that are over.
+func (r *reconciler) takeNodeStep(ctx context.Context, next nodeStep, toGo map[string]bool) error {
+	return inParallel([]func() error{
+		func() error { return r.startOperations(ctx, next.start) },
+		func() error { return r.removeOperations(ctx, next.remove) },
+		func() error { return r.Drainer.SteerBack(ctx, toGo) },
+	}, func(do func() error) error { return do() })
 }
 
 func (r *reconciler) startOperations(ctx context.Context, nodes []kubeadm.Node) error {

@@ -26,11 +26,20 @@ const nodesInFlight = 16
 // Steered reports whether a node is marked as outdated.
 func Steered(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
 
-// Steer marks the given nodes as outdated, and no others.
-func (d Drainer) Steer(ctx context.Context, outdated map[string]bool) error {
-	wrong := func(node *corev1.Node) bool { return Steered(node) != outdated[node.Name] }
+// SteerAway marks the given nodes as outdated.
+func (d Drainer) SteerAway(ctx context.Context, outdated map[string]bool) error {
+	return d.steer(ctx, true, func(name string) bool { return outdated[name] })
+}
+
+// SteerBack takes the mark off all nodes but the given ones.
+func (d Drainer) SteerBack(ctx context.Context, outdated map[string]bool) error {
+	return d.steer(ctx, false, func(name string) bool { return !outdated[name] })
+}
+
+func (d Drainer) steer(ctx context.Context, mark bool, chosen func(name string) bool) error {
+	wrong := func(node *corev1.Node) bool { return Steered(node) != mark && chosen(node.Name) }
 	return d.eachNode(ctx, wrong, func(name string) error {
-		if err := d.patchNode(ctx, name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, outdated[name]) }); client.IgnoreNotFound(err) != nil {
+		if err := d.patchNode(ctx, name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, mark) }); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("change the taints of node %s: %w", name, err)
 		}
 		return nil

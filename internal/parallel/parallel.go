@@ -1,8 +1,9 @@
-// Package parallel works on the items of a list side by side, up to a limit.
+// Package parallel does work side by side: the items of a list, up to a limit, or reads that do not depend on each other.
 package parallel
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -50,4 +51,11 @@ func Gather[T, R any](ctx context.Context, limit int, items []T, work func(conte
 func Each[T any](ctx context.Context, limit int, items []T, work func(context.Context, T) error) error {
 	_, err := Gather(ctx, limit, items, func(ctx context.Context, item T) (struct{}, error) { return struct{}{}, work(ctx, item) })
 	return err
+}
+
+// Ahead begins a read now, and returns a function that waits for its result.
+func Ahead[T any](read func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(read)
+	go func() { _, _ = result() }()
+	return result
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,21 +63,31 @@ func (d Drainer) Uncordon(ctx context.Context, name string) error {
 	return nil
 }
 
+// patchNode tries the cached node first, as the lock refuses a patch from one that is out of date. Only the live node can show that nothing is to be done.
 func (d Drainer) patchNode(ctx context.Context, name string, change func(*corev1.Node) bool) error {
+	if cached := (&corev1.Node{}); d.cache.Get(ctx, client.ObjectKey{Name: name}, cached) == nil {
+		if sent, err := d.send(ctx, cached, change); sent && !apierrors.IsConflict(err) {
+			return err
+		}
+	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := d.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
+		if err == nil {
+			_, err = d.send(ctx, node, change)
 		}
-		patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		if !change(node) {
-			return nil
-		}
-		data, err := patch.Data(node)
-		if err != nil {
-			return err
-		}
-		_, err = d.client.CoreV1().Nodes().Patch(ctx, name, patch.Type(), data, metav1.PatchOptions{})
 		return err
 	})
+}
+
+func (d Drainer) send(ctx context.Context, node *corev1.Node, change func(*corev1.Node) bool) (sent bool, err error) {
+	patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if !change(node) {
+		return false, nil
+	}
+	data, err := patch.Data(node)
+	if err != nil {
+		return false, err
+	}
+	_, err = d.client.CoreV1().Nodes().Patch(ctx, node.Name, patch.Type(), data, metav1.PatchOptions{})
+	return true, err
 }

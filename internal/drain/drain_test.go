@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,6 +39,7 @@ func TestDrainer(t *testing.T) {
 	t.Run("a pod that is back under its name is spared", c.testNamesake)
 	t.Run("a shutdown does not cut an eviction off", c.testShutdown)
 	t.Run("only our own cordon is undone", c.testCordon)
+	t.Run("a cached node that is out of date decides nothing", c.testStaleNode)
 }
 
 func ok(t *testing.T, err error) {
@@ -182,4 +184,40 @@ func (c cluster) testCordon(t *testing.T) {
 		}
 	}
 	ok(t, c.Uncordon(t.Context(), "gone"))
+}
+
+// frozen is a cache that has stopped at one state of a node.
+type frozen struct {
+	client.Reader
+	node *corev1.Node
+}
+
+func (f frozen) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	f.node.DeepCopyInto(into.(*corev1.Node))
+	return nil
+}
+
+func (c cluster) testStaleNode(t *testing.T) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "stale"}}
+	ok(t, c.api.Create(t.Context(), node))
+	cordon := func(d Drainer, want Cordoned) {
+		t.Helper()
+		got, err := d.Cordon(t.Context(), node.Name)
+		ok(t, err)
+		ok(t, c.api.Get(t.Context(), client.ObjectKeyFromObject(node), node))
+		if got != want || !node.Spec.Unschedulable {
+			t.Fatalf("Cordon() = %d, want %d, and unschedulable is %t", got, want, node.Spec.Unschedulable)
+		}
+	}
+	seesOpen := New(c.client, frozen{node: node.DeepCopy()})
+	cordon(seesOpen, Now)
+	seesOurs := New(c.client, frozen{node: node.DeepCopy()})
+	ok(t, seesOpen.Uncordon(t.Context(), node.Name))
+	cordon(seesOurs, Now)
+	ok(t, seesOurs.Uncordon(t.Context(), node.Name))
+
+	ok(t, c.api.Patch(t.Context(), node, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`))))
+	cordon(seesOpen, ByAdministrator)
+	ok(t, seesOurs.Uncordon(t.Context(), node.Name))
+	cordon(seesOurs, ByAdministrator)
 }

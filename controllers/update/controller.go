@@ -43,6 +43,8 @@ type reconciler struct {
 	jobs   *background.Jobs[helm.Result]
 	// settings identifies the specs under which the failed jobs have failed.
 	settings string
+	// rollingOut is true if the last look has left nodes to go on with.
+	rollingOut bool
 }
 
 // state is where the update stands after a reconcile.
@@ -91,6 +93,10 @@ func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) 
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (state, error) {
+	var ahead *survey
+	if r.rollingOut {
+		ahead, r.rollingOut = r.survey(ctx), false
+	}
 	stored := parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, r.client) })
 	w, err := r.wishes(ctx, nil)
 	if err != nil {
@@ -100,7 +106,7 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 	w.record, err = stored()
 	var now state
 	if err == nil {
-		now, err = r.advance(ctx, w)
+		now, err = r.advance(ctx, w, ahead)
 		if err := w.record.Save(ctx, r.client); err != nil {
 			return state{}, err
 		}
@@ -156,7 +162,7 @@ func updating(message string) state {
 
 // advance changes the record in memory. Its write brings the next reconcile, so a hop is
 // on record, and its floor in the status, before the hop changes anything.
-func (r *reconciler) advance(ctx context.Context, w wishes) (state, error) {
+func (r *reconciler) advance(ctx context.Context, w wishes, ahead *survey) (state, error) {
 	w.note()
 	req := w.classify()
 	busy, err := r.catchUp(ctx, w, req)
@@ -164,7 +170,7 @@ func (r *reconciler) advance(ctx context.Context, w wishes) (state, error) {
 	case err != nil:
 		return state{}, err
 	case req.action == runHop:
-		return r.runHop(ctx, w)
+		return r.runHop(ctx, w, ahead)
 	case req.action == planRoute && len(busy) > 0:
 		return updating(fmt.Sprintf("Waiting for the work on node %s to end", report.Names(busy))), nil
 	case req.action == planRoute:

@@ -23,6 +23,8 @@ type hop struct {
 	record  *record.Record
 	source  *source.Source
 	release *bundle.Release
+	// survey is nil unless it was begun ahead.
+	survey *survey
 }
 
 // progress is how far a stage is.
@@ -38,7 +40,7 @@ func running(message string) progress { return progress{state: v1.StageRunning, 
 func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
 
 // runHop moves the first unfinished stage one step on.
-func (r *reconciler) runHop(ctx context.Context, w wishes) (state, error) {
+func (r *reconciler) runHop(ctx context.Context, w wishes, ahead *survey) (state, error) {
 	u, rec := w.update, w.record
 	pinned, _ := rec.Hop()
 	stage := rec.Stage()
@@ -56,7 +58,7 @@ func (r *reconciler) runHop(ctx context.Context, w wishes) (state, error) {
 		return state{}, err
 	}
 	defer src.Close()
-	h := hop{Hop: pinned, update: u, record: rec, source: src}
+	h := hop{Hop: pinned, update: u, record: rec, source: src, survey: ahead}
 	if h.release, err = r.Releases.Of(ctx, src, pinned); err != nil {
 		return state{}, err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -24,15 +23,15 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if h.release.Kubernetes == nil {
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
 	}
-	// A place in the budget may be idle for as long as this look takes.
-	readConfig := parallel.Ahead(func() (kubeadm.Config, error) { return kubeadm.ReadConfig(ctx, r.client) })
-	readClaims := parallel.Ahead(func() ([]v1.ShturvalNodeOperation, error) { return r.repairClaims(ctx) })
+	if h.survey == nil {
+		h.survey = r.survey(ctx)
+	}
 	// The operations are read before the nodes, so a node whose operation is over is not taken for pending.
-	view, err := budget.Glance(ctx, r.client, r.GetCache())
+	view, err := h.survey.view()
 	if err != nil {
 		return progress{}, err
 	}
-	config, err := readConfig()
+	config, err := h.survey.config()
 	if err != nil {
 		return progress{}, err
 	}
@@ -40,13 +39,14 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if err != nil {
 		return progress{}, err
 	}
-	replaced := cycle.Rolling(view.Budget(nil)).Nodes()
+	noteLeftOut(h.record, h.update, view.Nodes, view.Operations)
+	room := view.Budget(h.record.LeftOut)
+	replaced := cycle.Rolling(room).Nodes()
 	template.Rollout.MarkReplaced(replaced)
 	noteSnapshots(h.record, view.Operations)
 	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
-	noteLeftOut(h.record, h.update, template.Rollout.Nodes, view.Operations)
 	template.Rollout.Cluster = template.Rollout.Without(h.record.LeftOut)
-	p, err := r.rollOut(ctx, h, template, view, readClaims)
+	p, err := r.rollOut(ctx, h, template, view, room)
 	if err == nil && (p.state == v1.StageCompleted || p.state == v1.StageSkipped) {
 		h.record.NodeRelease = nodeRelease(h.Hop, h.release.Kubernetes)
 		if h.release.Kubernetes.Host != nil && len(replaced) > 0 {
@@ -63,16 +63,8 @@ func count(rollout kubeadm.Rollout) *v1.NodeCounts {
 	return &v1.NodeCounts{Total: len(rollout.Nodes), Updated: len(rollout.Nodes) - rollout.Left()}
 }
 
-func (r *reconciler) repairClaims(ctx context.Context) ([]v1.ShturvalNodeOperation, error) {
-	repairs, err := repair.Load(ctx, r.client)
-	if err != nil {
-		return nil, err
-	}
-	return repairs.Claims(), nil
-}
-
-func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View, readClaims func() ([]v1.ShturvalNodeOperation, error)) (progress, error) {
-	rollout, room := template.Rollout, view.Budget(h.record.LeftOut)
+func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Template, view *budget.View, room *budget.Budget) (progress, error) {
+	rollout := template.Rollout
 	if !h.record.Prepared && rollout.Left() == 0 {
 		return progress{state: v1.StageSkipped, message: fmt.Sprintf("Every node is on Kubernetes %s or later", rollout.Target)}, r.deletePreparePods(ctx)
 	}
@@ -81,11 +73,11 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 		return progress{}, err
 	}
 	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target, Host: rollout.Host}
-	claims, err := readClaims()
+	repairs, err := h.survey.repairs()
 	if err != nil {
 		return progress{}, err
 	}
-	operations := slices.Concat(view.Operations, slices.DeleteFunc(claims, func(op v1.ShturvalNodeOperation) bool { return view.Operation(op.Name) != nil }))
+	operations := slices.Concat(view.Operations, slices.DeleteFunc(repairs.Claims(), func(op v1.ShturvalNodeOperation) bool { return view.Operation(op.Name) != nil }))
 	if nodes := unprepared(h.record, inPlace, operations); len(nodes) > 0 || !h.record.Prepared {
 		return r.prepareNodes(ctx, h, template, nodes)
 	}
@@ -101,6 +93,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	}
 	var p progress
 	h.record.Replace, p = replacing.next(next)
+	r.rollingOut = p.state == v1.StageRunning
 	return p, nil
 }
 

@@ -12,6 +12,8 @@ CRDS := charts/shturval-update/crds
 
 # The updater's image has no C library, and one setting for all targets lets them share a build cache.
 export CGO_ENABLED := 0
+# The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: help build image dist demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs
 

@@ -24,14 +24,14 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 // decide goes by a watch of the nodes that may have been cut off only while every answer is no.
 func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
 	current := r.Census.Current()
-	view, err := budget.Glance(ctx, r.client, r.GetCache())
+	view, err := r.Budget.Glance(ctx, r.client, r.GetCache())
 	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
 		view, err = budget.Read(ctx, r.Direct)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return view.Admit(ctx, r.client, claims...)
+	return r.Budget.Admit(ctx, r.client, view, claims...)
 }
 
 func (s situation) admit() decision {

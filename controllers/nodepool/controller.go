@@ -43,7 +43,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return ctrl.Result{}, err
 	}
-	view, err := budget.Glance(ctx, r.GetClient(), r.GetCache())
+	view, err := r.Budget.Glance(ctx, r.GetClient(), r.GetCache())
 	if err != nil {
 		return ctrl.Result{}, err
 	}

@@ -45,6 +45,7 @@ type reconciler struct {
 	settings string
 	// rollingOut is true if the last look has left nodes to go on with.
 	rollingOut bool
+	news       news
 }
 
 // state is where the update stands after a reconcile.
@@ -93,9 +94,11 @@ func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) 
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (state, error) {
-	var ahead *survey
+	around := r.survey(ctx)
+	// A rollout is read even before the specs say that it goes on.
 	if r.rollingOut {
-		ahead, r.rollingOut = r.survey(ctx), false
+		r.rollingOut = false
+		around.readAhead()
 	}
 	stored := parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, r.client) })
 	w, err := r.wishes(ctx, nil)
@@ -106,7 +109,7 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 	w.record, err = stored()
 	var now state
 	if err == nil {
-		now, err = r.advance(ctx, w, ahead)
+		now, err = r.advance(ctx, w, around)
 		if err := w.record.Save(ctx, r.client); err != nil {
 			return state{}, err
 		}
@@ -125,16 +128,18 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 // wishes reads the specs. A deleted update asks for nothing, like one without a version.
 func (r *reconciler) wishes(ctx context.Context, rec *record.Record) (wishes, error) {
 	w := wishes{update: &v1.ShturvalUpdate{}, record: rec}
-	var (
-		schedules v1.ShturvalUpdateScheduleList
-		ch        v1.ShturvalUpdateChannel
-	)
+	listed := parallel.Ahead(func() (list v1.ShturvalUpdateScheduleList, err error) {
+		err = r.client.List(ctx, &list, client.InNamespace(v1.Namespace))
+		return list, err
+	})
 	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, w.update); client.IgnoreNotFound(err) != nil {
 		return w, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
-	if err := r.client.List(ctx, &schedules, client.InNamespace(v1.Namespace)); err != nil {
+	schedules, err := listed()
+	if err != nil {
 		return w, fmt.Errorf("list the schedules: %w", err)
 	}
+	var ch v1.ShturvalUpdateChannel
 	if err := r.GetCache().Get(ctx, manager.TheOne.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
 		return w, fmt.Errorf("read the channel: %w", err)
 	}
@@ -162,7 +167,7 @@ func updating(message string) state {
 
 // advance changes the record in memory. Its write brings the next reconcile, so a hop is
 // on record, and its floor in the status, before the hop changes anything.
-func (r *reconciler) advance(ctx context.Context, w wishes, ahead *survey) (state, error) {
+func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (state, error) {
 	w.note()
 	req := w.classify()
 	busy, err := r.catchUp(ctx, w, req)
@@ -170,7 +175,7 @@ func (r *reconciler) advance(ctx context.Context, w wishes, ahead *survey) (stat
 	case err != nil:
 		return state{}, err
 	case req.action == runHop:
-		return r.runHop(ctx, w, ahead)
+		return r.runHop(ctx, w, around)
 	case req.action == planRoute && len(busy) > 0:
 		return updating(fmt.Sprintf("Waiting for the work on node %s to end", report.Names(busy))), nil
 	case req.action == planRoute:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,8 +24,7 @@ type hop struct {
 	record  *record.Record
 	source  *source.Source
 	release *bundle.Release
-	// survey is nil unless it was begun ahead.
-	survey *survey
+	survey  *survey
 }
 
 // progress is how far a stage is.
@@ -40,7 +40,7 @@ func running(message string) progress { return progress{state: v1.StageRunning, 
 func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
 
 // runHop moves the first unfinished stage one step on.
-func (r *reconciler) runHop(ctx context.Context, w wishes, ahead *survey) (state, error) {
+func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (state, error) {
 	u, rec := w.update, w.record
 	pinned, _ := rec.Hop()
 	stage := rec.Stage()
@@ -53,12 +53,16 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, ahead *survey) (state
 		}
 		return updating(fmt.Sprintf("Version %s is installed; checking the next hop", pinned.Version)), nil
 	}
-	src, err := source.Open(ctx, r.client)
+	ch, err := around.channel()
+	if err != nil {
+		return state{}, err
+	}
+	src, err := source.For(ctx, r.client, ch)
 	if err != nil {
 		return state{}, err
 	}
 	defer src.Close()
-	h := hop{Hop: pinned, update: u, record: rec, source: src, survey: ahead}
+	h := hop{Hop: pinned, update: u, record: rec, source: src, survey: around}
 	if h.release, err = r.Releases.Of(ctx, src, pinned); err != nil {
 		return state{}, err
 	}
@@ -69,11 +73,15 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, ahead *survey) (state
 	if stage.StartTime == nil {
 		stage.StartTime = new(metav1.NewTime(r.Clock.Now()))
 	}
+	counts := rec.Nodes
 	p, err := r.runStage(ctx, h, stage)
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
 		p = failed(problem.Reason, problem.Message)
 	} else if err != nil {
 		return state{}, err
+	}
+	if r.rollingOut && r.news.holds(stage, time.Now(), r.Leisure()) {
+		rec.Nodes, p.message = counts, stage.Message
 	}
 	return r.note(h, stage, p), nil
 }

@@ -23,9 +23,7 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if h.release.Kubernetes == nil {
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
 	}
-	if h.survey == nil {
-		h.survey = r.survey(ctx)
-	}
+	h.survey.readAhead()
 	// The operations are read before the nodes, so a node whose operation is over is not taken for pending.
 	view, err := h.survey.view()
 	if err != nil {

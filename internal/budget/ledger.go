@@ -1,17 +1,12 @@
 package budget
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -29,84 +24,6 @@ type View struct {
 	Operations []v1.ShturvalNodeOperation
 	Pools      []v1.ShturvalNodePool
 	Nodes      []kubeadm.Node
-}
-
-// Read looks at the cluster. The ledger is read first, so that each of its operations is seen, or is over.
-// The nodes are read last, so that one which an operation has left broken is seen as down.
-func Read(ctx context.Context, c client.Reader) (*View, error) { return read(ctx, c, nil) }
-
-// Glance is Read for a caller that looks often. It takes the operations from a cache, and only those from c that the
-// ledger shows the cache to be unsure of. So it counts no fewer nodes as out than Read would. The caller must not change them.
-func Glance(ctx context.Context, c, cache client.Reader) (*View, error) { return read(ctx, c, cache) }
-
-func read(ctx context.Context, c, cache client.Reader) (*View, error) {
-	var (
-		view  = &View{Ledger: corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}}
-		pools v1.ShturvalNodePoolList
-	)
-	err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(&view.Ledger), &view.Ledger))
-	if view.Ledger.ResourceVersion == "" {
-		cache = nil
-	}
-	if err == nil {
-		// The API server may take a tenth of a second to be sure that its answer to a list is current.
-		var both errgroup.Group
-		both.Go(func() error { return c.List(ctx, &pools, client.InNamespace(v1.Namespace)) })
-		both.Go(func() error { return view.observe(ctx, c, cache) })
-		err = both.Wait()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the disruption budget: %w", err)
-	}
-	view.Pools = pools.Items
-	return view, nil
-}
-
-func (v *View) observe(ctx context.Context, c, cache client.Reader) (err error) {
-	if err := v.list(ctx, cmp.Or(cache, c)); err != nil {
-		return err
-	}
-	if v.Nodes, err = kubeadm.Nodes(ctx, c); err != nil || cache == nil {
-		return err
-	}
-	return v.confirm(ctx, c)
-}
-
-func (v *View) list(ctx context.Context, c client.Reader) error {
-	var operations v1.ShturvalNodeOperationList
-	err := c.List(ctx, &operations, client.InNamespace(v1.Namespace), client.UnsafeDisableDeepCopy)
-	v.Operations = operations.Items
-	return err
-}
-
-// confirm asks for each admitted operation that the cache lacks, and for each whose node has left, as only its latest status keeps that node's place.
-func (v *View) confirm(ctx context.Context, c client.Reader) error {
-	const singly = 8
-	unsure, present := maps.Clone(v.Ledger.Data), sets.New[string]()
-	for i := range v.Nodes {
-		if name := v.Nodes[i].Name; unsure[name] != "" {
-			present.Insert(name)
-		}
-	}
-	for i := range v.Operations {
-		if op := &v.Operations[i]; unsure[op.Name] == string(op.UID) && present.Has(op.Name) {
-			delete(unsure, op.Name)
-		}
-	}
-	if len(unsure) > singly {
-		return v.list(ctx, c)
-	}
-	v.Operations = slices.DeleteFunc(v.Operations, func(op v1.ShturvalNodeOperation) bool { return unsure[op.Name] != "" })
-	for name := range unsure {
-		var op v1.ShturvalNodeOperation
-		if err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: name}, &op); err == nil {
-			v.Operations = append(v.Operations, op)
-		} else if !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	slices.SortFunc(v.Operations, func(a, b v1.ShturvalNodeOperation) int { return cmp.Compare(a.Name, b.Name) })
-	return nil
 }
 
 // admitted also believes the operation's own step, should the ledger have been deleted.
@@ -179,9 +96,15 @@ type Claim struct {
 	Excused   []string
 }
 
+// Keeper admits operations, and remembers the ledger as it has last written it. Should somebody else have written it
+// since, the next admission fails on the lock, and the ledger is read again. It is safe for concurrent use.
+type Keeper struct {
+	written atomic.Pointer[corev1.ConfigMap]
+}
+
 // Admit decides on each claim in turn, and puts those that need not wait on record with one write.
 // It fails if the ledger has changed since the view was read. The view is used up.
-func (v *View) Admit(ctx context.Context, c client.Writer, claims ...Claim) (waits []Wait, err error) {
+func (k *Keeper) Admit(ctx context.Context, c client.Writer, v *View, claims ...Claim) (waits []Wait, err error) {
 	for _, claim := range claims {
 		op := claim.Operation
 		wait := v.Wait(op, claim.Excused)
@@ -192,13 +115,16 @@ func (v *View) Admit(ctx context.Context, c client.Writer, claims ...Claim) (wai
 	}
 	switch {
 	case !slices.Contains(waits, Wait{}):
+		return waits, nil
 	case v.Ledger.ResourceVersion == "":
 		err = c.Create(ctx, &v.Ledger)
 	default:
 		err = c.Update(ctx, &v.Ledger)
 	}
 	if err != nil {
+		k.written.Store(nil)
 		return nil, fmt.Errorf("admit node %s: %w", claims[slices.Index(waits, Wait{})].Operation.Name, err)
 	}
+	k.written.Store(new(v.Ledger))
 	return waits, nil
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -95,12 +96,14 @@ type StaticPod struct {
 
 // Observe reads kubeadm's configuration, the nodes and the control plane's static pods.
 func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
+	nodes := parallel.Ahead(func() ([]Node, error) { return Nodes(ctx, c) })
 	config, err := ReadConfig(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := Nodes(ctx, c)
-	return &Cluster{Config: config, Nodes: nodes}, err
+	cluster := &Cluster{Config: config}
+	cluster.Nodes, err = nodes()
+	return cluster, err
 }
 
 // Nodes reads the nodes of any cluster, with the static pods of its control planes.

@@ -44,8 +44,11 @@ var EnqueueTheOneSoon = after(func() time.Duration { return gather })
 // EnqueueTheOneAtLeisure is for a reconcile that reads every node, and a change that no rollout waits for. In a large cluster, whose nodes
 // change all the time, it is called less often, and so takes the same share of a processor.
 func (m *Manager) EnqueueTheOneAtLeisure() handler.EventHandler {
-	return after(func() time.Duration { return max(gather, time.Duration(m.Census.Size())*time.Millisecond) })
+	return after(func() time.Duration { return max(gather, m.Leisure()) })
 }
+
+// Leisure is how long work that no rollout waits for may be put off: 5 s with 5,000 nodes.
+func (m *Manager) Leisure() time.Duration { return time.Duration(m.Census.Size()) * time.Millisecond }
 
 func after(delay func() time.Duration) handler.EventHandler {
 	return handler.Funcs{

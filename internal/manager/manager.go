@@ -26,6 +26,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
@@ -58,6 +59,7 @@ type Manager struct {
 	// Direct has no cache at all.
 	Direct   client.Client
 	Census   *kubeadm.Census
+	Budget   budget.Keeper
 	Releases *source.Releases
 	Drainer  drain.Drainer
 	Machines *clusterapi.Link

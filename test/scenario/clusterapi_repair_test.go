@@ -5,7 +5,6 @@ package scenario
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -99,18 +98,13 @@ EOF`, dead)
 	f.checkRepairByHand()
 }
 
-// repairAndWait holds the replacement back until stm has seen it missing, as a simulated one comes between two looks.
 func (f fleet) repairAndWait(node string) string {
-	release, output, ended := f.rig.HoldJoins(), filepath.Join(f.t.TempDir(), "output"), make(chan error, 1)
+	release := f.rig.HoldJoins()
 	defer release()
-	go func() {
-		_, err := f.Run(f.t.Context(), "sh", "-c", `exec stm node repair "$0" --wait >"$1" 2>&1`, node, output)
-		ended <- err
-	}()
-	f.awaitOutput("1", fmt.Sprintf("grep -m1 -c 'Waiting for the replacement' '%s'", output))
+	repair := f.follow("stm node repair %s --wait", node)
+	repair.awaitSaid("Waiting for the replacement")
 	release()
-	f.must(<-ended)
-	return f.sh("cat '%s'", output)
+	return repair.end(true)
 }
 
 func (f fleet) checkRepairByHand() {

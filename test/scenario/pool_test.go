@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -132,17 +131,12 @@ func (c cluster) checkMaintenance() {
 		"kubectl uncordon " + node,
 		`kubectl -n shturval-update-system patch shturvalnodeoperation ` + node + ` --type merge -p '{"metadata":{"finalizers":null}}' -o name | xargs kubectl -n shturval-update-system delete`,
 	} {
-		var drain sync.WaitGroup
-		drain.Go(func() {
-			if _, err := c.Run(c.t.Context(), "stm", "node", "drain", node); err == nil || !strings.Contains(err.Error(), "called off") || !strings.Contains(err.Error(), "is isolated") {
-				c.t.Errorf("the drain ends with %v", err)
-			}
-		})
-		c.awaitOutput("1", "kubectl -n shturval-update-system get shturvalnodeoperations -o yaml | grep -m1 -c 'not available yet'")
+		drain := c.follow("stm node drain %s", node)
+		drain.awaitSaid("not available yet")
 		c.KillUpdater()
 		c.sh("%s", callOff)
 		c.awaitOutput("0", isolatedPods)
-		drain.Wait()
+		c.contains(drain.end(false), "is isolated", "called off")
 		c.awaitOutput("", "kubectl -n shturval-update-system get shturvalnodeoperations -o name")
 		c.awaitOutput("6", "kubectl -n shop get pods -o name | wc -l")
 	}

@@ -24,7 +24,8 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 // decide goes by a watch of the nodes that may have been cut off only while every answer is no.
 func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
 	current := r.Census.Current()
-	view, err := r.Budget.Glance(ctx, r.client, r.GetCache())
+	routine := !slices.ContainsFunc(claims, func(c budget.Claim) bool { return !r.routine(ctx, c.Operation) })
+	view, err := r.Budget.Glance(ctx, r.reader(routine), r.GetCache())
 	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
 		view, err = budget.Read(ctx, r.Direct)
 	}

@@ -93,7 +93,7 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 			return ctrl.Result{}, fmt.Errorf("add the finalizer: %w", err)
 		}
 	}
-	around, waited := r.setting(ctx), !op.Status.Step.Admitted()
+	around, waited := r.setting(ctx, op), !op.Status.Step.Admitted()
 	again, stored := r.step(ctx, op, around)
 	// A place in the budget is idle until the drain has begun.
 	if stored && waited && op.Status.Step == v1.StepDraining {

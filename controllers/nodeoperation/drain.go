@@ -38,7 +38,7 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	}
 	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
-	if err := r.client.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
+	if err := r.reader(r.routine(ctx, op)).List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
 	}
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)

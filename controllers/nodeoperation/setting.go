@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/recent"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 )
@@ -37,6 +39,17 @@ func (s *setting) readAhead() {
 	parallel.Ahead(s.record)
 }
 
+// readAll waits for all that a rollout's operation reads. Each part keeps its error for those who ask.
+func (s *setting) readAll() *setting {
+	s.readAhead()
+	_, _ = s.update()
+	if rec, err := s.record(); err == nil && rec.UpdatingNodes(v1.StepPending) {
+		_, _ = s.running()
+	}
+	_, _ = s.controlPlanes()
+	return s
+}
+
 type release struct {
 	channel    v1.ShturvalUpdateChannelSpec
 	kubernetes *bundle.Kubernetes
@@ -47,19 +60,41 @@ type settings struct {
 	mu     sync.Mutex
 	latest *setting
 	since  time.Time
+	// routine is read in full, and ahead of need.
+	routine recent.Value[*setting]
 }
 
 func (s *settings) forget() {
+	s.routine.Forget()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.since = time.Time{}
 }
 
-func (r *reconciler) setting(ctx context.Context) *setting {
+// routine is true for the update of a worker, which may go by the manager's Routine reads.
+func (r *reconciler) routine(ctx context.Context, op *v1.ShturvalNodeOperation) bool {
+	node := &corev1.Node{}
+	return op.Spec.Reason == v1.OperationUpdate && r.client.Get(ctx, client.ObjectKey{Name: op.Name}, node, client.UnsafeDisableDeepCopy) == nil &&
+		!kubeadm.Describe(node).ControlPlane
+}
+
+func (r *reconciler) reader(routine bool) client.Reader {
+	if routine {
+		return r.Routine
+	}
+	return r.client
+}
+
+func (r *reconciler) setting(ctx context.Context, op *v1.ShturvalNodeOperation) *setting {
+	// With less slack, reading ahead would take more requests.
+	if slack := r.Routine.Slack(); slack >= 2*sharedFor && r.routine(ctx, op) {
+		s, _ := r.settings.routine.Get(ctx, slack, func(ctx context.Context) (*setting, error) { return r.newSetting(ctx).readAll(), nil })
+		return s
+	}
 	r.settings.mu.Lock()
 	defer r.settings.mu.Unlock()
 	if time.Since(r.settings.since) >= sharedFor {
-		r.settings.latest, r.settings.since = r.newSetting(context.WithoutCancel(ctx)), time.Now()
+		r.settings.latest, r.settings.since = r.newSetting(ctx), time.Now()
 	}
 	return r.settings.latest
 }
@@ -67,7 +102,7 @@ func (r *reconciler) setting(ctx context.Context) *setting {
 // once outlives the reconcile that has made it, and so has a time limit of its own.
 func once[T any](ctx context.Context, read func(context.Context) (T, error)) func() (T, error) {
 	return sync.OnceValues(func() (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 		return read(ctx)
 	})

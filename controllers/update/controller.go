@@ -18,16 +18,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+	watch "sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/background"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/recent"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/internal/source"
 )
 
 const (
@@ -43,9 +45,10 @@ type reconciler struct {
 	jobs   *background.Jobs[helm.Result]
 	// settings identifies the specs under which the failed jobs have failed.
 	settings string
-	// rollingOut is true if the last look has left nodes to go on with.
-	rollingOut bool
-	news       news
+	// rollingOut is true if the last look has left nodes to go on with, and onWorkers if no control plane is among them.
+	rollingOut, onWorkers bool
+	news                  news
+	source                recent.Value[*source.Source]
 }
 
 // state is where the update stands after a reconcile.
@@ -77,7 +80,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
 		Watches(&corev1.ConfigMap{}, m.EnqueueTheOneAtLeisure()).
 		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
-		WatchesRawSource(source.Channel(jobEnded, manager.EnqueueTheOne)).
+		WatchesRawSource(watch.Channel(jobEnded, manager.EnqueueTheOne)).
 		Complete(manager.Repeating(poll, r.look))
 }
 
@@ -101,7 +104,7 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 		around.readAhead()
 	}
 	stored := parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, r.client) })
-	w, err := r.wishes(ctx, nil)
+	w, err := r.wishes(ctx, around.reader, nil)
 	if err != nil {
 		return state{}, err
 	}
@@ -126,10 +129,10 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 }
 
 // wishes reads the specs. A deleted update asks for nothing, like one without a version.
-func (r *reconciler) wishes(ctx context.Context, rec *record.Record) (wishes, error) {
+func (r *reconciler) wishes(ctx context.Context, lists client.Reader, rec *record.Record) (wishes, error) {
 	w := wishes{update: &v1.ShturvalUpdate{}, record: rec}
 	listed := parallel.Ahead(func() (list v1.ShturvalUpdateScheduleList, err error) {
-		err = r.client.List(ctx, &list, client.InNamespace(v1.Namespace))
+		err = lists.List(ctx, &list, client.InNamespace(v1.Namespace))
 		return list, err
 	})
 	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, w.update); client.IgnoreNotFound(err) != nil {

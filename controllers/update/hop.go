@@ -53,11 +53,7 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (stat
 		}
 		return updating(fmt.Sprintf("Version %s is installed; checking the next hop", pinned.Version)), nil
 	}
-	ch, err := around.channel()
-	if err != nil {
-		return state{}, err
-	}
-	src, err := source.For(ctx, r.client, ch)
+	src, err := around.source()
 	if err != nil {
 		return state{}, err
 	}

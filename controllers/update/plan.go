@@ -71,7 +71,7 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 		return updating(progress), nil
 	}
 	// The checks take time, in which the window may have closed or a person may have said stop.
-	if latest, err := r.wishes(ctx, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
+	if latest, err := r.wishes(ctx, r.client, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
 		return updating("The request has changed"), err
 	}
 	if !resumed {

@@ -3,8 +3,10 @@ package update
 import (
 	"context"
 	"sync"
+	"time"
 
-	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
@@ -14,16 +16,25 @@ import (
 
 // survey is what a hop reads of the cluster in one look. Each part is read when it is first asked for.
 type survey struct {
-	channel func() (*v1.ShturvalUpdateChannel, error)
+	// reader is for the lists that a look makes besides.
+	reader  client.Reader
+	source  func() (*source.Source, error)
 	view    func() (*budget.View, error)
 	config  func() (kubeadm.Config, error)
 	repairs func() (*repair.Ledger, error)
 }
 
+// survey shares reads with the looks before it while only workers are left.
 func (r *reconciler) survey(ctx context.Context) *survey {
+	reader, slack := client.Reader(r.client), time.Duration(0)
+	if r.rollingOut && r.onWorkers {
+		reader, slack = r.Routine, r.Routine.Slack()
+	}
+	open := func(ctx context.Context) (*source.Source, error) { return source.Open(ctx, r.client) }
 	return &survey{
-		channel: sync.OnceValues(func() (*v1.ShturvalUpdateChannel, error) { return source.Channel(ctx, r.client) }),
-		view:    sync.OnceValues(func() (*budget.View, error) { return r.Budget.Glance(ctx, r.client, r.GetCache()) }),
+		reader:  reader,
+		source:  sync.OnceValues(func() (*source.Source, error) { return r.source.Get(ctx, slack, open) }),
+		view:    sync.OnceValues(func() (*budget.View, error) { return r.Budget.Glance(ctx, reader, r.GetCache()) }),
 		config:  sync.OnceValues(func() (kubeadm.Config, error) { return kubeadm.ReadConfig(ctx, r.client) }),
 		repairs: sync.OnceValues(func() (*repair.Ledger, error) { return repair.Load(ctx, r.client) }),
 	}
@@ -31,7 +42,7 @@ func (r *reconciler) survey(ctx context.Context) *survey {
 
 // readAhead asks for all parts at once, as a place in the budget may be idle until they are there.
 func (s *survey) readAhead() {
-	parallel.Ahead(s.channel)
+	parallel.Ahead(s.source)
 	parallel.Ahead(s.view)
 	parallel.Ahead(s.config)
 	parallel.Ahead(s.repairs)

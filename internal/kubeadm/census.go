@@ -34,6 +34,12 @@ type Census struct {
 	place   map[string]int
 }
 
+// watching is a Census, or a client that embeds one.
+type watching interface {
+	stored() []*corev1.Node
+	described() []Node
+}
+
 // NewCensus takes an informer of Nodes.
 func NewCensus(c client.Client, nodes cache.SharedInformer) (*Census, error) {
 	census := &Census{Client: c, store: nodes.GetStore()}
@@ -56,7 +62,7 @@ func (c *Census) Size() int { return int(c.size.Load()) }
 
 // NodeObjects returns the Nodes, trimmed, which the caller must not change.
 func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {
-	if census, ok := c.(*Census); ok {
+	if census, ok := c.(watching); ok {
 		return census.stored(), nil
 	}
 	err = pages.Each(ctx, c, func(page *corev1.NodeList) {
@@ -88,7 +94,7 @@ func (c *Census) stored() []*corev1.Node {
 
 // described returns what the Node objects show by themselves, in the order of their names.
 func described(ctx context.Context, c client.Reader) ([]Node, error) {
-	if census, ok := c.(*Census); ok {
+	if census, ok := c.(watching); ok {
 		return census.described(), nil
 	}
 	objects, err := NodeObjects(ctx, c)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -25,6 +26,9 @@ import (
 )
 
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
+// StaticPodLabels are on every static pod of a control plane.
+var StaticPodLabels = labels.Set{"tier": "control-plane"}
 
 // components are the static pods that carry the Kubernetes version.
 var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
@@ -113,7 +117,7 @@ func Nodes(ctx context.Context, c client.Reader) ([]Node, error) {
 		return nil, err
 	}
 	var pods corev1.PodList
-	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}); err != nil {
+	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels(StaticPodLabels)); err != nil {
 		return nil, fmt.Errorf("list control plane pods: %w", err)
 	}
 	return arrange(nodes, staticPods(pods.Items)), nil

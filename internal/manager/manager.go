@@ -59,6 +59,7 @@ type Manager struct {
 	// Direct has no cache at all.
 	Direct   client.Client
 	Census   *kubeadm.Census
+	Routine  *Routine
 	Budget   budget.Keeper
 	Releases *source.Releases
 	Drainer  drain.Drainer
@@ -95,6 +96,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 	if m.Census, err = newCensus(ctx, m.Manager); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
+	m.Routine = &Routine{Census: m.Census}
 	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Census)
 	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
 	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)

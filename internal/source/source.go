@@ -29,15 +29,6 @@ type Source struct {
 
 // Open reads the cluster's channel and connects to its registry.
 func Open(ctx context.Context, c client.Client) (*Source, error) {
-	ch, err := Channel(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	return For(ctx, c, ch)
-}
-
-// Channel reads the cluster's channel.
-func Channel(ctx context.Context, c client.Reader) (*v1.ShturvalUpdateChannel, error) {
 	ch := &v1.ShturvalUpdateChannel{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, ch)
 	if apierrors.IsNotFound(err) {
@@ -46,7 +37,7 @@ func Channel(ctx context.Context, c client.Reader) (*v1.ShturvalUpdateChannel, e
 	if err != nil {
 		return nil, fmt.Errorf("read the channel: %w", err)
 	}
-	return ch, nil
+	return For(ctx, c, ch)
 }
 
 // For connects to the registry of a channel.

@@ -57,7 +57,13 @@ func (s *Sandbox) install(ctx context.Context) error {
 	if err := samples.Install(ctx, helm, s.Mirror, s.Samples, s.opts.Version, append(args, s.opts.UpdaterArgs...)...); err != nil {
 		return err
 	}
-	return s.awaitUpdater(ctx)
+	if err := s.awaitUpdater(ctx); err != nil {
+		return err
+	}
+	// Helm may have cached the API's kinds before the last CRD was served. kubectl shares that cache,
+	// and does not renew it for a short name in "create role". Listing the kinds renews it.
+	_, err := s.Run(ctx, "kubectl", "api-resources")
+	return err
 }
 
 func (s *Sandbox) createPullSecret(ctx context.Context) error {

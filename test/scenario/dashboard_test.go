@@ -179,7 +179,7 @@ func TestDashboardListsClustersAndKeepsOthersOut(t *testing.T) {
 	c.must(err)
 	defer func() { _ = silent.Close() }()
 	c.sh(`kubectl create serviceaccount viewer; kubectl create serviceaccount nobody
-kubectl create clusterrole viewer --verb get,list,watch --resource shturvalupdates,updatechannel,updateschedule,configmaps
+kubectl create clusterrole viewer --verb get,list,watch --resource shturvalupdates,shturvalupdatechannels,shturvalupdateschedules,configmaps
 kubectl create clusterrolebinding viewer --clusterrole viewer --serviceaccount default:viewer`)
 	as := func(account string) func(*api.Cluster, *api.AuthInfo) {
 		return func(_ *api.Cluster, user *api.AuthInfo) {

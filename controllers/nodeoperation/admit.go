@@ -24,8 +24,7 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 // decide goes by a watch of the nodes that may have been cut off only while every answer is no.
 func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
 	current := r.Census.Current()
-	routine := !slices.ContainsFunc(claims, func(c budget.Claim) bool { return !r.routine(ctx, c.Operation) })
-	view, err := r.Budget.Glance(ctx, r.reader(routine), r.GetCache())
+	view, err := r.glance(ctx, claims)
 	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
 		view, err = budget.Read(ctx, r.Direct)
 	}
@@ -33,6 +32,19 @@ func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budge
 		return nil, err
 	}
 	return r.Budget.Admit(ctx, r.client, view, claims...)
+}
+
+// glance goes by shared reads only if every claim is routine.
+func (r *reconciler) glance(ctx context.Context, claims []budget.Claim) (*budget.View, error) {
+	routine := func(known []kubeadm.Node) bool {
+		return !slices.ContainsFunc(claims, func(c budget.Claim) bool { return !r.routine(ctx, c.Operation, known) })
+	}
+	if routine(nil) {
+		if view, err := r.Budget.Glance(ctx, r.Routine, r.GetCache()); err != nil || routine(view.Nodes) {
+			return view, err
+		}
+	}
+	return r.Budget.Glance(ctx, r.client, r.GetCache())
 }
 
 func (s situation) admit() decision {

@@ -53,7 +53,7 @@ func Setup(m *manager.Manager) error {
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeHealthChanged)).
-		Watches(&v1.ShturvalUpdate{}, handler.EnqueueRequestsFromMapFunc(r.operations), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.ShturvalUpdate{}, handler.EnqueueRequestsFromMapFunc(r.operations), builder.WithPredicates(manager.UpdateChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 
@@ -144,7 +144,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	case err != nil:
 		return decision{}, err
 	}
-	if s.step == v1.StepDraining && s.reason == v1.OperationMaintenance && op.Status.Cordoned && !s.node.Cordoned {
+	if s.step == v1.StepDraining && callsOffOnUncordon(op) && !s.node.Cordoned {
 		return r.apply(ctx, op, s.enter(v1.StepCompleted))
 	} else if s.step == v1.StepDraining {
 		if s.drained, err = r.drain(ctx, op, s); err != nil {

@@ -26,11 +26,18 @@ type drained struct {
 	drain.Options
 }
 
+// callsOffOnUncordon is true once maintenance has cordoned its node. To cordon it again could undo an uncordon that has just come.
+func callsOffOnUncordon(op *v1.ShturvalNodeOperation) bool {
+	return op.Spec.Reason == v1.OperationMaintenance && op.Status.Cordoned
+}
+
 // drain cordons the node, and makes one pass.
 func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (d drained, err error) {
-	cordoned, err := r.Drainer.Cordon(ctx, op.Name)
-	if err != nil {
-		return d, err
+	cordoned := drain.Earlier
+	if !callsOffOnUncordon(op) {
+		if cordoned, err = r.Drainer.Cordon(ctx, op.Name); err != nil {
+			return d, err
+		}
 	}
 	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
 	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
@@ -38,7 +45,11 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	}
 	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
-	if err := r.reader(r.routine(ctx, op)).List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
+	lists := client.Reader(r.client)
+	if r.routine(ctx, op, []kubeadm.Node{s.node}) {
+		lists = r.Routine
+	}
+	if err := lists.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
 	}
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -71,32 +72,33 @@ func (s *settings) forget() {
 	s.since = time.Time{}
 }
 
-// routine is true for the update of a worker, which may go by the manager's Routine reads.
-func (r *reconciler) routine(ctx context.Context, op *v1.ShturvalNodeOperation) bool {
-	node := &corev1.Node{}
-	return op.Spec.Reason == v1.OperationUpdate && r.client.Get(ctx, client.ObjectKey{Name: op.Name}, node, client.UnsafeDisableDeepCopy) == nil &&
-		!kubeadm.Describe(node).ControlPlane
+// lazy answers with a setting that is read only as far as it is needed.
+func (s *settings) lazy(fresh func() *setting) *setting {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.since) >= sharedFor {
+		s.latest, s.since = fresh(), time.Now()
+	}
+	return s.latest
 }
 
-func (r *reconciler) reader(routine bool) client.Reader {
-	if routine {
-		return r.Routine
-	}
-	return r.client
+// routine is true for the update of a worker, which may go by the manager's Routine reads.
+// known shows the control planes that lack the label.
+func (r *reconciler) routine(ctx context.Context, op *v1.ShturvalNodeOperation, known []kubeadm.Node) bool {
+	node := &corev1.Node{}
+	return op.Spec.Reason == v1.OperationUpdate && r.client.Get(ctx, client.ObjectKey{Name: op.Name}, node, client.UnsafeDisableDeepCopy) == nil &&
+		!kubeadm.Describe(node).ControlPlane && !slices.ContainsFunc(known, func(n kubeadm.Node) bool { return n.ControlPlane && n.Name == op.Name })
 }
 
 func (r *reconciler) setting(ctx context.Context, op *v1.ShturvalNodeOperation) *setting {
 	// With less slack, reading ahead would take more requests.
-	if slack := r.Routine.Slack(); slack >= 2*sharedFor && r.routine(ctx, op) {
+	if slack := r.Routine.Slack(); slack >= 2*sharedFor && r.routine(ctx, op, nil) {
 		s, _ := r.settings.routine.Get(ctx, slack, func(ctx context.Context) (*setting, error) { return r.newSetting(ctx).readAll(), nil })
-		return s
+		if known, err := s.controlPlanes(); err != nil || r.routine(ctx, op, known.Nodes) {
+			return s
+		}
 	}
-	r.settings.mu.Lock()
-	defer r.settings.mu.Unlock()
-	if time.Since(r.settings.since) >= sharedFor {
-		r.settings.latest, r.settings.since = r.newSetting(ctx), time.Now()
-	}
-	return r.settings.latest
+	return r.settings.lazy(func() *setting { return r.newSetting(ctx) })
 }
 
 // once outlives the reconcile that has made it, and so has a time limit of its own.

@@ -16,11 +16,13 @@ func TestOnlyTheUpdateOfAWorkerIsRoutine(t *testing.T) {
 	r := &reconciler{client: fake.NewClientBuilder().WithObjects(
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}},
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane", Labels: map[string]string{"node-role.kubernetes.io/control-plane": ""}}},
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "unlabelled"}},
 	).Build()}
-	for _, node := range []string{"worker", "control-plane", "unknown"} {
+	known := []kubeadm.Node{{Name: "unlabelled", ControlPlane: true}, {Name: "worker"}}
+	for _, node := range []string{"worker", "control-plane", "unlabelled", "unknown"} {
 		for _, reason := range []v1.OperationReason{v1.OperationUpdate, v1.OperationMaintenance, v1.OperationReplace, v1.OperationRepair} {
 			want := node == "worker" && reason == v1.OperationUpdate
-			if got := r.routine(t.Context(), operation.New(kubeadm.Node{Name: node}, reason)); got != want {
+			if got := r.routine(t.Context(), operation.New(kubeadm.Node{Name: node}, reason), known); got != want {
 				t.Errorf("%s of %s: routine is %t", reason, node, got)
 			}
 		}

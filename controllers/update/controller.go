@@ -72,11 +72,11 @@ func Setup(m *manager.Manager) error {
 	}
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOneAfter(r.source.Forget)).
+		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOneAfter(m.Routine.Forget)).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure()).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PlaceFreed)).
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOneAfter(m.Routine.Forget), builder.WithPredicates(manager.PoolChanged)).
 		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
 		Watches(&corev1.ConfigMap{}, m.EnqueueTheOneAtLeisure()).
 		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).

@@ -76,7 +76,7 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (stat
 	} else if err != nil {
 		return state{}, err
 	}
-	if r.rollingOut && r.news.holds(stage, time.Now(), r.Leisure()) {
+	if r.rollingOut && r.news.holds(stage, time.Now(), r.Census.Leisure()) {
 		rec.Nodes, p.message = counts, stage.Message
 	}
 	return r.note(h, stage, p), nil

@@ -117,10 +117,10 @@ func summarize(jobs []job, v verbs) progress {
 	return p
 }
 
-// passing is true for an error that says nothing about the release: a server was away.
+// passing is true for an error that says nothing about the release: a server was away, or not ready.
 func passing(err error) bool {
 	_, reset := errors.AsType[http2.StreamError](err)
-	return reset || errors.Is(err, bundle.ErrUnreachable) ||
+	return reset || errors.Is(err, bundle.ErrUnreachable) || report.LacksRight(err) ||
 		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"pgregory.net/rapid"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -111,6 +113,9 @@ func TestServicesRunInDependencyOrderAndAllFinish(t *testing.T) {
 
 func TestSummarize(t *testing.T) {
 	away := func(err error) jobState { return jobState{Err: fmt.Errorf("pull: %w", err)} }
+	forbidden := func(why string) jobState {
+		return away(apierrors.NewForbidden(schema.GroupResource{Resource: "jobs"}, "", errors.New(why)))
+	}
 	left := jobState{Done: true, Result: helm.Result{Left: "is excluded"}}
 	for _, tt := range []struct {
 		jobs  []job
@@ -126,6 +131,8 @@ func TestSummarize(t *testing.T) {
 		{jobsIn(away(syscall.ECONNREFUSED)), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(away(bundle.ErrUnreachable)), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(away(http2.StreamError{Code: http2.ErrCodeInternal})), v1.StageRunning, "a is tried again: pull"},
+		{jobsIn(forbidden(`User "updater" cannot watch resource "jobs"`)), v1.StageRunning, "a is tried again: pull"},
+		{jobsIn(forbidden("exceeded quota: full")), v1.StageFailed, "exceeded quota"},
 		{jobsIn(away(bundle.ErrIncomplete)), v1.StageFailed, "pull"},
 	} {
 		if p := summarize(tt.jobs, upgrading); p.state != tt.state || !strings.Contains(p.message, tt.words) || (p.reason == v1.ReasonHelmFailed) != (tt.state == v1.StageFailed) {

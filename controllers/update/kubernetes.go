@@ -91,7 +91,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	}
 	var p progress
 	h.record.Replace, p = replacing.next(next)
-	r.rollingOut, r.onWorkers = p.state == v1.StageRunning, !next.controlPlanes
+	r.rollingOut, r.onWorkers = p.state == v1.StageRunning, replacing.onWorkers(next)
 	return p, nil
 }
 

@@ -67,6 +67,9 @@ func (r replacing) holdsNodes() bool {
 	return slices.ContainsFunc(r.work, poolWork.hasControlPlane) || slices.ContainsFunc(r.work, poolWork.failed)
 }
 
+// onWorkers is true while only workers are left, and no cycle has failed.
+func (r replacing) onWorkers(inPlace nodeStep) bool { return !inPlace.controlPlanes && !r.holdsNodes() }
+
 // next names the pools that may work now: the control planes before any worker, and after a failure only those that have failed.
 func (r replacing) next(inPlace nodeStep) (names []string, p progress) {
 	turn, p := slices.Clone(r.work), inPlace.progress

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -9,9 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
@@ -194,6 +198,30 @@ var stuckCases = map[string]func(*site){
 		s.until("IsolationFailed", "the cluster refuses it")
 		s.finish(1)
 		s.kept(0, 0)
+	},
+	"roles-not-read-yet": func(s *site) {
+		s.deploy(1)
+		s.create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Rules: []rbacv1.PolicyRule{
+			{Verbs: []string{"get", "list"}, APIGroups: []string{"*"}, Resources: []string{"*"}},
+			{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"pods/eviction"}},
+		}})
+		s.create(&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: s.name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: s.name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: s.name}},
+		})
+		config := rest.CopyConfig(s.box.Config)
+		config.Impersonate.UserName = s.name
+		denied := New(kubernetes.NewForConfigOrDie(config), s.Client)
+		_, err := s.drainer.Cordon(s.Context(), s.job.Node)
+		s.ok(err)
+		s.job.Started = time.Now()
+		s.await("the refusal to isolate", func() bool {
+			s.job.Now = s.now()
+			s.last, err = denied.Pass(s.Context(), s.job)
+			s.job.Notes = s.last.Notes
+			return strings.Contains(fmt.Sprint(err, s.last), `cannot patch resource "pods"`)
+		})
+		s.finish(1)
+		s.kept(1, 1)
 	},
 	"admission": func(s *site) {
 		s.deploy(1)

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // requiredRetry is the pause after a failed isolation of a workload that must not be evicted without one.
@@ -47,7 +48,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		result = waiting("is isolated, and waits for its replacement")
 		return p.isolate(ctx, pod, mark{ReplicaSet: v.set.UID, Deployment: v.deployment.UID, Drain: p.ID, Serving: f.serving(), Since: p.Now, Deadline: deadline})
 	})
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if apierrors.IsForbidden(err) && !report.LacksRight(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		p.note(pod, v.workload(pod), v1.ReasonIsolationFailed, "the cluster refuses it: "+err.Error())
 		return waiting("cannot be isolated: " + err.Error()), nil
 	}

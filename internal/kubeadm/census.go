@@ -16,8 +16,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/pages"
 )
 
-// currentFor is how long after its latest event a watch is believed to be alive.
-const currentFor = 2 * time.Second
+// CurrentFor is how long after its latest event a watch is believed to be alive.
+const CurrentFor = 2 * time.Second
 
 // Census is a client whose nodes come from a watch. Given one, the functions of this package copy no Node object,
 // and describe each only when it has changed. It is safe for concurrent use.
@@ -54,11 +54,11 @@ func NewCensus(c client.Client, nodes cache.SharedInformer) (*Census, error) {
 // Current is true if the watch has just brought a change. One that is silent may have been cut off.
 func (c *Census) Current() bool {
 	heard := c.heard.Load()
-	return heard != nil && time.Since(*heard) < currentFor
+	return heard != nil && time.Since(*heard) < CurrentFor
 }
 
-// Size is the number of nodes at the latest look.
-func (c *Census) Size() int { return int(c.size.Load()) }
+// Leisure is how long work that no rollout waits for may be put off: 1 ms for each node at the latest look.
+func (c *Census) Leisure() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
 
 // NodeObjects returns the Nodes, trimmed, which the caller must not change.
 func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {

@@ -29,6 +29,14 @@ var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespa
 // EnqueueTheOne maps any event to TheOne.
 var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
 
+// EnqueueTheOneAfter is EnqueueTheOne for a change that a shared read may not show yet. forget drops that read.
+func EnqueueTheOneAfter(forget func()) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
+		forget()
+		return []ctrl.Request{TheOne}
+	})
+}
+
 // AtStart asks for TheOne once.
 var AtStart = source.Func(func(_ context.Context, q queue) error {
 	q.Add(TheOne)
@@ -44,11 +52,8 @@ var EnqueueTheOneSoon = after(func() time.Duration { return gather })
 // EnqueueTheOneAtLeisure is for a reconcile that reads every node, and a change that no rollout waits for. In a large cluster, whose nodes
 // change all the time, it is called less often, and so takes the same share of a processor.
 func (m *Manager) EnqueueTheOneAtLeisure() handler.EventHandler {
-	return after(func() time.Duration { return max(gather, m.Leisure()) })
+	return after(func() time.Duration { return max(gather, m.Census.Leisure()) })
 }
-
-// Leisure is how long work that no rollout waits for may be put off: 5 s with 5,000 nodes.
-func (m *Manager) Leisure() time.Duration { return time.Duration(m.Census.Size()) * time.Millisecond }
 
 func after(delay func() time.Duration) handler.EventHandler {
 	return handler.Funcs{
@@ -70,6 +75,11 @@ func (m *Manager) MachinesChanged() source.Source {
 var NodeHealthChanged = predicate.Or(NodeChanged, changed(func(a, b *corev1.Node) bool {
 	return !maps.Equal(a.Annotations, b.Annotations) || !kubeadm.Describe(a).DiskPressure.Equal(kubeadm.Describe(b).DiskPressure)
 }))
+
+// UpdateChanged lets through a new spec and a new phase. The phase is written after the record, which says whether nodes may go on.
+var UpdateChanged = changed(func(a, b *v1.ShturvalUpdate) bool {
+	return a.Generation != b.Generation || a.Status.Phase != b.Status.Phase
+})
 
 // PoolChanged passes over a pool's counts, and a cycle's progress within a state.
 var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {

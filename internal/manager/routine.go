@@ -14,9 +14,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/recent"
 )
 
-// maxSlack is as long as a silent watch of the nodes is believed.
-const maxSlack = 2 * time.Second
-
 // Routine is the reader for the update of workers, of which a large cluster begins several a second. The API server may take
 // a tenth of a second to be sure that a list is current, so it shares those that such work does not change:
 // the pools, the schedules and the control planes' pods. All else it reads as the Census does.
@@ -25,9 +22,13 @@ type Routine struct {
 	pools, schedules, staticPods recent.Value[client.ObjectList]
 }
 
-// Slack is how old a shared read may be: 1 ms for each node, up to 2 s.
-func (r *Routine) Slack() time.Duration {
-	return min(time.Duration(r.Size())*time.Millisecond, maxSlack)
+// Slack is how old a shared read may be: at most as long as a silent watch of the nodes is believed.
+func (r *Routine) Slack() time.Duration { return min(r.Leisure(), kubeadm.CurrentFor) }
+
+// Forget makes the next lists of pools and schedules fresh ones.
+func (r *Routine) Forget() {
+	r.pools.Forget()
+	r.schedules.Forget()
 }
 
 // List fills list with a copy of its own.

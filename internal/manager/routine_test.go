@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,9 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -86,4 +90,27 @@ func TestRoutineSharesOnlyWhatItsWorkDoesNotChange(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheLookThatAChangeWakesSeesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := routineOf(t, 5000)
+		count := func() int {
+			var pools v1.ShturvalNodePoolList
+			var schedules v1.ShturvalUpdateScheduleList
+			must(t, errors.Join(r.List(t.Context(), &pools, client.InNamespace(v1.Namespace)), r.List(t.Context(), &schedules, client.InNamespace(v1.Namespace))))
+			return len(pools.Items) + len(schedules.Items)
+		}
+		before, named := count(), metav1.ObjectMeta{Namespace: v1.Namespace, Name: "new"}
+		pool := &v1.ShturvalNodePool{ObjectMeta: named}
+		must(t, errors.Join(r.Create(t.Context(), pool), r.Create(t.Context(), &v1.ShturvalUpdateSchedule{ObjectMeta: named})))
+		shared := count()
+
+		q := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())
+		defer q.ShutDown()
+		EnqueueTheOneAfter(r.Forget).Create(t.Context(), event.CreateEvent{Object: pool}, q)
+		if woken := count(); before != 1 || shared != 1 || woken != 3 || q.Len() != 1 {
+			t.Errorf("%d objects before the change, %d after it, and %d after its event, which has queued %d looks", before, shared, woken, q.Len())
+		}
+	})
 }

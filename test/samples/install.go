@@ -18,8 +18,8 @@ type Helm = func(ctx context.Context, args ...string) error
 // services, waits for them, and adopts the cluster. If extraUpdaterArgs has --plain-http, so do the
 // services. Flags for a CA or a login are for run to add.
 func Install(ctx context.Context, run Helm, mirror string, set *Set, version string, extraUpdaterArgs ...string) error {
-	group, ctx := errgroup.WithContext(ctx)
-	install := func(name, chart, namespace string, args ...string) error {
+	group, together := errgroup.WithContext(ctx)
+	install := func(ctx context.Context, name, chart, namespace string, args ...string) error {
 		return run(ctx, append([]string{
 			"install", name, "oci://" + mirror + "/shturval/charts/" + chart,
 			"--version", version, "--namespace", namespace, "--create-namespace",
@@ -29,7 +29,7 @@ func Install(ctx context.Context, run Helm, mirror string, set *Set, version str
 		if slices.Contains(extraUpdaterArgs, "--plain-http") {
 			args = append(args, "--plain-http")
 		}
-		return install(name, chart, namespace, append(args, "--set", "registry="+mirror, "--wait")...)
+		return install(together, name, chart, namespace, append(args, "--set", "registry="+mirror, "--wait")...)
 	}
 	group.Go(func() error { return service("shturval-node-config", "node-config", "kube-system") })
 	group.Go(func() error { return service("legacy-logs", "legacy-logs", "logging") })
@@ -39,12 +39,13 @@ func Install(ctx context.Context, run Helm, mirror string, set *Set, version str
 		}
 		return service("web", "web", "web", "--set", "greeting="+Greeting)
 	})
-	group.Go(func() error {
-		return install("shturval-update", "shturval-update", "shturval-update-system", append([]string{
-			"--set", "platformVersion=" + version,
-			"--set", "channel.repository=" + mirror,
-			"--set-file", "channel.publicKey=" + set.PublicKey,
-		}, extraUpdaterArgs...)...)
-	})
-	return group.Wait()
+	// The updater's first health check would report a service that is still to come.
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return install(ctx, "shturval-update", "shturval-update", "shturval-update-system", append([]string{
+		"--set", "platformVersion=" + version,
+		"--set", "channel.repository=" + mirror,
+		"--set-file", "channel.publicKey=" + set.PublicKey,
+	}, extraUpdaterArgs...)...)
 }

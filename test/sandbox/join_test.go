@@ -14,6 +14,9 @@ func (c cluster) testJoinAndSwitchOff(t *testing.T) {
 	c.kubectl(t, "run", "late", "--image="+c.Mirror+"/daemon:v1", `--overrides={"spec": {"nodeName": "late"}}`, "--", "run", "127.0.0.1:0")
 	c.await(t, "pod/late", "{.status.phase}", "Running")
 	c.SwitchOff("late")
+	for end := time.Now().Add(time.Minute); len(c.UpdaterPIDs()) > 0 && time.Now().Before(end); {
+		time.Sleep(50 * time.Millisecond)
+	}
 	// This is long enough for a container's restart, which must not come.
 	time.Sleep(2 * time.Second)
 	if running := c.KillUpdater(); running != 0 {

@@ -27,7 +27,7 @@ type browser struct {
 }
 
 func openBrowser(t testing.TB, address string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-quic", true),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU, chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -109,9 +109,9 @@ func (b browser) finds(want, format string, args ...any) {
 // press goes by the keyboard, to the control that has this text or label. So whatever the tests do can be done without a mouse.
 func (b browser) press(name string) {
 	b.t.Helper()
-	// A form that is being sent moves the focus when it ends.
+	// A form that is being sent moves the focus when it ends, and a page that is still loading has no script yet.
 	b.finds("0", `document.querySelectorAll("form[aria-busy]").length`)
-	b.finds("true", `(c => (c?.focus(), c !== undefined && c === document.activeElement))([...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, summary")]
+	b.finds("true", `document.readyState === "complete" && (c => (c?.focus(), c !== undefined && c === document.activeElement))([...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, summary")]
 		.find(c => [c.innerText, c.ariaLabel].includes(%q) && c.checkVisibility() && !c.disabled && !c.closest("[aria-busy]")))`, name)
 	b.do(chromedp.KeyEvent("\r"))
 }

@@ -125,6 +125,7 @@ func TestTamperedMirrorChangesNothing(t *testing.T) {
 		return c.releases() + c.nodes() + fmt.Sprint(c.HostTasks()) +
 			c.sh("kubectl -n shturval-update-system get configmap shturval-update-record -o 'jsonpath={.data}'")
 	}
+	c.awaitStartUp()
 	before := snapshot()
 	named := func(version, reason string, words ...string) {
 		t.Helper()
@@ -190,6 +191,7 @@ func TestTamperedMirrorChangesNothing(t *testing.T) {
 
 	t.Log("A namespace that refuses privileged pods is found before anything changes.")
 	c.sh("kubectl label namespace shturval-update-system pod-security.kubernetes.io/enforce=baseline")
+	c.awaitOutput("", ours+"run probe --image none --privileged --dry-run=server 2>&1 | grep -q PodSecurity")
 	c.refused("stm update start 2.15.0 --yes", v1.ReasonNodePodRefused, "PodSecurity")
 	c.equal("the cluster", snapshot(), before)
 }

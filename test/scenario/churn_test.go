@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -20,7 +21,12 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	for _, task := range []string{"prepare worker-5", "kubelet worker-2", "kubelet worker-3"} {
 		hanging.Store(task, true)
 	}
+	// The second worker-1 holds the update until worker-2 is back.
+	cordoned, second := make(chan struct{}), atomic.Bool{}
 	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
+		if node == "worker-1" && task.Action == host.Kubelet && second.Swap(true) {
+			return sandbox.Outcome{Hold: cordoned}
+		}
 		if _, hangs := hanging.LoadAndDelete(fmt.Sprint(task.Action, " ", node)); hangs {
 			return sandbox.Outcome{Hold: make(chan struct{})}
 		}
@@ -50,6 +56,7 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	leave("worker-2")
 	join("worker-2", "1.33.4")
 	c.sh("kubectl cordon worker-2")
+	close(cordoned)
 
 	t.Log("A node leaves for good in the middle of its task.")
 	c.awaitHostPod(host.Kubelet, "worker-3")

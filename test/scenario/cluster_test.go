@@ -128,6 +128,19 @@ func matches(conditions []metav1.Condition, reason string, words []string) error
 	return nil
 }
 
+// awaitRight waits until RBAC has seen a binding.
+func (c cluster) awaitRight(user, to string) {
+	c.t.Helper()
+	c.awaitOutput("yes", "kubectl auth can-i "+to+" --as "+user)
+}
+
+// awaitStartUp waits for the two writes that a new updater makes after it has become Idle.
+func (c cluster) awaitStartUp() {
+	c.t.Helper()
+	c.awaitOutput("", ours+"get configmap shturval-update-record -o 'jsonpath={.data.progress}' | grep -q nodeRelease")
+	c.awaitOutput("", ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.health}' | grep -q .")
+}
+
 // awaitUpdate waits for the controller's answer to the present spec.
 func (c cluster) awaitUpdate(phase v1.Phase, reason string, words ...string) *v1.ShturvalUpdate {
 	c.t.Helper()

@@ -39,7 +39,8 @@ func TestClusterAPICyclesKeepToTheirLimits(t *testing.T) {
 		f.awaitCycle(pool, v1.CycleRunning, "a deletion: machine "+pool)
 	}
 	f.equal("borrowed", f.deployment("surge"), "11 large v1.33.4 OnDelete borrowed")
-	f.contains(f.sh("stm pool list"), "0 of 10 nodes done, 1 in flight, 9 remaining; waiting for a deletion", "0 of 10 nodes done, 6 in flight, 4 remaining")
+	f.awaitOutput("", "stm pool list | grep -q '0 of 10 nodes done, 1 in flight, 9 remaining; waiting for a deletion'")
+	f.awaitOutput("", "stm pool list | grep -q '0 of 10 nodes done, 6 in flight, 4 remaining'")
 	f.refused("stm pool cycle surge --template surge-1", "is being cycled")
 	f.KillUpdater()
 	releaseJoins := f.rig.HoldJoins()
@@ -153,7 +154,7 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	t.Log("A cluster under a ClusterClass is refused, for a cycle and for an update in place.")
 	// The webhooks would want the class to exist, and a cluster that was made from it.
 	f.manage("delete validatingwebhookconfigurations,mutatingwebhookconfigurations --all")
-	f.manage(`patch cluster prod --type merge -p '{"spec":{"topology":{"classRef":{"name":"standard"},"version":"v1.33.4"}}}'`)
+	f.awaitManaged(`patch cluster prod --type merge -p '{"spec":{"topology":{"classRef":{"name":"standard"},"version":"v1.33.4"}}}'`)
 	f.refused("stm pool cycle db", "under ClusterClass standard")
 	f.load("2.15.0")
 	f.ask("2.15.0")

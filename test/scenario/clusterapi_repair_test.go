@@ -79,9 +79,11 @@ EOF`, dead)
 	f.rig.SetMachineReady(first["cloud"], false)
 	f.sh("kubectl delete node %s", first["lost"])
 	f.rig.SetFault("slow", clusterapi.TemplateSpec{ProvisionError: "the image is still being copied"})
+	release = f.rig.HoldTeardown() // The replacement must come after the fault has ended.
 	f.manage("scale machinedeployment slow --replicas 2")
 	f.awaitOutput("1", "kubectl -n fleet get machines -o yaml | grep -m1 -c 'still being copied'")
 	f.rig.SetFault("slow", clusterapi.TemplateSpec{})
+	release()
 	for pool, cause := range map[string]string{"disk": v1.CauseDiskPressure, "cloud": v1.CauseMachineUnavailable, "lost": v1.CauseNodeMissing, "slow": v1.CauseMachineNotStarted} {
 		f.awaitRepairs(pool, cause+":Completed")
 		f.awaitOutput(cause, fmt.Sprintf("kubectl -n shturval-update-system get updatepool %s -o 'jsonpath={.status.repairs.recent[*].cause}'", pool))
@@ -124,7 +126,10 @@ func (f fleet) checkRepairByHand() {
 	f.t.Log("That holds too where the deletion comes before the updater can answer.")
 	f.sh("kubectl delete pdb shop")
 	quick := slices.DeleteFunc(f.machines("spare"), func(name string) bool { return !slices.Contains(before, name) })[0]
-	f.sh("kubectl -n fleet annotate machine %s %s=true; kubectl -n fleet delete machine %[1]s", quick, v1.RepairAnnotation)
+	release := f.rig.HoldTeardown()
+	f.sh("kubectl -n fleet annotate machine %s %s=true; kubectl -n fleet delete machine %[1]s --wait=false", quick, v1.RepairAnnotation)
+	f.awaitEvent("Machine", quick, v1.ReasonRepairStarted)
+	release()
 	f.awaitRepairs("spare", "Requested:Completed Requested:Completed Requested:Completed")
 	f.equal("machines", film.extremes("spare"), "most 8, fewest 7, in all 11")
 	f.awaitNoLeftovers()

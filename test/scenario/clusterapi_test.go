@@ -55,6 +55,12 @@ func (f fleet) manage(format string, args ...any) string {
 	return f.sh("kubectl --kubeconfig %s -n %s %s", f.rig.Kubeconfig, clusterapi.Namespace, fmt.Sprintf(format, args...))
 }
 
+// awaitManaged repeats what manage would run until it succeeds.
+func (f fleet) awaitManaged(line string) {
+	f.t.Helper()
+	f.awaitOutput("", fmt.Sprintf("kubectl --kubeconfig %s -n %s %s >/dev/null", f.rig.Kubeconfig, clusterapi.Namespace, line))
+}
+
 // addApp runs pods in a pool, under a budget that only isolation can meet.
 func (f fleet) addApp(name, pool string, replicas int) {
 	f.t.Helper()

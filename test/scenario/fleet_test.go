@@ -24,13 +24,13 @@ const gatedRelease = `{apiVersion: update.shturval.dev/v1, kind: Release, versio
   services: [{name: note, namespace: notes, chart: ./note}],
   images: [{ref: "registry.example.com/samples/web:2.14.0", from: "oci:./images/web:2.14.0"}]}`
 
-const managedCluster = `kubectl create -f - <<END
+const clusterKind = `kubectl create -f - <<END
 {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "clusters.cluster.x-k8s.io"},
  "spec": {"group": "cluster.x-k8s.io", "scope": "Namespaced", "names": {"kind": "Cluster", "plural": "clusters"},
   "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}
-END
-kubectl wait crd/clusters.cluster.x-k8s.io --for condition=Established
-echo '{"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "edge"}}' | kubectl create -f -`
+END`
+
+const managedCluster = `echo '{"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "edge"}}' | kubectl create -f -`
 
 const (
 	openGate = "kubectl label node control-plane-1 gate=open"
@@ -74,7 +74,8 @@ func newLaptop(t *testing.T) laptop {
 	config.Contexts["old/broken"] = &api.Context{Cluster: "gone"}
 	l.must(clientcmd.WriteToFile(*config, l.kubeconfig))
 
-	l.hub.sh("%s\n%s", managedCluster, openGate)
+	l.hub.sh("%s\n%s", clusterKind, openGate)
+	l.hub.awaitOutput("cluster.cluster.x-k8s.io/edge created", managedCluster)
 	l.canary.sh("%s; kubectl create namespace notes; kubectl -n notes create quota full --hard configmaps=0", openGate)
 	return l
 }
@@ -180,7 +181,7 @@ func (l laptop) checkCarryingOn() {
 
 	l.t.Log("A right that ends meanwhile is not taken for an API server that is away.")
 	l.last.sh("kubectl create clusterrolebinding viewer --clusterrole cluster-admin --user viewer")
-	l.last.awaitOutput("yes", "kubectl auth can-i get shturvalupdates -A --as viewer")
+	l.last.awaitRight("viewer", "get shturvalupdates -A")
 	l.stm(1, "update status --watch --contexts prod-b --as viewer", map[string]func(*os.Process){
 		atTheGate:                  func(*os.Process) { l.last.sh("kubectl delete clusterrolebinding viewer") },
 		`User "viewer" cannot get`: func(stm *os.Process) { l.must(stm.Signal(os.Interrupt)) },

@@ -99,10 +99,10 @@ images:
 	t.Log("The updater dies in the middle of an upgrade, which Helm leaves pending for good.")
 	const webStatus = "kubectl -n web get secrets -l owner=helm -o 'jsonpath={..labels.status}'"
 	c.awaitOutput("deployed pending-upgrade", webStatus)
+	c.patchUpdate(`{"helmTimeout":"3s"}`) // The running upgrade keeps its 9m.
 	if c.KillUpdater() != 1 {
 		t.Fatal("no updater was running")
 	}
-	c.patchUpdate(`{"helmTimeout":"3s"}`)
 
 	t.Log("A service that fails holds back those that depend on it.")
 	u := c.awaitUpdate(v1.PhaseFailed, v1.ReasonHelmFailed, "web/web", "pre-upgrade hooks failed")

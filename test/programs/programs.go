@@ -40,7 +40,9 @@ func fetch(ctx context.Context, s source) (string, error) {
 	}
 	err = cache.Fill(ctx, dir, func(partial string) error {
 		fmt.Fprintf(os.Stderr, "Fetching %s %s into %s\n", s.name, s.version, dir)
-		if micromamba, err := exec.LookPath("micromamba"); err == nil && s.packages != nil {
+		if s.compiled {
+			return compileKubernetes(ctx, s, partial)
+		} else if micromamba, err := exec.LookPath("micromamba"); err == nil && s.packages != nil {
 			return fromConda(ctx, micromamba, s, partial)
 		} else if s.debian != "" && aptHas(ctx, s) {
 			return fromDebian(ctx, s, partial)

@@ -2,6 +2,7 @@ package programs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -19,7 +20,9 @@ type source struct {
 	// packages are conda-forge's.
 	packages []string
 	// debian is the package of Debian 12, for a program that conda-forge lacks.
-	debian    string
+	debian string
+	// compiled marks a Kubernetes that is built from its Go module.
+	compiled  bool
 	downloads []download
 }
 
@@ -35,6 +38,7 @@ type download struct {
 
 func kubernetes(version, arch string) source {
 	s := source{name: "kubernetes", version: version, packages: []string{"kubernetes-server", "kubernetes-client"}}
+	s.compiled = slices.Contains([]string{"1.35.12", "1.36.8", "1.37.2"}, version)
 	for _, program := range []string{
 		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl",
 	} {

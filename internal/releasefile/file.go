@@ -15,6 +15,9 @@ type File struct {
 	Host       *Host       `yaml:"host"`
 	Services   []Service   `yaml:"services"`
 	Images     []Image     `yaml:"images"`
+	// APIVersions are the APIs that charts find in the cluster, besides Kubernetes' own and those of the release's CRDs.
+	// An entry is GROUP/VERSION or GROUP/VERSION/KIND.
+	APIVersions []string `yaml:"apiVersions"`
 }
 
 // Updater is the updater that the release installs or needs.
@@ -39,6 +42,12 @@ type Service struct {
 	DependsOn        []string `yaml:"dependsOn"`
 	BeforeKubernetes bool     `yaml:"beforeKubernetes"`
 	Optional         bool     `yaml:"optional"`
+	// Images are those that the service starts and its chart does not show.
+	Images []Image `yaml:"images"`
+	// ImageList is the path or the https:// URL of a file with more of them, one on each line.
+	ImageList string `yaml:"imageList"`
+	// PinImages is false if the chart's image references must stay as they are. Nil means true.
+	PinImages *bool `yaml:"pinImages"`
 }
 
 // Kubernetes is what kubeadm needs.

@@ -62,7 +62,7 @@ func TestOwnReleases(t *testing.T) {
 	t.Log("Without a terminal, the gaps are marked and stop a build.")
 	said := c.sh("%s", in+"stm release init --dir gaps 2>&1")
 	c.contains(said, "default/flux is left out, as Flux manages it", "default/broken is left out, as it is failed", "lost:1 is left out",
-		"{name: web-zoo, releaseName: web}", "the chart of service web is still TODO", "updater:0.1.0 is still TODO")
+		"{name: web-zoo, releaseName: web}", "the chart of service web is still TODO", "updater:0.2.0 is still TODO")
 	line := c.sh("%s", in+"grep -n -m1 'chart: TODO' gaps/release.yaml | cut -d: -f1")
 	c.refused(in+"stm bundle build gaps/release.yaml --key gaps/cosign.key --file no.tar", "line "+line+": the chart of service web", "https://REPOSITORY/NAME:VERSION")
 	c.refused(in+"stm release init --dir gaps", "already exists")
@@ -99,7 +99,7 @@ func (c cluster) prepareOwnReleases(work, upstream string) string {
 	c.must(os.Symlink(stm, filepath.Join(c.Bin(), "stm")))
 	updater, err := programs.Build(c.t.Context(), "updater")
 	c.must(err)
-	c.must(ocimage.Write(filepath.Join(work, "image"), ocimage.Spec{Name: "updater", Programs: map[string]string{ownPlatform: updater}, Tags: []string{"0.1.0"}}))
+	c.must(ocimage.Write(filepath.Join(work, "image"), ocimage.Spec{Name: "updater", Programs: map[string]string{ownPlatform: updater}, Tags: []string{"0.2.0"}}))
 	kubernetes, err := programs.Kubernetes(c.t.Context(), "1.33.4")
 	c.must(err)
 

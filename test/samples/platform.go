@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 //go:embed platform
@@ -36,19 +34,19 @@ func since215(version string) bool {
 	return err == nil && v.GreaterThanEqual(semver.MustParse("2.15.0"))
 }
 
-func updaterChart() string {
-	return filepath.Join(programs.Root(), "charts", "shturval-update")
+func updaterChart(checkout string) string {
+	return filepath.Join(checkout, "charts", "shturval-update")
 }
 
 // platformFiles returns a version's source by path. Every chart takes that version as its own.
-func platformFiles(version string) (map[string]string, error) {
+func (s *Set) platformFiles(version string) (map[string]string, error) {
 	files := map[string]string{}
 	if text, err := platform.ReadFile("platform/maps/" + version + ".yaml"); err == nil {
 		files["versions.yaml"] = string(text)
 	}
 	err := errors.Join(
 		readFiles(files, "", platform, "platform/2.14"),
-		readFiles(files, "charts/shturval-update", os.DirFS(updaterChart()), "."),
+		readFiles(files, "charts/shturval-update", os.DirFS(s.updaterChart), "."),
 	)
 	if since215(version) {
 		err = errors.Join(err, readFiles(files, "", platform, "platform/2.15"))

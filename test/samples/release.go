@@ -60,7 +60,7 @@ func (s *Set) BuildRelease(ctx context.Context, dir string, r Release) (string, 
 }
 
 func (s *Set) stage(ctx context.Context, dir string, r Release) error {
-	files, err := platformFiles(r.Version)
+	files, err := s.platformFiles(r.Version)
 	if err != nil {
 		return err
 	}

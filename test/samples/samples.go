@@ -50,12 +50,13 @@ type Set struct {
 
 	dir               string
 	stm, updater, app string
+	updaterChart      string
 	kubernetesImages  func(context.Context, string) ([]Image, error)
 }
 
 // Build returns the sample platform's bundles.
 func Build(ctx context.Context, opts Options) (*Set, error) {
-	s := &Set{Password: "sample", kubernetesImages: opts.KubernetesImages}
+	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), kubernetesImages: opts.KubernetesImages}
 	if s.kubernetesImages == nil {
 		s.kubernetesImages = s.standIns
 	}
@@ -123,7 +124,7 @@ func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 		return errors.New("a set with its own Kubernetes images cannot be cached: give it a Dir")
 	}
 	root := programs.Root()
-	key, err := fingerprint(s.stm, s.updater, s.app, updaterChart(),
+	key, err := fingerprint(s.stm, s.updater, s.app, s.updaterChart,
 		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/ocimage"))
 	if err != nil {
 		return err

@@ -114,6 +114,13 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := s.linkPrograms(ctx); err != nil {
 		return err
 	}
+	if err := s.bringUp(ctx, mirror); err != nil {
+		return errors.Join(err, errors.New(s.describe(ctx)))
+	}
+	return nil
+}
+
+func (s *Sandbox) bringUp(ctx context.Context, mirror kubelet.Mirror) error {
 	group, starting := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.startCluster(starting, mirror) })
 	if s.opts.Bare {
@@ -126,10 +133,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if s.opts.Ordinary {
 		return s.ForgetMirror(ctx)
 	}
-	if err := s.install(ctx); err != nil {
-		return errors.Join(err, errors.New(s.UpdaterLogs(20)))
-	}
-	return nil
+	return s.install(ctx)
 }
 
 func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err error) {

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shturval-updater/shturval-updater/internal/shell"
 )
 
 // Select returns the contexts that the patterns name, in the patterns' order, and those of one pattern by name.
@@ -39,12 +41,7 @@ func matches(contexts []string, pattern string) []string {
 	return slices.DeleteFunc(slices.Clone(contexts), func(name string) bool { return err != nil || !expression.MatchString(name) })
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // commandFor is a command of stm for one context, as it can be pasted into a shell.
 func commandFor(command, context string) string {
-	if !plainWord.MatchString(context) {
-		context = "'" + strings.ReplaceAll(context, "'", `'\''`) + "'"
-	}
-	return "stm " + command + " --context " + context
+	return "stm " + command + " --context " + shell.Word(context)
 }

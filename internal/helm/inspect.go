@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/pages"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
@@ -27,9 +28,10 @@ type State struct {
 	// Failed and Pending are true of the latest revision. One that is being uninstalled is pending.
 	Failed, Pending bool
 	Began           time.Time
-	// ChartVersion and Workloads are those of the revision in force.
+	// ChartVersion, Workloads and Footprint are those of the revision in force.
 	ChartVersion string
 	Workloads    []Workload
+	Footprint    operands.Release
 	// Manager is the GitOps tool that manages the workloads or, without a release, any workload of its namespace.
 	Manager string
 }
@@ -55,19 +57,25 @@ func (c *cluster) inspect(ctx context.Context, name Name) State {
 	if err != nil {
 		return State{Err: err}
 	}
-	last, live := h.last(), h.live()
+	last := h.last()
 	if last == nil {
 		manager, err := c.managerIn(ctx, name.Namespace)
 		return State{Manager: manager, Err: err}
+	}
+	live, err := c.liveWithChart(ctx, h, stored[name])
+	if err != nil {
+		return State{Err: err}
 	}
 	objects, err := objectsOf(live, "")
 	if err != nil {
 		return State{Err: err}
 	}
+	hooks, _ := parse(deployHooks(live), live.Namespace) // Helm has parsed them to find that they are hooks.
 	status := last.Info.Status
 	state := State{
 		Revision: last.Version, Status: status.String(), Began: last.Info.LastDeployed, ChartVersion: live.Chart.Metadata.Version,
 		Failed: status == common.StatusFailed, Pending: status.IsPending() || status == common.StatusUninstalling,
+		Footprint: footprint(live, slices.Concat(objects, hooks)),
 	}
 	objects = slices.DeleteFunc(objects, func(o object) bool {
 		return o.GroupVersionKind().Group != appsv1.GroupName || !slices.Contains(workloadKinds, o.Kind)

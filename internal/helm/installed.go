@@ -8,6 +8,8 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/release/common"
+
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
 
 var podMakers = slices.Concat(workloadKinds, []string{"Job", "CronJob", "Pod"})
@@ -24,6 +26,8 @@ type Installed struct {
 	Manifest string
 	// Workloads are all that makes pods, Jobs included.
 	Workloads []Workload
+	// Footprint tells an operands.Index which pods it causes.
+	Footprint operands.Release
 	// Manager is the GitOps tool that manages it, if any.
 	Manager string
 }
@@ -60,7 +64,7 @@ func (c *cluster) installed(ctx context.Context, name Name, revisions []storedRe
 	if h.live().Info.Status != common.StatusDeployed {
 		return found, nil
 	}
-	live, err := c.readWithChart(ctx, revisions[slices.IndexFunc(revisions, func(r storedRevision) bool { return r.number == h.live().Version })])
+	live, err := c.liveWithChart(ctx, h, revisions)
 	if err != nil {
 		return found, err
 	}
@@ -75,6 +79,7 @@ func (c *cluster) installed(ctx context.Context, name Name, revisions []storedRe
 			found.Workloads = append(found.Workloads, Workload{o.Kind, o.Namespace, o.Name})
 		}
 	}
+	found.Footprint = footprint(live, objects)
 	found.Manager, err = c.managerOf(ctx, live)
 	return found, err
 }

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -75,22 +74,6 @@ func (d *draft) parse(namespace string) (err error) {
 	templated, err := definedKinds(d.applied())
 	d.kinds = append(d.kinds, templated...)
 	return err
-}
-
-// pin does the post-renderer's work.
-func (d *draft) pin(p pins) error {
-	texts := []*string{&d.Manifest, &d.running}
-	for _, hook := range d.Hooks {
-		texts = append(texts, &hook.Manifest)
-	}
-	for _, text := range texts {
-		pinned, err := p.Run(bytes.NewBufferString(*text))
-		if err != nil {
-			return err
-		}
-		*text = pinned.String()
-	}
-	return nil
 }
 
 // applied returns what Helm sends to the cluster.

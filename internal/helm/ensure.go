@@ -25,6 +25,9 @@ type Wanted struct {
 	Platform *bundle.Release
 	Mirror   *bundle.Repository
 	Chart    bundle.Chart
+	// Listed holds the images that the service starts and its chart does not show. Unpinned is as in bundle.Service.
+	Listed   []string
+	Unpinned bool
 	// Values win over the administrator's.
 	Values map[string]string
 	// Settings are values that the administrator gives now. Unlike Values, a change in them alone makes a revision.

@@ -45,6 +45,9 @@ func (f *forecast) step(ctx context.Context, s Step) (change Change) {
 		change = f.remove(ctx, t, s)
 	default:
 		change = f.ensure(ctx, t, s)
+		if t.deployedByUs() && (change.Action != Keep || change.Note == "") {
+			change.OwnNames = s.ownNames(t.last())
+		}
 	}
 	if live != nil {
 		change.From = live.Chart.Metadata.Version

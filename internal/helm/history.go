@@ -59,7 +59,7 @@ func (h history) settled(w Wanted) (Result, bool) {
 		return Result{Left: notInstalled}, true
 	case last == nil:
 		return Result{}, false
-	case h.deployedByUs() && last.Labels[contentLabel] == w.content() && holds(last.Config, w.Settings):
+	case h.deployedByUs() && holds(last.Config, w.Settings) && w.madeBy(last):
 		return Result{Changed: last.Labels[platformLabel] == w.Platform.Version, Values: last.Config}, true
 	}
 	for _, r := range []*release.Release{h.live(), last} {

@@ -42,4 +42,6 @@ type Change struct {
 	To   string `json:"to,omitempty"`
 	// Note says why the release is left alone, or why the action is not known.
 	Note string `json:"note,omitempty"`
+	// OwnNames holds the Ref of each of the release's images that the service will pull by its original name.
+	OwnNames []string `json:"ownNames,omitempty"`
 }

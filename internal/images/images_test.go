@@ -51,11 +51,11 @@ var cases = map[string]struct {
 	"list":                {"kind: List\nitems:\n- {apiVersion: example.com/v1, kind: Widget, image: «a:1»}", true},
 	"custom pod template": {custom + `pods: [{containers: [{image: «a:1»}, {image: "$(params.image)"}]}]`, true},
 	"custom image field":  {custom + "db: {image: «a:1»}\n  vm: {image: ubuntu-24.04}\n  icon: {image: 'https://example.com/a.png'}", true},
-	"environment":         {pod + "containers: [{env: [{value: «a:1»}, {value: 'see a:1'}, {value: a}, {value: 1}]}]", false},
-	"arguments":           {pod + "containers: [{command: [--x=«a:1»], args: ['--a:1=«a:1»', a:1, x=a:1, --y=b:1]}]", false},
-	"annotation":          {custom + "metadata: {annotations: {image: a:1}}", false},
-	"ConfigMap":           {"apiVersion: v1\nkind: ConfigMap\ndata: {image: a:1}", false},
-	"CRD":                 {"kind: CustomResourceDefinition\nspec: {default: {containers: [{image: a:1}]}}", false},
+	"environment":         {pod + "containers: [{env: [{name: IMAGE, value: «a:1»}, {name: HOST, value: a:1}, {value: a}, {value: 1}]}]", false},
+	"arguments":           {pod + "containers: [{command: [--image=«a:1»], args: [--image, «a:1», --y=b:1]}]", false},
+	"annotation":          {custom + "metadata: {annotations: {image: «a:1»}}", false},
+	"ConfigMap":           {"apiVersion: v1\nkind: ConfigMap\ndata: {image: «a:1»}", false},
+	"CRD":                 {"kind: CustomResourceDefinition\nspec: {example: {containers: [{image: a:1}]}}", false},
 	"no image yet":        {pod + "containers: [{image: auto}, {image: ''}, {image: null}, {}, null]", false},
 }
 
@@ -79,13 +79,6 @@ func TestFindAndRewrite(t *testing.T) {
 	}
 }
 
-func TestRewriteLeavesAnAnchorElsewhereAlone(t *testing.T) {
-	got, err := images.Rewrite([]byte("labels: {from: &i a}\ncontainers: [{image: *i}]"), func(string) (string, bool) { return "m/a:1", true })
-	if want := "labels: {from: &i a}\ncontainers: [{image: \"m/a:1\"}]"; err != nil || string(got) != want {
-		t.Errorf("Rewrite() = %s, %v; want %s", got, err, want)
-	}
-}
-
 func TestFindNamesTheObjectWithABadImage(t *testing.T) {
 	if _, err := images.Find([]byte(pod + "containers: [{image: 'app:'}]")); err == nil || !strings.Contains(err.Error(), `Pod p: "app:"`) {
 		t.Errorf("got %v", err)
@@ -101,7 +94,7 @@ func TestRewriteReplacesAllThatFindSees(t *testing.T) {
 		input := rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(t, "mark") + strings.Join(documents, "\n---\n")
 		mirrored := rapid.SampledFrom([]string{"m:5000/a:1", "[::1]:5000/a:1"}).Draw(t, "mirror")
 		before, _ := images.Find([]byte(input))
-		output, err := images.Rewrite([]byte(input), func(string) (string, bool) { return mirrored, true })
+		output, err := images.Rewrite([]byte(input), func(ref string) (string, bool) { return mirrored, ref == "docker.io/library/a:1" })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -2,6 +2,7 @@ package images
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -66,4 +67,8 @@ func field(node *yaml.Node, name string) *yaml.Node {
 		}
 	}
 	return nil
+}
+
+func hasField(node *yaml.Node, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return field(node, name) != nil })
 }

@@ -26,7 +26,7 @@ func (f *File) check() error {
 	case f.NodeConfig != nil && len(f.NodeConfig.DependsOn) > 0:
 		return errors.New("nodeConfig cannot have dependsOn, as it is updated before every service")
 	}
-	return cmp.Or(f.checkServices(), f.checkRemovals(), f.checkOrder(), f.Kubernetes.check(), f.checkHost(), normalizeImages("images", f.Images))
+	return cmp.Or(f.checkServices(), f.checkRemovals(), f.checkOrder(), f.Kubernetes.check(), f.checkHost(), f.checkImages(), f.checkAPIVersions())
 }
 
 // installed returns the node configuration module, if there is one, and the services.

@@ -71,4 +71,6 @@ type Image struct {
 	As   string `yaml:"as"`
 	// For names the service, or ForKubernetes, whose present version alone needs the image. A build ignores it.
 	For string `yaml:"for"`
+	// Next says what "stm release next" does with the entry: keep, drop or another reference. A build ignores it.
+	Next string `yaml:"next"`
 }

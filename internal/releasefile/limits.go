@@ -24,6 +24,7 @@ const (
 	maxServices         = 500
 	maxRemovals         = 500
 	maxImages           = 5000
+	maxAPIVersions      = 10000
 	maxDependencies     = 100
 	maxImageValues      = 32
 	maxPlatforms        = 16
@@ -40,12 +41,14 @@ func checkCost(data []byte) error {
 }
 
 func (f *File) checkCounts() error {
-	err := cmp.Or(atMost("services", len(f.Services), maxServices), atMost("remove", len(f.Remove), maxRemovals), atMost("images", len(f.Images), maxImages))
+	err := cmp.Or(atMost("services", len(f.Services), maxServices), atMost("remove", len(f.Remove), maxRemovals), atMost("images", len(f.Images), maxImages),
+		atMost("apiVersions", len(f.APIVersions), maxAPIVersions))
 	if err != nil {
 		return err
 	}
 	for _, s := range f.installed() {
-		if err := cmp.Or(atMost("dependsOn", len(s.DependsOn), maxDependencies), atMost("imageValues", len(s.ImageValues), maxImageValues)); err != nil {
+		if err := cmp.Or(atMost("dependsOn", len(s.DependsOn), maxDependencies), atMost("imageValues", len(s.ImageValues), maxImageValues),
+			atMost("images", len(s.Images), maxImages)); err != nil {
 			return fmt.Errorf("service %.70q: %w", s.Name, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,12 +36,7 @@ type Revision struct {
 // ForCluster renders a chart as an installation or an upgrade would, but does not check its kubeVersion.
 // Helm's own dry runs will not do: one has no lookup, and the other only today's cluster. It leaves c unchanged.
 func ForCluster(ctx context.Context, c *chart.Chart, o Options, cluster Cluster) (Revision, error) {
-	c = clone(c)
-	values, err := templateValues(c, o, cluster)
-	if err != nil {
-		return Revision{}, err
-	}
-	files, err := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": cluster.Lookup}}.RenderWithContext(ctx, c, values)
+	files, err := renderFiles(ctx, c, o, cluster, nil)
 	if err != nil {
 		return Revision{}, err
 	}
@@ -57,8 +53,24 @@ func ForCluster(ctx context.Context, c *chart.Chart, o Options, cluster Cluster)
 	return revision, checkCost(revision.stream())
 }
 
+// renderFiles lets a listener, if there is one, answer for the cluster's APIs.
+func renderFiles(ctx context.Context, c *chart.Chart, o Options, cluster Cluster, apis *listener) (map[string]string, error) {
+	c = clone(c)
+	values, err := templateValues(c, o, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if capabilities, ok := values["Capabilities"].(*common.Capabilities); ok && apis != nil {
+		values["Capabilities"] = struct {
+			*common.Capabilities
+			APIVersions *listener
+		}{capabilities, apis}
+	}
+	return engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": cluster.Lookup}}.RenderWithContext(ctx, c, values)
+}
+
 func templateValues(c *chart.Chart, o Options, cluster Cluster) (common.Values, error) {
-	version, err := common.ParseKubeVersion(o.KubeVersion)
+	version, err := common.ParseKubeVersion(cmp.Or(o.KubeVersion, common.DefaultCapabilities.KubeVersion.Version))
 	if err != nil {
 		return nil, err
 	}

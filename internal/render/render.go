@@ -26,6 +26,8 @@ type Options struct {
 	// KubeVersion is what templates see as the cluster's version. Empty means Helm's default.
 	KubeVersion string
 	Values      map[string]any
+	// APIVersions are what Manifests lets templates see besides Kubernetes' own. GROUP/VERSION/KIND implies GROUP/VERSION.
+	APIVersions []string
 	// Upgrade renders with .Release.IsUpgrade set, rather than .Release.IsInstall.
 	Upgrade bool
 }
@@ -35,6 +37,7 @@ func Manifests(c *chart.Chart, o Options) ([]byte, error) {
 	install := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)))
 	install.DryRunStrategy = action.DryRunClient
 	install.ReleaseName, install.Namespace, install.IsUpgrade = o.Name, o.Namespace, o.Upgrade
+	install.APIVersions = knownAPIs(o.APIVersions)
 	if o.KubeVersion != "" {
 		version, err := common.ParseKubeVersion(o.KubeVersion)
 		if err != nil {

@@ -86,7 +86,7 @@ func (w Work) upgrades(services []bundle.Service) (steps []helm.Step) {
 	for _, service := range services {
 		step := w.local(service.Name, service.Namespace)
 		step.Wanted = w.wanted(step.Name, service.Chart)
-		step.Optional = service.Optional
+		step.Optional, step.Listed, step.Unpinned = service.Optional, service.Images, service.Unpinned
 		steps = append(steps, step)
 	}
 	return steps

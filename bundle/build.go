@@ -51,7 +51,12 @@ type builder struct {
 	dir, scratch string
 	// kubeVersion is what charts are rendered for.
 	kubeVersion string
-	programs    []*program
+	// updaterVersion is that of the release's updater, if it has one.
+	updaterVersion string
+	// entries holds what the file says about images, and answers what origins say about the charts' candidates.
+	entries  map[string]releasefile.Image
+	answers  map[string]answer
+	programs []*program
 }
 
 // BuildMap makes a signed bundle of a version map alone, as for withdrawing a release.

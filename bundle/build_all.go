@@ -26,6 +26,7 @@ type workshop struct {
 	temporary        string
 	cache            *blobcache.Cache
 	helmRepositories map[string]helmRepository
+	found            []ServiceImages
 
 	mu      sync.Mutex
 	clients map[string]func() (*registry.Client, error)
@@ -52,6 +53,7 @@ func Build(ctx context.Context, releaseFiles []string, o BuildOptions) (*Bundle,
 	if err != nil {
 		return nil, errors.Join(err, w.close())
 	}
+	bundle.found = w.found
 	return bundle, nil
 }
 
@@ -108,6 +110,9 @@ func (w *workshop) newBuilder(releaseFile string) (*builder, error) {
 	}
 	b := &builder{workshop: w, source: releaseFile}
 	if b.file, err = releasefile.Parse(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", releaseFile, err)
+	}
+	if b.entries, err = b.file.ImageEntries(); err != nil {
 		return nil, fmt.Errorf("%s: %w", releaseFile, err)
 	}
 	if b.dir, err = filepath.Abs(filepath.Dir(releaseFile)); err != nil {

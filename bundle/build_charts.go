@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -16,6 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/render"
+	"github.com/shturval-updater/shturval-updater/internal/survey"
 )
 
 // The Helm release as which the updater's chart is rendered.
@@ -30,19 +30,8 @@ func (b *builder) addCharts(ctx context.Context, release *Release) error {
 	if release.Updater, err = b.updater(ctx); err != nil {
 		return fmt.Errorf("updater: %w", err)
 	}
-	if b.file.NodeConfig != nil {
-		service, err := b.service(ctx, *b.file.NodeConfig)
-		if err != nil {
-			return err
-		}
-		release.NodeConfig = &service
-	}
-	for _, entry := range b.file.Services {
-		service, err := b.service(ctx, entry)
-		if err != nil {
-			return err
-		}
-		release.Services = append(release.Services, service)
+	if err := b.addServices(ctx, release); err != nil {
+		return err
 	}
 	// Two services can use one chart with different values. The first keeps the tag.
 	owners := map[string]digest.Digest{}
@@ -64,7 +53,7 @@ func (b *builder) updater(ctx context.Context) (*Updater, error) {
 	if entry.Chart == "" {
 		return updater, nil
 	}
-	c, err := b.chart(ctx, releasefile.Service{Name: updaterName, Namespace: updaterNamespace, Chart: entry.Chart})
+	c, err := b.updaterChart(ctx, entry.Chart)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", displayed(entry.Chart), err)
 	}
@@ -75,49 +64,53 @@ func (b *builder) updater(ctx context.Context) (*Updater, error) {
 	return updater, nil
 }
 
-func (b *builder) service(ctx context.Context, entry releasefile.Service) (Service, error) {
-	c, err := b.chart(ctx, entry)
-	if err != nil {
-		return Service{}, fmt.Errorf("service %s: chart %s: %w", entry.Name, displayed(entry.Chart), err)
-	}
-	return Service{
-		Name: entry.Name, Namespace: entry.Namespace, Chart: c,
-		DependsOn: entry.DependsOn, BeforeKubernetes: entry.BeforeKubernetes, Optional: entry.Optional,
-	}, nil
-}
-
-func (b *builder) chart(ctx context.Context, entry releasefile.Service) (Chart, error) {
-	source, err := b.readChart(ctx, entry.Chart)
+// updaterChart takes no candidate, as an updater knows its successor's image by its being the only one.
+func (b *builder) updaterChart(ctx context.Context, location string) (Chart, error) {
+	c, unpacked, err := b.chart(ctx, releasefile.Service{Chart: location})
 	if err != nil {
 		return Chart{}, err
+	}
+	b.updaterVersion = unpacked.Metadata.AppVersion
+	surveyed := &survey.Chart{Chart: unpacked, Options: render.Options{Name: updaterName, Namespace: updaterNamespace, KubeVersion: b.kubeVersion}}
+	survey.Run([]*survey.Chart{surveyed}, b.file.APIVersions)
+	for _, f := range surveyed.Images() {
+		if f.Confidence == images.Certain {
+			c.Images = append(c.Images, f.Ref)
+		}
+	}
+	return c, surveyed.Err
+}
+
+// chart stores a chart, and leaves its images to be found.
+func (b *builder) chart(ctx context.Context, entry releasefile.Service) (Chart, *chart.Chart, error) {
+	source, err := b.readChart(ctx, entry.Chart)
+	if err != nil {
+		return Chart{}, nil, err
 	}
 	if source.archive == nil || len(entry.Values) > 0 {
 		archive, err := chartpack.Pack(source.chart, entry.Values)
 		if err != nil {
-			return Chart{}, err
+			return Chart{}, nil, err
 		}
 		// Images are looked for in the very archive that a cluster will get.
 		if source, err = unpackChart(archive); err != nil {
-			return Chart{}, err
+			return Chart{}, nil, err
 		}
 	}
 	if err := chartpack.CheckInstallable(source.chart); err != nil {
-		return Chart{}, err
+		return Chart{}, nil, err
 	}
 	c := Chart{Name: source.chart.Name(), Version: source.chart.Metadata.Version}
-	if c.Images, err = b.findImages(source.chart, entry); err != nil {
-		return Chart{}, err
-	}
 	manifest, err := b.storeChart(ctx, source)
 	if err != nil {
-		return Chart{}, err
+		return Chart{}, nil, err
 	}
 	// A tag cannot hold "+", and Helm looks for "_" in its place.
 	c.Artifact = newArtifact(names.ChartsPath+c.Name, strings.ReplaceAll(c.Version, "+", "_"), manifest.Descriptor)
 	if !registry.ValidPath(c.Path) {
-		return Chart{}, fmt.Errorf("its name %q cannot be a repository; use lower-case letters, digits and dashes", c.Name)
+		return Chart{}, nil, fmt.Errorf("its name %q cannot be a repository; use lower-case letters, digits and dashes", c.Name)
 	}
-	return c, nil
+	return c, source.chart, nil
 }
 
 func (b *builder) storeChart(ctx context.Context, source chartSource) (oci.Blob, error) {
@@ -132,46 +125,4 @@ func (b *builder) storeChart(ctx context.Context, source chartSource) (oci.Blob,
 	manifest, err := oci.NewManifest(config.Descriptor, layer.Descriptor)
 	b.addBlobs(config, layer, manifest)
 	return manifest, err
-}
-
-func (b *builder) findImages(c *chart.Chart, entry releasefile.Service) ([]string, error) {
-	refs, err := b.imagesWith(c, entry, nil)
-	// A chart may require values that only an administrator has. imageValues then stand in for them.
-	if err != nil && len(entry.ImageValues) == 0 {
-		return nil, err
-	}
-	for _, name := range entry.ImageValues {
-		text, err := releasefile.ReadFile(b.path(name), releasefile.MaxSize)
-		if err != nil {
-			return nil, fmt.Errorf("imageValues: %w", err)
-		}
-		values, err := chartpack.LoadValues(text)
-		if err != nil {
-			return nil, fmt.Errorf("imageValues %s: %w", name, err)
-		}
-		more, err := b.imagesWith(c, entry, values)
-		if err != nil {
-			return nil, fmt.Errorf("with imageValues %s: %w", name, err)
-		}
-		refs = append(refs, more...)
-	}
-	slices.Sort(refs)
-	return slices.Compact(refs), nil
-}
-
-// imagesWith renders both an installation and an upgrade, as some hooks exist in only one of them.
-func (b *builder) imagesWith(c *chart.Chart, entry releasefile.Service, values map[string]any) ([]string, error) {
-	var refs []string
-	for _, upgrade := range []bool{false, true} {
-		manifests, err := render.Manifests(c, render.Options{Name: entry.Name, Namespace: entry.Namespace, KubeVersion: b.kubeVersion, Values: values, Upgrade: upgrade})
-		if err != nil {
-			return nil, err
-		}
-		found, err := images.Find(manifests)
-		if err != nil {
-			return nil, err
-		}
-		refs = append(refs, found...)
-	}
-	return refs, nil
 }

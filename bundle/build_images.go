@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -62,8 +63,15 @@ func (b *builder) platformImages(release *Release) []wantedImage {
 			wanted = append(wanted, wantedImage{Image: b.entryFor(ref), usedBy: c.Name})
 		}
 	}
-	for _, entry := range b.file.Images {
-		wanted = append(wanted, wantedImage{Image: entry})
+	listed := slices.Collect(maps.Keys(b.entries))
+	for _, service := range release.Services {
+		listed = append(listed, service.Images...)
+	}
+	if release.NodeConfig != nil {
+		listed = append(listed, release.NodeConfig.Images...)
+	}
+	for _, ref := range listed {
+		wanted = append(wanted, wantedImage{Image: b.entryFor(ref)})
 	}
 	slices.SortStableFunc(wanted, func(a, b wantedImage) int { return cmp.Compare(a.Ref, b.Ref) })
 	return slices.CompactFunc(wanted, func(a, b wantedImage) bool { return a.Ref == b.Ref })
@@ -72,12 +80,11 @@ func (b *builder) platformImages(release *Release) []wantedImage {
 // entryFor returns what the file says about an image. An entry for "app:1" also serves "app:1@sha256:...".
 func (b *builder) entryFor(ref string) releasefile.Image {
 	tagged, _, _ := strings.Cut(ref, "@")
-	for _, name := range []string{ref, tagged} {
-		if i := slices.IndexFunc(b.file.Images, func(entry releasefile.Image) bool { return entry.Ref == name }); i >= 0 {
-			return releasefile.Image{Ref: ref, From: b.file.Images[i].From, As: b.file.Images[i].As}
-		}
+	entry := b.entries[ref]
+	if entry.From == "" && entry.As == "" {
+		entry = b.entries[tagged]
 	}
-	return releasefile.Image{Ref: ref}
+	return releasefile.Image{Ref: ref, From: entry.From, As: entry.As}
 }
 
 func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {

@@ -102,6 +102,9 @@ func (b *builder) readImage(ctx context.Context, ref reference.Named, from strin
 	from = strings.TrimPrefix(strings.TrimPrefix(from, "docker://"), "oci://")
 	switch kind, rest, _ := strings.Cut(from, ":"); {
 	case from == "":
+		if a, asked := b.answers[ref.String()]; asked && a.err == nil {
+			return a.image, nil
+		}
 		return b.pull(ctx, ref, ref)
 	case kind == "oci":
 		dir, tag := imagesource.CutLayout(rest)

@@ -35,6 +35,7 @@ type Bundle struct {
 	// nodes lists the manifests of the releases' artifacts and of all referrers, children before their index.
 	nodes       []node
 	attachments []attachment
+	found       []ServiceImages
 }
 
 type storedBlob struct {

@@ -76,7 +76,7 @@ type Service struct {
 	BeforeKubernetes bool `json:"beforeKubernetes,omitempty"`
 	// Optional services are updated only where they are installed.
 	Optional bool `json:"optional,omitempty"`
-	// Images holds the Ref of each image that the publisher has listed for the service, as its chart does not show it.
+	// Images holds the Ref of each image that the service may start though its templates do not show it.
 	Images []string `json:"images,omitempty"`
 	// Unpinned services keep their image references as the chart writes them.
 	Unpinned bool `json:"unpinned,omitempty"`

@@ -28,7 +28,8 @@ type delivery struct {
 	bundle.Contents
 	File string `json:"file,omitempty"`
 	*bundle.WriteResult
-	Registries []bundle.Transfer `json:"registries,omitempty"`
+	Registries []bundle.Transfer      `json:"registries,omitempty"`
+	Services   []bundle.ServiceImages `json:"services,omitempty"`
 }
 
 func addDeliveryFlags(cmd *cobra.Command) *deliveryFlags {
@@ -68,7 +69,7 @@ func (f *deliveryFlags) produceAndPut(t *transfer, produce func(*transfer) (*bun
 		return nil, err
 	}
 	defer func() { _ = b.Close() }()
-	result := &delivery{Contents: b.Contents(), File: f.file}
+	result := &delivery{Contents: b.Contents(), File: f.file, Services: b.Found()}
 	if f.file != "" {
 		if result.WriteResult, err = b.WriteFile(t.context(), f.file, bundle.WriteOptions{Split: int64(f.split), OnProgress: t.view.show}); err != nil {
 			return nil, err
@@ -84,6 +85,7 @@ func (f *deliveryFlags) produceAndPut(t *transfer, produce func(*transfer) (*bun
 }
 
 func (d *delivery) print(w io.Writer) {
+	printServiceImages(w, d.Services)
 	printTransfers(w, summarize(d.Contents), false, d.Registries)
 	if d.WriteResult == nil {
 		return

@@ -55,6 +55,12 @@ func (c *ControlPlane) controllerManagerArgs() []string {
 	)
 }
 
+func (c *ControlPlane) schedulerArgs() []string {
+	// The scheduler's queue can hear that a claim is bound before its volume cache does. The pod is then refused again, and no
+	// event follows. It waits for the sweep of unschedulable pods, which by default takes only those older than five minutes.
+	return append(c.clientArgs(), "--pod-max-in-unschedulable-pods-duration=1s")
+}
+
 // clientArgs are those that the scheduler and the controller manager share.
 func (c *ControlPlane) clientArgs() []string {
 	return []string{

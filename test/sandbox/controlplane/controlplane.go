@@ -127,7 +127,7 @@ func (c *ControlPlane) Upgrade(ctx context.Context, version string) error {
 	if c.opts.APIOnly {
 		return nil
 	}
-	return errors.Join(start("kube-controller-manager", c.controllerManagerArgs()), start("kube-scheduler", c.clientArgs()))
+	return errors.Join(start("kube-controller-manager", c.controllerManagerArgs()), start("kube-scheduler", c.schedulerArgs()))
 }
 
 func (c *ControlPlane) run(ctx context.Context, program string, args []string) (*process.Process, error) {

@@ -16,6 +16,7 @@ import (
 
 // Kubernetes returns a folder with kube-apiserver, kube-controller-manager, kube-scheduler,
 // kube-proxy, kubeadm, kubelet and kubectl of a version such as "1.33.4".
+// One that is compiled takes a quarter of an hour the first time.
 func Kubernetes(ctx context.Context, version string) (string, error) {
 	return fetch(ctx, kubernetes(version, runtime.GOARCH))
 }

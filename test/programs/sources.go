@@ -2,7 +2,6 @@ package programs
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -37,8 +36,7 @@ type download struct {
 }
 
 func kubernetes(version, arch string) source {
-	s := source{name: "kubernetes", version: version, packages: []string{"kubernetes-server", "kubernetes-client"}}
-	s.compiled = slices.Contains([]string{"1.35.12", "1.36.8", "1.37.2"}, version)
+	s := source{name: "kubernetes", version: version, packages: []string{"kubernetes-server", "kubernetes-client"}, compiled: isCompiled(version)}
 	for _, program := range []string{
 		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl",
 	} {

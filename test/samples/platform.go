@@ -8,9 +8,10 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 //go:embed platform
@@ -18,20 +19,29 @@ var platform embed.FS
 
 var chartVersions = regexp.MustCompile(`(?m)^(version|appVersion):.*$`)
 
-// KubernetesVersion returns the Kubernetes version that a version of the platform runs on.
-func KubernetesVersion(version string) string {
-	switch {
-	case since215(version):
-		return "1.34.3"
-	case strings.HasPrefix(version, "2.12."):
-		return "1.32.3"
+// Walk is the versions of Kubernetes that the platform has been on, oldest first.
+type Walk []string
+
+// At returns the Kubernetes version of a version of the platform: the last for 2.15, the one before
+// for 2.13 and 2.14, and one more back for each earlier minor, as far as the walk goes.
+func (w Walk) At(version string) string {
+	at := len(w) - 1
+	for _, moved := range []string{"2.15.0", "2.13.0", "2.12.0"} {
+		if at > 0 && !since(moved, version) {
+			at--
+		}
 	}
-	return "1.33.4"
+	return w[at]
 }
 
-func since215(version string) bool {
+// KubernetesVersion returns the Kubernetes version that a version of the platform runs on in the sandbox.
+func KubernetesVersion(version string) string {
+	return Walk(programs.Sandbox.Versions()).At(version)
+}
+
+func since(first, version string) bool {
 	v, err := semver.NewVersion(version)
-	return err == nil && v.GreaterThanEqual(semver.MustParse("2.15.0"))
+	return err == nil && v.GreaterThanEqual(semver.MustParse(first))
 }
 
 func updaterChart(checkout string) string {
@@ -48,7 +58,7 @@ func (s *Set) platformFiles(version string) (map[string]string, error) {
 		readFiles(files, "", platform, "platform/2.14"),
 		readFiles(files, "charts/shturval-update", os.DirFS(s.updaterChart), "."),
 	)
-	if since215(version) {
+	if since("2.15.0", version) {
 		err = errors.Join(err, readFiles(files, "", platform, "platform/2.15"))
 	}
 	for name, text := range files {

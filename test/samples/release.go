@@ -22,7 +22,7 @@ type Release struct {
 	// ReleaseYAML is a template like platform/2.14/release.yaml, and may be as short as its first four
 	// lines. Beside it are versions.yaml, ./charts at Version, ./images and ./programs.
 	ReleaseYAML string
-	// VersionsYAML is the version map. The sample maps have the revisions 1 to 5.
+	// VersionsYAML is the version map, and a template too. The sample maps have the revisions 1 to 5.
 	VersionsYAML string
 	// Files are written last, by their path from the release file.
 	Files map[string]string
@@ -35,10 +35,11 @@ const KubernetesOnly = `{apiVersion: update.shturval.dev/v1, kind: Release, vers
   kubernetes: {version: {{ .Kubernetes }}, programs: {"{{ .Platform }}": ./programs},
     images: [{{ range .KubernetesImages }}{ref: "{{ .Ref }}", from: "{{ .From }}"},{{ end }}]}}`
 
-// releaseData is what the template of a release file can use.
+// releaseData is what the templates of a release can use.
 type releaseData struct {
 	Version, Kubernetes, Platform string
 	KubernetesImages              []Image
+	Walk                          Walk
 }
 
 // GenerateKey makes another key pair in dir, with the set's password, and returns the two paths.
@@ -64,14 +65,15 @@ func (s *Set) stage(ctx context.Context, dir string, r Release) error {
 	if err != nil {
 		return err
 	}
-	data := releaseData{Version: r.Version, Kubernetes: KubernetesVersion(r.Version), Platform: hostPlatform}
+	data := releaseData{Version: r.Version, Kubernetes: s.walk.At(r.Version), Platform: hostPlatform, Walk: s.walk}
 	if data.KubernetesImages, err = s.kubernetesImages(ctx, data.Kubernetes); err != nil {
 		return err
 	}
-	if files["release.yaml"], err = render(cmp.Or(r.ReleaseYAML, files["release.yaml"]), data); err != nil {
-		return err
+	for name, own := range map[string]string{"release.yaml": r.ReleaseYAML, "versions.yaml": r.VersionsYAML, "notes.md": ""} {
+		if files[name], err = render(name, cmp.Or(own, files[name]), data); err != nil {
+			return err
+		}
 	}
-	files["versions.yaml"] = cmp.Or(r.VersionsYAML, files["versions.yaml"])
 	kubernetes, err := programs.Kubernetes(ctx, data.Kubernetes)
 	if err != nil {
 		return err
@@ -86,8 +88,8 @@ func (s *Set) stage(ctx context.Context, dir string, r Release) error {
 	return os.Symlink(filepath.Join(s.dir, "images"), images)
 }
 
-func render(text string, data releaseData) (string, error) {
-	parsed, err := template.New("release.yaml").Parse(text)
+func render(name, text string, data releaseData) (string, error) {
+	parsed, err := template.New(name).Parse(text)
 	if err != nil {
 		return "", err
 	}

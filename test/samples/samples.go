@@ -30,8 +30,9 @@ var known = []string{"2.13.0", Baseline, "2.14.1", "2.14.2", "2.15.0"}
 type Options struct {
 	// Dir is a folder to build afresh in. Without it, the set is shared through the user's cache.
 	Dir string
-	// KubernetesImages supplies kubeadm's images, and needs Dir. The default is tiny stand-ins.
+	// KubernetesImages supplies kubeadm's images, and needs Dir and Walk. The default is tiny stand-ins for the sandbox's versions.
 	KubernetesImages func(ctx context.Context, kubernetesVersion string) ([]Image, error)
+	Walk             Walk
 	// Versions defaults to 2.14.0, 2.14.1, 2.14.2 and 2.15.0. There is a 2.13.0 too.
 	Versions []string
 }
@@ -51,14 +52,15 @@ type Set struct {
 	dir               string
 	stm, updater, app string
 	updaterChart      string
+	walk              Walk
 	kubernetesImages  func(context.Context, string) ([]Image, error)
 }
 
 // Build returns the sample platform's bundles.
 func Build(ctx context.Context, opts Options) (*Set, error) {
-	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), kubernetesImages: opts.KubernetesImages}
+	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), walk: opts.Walk, kubernetesImages: opts.KubernetesImages}
 	if s.kubernetesImages == nil {
-		s.kubernetesImages = s.standIns
+		s.walk, s.kubernetesImages = programs.Sandbox.Versions(), s.standIns
 	}
 	if err := s.compile(ctx); err != nil {
 		return nil, err
@@ -125,7 +127,7 @@ func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 	}
 	root := programs.Root()
 	key, err := fingerprint(s.stm, s.updater, s.app, s.updaterChart,
-		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/ocimage"))
+		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/ocimage"), filepath.Join(root, "test/programs/versions.go"))
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
-const (
-	controlPlaneDir = "control-plane"
-	// kubectlVersion is within one minor of the API server, before the update and after.
-	kubectlVersion = "1.34.3"
-)
+const controlPlaneDir = "control-plane"
 
 // Bin returns the folder that holds stm, kubectl and helm.
 func (s *Sandbox) Bin() string {
@@ -24,7 +20,8 @@ func (s *Sandbox) Bin() string {
 }
 
 func (s *Sandbox) linkPrograms(ctx context.Context) error {
-	kubernetes, kubernetesErr := programs.Kubernetes(ctx, kubectlVersion)
+	// This kubectl is within one minor of the API server, before the update and after.
+	kubernetes, kubernetesErr := programs.Kubernetes(ctx, programs.Sandbox.Last())
 	helm, helmErr := programs.Tool(ctx, "helm")
 	if err := errors.Join(kubernetesErr, helmErr, os.MkdirAll(s.Bin(), 0o750)); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -29,7 +30,7 @@ type step struct {
 }
 
 var steps = []step{
-	{heading: "Before", command: "kubectl version", want: "Server Version: v1.33.4"},
+	{heading: "Before", command: "kubectl version", want: "Server Version: v" + programs.Sandbox.First()},
 	{command: "kubectl get nodes"},
 	{command: "helm list --all-namespaces", want: "legacy-logs"},
 
@@ -43,8 +44,8 @@ var steps = []step{
 	{heading: "3. Ask for the version", command: sandbox.StartCommand},
 	{command: "stm update status --watch"},
 
-	{heading: "After", command: "kubectl version", want: "Server Version: v1.34.3"},
-	{command: "kubectl get nodes", want: "v1.34.3"},
+	{heading: "After", command: "kubectl version", want: "Server Version: v" + programs.Sandbox.Last()},
+	{command: "kubectl get nodes", want: "v" + programs.Sandbox.Last()},
 	{command: "helm list --all-namespaces", want: "web-2.15.0"},
 
 	{

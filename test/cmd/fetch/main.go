@@ -14,7 +14,7 @@ func main() {
 	clusterAPI := flag.Bool("cluster-api", false, "also build Cluster API's core controller")
 	flag.Parse()
 	ctx := context.Background()
-	for _, version := range []string{"1.33.4", "1.34.3"} {
+	for _, version := range programs.Sandbox.Versions() {
 		if _, err := programs.Kubernetes(ctx, version); err != nil {
 			log.Fatal(err)
 		}

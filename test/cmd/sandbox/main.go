@@ -18,7 +18,7 @@ import (
 )
 
 const instructions = `
-The sandbox is on platform 2.14.0 and Kubernetes 1.33.4.
+The sandbox is on platform 2.14.0 and Kubernetes %s.
 %s
 
 The dashboard is at
@@ -75,7 +75,7 @@ func run(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer stop()
-	fmt.Printf(instructions, sandbox.Disclaimer, address, quote(env),
+	fmt.Printf(instructions, programs.Sandbox.First(), sandbox.Disclaimer, address, quote(env),
 		sandbox.LoadCommand, sandbox.RefreshCommand, sandbox.StartCommand, filepath.Join(dir, "pods"))
 	<-ctx.Done()
 	return os.Remove(env)

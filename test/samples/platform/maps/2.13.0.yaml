@@ -3,4 +3,4 @@ kind: VersionMap
 channel: stable
 revision: 1
 releases:
-  - {version: 2.13.0, kubernetes: 1.33.4}
+  - {version: 2.13.0, kubernetes: {{ .Walk.At "2.13.0" }}}

@@ -3,5 +3,5 @@ kind: VersionMap
 channel: stable
 revision: 2
 releases:
-  - {version: 2.13.0, kubernetes: 1.33.4}
-  - {version: 2.14.0, kubernetes: 1.33.4, from: ">=2.13.0 <2.14.0"}
+  - {version: 2.13.0, kubernetes: {{ .Walk.At "2.13.0" }}}
+  - {version: 2.14.0, kubernetes: {{ .Walk.At "2.14.0" }}, from: ">=2.13.0 <2.14.0"}

@@ -3,6 +3,6 @@ kind: VersionMap
 channel: stable
 revision: 3
 releases:
-  - {version: 2.13.0, kubernetes: 1.33.4}
-  - {version: 2.14.0, kubernetes: 1.33.4, from: ">=2.13.0 <2.14.0"}
-  - {version: 2.14.1, kubernetes: 1.33.4, from: "2.14.0"}
+  - {version: 2.13.0, kubernetes: {{ .Walk.At "2.13.0" }}}
+  - {version: 2.14.0, kubernetes: {{ .Walk.At "2.14.0" }}, from: ">=2.13.0 <2.14.0"}
+  - {version: 2.14.1, kubernetes: {{ .Walk.At "2.14.1" }}, from: "2.14.0"}

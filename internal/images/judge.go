@@ -18,7 +18,7 @@ var (
 	otherName    = regexp.MustCompile(`(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|helm\.sh|golang\.org)$|^(github\.com|gitlab\.com|bitbucket\.org|gopkg\.in|go\.[a-z]+\.(io|org))$`)
 	inCluster    = regexp.MustCompile(`\.svc(\.|$)|\.cluster\.local$`)
 	taintEffect  = regexp.MustCompile(`^(NoSchedule|PreferNoSchedule|NoExecute)$`)
-	versionLike  = regexp.MustCompile(`^(v[0-9]|[0-9]+[.-]|latest$|stable$)`)
+	versionLike  = regexp.MustCompile(`^(v[0-9]|[0-9]+[.-]|[1-4]?[0-9]$|(latest|stable|edge|nightly|alpine|slim|musl|glibc)([0-9.-]|$))`)
 	numberOnly   = regexp.MustCompile(`^[0-9]+$`)
 	numericParts = regexp.MustCompile(`^[0-9./]+$`)
 )

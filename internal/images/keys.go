@@ -18,7 +18,7 @@ const (
 	saysAddress
 	// saysCredential is a key such as "password".
 	saysCredential
-	// nearImage is a key such as RELATED_IMAGE_AGENT, or any key directly below "images".
+	// nearImage is a key such as IMAGE_AGENT, or any key directly below "images".
 	nearImage
 	// saysImage is a key such as --engine-image or "imageName".
 	saysImage
@@ -59,6 +59,10 @@ func anyOf(list, wanted []string) bool {
 func hintOf(key []string, outer hint) hint {
 	if len(key) == 0 {
 		return outer
+	}
+	// By Operator Lifecycle Manager's convention, any name may follow.
+	if len(key) > 1 && key[0] == "related" && key[1] == "image" {
+		return saysImage
 	}
 	for i, w := range slices.Backward(key) {
 		if isImageWord(w) || strings.HasSuffix(w, "image") {

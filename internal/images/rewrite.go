@@ -56,8 +56,8 @@ func (s *scanner) limits() limits {
 }
 
 func (l limits) allow(m mention, to string) bool {
-	// Within a script or a list, the brackets of an IPv6 host may mean something else.
-	if m.fixed || !m.whole && strings.HasPrefix(to, "[") {
+	// Within a script or a file, the brackets of an IPv6 host may mean something else.
+	if m.fixed || strings.HasPrefix(to, "[") && (!m.whole || m.in.document.parent != nil) {
 		return false
 	}
 	return !l.untagged[m.ref.Name()] && !l.checksummed[m.object.name] && !l.loneTags[objectValue{m.object, tagOf(m.ref)}]

@@ -2,6 +2,8 @@ package images_test
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,16 +27,22 @@ func rewrite(t rapid.TB, manifests, ref string) string {
 	return string(out)
 }
 
+// changeable holds places that can take any spelling.
+var changeable = map[string]func(ref string) string{
+	"flag and value": func(ref string) string { return container("args: [--manager, " + ref + "]") },
+	"lines":          func(ref string) string { return variables("ALL", "1="+ref+"\n\n2="+ref+",x.org/a:v10") },
+	"script":         func(ref string) string { return file("echo ü\nrun '" + ref + "' ${X:-" + ref + "}") },
+	"YAML":           func(ref string) string { return file("a:\n  b: [" + ref + "]\n  c: |\n    d: \"" + ref + "\"") },
+	"JSON":           func(ref string) string { return file(`{"a": "{\"b\":\"` + ref + `\"}"}`) },
+	"Secret":         func(ref string) string { return secret("config", "image: "+ref+"\n") },
+	"alias":          func(ref string) string { return custom + "a: &a " + ref + "\n  b: *a" },
+	"passed on": func(ref string) string {
+		return container("env: [{name: A, value: " + ref + "}], args: ['--image=$(A)']")
+	},
+}
+
 func TestRewriteChangesEveryPlace(t *testing.T) {
-	for name, place := range map[string]func(ref string) string{
-		"flag and value": func(ref string) string { return container("args: [--manager, " + ref + "]") },
-		"lines":          func(ref string) string { return variables("ALL", "1="+ref+"\n\n2="+ref+",x.org/a:v10") },
-		"script":         func(ref string) string { return file("echo ü\nrun '" + ref + "' ${X:-" + ref + "}") },
-		"YAML":           func(ref string) string { return file("a:\n  b: [" + ref + "]\n  c: |\n    d: \"" + ref + "\"") },
-		"JSON":           func(ref string) string { return file(`{"a": "{\"b\":\"` + ref + `\"}"}`) },
-		"Secret":         func(ref string) string { return secret("config", "image: "+ref+"\n") },
-		"alias":          func(ref string) string { return custom + "a: &a " + ref + "\n  b: *a" },
-	} {
+	for name, place := range changeable {
 		with := func(ref string) string { return container("image: "+ref) + "---\n" + place(ref) }
 		if got := rewrite(t, with(held), held); got != with(mirrored) {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, got, with(mirrored))
@@ -49,25 +57,68 @@ func TestRewriteReadsEscapes(t *testing.T) {
 	}
 }
 
+// unchangeable holds places that keep the spelling of held.
+var unchangeable = map[string]string{
+	"put together by the kubelet": variables("TAG", "v1", "HELPER", "x.org/a:$(TAG)"),
+	"split":                       custom + "image: {repository: x.org/a, tag: v1}",
+	"a tag is appended":           variables("BASE_IMAGE", "x.org/a"),
+	"a digest is appended":        custom + "a: {image: " + held + ", digest: '" + sum + "'}",
+	"a suffix is appended":        file("run " + held + "$SUFFIX"),
+	"the tag alone":               container("image: " + held + ", env: [{name: INIT_IMAGE_VERSION, value: v1}]"),
+	"immutable":                   file(held) + "immutable: true",
+	"a StorageClass":              "kind: StorageClass\nparameters: {helper: " + held + "}",
+	"a selector":                  custom + "selector: {runs: " + held + "}",
+	"an anchor in the label":      custom + "image: &a " + held + "\n  labels: {runs: *a}",
+	"the default of a CRD":        "kind: CustomResourceDefinition\nspec: {image: {default: " + held + "}}",
+	"checksummed": file(held) + "---\nkind: Deployment\n" +
+		"spec: {template: {metadata: {annotations: {checksum/config: abc}}, spec: {volumes: [{configMap: {name: m}}]}}}",
+}
+
 func TestRewriteChangesNoPlaceIfOneMustStay(t *testing.T) {
-	for name, place := range map[string]string{
-		"split":                  custom + "image: {repository: x.org/a, tag: v1}",
-		"a tag is appended":      variables("BASE_IMAGE", "x.org/a"),
-		"a digest is appended":   custom + "a: {image: " + held + ", digest: '" + sum + "'}",
-		"a suffix is appended":   file("run " + held + "$SUFFIX"),
-		"the tag alone":          container("image: " + held + ", env: [{name: INIT_IMAGE_VERSION, value: v1}]"),
-		"immutable":              file(held) + "immutable: true",
-		"a StorageClass":         "kind: StorageClass\nparameters: {helper: " + held + "}",
-		"a selector":             custom + "selector: {runs: " + held + "}",
-		"an anchor in the label": custom + "image: &a " + held + "\n  labels: {runs: *a}",
-		"the default of a CRD":   "kind: CustomResourceDefinition\nspec: {image: {default: " + held + "}}",
-		"checksummed": file(held) + "---\nkind: Deployment\n" +
-			"spec: {template: {metadata: {annotations: {checksum/config: abc}}, spec: {volumes: [{configMap: {name: m}}]}}}",
-	} {
+	for name, place := range unchangeable {
 		manifests := container("image: "+held) + "---\n" + place
 		if got := rewrite(t, manifests, held); got != manifests {
 			t.Errorf("%s: got\n%s", name, got)
 		}
+	}
+}
+
+// Whatever places a service has, and in whatever order, each image ends with one spelling, and a second run changes nothing.
+func TestRewriteLeavesOneSpelling(t *testing.T) {
+	const other, otherMirrored = "y.org/b:v2", "m:5000/b:v2"
+	replace := func(ref string) (string, bool) {
+		to, ok := map[string]string{held: mirrored, other: otherMirrored}[ref]
+		return to, ok
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		// The checksum would bind the other ConfigMaps too, as they have one name.
+		staying := slices.DeleteFunc(slices.Sorted(maps.Keys(unchangeable)), func(name string) bool { return name == "checksummed" })
+		var documents [][2]string
+		becomes := map[string]string{held: mirrored, other: otherMirrored}
+		for _, name := range rapid.SliceOfN(rapid.SampledFrom(staying), 0, 1).Draw(t, "staying") {
+			documents, becomes[held] = append(documents, [2]string{unchangeable[name], unchangeable[name]}), held
+		}
+		for _, name := range rapid.SliceOf(rapid.SampledFrom(slices.Sorted(maps.Keys(changeable)))).Draw(t, "changing") {
+			ref := rapid.SampledFrom([]string{held, other}).Draw(t, "image")
+			documents = append(documents, [2]string{changeable[name](ref), changeable[name](becomes[ref])})
+		}
+		var input, want string
+		for _, document := range rapid.Permutation(documents).Draw(t, "order") {
+			input, want = input+"\n---\n"+document[0], want+"\n---\n"+document[1]
+		}
+		for _, manifests := range []string{input, want} {
+			if got, err := images.Rewrite([]byte(manifests), replace); err != nil || string(got) != want {
+				t.Fatalf("got %v and\n%s\nwant\n%s", err, got, want)
+			}
+		}
+	})
+}
+
+func TestRewriteKeepsAnIPv6HostOutOfFiles(t *testing.T) {
+	manifests := container("image: "+held) + "---\n" + custom + `file: "a: ` + held + `\nb: c"`
+	got, err := images.Rewrite([]byte(manifests), func(string) (string, bool) { return "[::1]:5000/a:v1", true })
+	if err != nil || string(got) != manifests {
+		t.Errorf("got %v and\n%s", err, got)
 	}
 }
 
@@ -76,6 +127,8 @@ func TestRewriteAndLookAlikes(t *testing.T) {
 		{"redis:7", container("image: «redis:7», env: [{name: REDIS_ADDR, value: redis:7}, {name: A, value: 'redis://redis:7'}]")},
 		{"redis:7", container("image: redis:7, args: [--with=redis:7]")},
 		{"redis:7.4", container("image: «redis:7.4», args: [--with=«redis:7.4», redis]")},
+		{"o/a:1", container("image: o/a:1, args: [--image-registry=docker.io, --agent-image=o/a:1]")},
+		{"o/a:1", container("image: o/a:1, env: [{name: R, value: x.org}, {name: A, value: o/a:1}], args: ['$(R)/$(A)']")},
 		{"redis", container("image: «redis», env: [{name: A, value: redis}]")},
 		{"redis", "labels: {from: &i redis}\ncontainers: [{image: *i}]"},
 	} {

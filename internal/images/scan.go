@@ -33,6 +33,8 @@ type place struct {
 	hint  hint
 	// inherited holds a registry and a tag that an outer mapping gives to the images below it.
 	inherited parts
+	// variables holds the values of the container's own.
+	variables map[string]string
 	// fixed marks what must not change, and aside what no controller takes for a pod's template.
 	fixed, aside bool
 	// container marks the fields of one, and variable and argument their items.
@@ -131,12 +133,13 @@ type entry struct {
 
 func (s *scanner) mapping(node *yaml.Node, at place) {
 	var entries []entry
+	prefixed := at.inherited[registryPart] != "" || hasField(node, "registry", "imageRegistry", "repository")
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
 		if key.Kind != yaml.ScalarNode || strings.Contains(key.Value, ":") {
 			s.walk(key, place{document: at.document, object: at.object, label: at.label, fixed: true, aside: true})
 		}
-		if e := (entry{key.Value, value, at.field(key.Value)}); !s.special(e, node, at) {
+		if e := (entry{key.Value, value, at.field(key.Value)}); !s.special(e, at, prefixed) {
 			entries = append(entries, e)
 		}
 	}
@@ -156,7 +159,8 @@ func (at place) field(key string) place {
 }
 
 // special reads the fields whose meaning is known, and reports whether nothing is left to read.
-func (s *scanner) special(e entry, siblings *yaml.Node, holder place) bool {
+// prefixed is true if a sibling or an outer field names a registry or a repository.
+func (s *scanner) special(e entry, holder place, prefixed bool) bool {
 	switch e.key {
 	case "description":
 		return resolve(e.value).Kind == yaml.ScalarNode
@@ -169,8 +173,7 @@ func (s *scanner) special(e entry, siblings *yaml.Node, holder place) bool {
 			s.runtimeField(field(field(volume, "image"), "reference"), e.at.below("volume ", text(field(volume, "name"))))
 		}
 	case "image":
-		prefixed := !hasHost(text(e.value)) && hasField(siblings, "registry", "repository")
-		if holder.object.custom && holder.certain() && !holder.container && tagged(e.value) && !prefixed {
+		if holder.object.custom && holder.certain() && !holder.container && tagged(e.value) && (!prefixed || hasHost(text(e.value))) {
 			s.runtimeField(e.value, e.at)
 		}
 	case "data", "binaryData":
@@ -187,7 +190,7 @@ func (s *scanner) container(node *yaml.Node, at place) {
 	if at.certain() && !at.object.custom || !hasField(node, "tag", "imageTag", "version") || tagged(field(node, "image")) {
 		s.runtimeField(field(node, "image"), at.below("container ", text(field(node, "name"))))
 	}
-	at.container = true
+	at.container, at.variables = true, variablesOf(node)
 	s.walk(node, at)
 }
 

@@ -3,6 +3,7 @@ package images
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,9 +32,16 @@ var partWords = map[string]part{
 	"digest": digestPart, "sha": digestPart,
 }
 
+// sharingWords mark a registry for all images, as in --default-registry, and not that of one image or of something else.
+var sharingWords = strings.Fields("default global container docker oci")
+
+// setting matches what a key such as PULL_IMAGE holds in place of a name.
+var setting = regexp.MustCompile(`^(true|false|yes|no|on|off|none|null|auto|default|always|never|enabled|disabled|[0-9.]+)$`)
+
 // split is the pieces that keys with one stem give, such as AGENT_IMAGE_REPO and AGENT_IMAGE_TAG.
 type split struct {
 	parts
+	stem []string
 	// at is the place of the name or the repository.
 	at place
 	// image is true if one of the keys says that they are about an image.
@@ -56,16 +64,17 @@ func (g *siblings) add(key, value string, at place) {
 	if len(list) == 0 || value == "" || len(value) > maxReference || at.hint == saysCredential {
 		return
 	}
-	p, ok := partWords[list[len(list)-1]]
 	image := slices.ContainsFunc(list, isImageWord) || g.at.hint >= nearImage
+	p, rest, ok := partOf(list, value, image)
 	if !ok || p == namePart && at.hint != saysImage {
 		return
 	}
-	stem := strings.Join(slices.DeleteFunc(list[:len(list)-1], isImageWord), " ")
+	rest = slices.DeleteFunc(rest, isImageWord)
+	stem := strings.Join(rest, " ")
 	// In a text, a key that comes again starts the next image.
 	sp := g.byStem[stem]
 	if sp == nil || sp.parts[p] != "" {
-		sp = &split{at: at}
+		sp = &split{stem: rest, at: at}
 		if g.byStem == nil {
 			g.byStem, g.pieces = map[string]*split{}, map[string]bool{}
 		}
@@ -77,15 +86,67 @@ func (g *siblings) add(key, value string, at place) {
 	}
 }
 
+// partOf returns the part that a key's last words stand for, and the words before them.
+func partOf(key []string, value string, image bool) (p part, stem []string, ok bool) {
+	last, stem := key[len(key)-1], key[:len(key)-1]
+	switch last {
+	case "base", "prefix":
+		host, _, nested := strings.Cut(value, "/")
+		return registryPart, stem, isLocation(value) && (image || nested || registryName.MatchString(host))
+	case "url", "host":
+		if len(stem) == 0 || !isLocation(value) {
+			return 0, nil, false
+		}
+		last, stem = stem[len(stem)-1], stem[:len(stem)-1]
+		p, ok = partWords[last]
+		return p, stem, ok && p <= repositoryPart
+	}
+	p, ok = partWords[last]
+	return p, stem, ok
+}
+
+// isLocation reports whether a name may follow the text, which starts with a host.
+func isLocation(text string) bool {
+	ref, ok := parse(strings.TrimSuffix(text, "/") + "/name")
+	return ok && hasHost(ref.text)
+}
+
+func (sp *split) named() bool { return sp.parts[repositoryPart]+sp.parts[namePart] != "" }
+
+// shared returns the registry and the tag of those images that have none of their own.
+func (g *siblings) shared() parts {
+	shared := g.at.inherited
+	for _, sp := range g.splits {
+		if !sp.named() && anyOf(sp.stem, sharingWords) && isLocation(sp.parts[registryPart]) {
+			shared[registryPart] = sp.parts[registryPart]
+		}
+	}
+	if common := g.byStem[""]; common != nil {
+		shared = common.over(shared)
+	}
+	return shared
+}
+
+// sharedWith lets APP_AGENT_IMAGE take APP_IMAGE_REGISTRY and APP_IMAGE_TAG.
+func (g *siblings) sharedWith(sp *split, shared parts) parts {
+	for n := 1; n < len(sp.stem); n++ {
+		if outer := g.byStem[strings.Join(sp.stem[:n], " ")]; outer != nil && outer.image && !outer.named() {
+			shared = outer.over(shared)
+		}
+	}
+	return shared
+}
+
+func (sp *split) over(outer parts) parts {
+	return parts{registryPart: cmp.Or(sp.parts[registryPart], outer[registryPart]), tagPart: cmp.Or(sp.parts[tagPart], outer[tagPart])}
+}
+
 // join notes the references that siblings spell together, and returns the pieces that they hand down.
 func (s *scanner) join(g *siblings) parts {
-	shared := g.at.inherited
-	if common := g.byStem[""]; common != nil {
-		shared[registryPart], shared[tagPart] = cmp.Or(common.parts[registryPart], shared[registryPart]), cmp.Or(common.parts[tagPart], shared[tagPart])
-	}
+	shared := g.shared()
 	for _, sp := range g.splits {
-		if sp.parts[repositoryPart]+sp.parts[namePart] != "" {
-			s.compose(g, sp, shared)
+		if sp.named() {
+			s.compose(g, sp, g.sharedWith(sp, shared))
 		} else if tag := sp.parts[tagPart]; sp.image && tag != "" && !sp.at.aside {
 			s.loneTags[objectValue{sp.at.object, tag}] = true
 		}
@@ -112,7 +173,11 @@ func (s *scanner) compose(g *siblings, sp *split, shared parts) {
 	switch {
 	case !ok:
 	case ref.text == alone && !reference.IsNameOnly(ref.Named):
-		// One string holds all of it, and is read as any other.
+		// One string holds all of it, and is read as any other. Yet a program may put the shared registry before it.
+		if prefixed, valid := parse(sp.name(shared[registryPart])); valid && !g.at.container && !hasHost(alone) && hasHost(prefixed.text) {
+			s.composed(prefixed, min(prefixed.judge(said, sp.at.object.secret), Possible), sp.at)
+			s.composed(ref, lookAlike, sp.at)
+		}
 	case !reference.IsNameOnly(ref.Named):
 		s.composed(ref, ref.judge(said, sp.at.object.secret), sp.at)
 		if piece, valid := parse(alone); valid && !reference.IsNameOnly(piece.Named) {
@@ -120,7 +185,7 @@ func (s *scanner) compose(g *siblings, sp *split, shared parts) {
 			s.composed(piece, lookAlike, sp.at)
 		}
 	case sp.at.aside:
-	case sp.image && strings.Contains(ref.text, "/") && !sp.at.object.secret:
+	case sp.image && !sp.at.object.secret && (strings.Contains(ref.text, "/") || sp.parts[namePart] != "" && !setting.MatchString(ref.text)):
 		s.composed(ref, Likely, sp.at)
 	case sp.image || hasHost(ref.text):
 		s.composed(ref, lookAlike, sp.at)

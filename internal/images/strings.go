@@ -2,6 +2,7 @@ package images
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -10,7 +11,13 @@ import (
 // maxNesting bounds files within strings within files, as each level is read once more.
 const maxNesting = 4
 
+// nested matches the texts that may have more structure than keys and their values on one line.
+var nested = regexp.MustCompile(`\n|^[{\[]|^[\w.-]+: [{\[]`)
+
 func (s *scanner) scalar(node *yaml.Node, at place) {
+	if at.variable || at.argument {
+		s.expanded(node.Value, at)
+	}
 	if s.scalars[node] == nil && !strings.ContainsAny(node.Value, ":=") {
 		return
 	}
@@ -22,7 +29,7 @@ func (s *scanner) scalar(node *yaml.Node, at place) {
 // embedded reads a string as YAML or JSON, and reports whether it is that.
 func (s *scanner) embedded(in *scalar, at place) bool {
 	text, _ := in.trimmed()
-	if at.document.depth >= maxNesting || !strings.Contains(text, "\n") && strings.IndexAny(text, "{[") != 0 {
+	if at.document.depth >= maxNesting || !nested.MatchString(text) {
 		return false
 	}
 	inner := &document{text: in.value, parent: in, depth: at.document.depth + 1}
@@ -44,10 +51,7 @@ func (s *scanner) embedded(in *scalar, at place) bool {
 func (s *scanner) words(in *scalar, at place) {
 	group := newSiblings(at)
 	for t := range tokens(in.value) {
-		here := at
-		if t.key != "" {
-			here.hint = hintOf(words(t.key), at.hint)
-		}
+		here := at.of(t)
 		// The caller has seen a lone flag beside its siblings. And as a text does not show where they end, a complete name joins none.
 		if t.key != "" && !t.whole && (here.hint != saysImage || !hasOwnTag(t.text)) {
 			group.add(t.key, t.text, here)
@@ -57,4 +61,10 @@ func (s *scanner) words(in *scalar, at place) {
 		}
 	}
 	s.join(group)
+}
+
+// of is the place of a word within a string.
+func (at place) of(t token) place {
+	at.hint = hintOf(words(t.key), at.hint)
+	return at
 }

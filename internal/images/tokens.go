@@ -29,6 +29,12 @@ var (
 
 func isFlag(text string) bool { return len(text) <= maxKey && flagName.MatchString(text) }
 
+// isImageList reports whether a key speaks for more than the first word that follows it.
+func isImageList(key string) bool {
+	const plural = "images"
+	return strings.EqualFold(key[max(0, len(key)-len(plural)):], plural)
+}
+
 func inToken(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("._-/:@+", c) >= 0
 }
@@ -41,7 +47,7 @@ func tokens(text string) iter.Seq[token] {
 		for start, end := range spans(text) {
 			word := strings.TrimRight(text[start:end], ".:")
 			t := token{text: strings.ReplaceAll(word, `\/`, "/"), start: start, end: start + len(word)}
-			t.key = keyOf(previous.text, text[previous.end:start])
+			t.key = keyOf(previous, text[previous.end:start])
 			t.continued = end < len(text) && strings.IndexByte("${*%", text[end]) >= 0
 			t.whole = content == t.text || isFlag(t.key) && content == t.key+"="+t.text
 			previous = t
@@ -69,10 +75,14 @@ func (t token) unwrapped() token {
 	return t
 }
 
-func keyOf(previous, between string) string {
-	sign := strings.Trim(between, " \t\"'\\[")
-	if assignments[sign] || sign == "" && isFlag(previous) {
-		return previous
+func keyOf(previous token, between string) string {
+	sign := strings.Trim(between, " \t\"'\\[(")
+	list := strings.Trim(between, " \t\r\n\"'\\[(")
+	switch {
+	case assignments[sign] || sign == "" && isFlag(previous.text) || list == "=" && isImageList(previous.text):
+		return previous.text
+	case (list == "," || between == " ") && isImageList(previous.key) && strings.Contains(previous.text, ":"):
+		return previous.key
 	}
 	return ""
 }

@@ -64,18 +64,30 @@ func (b *builder) chooseImages(ctx context.Context, services []*plannedService) 
 	if err := b.askOrigins(ctx, candidates); err != nil {
 		return err
 	}
-	// An operator adds a tag to a bare repository, and whatever the release has of it may be that image.
-	repositories := map[string]bool{}
-	for ref := range vouched {
-		repositories[images.Repository(ref)] = true
-	}
+	carried := slices.Collect(maps.Keys(vouched))
 	for ref, a := range b.answers {
-		repositories[images.Repository(ref)] = repositories[images.Repository(ref)] || a.err == nil
+		if a.err == nil {
+			carried = append(carried, ref)
+		}
 	}
+	repositories := untagged(carried)
 	for _, s := range services {
 		b.found = append(b.found, ServiceImages{Release: string(b.file.Version), Service: s.entry.Name, Images: b.imagesOf(s, repositories)})
 	}
 	return nil
+}
+
+// untagged returns the names that an operator may complete to one of the images: with a tag, or with a registry as well.
+func untagged(refs []string) map[string]bool {
+	names := map[string]bool{}
+	for _, ref := range refs {
+		for name, more := images.Repository(ref), true; more; _, name, more = strings.Cut(name, "/") {
+			if full, err := images.Normalize(name); err == nil {
+				names[images.Repository(full)] = true
+			}
+		}
+	}
+	return names
 }
 
 // vouchedImages returns those that need no confirmation, and whose absence fails the build.

@@ -27,6 +27,7 @@ func TestForecast(t *testing.T) {
 		"changes": testChanges, "obstacles": testObstacles, "no-mirror": testNoMirror, "no-rights": testNoRights, "damage": testDamage,
 		"values": testValues, "lookups": testLookups, "capabilities": testCapabilities, "images": testImages,
 		"kube-version": testKubeVersion, "removed-apis": testRemovedAPIs,
+		"own-names": testOwnNames, "images-of-values": testImagesOfValues,
 	} {
 		t.Run(namespace, func(t *testing.T) {
 			t.Parallel()

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/readiness"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -72,7 +73,7 @@ func (p platform) judgeSupport(now time.Time) finding.List {
 	const remedy = "update to a later release; see: stm update list"
 	found, object := unknown(Channel, p.noEntry), "Release "+p.Version
 	if p.Withdrawn != "" {
-		found.Add(Channel, v1.ReasonReleaseWithdrawn, object, withDetail("it is installed, and has been withdrawn", p.Withdrawn), remedy)
+		found.Add(Channel, v1.ReasonReleaseWithdrawn, object, readiness.WithDetail("it is installed, and has been withdrawn", p.Withdrawn), remedy)
 	}
 	switch ended, soon := SupportEnds(p.SupportedUntil, now); {
 	case ended:

@@ -6,7 +6,6 @@ package health
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -90,11 +89,3 @@ func excuse(found finding.List, why string) finding.List {
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// withDetail adds what Kubernetes has to say, if anything.
-func withDetail(message, detail string) string {
-	if detail = strings.TrimRight(detail, ". \n"); detail == "" {
-		return message
-	}
-	return message + ": " + detail
-}

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/readiness"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -56,12 +57,12 @@ func (s *survey) judgeNode(node *corev1.Node) finding.List {
 func nodeProblems(node *corev1.Node) (found finding.List) {
 	object := "Node " + node.Name
 	if ready := readyCondition(node); ready.Status != corev1.ConditionTrue {
-		found.Add(Nodes, v1.ReasonNodeNotReady, object, withDetail("it is not Ready since "+stamp(ready.LastTransitionTime.Time), ready.Message),
+		found.Add(Nodes, v1.ReasonNodeNotReady, object, readiness.WithDetail("it is not Ready since "+stamp(ready.LastTransitionTime.Time), ready.Message),
 			"check its machine and its kubelet, or remove the node; see: kubectl describe node "+node.Name)
 	}
 	for _, c := range node.Status.Conditions {
 		if remedy, bad := pressures[c.Type]; bad && c.Status == corev1.ConditionTrue {
-			found.Add(Nodes, string(c.Type), object, withDetail(fmt.Sprintf("it has %s since %s", c.Type, stamp(c.LastTransitionTime.Time)), c.Message), remedy)
+			found.Add(Nodes, string(c.Type), object, readiness.WithDetail(fmt.Sprintf("it has %s since %s", c.Type, stamp(c.LastTransitionTime.Time)), c.Message), remedy)
 		}
 	}
 	return found
@@ -88,7 +89,7 @@ func (s *survey) workOn(node string) string {
 	}
 	work := fmt.Sprintf("it has a ShturvalNodeOperation (%s)", strings.TrimSuffix(fmt.Sprintf("%s, %s", op.Spec.Reason, op.Status.Step), ", "))
 	if outcome := report.Of(op.Status.Conditions); outcome.IsStalled() {
-		return withDetail(work+", which is stalled", outcome.Message)
+		return readiness.WithDetail(work+", which is stalled", outcome.Message)
 	}
 	return work
 }

@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/readiness"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -76,7 +77,7 @@ func (s server) judge() (found finding.List) {
 	case s.code == http.StatusUnauthorized:
 		found.Add(ControlPlane, v1.ReasonCredentialsRefused, apiServer, "it refuses the credentials", "log in again, or renew the kubeconfig")
 	case s.code >= http.StatusInternalServerError:
-		found.Add(ControlPlane, "APIServerNotReady", apiServer, withDetail(fmt.Sprintf("its /readyz answers %d", s.code), s.failing()),
+		found.Add(ControlPlane, "APIServerNotReady", apiServer, readiness.WithDetail(fmt.Sprintf("its /readyz answers %d", s.code), s.failing()),
 			"see the log of kube-apiserver, and: kubectl get --raw '/readyz?verbose'")
 	case s.code != http.StatusOK:
 		found.Unknown(ControlPlane, apiServer, fmt.Sprintf("its /readyz cannot be read from here: %d %s", s.code, http.StatusText(s.code)))

@@ -17,7 +17,7 @@ func (s *survey) checkServices(ctx context.Context) finding.List {
 	lists := parallel.Map(servicesAtOnce, s.platform.services, func(one service) finding.List {
 		return append(s.platform.judgeRelease(one, s.Now), s.checkWorkloads(ctx, one)...)
 	})
-	return slices.Concat(unknown(Services, s.platform.noServices), slices.Concat(lists...), s.platform.unread(Services))
+	return slices.Concat(unknown(Services, s.platform.noServices), slices.Concat(lists...), s.checkOperands(ctx), s.platform.unread(Services))
 }
 
 // unread tells of the Helm releases whose state is not known. Where that is all of them, the cause is the same.

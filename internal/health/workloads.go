@@ -14,7 +14,9 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/pages"
+	"github.com/shturval-updater/shturval-updater/internal/readiness"
 )
 
 // workload is what Deployments, StatefulSets and DaemonSets have in common.
@@ -23,7 +25,12 @@ type workload struct {
 	created           metav1.Time
 	wanted, available int32
 	selector          *metav1.LabelSelector
+	// rolling is true while it has both old pods and new ones.
+	rolling bool
 }
+
+// short is also true during a roll, as old pods that serve can hide new ones that cannot start.
+func (w workload) short() bool { return w.available < w.wanted || w.rolling }
 
 func (w workload) object() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
 
@@ -44,7 +51,7 @@ func (s *survey) checkWorkloads(ctx context.Context, of service) (found finding.
 				fmt.Sprintf("run: kubectl -n %s scale deployment %s --replicas 1", w.Namespace, w.Name))
 		case w.wanted == 0 && w.Kind != "DaemonSet":
 			found.Note(Services, "ScaledToZero", w.object(), "it is scaled to zero")
-		case w.available < w.wanted:
+		case w.short():
 			found = append(found, s.explainShortage(ctx, w)...)
 		}
 	}
@@ -59,13 +66,14 @@ func (s *survey) readWorkload(ctx context.Context, name helm.Workload) (workload
 	switch name.Kind {
 	case "Deployment":
 		d, err := apps.Deployments(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-		return workload{name, d.CreationTimestamp, ptr.Deref(d.Spec.Replicas, 1), d.Status.AvailableReplicas, d.Spec.Selector}, err
+		return workload{name, d.CreationTimestamp, ptr.Deref(d.Spec.Replicas, 1), d.Status.AvailableReplicas, d.Spec.Selector, d.Status.UpdatedReplicas < d.Status.Replicas}, err
 	case "StatefulSet":
 		set, err := apps.StatefulSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-		return workload{name, set.CreationTimestamp, ptr.Deref(set.Spec.Replicas, 1), set.Status.AvailableReplicas, set.Spec.Selector}, err
+		return workload{name, set.CreationTimestamp, ptr.Deref(set.Spec.Replicas, 1), set.Status.AvailableReplicas, set.Spec.Selector, false}, err
 	default:
 		set, err := apps.DaemonSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-		return workload{name, set.CreationTimestamp, set.Status.DesiredNumberScheduled, set.Status.NumberAvailable, set.Spec.Selector}, err
+		rolling := set.Status.UpdatedNumberScheduled < set.Status.DesiredNumberScheduled
+		return workload{name, set.CreationTimestamp, set.Status.DesiredNumberScheduled, set.Status.NumberAvailable, set.Spec.Selector, rolling}, err
 	}
 }
 
@@ -78,7 +86,7 @@ func (s *survey) explainShortage(ctx context.Context, w workload) (found finding
 			for i := range page.Items {
 				s.count(&seen, &page.Items[i])
 			}
-		}, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}, unfinished)
+		}, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}, operands.Unfinished)
 	}
 	if err != nil {
 		found.Unread("The pods of "+w.object(), err, Services)
@@ -102,7 +110,7 @@ func (s *survey) count(c *census, pod *corev1.Pod) {
 		c.trouble = cmp.Or(c.trouble, p)
 	case s.down[pod.Spec.NodeName] && s.workOn(pod.Spec.NodeName) == "":
 		c.stranded++
-	case pod.DeletionTimestamp != nil, podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue:
+	case pod.DeletionTimestamp != nil, readiness.Condition(pod, corev1.PodReady).Status != corev1.ConditionTrue:
 		c.changing++
 	}
 }
@@ -113,6 +121,7 @@ func (s *survey) judgeShortage(w workload, seen census) (found finding.List) {
 	switch {
 	case seen.trouble.Reason != "":
 		found.Add(Services, reason, w.object(), fmt.Sprintf("%s; %s: %s", short, seen.trouble.Object, seen.trouble.Message), seen.trouble.Remedy)
+	case w.available >= w.wanted:
 	case seen.stranded > 0 && w.available == 0:
 		found.Add(Services, reason, w.object(), short+", as their nodes are not Ready", "mend the nodes")
 	case seen.stranded > 0:

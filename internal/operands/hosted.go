@@ -33,7 +33,7 @@ func (x *Index) isHosted(ctx context.Context, ref Ref) (bool, error) {
 	}
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err := x.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil && !unserved(ref.GroupKind, err) {
+	if err := x.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil && !Unserved(ref.GroupKind, err) {
 		return false, fmt.Errorf("read %s: %w", ref, err)
 	}
 	x.hosted[ref] = holdsTemplate(object.Object["spec"])

@@ -35,7 +35,7 @@ type link struct {
 
 func linkOf(kind schema.GroupKind, o *metav1.ObjectMeta) link {
 	return link{
-		Ref: Ref{kind, o.Namespace, o.Name}, owner: ownerOf(o), gitOps: hasGitOpsKey(o.Labels) || hasGitOpsKey(o.Annotations),
+		Ref: Ref{kind, o.Namespace, o.Name}, owner: OwnerOf(o), gitOps: hasGitOpsKey(o.Labels) || hasGitOpsKey(o.Annotations),
 		helm: types.NamespacedName{Namespace: o.Annotations["meta.helm.sh/release-namespace"], Name: o.Annotations["meta.helm.sh/release-name"]},
 	}
 }
@@ -49,8 +49,8 @@ func hasGitOpsKey(marks map[string]string) bool {
 	return false
 }
 
-// ownerOf prefers the controller. It steps over a Deployment's ReplicaSet, of which a cluster has very many.
-func ownerOf(o *metav1.ObjectMeta) Ref {
+// OwnerOf is zero for an object without an owner, and prefers the controller. It steps over a Deployment's ReplicaSet, of which a cluster has very many.
+func OwnerOf(o *metav1.ObjectMeta) Ref {
 	if len(o.OwnerReferences) == 0 {
 		return Ref{}
 	}
@@ -118,7 +118,7 @@ func (o *owners) read(ctx context.Context, ref Ref) (link, error) {
 	default:
 		err = o.get(ctx, k, ref)
 	}
-	if err != nil && !unserved(ref.GroupKind, err) {
+	if err != nil && !Unserved(ref.GroupKind, err) {
 		return link{}, err
 	}
 	if _, known := k.known[ref]; !known {
@@ -127,9 +127,10 @@ func (o *owners) read(ctx context.Context, ref Ref) (link, error) {
 	return k.known[ref], nil
 }
 
-// unserved includes a custom resource whose conversion webhook is down. That must not bar the upgrade that mends it.
-func unserved(kind schema.GroupKind, err error) bool {
-	return apierrors.IsNotFound(err) || Custom(kind) && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err))
+// Unserved reports whether an error means that there is nothing to read.
+// That includes a custom resource whose conversion webhook is down. That must not bar the upgrade that mends it.
+func Unserved(kind schema.GroupKind, err error) bool {
+	return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || Custom(kind) && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err))
 }
 
 func (o *owners) get(ctx context.Context, k *ownerKind, ref Ref) error {
@@ -149,7 +150,7 @@ func (o *owners) list(ctx context.Context, k *ownerKind) error {
 		k.known[found.Ref] = found
 		return nil
 	})
-	k.listed = err == nil || unserved(kind.GroupKind(), err)
+	k.listed = err == nil || Unserved(kind.GroupKind(), err)
 	return err
 }
 

@@ -23,7 +23,7 @@ var Unfinished = client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrD
 // rolledKinds have a status that sums up their pods.
 var rolledKinds = []schema.GroupKind{Deployment, StatefulSet, DaemonSet}
 
-// Operand is what a release causes to run, and does not have in its manifest.
+// Operand is what a release causes to run.
 type Operand struct {
 	Ref
 	// Cause is the strongest.
@@ -32,17 +32,21 @@ type Operand struct {
 	runsIn string
 }
 
-// Workloads finds the operands that are a Deployment, a StatefulSet or a DaemonSet. It reads only metadata.
+// Workloads finds the Deployments, StatefulSets and DaemonSets that the releases cause, and do not have in their manifests. It reads only metadata.
 func (x *Index) Workloads(ctx context.Context) (found []Operand, err error) {
 	for _, kind := range rolledKinds {
-		if err := x.sift(ctx, kind, func(o Operand) { found = append(found, o) }); err != nil {
+		if err := x.sift(ctx, kind, func(o Operand) {
+			if o.Link != Own {
+				found = append(found, o)
+			}
+		}); err != nil {
 			return nil, err
 		}
 	}
 	return found, nil
 }
 
-// EachPod visits the unfinished operands that belong to no such workload, each with the owner that outlasts it.
+// EachPod visits the unfinished pods that the releases cause by way of no such workload, their own Jobs' too, each with the owner that outlasts it.
 // It holds one page at a time, and reads whole pods only in the namespaces that have any.
 func (x *Index) EachPod(ctx context.Context, visit func(*corev1.Pod, Operand)) error {
 	// The API server then leaves out the pods of Deployments and DaemonSets, which are most.
@@ -100,7 +104,7 @@ func (x *Index) offer(ctx context.Context, object link, found func(Operand)) err
 		return err
 	}
 	causes, err := x.causes(ctx, chain)
-	if len(causes) > 0 && causes[0].Link != Own {
+	if len(causes) > 0 {
 		found(Operand{lasting(chain), causes[0], object.Namespace})
 	}
 	return err

@@ -71,6 +71,9 @@ func TestHealthChecks(t *testing.T) {
 	c.patchUpdate(`{"helmTimeout":"11m"}`)
 	c.sh("kubectl -n kube-system run typo --image $MIRROR/absent:1 --overrides '{\"spec\":{\"nodeName\":\"worker-1\"}}'")
 	c.awaitOutput("1", "kubectl -n kube-system get pod typo | grep -c ImagePull")
+	c.sh(`owner=$(kubectl -n web get widgets -o 'jsonpath={range .items[0]}"apiVersion":"{.apiVersion}","kind":"{.kind}","name":"{.metadata.name}","uid":"{.metadata.uid}"{end}')
+kubectl -n web run engine --image $MIRROR/absent:1 --overrides '{"metadata":{"ownerReferences":[{'"$owner"'}]},"spec":{"nodeName":"worker-1"}}'`)
+	c.awaitOutput("1", "kubectl -n web get pod engine | grep -c ImagePull")
 	c.patchUpdate(off)
 	c.awaitLogged(stopped, 1)
 	c.setReady("worker-2", false)
@@ -81,6 +84,7 @@ func TestHealthChecks(t *testing.T) {
 	text, results = c.diagnose(1, "")
 	c.equal("results", results, "Nodes=Failed ControlPlane=Failed SystemPods=Failed Services=Failed VersionDrift=Failed Channel=Failed Certificates=Passed")
 	c.contains(text, "Node worker-2 (NodeNotReady)", "it has no kube-scheduler", "Pod kube-system/typo (ImagePullFailed)",
+		"Pod web/engine (ImagePullFailed)", "it runs for Helm release web/web",
 		"Deployment web/web (WorkloadMissing)", "its kubelet is on 1.32.9, and release 2.14.0 has 1.33.4", "pull Secret")
 	c.awaitLogged(ran, 1)
 

@@ -19,7 +19,11 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
-const jobsInFlight = 4
+const (
+	jobsInFlight = 4
+	// A revision's description in "helm history" has all of its notes.
+	notesPerService = 3
+)
 
 // job is the work of a stage on one Helm release.
 type job struct {
@@ -101,6 +105,9 @@ func summarize(jobs []job, v verbs) progress {
 			notes = append(notes, j.service+" "+j.Result.Left)
 		case j.Result.Changed:
 			changed = append(changed, j.service)
+			if len(j.Result.Notes) > 0 {
+				notes = append(notes, j.service+": "+report.FirstNames(j.Result.Notes, notesPerService))
+			}
 		}
 		if !j.Done {
 			unfinished++

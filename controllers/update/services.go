@@ -3,6 +3,7 @@ package update
 import (
 	"context"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/services"
 	"github.com/shturval-updater/shturval-updater/internal/source"
@@ -20,6 +21,7 @@ func (r *reconciler) jobsFor(h hop, steps []helm.Step) []job {
 		if step.Remove {
 			j.run = func(ctx context.Context) (helm.Result, error) { return r.helm.Remove(ctx, step.Name, timeout) }
 		} else {
+			step.LeaveDownNodes = h.update.Spec.Waives(v1.CheckNodesReady, h.record.Target())
 			j.dependsOn, j.run = h.work().DependsOn(step.Service), r.ensure(step.Wanted)
 		}
 		jobs = append(jobs, j)

@@ -37,6 +37,8 @@ type Wanted struct {
 	// NoWait waits only for hooks. The updater's own process may not live to see its release ready.
 	NoWait  bool
 	Timeout time.Duration
+	// LeaveDownNodes is a waiver. A node that was down before the upgrade is not waited for even without it.
+	LeaveDownNodes bool
 }
 
 func (w Wanted) values() map[string]any {
@@ -59,9 +61,11 @@ type Result struct {
 	Left string
 	// Values are those of the revision in force, where that is the wanted one.
 	Values map[string]any
+	// Notes name what it runs that is still old, or was broken before.
+	Notes []string
 }
 
-// Ensure brings a Helm release to the wanted chart, and waits until it is ready. The administrator's
+// Ensure brings a Helm release to the wanted chart, and waits until it and its operands are ready. The administrator's
 // values stay, the chart's new defaults and CRDs apply, and images are pulled from the mirror by digest.
 // The caller must not run two calls for one release at a time.
 func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
@@ -69,9 +73,26 @@ func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if result, settled := s.settled(w); settled {
-		return result, nil
+	a, err := s.unfinished(ctx, w)
+	if err != nil {
+		return Result{}, err
 	}
+	result, settled := s.settled(w)
+	switch {
+	case !settled:
+		return s.change(ctx, a, w)
+	case result.Left != "":
+	case a != nil:
+		result.Changed = true
+		result.Notes, err = s.finish(ctx, a, w)
+	case result.Changed:
+		result.Notes = notesOf(s.last())
+	}
+	return result, err
+}
+
+// change makes a revision, in an attempt that is under way or in a new one.
+func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, error) {
 	archive, err := w.Mirror.Chart(ctx, w.Chart)
 	if err != nil {
 		return Result{}, err
@@ -86,11 +107,26 @@ func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 	if err := s.releaseLock(); err != nil {
 		return Result{}, err
 	}
+	if a == nil && !w.NoWait {
+		if a, err = s.begin(ctx, unpacked, w); err != nil {
+			return Result{}, err
+		}
+	}
 	if err := s.applyCRDs(ctx, unpacked, w); err != nil {
 		return Result{}, err
 	}
-	values, err := s.deploy(ctx, unpacked, w)
-	return Result{Changed: true, Values: values}, s.conceal(err)
+	s.useOurWait(ctx, a, w)
+	result := Result{Changed: true}
+	if result.Values, err = s.deploy(ctx, unpacked, w); err != nil {
+		return result, s.explainFailure(ctx, a, w, err)
+	}
+	if a == nil {
+		return result, nil
+	}
+	if s, err = s.open(s.name); err == nil && s.last() != nil {
+		result.Notes, err = s.finish(ctx, a, w)
+	}
+	return result, err
 }
 
 // releaseLock fails a revision that an earlier process of ours left pending, as Helm never lets one expire.

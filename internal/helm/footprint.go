@@ -32,3 +32,8 @@ func storedCRDs(c *chart.Chart) (crds []object) {
 func (c *cluster) liveWithChart(ctx context.Context, h history, revisions []storedRevision) (*release.Release, error) {
 	return c.readWithChart(ctx, revisions[slices.IndexFunc(revisions, func(r storedRevision) bool { return r.number == h.live().Version })])
 }
+
+func hookObjects(r *release.Release) []object {
+	hooks, _ := parse(deployHooks(r), r.Namespace) // Helm has parsed them, to find that they are hooks.
+	return hooks
+}

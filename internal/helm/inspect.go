@@ -70,12 +70,11 @@ func (c *cluster) inspect(ctx context.Context, name Name) State {
 	if err != nil {
 		return State{Err: err}
 	}
-	hooks, _ := parse(deployHooks(live), live.Namespace) // Helm has parsed them to find that they are hooks.
 	status := last.Info.Status
 	state := State{
 		Revision: last.Version, Status: status.String(), Began: last.Info.LastDeployed, ChartVersion: live.Chart.Metadata.Version,
 		Failed: status == common.StatusFailed, Pending: status.IsPending() || status == common.StatusUninstalling,
-		Footprint: footprint(live, slices.Concat(objects, hooks)),
+		Footprint: footprint(live, slices.Concat(objects, hookObjects(live))),
 	}
 	objects = slices.DeleteFunc(objects, func(o object) bool {
 		return o.GroupVersionKind().Group != appsv1.GroupName || !slices.Contains(workloadKinds, o.Kind)

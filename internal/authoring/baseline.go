@@ -47,11 +47,12 @@ type baseline struct {
 	options BaselineOptions
 	survey  Survey
 
-	Kubernetes *releasefile.Kubernetes
-	Updater    struct{ Chart, Ref, From string }
-	Services   []*service
-	LeftOut    []string
-	Images     []image
+	Kubernetes  *releasefile.Kubernetes
+	Updater     struct{ Chart, Ref, From string }
+	Services    []*service
+	LeftOut     []string
+	Images      []image
+	APIVersions []string
 }
 
 // CheckUnused refuses a folder that already has a release.
@@ -66,7 +67,7 @@ func CheckUnused(dir string) error {
 // Baseline drafts the release that a cluster is on.
 func Baseline(ctx context.Context, s Survey, o BaselineOptions) (*Draft, error) {
 	b := &baseline{Draft: &Draft{dir: o.Dir, Version: o.Version}, options: o, survey: s}
-	for _, step := range []func(context.Context) error{b.addKubernetes, b.addServices, b.addUpdater, b.askForCharts, b.addImageValues} {
+	for _, step := range []func(context.Context) error{b.addKubernetes, b.addAPIVersions, b.addServices, b.addUpdater, b.askForCharts, b.addImageValues} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -74,6 +75,11 @@ func Baseline(ctx context.Context, s Survey, o BaselineOptions) (*Draft, error) 
 	b.addImages()
 	b.sayf("Helm releases: %d, and %d left out", len(b.Services), len(b.LeftOut))
 	b.sayf("Images: %d, besides kubeadm's", len(b.Images))
+	for _, s := range b.Services {
+		if len(s.Images) > 0 {
+			b.sayf("Images that %s starts, and its chart does not show: %d", s.Name, len(s.Images))
+		}
+	}
 	for _, name := range []string{versionsFile, ReleaseFile} {
 		var text bytes.Buffer
 		if err := templates.ExecuteTemplate(&text, name, b); err != nil {
@@ -120,6 +126,14 @@ func (b *baseline) addKubernetes(context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func (b *baseline) addAPIVersions(context.Context) error {
+	b.APIVersions = b.survey.APIVersions
+	for _, api := range b.survey.SilentAPIs {
+		b.warnf("The API %s does not answer, so apiVersions lacks its kinds. Add any that a chart asks about, as %[1]s/KIND.", api)
+	}
+	return nil
 }
 
 func (b *baseline) addUpdater(ctx context.Context) (err error) {

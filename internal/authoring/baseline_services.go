@@ -10,6 +10,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"helm.sh/helm/v4/pkg/release/common"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -30,7 +31,10 @@ type service struct {
 	Release helm.Installed
 	// Name differs from the Helm release's where another namespace has one of the same name.
 	Name, ImageValues string
-	source            source
+	// Images are those that it starts, and that are not among those shown by its manifest.
+	Images []image
+	shown  sets.Set[string]
+	source source
 }
 
 func (s *service) Chart() string { return s.source.text }
@@ -161,12 +165,15 @@ func (b *baseline) nameServices() {
 }
 
 func (b *baseline) addImageValues(ctx context.Context) error {
-	var kubernetes string
+	cluster := setting{apiVersions: b.APIVersions, running: sets.New[string]()}
 	if b.Kubernetes != nil {
-		kubernetes = string(b.Kubernetes.Version)
+		cluster.kubernetes = string(b.Kubernetes.Version)
+	}
+	for _, use := range b.survey.Uses {
+		cluster.running.Insert(use.Image)
 	}
 	for _, s := range b.Services {
-		kept, exact := imageValues(ctx, s.Release, s.source.local, kubernetes)
+		kept, exact := imageValues(ctx, s.Release, s.source.local, cluster)
 		if len(kept) == 0 {
 			continue
 		}

@@ -15,10 +15,12 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	status "helm.sh/helm/v4/pkg/release/common"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/render"
 )
@@ -83,7 +85,7 @@ func folder(t *testing.T) map[string]string {
 // golden compares a draft and the files in the working folder, but for the updater's chart.
 func golden(t *testing.T, path string, d *Draft) {
 	t.Helper()
-	got := strings.Join(slices.Concat(d.Summary, d.Warnings, d.Gaps), "\n") + "\n"
+	got := strings.Join(slices.Concat(d.Summary, d.ImageChanges, d.Warnings, d.Gaps), "\n") + "\n"
 	files := folder(t)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !strings.HasPrefix(name, "shturval-update-") && !strings.HasPrefix(name, "release-") {
@@ -110,7 +112,6 @@ func installed(t *testing.T, name, chartName, template, given string) helm.Insta
 	t.Helper()
 	r := helm.Installed{Status: status.StatusDeployed}
 	r.Name.Namespace, r.Name.Name, _ = strings.Cut(name, "/")
-	r.Workloads = []helm.Workload{{Kind: "Pod", Namespace: r.Name.Namespace, Name: r.Name.Name}}
 	r.Chart = &chart.Chart{
 		Metadata:  &chart.Metadata{APIVersion: "v2", Name: chartName, Version: "1.2.0", AppVersion: "7"},
 		Templates: []*common.File{{Name: "templates/pod.yaml", Data: []byte("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n" + template)}},
@@ -118,10 +119,15 @@ func installed(t *testing.T, name, chartName, template, given string) helm.Insta
 	var err error
 	r.Values, err = loader.LoadValues(strings.NewReader(given))
 	ok(t, err)
-	manifest, err := render.Manifests(r.Chart, render.Options{Name: r.Name.Name, Namespace: r.Name.Namespace, Values: r.Values})
+	manifest, err := render.Manifests(r.Chart, render.Options{Name: r.Name.Name, Namespace: r.Name.Namespace, Values: r.Values, APIVersions: []string{"example.com/v1/Probe"}})
 	ok(t, err)
 	r.Manifest = string(manifest)
 	return r
+}
+
+func cause(release string, link operands.Link) operands.Cause {
+	namespace, name, _ := strings.Cut(release, "/")
+	return operands.Cause{Release: types.NamespacedName{Namespace: namespace, Name: name}, Link: link}
 }
 
 func ordinary(t *testing.T) Survey {
@@ -138,14 +144,18 @@ func ordinary(t *testing.T) Survey {
 			installed(t, "web/123", "web", "  containers: [{image: web:1}, {image: busybox}, {image: {{ .Values.sidecar }}}]", "{sidecar: 'envoy:2', password: hunter2}"),
 		},
 	}
+	causes := map[string][]operands.Cause{
+		"kube-system/net-x": {cause("kube-system/net", operands.Own)}, "net/node-x": {cause("kube-system/net", operands.Made)}, "web/123": {cause("web/123", operands.Own)},
+	}
 	for pod, ref := range map[string]string{
 		"kube-system/kube-apiserver-a": "registry.k8s.io/kube-apiserver:v1.33.4", "kube-system/etcd-a": "registry.k8s.io/etcd:3.5.21-0",
-		"kube-system/coredns-x": "registry.k8s.io/coredns/coredns:v1.12.0", "kube-system/net-x": "quay.io/net/agent:3",
+		"kube-system/coredns-x": "registry.k8s.io/coredns/coredns:v1.12.0", "kube-system/net-x": "quay.io/net/agent:3", "net/node-x": "quay.io/net/node:v1.2.0",
 		"apps/shop-x": "docker.io/library/shop:1", "web/123": "docker.io/library/web:1", "web/debug": "docker.io/library/busybox:latest",
 	} {
 		namespace, name, _ := strings.Cut(pod, "/")
-		s.Uses = append(s.Uses, Use{Image: ref, Namespace: namespace, Name: name})
+		s.Uses = append(s.Uses, Use{Image: ref, Namespace: namespace, Name: name, Causes: causes[pod], Kubeadm: strings.HasPrefix(ref, "registry.k8s.io/")})
 	}
+	s.APIVersions = []string{"example.com/v1", "example.com/v1/Probe"}
 	return s
 }
 
@@ -171,7 +181,7 @@ func TestBaselineAndItsSuccessor(t *testing.T) {
 	contains(t, before["shturval-update-0.3.0/Chart.yaml"], "\nversion: 0.3.0\nappVersion: 0.3.0\n")
 	contains(t, before["shturval-update-0.3.0/templates/_chart.tpl"], "shturval.image")
 
-	d, err = writeNext(t, NextOptions{Kubernetes: "1.34.3", Services: map[string]string{"123": "2.0.0"}, UpdaterImage: "example.com/updater:0.4.0", UpdaterVersion: "0.4.0"})
+	d, err = writeNext(t, NextOptions{Kubernetes: "1.34.3", Services: map[string]string{"123": "2.0.0", "net": "1.3.0"}, UpdaterImage: "example.com/updater:0.4.0", UpdaterVersion: "0.4.0"})
 	ok(t, err)
 	golden(t, second, d)
 	after := folder(t)
@@ -185,7 +195,7 @@ func TestBaselineAndItsSuccessor(t *testing.T) {
 
 func TestBaselineHonoursImageRepositories(t *testing.T) {
 	enter(t, nil)
-	s := Survey{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: "example.com/k8s/kube-proxy:v1.33.4"}}}
+	s := Survey{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: "example.com/k8s/kube-proxy:v1.33.4", Kubeadm: true}}}
 	s.Kubeadm.Config.ImageRepository, s.Kubeadm.Config.DNS.ImageRepository = "example.com/k8s", "example.com/dns"
 	_, err := writeBaseline(t, s, BaselineOptions{UpdaterImage: "example.com/updater:1"})
 	ok(t, err)

@@ -200,5 +200,10 @@ func appendEntry(list *yaml.Node, pairs ...*yaml.Node) {
 	if n := len(list.Content); n > 0 {
 		entry.Style = list.Content[n-1].Style
 	}
-	list.Kind, list.Tag, list.Value, list.Content = yaml.SequenceNode, "", "", append(list.Content, entry)
+	appendNode(list, entry)
+}
+
+// appendNode also takes a list that is empty or missing.
+func appendNode(list, node *yaml.Node) {
+	list.Kind, list.Tag, list.Value, list.Content = yaml.SequenceNode, "", "", append(list.Content, node)
 }

@@ -21,6 +21,8 @@ type Draft struct {
 	Files []string `json:"files"`
 	// Summary says what the release holds or changes.
 	Summary []string `json:"summary"`
+	// ImageChanges say what became of the former release's images.
+	ImageChanges []string `json:"imageChanges,omitempty"`
 	// Warnings say what a person should look at, and Gaps what they must fill in before a build.
 	Warnings []string `json:"warnings,omitempty"`
 	Gaps     []string `json:"gaps,omitempty"`
@@ -42,6 +44,10 @@ func (d *Draft) warnf(format string, args ...any) {
 
 func (d *Draft) sayf(format string, args ...any) {
 	d.Summary = append(d.Summary, fmt.Sprintf(format, args...))
+}
+
+func (d *Draft) imagef(format string, args ...any) {
+	d.ImageChanges = append(d.ImageChanges, fmt.Sprintf(format, args...))
 }
 
 // path finds what a release file names.

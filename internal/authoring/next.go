@@ -26,6 +26,10 @@ type NextOptions struct {
 	Services                     map[string]string
 	Programs                     map[string]string
 	UpdaterImage, UpdaterVersion string
+	// Images maps a reference or a pattern, and ImageLists a service, to what becomes of it.
+	Images, ImageLists map[string]string
+	// Repositories know the appVersion of a chart that is not on this machine.
+	Repositories Repositories
 	// AllowEmpty is for a release whose changes are then made by hand.
 	AllowEmpty bool
 }
@@ -40,17 +44,26 @@ type successor struct {
 	entry               versionmap.Release
 	formerText, mapText []byte
 	release             *document
-	// raised holds the services, and Kubernetes, that have a new version.
-	raised []string
+	// moves holds the services that get another version, by name.
+	moves   map[string]*move
+	answers answers
+	// sections are by a service's name, and the top level's is "".
+	sections                        map[string]*imageSection
+	unsettled                       UnsettledError
+	kubernetesRaised, imagesChanged bool
 	// minor is true after a change that is more than a patch.
 	minor bool
 }
 
 // Next drafts the release that follows the one in a folder.
 func Next(ctx context.Context, o NextOptions) (*Draft, error) {
-	n := &successor{Draft: &Draft{dir: o.Dir}, options: o}
+	given, err := readAnswers(o.Images)
+	if err != nil {
+		return nil, err
+	}
+	n := &successor{Draft: &Draft{dir: o.Dir}, options: o, moves: map[string]*move{}, answers: given}
 	updater := func() error { return n.raiseUpdater(ctx) }
-	for _, step := range []func() error{n.readRelease, n.readMap, n.raiseKubernetes, n.raiseServices, updater, n.chooseVersion, n.dropFormer, n.addFiles} {
+	for _, step := range []func() error{n.readRelease, n.readMap, n.raiseKubernetes, n.raiseServices, updater, n.settleImages, n.chooseVersion, n.dropFormer, n.addFiles} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -97,7 +110,7 @@ func (n *successor) readMap() (err error) {
 }
 
 func (n *successor) chooseVersion() error {
-	if len(n.Summary) == 0 && !n.options.AllowEmpty {
+	if len(n.Summary) == 0 && !n.imagesChanged && !n.options.AllowEmpty {
 		return fmt.Errorf("nothing would change from release %s; give a newer --kubernetes, --service or --updater-image, or --allow-empty to edit the next release by hand", n.former.Version)
 	}
 	former := semver.MustParse(string(n.former.Version))
@@ -123,15 +136,6 @@ func (n *successor) dropFormer() error {
 		n.release.drop(root, "remove")
 	}
 	n.dropHostActions()
-	for i, entry := range slices.Backward(n.former.Images) {
-		switch {
-		case !slices.Contains(n.raised, entry.For):
-		case entry.From != "" || entry.As != "":
-			n.warnf("Image %s was for the former version of %s. It stays for its \"from\" or \"as\": delete it, or correct it for the new version.", entry.Ref, entry.For)
-		default:
-			n.release.cut(n.release.field(root, "images"), i, i+1)
-		}
-	}
 	return nil
 }
 
@@ -172,7 +176,7 @@ func (n *successor) addFiles() error {
 	}
 	n.release.set(root, "notes", notes)
 	release, err := n.release.bytes()
-	if err == nil {
+	if n.Gaps = releasefile.Gaps(release); err == nil && len(n.Gaps) == 0 {
 		_, err = releasefile.ParseKnown(release)
 	}
 	if err != nil {

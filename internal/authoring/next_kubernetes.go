@@ -33,7 +33,7 @@ func (n *successor) raiseKubernetes() error {
 	case to.Major() != from.Major() || to.Minor() > from.Minor()+1:
 		return fmt.Errorf("release %s has Kubernetes %s, and %s would skip a minor version; write a release with %d.%d first", n.former.Version, from, to, from.Major(), from.Minor()+1)
 	}
-	n.minor, n.raised = to.Minor() > from.Minor(), append(n.raised, releasefile.ForKubernetes)
+	n.minor, n.kubernetesRaised = to.Minor() > from.Minor(), true
 	n.sayf("Kubernetes goes from %s to %s.", from, to)
 	section := n.release.field(n.release.root(), "kubernetes")
 	n.release.set(section, "version", wanted)
@@ -43,8 +43,14 @@ func (n *successor) raiseKubernetes() error {
 
 // withVersion replaces a version in a path or a URL, unless it is only a piece of a longer one.
 func withVersion(text, from, to string) string {
-	whole := regexp.MustCompile(`(^|[^0-9.])` + regexp.QuoteMeta(from) + `($|[^0-9.]|\.[^0-9])`)
-	return whole.ReplaceAllString(text, "${1}"+to+"${2}")
+	// A match takes in the numbers around it, and so is the version itself only where it stands alone.
+	widest := regexp.MustCompile(`[0-9.]*` + regexp.QuoteMeta(from) + `(\.*[0-9])*`)
+	return widest.ReplaceAllStringFunc(text, func(match string) string {
+		if match == from {
+			return to
+		}
+		return match
+	})
 }
 
 func (n *successor) withKubernetes(text string) string {
@@ -80,32 +86,39 @@ func (n *successor) raisePrograms(section *yaml.Node) error {
 }
 
 func (n *successor) raiseKubeadmImages(section *yaml.Node) {
-	n.raiseVersioned(n.release.root(), n.former.Images)
+	n.raiseVersioned(n.release.root(), n.former.Images, func(entry releasefile.Image) bool { return n.answers.about(entry) != "" })
 	listed := n.former.Kubernetes.Images
 	if len(listed) == 0 {
 		return
 	}
-	if others := n.raiseVersioned(section, listed); len(others) > 0 {
+	if others := n.raiseVersioned(section, listed, func(releasefile.Image) bool { return false }); len(others) > 0 {
 		n.warnf("kubernetes.images still lists %s. Compare with: kubeadm config images list --kubernetes-version %s", strings.Join(others, ", "), n.options.Kubernetes)
 	}
 }
 
 // raiseVersioned edits the entries of a section's images that carry the Kubernetes version, and names the others.
-func (n *successor) raiseVersioned(section *yaml.Node, entries []releasefile.Image) (others []string) {
+func (n *successor) raiseVersioned(section *yaml.Node, entries []releasefile.Image, settled func(releasefile.Image) bool) (others []string) {
 	for i, entry := range entries {
 		tagged, _, _ := strings.Cut(entry.Ref, "@")
-		name, tag, _ := strings.Cut(path.Base(tagged), ":")
-		if !slices.Contains(kubeprogram.VersionedImages, name) || tag != "v"+string(n.former.Kubernetes.Version) || entry.For != "" {
+		name, _ := splitImage(entry.Ref)
+		if !followsKubernetes(entry.Ref, n.former.Kubernetes.Version) || entry.For != "" || settled(entry) {
 			others = append(others, path.Base(tagged))
 			continue
 		}
 		node := n.release.own(n.release.field(section, "images"), i)
-		n.release.set(node, "ref", n.withKubernetes(tagged))
-		if from := n.withKubernetes(entry.From); from != entry.From {
-			n.release.set(node, "from", from)
-		} else if from != "" && from != strings.TrimSuffix(tagged, ":"+tag) {
-			n.warnf("Image %s still comes from %s. Make sure that this gives the new version.", n.withKubernetes(tagged), from)
+		raised := entry
+		raised.Ref = n.withKubernetes(tagged)
+		n.imagef("%s becomes %s, as its tag is the version of Kubernetes.", entry.Ref, raised.Ref)
+		if raised.From = n.withKubernetes(entry.From); raised.From == entry.From && entry.From != "" && entry.From != name {
+			n.warnf("Image %s still comes from %s. Make sure that this gives the new version.", raised.Ref, entry.From)
 		}
+		n.writeImage(node, raised)
 	}
 	return others
+}
+
+// followsKubernetes recognises, in any registry, an image of kubeadm's that has the version as its tag.
+func followsKubernetes(ref string, version releasefile.Version) bool {
+	name, tag := splitImage(ref)
+	return slices.Contains(kubeprogram.VersionedImages, path.Base(name)) && tag == "v"+string(version)
 }

@@ -18,9 +18,9 @@ import (
 
 func (n *successor) raiseServices() error {
 	for _, name := range slices.Sorted(maps.Keys(n.options.Services)) {
-		entry, node, err := n.service(name)
+		entry, err := n.service(name)
 		if err == nil {
-			err = n.raiseService(entry, node, n.options.Services[name])
+			err = n.raiseService(entry, n.options.Services[name])
 		}
 		if err != nil {
 			return fmt.Errorf("--service %s: %w", name, err)
@@ -29,22 +29,33 @@ func (n *successor) raiseServices() error {
 	return nil
 }
 
-func (n *successor) service(name string) (releasefile.Service, *yaml.Node, error) {
-	var names []string
+// services ends with the node configuration module, if there is one.
+func (n *successor) services() []releasefile.Service {
 	if module := n.former.NodeConfig; module != nil {
-		if names = append(names, module.Name); module.Name == name {
-			return *module, n.release.field(n.release.root(), "nodeConfig"), nil
-		}
+		return append(slices.Clone(n.former.Services), *module)
 	}
-	for i, s := range n.former.Services {
-		if names = append(names, s.Name); s.Name == name {
-			return s, n.release.own(n.release.field(n.release.root(), "services"), i), nil
-		}
-	}
-	return releasefile.Service{}, nil, fmt.Errorf("%s has no such service; it has %s", n.path(ReleaseFile), cmp.Or(strings.Join(names, ", "), "none"))
+	return n.former.Services
 }
 
-func (n *successor) raiseService(entry releasefile.Service, node *yaml.Node, typed string) error {
+func (n *successor) service(name string) (releasefile.Service, error) {
+	var names []string
+	for _, s := range n.services() {
+		if names = append(names, s.Name); s.Name == name {
+			return s, nil
+		}
+	}
+	return releasefile.Service{}, fmt.Errorf("%s has no such service; it has %s", n.path(ReleaseFile), cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// serviceNode returns one of the release's services for editing.
+func (n *successor) serviceNode(name string) *yaml.Node {
+	if i := slices.IndexFunc(n.former.Services, func(s releasefile.Service) bool { return s.Name == name }); i >= 0 {
+		return n.release.own(n.release.field(n.release.root(), "services"), i)
+	}
+	return n.release.field(n.release.root(), "nodeConfig")
+}
+
+func (n *successor) raiseService(entry releasefile.Service, typed string) error {
 	former, err := n.readSource(entry.Chart)
 	if err != nil {
 		n.warnf("The former chart of %s cannot be read, so a downgrade would not be noticed: %v.", entry.Name, err)
@@ -63,10 +74,30 @@ func (n *successor) raiseService(entry releasefile.Service, node *yaml.Node, typ
 		return fmt.Errorf("release %s has the chart at %s, and %s would be a downgrade", n.former.Version, former.version, next.version)
 	default:
 		n.sayf("%s goes from chart %s to %s.", entry.Name, former.version, next.version)
-		n.minor, n.raised = n.minor || to.Major() > from.Major(), append(n.raised, entry.Name)
+		n.minor = n.minor || to.Major() > from.Major()
 	}
-	n.release.set(node, "chart", next.text)
+	n.release.set(n.serviceNode(entry.Name), "chart", next.text)
+	n.addMove(&move{Service: entry, former: former, next: next})
 	return nil
+}
+
+// addMove passes over a chart that only comes from another place.
+func (n *successor) addMove(m *move) {
+	known := m.former.local != nil && m.next.local != nil
+	if m.next.version != "" && sameVersion(m.former.version, m.next.version) && (!known || m.former.appVersion == m.next.appVersion) {
+		return
+	}
+	n.moves[m.Name] = m
+	if len(m.Images)+len(m.ImageList)+len(n.former.Images) == 0 {
+		return
+	}
+	for _, s := range []*source{&m.former, &m.next} {
+		if s.local == nil {
+			s.appVersion = n.options.Repositories.appVersion(s.text)
+		}
+	}
+	m.showed = n.imagesOf(m.former.local, m.Service, n.entry.Kubernetes)
+	m.shows = n.imagesOf(m.next.local, m.Service, cmp.Or(n.options.Kubernetes, n.entry.Kubernetes))
 }
 
 // nextSource takes a version or a source.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,6 +66,26 @@ func (list Repositories) expand(typed string, c *chart.Metadata) string {
 		}
 	}
 	return typed
+}
+
+// appVersion looks a chart's source up. It returns "" if no cached index has it.
+func (list Repositories) appVersion(text string) string {
+	address, _ := cutQuery(text)
+	match := versionedURL.FindStringSubmatch(address)
+	if match == nil {
+		return ""
+	}
+	c := &chart.Metadata{Name: path.Base(match[1]), Version: match[2]}
+	for _, r := range list {
+		// An index is slow to read. Any of them may point into a registry.
+		if !strings.HasPrefix(address, "oci://") && completed(r.url, c) != address {
+			continue
+		}
+		if found := r.entry(c); found != nil && (completed(r.url, c) == address || r.source(c) == address) {
+			return found.AppVersion
+		}
+	}
+	return ""
 }
 
 func (r repository) entry(c *chart.Metadata) *repo.ChartVersion {

@@ -28,8 +28,8 @@ var (
 type source struct {
 	// text is for the release file.
 	text string
-	// version is empty where the text does not show it.
-	version string
+	// version and appVersion are empty where they are not known.
+	version, appVersion string
 	// local is the chart, if it is on this machine.
 	local *chart.Chart
 }
@@ -49,7 +49,7 @@ func (d *Draft) readSource(text string) (source, error) {
 		if err != nil {
 			return source{}, err
 		}
-		return source{text, c.Metadata.Version, c}, nil
+		return source{text, c.Metadata.Version, c.Metadata.AppVersion, c}, nil
 	}
 	address, _ := cutQuery(text)
 	if match := versionedURL.FindStringSubmatch(address); match != nil {
@@ -78,7 +78,7 @@ func (d *Draft) typedSource(typed string) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	return source{text, c.Metadata.Version, c}, nil
+	return source{text, c.Metadata.Version, c.Metadata.AppVersion, c}, nil
 }
 
 func checkURL(text string) error {

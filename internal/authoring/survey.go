@@ -3,11 +3,13 @@
 package authoring
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +20,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/images"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -30,6 +33,11 @@ type Survey struct {
 	NotKubeadm string
 	Releases   []helm.Installed
 	Uses       []Use
+	// APIVersions are those that are not Kubernetes' own. The kinds of SilentAPIs among them could not be listed.
+	APIVersions, SilentAPIs []string
+	// Untraced names the pods whose owners could not be read. NotTraced says why, for the first.
+	Untraced  []string
+	NotTraced error
 }
 
 // Use is an image in a pod or a CronJob.
@@ -37,10 +45,14 @@ type Use struct {
 	Image, Namespace, Name string
 	// Unpulled is true if the node could not get the image.
 	Unpulled bool
+	// Kubeadm is true if an upgrade of Kubernetes gives the pod its next image.
+	Kubeadm bool
+	// Causes are the Helm releases behind the pod, the strongest first.
+	Causes []operands.Cause
 }
 
 // Observe only reads.
-func Observe(ctx context.Context, config *rest.Config, c client.Reader) (s Survey, err error) {
+func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Survey, err error) {
 	s.Kubeadm, err = kubeadm.Observe(ctx, c)
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
 		s.NotKubeadm = problem.Message
@@ -54,14 +66,22 @@ func Observe(ctx context.Context, config *rest.Config, c client.Reader) (s Surve
 	if err != nil {
 		return s, err
 	}
-	if err := s.readPods(ctx, clients); err != nil {
+	if err := s.readAPIs(ctx, clients.DiscoveryClient); err != nil {
 		return s, err
 	}
-	err = s.readCronJobs(ctx, clients)
+	var footprints []operands.Release
+	for _, r := range s.Releases {
+		footprints = append(footprints, r.Footprint)
+	}
+	index := operands.NewIndex(c, footprints)
+	if err := s.readPods(ctx, clients, index); err != nil {
+		return s, err
+	}
+	err = s.readCronJobs(ctx, clients, index)
 	return s, err
 }
 
-func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface) error {
+func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface, index *operands.Index) error {
 	options := metav1.ListOptions{Limit: podPage, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
 	for more := true; more; more = options.Continue != "" {
 		page, err := clients.CoreV1().Pods("").List(ctx, options)
@@ -69,7 +89,7 @@ func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface) err
 			return fmt.Errorf("list the pods of all namespaces: %w", err)
 		}
 		for _, pod := range page.Items {
-			s.add(pod.ObjectMeta, pod.Spec, slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses))
+			s.add(ctx, index, &pod)
 		}
 		options.Continue = page.Continue
 	}
@@ -77,24 +97,38 @@ func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface) err
 }
 
 // readCronJobs finds the pods that happen not to run just now.
-func (s *Survey) readCronJobs(ctx context.Context, clients kubernetes.Interface) error {
+func (s *Survey) readCronJobs(ctx context.Context, clients kubernetes.Interface, index *operands.Index) error {
 	list, err := clients.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list the CronJobs of all namespaces: %w", err)
 	}
 	for _, job := range list.Items {
-		s.add(job.ObjectMeta, job.Spec.JobTemplate.Spec.Template.Spec, nil)
+		template := job.Spec.JobTemplate.Spec.Template
+		pod := corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		pod.Namespace, pod.Name = job.Namespace, job.Name
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&job, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
+		s.add(ctx, index, &pod)
 	}
 	return nil
 }
 
-func (s *Survey) add(owner metav1.ObjectMeta, spec corev1.PodSpec, statuses []corev1.ContainerStatus) {
+func (s *Survey) add(ctx context.Context, index *operands.Index, pod *corev1.Pod) {
+	// The updater's own image is added apart.
+	if pod.Namespace == v1.Namespace {
+		return
+	}
+	causes, err := index.Causes(ctx, pod)
+	if err != nil {
+		s.Untraced, s.NotTraced = append(s.Untraced, pod.Namespace+"/"+pod.Name), cmp.Or(s.NotTraced, err)
+	}
+	byKubeadm := len(causes) == 0 && s.isKubeadms(pod)
 	use := func(image string, unpulled bool) {
-		// What is no reference cannot run, and the updater's own image is added apart.
-		if ref, err := images.Normalize(image); err == nil && owner.Namespace != v1.Namespace {
-			s.Uses = append(s.Uses, Use{Image: ref, Namespace: owner.Namespace, Name: owner.Name, Unpulled: unpulled})
+		// What is no reference cannot run.
+		if ref, err := images.Normalize(image); err == nil {
+			s.Uses = append(s.Uses, Use{Image: ref, Namespace: pod.Namespace, Name: pod.Name, Unpulled: unpulled, Kubeadm: byKubeadm, Causes: causes})
 		}
 	}
+	spec, statuses := pod.Spec, slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		use(container.Image, slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
 			waiting := status.State.Waiting

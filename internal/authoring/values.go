@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/images"
@@ -23,7 +24,12 @@ import (
 // standIn replaces text that a chart needs, whatever it says.
 const standIn = "placeholder"
 
-var imageKey = regexp.MustCompile(`(?i)image|registry|repository|tag|digest|version`)
+var (
+	imageKey = regexp.MustCompile(`(?i)image|registry|repository|tag|digest|version`)
+	// imageLabel is the name of a flag or a variable that hands an image on.
+	imageLabel = regexp.MustCompile(`(?i)^(-+|([a-z]+[-_.])*)([a-z]+[-_.])*images?([-_.][a-z]+)*$`)
+	flagName   = regexp.MustCompile(`^--?[\w.-]+=`)
+)
 
 // values are Helm's, and so have no type.
 type values = map[string]any
@@ -34,25 +40,50 @@ type values = map[string]any
 type sieve struct {
 	chart   *chart.Chart
 	options render.Options
+	cluster setting
 	// images are those of the deployed revision.
 	images []string
+	// onlyCertain passes over the images in arguments, variables and the like.
+	onlyCertain bool
+}
+
+// setting is the cluster that a chart is rendered for.
+type setting struct {
+	kubernetes  string
+	apiVersions []string
+	// running holds the images of its pods.
+	running sets.Set[string]
+}
+
+// believed leaves out what only looks like an image, as that may be a secret, unless a pod runs it.
+func (c setting) believed(findings []images.Finding) (refs []string) {
+	for _, found := range findings {
+		if found.Confidence >= images.Likely || c.running.Has(found.Ref) {
+			refs = append(refs, found.Ref)
+		}
+	}
+	return refs
 }
 
 // imageValues takes the chart with its subcharts where whole is not nil. exact is true if the chart was seen to
 // use the same images with the result as with the administrator's values.
-func imageValues(ctx context.Context, r helm.Installed, whole *chart.Chart, kubernetes string) (kept values, exact bool) {
+func imageValues(ctx context.Context, r helm.Installed, whole *chart.Chart, cluster setting) (kept values, exact bool) {
 	if len(r.Values) == 0 {
 		return nil, true
 	}
-	s := sieve{chart: whole, options: render.Options{Name: r.Name.Name, Namespace: r.Name.Namespace, KubeVersion: kubernetes}, images: manifestImages(r)}
+	s := sieve{chart: whole, cluster: cluster, images: cluster.believed(manifestImages(r))}
+	s.options = render.Options{Name: r.Name.Name, Namespace: r.Name.Namespace, KubeVersion: cluster.kubernetes, APIVersions: cluster.apiVersions}
 	if whole == nil {
 		s.chart = r.Chart
 	}
 	// A pinned tag that equals today's default changes nothing yet, and will.
 	pinned := filter(r.Values, "", s.namesImage)
 	if whole != nil || !hasSubcharts(r) {
-		if kept, ok := s.minimal(ctx, r.Values); ok {
-			return util.CoalesceTables(kept, pinned), true
+		// An image within a longer text cannot be kept without it. The other values are still worth finding.
+		for _, s.onlyCertain = range []bool{false, true} {
+			if kept, ok := s.minimal(ctx, r.Values); ok {
+				return util.CoalesceTables(kept, pinned), true
+			}
 		}
 	}
 	switches := filter(r.Values, "", func(_ string, value any) bool { _, is := value.(bool); return is })
@@ -65,27 +96,35 @@ func hasSubcharts(r helm.Installed) bool {
 	return len(r.Chart.Metadata.Dependencies) > 0 || fromSubchart.MatchString(r.Manifest)
 }
 
-func manifestImages(r helm.Installed) []string {
+func manifestImages(r helm.Installed) []images.Finding {
 	// A manifest that cannot be searched still has its running pods.
-	found, _ := images.Find([]byte(r.Manifest))
+	found, _ := images.Scan([]byte(r.Manifest))
 	return found
 }
 
-// render is as a build's. Its errors can quote the values, and are dropped.
-func (s sieve) render(ctx context.Context, v values) (refs []string, ok bool) {
+// renderedImages renders as a build does. Its errors can quote the values, and are dropped.
+func renderedImages(c *chart.Chart, o render.Options) (findings []images.Finding, ok bool) {
+	given := o.Values
 	for _, upgrade := range []bool{false, true} {
-		if ctx.Err() != nil {
+		o.Values, o.Upgrade = runtime.DeepCopyJSON(given), upgrade
+		manifests, err := render.Manifests(c, o)
+		found, scanErr := images.Scan(manifests)
+		if err != nil || scanErr != nil {
 			return nil, false
 		}
-		s.options.Values, s.options.Upgrade = runtime.DeepCopyJSON(v), upgrade
-		manifests, err := render.Manifests(s.chart, s.options)
-		found, findErr := images.Find(manifests)
-		if err != nil || findErr != nil {
-			return nil, false
-		}
-		refs = append(refs, found...)
+		findings = append(findings, found...)
 	}
-	return refs, true
+	return findings, true
+}
+
+func (s sieve) render(ctx context.Context, v values) (refs []string, ok bool) {
+	if ctx.Err() != nil {
+		return nil, false
+	}
+	s.options.Values = v
+	findings, ok := renderedImages(s.chart, s.options)
+	findings = slices.DeleteFunc(findings, func(found images.Finding) bool { return s.onlyCertain && found.Confidence != images.Certain })
+	return s.cluster.believed(findings), ok
 }
 
 // minimal takes away all values that make no difference to the images.
@@ -126,7 +165,7 @@ func (s sieve) reduce(value any, set func(any), same func() bool) {
 			s.reduce(value[i], func(to any) { value[i] = to }, same)
 		}
 	case string:
-		if set(standIn); !same() && (s.inImage(value) || s.spelledOut(value)) {
+		if set(standIn); !same() && (s.inImage(flagName.ReplaceAllString(value, "")) || imageLabel.MatchString(value) || s.spelledOut(value)) {
 			set(value)
 		}
 	case float64:

@@ -22,6 +22,12 @@ func TestImageValues(t *testing.T) {
     {{- if .Values.workers }}
     - image: worker:1
     {{- end }}
+    {{- if and .Values.probe (.Capabilities.APIVersions.Has "example.com/v1/Probe") }}
+    - image: probe:1
+    {{- end }}
+    {{- with .Values.engine }}
+    - {image: manager:1, args: ["--engine-image={{ .repository }}:1"]}
+    {{- end }}
     {{- with .Values.extra }}{{ toYaml . | nindent 4 }}{{ end }}
 `
 	for _, tt := range []struct {
@@ -36,6 +42,15 @@ func TestImageValues(t *testing.T) {
 		{name: "a secret that a switch requires", given: "{auth: {enabled: true, token: hunter2, user: me}}", want: `{"auth":{"enabled":true,"token":"placeholder"}}`},
 		{name: "a number", given: "{workers: 8642}", want: `{"workers":1}`},
 		{name: "a sidecar", given: "{extra: [{image: 'envoy:2', env: [{name: KEY, value: hunter2}]}]}", want: `{"extra":[{"image":"envoy:2"}]}`},
+		{name: "a switch that needs an API", given: "{probe: true}", want: `{"probe":true}`},
+		{name: "an image in an argument", given: "{engine: {repository: mine.example.com/engine, token: hunter2}}", want: `{"engine":{"repository":"mine.example.com/engine"}}`},
+		{name: "a whole argument", given: "{extra: [{image: 'a:1', args: [--token=hunter2, '--solver-image=quay.io/a/b:1']}]}", want: `{"extra":[{"args":["--solver-image=quay.io/a/b:1"],"image":"a:1"}]}`},
+		{
+			name: "a variable", given: "{extra: [{image: 'a:1', env: [{name: KEY, value: hunter2}, {name: HELPER_IMAGE, value: 'helper:1'}]}]}",
+			want: `{"extra":[{"env":[{"name":"HELPER_IMAGE","value":"helper:1"}],"image":"a:1"}]}`,
+		},
+		{name: "a secret that looks like an image", given: "{extra: [{image: 'a:1', args: ['db.example.com/me:hunter2']}]}", want: `{"extra":[{"image":"a:1"}]}`},
+		{name: "an image beside a secret", given: "{mode: distributed, extra: [{image: 'a:1', args: ['run --token=hunter2 --image=quay.io/a/b:1']}]}", want: `{"extra":[{"image":"a:1"}],"mode":"distributed"}`},
 		{name: "subcharts keep all switches", subcharts: true, given: "{db: {enabled: true, password: hunter2, pin: 8642}, tag: '9'}", want: `{"db":{"enabled":true},"tag":"9"}`},
 		{name: "but for one that cannot stand alone", subcharts: true, given: "{metrics: true, auth: {enabled: true, token: hunter2}}", want: `{"metrics":true}`},
 	} {
@@ -44,7 +59,7 @@ func TestImageValues(t *testing.T) {
 			if tt.subcharts {
 				r.Chart.Metadata.Dependencies = []*chart.Dependency{{Name: "db"}}
 			}
-			kept, exact := imageValues(t.Context(), r, nil, "1.33.4")
+			kept, exact := imageValues(t.Context(), r, nil, setting{kubernetes: "1.33.4", apiVersions: []string{"example.com/v1", "example.com/v1/Probe"}})
 			got, err := json.Marshal(kept)
 			ok(t, err)
 			if equal(t, string(got), tt.want); exact == tt.subcharts {

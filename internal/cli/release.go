@@ -1,15 +1,21 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/shturval-updater/shturval-updater/internal/authoring"
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
+	"github.com/shturval-updater/shturval-updater/internal/shell"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -27,23 +33,33 @@ func newReleaseNextCommand() *cobra.Command {
 The former file is kept as release-VERSION.yaml. No cluster and no network is needed.
 
 The minor version rises with a minor version of Kubernetes or a major version of a chart.
-Otherwise the patch version does.`,
-		Example: "  stm release next --kubernetes 1.34.3 --service web=2.0.0\n  stm release next --service web=./web-2.0.1.tgz",
-		Args:    cobra.NoArgs,
+Otherwise the patch version does.
+
+A service's own images are raised where their tag holds its chart's version or appVersion.
+The command stops on the others, until --image or "next" in release.yaml settles them.`,
+		Example: "  stm release next --kubernetes 1.34.3 --service web=2.0.0\n  stm release next --service web=./web-2.0.1.tgz\n" +
+			"  stm release next --service cnpg=0.29.0 --image '*/postgresql:*=keep,:18.4' --image '*=keep'",
+		Args: cobra.NoArgs,
 	}
 	o := authoring.NextOptions{Services: map[string]string{}, Programs: map[string]string{}, UpdaterVersion: authoring.UpdaterVersion(buildinfo.Version)}
+	o.Images, o.ImageLists = map[string]string{}, map[string]string{}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Dir, "dir", ".", "the `FOLDER` that holds release.yaml")
 	flags.Var((*versionFlag)(&o.Version), "version", "the new release's version, in place of the chosen one")
 	flags.Var((*versionFlag)(&o.Kubernetes), "kubernetes", "the new Kubernetes version")
 	flags.Var(pairsFlag(o.Services), "service", "a service's new chart, as `NAME=VERSION` or NAME=SOURCE; repeat for several")
+	flags.Var(pairsFlag(o.Images), "image", "settle an image, as `REF=ANSWER`: keep, drop, :TAG, a reference, or several with commas; REF may hold *; repeat for several")
+	flags.Var(pairsFlag(o.ImageLists), "image-list", "settle a service's imageList, as `NAME=ANSWER`: keep, drop, a file or an https:// URL; repeat for several")
 	flags.Var(pairsFlag(o.Programs), "programs", programsUsage)
 	flags.StringVar(&o.UpdaterImage, "updater-image", "", "raise the updater to this stm's version, with the image at `SOURCE`")
 	flags.BoolVar(&o.AllowEmpty, "allow-empty", false, "write a release that changes nothing yet, to edit by hand")
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o.Repositories = readRepositories(cmd)
 		draft, err := authoring.Next(cmd.Context(), o)
-		if err != nil {
+		if unsettled, ok := errors.AsType[*authoring.UnsettledError](err); ok {
+			return fmt.Errorf(settleAdvice, err, commandWith(os.Args[1:], unsettled.Flags), filepath.Join(o.Dir, authoring.ReleaseFile))
+		} else if err != nil {
 			return err
 		}
 		if err := draft.Write(); err != nil {
@@ -54,6 +70,36 @@ Otherwise the patch version does.`,
 	return cmd
 }
 
+const settleAdvice = `%w
+This keeps them all:
+  %s
+In place of "keep", write "drop", the new reference or list, ":TAG", or "keep,:TAG" for both images.
+Or give an image's entry in %s its answer, as in {ref: REF, next: keep}, and run the same command again`
+
+// commandWith words a command line with more flags, as it can be pasted into a shell.
+func commandWith(typed, flags []string) string {
+	line := "stm"
+	for _, word := range typed {
+		// A URL's query can hold a token.
+		if address, _, found := strings.Cut(word, "?"); found && strings.Contains(address, "://") {
+			word = address + "?QUERY"
+		}
+		line += " " + shell.Word(word)
+	}
+	for pair := range slices.Chunk(flags, 2) {
+		line += " \\\n    " + pair[0] + " " + shell.Word(pair[1])
+	}
+	return line
+}
+
+func readRepositories(cmd *cobra.Command) authoring.Repositories {
+	list, err := authoring.ReadRepositories(helmRepositories(), cmp.Or(os.Getenv("HELM_REPOSITORY_CACHE"), helmpath.CachePath("repository")))
+	if err != nil {
+		cmd.PrintErrln("Warning:", err)
+	}
+	return list
+}
+
 const programsUsage = "your own kubeadm, kubelet and kubectl, as `PLATFORM=FOLDER` or an https:// URL; repeat for several"
 
 func printDraft(cmd *cobra.Command, output *outputFormat, d *authoring.Draft, dir string) error {
@@ -62,6 +108,9 @@ func printDraft(cmd *cobra.Command, output *outputFormat, d *authoring.Draft, di
 		fmt.Fprintf(w, "Release %s\n", d.Version)
 		for _, line := range d.Summary {
 			fmt.Fprintf(w, "  %s\n", line)
+		}
+		if len(d.ImageChanges) > 0 {
+			fmt.Fprintf(w, "Images\n  %s\n", strings.Join(d.ImageChanges, "\n  "))
 		}
 		fmt.Fprintf(w, "Wrote\n  %s\n", strings.Join(d.Files, "\n  "))
 		if len(d.Gaps) == 0 {

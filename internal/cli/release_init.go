@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/shturval-updater/shturval-updater/internal/authoring"
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
@@ -68,10 +67,7 @@ func draftBaseline(cmd *cobra.Command, c cluster, o authoring.BaselineOptions) (
 	if err != nil {
 		return nil, err
 	}
-	o.Repositories, err = authoring.ReadRepositories(helmRepositories(), cmp.Or(os.Getenv("HELM_REPOSITORY_CACHE"), helmpath.CachePath("repository")))
-	if err != nil {
-		cmd.PrintErrln("Warning:", err)
-	}
+	o.Repositories = readRepositories(cmd)
 	if hasTerminal(cmd) {
 		o.Ask = interview{cmd, bufio.NewReader(cmd.InOrStdin())}.ask
 	}

@@ -53,6 +53,13 @@ services:{{if not .Services}} []{{end}}
     beforeKubernetes: true # It looks like a CNI.
 {{- end}}
     optional: true
+{{- with .Images}}
+    # It starts these, and its chart does not show them. "stm release next" raises them, or asks.
+    images:
+{{- range .}}
+      - {{text .Ref}} # in {{.Where}}
+{{- end}}
+{{- end}}
 {{- end}}
 
 # Images for the mirror, besides those that a build finds in the charts.
@@ -65,5 +72,16 @@ images:
   - ref: {{text .Ref}}{{with .Where}} # in {{.}}{{end}}
 {{- with .For}}
     for: {{text .}}
+{{- end}}
+{{- with .Next}}
+    next: {{.}} # A new version of Kubernetes leaves its pods as they are.
+{{- end}}
+{{- end}}
+{{- with .APIVersions}}
+
+# The APIs that were added to the cluster. A chart may use other images where it finds one.
+apiVersions:
+{{- range .}}
+  - {{text .}}
 {{- end}}
 {{- end}}

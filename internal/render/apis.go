@@ -74,7 +74,7 @@ func OpenQuestions(ctx context.Context, c *chart.Chart, o Options) []string {
 	asked := map[string]bool{}
 	// Some questions are put only after a yes, and some only after a no.
 	for _, has := range []func(string) bool{assumed.Has, func(string) bool { return true }} {
-		if _, err := renderFiles(ctx, c, o, Cluster{Lookup: findNothing, Revision: 1}, &listener{asked, has}); err == nil {
+		if _, err := renderFiles(ctx, c, o, o.cluster(nil), &listener{asked, has}); err == nil {
 			continue
 		}
 		// The chart may read the APIs as a list, or fail before its last question.
@@ -99,8 +99,6 @@ func Otherwise(ctx context.Context, c *chart.Chart, o Options, apis []string) ([
 	served := assumedAPIs(o)
 	absent := slices.DeleteFunc(slices.Clone(apis), served.Has)
 	served = slices.DeleteFunc(served, func(api string) bool { return slices.Contains(apis, api) })
-	revision, err := ForCluster(ctx, c, o, Cluster{APIVersions: slices.Concat(served, knownAPIs(absent)), Lookup: findNothing, Revision: 1})
+	revision, err := ForCluster(ctx, c, o, o.cluster(slices.Concat(served, knownAPIs(absent))))
 	return revision.stream(), err
 }
-
-func findNothing(_, _, _, _ string) (map[string]any, error) { return map[string]any{}, nil }

@@ -2,6 +2,7 @@
 package render
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 
@@ -30,10 +31,20 @@ type Options struct {
 	APIVersions []string
 	// Upgrade renders with .Release.IsUpgrade set, rather than .Release.IsInstall.
 	Upgrade bool
+	// Installed holds the manifests that lookup finds where there is no cluster.
+	Installed []byte
 }
 
 // Manifests returns the chart's objects and hooks as one YAML stream. It leaves c unchanged.
 func Manifests(c *chart.Chart, o Options) ([]byte, error) {
+	if o.Installed != nil {
+		// Helm's dry run has no lookup.
+		revision, err := ForCluster(context.Background(), c, o, o.cluster(assumedAPIs(o)))
+		if err != nil {
+			return nil, fmt.Errorf("render chart %s: %w", c.Name(), err)
+		}
+		return revision.stream(), nil
+	}
 	install := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)))
 	install.DryRunStrategy = action.DryRunClient
 	install.ReleaseName, install.Namespace, install.IsUpgrade = o.Name, o.Namespace, o.Upgrade

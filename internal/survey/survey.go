@@ -111,9 +111,15 @@ func (c *Chart) renderWith(values map[string]any, apis []string) error {
 	}
 	o := c.Options
 	o.Values, o.APIVersions = values, slices.Concat(apis, own)
+	var installed []byte
 	for _, o.Upgrade = range []bool{false, true} {
 		manifests, err := render.Manifests(c.Chart, o)
-		if err != nil {
+		// A chart may refuse an upgrade unless it finds what it has installed, such as a generated password.
+		if err != nil && o.Upgrade {
+			o.Installed = installed
+			manifests, err = render.Manifests(c.Chart, o)
+		}
+		if installed = manifests; err != nil {
 			return err
 		}
 		found, _, err := c.read(manifests)

@@ -60,6 +60,26 @@ func TestTheDefaultOfAStaticCRDIsFound(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeFindsWhatTheChartHasInstalled(t *testing.T) {
+	const secret = `{{ $old := lookup "v1" "Secret" .Release.Namespace "login" }}` +
+		"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, data: null, stringData: {password: '{{ randAlpha 8 }}'}}\n"
+	upgrade := func(condition string) string {
+		return when(".Release.IsUpgrade", when("not ("+condition+")", `{{ fail "give the password" }}`)+pod("migrate")+when(`HAS "a.io/v1"`, pod("a")))
+	}
+	for condition, renders := range map[string]bool{
+		`and $old (eq 8 (len (b64dec $old.data.password)))`: true,
+		`(lookup "v1" "Secret" "" "").items`:                true,
+		`lookup "v1" "Secret" "elsewhere" "login"`:          false,
+		`lookup "v1" "ConfigMap" "app" "login"`:             false,
+	} {
+		c := newChart(t, secret+upgrade(condition), "")
+		survey.Run([]*survey.Chart{c}, nil)
+		if renders && (c.Err != nil || len(c.Images()) != 1 || len(c.Questions(t.Context())) != 1) || !renders && !strings.Contains(fmt.Sprint(c.Err), "give the password") {
+			t.Errorf("%s gave %v, %v", condition, c.Images(), c.Err)
+		}
+	}
+}
+
 func TestQuestions(t *testing.T) {
 	for template, want := range map[string]string{
 		when(`HAS "a.io/v1"`, "kind: ServiceMonitor"):                                   "[]",

@@ -47,7 +47,7 @@ func Images(kubeadm, version string) ([]string, error) {
 	if err := checkComponents(p, list); err != nil {
 		return nil, err
 	}
-	dns, dnsErr := only("CoreDNS", p.constants(imagesPackage+"GetDNSImage").matching(dnsTag, closeBy))
+	dns, dnsErr := only("CoreDNS", p.constants(imagesPackage+"GetDNSImage", imagesPackage+"GetDNSImageTag").matching(dnsTag, closeBy))
 	pause, pauseErr := only("pause", list.matching(pauseTag, closeBy))
 	etcd, etcdErr := etcdVersion(p)
 	if err := errors.Join(dnsErr, pauseErr, etcdErr); err != nil {

@@ -1,7 +1,6 @@
 package kubeprogram_test
 
 import (
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,10 +12,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
-var versions = flag.String("kubernetes", "1.33.4,1.34.3", "the versions of kubeadm to compare with")
-
 func TestImagesAreThoseThatKubeadmLists(t *testing.T) {
-	for version := range strings.SplitSeq(*versions, ",") {
+	for _, version := range programs.Tried() {
 		dir, err := programs.Kubernetes(t.Context(), version)
 		if err != nil {
 			t.Fatal(err)

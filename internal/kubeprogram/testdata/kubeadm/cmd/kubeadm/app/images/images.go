@@ -10,11 +10,16 @@ import (
 func GetKubernetesImage(name, version string) string { return name + ":" + version }
 
 //go:noinline
-func GetDNSImage(tag string) string {
+func GetDNSImage(tag string) string { return fmt.Sprintf("%s:%s", "coredns", GetDNSImageTag(tag)) }
+
+// GetDNSImageTag is a function of its own from 1.38 on.
+//
+//go:noinline
+func GetDNSImageTag(tag string) string {
 	if tag == "" {
-		tag = constants.DNS
+		return constants.DNS
 	}
-	return fmt.Sprintf("%s:%s", "coredns", tag)
+	return tag
 }
 
 //go:noinline

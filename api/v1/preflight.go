@@ -32,10 +32,17 @@ const (
 	CheckChartKubernetes CheckName = "ChartKubernetes"
 	CheckStaticPods      CheckName = "StaticPods"
 	CheckKubeletSettings CheckName = "KubeletSettings"
+	CheckRemovedSettings CheckName = "RemovedSettings"
+	CheckEtcdVersion     CheckName = "EtcdVersion"
+	CheckKubeadmAddons   CheckName = "KubeadmAddons"
 	CheckDiskSpace       CheckName = "DiskSpace"
 	CheckCgroups         CheckName = "Cgroups"
 	CheckRuntime         CheckName = "Runtime"
 )
+
+// CheckProgramTrial is the trial of the new programs on each node's own settings, before the first node is changed.
+// It needs a privileged pod, and so is no part of a plan. spec.waive can lift it.
+const CheckProgramTrial CheckName = "ProgramTrial"
 
 // The names of the problems that only the checks find. The first problem is the reason of a blocked ShturvalUpdate.
 const (
@@ -60,6 +67,19 @@ const (
 	ReasonKubernetesUnsupported = "KubernetesUnsupported"
 	ReasonStaticPodEdited       = "StaticPodEdited"
 	ReasonKubeletEdited         = "KubeletEdited"
+	ReasonFlexVolumeDropped     = "FlexVolumeDropped"
+	ReasonFeatureGateRemoved    = "FeatureGateRemoved"
+	ReasonFeatureGateLocked     = "FeatureGateLocked"
+	ReasonFlagRemoved           = "FlagRemoved"
+	ReasonKubeadmConfigTooOld   = "KubeadmConfigTooOld"
+	ReasonBehaviorChanges       = "BehaviorChanges"
+	ReasonEtcdWouldNotStart     = "EtcdWouldNotStart"
+	ReasonEtcdMinorSkipped      = "EtcdMinorSkipped"
+	ReasonEtcdPatchLow          = "EtcdPatchLow"
+	ReasonAddonLeftAlone        = "AddonLeftAlone"
+	ReasonAddonImageOnly        = "AddonImageOnly"
+	ReasonProgramsNotTried      = "ProgramsNotTried"
+	ReasonRemovedAPIStored      = "RemovedAPIStored"
 	ReasonDiskSpaceLow          = "DiskSpaceLow"
 	ReasonCgroupV1              = "CgroupV1"
 	ReasonRuntimeTooOld         = "RuntimeTooOld"

@@ -86,6 +86,7 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	if err != nil {
 		return template, err
 	}
+	template.SkipTrial = s.late && u.Spec.Waives(v1.CheckProgramTrial, rec.NodeRelease.Version)
 	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, leftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	s.node, _ = s.rollout.Node(op.Name)
 	s.retried = s.node.Annotations[host.RetriedAnnotation] == string(op.UID)

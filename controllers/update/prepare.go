@@ -17,6 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
@@ -48,6 +49,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 	if err != nil {
 		return progress{}, err
 	}
+	template.SkipTrial = h.update.Spec.Waives(v1.CheckProgramTrial, h.record.Target())
 	pods := map[string]*corev1.Pod{}
 	for i := range list {
 		pods[list[i].Name] = &list[i]
@@ -75,6 +77,9 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 		h.record.Prepared = true
 		for _, n := range nodes {
 			h.record.NotePrepared(n.UID, n.Created)
+			if untried := nodepod.StateOf(podOf(n)).Untried(); untried != "" {
+				report.Event(r.Events, h.update, corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
+			}
 		}
 	}
 	return step.progress, nil

@@ -8,18 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
 )
 
-const jobCheckTries = 8
-
-// programs is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
-var programs = []string{"kubeadm", "kubectl", "kubelet"}
+// nodePrograms is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
+var nodePrograms = []string{"kubeadm", "kubectl", "kubelet"}
 
 var (
 	execStartPath = regexp.MustCompile(`path=(\S+)`)
@@ -29,7 +25,7 @@ var (
 
 // apply changes the host. Each of its steps is safe to repeat.
 func (h machine) apply(ctx context.Context, t Task) error {
-	kubelet, err := kubeletPath(ctx)
+	k, err := findKubelet(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,30 +36,20 @@ func (h machine) apply(ctx context.Context, t Task) error {
 		}
 	}
 	// kubeadm looks for the kubelet on PATH, and kubeadm and kubectl are most likely beside it.
-	if err := os.Setenv("PATH", filepath.Dir(kubelet)+":"+os.Getenv("PATH")); err != nil {
+	if err := os.Setenv("PATH", filepath.Dir(k.program)+":"+os.Getenv("PATH")); err != nil {
 		return err
 	}
-	if t.Action == Kubelet {
-		if err := h.runScript(ctx, t); err != nil || t.KeepKubelet {
+	if t.Action != Kubelet {
+		// On a control plane, this run already writes the kubelet's files.
+		if err := h.keepFormer(t, k); err != nil {
 			return err
 		}
+		return h.runKubeadm(ctx, t)
 	}
-	if err := h.runKubeadm(ctx, t); err != nil || t.Action != Kubelet {
+	if err := h.runScript(ctx, t); err != nil || t.KeepKubelet {
 		return err
 	}
-	for _, name := range programs {
-		if err := h.replace(ctx, t, name); err != nil {
-			return fmt.Errorf("replace %s: %w", name, err)
-		}
-	}
-	if err := h.run(ctx, "systemctl", "daemon-reload"); err != nil {
-		return err
-	}
-	// The new kubelet may need the reboot.
-	if err := h.run(ctx, "systemctl", "restart", "kubelet.service"); err != nil || t.Reboot {
-		return err
-	}
-	return h.awaitSteadyKubelet(ctx, time.Second)
+	return h.updateKubelet(ctx, t, k, h.runKubeadm)
 }
 
 // runScript comes before the kubelet, whose version is the proof that the whole task is done.
@@ -72,7 +58,7 @@ func (h machine) runScript(ctx context.Context, t Task) error {
 		return nil
 	}
 	// A script may upgrade the host's packages, and must not swap these meanwhile.
-	for _, name := range programs {
+	for _, name := range nodePrograms {
 		if installed, err := exec.LookPath(name); err == nil {
 			if err := h.guard(ctx, installed); err != nil {
 				return err
@@ -82,38 +68,6 @@ func (h machine) runScript(ctx context.Context, t Task) error {
 	script := exec.CommandContext(ctx, filepath.Join(h.staged(t.Script), names.HostScript))
 	script.Env = append(os.Environ(), "NODE_NAME="+t.Node, "RELEASE_VERSION="+t.Release, "KUBERNETES_VERSION="+t.Version)
 	return h.runCommand(script)
-}
-
-// runKubeadm repeats a run that has ended in the check which gives a Job 15 seconds, and so has changed nothing.
-// After an outage of the API server, the controllers and the kubelets need a minute before a Job can run.
-func (h machine) runKubeadm(ctx context.Context, t Task) error {
-	for try := 1; ; try++ {
-		err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), kubeadmArgs(t)...)
-		if err == nil || try == jobCheckTries || !strings.Contains(err.Error(), "[ERROR CreateJob]") {
-			return err
-		}
-		fmt.Fprintln(h.Log, "The cluster cannot run a Job yet, so kubeadm is run again")
-	}
-}
-
-func kubeadmArgs(t Task) []string {
-	args := []string{"upgrade", "node"}
-	switch {
-	case t.Action == Kubelet:
-		// On a control plane this also finishes the add-ons, should an earlier run have stopped short of them.
-		args = append(args, "--skip-phases=control-plane")
-	case t.First && strings.Contains(t.Version, "-"):
-		args = []string{"upgrade", "apply", "v" + t.Version, "--yes", "--allow-experimental-upgrades"}
-	case t.First:
-		args = []string{"upgrade", "apply", "v" + t.Version, "--yes"}
-	}
-	if t.PatchesDir != "" {
-		args = append(args, "--patches="+t.PatchesDir)
-	}
-	if len(t.IgnorePreflightErrors) > 0 {
-		args = append(args, "--ignore-preflight-errors="+strings.Join(t.IgnorePreflightErrors, ","))
-	}
-	return args
 }
 
 // replace puts a staged program in the place of the host's own, unless the host has none or a newer one.
@@ -136,18 +90,18 @@ func (h machine) replace(ctx context.Context, t Task, name string) error {
 	return h.install(ctx, filepath.Join(h.staged(t.Programs), name), installed)
 }
 
-// kubeletPath finds the program that the kubelet's unit runs.
-func kubeletPath(ctx context.Context) (string, error) {
+// findKubelet finds the program that the kubelet's unit runs.
+func findKubelet(ctx context.Context) (kubelet, error) {
 	program, err := unitProgram(ctx, "kubelet")
 	switch {
 	case err != nil:
-		return "", err
+		return kubelet{}, err
 	case program == "":
-		return "", errors.New("the host has no kubelet.service; the updater needs systemd to run the kubelet")
+		return kubelet{}, errors.New("the host has no kubelet.service; the updater needs systemd to run the kubelet")
 	case filepath.Base(program) != "kubelet":
-		return "", fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet program itself", program)
+		return kubelet{}, fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet program itself", program)
 	}
-	return program, nil
+	return kubelet{program: program, dir: kubeadmKubeletDir}, nil
 }
 
 // unitProgram returns what a service starts, or "" if the host has no such service.

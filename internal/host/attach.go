@@ -33,6 +33,8 @@ type machine struct {
 	Dir string
 	// Log takes the output of the programs that are run.
 	Log io.Writer
+	// Poll is the time between two looks at a kubelet that has just started.
+	Poll time.Duration
 }
 
 // result is what the unit leaves for the pod.
@@ -50,7 +52,7 @@ func (h machine) Run(ctx context.Context, t Task, self io.Reader, message io.Wri
 	}
 	switch t.Action {
 	case Prepare:
-		return h.prepare(ctx, t)
+		return h.prepare(ctx, t, message)
 	case Snapshot:
 		return h.snapshot(ctx, t, message)
 	}
@@ -58,7 +60,7 @@ func (h machine) Run(ctx context.Context, t Task, self io.Reader, message io.Wri
 		return err
 	}
 	// Images may have been collected since the node was prepared, and the node may have joined later.
-	if err := h.prepare(ctx, t); err != nil {
+	if err := h.prepare(ctx, t, message); err != nil {
 		return err
 	}
 	if err := h.start(ctx, t, self); err != nil {
@@ -114,9 +116,14 @@ func (h machine) await(ctx context.Context, t Task) (done bool, err error) {
 	}
 }
 
+// unitRuns counts the unit that judges the kubelet after a reboot, as that can still turn the result.
 func unitRuns(ctx context.Context) (bool, error) {
-	state, err := UnitProperty(ctx, unitName, "ActiveState")
-	return state != "inactive" && state != "failed", err
+	for _, unit := range []string{unitName, bootUnit} {
+		if state, err := UnitProperty(ctx, unit, "ActiveState"); err != nil || state != "inactive" && state != "failed" {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func (h machine) program() string { return filepath.Join(h.Dir, "updater") }

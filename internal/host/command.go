@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -25,11 +26,16 @@ func NewCommand() *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use: unitCommand, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return local(cmd).runUnit(cmd.Context()) },
+	}, &cobra.Command{
+		Use: bootCommand, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return local(cmd).runBootUnit(cmd.Context()) },
 	})
 	return cmd
 }
 
-func local(cmd *cobra.Command) machine { return machine{Dir: defaultDir, Log: cmd.OutOrStdout()} }
+func local(cmd *cobra.Command) machine {
+	return machine{Dir: defaultDir, Log: cmd.OutOrStdout(), Poll: time.Second}
+}
 
 // runPod handles no signal. A pod that is killed has no result, and its successor attaches to the task.
 func runPod(cmd *cobra.Command, args []string) error {

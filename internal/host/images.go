@@ -20,7 +20,7 @@ import (
 const defaultRuntime = "unix:///run/containerd/containerd.sock"
 
 // runtimeSources are where kubeadm tells the kubelet of its runtime, in the kubelet's order of precedence.
-var runtimeSources = []string{"/var/lib/kubelet/kubeadm-flags.env", "/var/lib/kubelet/instance-config.yaml", "/var/lib/kubelet/config.yaml"}
+var runtimeSources = []string{kubeadmKubeletDir + "/" + flagsFile, kubeadmKubeletDir + "/" + instanceFile, kubeadmKubeletDir + "/" + configFile}
 
 var runtimeSetting = regexp.MustCompile(`(?m)^[^#\n]*?(?:--container-runtime-endpoint[= ]|containerRuntimeEndpoint: *)["']?(?:unix://)?(/[^\s"']+)`)
 

@@ -22,7 +22,19 @@ func (h machine) install(ctx context.Context, staged, target string) error {
 	if err := h.guard(ctx, target); err != nil {
 		return err
 	}
-	return copyFile(target, staged)
+	if err := copyFile(target, staged); err != nil {
+		return err
+	}
+	return h.relabel(ctx, target)
+}
+
+// relabel gives a program the type that SELinux's policy names for its path. A new file has only its folder's,
+// with which systemd would start it in the wrong domain.
+func (h machine) relabel(ctx context.Context, program string) error {
+	if _, err := Ask(ctx, "selinuxenabled"); err != nil || onPath("restorecon") == "" {
+		return nil //nolint:nilerr // The host has no SELinux, or has it turned off.
+	}
+	return h.run(ctx, "restorecon", program)
 }
 
 // guard keeps the package that owns a file, if any does, from putting its own version back.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,14 +18,14 @@ import (
 )
 
 // prepare changes nothing that runs, and needs no registry where it has been done before.
-func (h machine) prepare(ctx context.Context, t Task) error {
+func (h machine) prepare(ctx context.Context, t Task, message io.Writer) error {
 	// A host that cannot be updated should fail now, before any node is cordoned.
-	if _, err := kubeletPath(ctx); err != nil {
+	k, err := findKubelet(ctx)
+	if err != nil {
 		return err
 	}
 	logins := credentials.NewMemoryStore()
 	if config := os.Getenv(CredentialsVariable); config != "" {
-		var err error
 		if logins, err = credentials.NewMemoryStoreFromDockerConfig([]byte(config)); err != nil {
 			return errors.New("the channel's pull Secret holds no valid Docker configuration") // err could quote it
 		}
@@ -33,7 +34,7 @@ func (h machine) prepare(ctx context.Context, t Task) error {
 		return err
 	}
 	// This also shows a folder that is mounted noexec, and a program that does not run on this system.
-	for _, name := range programs {
+	for _, name := range nodePrograms {
 		if _, err := programVersion(ctx, filepath.Join(h.staged(t.Programs), name)); err != nil {
 			return err
 		}
@@ -43,7 +44,14 @@ func (h machine) prepare(ctx context.Context, t Task) error {
 			return fmt.Errorf("host component %s: %w", c.Name, err)
 		}
 	}
-	return pull(ctx, t.Images, credentials.Credential(logins))
+	if err := pull(ctx, t.Images, credentials.Credential(logins)); err != nil || t.Action != Prepare || t.SkipTrial {
+		return err
+	}
+	return h.tryPrograms(ctx, t, k, logins, message)
+}
+
+func (t Task) registry(logins credentials.Store) bundle.Registry {
+	return bundle.Registry{Location: t.Repository, PlainHTTP: t.PlainHTTP, CA: []byte(t.CA), Credentials: registry.Logins(credentials.Credential(logins))}
 }
 
 // staged is the folder of an artifact's files. It exists only when all of them are there and verified.
@@ -69,9 +77,7 @@ func (h machine) stage(ctx context.Context, t Task, logins credentials.Store) er
 	if len(missing) == 0 {
 		return nil
 	}
-	repository, err := bundle.OpenRepository(bundle.Registry{
-		Location: t.Repository, PlainHTTP: t.PlainHTTP, CA: []byte(t.CA), Credentials: registry.Logins(credentials.Credential(logins)),
-	})
+	repository, err := bundle.OpenRepository(t.registry(logins))
 	if err != nil {
 		return err
 	}

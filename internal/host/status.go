@@ -106,15 +106,15 @@ func (h machine) status(ctx context.Context) (survey, error) {
 }
 
 func kubeletState(ctx context.Context) string {
-	program, err := kubeletPath(ctx)
+	k, err := findKubelet(ctx)
 	if err != nil {
 		return err.Error()
 	}
 	state, _ := UnitProperty(ctx, "kubelet.service", "SubState")
-	if v, err := programVersion(ctx, program); err == nil {
+	if v, err := programVersion(ctx, k.program); err == nil {
 		return v.String() + ", " + state
 	}
-	return program + " does not run"
+	return k.program + " does not run"
 }
 
 // staticPods asks the container runtime. It returns nil on a worker.

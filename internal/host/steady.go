@@ -2,29 +2,35 @@ package host
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const steadyLooks = 15
+// A kubelet's unit starts it again every 10 seconds, so it gets several chances.
+const steadyLooks, patientLooks = 15, 75
+
+var errUnsteady = errors.New("it does not stay up")
 
 // awaitSteadyKubelet holds the task until one kubelet process has lasted. A kubelet that crashes soon
 // after each start keeps its node Ready, and the rollout would carry it to every node.
-func (h machine) awaitSteadyKubelet(ctx context.Context, every time.Duration) error {
-	last, looks, told := "", 0, false
-	return wait.PollUntilContextCancel(ctx, every, true, func(ctx context.Context) (bool, error) {
+func (h machine) awaitSteadyKubelet(ctx context.Context) error {
+	for last, steady, looks := "", 0, 1; ; looks++ {
 		pid, err := UnitProperty(ctx, "kubelet.service", "MainPID")
-		if pid == last && pid != "0" {
-			looks++
-			return looks >= steadyLooks, err
+		if err != nil {
+			return err
 		}
-		if last != "" && !told {
-			told = true
-			fmt.Fprintln(h.Log, "The new kubelet does not stay up, and the task waits until it does; see: journalctl -u kubelet")
+		if steady++; pid != last || pid == "0" {
+			last, steady = pid, 0
 		}
-		last, looks = pid, 0
-		return false, err
-	})
+		if steady >= steadyLooks {
+			return nil
+		} else if steady == 0 && looks >= patientLooks {
+			return errUnsteady
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(h.Poll):
+		}
+	}
 }

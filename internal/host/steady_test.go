@@ -3,13 +3,13 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
@@ -17,11 +17,14 @@ func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
 		// pid is the answer to look number n, in the shell's arithmetic.
 		pid   string
 		looks int
-		warns bool
+		want  error
 	}{
-		"steady":                {"7", 1 + steadyLooks, false},
-		"crashes, then mended":  {"n < 40 ? 100 + n / 8 : 7", 40 + steadyLooks, true},
-		"stopped, then started": {"n < 20 ? 0 : 7", 20 + steadyLooks, true},
+		"steady":                {"7", 1 + steadyLooks, nil},
+		"crashes, then mended":  {"n < 40 ? 100 + n / 8 : 7", 40 + steadyLooks, nil},
+		"stopped, then started": {"n < 20 ? 0 : 7", 20 + steadyLooks, nil},
+		"starts at the last":    {"n < 70 ? 0 : 7", 70 + steadyLooks, nil},
+		"never starts":          {"0", patientLooks, errUnsteady},
+		"keeps crashing":        {"100 + n / 8", 80, errUnsteady},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -30,12 +33,11 @@ func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
 			ok(t, os.WriteFile(counter, []byte("0\n"), 0o600))
 			script := fmt.Sprintf("#!/bin/sh\nread n <'%s'; echo $((n += 1)) >'%[1]s'; echo $((%s))", counter, tt.pid)
 			ok(t, copyProgram(filepath.Join(dir, "systemctl"), strings.NewReader(script)))
-			var log strings.Builder
-			ok(t, machine{Log: &log}.awaitSteadyKubelet(t.Context(), time.Millisecond))
+			got := machine{}.awaitSteadyKubelet(t.Context())
 			looks, err := os.ReadFile(counter)
 			ok(t, err)
-			if got := strings.TrimSpace(string(looks)); got != strconv.Itoa(tt.looks) || strings.Contains(log.String(), "journalctl") != tt.warns {
-				t.Errorf("it ends after %s looks with the log %q, want %d looks and a warning: %t", got, &log, tt.looks, tt.warns)
+			if looks := strings.TrimSpace(string(looks)); looks != strconv.Itoa(tt.looks) || !errors.Is(got, tt.want) {
+				t.Errorf("it ends after %s looks with %v, want %d looks and %v", looks, got, tt.looks, tt.want)
 			}
 		})
 	}

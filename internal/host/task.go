@@ -20,7 +20,7 @@ import (
 type Action string
 
 const (
-	// Prepare stages the programs and pulls the images. ControlPlane and Kubelet begin with it too.
+	// Prepare stages the programs, pulls the images, and tries the programs. ControlPlane and Kubelet begin with the first two.
 	Prepare Action = "prepare"
 	// Snapshot saves a snapshot of the node's etcd. Its pod's termination message is the JSON of a v1.EtcdSnapshot.
 	Snapshot Action = "snapshot"
@@ -55,6 +55,8 @@ type Task struct {
 	First                 bool
 	PatchesDir            string
 	IgnorePreflightErrors []string
+	// SkipTrial keeps a Prepare task from trying the new programs on the node's settings.
+	SkipTrial bool `json:",omitempty"`
 
 	// KeepKubelet leaves a Kubelet task only the host changes below. Their files lie in ProgramsPath.
 	KeepKubelet bool
@@ -110,6 +112,7 @@ func (t Task) Args() []string {
 	}
 	set("plain-http", t.PlainHTTP)
 	set("first", t.First)
+	set("skip-trial", t.SkipTrial)
 	set("keep-kubelet", t.KeepKubelet)
 	set("reboot", t.Reboot)
 	return args
@@ -134,6 +137,7 @@ func ParseTask(args []string) (Task, error) {
 	flags.StringArrayVar(&t.IgnorePreflightErrors, "ignore-preflight-error", nil, "")
 	flags.BoolVar(&t.PlainHTTP, "plain-http", false, "")
 	flags.BoolVar(&t.First, "first", false, "")
+	flags.BoolVar(&t.SkipTrial, "skip-trial", false, "")
 	flags.StringVar(&t.Node, "node", "", "")
 	flags.StringArrayVar(&components, "component", nil, "")
 	flags.StringVar(&t.Release, "release", "", "")

@@ -8,6 +8,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"pgregory.net/rapid"
+
+	"github.com/shturval-updater/shturval-updater/internal/addon"
 )
 
 func drawTask(t *rapid.T) Task {
@@ -19,7 +21,7 @@ func drawTask(t *rapid.T) Task {
 		Action:  rapid.SampledFrom(actions).Draw(t, "action"),
 		Attempt: text.Draw(t, "attempt"), Version: text.Draw(t, "version"), Repository: text.Draw(t, "repository"),
 		PlainHTTP: rapid.Bool().Draw(t, "plain"), CA: optional.Draw(t, "ca"), ProgramsPath: name.Draw(t, "path"), Programs: pin.Draw(t, "programs"),
-		First: rapid.Bool().Draw(t, "first"), PatchesDir: optional.Draw(t, "patches"),
+		First: rapid.Bool().Draw(t, "first"), PatchesDir: optional.Draw(t, "patches"), SkipTrial: rapid.Bool().Draw(t, "skip"),
 		Node: optional.Draw(t, "node"), KeepKubelet: rapid.Bool().Draw(t, "keep"), Reboot: rapid.Bool().Draw(t, "reboot"),
 		Release: optional.Draw(t, "release"), Script: rapid.OneOf(rapid.Just(digest.Digest("")), pin).Draw(t, "script"),
 	}
@@ -61,16 +63,39 @@ func TestParseTaskRefuses(t *testing.T) {
 func TestKubeadmArgs(t *testing.T) {
 	for want, task := range map[string]Task{
 		"upgrade apply v1.34.3 --yes":                                    {Action: ControlPlane, Version: "1.34.3", First: true},
-		"upgrade apply v1.35.0-rc.1 --yes --allow-experimental-upgrades": {Action: ControlPlane, Version: "1.35.0-rc.1", First: true},
+		"upgrade apply v1.36.0-rc.1 --yes --allow-experimental-upgrades": {Action: ControlPlane, Version: "1.36.0-rc.1", First: true},
 		"upgrade node": {Action: ControlPlane, Version: "1.34.3"},
-		"upgrade node --skip-phases=control-plane": {Action: Kubelet, Version: "1.34.3", First: true},
+		"upgrade node --skip-phases=control-plane,post-upgrade": {Action: Kubelet, Version: "1.35.0"},
+		"upgrade node --skip-phases=control-plane":              {Action: Kubelet, Version: "1.34.3", First: true},
 	} {
-		if got := kubeadmArgs(task); !slices.Equal(got, strings.Fields(want)) {
+		if got := kubeadmArgs(task, nil); !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("kubeadmArgs() = %q, want %s", got, want)
 		}
 		task.PatchesDir, task.IgnorePreflightErrors = "/my patches", []string{"Swap", "Mem"}
-		if got, want := kubeadmArgs(task), append(strings.Fields(want), "--patches=/my patches", "--ignore-preflight-errors=Swap,Mem"); !slices.Equal(got, want) {
+		if got, want := kubeadmArgs(task, nil), append(strings.Fields(want), "--patches=/my patches", "--ignore-preflight-errors=Swap,Mem"); !slices.Equal(got, want) {
 			t.Errorf("kubeadmArgs() = %q, want %q", got, want)
+		}
+	}
+}
+
+func TestKubeadmIsKeptFromAddonsThatAreNotItsOwn(t *testing.T) {
+	const node, dnsChecks = "upgrade node ", "CoreDNSUnsupportedPlugins,CoreDNSMigration"
+	images := []Image{{Ref: "mirror:5000/kube-proxy:v1"}, {Ref: "mirror:5000/coredns:v1"}}
+	proxy, dns := addon.Addon{Name: addon.KubeProxy, Treatment: addon.ImageOnly}, addon.Addon{Name: addon.CoreDNS, Treatment: addon.LeftAlone}
+	for _, tt := range []struct {
+		task  Task
+		addon addon.Addon
+		want  string
+	}{
+		{Task{}, addon.Addon{Name: addon.CoreDNS}, node},
+		{Task{Images: images}, proxy, node + "--skip-phases=addon/kube-proxy"},
+		{Task{Images: images, IgnorePreflightErrors: []string{"Swap"}}, dns, node + "--skip-phases=addon/coredns --ignore-preflight-errors=Swap," + dnsChecks},
+		{Task{Images: images, IgnorePreflightErrors: []string{"All"}}, dns, node + "--skip-phases=addon/coredns --ignore-preflight-errors=All"},
+		{Task{}, dns, node + "--skip-phases=addon/coredns --ignore-preflight-errors=" + dnsChecks + ",ImagePull"},
+		{Task{}, addon.Addon{Name: addon.CoreDNS, Treatment: addon.LeftAlone, Disabled: true}, node + "--skip-phases=addon/coredns --ignore-preflight-errors=" + dnsChecks},
+	} {
+		if got := kubeadmArgs(tt.task, []addon.Addon{tt.addon}); !slices.Equal(got, strings.Fields(tt.want)) {
+			t.Errorf("got %q, want %s", got, tt.want)
 		}
 	}
 }

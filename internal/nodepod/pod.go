@@ -28,6 +28,8 @@ type Template struct {
 	Settings   v1.KubeadmSettings
 	Kubernetes *bundle.Kubernetes
 	Rollout    kubeadm.Rollout
+	// SkipTrial is true with a waiver of v1.CheckProgramTrial.
+	SkipTrial bool
 }
 
 // Name is the name of the pod for an attempt on a node.
@@ -50,6 +52,7 @@ func (t Template) Pod(action host.Action, n kubeadm.Node, attempt string) (*core
 		Repository: t.Channel.Repository, PlainHTTP: t.Channel.PlainHTTP, CA: t.Channel.CABundle,
 		ProgramsPath: programs.Path, Programs: programs.Digest, Images: t.Rollout.Config.Images(t.Kubernetes, n),
 		First:      action == host.ControlPlane && t.Rollout.First(),
+		SkipTrial:  action == host.Prepare && t.SkipTrial,
 		PatchesDir: t.Settings.PatchesDir, IgnorePreflightErrors: t.Settings.IgnorePreflightErrors,
 	}
 	if action == host.Prepare || action == host.Kubelet {

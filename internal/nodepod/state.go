@@ -73,6 +73,14 @@ func (s State) LacksImage() bool {
 	return s.Stuck && strings.Contains(reason, "Image")
 }
 
+// Untried names the new programs that a Prepare task has succeeded without trying, and why.
+func (s State) Untried() string {
+	if untried, is := strings.CutPrefix(s.Message, host.NotTried); is {
+		return untried
+	}
+	return ""
+}
+
 // Advised is the Message, with the remedy for a node that cannot pull.
 func (s State) Advised() string {
 	if s.LacksImage() {

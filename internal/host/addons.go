@@ -1,0 +1,110 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/shturval-updater/shturval-updater/internal/addon"
+)
+
+// adminConfig is what kubeadm acts with on a control plane.
+const adminConfig = "/etc/kubernetes/admin.conf"
+
+// isControlPlane goes by kubeadm's own rule.
+func isControlPlane() bool {
+	_, err := os.Stat(manifest("kube-apiserver"))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// asAdmin repeats a request until it succeeds, as an API server may just be restarting.
+func asAdmin(ctx context.Context, request func(kubernetes.Interface) error) error {
+	config, err := clientcmd.BuildConfigFromFlags("", adminConfig)
+	if err != nil {
+		return err
+	}
+	config.Timeout = 10 * time.Second
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
+		err = request(client)
+		return err == nil, nil
+	})
+	return err
+}
+
+// observeAddons returns none on a worker, where kubeadm does not touch them.
+func (h machine) observeAddons(ctx context.Context) (addons []addon.Addon, err error) {
+	if !isControlPlane() {
+		return nil, nil
+	}
+	err = asAdmin(ctx, func(c kubernetes.Interface) (err error) {
+		addons, err = addon.Observe(ctx, c)
+		return err
+	})
+	for _, a := range addons {
+		if a.Treatment != addon.ByKubeadm {
+			fmt.Fprintf(h.Log, "kubeadm is kept away from %s: %s\n", a.Object, a.Why)
+		}
+	}
+	return addons, err
+}
+
+// spare returns the phases and the checks of kubeadm's that concern add-ons which are not its own.
+func spare(t Task, addons []addon.Addon) (phases, checks []string) {
+	lacksImage := false
+	for _, a := range addons {
+		if a.Treatment == addon.ByKubeadm {
+			continue
+		}
+		phases = append(phases, "addon/"+a.Name)
+		if a.Name == addon.CoreDNS {
+			checks = append(checks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+		}
+		lacksImage = lacksImage || !a.Disabled && t.image(a.Name) == ""
+	}
+	// kubeadm pulls even for a phase that it skips.
+	if lacksImage {
+		checks = append(checks, "ImagePull")
+	}
+	return phases, checks
+}
+
+func finishAddons(ctx context.Context, t Task, addons []addon.Addon) error {
+	image := t.image(addon.KubeProxy)
+	if image == "" || !slices.ContainsFunc(addons, func(a addon.Addon) bool { return a.Name == addon.KubeProxy && a.Treatment == addon.ImageOnly }) {
+		return nil
+	}
+	if err := asAdmin(ctx, func(c kubernetes.Interface) error { return addon.SetProxyImage(ctx, c, image) }); err != nil {
+		return fmt.Errorf("set the image of kube-proxy: %w", err)
+	}
+	return nil
+}
+
+// component returns the bare name, such as "etcd", and the tag.
+func (i Image) component() (name, tag string) {
+	name, tag, _ = strings.Cut(path.Base(i.Ref), ":")
+	return name, tag
+}
+
+// image returns the reference of a component's image, or "" if the task has none.
+func (t Task) image(component string) string {
+	for _, image := range t.Images {
+		if name, _ := image.component(); name == component {
+			return image.Ref
+		}
+	}
+	return ""
+}

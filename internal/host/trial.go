@@ -1,0 +1,98 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"oras.land/oras-go/v2/registry/remote/credentials"
+)
+
+// NotTried begins the message of a Prepare task that has succeeded without a part of its trial.
+const NotTried = "Not tried: "
+
+const trialPatience = 2 * time.Minute
+
+// inHostMounts runs a program as the host's systemd would. Under a mere chroot, /proc/mounts shows no cgroups.
+var inHostMounts = []string{"nsenter", "--target=1", "--mount", "--root", "--wd", "--"}
+
+// trial runs the new programs on this node's own settings, each only so far that it changes nothing.
+type trial struct {
+	task Task
+	// programs holds the staged programs, and scratch all that they write.
+	programs, scratch string
+	// kubeadmTemp takes the dry runs of kubeadm 1.34 and before, whatever they are told.
+	kubeadmTemp string
+	// enter comes before each command line.
+	enter []string
+}
+
+// refusal is a new program's verdict. Any other error of a trial means that it could not be made.
+type refusal struct{ error }
+
+// tryPrograms fails only for a refusal, and tells message what it could not try.
+func (h machine) tryPrograms(ctx context.Context, t Task, k kubelet, logins credentials.Store, message io.Writer) error {
+	tr := trial{task: t, programs: h.staged(t.Programs), scratch: filepath.Join(h.Dir, "trial"), kubeadmTemp: "/etc/kubernetes/tmp", enter: inHostMounts}
+	if err := errors.Join(os.RemoveAll(tr.scratch), os.Mkdir(tr.scratch, 0o700)); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(tr.scratch) }()
+	var outcomes []error
+	controlPlane := controlPlaneBehind(t.Version)
+	if controlPlane || !t.KeepKubelet {
+		outcomes = append(outcomes, tr.images(ctx), tr.kubeadm(ctx, k))
+	}
+	if !t.KeepKubelet {
+		outcomes = append(append(outcomes, tr.runningKubelet(ctx, k)...), tr.subordinateIDs(ctx))
+	}
+	if controlPlane {
+		outcomes = append(outcomes, tr.runningControlPlane(ctx, logins)...)
+	}
+	return verdict(outcomes, io.MultiWriter(h.Log, message))
+}
+
+func verdict(outcomes []error, message io.Writer) error {
+	var refused, untried []string
+	for _, err := range outcomes {
+		if _, is := errors.AsType[refusal](err); is {
+			refused = append(refused, err.Error())
+		} else if err != nil {
+			untried = append(untried, err.Error())
+		}
+	}
+	if len(refused) > 0 {
+		return fmt.Errorf("%s; if the release's own host changes mend that, waive the check ProgramTrial", strings.Join(refused, "; "))
+	}
+	if len(untried) > 0 {
+		fmt.Fprintln(message, NotTried+strings.Join(untried, "; "))
+	}
+	return nil
+}
+
+// run gives the program none of the pod's environment, which holds the registry's password.
+func (tr trial) run(ctx context.Context, env []string, command ...string) (output string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, trialPatience)
+	defer cancel()
+	command = slices.Concat(tr.enter, command)
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Env, cmd.WaitDelay = append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + tr.scratch}, env...), time.Second
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (tr trial) program(name string) string { return filepath.Join(tr.programs, name) }
+
+// reasonFor words a failure without the program's arguments and output.
+func reasonFor(output string, err error) string {
+	if complaints := complaintsIn(output); len(complaints) > 0 {
+		return complaints[0]
+	}
+	return err.Error()
+}

@@ -78,6 +78,10 @@ bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes
 bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/scale.md)
 	go test -run '^$$' -bench Scale -benchtime 1x -timeout 3h -v ./test/scale $(BENCH)
 
+.PHONY: test-programs
+test-programs: ## Hold the host code against the lab's Kubernetes programs, or with TRIED=walk against each minor (needs root)
+	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host ./internal/hostcheck ./internal/kubeprogram ./internal/removedsetting
+
 verify: build ## Check types, lint, and fail on stale generated files
 	go build ./...
 	go vet -tags e2e,clusterapi,ui ./...

@@ -2,6 +2,8 @@ package hostcheck
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -21,16 +23,31 @@ func (c *checker) refusesCgroupV1(shared *kubeletconfig.KubeletConfiguration) bo
 	return ptr.Deref(shared.FailCgroupV1, c.reaches(cgroupV2Minor))
 }
 
-func (c *checker) checkCgroups(k kubelet) {
+// kubeadmRefusesCgroupV1 holds whatever failCgroupV1 says, and on workers too.
+func (c *checker) kubeadmRefusesCgroupV1() bool {
+	return c.reaches(cgroupV2Minor) && !slices.ContainsFunc(c.IgnorePreflightErrors, func(check string) bool {
+		return strings.EqualFold(check, "SystemVerification") || strings.EqualFold(check, "all")
+	})
+}
+
+func (c *checker) checkCgroups(k kubelet, shared *kubeletconfig.KubeletConfiguration) {
+	var refusers, remedies []string
+	// Whether a file of the node's own sets failCgroupV1 shows only when the new kubelet is tried.
+	if c.refusesCgroupV1(shared) && !k.hasOwnConfig() {
+		refusers, remedies = append(refusers, "kubelet"), append(remedies, "turn failCgroupV1 off in ConfigMap kube-system/kubelet-config")
+	}
+	if c.kubeadmRefusesCgroupV1() {
+		refusers, remedies = append(refusers, "kubeadm"), append(remedies, "add SystemVerification to spec.kubeadm.ignorePreflightErrors")
+	}
 	switch {
+	case refusers == nil:
 	case k.cgroups.value == nil:
 		c.found.unknown(k.node.Name, v1.CheckCgroups, k.cgroups.whyNot)
 	case *k.cgroups.value == 1:
 		c.found.add(k.node.Name, remark{
 			v1.CheckCgroups, v1.ReasonCgroupV1,
-			"the host has cgroup v1, on which the upgraded kubelet refuses to start",
-			"boot the host with systemd.unified_cgroup_hierarchy=1; or turn failCgroupV1 off in ConfigMap kube-system/kubelet-config " +
-				"and add SystemVerification to spec.kubeadm.ignorePreflightErrors",
+			"the host has cgroup v1, which stops the new " + strings.Join(refusers, " and "),
+			"boot the host with systemd.unified_cgroup_hierarchy=1; or " + strings.Join(remedies, " and "),
 		})
 	}
 }

@@ -8,8 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+const defaultFlexVolumeDir = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec"
+
 // clusterConfig is the part of kubeadm's ClusterConfiguration, v1beta3 or v1beta4, that shapes the static pods.
 type clusterConfig struct {
+	APIVersion      string `json:"apiVersion"`
 	ClusterName     string `json:"clusterName"`
 	CertificatesDir string `json:"certificatesDir"`
 	Networking      struct {
@@ -23,7 +26,8 @@ type clusterConfig struct {
 	Etcd              struct {
 		Local struct {
 			extras
-			DataDir string `json:"dataDir"`
+			DataDir  string `json:"dataDir"`
+			ImageTag string `json:"imageTag"`
 		} `json:"local"`
 		External *struct {
 			Endpoints []string `json:"endpoints"`
@@ -74,6 +78,12 @@ func (f *flags) UnmarshalJSON(text []byte) error {
 
 func (c *clusterConfig) pki(file string) string {
 	return path.Join(cmp.Or(c.CertificatesDir, "/etc/kubernetes/pki"), file)
+}
+
+// flexVolumeDir is mounted into the controller manager up to kubeadm 1.35.
+func (c *clusterConfig) flexVolumeDir() string {
+	dirs := append([]string{defaultFlexVolumeDir}, c.ControllerManager.Args["flex-volume-plugin-dir"]...)
+	return path.Clean(dirs[len(dirs)-1])
 }
 
 func (c *clusterConfig) serviceSubnet() string {

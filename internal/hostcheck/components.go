@@ -95,8 +95,7 @@ func (c *clusterConfig) controllerManager() component {
 	const kubeconfig = "/etc/kubernetes/controller-manager.conf"
 	manager := client("kube-controller-manager", "controllerManager", c.ControllerManager, kubeconfig)
 	manager.always = append(manager.always, "controllers")
-	manager.paths = append(trustStores(kubeconfig, c.pki(""), "/usr/libexec/kubernetes/kubelet-plugins/volume/exec"),
-		c.ControllerManager.Args["flex-volume-plugin-dir"]...)
+	manager.paths = trustStores(kubeconfig, c.pki(""), c.flexVolumeDir(), defaultFlexVolumeDir)
 	maps.Copy(manager.flags, flags{
 		"cluster-name":                     {cmp.Or(c.ClusterName, "kubernetes")},
 		"controllers":                      {"*,bootstrapsigner,tokencleaner"},

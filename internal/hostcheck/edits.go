@@ -41,7 +41,7 @@ func (c component) compareFlags(have flags, found *edits) {
 	for name, values := range have {
 		own, isOwn := c.flags[name]
 		foreign := func(value string) bool {
-			return !slices.Contains(own, value) && !slices.Contains(c.extras.Args[name], value)
+			return !slices.Contains(own, value) && !slices.Contains(c.extras.Args[name], value) && !merged(value, own, c.extras.Args[name])
 		}
 		if anyValue := isOwn && len(own) == 0; !anyValue && slices.ContainsFunc(values, foreign) {
 			found.flags = append(found.flags, "--"+name)
@@ -52,6 +52,13 @@ func (c component) compareFlags(have flags, found *edits) {
 			found.others = append(found.others, "the removal of --"+name)
 		}
 	}
+}
+
+// merged is true for an extra argument that kubeadm has put before or after its own value, as a mergeMethod asks from 1.37 on.
+func merged(value string, own, extra []string) bool {
+	return slices.ContainsFunc(own, func(base string) bool {
+		return slices.ContainsFunc(extra, func(part string) bool { return value == base+part || value == part+base })
+	})
 }
 
 // parseFlags reads "--name=value", "--name value" and "--name". It never takes a part of a value for a name.

@@ -14,6 +14,8 @@ import (
 type findings struct {
 	general finding.List
 	nodes   map[remark][]string
+	// harmless marks the remarks that are only notes.
+	harmless map[remark]bool
 }
 
 type remark struct {
@@ -23,9 +25,14 @@ type remark struct {
 
 func (f *findings) add(node string, r remark) {
 	if f.nodes == nil {
-		f.nodes = map[remark][]string{}
+		f.nodes, f.harmless = map[remark][]string{}, map[remark]bool{}
 	}
 	f.nodes[r] = append(f.nodes[r], node)
+}
+
+func (f *findings) note(node string, r remark) {
+	f.add(node, r)
+	f.harmless[r] = true
 }
 
 func (f *findings) unknown(node string, check v1.CheckName, message string) {
@@ -41,6 +48,7 @@ func (f *findings) list() finding.List {
 		}
 		slices.Sort(nodes)
 		all.Add(r.check, r.reason, kind+report.Names(nodes), report.Clip(r.message), r.remedy)
+		all[len(all)-1].Harmless = f.harmless[r]
 	}
 	slices.SortFunc(all, func(a, b finding.Finding) int {
 		return cmp.Or(cmp.Compare(a.Check, b.Check), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))

@@ -22,8 +22,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
-var realVersions = []string{"1.33.4", "1.34.3"}
-
 // dryRun is the real kubeadm with a configuration from testdata. It writes only into dir.
 type dryRun struct {
 	programs, dir, clusterConfig string
@@ -82,13 +80,14 @@ func staticPodFindings(t *testing.T, clusterConfig string, pods map[string]*core
 		check(t, client.Tracker().Add(pod))
 	}
 	c := &checker{Input: Input{Client: client, Nodes: []kubeadm.Node{{Name: "cp", ControlPlane: true}}}}
-	c.checkStaticPods(t.Context())
+	cp, _ := c.readControlPlanes(t.Context())
+	c.checkStaticPods(cp)
 	return c.found.list()
 }
 
 func TestWhatKubeadmWritesIsNoEdit(t *testing.T) {
 	const v4, v6 = "192.0.2.1", "2001:db8::1"
-	for _, version := range realVersions {
+	for _, version := range programs.Tried() {
 		for name, address := range map[string]string{
 			"plain": v4, "extras": v4, "v1beta3": v4, "external-etcd": v4, "dual-stack": v6, "feature-gates": v4,
 		} {
@@ -101,7 +100,7 @@ func TestWhatKubeadmWritesIsNoEdit(t *testing.T) {
 }
 
 func TestARealKubeletOnKubeadmsFileHasNoEdit(t *testing.T) {
-	for _, version := range realVersions {
+	for _, version := range programs.Tried() {
 		t.Run(version, func(t *testing.T) {
 			d := newDryRun(t, version, "plain", "192.0.2.1")
 			d.phase(t, "kubelet-start")

@@ -53,6 +53,7 @@ func healthy() *apiServer {
 	const disk = `{"availableBytes": 5000000000, "capacityBytes": 10000000000}`
 	return &apiServer{bodies: map[string]string{
 		"kubelet-config": `{"data": {"kubelet": "kind: KubeletConfiguration"}}`,
+		"cmdline":        "/usr/bin/kubelet\x00--config=/var/lib/kubelet/config.yaml",
 		"configz":        `{"kubeletconfig": {}}`,
 		"summary":        `{"node": {"fs": ` + disk + `, "runtime": {"imageFs": ` + disk + `}}}`,
 		"metrics":        "kubelet_cgroup_version_x 1\n# TYPE kubelet_cgroup_version gauge\nkubelet_cgroup_version 2\n",
@@ -71,7 +72,7 @@ func TestThousandsOfKubelets(t *testing.T) {
 		start := time.Now()
 		const all = "Nodes n0000, n0001, n0002, n0003, n0004 and 4995 more"
 		expect(t, Run(t.Context(), server.input(5000, "1.34.3")),
-			"DiskSpace CheckUnknown "+all+": no answer", "KubeletSettings CheckUnknown "+all+": no answer")
+			"DiskSpace CheckUnknown "+all+": no answer", "KubeletSettings CheckUnknown "+all+": no answer", "RemovedSettings CheckUnknown "+all+": no answer")
 		if took := time.Since(start); took != overallTimeout {
 			t.Errorf("took %s on the fake clock, want %s", took, overallTimeout)
 		}
@@ -96,12 +97,12 @@ func TestOddAnswers(t *testing.T) {
 	}{
 		{"no cgroup metric", "metrics", "up 1\n", []string{"Cgroups CheckUnknown Node n0000: /metrics does not tell"}},
 		{"no cgroups", "metrics", "kubelet_cgroup_version 0\n", []string{"Cgroups CheckUnknown Node n0000: /metrics does not tell"}},
-		{"no settings", "configz", "<html>", []string{"KubeletSettings CheckUnknown Node n0000: /configz does not tell"}},
+		{"no settings", "configz", "<html>", []string{"KubeletSettings CheckUnknown Node n0000: /configz does not tell", "RemovedSettings CheckUnknown Node n0000: /configz"}},
 		{"no summary", "summary", "{}", []string{"DiskSpace CheckUnknown Node n0000: /stats/summary does not tell"}},
 		{"no image disk", "summary", `{"node": {"fs": {"availableBytes": 5000000000, "capacityBytes": 5000000000}}}`, []string{"DiskSpace CheckUnknown Node n0000: container images"}},
 		{"a threshold in bytes", "configz", threshold("4Gi"), []string{"DiskSpace DiskSpaceLow Node n0000: 1 GiB", edited}},
 		{"a threshold turned off", "configz", threshold("100%"), []string{edited}},
-		{"a broken ConfigMap", "kubelet-config", `{"data": {"kubelet": "syncFrequency: ` + secret + `"}}`, []string{"Cgroups" + config, "KubeletSettings" + config}},
+		{"a broken ConfigMap", "kubelet-config", `{"data": {"kubelet": "syncFrequency: ` + secret + `"}}`, []string{"Cgroups" + config, "KubeletSettings" + config, "RemovedSettings" + config}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			server := healthy()

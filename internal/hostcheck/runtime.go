@@ -9,7 +9,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
-// runtimeConfigMinor is the first minor version that needs the CRI call RuntimeConfig,
+// runtimeConfigMinor is the first minor version that is planned to need the CRI call RuntimeConfig,
 // with which a runtime tells the kubelet its cgroup driver.
 const runtimeConfigMinor = 38
 
@@ -40,14 +40,15 @@ func (c *checker) checkRuntimes() {
 	if !c.reaches(runtimeConfigMinor) {
 		return
 	}
-	need := fmt.Sprintf("the CRI call RuntimeConfig, which Kubernetes needs from 1.%d on", runtimeConfigMinor)
+	need := fmt.Sprintf("the CRI call RuntimeConfig, which Kubernetes plans to need from 1.%d on", runtimeConfigMinor)
 	for _, node := range c.Nodes {
 		r := runtime(node.Runtime)
 		switch has, known := r.hasRuntimeConfig(); {
 		case !known:
 			c.found.unknown(node.Name, v1.CheckRuntime, fmt.Sprintf("it is not known whether the runtime %q has %s", r, need))
 		case !has:
-			c.found.add(node.Name, remark{
+			// The end of the kubelet's fallback has been put off before.
+			c.found.note(node.Name, remark{
 				v1.CheckRuntime, v1.ReasonRuntimeTooOld,
 				fmt.Sprintf("the runtime %s lacks %s", r, need),
 				fmt.Sprintf("install %s %s or later on the host", r.name(), runtimeConfigSince[r.name()]),

@@ -18,6 +18,7 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -31,7 +32,10 @@ type cluster struct{ *sandbox.Sandbox }
 // TestInTheSandbox shares one sandbox. Each step builds on the one before.
 func TestInTheSandbox(t *testing.T) {
 	c := cluster{sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 2, Workers: 3})}
-	t.Run("untouched", func(t *testing.T) { expect(t, Run(t.Context(), c.input(t, "1.34.3", "1.38.0"))) })
+	t.Run("untouched", func(t *testing.T) {
+		expect(t, Run(t.Context(), c.input(t, "1.34.3", "1.38.0")),
+			"KubeadmAddons AddonLeftAlone DaemonSet kube-system/kube-proxy: does not have it", "KubeadmAddons AddonLeftAlone Deployment kube-system/coredns: does not have it")
+	})
 	t.Run("few rights", c.testFewRights)
 	t.Run("one of each problem", c.testProblems)
 	t.Run("the remedies", c.testRemedies)
@@ -43,10 +47,15 @@ func (c cluster) testFewRights(t *testing.T) {
 	config.Impersonate.UserName = "viewer"
 	in.Client = must(kubernetes.NewForConfig(config))
 	const all = "Nodes control-plane-1, control-plane-2, worker-1, worker-2, worker-3"
-	expect(t, Run(t.Context(), in),
+	expect(t, run(t, in),
 		"Cgroups Unread ConfigMap kube-system/kubelet-config: forbidden",
 		"DiskSpace CheckUnknown "+all+": nodes/proxy",
+		"EtcdVersion Unread ConfigMap kube-system/kubeadm-config: forbidden",
+		"KubeadmAddons Unread ConfigMap kube-system/kubeadm-config: forbidden",
 		"KubeletSettings Unread ConfigMap kube-system/kubelet-config: forbidden",
+		"RemovedSettings Unread ConfigMap kube-system/kubeadm-config: forbidden",
+		"RemovedSettings Unread ConfigMap kube-system/kubelet-config: forbidden",
+		"RemovedSettings CheckUnknown "+all+": nodes/proxy",
 		"StaticPods Unread ConfigMap kube-system/kubeadm-config: forbidden")
 
 	name := metav1.ObjectMeta{Name: "viewer"}
@@ -60,10 +69,13 @@ func (c cluster) testFewRights(t *testing.T) {
 		_, err := in.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		return err == nil, nil
 	}))
-	expect(t, Run(t.Context(), in),
+	expect(t, run(t, in),
 		"Cgroups CheckUnknown "+all+": nodes/proxy",
 		"DiskSpace CheckUnknown "+all+": nodes/proxy",
-		"KubeletSettings CheckUnknown "+all+": nodes/proxy")
+		"KubeadmAddons Unread kube-proxy and CoreDNS: forbidden",
+		"KubeletSettings CheckUnknown "+all+": nodes/proxy",
+		"RemovedSettings CheckUnknown "+all+": nodes/proxy",
+		"RemovedSettings Unread kube-proxy and CoreDNS: forbidden")
 }
 
 func (c cluster) testProblems(t *testing.T) {
@@ -79,7 +91,7 @@ func (c cluster) testProblems(t *testing.T) {
 		"DiskSpace DiskSpaceLow Node control-plane-1: 4 GiB free above the eviction threshold imagefs.available",
 		"DiskSpace DiskSpaceLow Node worker-2: 1 GiB free above the eviction threshold nodefs.available",
 	}
-	expect(t, Run(t.Context(), c.input(t, "1.37.2", "1.38.0-rc.1")),
+	expect(t, run(t, c.input(t, "1.37.2", "1.38.0-rc.1")),
 		"Cgroups CgroupV1 Node worker-2: cgroup v1", disks[0], disks[1],
 		"KubeletSettings KubeletEdited Nodes worker-1, worker-3: in clusterDomain, maxPods;",
 		"Runtime RuntimeTooOld Node worker-1: install containerd 2.0 or later",
@@ -88,7 +100,7 @@ func (c cluster) testProblems(t *testing.T) {
 
 	patched := c.input(t, "1.34.3")
 	patched.PatchesDir = "/etc/kubernetes/patches"
-	expect(t, Run(t.Context(), patched), disks[0], disks[1],
+	expect(t, run(t, patched), disks[0], disks[1],
 		"KubeletSettings CheckUnknown Nodes worker-1, worker-3: unless a patch in /etc/kubernetes/patches",
 		"StaticPods CheckUnknown Node control-plane-2: unless a patch in /etc/kubernetes/patches")
 }
@@ -97,7 +109,11 @@ func (c cluster) testRemedies(t *testing.T) {
 	c.appendTo(t, "kubeadm-config", "ClusterConfiguration", "apiServer: {extraArgs: [{name: oidc-client-id, value: "+secret+"}]}")
 	c.appendTo(t, "kubelet-config", "kubelet", "maxPods: 250\nfailCgroupV1: false")
 	check(t, c.SetFreeDisk("control-plane-1", 19<<30), c.SetFreeDisk("worker-2", 16<<30), c.SetKubeletVersion(t.Context(), "worker-3", "1.33.4"))
-	expect(t, Run(t.Context(), c.input(t, "1.37.2")), "KubeletSettings KubeletEdited Node worker-1: in clusterDomain;")
+	const edited = "KubeletSettings KubeletEdited Node worker-1: in clusterDomain;"
+	in := c.input(t, "1.37.2")
+	expect(t, run(t, in), "Cgroups CgroupV1 Node worker-2: stops the new kubeadm. boot the host", edited)
+	in.IgnorePreflightErrors = []string{"systemverification"}
+	expect(t, run(t, in), edited)
 }
 
 func (c cluster) testSilentKubelets(t *testing.T) {
@@ -106,13 +122,20 @@ func (c cluster) testSilentKubelets(t *testing.T) {
 		c.EditStaticPod(t.Context(), "control-plane-1", "etcd", func(spec *corev1.PodSpec) { spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", Value: secret}} }),
 		c.Client.CoreV1().Pods(metav1.NamespaceSystem).Delete(t.Context(), "etcd-control-plane-2", *metav1.NewDeleteOptions(0)),
 	)
-	expect(t, Run(t.Context(), c.input(t, "1.34.3")),
+	expect(t, run(t, c.input(t, "1.34.3")),
 		"DiskSpace CheckUnknown Node worker-1: no answer",
 		"DiskSpace CheckUnknown Nodes worker-2, worker-3: not Ready",
 		"KubeletSettings CheckUnknown Node worker-1: no answer",
 		"KubeletSettings CheckUnknown Nodes worker-2, worker-3: not Ready",
+		"RemovedSettings CheckUnknown Node worker-1: no answer",
+		"RemovedSettings CheckUnknown Nodes worker-2, worker-3: not Ready",
 		"StaticPods StaticPodEdited Node control-plane-1: etcd.local.extraEnvs",
 		"StaticPods CheckUnknown Node control-plane-2: no mirror pod of etcd")
+}
+
+// run leaves out the notes on the add-ons, which a sandbox does not have.
+func run(t *testing.T, in Input) finding.List {
+	return slices.DeleteFunc(Run(t.Context(), in), func(f finding.Finding) bool { return f.Reason == v1.ReasonAddonLeftAlone })
 }
 
 func (c cluster) input(t *testing.T, route ...string) Input {

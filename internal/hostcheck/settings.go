@@ -20,7 +20,11 @@ func (c *checker) checkSettings(k kubelet, shared *kubeletconfig.KubeletConfigur
 		c.found.unknown(k.node.Name, v1.CheckKubeletSettings, k.settings.whyNot)
 		return
 	}
-	if lost := lostSettings(k.settings.value, shared, runtime(k.node.Runtime)); len(lost) > 0 {
+	lost := slices.DeleteFunc(lostSettings(k.settings.value, shared, runtime(k.node.Runtime)), func(path string) bool {
+		gate, is := strings.CutPrefix(path, "featureGates.")
+		return is && c.refusesGate(gate, k.settings.value.FeatureGates[gate])
+	})
+	if len(lost) > 0 {
 		c.edited(k.node.Name, remark{
 			v1.CheckKubeletSettings, v1.ReasonKubeletEdited,
 			"the kubelet differs from ConfigMap kube-system/kubelet-config in " + enumerate(lost),

@@ -4,33 +4,45 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/addon"
 )
 
-const endpointAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+const kubeadmConfig = "ConfigMap kube-system/kubeadm-config"
 
-func (c *checker) checkStaticPods(ctx context.Context) {
-	if !slices.ContainsFunc(c.Nodes, func(n kubeadm.Node) bool { return n.ControlPlane }) {
-		return
-	}
-	config := readConfig[clusterConfig](ctx, c, "kubeadm-config", "ClusterConfiguration", v1.CheckStaticPods)
-	if config == nil {
-		return
+// controlPlanes has the static pods by node and component.
+type controlPlanes struct {
+	config *clusterConfig
+	pods   map[string]map[string]corev1.Pod
+}
+
+func (c *checker) readControlPlanes(ctx context.Context) (cp controlPlanes, ok bool) {
+	checks := []v1.CheckName{v1.CheckStaticPods, v1.CheckRemovedSettings, v1.CheckEtcdVersion, v1.CheckKubeadmAddons}
+	if cp.config = readConfig[clusterConfig](ctx, c, "kubeadm-config", "ClusterConfiguration", checks...); cp.config == nil {
+		return cp, false
 	}
 	pods, err := c.Client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "tier=control-plane"})
 	if err != nil {
-		c.found.general.Unread("Pods in kube-system", err, v1.CheckStaticPods)
-		return
+		c.found.general.Unread("Pods in kube-system", err, checks...)
+		return cp, false
 	}
+	cp.pods = map[string]map[string]corev1.Pod{}
 	for _, node := range c.Nodes {
 		if node.ControlPlane {
-			c.checkControlPlane(node.Name, config, mirrorPods(pods.Items, node.Name))
+			cp.pods[node.Name] = mirrorPods(pods.Items, node.Name)
 		}
+	}
+	return cp, true
+}
+
+func (c *checker) checkStaticPods(cp controlPlanes) {
+	for node, pods := range cp.pods {
+		c.checkControlPlane(node, cp.config, pods)
 	}
 }
 
@@ -46,9 +58,13 @@ func mirrorPods(pods []corev1.Pod, node string) map[string]corev1.Pod {
 }
 
 func (c *checker) checkControlPlane(node string, config *clusterConfig, pods map[string]corev1.Pod) {
-	for _, component := range config.components(pods["kube-apiserver"].Annotations[endpointAnnotation]) {
+	for _, component := range config.components(pods["kube-apiserver"].Annotations[addon.EndpointAnnotation]) {
 		if pod, ok := pods[component.name]; ok {
-			c.reportEdits(node, component, component.edits(pod.Spec))
+			found := component.edits(pod.Spec)
+			found.flags = slices.DeleteFunc(found.flags, func(flag string) bool {
+				return c.mustGo(component, strings.TrimPrefix(flag, "--"), flagsOf(pod.Spec, component.name))
+			})
+			c.reportEdits(node, component, found)
 		} else {
 			c.found.unknown(node, v1.CheckStaticPods, "the API server has no mirror pod of "+component.name)
 		}

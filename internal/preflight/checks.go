@@ -15,22 +15,25 @@ var (
 	binding = []v1.CheckName{
 		v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckPlatforms, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckMachines,
 	}
-	// Waivable lists the health checks.
-	Waivable = []v1.CheckName{
+	health = []v1.CheckName{
 		v1.CheckNodesReady, v1.CheckNodesPull, v1.CheckImageRepository, v1.CheckEtcdSnapshot, v1.CheckDrains, v1.CheckRemovedAPIs,
 		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
-		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
+		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckRemovedSettings, v1.CheckEtcdVersion, v1.CheckKubeadmAddons,
+		v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}
-	all = slices.Concat(binding, Waivable)
+	all = slices.Concat(binding, health)
+	// Waivable lists the health checks, and the one that is made only on the nodes.
+	Waivable = append(slices.Clone(health), v1.CheckProgramTrial)
 
 	// ofNodes matter only where the route changes Kubernetes.
 	ofNodes = []v1.CheckName{
 		v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckMachines, v1.CheckNodesReady, v1.CheckImageRepository, v1.CheckEtcdSnapshot,
-		v1.CheckDrains, v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
+		v1.CheckDrains, v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckRemovedSettings, v1.CheckEtcdVersion, v1.CheckKubeadmAddons,
+		v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}
 	// ofReleases need more of a release than the map tells.
 	ofReleases = []v1.CheckName{
-		v1.CheckUpdaterVersion, v1.CheckPlatforms, v1.CheckNodePods, v1.CheckImageRepository, v1.CheckRemovedAPIs,
+		v1.CheckUpdaterVersion, v1.CheckPlatforms, v1.CheckNodePods, v1.CheckImageRepository, v1.CheckEtcdVersion, v1.CheckRemovedAPIs,
 		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
 	}
 )

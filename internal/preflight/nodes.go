@@ -173,9 +173,16 @@ func (s *survey) checkNodePods(ctx context.Context) (found finding.List) {
 }
 
 func (s *survey) checkHosts(ctx context.Context) finding.List {
-	in := hostcheck.Input{Client: s.Clientset, Nodes: s.inPlace(), PatchesDir: s.Update.Spec.Kubeadm.PatchesDir}
+	settings := s.Update.Spec.Kubeadm
+	in := hostcheck.Input{
+		Client: s.Clientset, Nodes: s.inPlace(), Etcd: map[string]string{},
+		PatchesDir: settings.PatchesDir, IgnorePreflightErrors: settings.IgnorePreflightErrors,
+	}
 	for _, leg := range s.walk() {
 		in.Kubernetes = append(in.Kubernetes, leg.Kubernetes.Version)
+		if i := slices.IndexFunc(leg.Kubernetes.Images, func(image bundle.Image) bool { return image.Path == "etcd" }); i >= 0 {
+			in.Etcd[leg.Kubernetes.Version] = leg.Kubernetes.Images[i].Tag
+		}
 	}
 	if len(in.Nodes) == 0 {
 		return nil

@@ -3,6 +3,7 @@ package removedapi
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -26,6 +27,7 @@ func InUse(ctx context.Context, config *rest.Config, target string) finding.List
 		found.Unknown(v1.CheckRemovedAPIs, "Kubernetes "+target, err.Error())
 		return found
 	}
+	found = stored(ctx, config, kubernetes)
 	requested, mapper, err := observe(ctx, config)
 	if err != nil {
 		found.Unread("The API server's metrics", err, v1.CheckRemovedAPIs)
@@ -67,6 +69,8 @@ func judge(r request, mapper meta.RESTMapper) (removed *version.Version, used bo
 	// A removal may have been put off since the API server was built.
 	if api, found := Find(gvk); found {
 		r.removed = api.Removed
+	} else if slices.Contains(staying, gvk) {
+		return r.removed, false
 	}
 	// The garbage collector and the namespace controller read every resource, in its preferred version.
 	preferred, err := mapper.RESTMapping(gvk.GroupKind())

@@ -29,17 +29,33 @@ func (a API) String() string { return fmt.Sprintf("%s %s", a.GroupVersion(), a.K
 // GoneIn reports whether that Kubernetes version, or an earlier one, removes the API.
 func (a API) GoneIn(kubernetes *version.Version) bool { return kubernetes.AtLeast(a.Removed) }
 
-// dropped holds the minor versions that removed the kinds which k8s.io/api no longer has, or never had.
-var dropped = []struct {
+// removal names kinds, and the minor version that removed them.
+type removal struct {
 	group, version, kinds string
 	minor                 uint
-}{
+}
+
+// dropped holds the kinds which k8s.io/api no longer has, or never had.
+var dropped = []removal{
 	{"extensions", "v1beta1", "PodSecurityPolicy", 16},
 	{"apiregistration.k8s.io", "v1beta1", "APIService", 22},
 	{"policy", "v1beta1", "PodSecurityPolicy", 25},
 	{"autoscaling", "v2beta1", "HorizontalPodAutoscaler", 25},
 	{"autoscaling", "v2beta2", "HorizontalPodAutoscaler", 26},
 	{"resource.k8s.io", "v1alpha3", "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice", 34},
+}
+
+// unconverted holds the dropped kinds whose stored objects no later version can read.
+var unconverted = []removal{
+	{"scheduling.k8s.io", "v1alpha1", "Workload", 36},
+	{"scheduling.k8s.io", "v1alpha2", "Workload PodGroup", 37},
+}
+
+// staying holds the kinds whose removal k8s.io/api dates by its general rule, and which that version still serves.
+var staying = []schema.GroupVersionKind{
+	{Group: "admissionregistration.k8s.io", Version: "v1alpha1", Kind: "MutatingAdmissionPolicy"},
+	{Group: "admissionregistration.k8s.io", Version: "v1alpha1", Kind: "MutatingAdmissionPolicyBinding"},
+	{Group: "coordination.k8s.io", Version: "v1alpha2", Kind: "LeaseCandidate"},
 }
 
 type lifecycles struct {
@@ -50,7 +66,7 @@ type lifecycles struct {
 
 var known = sync.OnceValue(func() lifecycles {
 	l := lifecycles{map[schema.GroupVersionKind]API{}, map[schema.GroupVersionKind]*version.Version{}}
-	for _, d := range dropped {
+	for _, d := range slices.Concat(dropped, unconverted) {
 		for kind := range strings.FieldsSeq(d.kinds) {
 			gvk := schema.GroupVersionKind{Group: d.group, Version: d.version, Kind: kind}
 			l.removed[gvk] = API{gvk, version.MajorMinor(1, d.minor)}
@@ -59,7 +75,7 @@ var known = sync.OnceValue(func() lifecycles {
 	kinds, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1beta1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(kinds))
 	for gvk, goType := range kinds.AllKnownTypes() {
-		if !strings.HasSuffix(gvk.Kind, "List") {
+		if !strings.HasSuffix(gvk.Kind, "List") && !slices.Contains(staying, gvk) {
 			l.add(gvk, reflect.New(goType).Interface().(runtime.Object))
 		}
 	}

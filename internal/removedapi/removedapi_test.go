@@ -21,6 +21,10 @@ func TestBetween(t *testing.T) {
 		{"1.36.9", "1.37.0", "storage.k8s.io/v1beta1 VolumeAttributesClass", true},
 		{"1.9.0", "1.22.0", "apiextensions.k8s.io/v1beta1 CustomResourceDefinition", true},
 		{"1.25.0", "1.26.0", "autoscaling/v2beta2 HorizontalPodAutoscaler", true},
+		{"1.35.0", "1.36.0", "scheduling.k8s.io/v1alpha1 Workload", true},
+		{"1.36.8", "1.37.2", "scheduling.k8s.io/v1alpha2 PodGroup", true},
+		{"1.37.2", "1.38.0", "admissionregistration.k8s.io/v1alpha1 MutatingAdmissionPolicy", false},
+		{"1.37.2", "1.38.0", "coordination.k8s.io/v1alpha2 LeaseCandidate", false},
 		{"1.9.0", "1.100.0", "v1 Endpoints", false},
 	}
 	for _, tt := range tests {

@@ -96,7 +96,7 @@ kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl 
 	c.awaitRight("guest", "list pods -A")
 	plan = c.plan("2.15.0 --as guest")
 	c.contains(plan.Route[0].Notes, "Kubernetes moves to 1.34")
-	c.equal("passed", checksThatAre(v1.CheckPassed, plan.Checks), "UpdaterVersion VersionSkew ControlPlaneReady Machines NodesReady ImageRepository EtcdSnapshot Drains ServiceNames StaticPods Cgroups Runtime")
+	c.equal("passed", checksThatAre(v1.CheckPassed, plan.Checks), "UpdaterVersion VersionSkew ControlPlaneReady Machines NodesReady ImageRepository EtcdSnapshot Drains ServiceNames StaticPods KubeadmAddons Cgroups Runtime")
 	c.equal("failed", checksThatAre(v1.CheckFailed, plan.Checks), "")
 
 	c.plantProblems()
@@ -108,7 +108,7 @@ kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl 
 		"BudgetExhausted PodDisruptionBudget default/database", "SeveralBudgets PodDisruptionBudgets web/second, web/web", "NoController Pod default/debug",
 		"RemovedAPIInUse", "RemovedAPIInManifest Helm release default/guard", "KubernetesUnsupported Helm release default/guard",
 		"ChartDoesNotRender Helm release kube-system/shturval-node-config", "ImageNotInRelease Helm release web/web", "HelmReleasePending Helm release widgets/widgets",
-		"StaticPodEdited", "KubeletEdited Node worker-1", "DiskSpaceLow Node worker-1", "CgroupV1 Node worker-1", "RuntimeTooOld Node worker-1")
+		"StaticPodEdited", "KubeletEdited Node worker-1", "DiskSpaceLow Node worker-1", "CgroupV1 Node worker-1")
 	c.refused("stm update start 2.15.0", "would be blocked", "nothing was changed")
 
 	t.Log("The updater finds the same. A waiver lifts one check, for one target.")
@@ -143,7 +143,6 @@ kubectl -n kube-system create configmap kubeadm-config --dry-run=client -o yaml 
 	c.must(c.EditKubelet("worker-1", func(k *kubeletconfig.KubeletConfiguration) { k.MaxPods = 250 }))
 	c.must(c.SetFreeDisk("worker-1", 1<<20))
 	c.must(c.SetCgroupVersion("worker-1", 1))
-	c.must(c.SetRuntime(ctx, "worker-1", "containerd://1.7.27"))
 	c.must(c.SetKubeletVersion(ctx, "worker-2", "1.30.9"))
 	c.must(c.SetArchitecture(ctx, "worker-2", "s390x"))
 	c.setReady("worker-3", false)

@@ -1,0 +1,82 @@
+// Package removedsetting knows which feature gates and flags stop a component of each Kubernetes minor from starting.
+// It needs nothing of a release but its version. Tests hold both tables against the real programs.
+package removedsetting
+
+import (
+	_ "embed"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// gatesText has a column for each minor. To add one, give the versions in its first line, and the new one, to: go run ./test/cmd/gates
+//
+//go:embed gates.txt
+var gatesText string
+
+// A cell of the table is absent, "open", or the value that the gate is locked to.
+const absent = "-"
+
+type table struct {
+	minors []uint
+	gates  map[string][]string
+}
+
+var known = sync.OnceValue(func() table {
+	head, rows, _ := strings.Cut(gatesText, "\n")
+	t := table{gates: map[string][]string{}}
+	for _, text := range strings.Fields(head)[1:] {
+		t.minors = append(t.minors, version.MustParseGeneric(text).Minor())
+	}
+	for row := range strings.Lines(rows) {
+		cells := strings.Fields(row)
+		t.gates[cells[0]] = cells[1:]
+	}
+	return t
+})
+
+// Knows is false for a minor version that the tables do not cover. Nothing is then said of its gates.
+func Knows(minor uint) bool { return slices.Contains(known().minors, minor) }
+
+// Verdict is what a component makes of a setting.
+type Verdict int
+
+const (
+	// Accepted includes what is not known.
+	Accepted Verdict = iota
+	// Removed means that the component does not know the name.
+	Removed
+	// Locked means that the gate can only have the other value.
+	Locked
+)
+
+// Gate judges a feature gate's value. All components of a version have the same gates.
+func Gate(minor uint, name string, value bool) Verdict {
+	column, cells := slices.Index(known().minors, minor), known().gates[name]
+	switch {
+	case column < 0, name == "AllAlpha", name == "AllBeta":
+		return Accepted
+	// One that a later minor has may have been backported to a patch that is newer than the table.
+	case cells == nil, !slices.ContainsFunc(cells[column:], func(cell string) bool { return cell != absent }):
+		return Removed
+	case cells[column] == strconv.FormatBool(!value):
+		return Locked
+	}
+	return Accepted
+}
+
+// ParseGates reads the values of --feature-gates, of which the last wins. It passes over what is not "NAME=BOOL", and other components' gates.
+func ParseGates(values []string) map[string]bool {
+	gates := map[string]bool{}
+	for pair := range strings.SplitSeq(strings.Join(values, ","), ",") {
+		name, text, _ := strings.Cut(pair, "=")
+		name = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(name), "kube:"), ":")
+		if value, err := strconv.ParseBool(strings.TrimSpace(text)); err == nil && !strings.Contains(name, ":") {
+			gates[name] = value
+		}
+	}
+	return gates
+}

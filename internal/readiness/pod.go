@@ -11,9 +11,9 @@ import (
 
 // The reasons of a Fault.
 const (
-	ImagePullFailed     = "ImagePullFailed"
-	CrashLoop           = "CrashLoop"
-	ContainerNotStarted = "ContainerNotStarted"
+	ReasonImagePullFailed     = "ImagePullFailed"
+	ReasonCrashLoop           = "CrashLoop"
+	ReasonContainerNotStarted = "ContainerNotStarted"
 
 	podFailed = "PodFailed"
 	// notReady may be no more than a slow start.
@@ -67,12 +67,12 @@ func Failing(pod *corev1.Pod, now time.Time) Fault {
 		switch waiting := c.State.Waiting; {
 		case waiting != nil && slices.Contains(pullFailures, waiting.Reason):
 			return Fault{
-				Reason: ImagePullFailed, Message: fmt.Sprintf("image %s cannot be pulled (%s)", c.Image, waiting.Reason), Detail: waiting.Message,
+				Reason: ReasonImagePullFailed, Message: fmt.Sprintf("image %s cannot be pulled (%s)", c.Image, waiting.Reason), Detail: waiting.Message,
 				Remedy: "check the image's name, that the registry has it, and the pull Secret",
 			}
 		case waiting != nil && slices.Contains(startFailures, waiting.Reason):
 			return Fault{
-				Reason: ContainerNotStarted, Message: fmt.Sprintf("container %s cannot start (%s)", c.Name, waiting.Reason), Detail: waiting.Message,
+				Reason: ReasonContainerNotStarted, Message: fmt.Sprintf("container %s cannot start (%s)", c.Name, waiting.Reason), Detail: waiting.Message,
 				Remedy: fmt.Sprintf("see: kubectl -n %s describe pod %s", pod.Namespace, pod.Name),
 			}
 		case crashing(c, now):
@@ -80,7 +80,7 @@ func Failing(pod *corev1.Pod, now time.Time) Fault {
 			if last := c.LastTerminationState.Terminated; last != nil {
 				message = WithDetail(fmt.Sprintf("%s, last with exit code %d", message, last.ExitCode), last.Reason)
 			}
-			return Fault{Reason: CrashLoop, Message: message, Remedy: logs(pod, c) + " --previous"}
+			return Fault{Reason: ReasonCrashLoop, Message: message, Remedy: logs(pod, c) + " --previous"}
 		}
 	}
 	return Fault{}

@@ -100,7 +100,7 @@ func (s *subject) progress() string {
 // worstFirst puts the pods that may only be slow last.
 func worstFirst(pods []pod) []pod {
 	rank := func(p pod) int {
-		return slices.Index([]string{ImagePullFailed, ContainerNotStarted, CrashLoop, podFailed, notReady}, p.Reason)
+		return slices.Index([]string{ReasonImagePullFailed, ReasonContainerNotStarted, ReasonCrashLoop, podFailed, notReady}, p.Reason)
 	}
 	return slices.SortedStableFunc(slices.Values(pods), func(a, b pod) int { return cmp.Compare(rank(a), rank(b)) })
 }

@@ -50,7 +50,7 @@ func judge(s subject, before Defects, t timing) (v verdict) {
 	untouched := before.Unfinished && before.Spec == s.spec
 	if fresh := before.fresh(s.faulty, t.stillFor(t.timeout)); len(fresh) > 0 && !(untouched && s.GroupKind == operands.Job) {
 		p := fresh[0]
-		v.trouble = &trouble{subject: s.Ref, pod: p, hopeless: s.failed || p.Reason == ImagePullFailed && t.still >= hopelessAfter}
+		v.trouble = &trouble{subject: s.Ref, pod: p, hopeless: s.failed || p.Reason == ReasonImagePullFailed && t.still >= hopelessAfter}
 		return v
 	}
 	if s.unseen {

@@ -39,7 +39,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "updater", Short: "Update a Kubernetes platform from signed releases", Version: buildinfo.Version, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(newRunCommand(), host.NewCommand(), containerd.NewCommand(), uninstall.NewHookCommand())
+	root.AddCommand(newRunCommand(), host.NewCommand(), containerd.NewCommand(), containerd.NewRedirectCommand(), uninstall.NewHookCommand())
 	return root
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/recent"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -43,6 +44,8 @@ type reconciler struct {
 	client client.Client
 	helm   helm.Client
 	jobs   *background.Jobs[helm.Result]
+	// redirects works on the nodes' container runtimes.
+	redirects *pullcheck.Keeper
 	// settings identifies the specs under which the failed jobs have failed.
 	settings string
 	// rollingOut is true if the last look has left nodes to go on with, and onWorkers if no control plane is among them.
@@ -59,16 +62,11 @@ type state struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	jobEnded := make(chan event.GenericEvent, 1)
+	jobEnded, nodeAnswered := make(chan event.GenericEvent, 1), make(chan event.GenericEvent, 1)
 	r := &reconciler{
 		Manager: m, client: m.GetClient(),
 		helm: helm.Client{Config: m.GetConfig(), Kube: m.Direct, Log: logr.ToSlogHandler(m.GetLogger().WithName("helm"))},
-		jobs: background.New[helm.Result](m.Clock, func() {
-			select {
-			case jobEnded <- event.GenericEvent{Object: &v1.ShturvalUpdate{}}:
-			default:
-			}
-		}),
+		jobs: background.New[helm.Result](m.Clock, waking(jobEnded)), redirects: pullcheck.NewKeeper(m.Clientset, waking(nodeAnswered)),
 	}
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -81,7 +79,18 @@ func Setup(m *manager.Manager) error {
 		Watches(&corev1.ConfigMap{}, m.EnqueueTheOneAtLeisure()).
 		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
 		WatchesRawSource(watch.Channel(jobEnded, manager.EnqueueTheOne)).
+		WatchesRawSource(watch.Channel(nodeAnswered, m.EnqueueTheOneAtLeisure())).
 		Complete(manager.Repeating(poll, r.look))
+}
+
+// waking returns a function that asks for a look, unless one is asked for already.
+func waking(events chan<- event.GenericEvent) func() {
+	return func() {
+		select {
+		case events <- event.GenericEvent{Object: &v1.ShturvalUpdate{}}:
+		default:
+		}
+	}
 }
 
 func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) {
@@ -174,7 +183,7 @@ func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (sta
 	w.note()
 	req := w.classify()
 	busy, err := r.catchUp(ctx, w, req)
-	switch {
+	switch err := errors.Join(err, r.keepRedirects(ctx, w, req, around)); {
 	case err != nil:
 		return state{}, err
 	case req.action == runHop:

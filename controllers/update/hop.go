@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/services"
@@ -89,15 +90,18 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 	if err := services.CheckUpdater(r.Self.Version, h.release); err != nil {
 		return progress{}, err
 	}
+	onReleases := func(steps []helm.Step, v verbs) (progress, error) {
+		return r.afterRedirects(ctx, h, stage.Name, func() progress { return r.runJobs(ctx, h, r.jobsFor(h, steps), v) })
+	}
 	switch stage.Name {
 	case v1.StageRemoveServices:
-		return r.runJobs(ctx, h, r.jobsFor(h, h.work().Removals()), removing), nil
+		return onReleases(h.work().Removals(), removing)
 	case v1.StageNodeConfig:
-		return r.runJobs(ctx, h, r.jobsFor(h, h.work().BeforeKubernetes()), upgrading), nil
+		return onReleases(h.work().BeforeKubernetes(), upgrading)
 	case v1.StageKubernetes:
 		return r.updateKubernetes(ctx, h)
 	case v1.StageServices:
-		return r.runJobs(ctx, h, r.jobsFor(h, h.work().AfterKubernetes()), upgrading), nil
+		return onReleases(h.work().AfterKubernetes(), upgrading)
 	default:
 		return progress{}, &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf(
 			"this updater does not know the stage %s; upgrade the updater's Helm release", stage.Name)}

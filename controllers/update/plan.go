@@ -63,7 +63,8 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(h.busy))), err
 		}
 	}
-	if proving, obstacle := r.check(ctx, in); obstacle != nil {
+	plan, proving := r.check(ctx, in)
+	if obstacle := plan.Obstacle(); obstacle != nil {
 		_, err := r.halt(ctx, rec, awaitWindow)
 		return state{}, cmp.Or(err, obstacle)
 	} else if proving {
@@ -74,6 +75,11 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 	if latest, err := r.wishes(ctx, r.client, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
 		return updating("The request has changed"), err
 	}
+	next := hop{Hop: in.Stops[0].Hop, update: u, record: rec, source: src, release: in.Stops[0].Release}
+	if err := next.noteRedirects(ctx, plan.Route[0].Services, provesEveryName(plan)); err != nil {
+		return state{}, err
+	}
+	r.redirects.Stop() // What the nodes have answered before the checks no longer counts.
 	if !resumed {
 		report.Event(r.Events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, in.Stops[0].Version))
 	}
@@ -133,15 +139,15 @@ func checkPins(pinned, hops []v1.Hop) error {
 
 // check runs the checks, and puts their result into the status in memory. It is not in the
 // record, whose every change brings another reconcile, and so another run. proving is true while the nodes' pulls are all that is not known.
-func (r *reconciler) check(ctx context.Context, in preflight.Input) (proving bool, obstacle error) {
+func (r *reconciler) check(ctx context.Context, in preflight.Input) (plan *preflight.Plan, proving bool) {
 	in.Pulls = func(_ context.Context, request pullcheck.Request) (found finding.List) {
 		found, proving = r.Pulls.Look(request)
 		return found
 	}
-	plan := preflight.Run(ctx, in)
+	plan = preflight.Run(ctx, in)
 	result, status := &v1.Preflight{Version: in.Target, Time: metav1.NewTime(r.Clock.Now()), Checks: plan.Summary()}, &in.Update.Status
 	if before := status.Preflight; before == nil || before.Version != result.Version || !equality.Semantic.DeepEqual(before.Checks, result.Checks) {
 		status.Preflight = result
 	}
-	return proving, plan.Obstacle()
+	return plan, proving
 }

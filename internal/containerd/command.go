@@ -17,8 +17,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host"
 )
 
-// Command is the subcommand of updater that the pods of stm install run.
-const Command = "point-containerd"
+const (
+	// Command is the subcommand of updater that the pods of stm install run.
+	Command = "point-containerd"
+	// RedirectCommand is the one that adds redirects in an update.
+	RedirectCommand = "redirect-containerd"
+)
 
 // A reboot clears both, and restarts containerd too.
 const (
@@ -28,54 +32,65 @@ const (
 
 // NewCommand returns "updater point-containerd".
 func NewCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: Command, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runPod(cmd.Context()) },
-	}
-}
-
-func runPod(ctx context.Context) error {
-	// A pod that is deleted halfway must still finish, or put the old files back.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
-	// This file is the container's, and out of reach once the root is the host's.
-	message, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return fmt.Errorf("this command runs only in a pod of stm install: %w", err)
-	}
-	defer func() { _ = message.Close() }()
-	var s Settings
-	if json.Unmarshal([]byte(os.Getenv(SettingsVariable)), &s) != nil {
-		return errors.New(SettingsVariable + " holds no valid settings") // The parser could quote the password.
-	}
-	result, err := setUpHost(ctx, s)
-	if err != nil {
-		text := err.Error()
-		if s.Password != "" {
-			text = strings.ReplaceAll(text, s.Password, "***")
+	return podCommand(Command, SettingsVariable, func(ctx context.Context, n node, s Settings) (Result, error) {
+		result, err := n.setUp(ctx, s)
+		if err != nil && s.Password != "" {
+			err = errors.New(strings.ReplaceAll(err.Error(), s.Password, "***"))
 		}
-		_, _ = message.WriteString(text) // The kubelet falls back on the log.
-		return errors.New(text)
-	}
-	return json.NewEncoder(message).Encode(result)
+		return result, err
+	})
 }
 
-func setUpHost(ctx context.Context, s Settings) (Result, error) {
+// NewRedirectCommand returns "updater redirect-containerd".
+func NewRedirectCommand() *cobra.Command {
+	return podCommand(RedirectCommand, RedirectsVariable, func(ctx context.Context, n node, r Redirects) (Redirected, error) { return n.redirect(ctx, r) })
+}
+
+// podCommand takes its request from a variable, and leaves the result as the pod's termination message.
+func podCommand[Request, Answer any](name, variable string, work func(context.Context, node, Request) (Answer, error)) *cobra.Command {
+	return &cobra.Command{Use: name, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		// A pod that is deleted halfway must still finish, or put the old files back.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
+		// This file is the container's, and out of reach once the root is the host's.
+		message, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
+			return fmt.Errorf("this command runs only in a pod of stm install or of the updater: %w", err)
+		}
+		defer func() { _ = message.Close() }()
+		var request Request
+		if json.Unmarshal([]byte(os.Getenv(variable)), &request) != nil {
+			return errors.New(variable + " holds no valid settings") // The parser could quote the password.
+		}
+		var answer Answer
+		err = onHost(cmd.Context(), func(n node) (err error) {
+			answer, err = work(cmd.Context(), n, request)
+			return err
+		})
+		if err != nil {
+			_, _ = message.WriteString(err.Error()) // The kubelet falls back on the log.
+			return err
+		}
+		return json.NewEncoder(message).Encode(answer)
+	}}
+}
+
+func onHost(ctx context.Context, work func(node) error) error {
 	if err := errors.Join(os.Unsetenv(SettingsVariable), host.Enter()); err != nil {
-		return Result{}, err
+		return err
 	}
 	lock := flock.New(lockFile)
 	if err := lock.Lock(); err != nil {
-		return Result{}, err
+		return err
 	}
 	defer func() { _ = lock.Close() }()
 	endpoint, err := host.KubeletRuntime()
 	if err != nil {
-		return Result{}, err
+		return err
 	}
 	running, err := findService(ctx, endpoint)
 	if err != nil {
-		return Result{}, err
+		return err
 	}
 	files := layout{config: running.config, certs: "/etc/containerd/certs.d", dockerCerts: "/etc/docker/certs.d"}
-	return node{daemon: running, layout: files, pending: pendingFile}.setUp(ctx, s)
+	return work(node{daemon: running, layout: files, pending: pendingFile})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -27,7 +26,7 @@ var ourBlock = regexp.MustCompile(`(?s)# BEGIN stm install\r?\n.*?# END stm inst
 type server struct {
 	Capabilities []string          `toml:"capabilities,omitempty"`
 	OverridePath bool              `toml:"override_path,omitempty"`
-	CA           string            `toml:"ca,omitempty"`
+	CA           caFiles           `toml:"ca,omitempty"`
 	Client       [][]string        `toml:"client,omitempty"`
 	SkipVerify   bool              `toml:"skip_verify,omitempty"`
 	Header       map[string]string `toml:"header,omitempty"`
@@ -46,7 +45,7 @@ func (s Settings) direct(ca string) server {
 	if !s.hasCA() {
 		ca = ""
 	}
-	return server{CA: ca}
+	return server{CA: caFile(ca)}
 }
 
 // HostsDir returns the files, by name, of a folder with which ctr reaches the mirror. Unlike containerd's
@@ -95,13 +94,12 @@ func (h hostsDirs) point(s Settings) error {
 	if s.hasCA() {
 		h.write(change{path: ca, text: s.CA})
 	}
-	to := s.direct(ca)
-	to.Capabilities, to.OverridePath = pullOnly, true
+	to := h.toMirror(s)
 	_, catchAll := h.dir(everyHost)
 	for _, host := range s.Redirected {
-		// A new hosts.toml would switch the administrator's settings off, and no update needs a redirect.
+		// A new hosts.toml would switch the administrator's settings off.
 		if dir, exists := h.dir(host); exists && !h.certificatesOnly(dir) || !exists && !catchAll {
-			if err := h.add(dir, s.address()+path.Join("/v2", s.Mirror.Prefix), to); err != nil {
+			if err := h.add(dir, s.redirectAddress(), to); err != nil {
 				return err
 			}
 		}
@@ -113,13 +111,8 @@ func (h hostsDirs) certificatesOnly(dir string) bool {
 	if _, err := h.read(filepath.Join(dir, hostsName)); err == nil {
 		return false
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if ext := filepath.Ext(entry.Name()); ext == ".crt" || ext == ".cert" {
-			return true
-		}
-	}
-	return false
+	found := certificatesIn(dir)
+	return len(found.CA)+len(found.Client) > 0
 }
 
 // add puts our entry after the administrator's, unless one of theirs has the same address.

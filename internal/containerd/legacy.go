@@ -101,7 +101,7 @@ func (l legacy) entry(endpoint string) (string, error) {
 
 func (l legacy) tls(host string) server {
 	tls := l.configs.at(host, "tls")
-	to := server{CA: tls.text("ca_file")}
+	to := server{CA: caFile(tls.text("ca_file"))}
 	to.SkipVerify, _ = tls["insecure_skip_verify"].(bool)
 	if cert := tls.text("cert_file"); cert != "" {
 		to.Client = [][]string{{cert, tls.text("key_file")}}

@@ -24,7 +24,8 @@ const (
 	unit          = "containerd.service"
 	defaultConfig = "/etc/containerd/config.toml"
 	startTimeout  = 90 * time.Second
-	pullTimeout   = 3 * time.Minute
+	// PullTimeout bounds each pull that a pod asks containerd for.
+	PullTimeout = 3 * time.Minute
 )
 
 // service is containerd under the host's systemd.
@@ -122,7 +123,7 @@ func (s service) restart(ctx context.Context) error {
 }
 
 func (s service) pull(ctx context.Context, image string) error {
-	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
+	ctx, cancel := context.WithTimeout(ctx, PullTimeout)
 	defer cancel()
 	err := s.call(func(conn *grpc.ClientConn) error {
 		_, err := cri.NewImageServiceClient(conn).PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: image}})

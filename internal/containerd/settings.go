@@ -2,7 +2,11 @@
 // containerd only for a change that needs it, and puts the old files back unless the node can then pull.
 package containerd
 
-import "github.com/shturval-updater/shturval-updater/internal/registry"
+import (
+	"path"
+
+	"github.com/shturval-updater/shturval-updater/internal/registry"
+)
 
 // SettingsVariable names the environment variable that holds the JSON of the Settings.
 const SettingsVariable = "MIRROR_SETTINGS"
@@ -38,5 +42,7 @@ func (s Settings) address() string {
 	}
 	return "https://" + s.Mirror.Host
 }
+
+func (s Settings) redirectAddress() string { return s.address() + path.Join("/v2", s.Mirror.Prefix) }
 
 func (s Settings) hasCA() bool { return s.CA != "" && !s.PlainHTTP }

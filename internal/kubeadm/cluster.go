@@ -73,6 +73,8 @@ type Node struct {
 	Labels, Annotations map[string]string
 	Cordoned            bool
 	Ready               bool
+	// Silent is true if its kubelet does not answer. One that is only not Ready still runs pods of the host's network.
+	Silent bool
 	// ReadyChanged is when Ready last changed.
 	ReadyChanged time.Time
 	// Tainted is when the control plane first marked it as not Ready, on a clock that is not the node's own. It may be zero.
@@ -212,6 +214,7 @@ func Describe(node *corev1.Node) Node {
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			n.Ready, n.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+			n.Silent = c.Status == corev1.ConditionUnknown
 		} else if c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue {
 			n.DiskPressure = cmp.Or(c.LastTransitionTime.Time, n.Created)
 		}

@@ -88,7 +88,7 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
-	return ready(a) != ready(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
+	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
 		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation]
 })
@@ -117,7 +117,7 @@ func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 }
 
 // ready is asked at each heartbeat, for which kubeadm.Describe would parse the node's versions too.
-func ready(node *corev1.Node) bool {
+func readiness(node *corev1.Node) corev1.ConditionStatus {
 	_, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
-	return c != nil && c.Status == corev1.ConditionTrue
+	return ptr.Deref(c, corev1.NodeCondition{}).Status
 }

@@ -133,7 +133,7 @@ func Run(ctx context.Context, in Input) *Plan {
 			p.Pools, found = s.checkDrains(ctx)
 			return found
 		})...)
-	found = append(found, s.checkPulls(ctx, found)...)
+	found = append(found, s.checkPulls(ctx, found, changes)...)
 	for _, stop := range in.Stops {
 		p.Route = append(p.Route, s.describe(stop, changes[stop.Version]))
 	}

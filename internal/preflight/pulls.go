@@ -9,16 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/services"
+	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
 // checkPulls comes after the other checks, whose findings tell whether the update is about to start.
-func (s *survey) checkPulls(ctx context.Context, others finding.List) (found finding.List) {
+func (s *survey) checkPulls(ctx context.Context, others finding.List, changes map[string][]helm.Change) (found finding.List) {
 	const object = "The nodes"
 	image := s.pullImage()
 	if why := s.whyNoPulls(image); why != "" {
@@ -40,7 +43,45 @@ func (s *survey) checkPulls(ctx context.Context, others finding.List) (found fin
 	}
 	rest := &Plan{Target: Version{Version: s.Target}}
 	rest.judge(others, nil, s.Update.Spec)
-	return s.Pulls(ctx, pullcheck.Request{Image: image, Nodes: s.pullers(view), Owner: s.Update, Blocked: rest.Obstacle() != nil})
+	names, unknown := s.ownNames(ctx, changes)
+	return slices.Concat(s.Pulls(ctx, pullcheck.Request{
+		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view), Owner: s.Update, Blocked: rest.Obstacle() != nil,
+	}), unknown)
+}
+
+// OwnNames returns the images of a release that its services will pull under their original names.
+func OwnNames(release *bundle.Release, changes []helm.Change) []bundle.Image {
+	return slices.DeleteFunc(slices.Clone(release.Images), func(image bundle.Image) bool {
+		return !slices.ContainsFunc(changes, func(c helm.Change) bool { return slices.Contains(c.OwnNames, image.Ref) })
+	})
+}
+
+// ownNames covers the whole route, so that a node that fails its last hop is known before the first.
+func (s *survey) ownNames(ctx context.Context, changes map[string][]helm.Change) (names pullcheck.Names, found finding.List) {
+	if s.Mirror == nil {
+		found.Unknown(v1.CheckNodesPull, "The nodes", "no pull under an image's original name is tried, as the mirror cannot be read from here")
+		return nil, found
+	}
+	var images []bundle.Image
+	for _, stop := range s.readable() {
+		images = append(images, OwnNames(stop.Release, changes[stop.Version])...)
+	}
+	return pullcheck.ChooseNames(ctx, s.Mirror, images), nil
+}
+
+// redirector never names the next updater's image, as a plan must not run a release on the hosts that nobody has asked for yet.
+func (s *survey) redirector() pullcheck.Redirector {
+	const firstWithRedirects = "0.2.0"
+	by := pullcheck.Redirector{Channel: s.Channel}
+	if s.Updater.Version != "" && !versionmap.Older(s.Updater.Version, firstWithRedirects) {
+		by.Image = s.Updater.Image
+		return by
+	}
+	by.Coming = s.Updater.Version == "" || slices.ContainsFunc(s.readable(), func(stop Stop) bool {
+		own := stop.Release.Updater
+		return own != nil && own.Chart != nil && !versionmap.Older(own.Chart.Version, firstWithRedirects)
+	})
+	return by
 }
 
 func (s *survey) whyNoPulls(image string) string {

@@ -27,8 +27,9 @@ type Prover struct {
 	clock clock.PassiveClock
 	run   func(r Request, onTried func()) []verdict
 
-	mu    sync.Mutex
-	image string
+	mu sync.Mutex
+	// asked tells what the known verdicts are about.
+	asked string
 	known map[types.UID]dated
 	// tried and total count the nodes of the running round. Without one, total is 0.
 	tried, total int
@@ -44,7 +45,7 @@ type dated struct {
 // NewProver returns a Prover whose rounds end with life.
 func NewProver(life context.Context, c kubernetes.Interface, now clock.PassiveClock) *Prover {
 	return &Prover{clock: now, run: func(r Request, onTried func()) []verdict {
-		return round{client: c, maker: byUpdater, Request: r}.run(life, onTried)
+		return runner{c, byUpdater, r.Owner}.round(life, r, onTried)
 	}}
 }
 
@@ -53,15 +54,16 @@ func NewProver(life context.Context, c kubernetes.Interface, now clock.PassiveCl
 func (p *Prover) Look(r Request) (found finding.List, pending bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.Image != p.image {
-		p.image, p.known = r.Image, map[types.UID]dated{}
+	if asked := fmt.Sprint(r.Image, r.Names); asked != p.asked {
+		p.asked, p.known = asked, map[types.UID]dated{}
 	}
 	var again, unproved []kubeadm.Node
+	var known []verdict
 	troubled := false
 	for _, n := range r.Nodes {
 		v := p.known[n.UID]
 		age := p.clock.Since(v.at)
-		if v.note(&found); v.result == failed || v.result == untried && v.message != "" {
+		if known = append(known, v.verdict); v.result == failed || v.result == untried && v.message != "" {
 			if troubled = true; age >= retryAfter {
 				again = append(again, n)
 			}
@@ -69,6 +71,7 @@ func (p *Prover) Look(r Request) (found finding.List, pending bool) {
 			unproved = append(unproved, n)
 		}
 	}
+	found = findings(known)
 	if r.Nodes = again; !troubled && len(unproved) > 0 {
 		r.Nodes = unproved
 		found.Unknown(v1.CheckNodesPull, "The nodes", "their pulls are being tried")

@@ -61,7 +61,7 @@ func TestWhichNodesAreTriedWhen(t *testing.T) {
 
 func TestWhatAPodProves(t *testing.T) {
 	waiting := func(reason string) corev1.PodStatus {
-		return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}}
+		return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "pull", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}}
 	}
 	for what, tt := range map[string]struct {
 		status corev1.PodStatus
@@ -72,10 +72,10 @@ func TestWhatAPodProves(t *testing.T) {
 		"refused by a mirror":  {waiting("ErrImagePull"), failed},
 		"backing off":          {waiting("ImagePullBackOff"), failed},
 		"fails after the pull": {waiting("CreateContainerError"), pulled},
-		"has run and failed":   {corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{ImageID: "id"}}}, pulled},
+		"has run and failed":   {corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{Name: "pull", ImageID: "id"}}}, pulled},
 		"finds its node full":  {corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfpods"}, refused},
 	} {
-		if got, _ := judge(&corev1.Pod{Status: tt.status}); got != tt.want {
+		if got, _ := judge(&corev1.Pod{Spec: pulling(corev1.Container{Name: "pull"}).spec, Status: tt.status}); got != tt.want {
 			t.Errorf("%s: got %d, want %d", what, got, tt.want)
 		}
 	}

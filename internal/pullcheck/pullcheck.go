@@ -1,19 +1,22 @@
-// Package pullcheck proves that nodes can pull from the mirror, with a short unprivileged pod on each.
+// Package pullcheck proves that nodes can pull from the mirror, with short unprivileged pods on each: under the mirror's
+// name, and under the original names that operators use. It also adds the redirects that those names need.
 package pullcheck
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
@@ -21,18 +24,16 @@ const (
 	atOnce = 50
 	// enoughFailures ends a round whose cause is plainly not one node's.
 	enoughFailures = 50
-
-	// label marks the pods. Its value says who has made them.
-	label     = "update.shturval.dev/pull-check"
-	byPlan    = "plan"
-	byUpdater = "updater"
 )
 
 // Request names what is to be proved.
 type Request struct {
 	// Image is one of the updater's, under the mirror's own name.
 	Image string
-	Nodes []kubeadm.Node
+	Names Names
+	// Redirector is asked about a node that fails under one of the Names. It changes nothing there.
+	Redirector Redirector
+	Nodes      []kubeadm.Node
 	// Owner takes the pods with it, should nobody else remove them.
 	Owner *v1.ShturvalUpdate
 	// Blocked is true if another check keeps the update from starting.
@@ -44,11 +45,8 @@ type Func func(context.Context, Request) finding.List
 
 // Now returns a Func that tries every node, and waits for that.
 func Now(c kubernetes.Interface) Func {
-	return func(ctx context.Context, r Request) (found finding.List) {
-		for _, v := range (round{client: c, maker: byPlan, Request: r}).run(ctx, func() {}) {
-			v.note(&found)
-		}
-		return found
+	return func(ctx context.Context, r Request) finding.List {
+		return findings(runner{c, byPlan, r.Owner}.round(ctx, r, func() {}))
 	}
 }
 
@@ -61,45 +59,50 @@ const (
 	failed
 	// refused is a pod that admission or the kubelet will not run, which says nothing about pulls.
 	refused
+	// slow is a pod that has given no answer in time.
+	slow
 )
 
 type verdict struct {
-	node    kubeadm.Node
-	result  result
-	message string
+	node            kubeadm.Node
+	result          result
+	message, remedy string
+	// toAdd names the registries whose redirect the node lacks, and the update will add.
+	toAdd []string
 }
 
-func (v verdict) note(found *finding.List) {
-	switch object := "Node " + v.node.Name; v.result {
-	case failed:
-		found.Add(v1.CheckNodesPull, v1.ReasonNodeCannotPull, object, v.message,
-			"give its container runtime the mirror's address, CA and password: stm install does that, and again for nodes that have joined since")
-	case refused:
-		found.Unknown(v1.CheckNodesPull, object, v.message)
-	case untried:
-		if v.message != "" {
+func findings(verdicts []verdict) (found finding.List) {
+	lacking := map[string][]string{}
+	for _, v := range verdicts {
+		switch object := "Node " + v.node.Name; {
+		case v.result == failed:
+			found.Add(v1.CheckNodesPull, v1.ReasonNodeCannotPull, object, v.message, v.remedy)
+		case v.result == refused, v.result == slow:
+			found.Unknown(v1.CheckNodesPull, object, v.message)
+		case v.result == untried && v.message != "":
 			found.Unread(object, errors.New(v.message), v1.CheckNodesPull)
 		}
-	case pulled:
+		for _, registry := range v.toAdd {
+			lacking[registry] = append(lacking[registry], v.node.Name)
+		}
 	}
+	for _, registry := range slices.Sorted(maps.Keys(lacking)) {
+		found.Note(v1.CheckNodesPull, v1.ReasonRedirectToBeAdded, "Registry "+registry, fmt.Sprintf(
+			"a service pulls from it, so the update first redirects it to the mirror, and proves that, on %s", report.Names(lacking[registry])))
+	}
+	return found
 }
 
 // round tries each node of a request once.
-type round struct {
-	client kubernetes.Interface
-	maker  string
-	Request
-}
-
-func (r round) run(ctx context.Context, onTried func()) []verdict {
+func (r runner) round(ctx context.Context, req Request, onTried func()) []verdict {
 	r.removeLeftovers(ctx)
 	var failures atomic.Int32
-	return parallel.Map(atOnce, r.Nodes, func(n kubeadm.Node) verdict {
-		v := verdict{node: n}
+	return parallel.Map(atOnce, req.Nodes, func(n kubeadm.Node) verdict {
 		if failures.Load() >= enoughFailures {
-			return v
+			return verdict{node: n}
 		}
-		if v.result, v.message = r.try(ctx, n.Name); v.result == failed {
+		v := r.try(ctx, req, n)
+		if v.result == failed {
 			failures.Add(1)
 		}
 		onTried()
@@ -107,15 +110,44 @@ func (r round) run(ctx context.Context, onTried func()) []verdict {
 	})
 }
 
-// removeLeftovers is for a process that was killed. The updater runs one round at a time, while plans may run side by side.
-func (r round) removeLeftovers(ctx context.Context) {
-	pods, err := r.client.CoreV1().Pods(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: label})
-	if err != nil {
-		return
+func (r runner) try(ctx context.Context, req Request, n kubeadm.Node) verdict {
+	v := verdict{node: n, remedy: "give its container runtime the mirror's address, CA and password: stm install does that, and again for nodes that have joined since"}
+	if v.result, v.message = r.pullUpdater(ctx, n.Name, req.Image); v.result != pulled || len(req.Names) == 0 {
+		return v
 	}
-	for _, pod := range pods.Items {
-		if r.maker == byUpdater && pod.Labels[label] == byUpdater || time.Since(pod.CreationTimestamp.Time) > 2*patience {
-			r.remove(ctx, pod.Name)
-		}
+	var lacking Names
+	if v.result, v.message, lacking = r.pullNames(ctx, n.Name, req.Names); v.result != failed {
+		return v
 	}
+	return r.foresee(ctx, req.Redirector, n, lacking, v.message)
+}
+
+// foresee asks whether the update will mend a node's failure to pull under some names.
+func (r runner) foresee(ctx context.Context, by Redirector, n kubeadm.Node, lacking Names, cause string) verdict {
+	v := verdict{node: n, result: failed, message: cannotPull(lacking, cause)}
+	var dry redirection
+	switch {
+	case len(lacking.only(standingOf(n).proved)) > 0:
+		v.remedy = "it could before, so the update adds no redirect there; mend its runtime's settings, as by running stm install again"
+		return v
+	case by.Coming && runsContainerd(n):
+		v.result, v.message = refused, fmt.Sprintf("it cannot pull %s yet. The update adds the redirect if stm install has set the node up, "+
+			"and otherwise stops before it changes a service", lacking[lacking.registries()[0]])
+		return v
+	case by.Image == "":
+		dry = redirection{result: refused, message: "this updater adds no redirects"}
+	default:
+		dry = r.redirect(ctx, n, by, lacking, true)
+	}
+	left := lacking.only(func(registry, _ string) bool { return !slices.Contains(dry.Added, registry) })
+	switch {
+	case dry.result == untried:
+		return verdict{node: n, message: dry.message}
+	case len(left) == 0:
+		return verdict{node: n, result: pulled, toAdd: dry.Added}
+	case left.registries()[0] != lacking.registries()[0]:
+		v.message = cannotPull(left, "its runtime does not find it in the mirror")
+	}
+	v.remedy = dry.remedy(n, left, by.Channel.Repository)
+	return v
 }

@@ -49,6 +49,10 @@ type Record struct {
 	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
 	// NodeRelease outlives its hop.
 	NodeRelease *NodeRelease `json:"nodeRelease,omitempty"`
+	// Redirects outlives its hop too. It has the registries that hops have had the nodes redirect to the mirror, each with an image
+	// that a service pulls under that name, or "". RedirectsFor tells for which hop it was last worked out.
+	Redirects    map[string]string `json:"redirects,omitempty"`
+	RedirectsFor string            `json:"redirectsFor,omitempty"`
 	// Snapshots and History are newest first.
 	Snapshots []v1.EtcdSnapshot `json:"snapshots,omitempty"`
 	History   []v1.HistoryEntry `json:"history,omitempty"`

@@ -32,6 +32,8 @@ type runtimes struct {
 	fetched  map[string]bool
 	broken   map[string]string
 	steps    []string
+
+	redirects map[string]*redirects
 }
 
 // ForgetMirror makes the cluster an ordinary one, for stm install: kubeadm names registry.k8s.io, and no node has the mirror's CA or login.
@@ -68,6 +70,7 @@ func (n *Nodes) InstallSteps() (steps []string) {
 func (r *runtimes) init() {
 	if r.settings == nil {
 		r.settings, r.fetched, r.broken = map[string]containerd.Settings{}, map[string]bool{}, map[string]string{}
+		r.redirects = map[string]*redirects{}
 	}
 }
 
@@ -163,6 +166,11 @@ func (w *worker) pointContainerd(ctx context.Context, pod *corev1.Pod) (string, 
 	if s.Proof = ""; !reflect.DeepEqual(r.settings[w.node.name], s) {
 		result = containerd.Result{Changed: 1, Restarted: true}
 		r.settings[w.node.name], r.steps = s, append(r.steps, nodepod.InstallSetUp+" "+w.node.name)
+	}
+	own := r.redirectsOf(w.node.name)
+	own.byHand = false
+	for _, registry := range s.Redirected {
+		own.registries[registry] = true
 	}
 	text, err := json.Marshal(result)
 	return string(text), err

@@ -75,6 +75,7 @@ func (n *Nodes) switchOn(spec NodeSpec) *node {
 	node := &node{name: spec.Name, controlPlane: spec.ControlPlane, address: fmt.Sprintf("2001:db8::%x", len(n.addresses)+1)}
 	node.life, node.switchOff = context.WithCancel(n.life)
 	node.machine.init()
+	n.runtimes.forgetRedirects(spec.Name)
 	n.nodes[spec.Name], n.addresses[node.address] = node, node
 	return node
 }

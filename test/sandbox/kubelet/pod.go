@@ -1,13 +1,17 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 )
 
@@ -37,6 +41,8 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	case pod.Labels[nodepod.InstallLabel] != "":
 		w.runInstallPod(ctx, pod)
 	case !w.pullImages(ctx, pod):
+	case command(pod) == containerd.RedirectCommand:
+		w.runRedirectPod(ctx, pod)
 	case command(pod) == "run":
 		w.runUpdater(ctx, pod)
 	case command(pod) == "sweep":
@@ -57,22 +63,41 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	}
 }
 
-// pullImages retries until the mirror has all of the pod's images, or the pod is deleted.
+// pullImages retries until the node has all of the pod's images and its containers can be made, or the pod is deleted.
 func (w *worker) pullImages(ctx context.Context, pod *corev1.Pod) bool {
-	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		id, err := w.pull(ctx, container.Image)
-		for err != nil {
-			w.report(func(s *state) { s.container = waiting("ErrImagePull", err.Error()) })
-			if !pause(ctx, restartDelay) {
-				return false
+	for {
+		stuck, imageID := map[string]corev1.ContainerState{}, ""
+		var first corev1.ContainerState
+		for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+			id, err := w.pull(ctx, container.Image)
+			if err != nil {
+				stuck[container.Name] = waiting("ErrImagePull", err.Error())
+			} else if err := w.findConfigMaps(ctx, pod, container); err != nil {
+				stuck[container.Name] = waiting("CreateContainerConfigError", err.Error())
+			} else if i == 0 {
+				imageID = id.String()
 			}
-			id, err = w.pull(ctx, container.Image)
+			first = cmp.Or(first, stuck[container.Name])
 		}
-		if i == 0 {
-			w.report(func(s *state) { s.imageID = id.String() })
+		w.report(func(s *state) {
+			s.container, s.stuck, s.imageID = cmp.Or(first, waiting("ContainerCreating", "")), stuck, imageID
+		})
+		if len(stuck) == 0 || !pause(ctx, restartDelay) {
+			return len(stuck) == 0
 		}
 	}
-	return true
+}
+
+// findConfigMaps looks for those that a container takes all its variables from.
+func (w *worker) findConfigMaps(ctx context.Context, pod *corev1.Pod, container corev1.Container) error {
+	for _, from := range container.EnvFrom {
+		if ref := from.ConfigMapRef; ref != nil && !ptr.Deref(ref.Optional, false) {
+			if _, err := w.nodes.client.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (w *worker) idle(ctx context.Context) {

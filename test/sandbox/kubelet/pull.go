@@ -15,7 +15,7 @@ func (w *worker) pull(ctx context.Context, image string) (name.Digest, error) {
 	if w.node.anonymous.Load() && len(w.pod.Load().Spec.ImagePullSecrets) == 0 {
 		mirror.Auth = authn.Anonymous
 	}
-	return w.nodes.pull(ctx, mirror, image)
+	return w.nodes.pull(ctx, mirror, w.nodes.redirected(w.node.name, image))
 }
 
 func (n *Nodes) pull(ctx context.Context, from Mirror, image string) (name.Digest, error) {

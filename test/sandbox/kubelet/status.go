@@ -13,6 +13,8 @@ type state struct {
 	imageID             string
 	ready               bool
 	restarts            int32
+	// stuck has, by name, the containers that cannot be made, each with its own cause.
+	stuck map[string]corev1.ContainerState
 }
 
 // now has the precision that the API server stores, so that a status equals its stored copy.
@@ -46,6 +48,13 @@ func (s *state) crash(code int) {
 	s.restarts++
 }
 
+func (s *state) of(container string) corev1.ContainerState {
+	if own, stuck := s.stuck[container]; stuck && s.container.Waiting != nil {
+		return own
+	}
+	return s.container
+}
+
 func (s *state) phase() corev1.PodPhase {
 	switch end := s.container.Terminated; {
 	case end != nil && end.ExitCode == 0:
@@ -72,7 +81,7 @@ func podStatus(pod *corev1.Pod, s *state, ip string) corev1.PodStatus {
 			Name:                 container.Name,
 			Image:                container.Image,
 			ImageID:              s.imageID,
-			State:                s.container,
+			State:                s.of(container.Name),
 			LastTerminationState: s.previous,
 			Ready:                s.ready,
 			Started:              new(s.container.Running != nil),

@@ -37,7 +37,7 @@ func (f *forecast) render(ctx context.Context, t *tracked, s Step, unpacked *cha
 		f.doesNotRender(t, s, err)
 		err = errNotRendered
 	}
-	checks := []v1.CheckName{v1.CheckHelmReleases, v1.CheckChartImages, v1.CheckRemovedAPIs}
+	checks := []v1.CheckName{v1.CheckHelmReleases, v1.CheckChartImages, v1.CheckChartObjects, v1.CheckRemovedAPIs}
 	if isUnread(err) {
 		checks = append(checks, v1.CheckChartValues)
 	}
@@ -62,6 +62,7 @@ func (f *forecast) checkDraft(ctx context.Context, t *tracked, s Step, d *draft)
 	f.checkImages(t, s, d)
 	f.checkRenderedAPIs(t, s, d)
 	f.checkOwnership(ctx, t, d)
+	f.rehearse(ctx, t, s, d)
 	for _, o := range slices.Concat(d.crds, d.applied()) {
 		f.cluster.planned[f.cluster.idOf(o)] = o
 	}

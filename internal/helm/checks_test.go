@@ -163,6 +163,7 @@ func testRemovedAPIs(s *site) {
 	_, found := s.forecast(hop, helm.Hop{Kubernetes: "1.35.0"})
 	s.want(found,
 		"RemovedAPIs RemovedAPIInManifest Helm release removed-apis/ancient: its stored manifest has PodSecurityPolicy old in policy/v1beta1...1.25...mapkubeapis",
+		"ChartObjects NotTried Helm release removed-apis/dirty: ...ValidatingAdmissionPolicy...due for removal",
 		"/bystander: its stored manifest has ValidatingAdmissionPolicy guard in admissionregistration.k8s.io/v1beta1, which Kubernetes 1.34 no longer serves",
 		"/cleaned-late: its stored manifest", "/dirty: chart app 2.0.0 renders ValidatingAdmissionPolicy guard", "/dirty-late: chart app 2.0.0 renders")
 	if _, err := s.apply(hop.Before[2]); err == nil {
@@ -178,7 +179,7 @@ func testRemovedAPIs(s *site) {
 		s.store(step.Service, 2, common.StatusDeployed, source{version: "1.0.1", template: policy}, nil)
 		_, err := s.apply(step)
 		s.ok(err)
-		if left := s.run("kubectl", "get", "validatingadmissionpolicies", "-o", "name"); left != "" {
+		if left := s.run("kubectl", "get", "validatingadmissionpolicy", "guard", "--ignore-not-found", "-o", "name"); left != "" {
 			s.Errorf("the step on %s left %s", step.Service, left)
 		}
 	}

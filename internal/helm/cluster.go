@@ -35,9 +35,12 @@ type cluster struct {
 	// planned holds the objects that earlier steps of a route make.
 	planned map[objectID]object
 
-	// mapper and reader know only today's cluster.
-	mapper meta.RESTMapper
-	reader client.Reader
+	// These know only today's cluster. dryRun stores nothing.
+	today    *version.Version
+	mapper   meta.RESTMapper
+	reader   client.Reader
+	dryRun   client.Client
+	webhooks map[string][]object
 }
 
 func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
@@ -60,7 +63,8 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 		return nil, err
 	}
 	// Without a logger, controller-runtime prints a stack trace in a program that has not set one.
-	c.reader, err = client.New(config, client.Options{Mapper: c.mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
+	direct, err := client.New(config, client.Options{Mapper: c.mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
+	c.today, c.reader, c.dryRun, c.webhooks = c.version, direct, client.NewDryRunClient(direct), map[string][]object{}
 	return c, err
 }
 

@@ -59,23 +59,44 @@ func definedKinds(objects []object) ([]schema.GroupVersionKind, error) {
 	return kinds, nil
 }
 
-// applyCRDs does what Helm never does on an upgrade.
-func (s *session) applyCRDs(ctx context.Context, c *chart.Chart, w Wanted) error {
+// applyCRDs does what Helm never does on an upgrade. It returns a note for each CRD that it leaves alone.
+func (s *session) applyCRDs(ctx context.Context, c *chart.Chart, w Wanted) (notes []string, err error) {
 	crds, err := crdsOf(c, s.valuesFor(w))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, o := range crds {
-		if err := s.applyCRD(ctx, o, w.Timeout); err != nil {
-			return fmt.Errorf("apply %s %s: %w", o.Kind, o.Name, err)
+	for _, o := range flatten(crds) {
+		why, err := s.leavesCRD(ctx, o)
+		if err == nil && why == "" {
+			err = s.applyCRD(ctx, o, w.Timeout)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("apply %s %s: %w", o.Kind, o.Name, err)
+		}
+		if why != "" {
+			notes = append(notes, fmt.Sprintf("CRD %s is left, as it %s", o.Name, why))
 		}
 	}
 	discoverer, err := s.config.RESTClientGetter.ToDiscoveryClient()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	discoverer.Invalidate()
-	return nil
+	return notes, nil
+}
+
+func (s *session) leavesCRD(ctx context.Context, o object) (why string, err error) {
+	if o.Kind != crdKind {
+		return "", nil
+	}
+	var live, wanted apiextensionsv1.CustomResourceDefinition
+	if err := s.Kube.Get(ctx, client.ObjectKey{Name: o.Name}, &live); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	if err := yaml.Unmarshal([]byte(o.text), &wanted); err != nil {
+		return "", err
+	}
+	return whyLeft(&live, &wanted, s.name, func(name Name) (bool, error) { return isInstalled(ctx, s.Kube, name) })
 }
 
 func (s *session) applyCRD(ctx context.Context, o object, timeout time.Duration) error {

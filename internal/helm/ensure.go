@@ -3,6 +3,7 @@ package helm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
@@ -34,6 +34,8 @@ type Wanted struct {
 	Settings map[string]any
 	// Optional releases are upgraded and never installed.
 	Optional bool
+	// Single is nil where a second copy of the chart is wanted.
+	Single *Single
 	// NoWait waits only for hooks. The updater's own process may not live to see its release ready.
 	NoWait  bool
 	Timeout time.Duration
@@ -61,7 +63,7 @@ type Result struct {
 	Left string
 	// Values are those of the revision in force, where that is the wanted one.
 	Values map[string]any
-	// Notes name what it runs that is still old, or was broken before.
+	// Notes name what of it is still old, or was broken before.
 	Notes []string
 }
 
@@ -93,6 +95,9 @@ func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 
 // change makes a revision, in an attempt that is under way or in a new one.
 func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, error) {
+	if left, err := s.elsewhere(ctx, w); err != nil || left != "" {
+		return Result{Left: left}, err
+	}
 	archive, err := w.Mirror.Chart(ctx, w.Chart)
 	if err != nil {
 		return Result{}, err
@@ -112,11 +117,12 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 			return Result{}, err
 		}
 	}
-	if err := s.applyCRDs(ctx, unpacked, w); err != nil {
+	left, err := s.applyCRDs(ctx, unpacked, w)
+	if err != nil {
 		return Result{}, err
 	}
 	s.useOurWait(ctx, a, w)
-	result := Result{Changed: true}
+	result := Result{Changed: true, Notes: left}
 	if result.Values, err = s.deploy(ctx, unpacked, w); err != nil {
 		return result, s.explainFailure(ctx, a, w, err)
 	}
@@ -124,6 +130,7 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 		return result, nil
 	}
 	if s, err = s.open(s.name); err == nil && s.last() != nil {
+		a.Notes = slices.Concat(left, a.Notes)
 		result.Notes, err = s.finish(ctx, a, w)
 	}
 	return result, err
@@ -154,11 +161,11 @@ func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[str
 	}
 	upgrade := action.NewUpgrade(s.config)
 	upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = s.name.Namespace, labels, maxHistory
-	upgrade.WaitStrategy, upgrade.Timeout, upgrade.PostRenderer = wait, w.Timeout, w.pinImages()
+	upgrade.WaitStrategy, upgrade.Timeout, upgrade.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
 	// ReuseValues would keep the old chart's defaults too.
 	upgrade.ResetThenReuseValues = true
 	// One "kubectl scale" would fail every later upgrade. Helm refuses the flag for a client-side release.
-	upgrade.ForceConflicts = s.last().ApplyMethod == string(release.ApplyMethodServerSideApply)
+	upgrade.ForceConflicts = s.serverSide()
 	_, err := upgrade.RunWithContext(ctx, s.name.Name, c, values)
 	return values, err
 }
@@ -166,7 +173,7 @@ func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[str
 func (s *session) install(ctx context.Context, c *chart.Chart, values map[string]any, labels map[string]string, wait kube.WaitStrategy, w Wanted) error {
 	install := action.NewInstall(s.config)
 	install.ReleaseName, install.Namespace, install.Labels = s.name.Name, s.name.Namespace, labels
-	install.WaitStrategy, install.Timeout, install.PostRenderer = wait, w.Timeout, w.pinImages()
+	install.WaitStrategy, install.Timeout, install.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
 	install.CreateNamespace, install.SkipCRDs, install.Replace = true, true, true
 	_, err := install.RunWithContext(ctx, c, values)
 	return err

@@ -1,6 +1,7 @@
 package helm_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -32,6 +33,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
@@ -79,15 +81,15 @@ func (s *site) run(program string, args ...string) string {
 	return strings.TrimSpace(out)
 }
 
-// source describes a chart named "app".
+// source describes a chart, by default named "app".
 type source struct {
-	version, kubeVersion, template, values, schema, crds string
+	name, version, kubeVersion, template, values, schema, crds string
 }
 
 func (s *site) load(c source) *chart.Chart {
 	var files []*archive.BufferedFile
 	for name, text := range map[string]string{
-		"Chart.yaml":         fmt.Sprintf("{apiVersion: v2, name: app, version: %s, kubeVersion: %q}", c.version, c.kubeVersion),
+		"Chart.yaml":         fmt.Sprintf("{apiVersion: v2, name: %s, version: %s, kubeVersion: %q}", cmp.Or(c.name, "app"), c.version, c.kubeVersion),
 		"templates/all.yaml": c.template, "values.yaml": c.values, "values.schema.json": c.schema, "crds/all.yaml": c.crds,
 	} {
 		if text != "" {
@@ -139,7 +141,7 @@ func (s *site) step(name string, c source) helm.Step {
 	s.ok(err)
 	return helm.Step{Service: name, Wanted: helm.Wanted{
 		Name: helm.Name{Namespace: s.namespace, Name: name}, Platform: s.platform, Mirror: s.mirror, NoWait: true, Timeout: time.Minute,
-		Chart: bundle.Chart{Name: "app", Version: c.version, Artifact: bundle.Artifact{Path: "charts/app", Tag: c.version, Digest: manifest.Digest}},
+		Chart: bundle.Chart{Name: cmp.Or(c.name, "app"), Version: c.version, Artifact: bundle.Artifact{Path: "charts/app", Tag: c.version, Digest: manifest.Digest}},
 	}}
 }
 
@@ -168,7 +170,19 @@ func (s *site) forecast(hops ...helm.Hop) (changes, findings []string) {
 		changes = append(changes, fmt.Sprintf("%s: %s %s>%s %s", c.Service, c.Action, c.From, c.To, c.Note))
 	}
 	return changes, lines(slices.DeleteFunc(found, func(f finding.Finding) bool {
-		return strings.HasPrefix(f.Object, "Helm release ") && !strings.HasPrefix(f.Object, "Helm release "+s.namespace+"/")
+		return f.Reason == v1.ReasonNotCovered || s.isOthers(f)
+	}))
+}
+
+func (s *site) isOthers(f finding.Finding) bool {
+	return strings.HasPrefix(f.Object, "Helm release ") && !strings.HasPrefix(f.Object, "Helm release "+s.namespace+"/")
+}
+
+// uncovered returns the notes, which forecast leaves out, on what is not on the route and has a text in its name.
+func (s *site) uncovered(text string, hops ...helm.Hop) []string {
+	_, found := s.helm.Forecast(s.Context(), hops)
+	return lines(slices.DeleteFunc(found, func(f finding.Finding) bool {
+		return f.Reason != v1.ReasonNotCovered || !strings.Contains(f.Object, text)
 	}))
 }
 

@@ -13,16 +13,21 @@ import (
 
 // forecast is a walk along a route.
 type forecast struct {
-	report
+	tally
 	cluster  *cluster
 	releases map[Name]*tracked
 	// mirrorDown spares each later chart the wait for a mirror that has failed.
 	mirrorDown bool
+	// listErr is why the releases of other namespaces than the route's are not known.
+	listErr error
+	ahead   outlook
+	// rehearsals are those of the present stage.
+	rehearsals []*rehearsal
 }
 
 // Forecast walks the route on paper, and changes nothing. changes has one list for each hop, in the order of its steps.
 func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, found finding.List) {
-	f := &forecast{}
+	f := &forecast{ahead: outlook{}}
 	var err error
 	if f.cluster, err = discover(ctx, c.Config); err != nil {
 		f.unseen("The cluster's APIs", unreadError{err}, allChecks...)
@@ -32,6 +37,7 @@ func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, f
 	for _, hop := range hops {
 		changes = append(changes, f.hop(ctx, hop))
 	}
+	f.noteUncovered(ctx)
 	return changes, f.found
 }
 
@@ -83,6 +89,7 @@ func (f *forecast) stage(ctx context.Context, steps []Step) []Change {
 	for i := range steps {
 		take(i)
 	}
+	f.checkObjects(ctx)
 	return changes
 }
 

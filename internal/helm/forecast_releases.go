@@ -12,6 +12,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
+const helmSecrets = "Helm's Secrets"
+
 // tracked is a Helm release at some point of the route.
 type tracked struct {
 	name Name
@@ -24,6 +26,19 @@ type tracked struct {
 	onRoute, planned bool
 	// unrendered is true if the manifest of its planned revision is not known.
 	unrendered bool
+	// named is true if the plan speaks of it.
+	named bool
+	// preHooks are the hooks of the route so far that run before the manifest is sent.
+	preHooks []object
+}
+
+// todaysObjects returns the manifest of the real cluster. One that is damaged is reported where its manager is looked for.
+func (t *tracked) todaysObjects() []object {
+	if t.today == nil {
+		return nil
+	}
+	objects, _ := objectsOf(t.today, "")
+	return objects
 }
 
 // deployed returns the revision that is in force, or nil.
@@ -46,13 +61,13 @@ func (f *forecast) sortedReleases() []*tracked {
 	return slices.SortedFunc(maps.Values(f.releases), func(a, b *tracked) int { return a.name.compare(b.name) })
 }
 
-// readReleases reads the releases of the route and, if it changes Kubernetes, all others.
+// readReleases reads all releases or, failing that, those of the route.
 func (f *forecast) readReleases(ctx context.Context, hops []Hop) {
 	f.releases = releasesOf(hops)
 	kubernetes := slices.ContainsFunc(hops, func(h Hop) bool { return h.Kubernetes != "" })
 	stored, listErr := f.cluster.listStored(ctx, "")
 	for name := range stored {
-		if kubernetes && f.releases[name] == nil {
+		if f.releases[name] == nil {
 			f.releases[name] = &tracked{name: name}
 		}
 	}
@@ -60,7 +75,8 @@ func (f *forecast) readReleases(ctx context.Context, hops []Hop) {
 		t.history, t.err = f.readRelease(ctx, t.name, stored)
 		t.today = t.live()
 	})
-	f.noteUnread(listErr, kubernetes)
+	f.listErr = listErr
+	f.noteUnread(kubernetes)
 }
 
 func releasesOf(hops []Hop) map[Name]*tracked {
@@ -68,7 +84,7 @@ func releasesOf(hops []Hop) map[Name]*tracked {
 	for _, hop := range hops {
 		for _, step := range slices.Concat(hop.Before, hop.After) {
 			if t := releases[step.Name]; t == nil || !t.onRoute {
-				releases[step.Name] = &tracked{name: step.Name, onRoute: !step.Excluded}
+				releases[step.Name] = &tracked{name: step.Name, onRoute: !step.Excluded, named: true}
 			}
 		}
 	}
@@ -86,14 +102,13 @@ func (f *forecast) readRelease(ctx context.Context, name Name, stored map[Name][
 }
 
 // noteUnread gives each check one finding for all the Secrets that were refused.
-func (f *forecast) noteUnread(listErr error, kubernetes bool) {
-	const all = "Helm's Secrets"
+func (f *forecast) noteUnread(kubernetes bool) {
 	var everywhere []v1.CheckName
 	if kubernetes {
 		everywhere = []v1.CheckName{v1.CheckChartKubernetes, v1.CheckRemovedAPIs}
 	}
-	if listErr != nil {
-		f.unseen(all, listErr, everywhere...)
+	if f.listErr != nil {
+		f.unseen(helmSecrets, f.listErr, everywhere...)
 	}
 	for _, t := range f.sortedReleases() {
 		checks := everywhere
@@ -101,7 +116,7 @@ func (f *forecast) noteUnread(listErr error, kubernetes bool) {
 			checks = allChecks
 		}
 		if isUnread(t.err) {
-			f.unseen(all, t.err, checks...)
+			f.unseen(helmSecrets, t.err, checks...)
 		} else if t.err != nil {
 			f.unseen(t.name.object(), t.err, checks...)
 		}

@@ -63,12 +63,16 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 	if change, left := f.leftAlone(ctx, t, s); left {
 		return change
 	}
+	f.noteDropped(t, nil, nil)
 	t.history, t.planned, t.unrendered = nil, true, false
 	return s.change(Remove, "")
 }
 
 // ensure follows Client.Ensure.
 func (f *forecast) ensure(ctx context.Context, t *tracked, s Step) Change {
+	if left := f.elsewhere(t, s); left != "" {
+		return s.change(Keep, left)
+	}
 	if result, settled := t.settled(s.Wanted); settled {
 		return s.change(Keep, result.Left)
 	}
@@ -115,6 +119,9 @@ func (f *forecast) deploy(ctx context.Context, t *tracked, s Step, change Change
 		Name: s.Name.Name, Namespace: s.Name.Namespace, Version: t.nextRevision(), Labels: s.labels(t.nextRevision()),
 		Info: &release.Info{Status: common.StatusDeployed}, Config: t.valuesFor(s.Wanted),
 		Chart: &chart.Chart{Metadata: &chart.Metadata{Name: s.Chart.Name, Version: s.Chart.Version}},
+	}
+	if t.serverSide() {
+		next.ApplyMethod = string(release.ApplyMethodServerSideApply)
 	}
 	var d *draft
 	if unpacked := f.fetch(ctx, s); unpacked != nil {

@@ -28,6 +28,8 @@ func TestForecast(t *testing.T) {
 		"values": testValues, "lookups": testLookups, "capabilities": testCapabilities, "images": testImages,
 		"kube-version": testKubeVersion, "removed-apis": testRemovedAPIs,
 		"own-names": testOwnNames, "images-of-values": testImagesOfValues,
+		"immutable": testImmutable, "admission": testAdmission, "brought": testBrought, "webhooks": testWebhooks, "frozen": testFrozen,
+		"crds": testCRDs, "elsewhere": testElsewhere, "add-ons": testAddOns,
 	} {
 		t.Run(namespace, func(t *testing.T) {
 			t.Parallel()
@@ -36,10 +38,10 @@ func TestForecast(t *testing.T) {
 	}
 }
 
-// wantAll expects the same finding from each of the five checks.
+// wantAll expects the same finding from each check of the charts.
 func wantAll(pattern string) []string {
 	var patterns []string
-	for _, check := range []string{"HelmReleases", "ChartValues", "ChartImages", "ChartKubernetes", "RemovedAPIs"} {
+	for _, check := range []string{"HelmReleases", "ChartValues", "ChartImages", "ChartObjects", "ChartKubernetes", "RemovedAPIs"} {
 		patterns = append(patterns, check+" "+pattern)
 	}
 	return patterns
@@ -142,8 +144,12 @@ func testNoRights(s *site) {
 	curious := source{version: "2.0.0", template: `{{ $_ := lookup "v1" "Node" "" "" }}`}
 	changes, found = s.forecast(helm.Hop{Kubernetes: "1.34.3", After: []helm.Step{s.step("app", curious)}})
 	s.want(changes, "app: Upgrade 1.0.0>2.0.0")
-	s.want(found, "ChartKubernetes Unread Helm's Secrets", "RemovedAPIs Unread Helm's Secrets", "HelmReleases Unread", "ChartImages Unread", "RemovedAPIs Unread",
-		"ChartValues Unread Helm release no-rights/app: ...its chart looks up Node...forbidden")
+	s.want(found, "ChartKubernetes Unread Helm's Secrets", "RemovedAPIs Unread Helm's Secrets", "HelmReleases Unread", "ChartImages Unread", "ChartObjects Unread", "RemovedAPIs Unread",
+		"ChartValues Unread Helm release no-rights/app: ...its chart looks up Node...forbidden", "HelmReleases Unread Helm's Secrets")
+
+	s.Log("The right to read is none to a dry run.")
+	_, found = s.forecast(helm.Hop{After: []helm.Step{s.step("app", source{version: "2.0.0", template: note})}})
+	s.want(found, `ChartObjects Unread Helm release no-rights/app: ...a dry run of ConfigMap no-rights/app...User "visitor" cannot patch`, "HelmReleases Unread Helm's Secrets")
 }
 
 func testDamage(s *site) {

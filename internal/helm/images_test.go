@@ -7,6 +7,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 )
 
@@ -57,7 +58,7 @@ func testImagesOfValues(s *site) {
 	step.Settings = map[string]any{"extra": "example.com/extra:1"}
 	_, found := s.forecast(helm.Hop{After: []helm.Step{step}})
 	s.want(found, "may start the image example.com/extra:1, which release 2.15.0 lacks (PodTemplate app: argument --extra-image)")
-	if _, list := s.helm.Forecast(s.Context(), []helm.Hop{{After: []helm.Step{step}}}); len(list) != 1 || !list[0].Harmless {
+	if _, list := s.helm.Forecast(s.Context(), []helm.Hop{{After: []helm.Step{step}}}); slices.ContainsFunc(list, func(f finding.Finding) bool { return !f.Harmless }) {
 		s.Errorf("an image that may not be started blocks: %+v", list)
 	}
 

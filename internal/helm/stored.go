@@ -13,6 +13,7 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,6 +63,9 @@ func (c *cluster) readHistory(ctx context.Context, revisions []storedRevision) (
 			continue
 		}
 		r, err := c.readRevision(ctx, stored)
+		if apierrors.IsNotFound(err) {
+			continue // It was deleted after the list.
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,11 +42,34 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	for _, hop := range p.Route {
 		writeHop(w, hop)
 	}
-	fmt.Fprintf(w, "\nChecks\n%s%s%s", view.Checks(p.Checks), view.Passed(p.Checks), statusview.Notes(p.Checks))
+	checks := writeLeftOut(w, p.Checks)
+	fmt.Fprintf(w, "\nChecks\n%s%s%s", view.Checks(checks), view.Passed(checks), statusview.Notes(checks))
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
 	if p.Paused {
 		fmt.Fprintln(w, "Updates are paused, so none starts, by hand or by a schedule, before: stm update resume")
 	}
+}
+
+// leftOut holds the reasons of the notes on what an update passes over.
+var leftOut = []string{v1.ReasonInstalledElsewhere, v1.ReasonNotCovered, v1.ReasonCRDLeftAlone, v1.ReasonJobKept}
+
+// writeLeftOut gives those notes a heading of their own, and returns the checks without them.
+func writeLeftOut(w io.Writer, all []v1.Check) (checks []v1.Check) {
+	heading := "\nNot updated\n"
+	for _, c := range all {
+		var others []v1.Problem
+		for _, note := range c.Notes {
+			if !slices.Contains(leftOut, note.Reason) {
+				others = append(others, note)
+				continue
+			}
+			fmt.Fprintf(w, "%s  %s\n", heading, statusview.OneLine(note.Object+": "+note.Message))
+			heading = ""
+		}
+		c.Notes = others
+		checks = append(checks, c)
+	}
+	return checks
 }
 
 func field(w io.Writer, indent, name, value string) {

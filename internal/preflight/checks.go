@@ -17,7 +17,7 @@ var (
 	}
 	health = []v1.CheckName{
 		v1.CheckNodesReady, v1.CheckNodesPull, v1.CheckImageRepository, v1.CheckEtcdSnapshot, v1.CheckDrains, v1.CheckRemovedAPIs,
-		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
+		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartObjects, v1.CheckChartKubernetes,
 		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckRemovedSettings, v1.CheckEtcdVersion, v1.CheckKubeadmAddons,
 		v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}
@@ -34,7 +34,7 @@ var (
 	// ofReleases need more of a release than the map tells.
 	ofReleases = []v1.CheckName{
 		v1.CheckUpdaterVersion, v1.CheckPlatforms, v1.CheckNodePods, v1.CheckImageRepository, v1.CheckEtcdVersion, v1.CheckRemovedAPIs,
-		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes,
+		v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartObjects, v1.CheckChartKubernetes,
 	}
 )
 

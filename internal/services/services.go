@@ -87,9 +87,28 @@ func (w Work) upgrades(services []bundle.Service) (steps []helm.Step) {
 		step := w.local(service.Name, service.Namespace)
 		step.Wanted = w.wanted(step.Name, service.Chart)
 		step.Optional, step.Listed, step.Unpinned = service.Optional, service.Images, service.Unpinned
+		// An entry that spells out the whole name asks for that very release.
+		if local, _ := overrideOf(w.Spec.Services, service.Name); local.ReleaseName == "" || local.Namespace == "" {
+			needed := slices.ContainsFunc(w.Release.Services, func(s bundle.Service) bool { return slices.Contains(s.DependsOn, service.Name) })
+			step.Single = &helm.Single{Besides: w.releases(), Needed: needed && !service.Optional}
+		}
 		steps = append(steps, step)
 	}
 	return steps
+}
+
+// releases names the Helm releases that the release installs or removes.
+func (w Work) releases() (names []helm.Name) {
+	for _, service := range w.Release.Services {
+		names = append(names, w.local(service.Name, service.Namespace).Name)
+	}
+	if service := w.Release.NodeConfig; service != nil {
+		names = append(names, w.local(service.Name, service.Namespace).Name)
+	}
+	for _, step := range w.Removals() {
+		names = append(names, step.Name)
+	}
+	return names
 }
 
 func (w Work) wanted(name helm.Name, chart bundle.Chart) helm.Wanted {

@@ -77,6 +77,7 @@ func newLaptop(t *testing.T) laptop {
 	l.hub.sh("%s\n%s", clusterKind, openGate)
 	l.hub.awaitOutput("cluster.cluster.x-k8s.io/edge created", managedCluster)
 	l.canary.sh("%s; kubectl create namespace notes; kubectl -n notes create quota full --hard configmaps=0", openGate)
+	l.canary.patchUpdate(`{"waive":[{"check":"ChartObjects","version":"2.14.1"}]}`) // or no cluster would start
 	return l
 }
 

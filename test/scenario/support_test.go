@@ -127,7 +127,7 @@ func TestFailuresShowTheirCauseAndNoSecret(t *testing.T) {
 	output := "kubeadm upgrade apply: exit status 1: the first line\n" + strings.Repeat("[upgrade] one more step\n", 80) + "error: etcd is full"
 	current := c.faults()
 	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: output}})
-	c.sh("stm update start 2.15.0 --yes")
+	c.sh("stm update start 2.15.0 --yes --waive ChartObjects")
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, output)
 	c.contains(squeeze(c.sh("stm update status")), squeeze(output))
 	c.contains(archive(), "error: etcd is full")

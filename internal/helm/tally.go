@@ -7,10 +7,12 @@ import (
 
 const orExclude = ", or exclude the service in spec.services"
 
-var allChecks = []v1.CheckName{v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartKubernetes, v1.CheckRemovedAPIs}
+var allChecks = []v1.CheckName{
+	v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages, v1.CheckChartObjects, v1.CheckChartKubernetes, v1.CheckRemovedAPIs,
+}
 
-// report collects findings, each once, however many hops run into it.
-type report struct {
+// tally collects findings, each once, however many hops run into it.
+type tally struct {
 	found finding.List
 	noted map[topic]bool
 }
@@ -22,7 +24,7 @@ type topic struct {
 
 func (n Name) object() string { return "Helm release " + n.String() }
 
-func (r *report) first(t topic) bool {
+func (r *tally) first(t topic) bool {
 	if r.noted == nil {
 		r.noted = map[topic]bool{}
 	}
@@ -32,14 +34,20 @@ func (r *report) first(t topic) bool {
 }
 
 // problem tells a release's problems apart by their detail, which must not name a hop's versions.
-func (r *report) problem(check v1.CheckName, reason string, name Name, detail, message, remedy string) {
+func (r *tally) problem(check v1.CheckName, reason string, name Name, detail, message, remedy string) {
 	if r.first(topic{check, reason, name.object(), detail}) {
 		r.found.Add(check, reason, name.object(), message, remedy)
 	}
 }
 
+func (r *tally) note(check v1.CheckName, reason, object, detail, message string) {
+	if r.first(topic{check, reason, object, detail}) {
+		r.found.Note(check, reason, object, message)
+	}
+}
+
 // unseen notes why checks could not look at an object.
-func (r *report) unseen(object string, cause error, checks ...v1.CheckName) {
+func (r *tally) unseen(object string, cause error, checks ...v1.CheckName) {
 	for _, check := range checks {
 		switch {
 		case !r.first(topic{check: check, reason: v1.ReasonCheckUnknown, object: object}):

@@ -1,0 +1,108 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"helm.sh/helm/v4/pkg/release/common"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	generatorVersion = "controller-gen.kubebuilder.io/version"
+	// The experimental channel of the Gateway API has fields that the standard one of the same version lacks.
+	gatewayChannel = "gateway.networking.k8s.io/channel"
+)
+
+var (
+	// installer matches the field managers of programs that apply a CRD once, for a person, and do not look after it.
+	// Helm's is the name of the program that embeds it or, in old versions, that of Go's client.
+	installer = regexp.MustCompile(`(?i)helm|^(kubectl|oc$|before-first-apply|Go-http-client|OpenAPI-Generator|kubespray|ansible)`)
+	apiMajor  = regexp.MustCompile(`^v(\d+)`)
+)
+
+// whyLeft says why a chart's CRD must not replace the live one, if that is so. An older schema would be taken, and prune the objects' fields.
+// installed reports whether a Helm release is still there, as its CRDs outlast it.
+func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, installed func(Name) (bool, error)) (string, error) {
+	if other := ownerOf(live); other.Name != "" && other != own {
+		if there, err := installed(other); err != nil || there {
+			return "belongs to Helm release " + other.String(), err
+		}
+	}
+	if manager := cmp.Or(markedBy(live.ObjectMeta), versionsManager(live)); manager != "" {
+		return managedBy(manager), nil
+	}
+	if newer := cmp.Or(newerMark(live, wanted), newerAPI(live, wanted)); newer != "" {
+		return "is newer than the chart's (" + newer + ")", nil
+	}
+	if live.Annotations[gatewayChannel] == "experimental" && wanted.Annotations[gatewayChannel] == "standard" {
+		return "is of the experimental channel, and the chart's of the standard one", nil
+	}
+	return "", nil
+}
+
+// versionsManager names a controller that writes the CRD's schemas.
+func versionsManager(crd *apiextensionsv1.CustomResourceDefinition) string {
+	for _, entry := range crd.ManagedFields {
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:versions"`)) && !installer.MatchString(entry.Manager) {
+			return entry.Manager
+		}
+	}
+	return ""
+}
+
+// newerMark compares the labels and annotations that give a version, such as operator.prometheus.io/version.
+func newerMark(live, wanted *apiextensionsv1.CustomResourceDefinition) (newer string) {
+	has, wants := labels.Merge(live.Labels, live.Annotations), labels.Merge(wanted.Labels, wanted.Annotations)
+	for _, key := range slices.Sorted(maps.Keys(has)) {
+		have, err := semver.NewVersion(has[key])
+		want, wantErr := semver.NewVersion(wants[key])
+		switch {
+		case err != nil, wantErr != nil, key == generatorVersion, !strings.HasSuffix(strings.ToLower(key), "version"):
+		case have.LessThan(want):
+			return ""
+		case have.GreaterThan(want):
+			newer = fmt.Sprintf("%s %s, not %s", key, has[key], wants[key])
+		}
+	}
+	return newer
+}
+
+func newerAPI(live, wanted *apiextensionsv1.CustomResourceDefinition) string {
+	for _, have := range live.Spec.Versions {
+		if have.Served && !slices.ContainsFunc(wanted.Spec.Versions, func(want apiextensionsv1.CustomResourceDefinitionVersion) bool { return !later(have.Name, want.Name) }) {
+			return "it serves " + have.Name
+		}
+	}
+	return ""
+}
+
+// later orders API versions as they come about. Kubernetes' own order is by stability first, and puts v1 before v2alpha1.
+func later(a, b string) bool {
+	major := func(name string) int {
+		number, _ := strconv.Atoi(strings.TrimPrefix(apiMajor.FindString(name), "v")) // A name without a number comes first.
+		return number
+	}
+	return cmp.Or(cmp.Compare(major(a), major(b)), version.CompareKubeAwareVersionStrings(a, b)) > 0
+}
+
+// isInstalled goes by the labels of Helm's Secrets.
+func isInstalled(ctx context.Context, c client.Reader, name Name) (installed bool, err error) {
+	err = eachRevision(ctx, c, client.InNamespace(name.Namespace), func(found Name, secret *metav1.PartialObjectMetadata) {
+		status := common.Status(secret.Labels["status"])
+		installed = installed || found == name && status != common.StatusUninstalled && status != common.StatusSuperseded
+	})
+	return installed, err
+}

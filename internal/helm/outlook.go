@@ -1,0 +1,55 @@
+package helm
+
+// alteration is what a step does to an object. The zero value leaves it as it is today.
+type alteration int
+
+const (
+	created alteration = iota + 1
+	changed
+	deleted
+)
+
+// fate is the latest alteration of an object.
+type fate struct {
+	alteration
+	// by is nil for a removal.
+	by *rehearsal
+}
+
+// replaces is true if today's object of that name, should there be one, is gone by then.
+func (f fate) replaces() bool { return f.alteration == created || f.alteration == deleted }
+
+// outlook holds how the cluster will differ from today's, which is all that a dry run sees.
+type outlook map[objectID]fate
+
+func (a outlook) record(t *trial, by *rehearsal) {
+	switch {
+	case t.live == nil:
+		a[t.id] = fate{created, by}
+	case t.changes():
+		a[t.id] = fate{changed, by}
+	}
+}
+
+// has reports whether the route alters an object that fits.
+func (a outlook) has(fits func(objectID, fate) bool) bool {
+	for id, f := range a {
+		if f.alteration != 0 && fits(id, f) {
+			return true
+		}
+	}
+	return false
+}
+
+// brings reports whether a step sees to it that the object exists.
+func (a outlook) brings(id objectID) bool {
+	f, known := a[id]
+	return known && f.alteration != deleted
+}
+
+// ensure notes an object that is made if it is absent, and otherwise left as it is.
+func (a outlook) ensure(id objectID) {
+	if !a.brings(id) {
+		a[id] = fate{}
+	}
+}

@@ -1,0 +1,55 @@
+package helm
+
+import (
+	"context"
+	"errors"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func objectOfKind(gvk schema.GroupVersionKind) (o object) {
+	o.SetGroupVersionKind(gvk)
+	return o
+}
+
+// webhookParts returns today's configurations that hold an admission webhook, and the Services that answer for it.
+func (c *cluster) webhookParts(ctx context.Context, name string) ([]object, error) {
+	if parts, known := c.webhooks[name]; known {
+		return parts, nil
+	}
+	var (
+		validating admissionv1.ValidatingWebhookConfigurationList
+		mutating   admissionv1.MutatingWebhookConfigurationList
+		parts      []object
+	)
+	if err := errors.Join(c.reader.List(ctx, &validating), c.reader.List(ctx, &mutating)); err != nil {
+		return nil, err
+	}
+	add := func(kind, configuration, webhook string, client admissionv1.WebhookClientConfig) {
+		if webhook != name {
+			return
+		}
+		holder, service := objectOfKind(admissionv1.SchemeGroupVersion.WithKind(kind)), objectOfKind(corev1.SchemeGroupVersion.WithKind("Service"))
+		if holder.Name = configuration; client.Service != nil {
+			service.Namespace, service.Name = client.Service.Namespace, client.Service.Name
+		}
+		parts = append(parts, holder, service)
+	}
+	for _, configuration := range validating.Items {
+		for _, webhook := range configuration.Webhooks {
+			add("ValidatingWebhookConfiguration", configuration.Name, webhook.Name, webhook.ClientConfig)
+		}
+	}
+	for _, configuration := range mutating.Items {
+		for _, webhook := range configuration.Webhooks {
+			add("MutatingWebhookConfiguration", configuration.Name, webhook.Name, webhook.ClientConfig)
+		}
+	}
+	parts, err := c.existing(ctx, parts)
+	if err == nil {
+		c.webhooks[name] = parts
+	}
+	return parts, err
+}

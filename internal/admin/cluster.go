@@ -14,8 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -55,16 +58,42 @@ func Connect(config *rest.Config) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	// These kinds are known, so no discovery is needed.
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for kind := range known.KnownTypes(v1.GroupVersion) {
-		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
-	}
-	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace, "Event": meta.RESTScopeNamespace} {
-		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), scope)
+	mapper, err := newMapper(config, known)
+	if err != nil {
+		return Cluster{}, err
 	}
 	c, err := client.New(config, client.Options{Scheme: known, Mapper: mapper})
 	return Cluster{Client: c, Config: config}, err
+}
+
+// newMapper knows the kinds that most commands need, which spares them a discovery. It asks the cluster for any other, such as a pod's owner.
+func newMapper(config *rest.Config, known *runtime.Scheme) (meta.RESTMapper, error) {
+	common := meta.NewDefaultRESTMapper(nil)
+	for kind := range known.KnownTypes(v1.GroupVersion) {
+		common.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	for kind, scope := range map[string]meta.RESTScope{"Node": meta.RESTScopeRoot, "Pod": meta.RESTScopeNamespace, "ConfigMap": meta.RESTScopeNamespace, "Secret": meta.RESTScopeNamespace, "Event": meta.RESTScopeNamespace} {
+		common.Add(corev1.SchemeGroupVersion.WithKind(kind), scope)
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	discovered, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	return commonFirst{discovered, common}, err
+}
+
+// commonFirst is not meta.FirstHitRESTMapper, whose error for a failed discovery also reads as "no such kind".
+type commonFirst struct {
+	meta.RESTMapper
+	common meta.RESTMapper
+}
+
+func (m commonFirst) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if mapping, err := m.common.RESTMapping(kind, versions...); err == nil {
+		return mapping, nil
+	}
+	return m.RESTMapper.RESTMapping(kind, versions...)
 }
 
 // Address is the API server's, without a login that the kubeconfig may have put into it.

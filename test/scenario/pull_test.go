@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	release "helm.sh/helm/v4/pkg/release/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -17,6 +19,7 @@ func TestANodeThatCannotPull(t *testing.T) {
 	c.load("2.14.1")
 	c.sh(`stm update refresh; kubectl label namespace shturval-update-system pod-security.kubernetes.io/enforce=restricted
 ` + ours + `patch serviceaccount default -p '{"imagePullSecrets":[{"name":"mirror"}]}'`)
+	c.editHelmRelease("widgets", "widgets", func(r *release.Release) { delete(r.Config, "registry") })
 	c.SetMirrorPassword("worker-1", false)
 	c.SetMirrorPassword("worker-3", false)
 	c.setReady("worker-3", false)

@@ -76,7 +76,7 @@ func redirectable(host string, mirror registry.Location) bool {
 }
 
 // registryAnswers matches containerd's words for a registry that was reached, and lacks an image or wants a login for it.
-var registryAnswers = regexp.MustCompile(`: not found|unexpected status|pull access denied|failed to authorize`)
+var registryAnswers = regexp.MustCompile(`: not found|unexpected status|failed with status code|pull access denied|failed to authorize`)
 
 // settle lets the mirror answer for tags first only where the node cannot reach the registry, and each pull would first wait for that.
 // Elsewhere a tag that the mirror happens to hold, such as redis:7, would stop following the registry for every pod.

@@ -58,6 +58,7 @@ func TestWhoAnswersForTags(t *testing.T) {
 		"the registry, where the node reaches it":     {images: []string{operand}},
 		"also if the image needs a login there":       {images: []string{operand}, pullFail: private},
 		"or only the mirror has it":                   {images: []string{operand}, pullFail: errors.New(head + operand + ": not found")},
+		"or containerd 1.6 is rate-limited":           {images: []string{operand}, pullFail: errors.New(head + "pulling from host quay.io failed with status code [manifests 2]: 429")},
 		"the mirror, in a closed network":             {images: []string{operand}, pullFail: closed, mirrorFirst: true},
 		"the registry, if no service pulls from it":   {images: []string{""}, pullFail: closed},
 		"or does so only by digest":                   {images: []string{operand + "@sha256:" + strings.Repeat("0", 64)}, pullFail: closed},

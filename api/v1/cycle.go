@@ -109,6 +109,7 @@ const (
 	ReasonChangedByOthers       = "ChangedByOthers"
 	ReasonCycleTimedOut         = "CycleTimedOut"
 	ReasonSetByHand             = "SetByHand"
+	ReasonCoreDNSKept           = "CoreDNSKept"
 )
 
 // ConditionTemplatesOutdated is on the ShturvalUpdate while Cluster API would create nodes on an older
@@ -195,7 +196,7 @@ type CycleStatus struct {
 	// +optional
 	Remaining int `json:"remaining"`
 
-	// warnings names the labels and taints that were set by hand, and that new nodes will lack.
+	// warnings names the labels and taints that were set by hand, and that new nodes will lack, and a CoreDNS that keeps its image.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20

@@ -2,6 +2,7 @@ package cycle
 
 import (
 	"context"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,10 +49,35 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 		cycle.Stop(c, step.Status.Reason, step.Status.Message)
 		return c, nil
 	}
-	if err := r.apply(ctx, l, pool, owner, step); err != nil {
+	if step.Borrows && owner.ControlPlane != nil && c.Update != "" {
+		err = r.addImages(ctx, l, owner, &step)
+	}
+	if err == nil {
+		err = r.apply(ctx, l, pool, owner, step)
+	}
+	if err != nil {
 		return retrying(c, err), err
 	}
 	return &step.Status, nil
+}
+
+// addImages has a KubeadmControlPlane get the release's images with its version.
+func (r *reconciler) addImages(ctx context.Context, l *look, owner *clusterapi.Owner, step *cycle.Step) error {
+	images, err := cycle.ReadImages(ctx, r.client, r.Clientset, l.record.CoreDNS)
+	if err != nil {
+		return err
+	} else if first := images.Anchor(owner); first != nil {
+		step.Change = first
+		return nil
+	}
+	if images, err = images.Admitted(owner, step.Change, l.api.DryRun(ctx, owner)); err != nil {
+		return fmt.Errorf("change %s: %w", owner, err)
+	}
+	step.Change = images.With(step.Change)
+	if warning, others := cycle.DNSWarning(images, owner), step.Status.Warnings; warning != "" {
+		step.Status.Warnings = append(others[:min(len(others), maxWarnings-1)], report.Brief(warning))
+	}
+	return nil
 }
 
 // retrying shows an error that may last, such as a webhook's refusal.

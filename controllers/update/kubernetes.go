@@ -43,6 +43,7 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	template.Rollout.MarkReplaced(replaced)
 	noteSnapshots(h.record, view.Operations)
 	h.record.Nodes, h.record.Kubernetes = count(template.Rollout), h.release.Kubernetes.Version
+	h.record.CoreDNS = cycle.CoreDNSOf(h.release.Kubernetes)
 	template.Rollout.Cluster = template.Rollout.Without(h.record.LeftOut)
 	p, err := r.rollOut(ctx, h, template, view, room)
 	if err == nil && (p.state == v1.StageCompleted || p.state == v1.StageSkipped) {

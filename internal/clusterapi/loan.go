@@ -54,13 +54,18 @@ type Change func(*Owner)
 
 // Apply writes a change, unless the owner has changed since it was read.
 func (a *API) Apply(ctx context.Context, o *Owner, change Change) error {
-	changed := *o
-	changed.Deployment, changed.ControlPlane = o.Deployment.DeepCopy(), o.ControlPlane.DeepCopy()
-	change(&changed)
-	if err := a.client.Patch(ctx, changed.fields().object, client.MergeFromWithOptions(o.fields().object, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := a.client.Patch(ctx, o.after(change), client.MergeFromWithOptions(o.fields().object, client.MergeFromWithOptimisticLock{})); err != nil {
 		return fmt.Errorf("change %s: %w", o, err)
 	}
 	return nil
+}
+
+// after returns a changed copy of the owner's object.
+func (o *Owner) after(change Change) client.Object {
+	changed := *o
+	changed.Deployment, changed.ControlPlane = o.Deployment.DeepCopy(), o.ControlPlane.DeepCopy()
+	change(&changed)
+	return changed.fields().object
 }
 
 func (o *Owner) annotations() map[string]string {

@@ -45,8 +45,9 @@ type Step struct {
 	// Remove has the machines to delete. Their nodes are drained, if they have any.
 	Remove []*clusterapi.Machine
 	Trim   map[*clusterv1.MachineSet]int
-	// Change is for the owner. It may be nil.
-	Change clusterapi.Change
+	// Change is for the owner. It may be nil. Borrows is true if it gives the owner the cycle's blueprint.
+	Change  clusterapi.Change
+	Borrows bool
 	// Drain has the machines whose nodes get an operation.
 	Drain []*clusterapi.Machine
 }
@@ -213,6 +214,7 @@ func (p *planner) borrow() {
 			p.Hook = p.Owner.Machines
 		}
 		p.Change = clusterapi.Borrow(p.identity(), p.blueprint(), p.Status.Update == "" && !p.Status.Resumed)
+		p.Borrows = true
 	}
 	p.waitFor("Cluster API to take up the new template")
 }

@@ -3,7 +3,10 @@ package preflight
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
@@ -49,6 +52,7 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 		for _, warning := range warnings {
 			found.Note(v1.CheckMachines, v1.ReasonSetByHand, object, warning)
 		}
+		found = append(found, s.checkControlPlane(ctx, api, fleet, pool)...)
 	}
 	if err != nil {
 		return found
@@ -74,6 +78,33 @@ func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clus
 	}
 	warnings, err := cycle.Losses(ctx, s.Clientset, api, pool, owner)
 	return warnings, append(problems, err)
+}
+
+// checkControlPlane sends the first change of a KubeadmControlPlane as a dry run. Its webhook would refuse a later one until that is made.
+func (s *survey) checkControlPlane(ctx context.Context, api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (found finding.List) {
+	first := s.walk()[0].Kubernetes
+	target, _ := cycle.ForUpdate(ctx, api, fleet, pool, first.Version) // checkPool reports its errors.
+	owner := target.Owner
+	if owner == nil || owner.ControlPlane == nil || target.Template == "" {
+		return nil
+	}
+	images, err := cycle.ReadImages(ctx, s.Client, s.Clientset, cycle.CoreDNSOf(first))
+	if err != nil {
+		found.Unread(owner.String(), err, v1.CheckMachines)
+		return found
+	}
+	switch images, err := images.Admitted(owner, clusterapi.Borrow("preflight", target.Blueprint, false), api.DryRun(ctx, owner)); {
+	case clusterapi.Refused(err):
+		found.Add(v1.CheckMachines, v1.ReasonNotReplaceable, owner.String(),
+			fmt.Sprintf("the management cluster refuses its change to Kubernetes %s: %v", first.Version, err), "mend what it names, or upgrade Cluster API")
+	case apierrors.IsForbidden(err):
+		found.Unknown(v1.CheckMachines, owner.String(), "you may not patch it, so admission cannot be asked about its change")
+	case err != nil:
+		found.Unread(owner.String(), err, v1.CheckMachines)
+	case images.WhyDNSStays(owner) != "":
+		found.Note(v1.CheckMachines, v1.ReasonCoreDNSKept, owner.String(), cycle.DNSWarning(images, owner))
+	}
+	return found
 }
 
 // noteTemplates names the owners whose machines are updated in place.

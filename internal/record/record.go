@@ -36,6 +36,8 @@ type Record struct {
 	Nodes  *v1.NodeCounts `json:"nodes,omitempty"`
 	// Kubernetes is the version that Nodes counts.
 	Kubernetes string `json:"kubernetes,omitempty"`
+	// CoreDNS is the tag that comes with it.
+	CoreDNS string `json:"coreDNS,omitempty"`
 	// Prepared is true once the nodes hold the hop's programs and images.
 	Prepared bool `json:"prepared,omitempty"`
 	// PreparedUpTo is when the newest of those nodes was created. One that joins later is prepared then.
@@ -148,7 +150,7 @@ func (r *Record) Follow(hops []v1.Hop, now metav1.Time) {
 	r.History = slices.Insert(r.History, 0, entry)
 	r.History = r.History[:min(len(r.History), maxHistory)]
 	r.Stages, r.Nodes, r.Kubernetes, r.Prepared, r.LeftOut, r.LeftOutChosen = nil, nil, "", false, nil, false
-	r.PreparedUpTo, r.PreparedLast, r.Replace = metav1.Time{}, nil, nil
+	r.PreparedUpTo, r.PreparedLast, r.Replace, r.CoreDNS = metav1.Time{}, nil, nil, ""
 	for _, name := range v1.StageNames() {
 		r.Stages = append(r.Stages, v1.Stage{Name: name, State: v1.StageNotStarted})
 	}

@@ -163,6 +163,10 @@ func TestClusterAPIControlPlane(t *testing.T) {
 	f.awaitOutput("NotReady Completed", "kubectl -n shturval-update-system get updatepool control-plane -o 'jsonpath={..recent[*].cause} {..recent[*].state}'")
 	f.awaitNoLeftovers()
 
+	f.sh(`kubectl -n kube-system create deployment coredns --image registry.k8s.io/coredns/coredns:v1.11.3 --field-manager kubeadm
+kubectl -n kube-system patch deployment coredns -p '{"spec":{"template":{"spec":{"nodeSelector":{"no":"node"}}}}}'
+kubectl -n kube-system create service clusterip kube-dns --tcp 53`)
+
 	t.Log("The control plane goes first, each node through our drain. In a pause, the machine that is due keeps serving.")
 	f.sh(`kubectl create namespace slow; kubectl -n slow create deployment agent --image "$MIRROR/samples/web:2.14.0" --replicas 0
 kubectl -n slow patch deployment agent -p '{"spec":{"replicas":3,"template":{"spec":{"nodeSelector":{"%s":""},"tolerations":[{"key":"%[1]s"}]}}}}'
@@ -184,7 +188,9 @@ kubectl -n slow rollout status deployment agent`, controlPlanes)
 	f.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")
 	f.equal("versions", f.versions(""), "6 v1.34.3")
 	f.equal("work on hosts", f.work(), "kubelet:worker-1")
-	f.equal("control plane", f.manage("get kubeadmcontrolplane -o 'jsonpath={..spec.version} {..infrastructureRef.name} {..metadata.annotations}'"), "v1.34.3 new")
+	f.equal("control plane", f.manage("get kubeadmcontrolplane -o 'jsonpath={..spec.version} {..infrastructureRef.name} {..metadata.annotations}'"),
+		`v1.34.3 new {"update.shturval.dev/coredns-tag":"v1.12.1"}`)
+	f.equal("its images", f.manage("get kubeadmcontrolplane -o 'jsonpath={..clusterConfiguration.imageRepository} {..dns.imageTag}'"), f.Mirror+" v1.12.1")
 	if controlPlane, web := f.awaitCycle("control-plane", v1.CycleCompleted), f.awaitCycle("web", v1.CycleCompleted); web.StartTime.Before(controlPlane.EndTime) {
 		t.Errorf("the workers began at %s, and the control plane ended at %s", web.StartTime, controlPlane.EndTime)
 	}

@@ -561,7 +561,8 @@ spec:
                     type: string
                   warnings:
                     description: warnings names the labels and taints that were set
-                      by hand, and that new nodes will lack.
+                      by hand, and that new nodes will lack, and a CoreDNS that keeps
+                      its image.
                     items:
                       maxLength: 1024
                       type: string

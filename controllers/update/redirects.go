@@ -41,13 +41,7 @@ func (h hop) noteRedirects(ctx context.Context, changes []helm.Change, proved bo
 	} else if err != nil {
 		installed = &bundle.Release{} // The mirror need not hold it, and every registry is then new.
 	}
-	known, wanted := registriesOf(installed, h.source), map[string]string{}
-	if hopsWithoutRedirects(h.record) {
-		known = nil
-	}
-	for _, registry := range slices.Concat(slices.Collect(maps.Keys(h.record.Redirects)), sets.List(registriesOf(h.release, h.source).Difference(known))) {
-		wanted[registry] = ""
-	}
+	wanted := toRedirect(h.record, registriesOf(installed, h.source), registriesOf(h.release, h.source))
 	images := slices.DeleteFunc(preflight.OwnNames(h.release, changes), func(image bundle.Image) bool {
 		registry, _ := pullcheck.Redirectable(image, h.source.Repository)
 		_, listed := wanted[registry]
@@ -58,9 +52,17 @@ func (h hop) noteRedirects(ctx context.Context, changes []helm.Change, proved bo
 	return nil
 }
 
-// hopsWithoutRedirects is true if an updater that adds no redirects has moved the cluster on since stm install wrote them.
-func hopsWithoutRedirects(rec *record.Record) bool {
-	return rec.RedirectsFor == "" && slices.ContainsFunc(rec.History, func(e v1.HistoryEntry) bool { return e.Result == v1.HopCompleted })
+// toRedirect has the registries of earlier hops and those that are new. The installed release's are
+// stm install's work, unless an updater that adds no redirects has moved the cluster on since.
+func toRedirect(rec *record.Record, installed, next sets.Set[string]) map[string]string {
+	if rec.RedirectsFor != "" || !slices.ContainsFunc(rec.History, func(e v1.HistoryEntry) bool { return e.Result == v1.HopCompleted }) {
+		next = next.Difference(installed)
+	}
+	wanted := map[string]string{}
+	for registry := range next.Union(sets.KeySet(rec.Redirects)) {
+		wanted[registry] = ""
+	}
+	return wanted
 }
 
 func registriesOf(release *bundle.Release, src *source.Source) sets.Set[string] {

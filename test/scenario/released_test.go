@@ -14,7 +14,8 @@ const shelved = `{apiVersion: update.shturval.dev/v1, kind: Release, version: '{
   kubernetes: {version: {{ .Kubernetes }}, programs: {"{{ .Platform }}": ./programs},
     images: [{{ range .KubernetesImages }}{ref: "{{ .Ref }}", from: "{{ .From }}"},{{ end }}]},
   services: [{name: shturval-node-config, namespace: kube-system, chart: ./charts/node-config}],
-  images: [{ref: "registry.example.com/samples/node-agent:{{ .Version }}", from: "oci:./images/node-agent:2.15.0"}]}`
+  images: [{ref: "registry.example.com/samples/node-agent:{{ .Version }}", from: "oci:./images/node-agent:2.15.0"},
+    {ref: "quay.io/shop/engine:2", from: "oci:./images/node-agent:2.15.0"}]}`
 
 func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	t.Parallel()
@@ -39,7 +40,7 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.contains(c.releases(), "web=web-2.15.0/1/deployed")
 	c.runs(c.Samples)
 
-	t.Log("This updater installs a bundle of the released stm.")
+	t.Log("This updater installs a bundle of the released stm, and redirects its new registry.")
 	file, err := released.BuildRelease(t.Context(), t.TempDir(), samples.Release{
 		Version: "2.15.1", ReleaseYAML: shelved, VersionsYAML: versionMap(6, "{version: 2.15.1, kubernetes: 1.34.3, from: 2.15.0}"),
 	})
@@ -48,6 +49,7 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.sh("stm update refresh; stm update start 2.15.1 --yes --wait")
 	c.equal("the update", c.sh(progress), "Idle 2.15.1")
 	c.contains(c.sh("kubectl -n kube-system get daemonsets -o jsonpath={..image}"), c.Mirror+"/samples/node-agent:2.15.1@sha256:")
+	c.contains(fmt.Sprint(c.Redirects("worker-1")), "quay.io")
 	c.awaitNoLeftovers()
 }
 

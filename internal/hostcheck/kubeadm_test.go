@@ -91,6 +91,9 @@ func TestWhatKubeadmWritesIsNoEdit(t *testing.T) {
 		for name, address := range map[string]string{
 			"plain": v4, "extras": v4, "v1beta3": v4, "external-etcd": v4, "dual-stack": v6, "feature-gates": v4,
 		} {
+			if name == "v1beta3" && minorOf(version) >= v1beta4Minor {
+				continue
+			}
 			t.Run(version+"/"+name, func(t *testing.T) {
 				d := newDryRun(t, version, name, address)
 				expect(t, staticPodFindings(t, d.clusterConfig, d.manifests(t)))
@@ -124,15 +127,19 @@ func TestARealKubeletOnKubeadmsFileHasNoEdit(t *testing.T) {
 func (d dryRun) kubeletSettings(t *testing.T) *kubeletconfig.KubeletConfiguration {
 	identity := must(loopback.NewCertificate())
 	check(t, os.WriteFile(d.path("tls.crt"), identity.Cert, 0o600), os.WriteFile(d.path("tls.key"), identity.Key, 0o600))
-	out, err := d.command(t, "kubelet", "--exit-on-lock-contention", "-v=5", "--logging-format=json",
+	out, err := d.command(t, "kubelet", "--exit-on-lock-contention", "--fail-cgroupv1=false", "-v=5", "--logging-format=json",
 		"--config", d.path("config.yaml"), "--root-dir", d.path("root"), "--client-ca-file", d.path("tls.crt"),
 		"--tls-cert-file", d.path("tls.crt"), "--tls-private-key-file", d.path("tls.key")).CombinedOutput()
 	for line := range bytes.Lines(out) {
 		var entry struct {
 			Configuration *kubeletconfig.KubeletConfiguration
+			// Config is YAML, from 1.37 on.
+			Config string
 		}
 		if json.Unmarshal(line, &entry) == nil && entry.Configuration != nil {
 			return entry.Configuration
+		} else if entry.Config != "" {
+			return settingsOf(t, entry.Config)
 		}
 	}
 	t.Fatalf("the kubelet logged no configuration: %v\n%s", err, out)

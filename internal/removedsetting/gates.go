@@ -53,7 +53,7 @@ const (
 	Locked
 )
 
-// Gate judges a feature gate's value. All components of a version have the same gates.
+// Gate judges a feature gate's value. It does not tell the few that only one component has from the rest.
 func Gate(minor uint, name string, value bool) Verdict {
 	column, cells := slices.Index(known().minors, minor), known().gates[name]
 	switch {

@@ -65,7 +65,7 @@ func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
 		if column < 0 {
 			t.Fatalf("gates.txt lacks %s", kubernetes)
 		}
-		for _, m := range listedGate.FindAllStringSubmatch(ask(t, kubernetes, "kube-scheduler", "--help"), -1) {
+		for _, m := range listedGate.FindAllStringSubmatch(ask(t, kubernetes, "kube-controller-manager", "--help"), -1) {
 			if Gate(minor, m[1], true) == Removed {
 				t.Errorf("%s has the gate %s", kubernetes, m[1])
 			}
@@ -74,13 +74,13 @@ func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
 		for gate, cells := range known().gates {
 			if cells[column] != absent {
 				present = append(present, gate)
-			} else if column > 0 && cells[column-1] != absent && !removedGate.MatchString(ask(t, kubernetes, "kube-scheduler", "--feature-gates="+gate+"=true")) {
+			} else if column > 0 && cells[column-1] != absent && !removedGate.MatchString(ask(t, kubernetes, "kube-controller-manager", "--feature-gates="+gate+"=true")) {
 				t.Errorf("%s still has the gate %s", kubernetes, gate)
 			}
 		}
 		// A program names all gates that are locked, unless it meets one that it does not have.
 		for _, value := range []string{"true", "false"} {
-			said := ask(t, kubernetes, "kube-scheduler", "--feature-gates="+strings.Join(present, "="+value+",")+"="+value)
+			said := ask(t, kubernetes, "kube-controller-manager", "--feature-gates="+strings.Join(present, "="+value+",")+"="+value)
 			if unknown := removedGate.FindString(said); unknown != "" {
 				t.Fatalf("%s: %s", kubernetes, unknown)
 			}

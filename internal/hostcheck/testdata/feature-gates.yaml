@@ -1,2 +1,2 @@
 apiVersion: kubeadm.k8s.io/v1beta4
-featureGates: {RootlessControlPlane: true, NodeLocalCRISocket: true, ControlPlaneKubeletLocalMode: true}
+featureGates: {RootlessControlPlane: true}

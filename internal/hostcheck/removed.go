@@ -21,6 +21,8 @@ import (
 // v1beta4Minor is the first minor version whose kubeadm cannot read v1beta3.
 const v1beta4Minor = 37
 
+const leftToTrial = ", which shows when the programs are tried on the node"
+
 // given is what one place gives a component.
 type given struct {
 	component string
@@ -122,8 +124,7 @@ func (c *checker) checkStaticPodSettings(node string, running given, configured 
 			r.message = "the static pod " + r.message + "; kubeadm-config does not have it, so the upgrade takes it out"
 			c.found.note(node, r)
 		default:
-			r.message, r.remedy = "the static pod "+r.message, "take it out of the patches in "+c.PatchesDir+", and of the pod's manifest"
-			c.found.add(node, r)
+			c.found.unknown(node, r.check, "the static pod "+r.message+"; the upgrade takes it out unless a patch in "+c.PatchesDir+" sets it"+leftToTrial)
 		}
 	}
 }
@@ -147,13 +148,17 @@ func (c *checker) checkKubeletSettings(k kubelet, shared *kubeletconfig.KubeletC
 		c.found.unknown(k.node.Name, v1.CheckRemovedSettings, k.settings.whyNot)
 	}
 	onCommandLine := c.refused(given{component: "kubelet", flags: running.flags})
-	onlyKubeadms := k.flags != nil && !k.hasOwnConfig() && k.flags["config-dir"] == nil && c.PatchesDir == ""
+	onlyKubeadms := k.flags != nil && k.flags["config-dir"] == nil && c.PatchesDir == ""
 	for _, r := range c.refused(running) {
 		switch {
-		case !onlyKubeadms || slices.Contains(onCommandLine, r):
-			r.remedy = "take it out of the kubelet's flags, configuration file, drop-ins or patch on the node, and restart the kubelet"
+		case k.hasOwnConfig() || slices.Contains(onCommandLine, r):
+			r.remedy = "take it out of the kubelet's flags, configuration file or drop-ins on the node, and restart the kubelet"
 			c.found.add(k.node.Name, r)
-		case shared != nil && !slices.Contains(c.refused(given{component: "kubelet", gates: shared.FeatureGates}), r):
+		case shared == nil || slices.Contains(c.refused(given{component: "kubelet", gates: shared.FeatureGates}), r):
+			// The ConfigMap has been reported.
+		case !onlyKubeadms:
+			c.found.unknown(k.node.Name, r.check, r.message+"; the upgrade takes it out unless a flag, a drop-in or a patch sets it"+leftToTrial)
+		default:
 			r.message += "; kubelet-config does not have it, so the upgrade takes it out"
 			c.found.note(k.node.Name, r)
 		}

@@ -36,6 +36,7 @@ func TestWhatTheNewKubeletRefusesOrKeeps(t *testing.T) {
 		"kubespray's own file":                            {own, `"maxPods": 250`, gate, nil},
 		"a gate in kubespray's one":                       {own, gate, "", []string{onNode}},
 		"a gate that has been taken out of the ConfigMap": {kubeadms, gate, "", []string{"RemovedSettings FeatureGateRemoved Node n0000: the upgrade takes it out"}},
+		"a gate that a drop-in may set":                   {kubeadms + " --config-dir=/d", gate, "", []string{"RemovedSettings CheckUnknown Node n0000: SidecarContainers"}},
 		"events lose their limit":                         {kubeadms, "", `"eventRecordQPS": 0`, []string{"RemovedSettings BehaviorChanges Node n0000: no limit"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,8 +71,8 @@ func TestWhatTheNewControlPlaneRefuses(t *testing.T) {
 		"v1beta3":       {to: "1.37.2", config: "apiVersion: kubeadm.k8s.io/v1beta3", want: []string{"RemovedSettings KubeadmConfigTooOld" + config + "migrate"}},
 		"a gate, named once": {to: "1.37.2", config: "scheduler: {extraArgs: {feature-gates: SidecarContainers=true}}", schedulerFlag: "--feature-gates=SidecarContainers=true",
 			want: []string{"RemovedSettings FeatureGateRemoved" + config + "scheduler.extraArgs"}},
-		"a gate from a patch": {to: "1.37.2", schedulerFlag: "--feature-gates=SidecarContainers=true", patches: "/patches",
-			want: []string{"RemovedSettings FeatureGateRemoved Node cp: the patches in /patches"}},
+		"a gate that a patch may set": {to: "1.37.2", schedulerFlag: "--feature-gates=SidecarContainers=true", patches: "/patches",
+			want: []string{"RemovedSettings CheckUnknown Node cp: unless a patch in /patches"}},
 		"an unknown minor": {to: "1.99.0", config: "scheduler: {extraArgs: {feature-gates: A=true}}", want: []string{"RemovedSettings CheckUnknown Kubernetes 1.99.0: tried on the nodes"}},
 	} {
 		t.Run(name, func(t *testing.T) {

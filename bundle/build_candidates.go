@@ -158,7 +158,7 @@ func (b *builder) imagesOf(s *plannedService, repositories map[string]bool) []Fo
 			found[f.Ref] = FoundImage{Ref: f.Ref, Where: f.Where}
 			s.into.Chart.Images = append(s.into.Chart.Images, f.Ref)
 			if slices.Contains(s.Static, f.Ref) {
-				s.into.Images = append(s.into.Images, f.Ref)
+				s.into.Chart.Static = append(s.into.Chart.Static, f.Ref)
 			}
 		case repositories[f.Ref]:
 		// Only a plain no settles it. Registries refuse both what is private and what does not exist.
@@ -172,7 +172,6 @@ func (b *builder) imagesOf(s *plannedService, repositories map[string]bool) []Fo
 		s.into.Images = append(s.into.Images, ref)
 	}
 	slices.Sort(s.into.Images)
-	s.into.Images = slices.Compact(s.into.Images)
 	return slices.SortedFunc(maps.Values(found), func(a, b FoundImage) int { return strings.Compare(a.Ref, b.Ref) })
 }
 

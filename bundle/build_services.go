@@ -162,7 +162,7 @@ func (b *builder) requireUpdater(release *Release, services []*plannedService) e
 
 // hasOperands reports whether one of the service's images is named where earlier updaters do not look.
 func (s *plannedService) hasOperands() bool {
-	return len(s.into.Images) > 0 || slices.ContainsFunc(s.Images(), func(f images.Finding) bool {
+	return len(s.into.Images)+len(s.into.Chart.Static) > 0 || slices.ContainsFunc(s.Images(), func(f images.Finding) bool {
 		_, carried := slices.BinarySearch(s.into.Chart.Images, f.Ref)
 		return carried && !f.Plain
 	})

@@ -123,6 +123,14 @@ func TestBuildTakesTheImagesThatAServiceLists(t *testing.T) {
 	wantError(t, err, bundle.ErrNotFound, "cannot get image", "team/gone:1")
 }
 
+func TestBuildMarksTheImagesOfStaticCRDs(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	o.write("web/crds/gears.yaml", "{kind: CustomResourceDefinition, spec: {properties: {image: {default: 'example.com/team/web:1.0'}}}}")
+	release, _ := o.release()
+	o.want(release.Services[0].Chart.Static, "example.com/team/web:1.0")
+}
+
 func TestBuildAsksForTheUpdaterThatAReleaseNeeds(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)

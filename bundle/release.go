@@ -48,6 +48,8 @@ type Chart struct {
 	Version string `json:"version"`
 	// Images holds the Ref of each image found in the chart.
 	Images []string `json:"images,omitempty"`
+	// Static holds those of Images that its crds folders name. As these are applied unchanged, the images keep their names.
+	Static []string `json:"static,omitempty"`
 	Artifact
 }
 

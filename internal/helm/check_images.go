@@ -50,7 +50,7 @@ func (f *forecast) checkOwnNames(t *tracked, s Step, manifests string, running s
 	unpinned := s.unpinnedIn(manifests)
 	for _, image := range moved {
 		pinned := s.Mirror.Reference(image.Artifact)
-		hidden := slices.Contains(s.Listed, image.Ref) && !slices.Contains(s.Chart.Images, image.Ref)
+		hidden := slices.Contains(s.Listed, image.Ref) && !slices.Contains(s.Chart.Images, image.Ref) || slices.Contains(s.Chart.Static, image.Ref)
 		if !running.Has(image.Ref) && !strings.Contains(manifests, pinned) && (hidden || slices.Contains(unpinned, image.Ref)) {
 			f.problem(v1.CheckChartImages, v1.ReasonImageNotInRelease, t.name, image.Ref,
 				fmt.Sprintf("%s will pull %s by that name, but the mirror has it at another path, where no redirect leads", s.chartName(), image.Ref),

@@ -23,6 +23,9 @@ func (w Wanted) pinImages() pins {
 		return p
 	}
 	for _, image := range w.Platform.Images {
+		if slices.Contains(w.Chart.Static, image.Ref) {
+			continue
+		}
 		pinned := w.Mirror.Reference(image.Artifact)
 		p[image.Ref] = pinned
 		if mirrored, err := images.Normalize(w.Mirror.Location() + "/" + image.Path + ":" + image.Tag); err == nil {
@@ -84,7 +87,7 @@ func (w Wanted) unpinnedIn(manifests string) []string {
 
 // ownNames returns the Ref of each image that a revision, or an operator of it, pulls by its original name.
 func (w Wanted) ownNames(r *release.Release) []string {
-	names := slices.Concat(w.Listed, w.unpinnedIn(r.Manifest+"\n---\n"+deployHooks(r)))
+	names := slices.Concat(w.Listed, w.Chart.Static, w.unpinnedIn(r.Manifest+"\n---\n"+deployHooks(r)))
 	if w.Unpinned && r.Manifest == "" {
 		names = append(names, w.Chart.Images...)
 	}

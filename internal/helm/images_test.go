@@ -42,7 +42,9 @@ func testOwnNames(s *site) {
 	s.want(found, "ImageNotInRelease...will pull example.com/split:1 by that name", "will pull example.com/hidden:1 by that name")
 	s.platform.Images[1].Path, s.platform.Images[2].Path = "split", "hidden"
 
-	for step, name := range map[*helm.Step]string{&pinned: s.mirror.Reference(manager.Artifact), &unpinned: manager.Ref} {
+	static := s.step("static", c)
+	static.Chart.Static = []string{manager.Ref}
+	for step, name := range map[*helm.Step]string{&pinned: s.mirror.Reference(manager.Artifact), &unpinned: manager.Ref, &static: manager.Ref} {
 		_, err := s.apply(*step)
 		s.ok(err)
 		s.want([]string{s.run("kubectl", "get", "podtemplate", step.Service, "-o", "jsonpath=<{..image} {..args[1]}>")}, "<"+name+" example.com/split:1 "+name+">")

@@ -27,6 +27,9 @@ func (b *baseline) addImages() {
 	if pods := b.survey.Untraced; len(pods) > 0 {
 		b.warnf("It is not known which service starts %s: %v. Move their images to that service's.", some(pods), b.survey.NotTraced)
 	}
+	if err := b.survey.AddonsUnread; err != nil {
+		b.warnf("The images of kube-proxy and CoreDNS stay in later releases, until you delete them. Could not %v.", err)
+	}
 	uses := map[string][]Use{}
 	for _, s := range b.Services {
 		s.shown = sets.New[string]()

@@ -82,7 +82,9 @@ func TestAnImageOfKubeadmsOutlastsItWhereOthersRunIt(t *testing.T) {
 
 func TestBaselineSaysWhatItCouldNotRead(t *testing.T) {
 	enter(t, nil)
-	d, err := writeBaseline(t, Survey{Untraced: []string{"db/pg-1"}, NotTraced: errors.New("forbidden"), SilentAPIs: []string{"metrics.k8s.io/v1beta1"}}, BaselineOptions{})
+	d, err := writeBaseline(t, Survey{
+		Untraced: []string{"db/pg-1"}, NotTraced: errors.New("forbidden"), SilentAPIs: []string{"metrics.k8s.io/v1beta1"}, AddonsUnread: errors.New("see"),
+	}, BaselineOptions{})
 	ok(t, err)
-	contains(t, strings.Join(d.Warnings, "\n"), "which service starts db/pg-1: forbidden", "metrics.k8s.io/v1beta1 does not answer")
+	contains(t, strings.Join(d.Warnings, "\n"), "which service starts db/pg-1: forbidden", "metrics.k8s.io/v1beta1 does not answer", "CoreDNS stay in later releases")
 }

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/addon"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/images"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
@@ -38,6 +39,10 @@ type Survey struct {
 	// Untraced names the pods whose owners could not be read. NotTraced says why, for the first.
 	Untraced  []string
 	NotTraced error
+	// AddonsUnread says why it is not known whose kube-proxy and CoreDNS run.
+	AddonsUnread error
+
+	addons []addon.Addon
 }
 
 // Use is an image in a pod or a CronJob.
@@ -69,6 +74,7 @@ func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Surve
 	if err := s.readAPIs(ctx, clients.DiscoveryClient); err != nil {
 		return s, err
 	}
+	s.readAddons(ctx, clients)
 	var footprints []operands.Release
 	for _, r := range s.Releases {
 		footprints = append(footprints, r.Footprint)
@@ -121,7 +127,7 @@ func (s *Survey) add(ctx context.Context, index *operands.Index, pod *corev1.Pod
 	if err != nil {
 		s.Untraced, s.NotTraced = append(s.Untraced, pod.Namespace+"/"+pod.Name), cmp.Or(s.NotTraced, err)
 	}
-	byKubeadm := len(causes) == 0 && s.isKubeadms(pod)
+	byKubeadm := s.isKubeadms(pod)
 	use := func(image string, unpulled bool) {
 		// What is no reference cannot run.
 		if ref, err := images.Normalize(image); err == nil {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/shturval-updater/shturval-updater/internal/addon"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -28,6 +29,24 @@ spec:
   names: {kind: %[2]s, plural: %[1]ss}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}, subresources: {status: {}}}]
 `, strings.ToLower(kind), kind, scope)
+}
+
+func TestWhichPodsAreKubeadms(t *testing.T) {
+	s := Survey{Kubeadm: ordinary(t).Kubeadm, addons: []addon.Addon{{Name: addon.KubeProxy, Treatment: addon.LeftAlone}, {Name: addon.CoreDNS}}}
+	for metadata, want := range map[string]bool{
+		"namespace: kube-system, labels: {tier: control-plane}, ownerReferences: [{controller: true, kind: Node, name: a}]": true,
+		"namespace: kube-system, ownerReferences: [{controller: true, kind: Node, name: a}]":                                false,
+		"namespace: kube-system, ownerReferences: [{controller: true, kind: DaemonSet, name: kube-proxy}]":                  false,
+		"namespace: kube-system, labels: {pod-template-hash: x}, ownerReferences: [{controller: true, name: coredns-x}]":    true,
+		"namespace: kube-system, labels: {pod-template-hash: x}, ownerReferences: [{controller: true, name: coredns-2-x}]":  false,
+		"namespace: dns, labels: {pod-template-hash: x}, ownerReferences: [{controller: true, name: coredns-x}]":            false,
+	} {
+		var pod corev1.Pod
+		ok(t, yaml.Unmarshal([]byte("metadata: {"+metadata+"}"), &pod))
+		if got := s.isKubeadms(&pod); got != want {
+			t.Errorf("%s gave %t", metadata, got)
+		}
+	}
 }
 
 // TestObserveAnOperator has operands of the chart's own resource and of a user's.

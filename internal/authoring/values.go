@@ -105,9 +105,16 @@ func manifestImages(r helm.Installed) []images.Finding {
 // renderedImages renders as a build does. Its errors can quote the values, and are dropped.
 func renderedImages(c *chart.Chart, o render.Options) (findings []images.Finding, ok bool) {
 	given := o.Values
+	var installed []byte
 	for _, upgrade := range []bool{false, true} {
 		o.Values, o.Upgrade = runtime.DeepCopyJSON(given), upgrade
 		manifests, err := render.Manifests(c, o)
+		// A chart may refuse an upgrade unless it finds what it has installed.
+		if err != nil && upgrade {
+			o.Values, o.Installed = runtime.DeepCopyJSON(given), installed
+			manifests, err = render.Manifests(c, o)
+		}
+		installed = manifests
 		found, scanErr := images.Scan(manifests)
 		if err != nil || scanErr != nil {
 			return nil, false

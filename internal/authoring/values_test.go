@@ -68,3 +68,13 @@ func TestImageValues(t *testing.T) {
 		})
 	}
 }
+
+func TestImageValuesOfAChartThatLooksUpWhatItInstalled(t *testing.T) {
+	const template = `  containers: [{image: "app:1"}{{ if .Values.metrics }}, {image: "exporter:1"}{{ end }}]
+{{- if and .Release.IsUpgrade (not (lookup "v1" "Pod" .Release.Namespace "a")) }}{{ fail "give the password" }}{{ end }}
+`
+	kept, exact := imageValues(t.Context(), installed(t, "a/app", "app", template, "{metrics: true, debug: true}"), nil, setting{kubernetes: "1.33.4"})
+	if len(kept) != 1 || kept["metrics"] != true || !exact {
+		t.Errorf("got %v, and exact is %t", kept, exact)
+	}
+}

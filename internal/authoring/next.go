@@ -48,7 +48,9 @@ type successor struct {
 	moves   map[string]*move
 	answers answers
 	// sections are by a service's name, and the top level's is "".
-	sections                        map[string]*imageSection
+	sections map[string]*imageSection
+	// outlived holds the images that go, by what they were "for".
+	outlived                        map[string][]string
 	unsettled                       UnsettledError
 	kubernetesRaised, imagesChanged bool
 	// minor is true after a change that is more than a patch.

@@ -24,7 +24,7 @@ type imageSection struct {
 
 // settleImages decides on every entry before it edits any, so that all doubts are named at once.
 func (n *successor) settleImages() error {
-	n.sections = map[string]*imageSection{}
+	n.sections, n.outlived = map[string]*imageSection{}, map[string][]string{}
 	for _, s := range n.services() {
 		n.sections[s.Name] = &imageSection{service: s.Name, entries: s.Images}
 	}
@@ -41,6 +41,7 @@ func (n *successor) settleImages() error {
 	if len(n.unsettled.Flags) > 0 {
 		return &n.unsettled
 	}
+	n.sayOutlived()
 	for _, name := range names {
 		n.editImages(n.sections[name])
 	}
@@ -136,8 +137,15 @@ func (n *successor) outdated(entry releasefile.Image) []releasefile.Image {
 		n.warnf("Image %s was for the former version of %s. It stays for its \"from\" or \"as\": delete it, or correct it for the new version.", entry.Ref, entry.For)
 		return []releasefile.Image{entry}
 	}
-	n.imagef("%s goes, as it was for the former version of %s.", entry.Ref, entry.For)
+	n.outlived[entry.For] = append(n.outlived[entry.For], entry.Ref)
 	return nil
+}
+
+// sayOutlived takes one line for each service, as a large chart has a dozen images.
+func (n *successor) sayOutlived() {
+	for _, name := range slices.Sorted(maps.Keys(n.outlived)) {
+		n.imagef("What was for the former version of %s goes: %s.", name, some(n.outlived[name]))
+	}
 }
 
 func (n *successor) editImages(s *imageSection) {

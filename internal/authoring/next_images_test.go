@@ -54,7 +54,7 @@ func TestNextSettlesAServicesImages(t *testing.T) {
 		{name: "from a tag in a folder", before: "{ref: a.io/n:1.2.0, from: oci:v1.2.0:1.2.0}", after: "{ref: a.io/n:1.3.0, from: oci:v1.3.0:1.3.0}"},
 		{name: "the successor is there", before: "a.io/n:1.2.0, {ref: a.io/n:1.3.0, next: keep}", after: "{ref: a.io/n:1.3.0, next: keep}"},
 		{name: "the new chart shows it", before: "a.io/tool:3", after: "a.io/tool:3", said: "stays, as the new chart of op shows it"},
-		{name: "for the service", before: "{ref: a.io/db:17, for: op}", said: "a.io/db:17 goes"},
+		{name: "for the service", before: "{ref: a.io/db:17, for: op}", said: "former version of op goes: a.io/db:17."},
 		{name: "keep", before: "db:17", after: "db:17", answers: answers{"db:17": "keep"}, said: "docker.io/library/db:17 stays, as you chose"},
 		{name: "drop", before: "a.io/db:17", answers: answers{"a.io/db:17": "drop"}, said: "a.io/db:17 goes, as you chose"},
 		{name: "replace", before: "{ref: a.io/db:17, from: b.io/db, as: x}", after: "{ref: c.io/sql:18}", answers: answers{"a.io/db:17": "c.io/sql:18"}},

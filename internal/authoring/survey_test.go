@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-logr/logr/testr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shturval-updater/shturval-updater/internal/addon"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -54,10 +53,10 @@ func TestObserveAnOperator(t *testing.T) {
 	server := sandbox.StartAPIServer(t)
 	helmProgram, err := programs.Tool(t.Context(), "helm")
 	ok(t, err)
-	scheme, err := kinds.Scheme()
+	// This is stm's own client, which does not know a custom kind beforehand.
+	connected, err := admin.Connect(server.Config)
 	ok(t, err)
-	c, err := client.New(server.Config, client.Options{Scheme: scheme, Log: testr.New(t)})
-	ok(t, err)
+	c := connected.Client
 	enter(t, map[string]string{
 		"op/Chart.yaml":                  "{apiVersion: v2, name: op, version: 1.2.0}",
 		"op/crds/installation.yaml":      definition("Installation", "Cluster"),

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -44,7 +43,11 @@ func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, i
 	if manager := cmp.Or(markedBy(live.ObjectMeta), versionsManager(live)); manager != "" {
 		return managedBy(manager), nil
 	}
-	if newer := cmp.Or(newerMark(live, wanted), newerAPI(live, wanted)); newer != "" {
+	newer := cmp.Or(newerMark(live, wanted), newerAPI(live, wanted))
+	if newer == "" && newerMark(wanted, live) == "" {
+		newer = widerSchema(live, wanted)
+	}
+	if newer != "" {
 		return "is newer than the chart's (" + newer + ")", nil
 	}
 	if live.Annotations[gatewayChannel] == "experimental" && wanted.Annotations[gatewayChannel] == "standard" {
@@ -56,7 +59,7 @@ func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, i
 // versionsManager names a controller that writes the CRD's schemas.
 func versionsManager(crd *apiextensionsv1.CustomResourceDefinition) string {
 	for _, entry := range crd.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:versions"`)) && !installer.MatchString(entry.Manager) {
+		if entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:versions"`) && !installer.MatchString(entry.Manager) {
 			return entry.Manager
 		}
 	}

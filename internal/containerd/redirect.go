@@ -53,15 +53,16 @@ func (n node) redirect(ctx context.Context, r Redirects) (result Redirected, err
 			return result, fmt.Errorf("%.200q is no registry that can be redirected", host)
 		}
 		file, present, theirs := hosts.redirectOf(host)
+		texts := hosts.forms(s, host)
 		switch {
 		case theirs:
 			result.Left = append(result.Left, host)
 			continue
-		case present == "":
+		case present == "", present == texts.trial:
 			result.Added = append(result.Added, host)
 		}
 		if !r.DryRun {
-			if err := n.settle(ctx, file, present, hosts.forms(s, host), r.Registries[host]); err != nil {
+			if err := errors.Join(n.settle(ctx, file, present, texts, r.Registries[host]), ctx.Err()); err != nil {
 				return result, fmt.Errorf("redirect %s: %w", host, err)
 			}
 		}
@@ -78,6 +79,11 @@ func redirectable(host string, mirror registry.Location) bool {
 // registryAnswers matches containerd's words for a registry that was reached, and lacks an image or wants a login for it.
 var registryAnswers = regexp.MustCompile(`: not found|unexpected status|failed with status code|pull access denied|failed to authorize`)
 
+// unreachable is false too for a pull that has found its tag, and then run out of time or room.
+func unreachable(failure string) bool {
+	return strings.Contains(failure, "failed to resolve") && !registryAnswers.MatchString(failure)
+}
+
 // settle lets the mirror answer for tags first only where the node cannot reach the registry, and each pull would first wait for that.
 // Elsewhere a tag that the mirror happens to hold, such as redis:7, would stop following the registry for every pod.
 func (n node) settle(ctx context.Context, file, present string, f forms, image string) error {
@@ -92,7 +98,7 @@ func (n node) settle(ctx context.Context, file, present string, f forms, image s
 	if err := writeHosts(file, f.trial); err != nil {
 		return err
 	}
-	if err := n.pull(ctx, image); err != nil && !registryAnswers.MatchString(err.Error()) {
+	if err := n.pull(ctx, image); err != nil && unreachable(err.Error()) {
 		return writeHosts(file, f.mirrorFirst)
 	}
 	return writeHosts(file, f.registryFirst)

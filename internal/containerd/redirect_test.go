@@ -59,6 +59,7 @@ func TestWhoAnswersForTags(t *testing.T) {
 		"also if the image needs a login there":       {images: []string{operand}, pullFail: private},
 		"or only the mirror has it":                   {images: []string{operand}, pullFail: errors.New(head + operand + ": not found")},
 		"or containerd 1.6 is rate-limited":           {images: []string{operand}, pullFail: errors.New(head + "pulling from host quay.io failed with status code [manifests 2]: 429")},
+		"or the download takes too long":              {images: []string{operand}, pullFail: errors.New("context deadline exceeded")},
 		"the mirror, in a closed network":             {images: []string{operand}, pullFail: closed, mirrorFirst: true},
 		"the registry, if no service pulls from it":   {images: []string{""}, pullFail: closed},
 		"or does so only by digest":                   {images: []string{operand + "@sha256:" + strings.Repeat("0", 64)}, pullFail: closed},
@@ -90,7 +91,12 @@ func TestARedirectThatWasCutOffIsFinished(t *testing.T) {
 	if err := writeHosts(filepath.Join(m.dir, quayHosts), trial); err != nil {
 		t.Fatal(err)
 	}
-	m.redirect(Redirects{Mirror: settings.Mirror, Registries: map[string]string{"quay.io": ""}})
+	r := Redirects{Mirror: settings.Mirror, Registries: map[string]string{"quay.io": ""}, DryRun: true}
+	if got := m.redirect(r); len(got.Added) != 1 {
+		t.Errorf("a plan takes it for done: %+v", got)
+	}
+	r.DryRun = false
+	m.redirect(r)
 	if got := m.files()[quayHosts]; got != registryFirst {
 		t.Errorf("got\n%s", got)
 	}

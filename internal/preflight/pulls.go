@@ -2,6 +2,8 @@ package preflight
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/services"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -44,8 +47,9 @@ func (s *survey) checkPulls(ctx context.Context, others finding.List, changes ma
 	rest := &Plan{Target: Version{Version: s.Target}}
 	rest.judge(others, nil, s.Update.Spec)
 	names, unknown := s.ownNames(ctx, changes)
+	unknown = append(unknown, s.newMachines(names)...)
 	return slices.Concat(s.Pulls(ctx, pullcheck.Request{
-		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view), Owner: s.Update, Blocked: rest.Obstacle() != nil,
+		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view, pullsEarly(s.Stops[0].Release, changes[s.Stops[0].Version])), Owner: s.Update, Blocked: rest.Obstacle() != nil,
 	}), unknown)
 }
 
@@ -67,6 +71,23 @@ func (s *survey) ownNames(ctx context.Context, changes map[string][]helm.Change)
 		images = append(images, OwnNames(stop.Release, changes[stop.Version])...)
 	}
 	return pullcheck.ChooseNames(ctx, s.Mirror, images), nil
+}
+
+// newMachines says what cannot be tried yet. That also has the update prove every name on them.
+func (s *survey) newMachines(names pullcheck.Names) (found finding.List) {
+	if len(names) > 0 && slices.ContainsFunc(s.changed(), func(n kubeadm.Node) bool { return n.Replaced }) {
+		found.Unknown(v1.CheckNodesPull, "The new machines", fmt.Sprintf("services will pull from %s there, which is tried only once they have joined; "+
+			"give their templates these redirects (stm mirror config writes the files)", report.Names(slices.Sorted(maps.Keys(names)))))
+	}
+	return found
+}
+
+// pullsEarly is true if a service pulls under an original name before Kubernetes is updated, and so on the machines that are then replaced.
+func pullsEarly(release *bundle.Release, changes []helm.Change) bool {
+	return release != nil && slices.ContainsFunc(changes, func(c helm.Change) bool {
+		early := func(s bundle.Service) bool { return s.Name == c.Service && s.BeforeKubernetes }
+		return len(c.OwnNames) > 0 && (release.NodeConfig != nil && release.NodeConfig.Name == c.Service || slices.ContainsFunc(release.Services, early))
+	})
 }
 
 // redirector never names the next updater's image, as a plan must not run a release on the hosts that nobody has asked for yet.
@@ -111,10 +132,10 @@ func (s *survey) pullImage() string {
 	return ""
 }
 
-// pullers leaves out the nodes that can run no pod of ours, and those that are about to be replaced.
-func (s *survey) pullers(view *budget.View) []kubeadm.Node {
+// pullers leaves out the nodes that can run no pod of ours, and those that are replaced before a service needs them.
+func (s *survey) pullers(view *budget.View, early bool) []kubeadm.Node {
 	leaving := map[string]bool{}
-	if leg, changes := s.legs[s.Stops[0].Version]; changes {
+	if leg, changes := s.legs[s.Stops[0].Version]; changes && !early {
 		for _, n := range leg.Pending() {
 			leaving[n.Name] = n.Replaced
 		}

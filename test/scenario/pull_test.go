@@ -33,7 +33,7 @@ func TestANodeThatCannotPull(t *testing.T) {
 	c.refused("stm update start 2.14.1 --yes --wait", v1.ReasonNodeCannotPull, "worker-1", "UNAUTHORIZED", "stm install")
 	c.equal("floor", c.awaitUpdate(v1.PhaseBlocked, v1.ReasonNodeCannotPull).Status.Floor, "2.14.0")
 	c.SetMirrorPassword("worker-1", true)
-	c.awaitOutput("2.14.1", "stm update refresh >/dev/null; "+ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.floor}'")
+	c.awaitOutput("2.14.1", floor)
 	c.equal("pods", c.sh(pullPods), "")
 	c.SetMirrorPassword("worker-3", true)
 	c.setReady("worker-3", true)
@@ -50,6 +50,8 @@ const withOperands = `{apiVersion: update.shturval.dev/v1, kind: Release, versio
     {ref: "ghcr.io/shop/tool:1", from: "oci:./images/web:2.14.2"}]}`
 
 const (
+	// floor has a blocked update look again at once.
+	floor      = "stm update refresh >/dev/null; " + ours + "get shturvalupdate shturval-update -o 'jsonpath={.status.floor}'"
 	pullPods   = ours + "get pods -l update.shturval.dev/pull-check -o name"
 	redirected = `kubectl get nodes -o 'jsonpath={.items[*].metadata.annotations.update\.shturval\.dev/redirects}'`
 )
@@ -75,7 +77,8 @@ func (c cluster) bringARegistry() {
 	c.equal("redirects", fmt.Sprint(c.Redirects("worker-1")), "[]")
 
 	c.t.Log("The update adds them without the node that is down, and the operand runs.")
-	c.sh("stm update resume; stm update refresh")
+	c.sh("stm update resume")
+	c.awaitOutput("2.14.2", floor)
 	stages := c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.14.2").Status.Stages
 	c.contains(stages[len(stages)-1].Message, "Updated widgets", "given the redirects once they answer: worker-3")
 	c.equal("redirects", fmt.Sprint(c.Redirects("worker-1"), c.Redirects("worker-2"), c.Redirects("worker-3")),

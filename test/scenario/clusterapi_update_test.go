@@ -163,8 +163,8 @@ func TestClusterAPIControlPlane(t *testing.T) {
 	f.awaitOutput("NotReady Completed", "kubectl -n shturval-update-system get updatepool control-plane -o 'jsonpath={..recent[*].cause} {..recent[*].state}'")
 	f.awaitNoLeftovers()
 
-	f.sh(`kubectl -n kube-system create deployment coredns --image registry.k8s.io/coredns/coredns:v1.11.3 --field-manager kubeadm
-kubectl -n kube-system patch deployment coredns -p '{"spec":{"template":{"spec":{"nodeSelector":{"no":"node"}}}}}'
+	f.sh(`kubectl -n kube-system create deployment coredns --image registry.k8s.io/coredns/coredns:v1.11.3 --replicas 0 --field-manager kubeadm
+kubectl -n kube-system patch deployment coredns -p '{"spec":{"replicas":1,"template":{"spec":{"nodeSelector":{"no":"node"}}}}}'
 kubectl -n kube-system create service clusterip kube-dns --tcp 53`)
 
 	t.Log("The control plane goes first, each node through our drain. In a pause, the machine that is due keeps serving.")

@@ -41,6 +41,17 @@ spec:
         {{- end }}
 `
 
+// shopCRD makes the chart an operator.
+const shopCRD = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: tills.shop.example.com}
+spec:
+  group: shop.example.com
+  scope: Namespaced
+  names: {kind: Till, plural: tills}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`
+
 // TestOwnReleases goes from a cluster that has never seen the updater to its first update.
 func TestOwnReleases(t *testing.T) {
 	t.Parallel()
@@ -55,6 +66,8 @@ func TestOwnReleases(t *testing.T) {
 		! helm install broken ./shop-1.0.0 --set password=hunter2 --set-json 'labels={"not a label":""}'
 		kubectl run lost --image %[1]s/lost:1
 		kubectl create cronjob backup --image %[1]s/backup:1 --schedule '0 0 29 2 *'`, upstream)
+	till := c.sh(`echo '{"apiVersion": "shop.example.com/v1", "kind": "Till", "metadata": {"name": "a"}}' | kubectl create -f - -o jsonpath='{.metadata.uid}'`)
+	c.sh(`kubectl run till --image %s/till:1.0.0 --overrides '{"metadata": {"ownerReferences": [{"apiVersion": "shop.example.com/v1", "kind": "Till", "name": "a", "uid": %q}]}}'`, upstream, till)
 	c.awaitOutput("1", "kubectl get pod lost -o yaml | grep -cE 'reason: (ErrImagePull|ImagePullBackOff)'")
 	const workloads = "kubectl get deployments,daemonsets,cronjobs -A --field-selector metadata.namespace!=shturval-update-system -o jsonpath='{..uid} {..generation}'"
 	before := c.sh(workloads)
@@ -74,9 +87,10 @@ func TestOwnReleases(t *testing.T) {
 	c.equal("files with the password", c.sh("%s", in+"grep -rl hunter2 gaps platform || true"), "")
 
 	in += "cd platform; "
-	c.sh("%s", in+"stm release next --service web=2.0.0")
+	c.contains(c.sh("%s", in+"stm release next --service web=2.0.0"), "till:1.0.0 becomes "+upstream+"/till:2.0.0, as its tag holds the version of web")
+	c.contains(c.sh("%s", in+"cat release.yaml"), "- shop.example.com/v1/Till")
 	c.sh("%s", in+"stm bundle build release-1.0.0.yaml release.yaml --key cosign.key --to $MIRROR --plain-http")
-	for _, image := range []string{"shop:1.0.0", "exporter:1.0.0", "backup:1", "exporter:2.0.0"} {
+	for _, image := range []string{"shop:1.0.0", "exporter:1.0.0", "backup:1", "exporter:2.0.0", "till:2.0.0"} {
 		_, err := crane.Digest(c.Mirror + "/upstream/" + image)
 		c.must(err)
 	}
@@ -109,14 +123,15 @@ func (c cluster) prepareOwnReleases(work, upstream string) string {
 		refs = append(refs, c.Mirror+"/"+path.Base(ref))
 	}
 	for _, version := range []string{"1.0.0", "2.0.0"} {
-		refs = append(refs, upstream+"/shop:"+version, upstream+"/exporter:"+version)
+		refs = append(refs, upstream+"/shop:"+version, upstream+"/exporter:"+version, upstream+"/till:"+version)
 		dir := filepath.Join(work, "shop-"+version)
-		c.must(os.MkdirAll(filepath.Join(dir, "templates"), 0o750))
 		for name, text := range map[string]string{
 			"Chart.yaml":          fmt.Sprintf("{apiVersion: v2, name: shop, version: %s, appVersion: %[1]s}", version),
 			"values.yaml":         fmt.Sprintf("{registry: %q, labels: {}, metrics: {enabled: false}}", upstream),
 			"templates/shop.yaml": shopTemplate,
+			"crds/till.yaml":      shopCRD,
 		} {
+			c.must(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o750))
 			c.must(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		}
 	}

@@ -84,15 +84,14 @@ func unreachable(failure string) bool {
 	return strings.Contains(failure, "failed to resolve") && !registryAnswers.MatchString(failure)
 }
 
-// settle lets the mirror answer for tags first only where the node cannot reach the registry, and each pull would first wait for that.
-// Elsewhere a tag that the mirror happens to hold, such as redis:7, would stop following the registry for every pod.
+// settle puts the mirror first only where the node cannot reach the registry, and each pull would first wait for that. Elsewhere
+// a tag that the mirror happens to hold, such as redis:7, would stop following the registry, and the mirror would see every pod's login for it.
 func (n node) settle(ctx context.Context, file, present string, f forms, image string) error {
-	byTag := image != "" && !strings.Contains(image, "@")
 	// A run that was killed leaves the trial behind.
-	if present != "" && present != f.trial && (present != f.registryFirst || !byTag) {
+	if present != "" && present != f.trial && (present != f.registryFirst || image == "") {
 		return nil
 	}
-	if !byTag {
+	if image == "" {
 		return writeHosts(file, f.registryFirst)
 	}
 	if err := writeHosts(file, f.trial); err != nil {
@@ -139,9 +138,9 @@ func (h hostsDirs) pointedAt(s Settings) bool {
 	return false
 }
 
-// forms are the texts that a redirect can have. In each, the mirror is asked first for whatever has a digest.
+// forms are the texts that a redirect can have.
 type forms struct {
-	// trial leaves tags to the registry. registryFirst asks the mirror for those that the registry fails to answer.
+	// trial leaves the mirror out. registryFirst asks it for what the registry fails to give.
 	trial, registryFirst, mirrorFirst string
 }
 
@@ -150,14 +149,11 @@ func (h hostsDirs) forms(s Settings, host string) forms {
 		text, _ := to.entry(address) // Strings always encode.
 		return text
 	}
-	mirror, byTag := s.redirectAddress(), h.toMirror(s)
-	byDigest := byTag
-	byDigest.Capabilities = []string{"pull"}
+	direct, mirror := entry(origin(host)), entry(s.redirectAddress(), h.toMirror(s))
 	return forms{
-		trial: blockStart + entry(mirror, byDigest) + blockEnd,
-		// The slash only makes the table's name differ. containerd drops it.
-		registryFirst: blockStart + entry(mirror, byDigest) + entry(origin(host)) + entry(mirror+"/", byTag) + blockEnd,
-		mirrorFirst:   blockStart + entry(mirror, byTag) + blockEnd,
+		trial:         blockStart + direct + blockEnd,
+		registryFirst: blockStart + direct + mirror + blockEnd,
+		mirrorFirst:   blockStart + mirror + blockEnd,
 	}
 }
 

@@ -15,13 +15,9 @@ const (
 	quayHosts = "certs.d/quay.io/hosts.toml"
 
 	registryFirst = `# BEGIN stm install
-[host."https://m.example:5000/v2/p"]
-capabilities = ["pull"]
-override_path = true
-ca = "DIR/certs.d/m.example:5000/ca.crt"
 [host."https://quay.io"]
 capabilities = ["pull", "resolve"]
-[host."https://m.example:5000/v2/p/"]
+[host."https://m.example:5000/v2/p"]
 capabilities = ["pull", "resolve"]
 override_path = true
 ca = "DIR/certs.d/m.example:5000/ca.crt"
@@ -45,7 +41,7 @@ func installed(t *testing.T, files map[string]string) *machine {
 	return m
 }
 
-func TestWhoAnswersForTags(t *testing.T) {
+func TestWhoIsAskedFirst(t *testing.T) {
 	const head = `failed to resolve reference "quay.io/shop/engine:2": `
 	closed := errors.New(head + `failed to do request: Head "https://quay.io/v2/shop/engine/manifests/2": dial tcp: lookup quay.io: no such host`)
 	private := errors.New(head + "unexpected status from HEAD request to https://quay.io/v2/shop/engine/manifests/2: 401 Unauthorized")
@@ -61,8 +57,8 @@ func TestWhoAnswersForTags(t *testing.T) {
 		"or containerd 1.6 is rate-limited":           {images: []string{operand}, pullFail: errors.New(head + "pulling from host quay.io failed with status code [manifests 2]: 429")},
 		"or the download takes too long":              {images: []string{operand}, pullFail: errors.New("context deadline exceeded")},
 		"the mirror, in a closed network":             {images: []string{operand}, pullFail: closed, mirrorFirst: true},
+		"also for a name with a digest":               {images: []string{operand + "@sha256:" + strings.Repeat("0", 64)}, pullFail: closed, mirrorFirst: true},
 		"the registry, if no service pulls from it":   {images: []string{""}, pullFail: closed},
-		"or does so only by digest":                   {images: []string{operand + "@sha256:" + strings.Repeat("0", 64)}, pullFail: closed},
 		"the mirror, once a later release needs that": {images: []string{"", operand, ""}, pullFail: closed, mirrorFirst: true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -96,7 +96,7 @@ kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl 
 	c.awaitRight("guest", "list pods -A")
 	plan = c.plan("2.15.0 --as guest")
 	c.contains(plan.Route[0].Notes, "Kubernetes moves to 1.34")
-	c.equal("passed", checksThatAre(v1.CheckPassed, plan.Checks), "UpdaterVersion VersionSkew ControlPlaneReady Machines NodesReady ImageRepository EtcdSnapshot Drains ServiceNames StaticPods KubeadmAddons Cgroups Runtime")
+	c.equal("passed", checksThatAre(v1.CheckPassed, plan.Checks), "UpdaterVersion VersionSkew ControlPlaneReady Machines NodesReady ImageRepository EtcdSnapshot Drains ServiceNames StaticPods EtcdVersion KubeadmAddons Cgroups Runtime")
 	c.equal("failed", checksThatAre(v1.CheckFailed, plan.Checks), "")
 
 	c.plantProblems()

@@ -32,6 +32,8 @@ type Defects struct {
 	// Faults counts its pods by the reason of their Fault, and Pods holds the first of them.
 	Faults map[string]int `json:"faults,omitempty"`
 	Pods   []types.UID    `json:"pods,omitempty"`
+	// Nodes holds those of all these pods, if it is a DaemonSet that was not Out. Its pods on other nodes have no excuse.
+	Nodes []string `json:"nodes,omitempty"`
 	// Out is true if all of its pods had a fault.
 	Out bool `json:"out,omitempty"`
 	// Unfinished is true if it lacked something else, such as the end of a roll.
@@ -77,6 +79,9 @@ func defectsOf(s subject) Defects {
 		if d.Faults[p.Reason]++; i < maxPods {
 			d.Pods = append(d.Pods, p.uid)
 		}
+		if s.GroupKind == operands.DaemonSet && !d.Out {
+			d.Nodes = append(d.Nodes, p.node)
+		}
 	}
 	return d
 }
@@ -95,6 +100,9 @@ func (d Defects) fresh(faulty []pod, overdue bool) (fresh []pod) {
 	total -= len(faulty) - len(others)
 	for _, p := range worstFirst(others) {
 		switch {
+		case len(d.Nodes) > 0 && !slices.Contains(d.Nodes, p.node):
+			fresh = append(fresh, p)
+			continue
 		case p.Reason == notReady && overdue && (d.Out || total > 0):
 		case p.Reason != notReady && (wasFailing || room[p.Reason] > 0):
 		default:

@@ -53,6 +53,10 @@ func judge(s subject, before Defects, t timing) (v verdict) {
 		v.trouble = &trouble{subject: s.Ref, pod: p, hopeless: s.failed || p.Reason == ReasonImagePullFailed && t.still >= hopelessAfter}
 		return v
 	}
+	// Where every pod had a fault, no node can show that the new pods are worse than the old ones that serve by now.
+	if before.Out && s.ready > 0 && len(s.faulty) > 0 {
+		s.replace = nil
+	}
 	if s.unseen {
 		s.lacks = Fault{Message: "its controller has not seen the change"}
 	}

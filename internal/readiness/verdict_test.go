@@ -11,12 +11,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
 
-// seen has a faulty pod for each "NAME=REASON".
+// seen has a faulty pod for each "NAME=REASON". The first letter of a name is its node.
 func seen(kind schema.GroupKind, spec string, ready int, lacks string, faulty ...string) subject {
 	s := subject{Ref: operands.Ref{GroupKind: kind, Namespace: "ns", Name: "w"}, spec: spec, ready: ready, lacks: Fault{Message: lacks}}
 	for _, text := range faulty {
 		name, reason, _ := strings.Cut(text, "=")
-		s.faulty = append(s.faulty, pod{Fault: Fault{Reason: reason, Message: reason}, namespace: "ns", name: name, uid: types.UID(name)})
+		s.faulty = append(s.faulty, pod{Fault: Fault{Reason: reason, Message: reason}, namespace: "ns", name: name, node: name[:1], uid: types.UID(name)})
 	}
 	return s
 }
@@ -44,6 +44,12 @@ func TestJudge(t *testing.T) {
 	stranded.stranded = []pod{{node: "dead"}}
 	ending := seen(set, "2", 2, "2 of its 3 pods exist")
 	ending.ending = []pod{{name: "a"}}
+	daemons := func(ready int, faulty ...string) subject { return seen(operands.DaemonSet, "1", ready, "", faulty...) }
+	heldUp := func(faulty ...string) subject {
+		s := seen(operands.DaemonSet, "2", 3-len(faulty), old, faulty...)
+		s.replace = []pod{{name: "c1"}}
+		return s
+	}
 	for _, tt := range []struct {
 		name        string
 		before, now subject
@@ -69,6 +75,12 @@ func TestJudge(t *testing.T) {
 		{"a pod does not end", seen(set, "1", 3, ""), ending, 9 * time.Minute, "waits for w and a"},
 		{"an untouched roll was stuck", seen(deployment, "1", 3, old, "a=CrashLoop"), seen(deployment, "1", 3, old, "a=CrashLoop"), 0, "passes with notes"},
 		{"a dead node's pod blocks a StatefulSet", seen(set, "1", 2, ""), stranded, stalledAfter, "passes with notes"},
+		{"a node's old fault holds a roll up", daemons(2, "a1=CrashLoop"), heldUp("a2=CrashLoop"), 0, "waits for w and a2, deletes c1"},
+		{"a node's pod is Pending as before", daemons(2, "a1=NotReady"), heldUp("a2=NotReady"), 5 * time.Minute, "waits for w and a2, deletes c1"},
+		{"another node's pod is not Ready", daemons(2, "a1=NotReady"), heldUp("b2=NotReady"), 9 * time.Minute, "waits for b2"},
+		{"another node's pod crashes", daemons(2, "a1=CrashLoop"), heldUp("b2=CrashLoop"), 0, "waits for b2"},
+		{"the node that was fine is named", daemons(2, "b1=CrashLoop"), heldUp("a2=CrashLoop", "b2=CrashLoop"), 0, "waits for a2"},
+		{"all nodes have recovered", daemons(0, "a1=CrashLoop", "b1=CrashLoop", "c1=CrashLoop"), heldUp("a2=CrashLoop"), 9 * time.Minute, "waits for w and a2"},
 		{"a Job fails", subject{}, failed("1"), 0, "fails for a"},
 		{"a Job had failed", failed("1"), failed("1"), 0, "passes with notes"},
 		{"a Job that was made anew fails again", failed("1"), failed("2"), 0, "fails for w and a"},
@@ -82,6 +94,9 @@ func TestJudge(t *testing.T) {
 				got = "waits for " + blamed(v.trouble)
 			case len(v.notes) > 0:
 				got += " with notes"
+			}
+			if len(v.replace) > 0 {
+				got += ", deletes " + strings.Join(namesOf(v.replace), " ")
 			}
 			if got != tt.want {
 				t.Errorf("it %s, want that it %s: %+v", got, tt.want, v)

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ func (f *forecast) leavesCRD(ctx context.Context, t *tracked, one *trial) bool {
 	if live == nil {
 		return false
 	}
-	why, err := whyLeft(live, wanted, t.name, func(name Name) (bool, error) {
+	why, err := whyLeft(live, wanted, t.name, t.lastSeen(), func(name Name) (bool, error) {
 		if other := f.releases[name]; other != nil && other.planned {
 			return other.last() != nil, nil
 		}
@@ -25,9 +26,16 @@ func (f *forecast) leavesCRD(ctx context.Context, t *tracked, one *trial) bool {
 	if err != nil {
 		f.unseen(t.name.object(), unreadError{err}, v1.CheckChartObjects)
 	} else if why != "" {
-		f.note(v1.CheckChartObjects, v1.ReasonCRDLeftAlone, one.id.String(), "", why+", so Helm release "+t.name.String()+" leaves it as it is")
+		lacking := lacksOf(live, wanted)
+		maps.Copy(f.lacking, lacking)
+		f.note(v1.CheckChartObjects, v1.ReasonCRDLeftAlone, one.id.String(), "", why+", so Helm release "+t.name.String()+" leaves it as it is"+lacking.warning())
 	}
 	return why != ""
+}
+
+// outgrowsCRD reports whether an object sets a field of a chart's CRD that the one left in its place lacks.
+func (f *forecast) outgrowsCRD(one *trial) bool {
+	return slices.ContainsFunc(f.lacking[one.wanted.GroupVersionKind()], func(path fieldPath) bool { return path.isSetIn(one.wanted.Object) })
 }
 
 // definitions returns nil unless both sides of a trial are CRDs.

@@ -100,6 +100,8 @@ func remedyFor(one refusal) (reason, remedy string) {
 		remedy = "raise the quota, or set the values that fit it"
 	case one.origin == fromHook && one.live != nil && !one.serverSide:
 		remedy = "delete what an earlier run of the hook has left"
+	case one.outgrows && isInvalid(one.err):
+		remedy = "have the owner of its CRD update that, or apply the chart's CRD yourself"
 	case isInvalid(one.err):
 		remedy = "correct the values, or ask the publisher for a mended chart"
 	default:

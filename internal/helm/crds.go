@@ -96,7 +96,11 @@ func (s *session) leavesCRD(ctx context.Context, o object) (why string, err erro
 	if err := yaml.Unmarshal([]byte(o.text), &wanted); err != nil {
 		return "", err
 	}
-	return whyLeft(&live, &wanted, s.name, func(name Name) (bool, error) { return isInstalled(ctx, s.Kube, name) })
+	why, err = whyLeft(&live, &wanted, s.name, s.live(), func(name Name) (bool, error) { return isInstalled(ctx, s.Kube, name) })
+	if why != "" {
+		why += lacksOf(&live, &wanted).warning()
+	}
+	return why, err
 }
 
 func (s *session) applyCRD(ctx context.Context, o object, timeout time.Duration) error {

@@ -12,11 +12,15 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 )
 
 const (
@@ -33,14 +37,17 @@ var (
 )
 
 // whyLeft says why a chart's CRD must not replace the live one, if that is so. An older schema would be taken, and prune the objects' fields.
-// installed reports whether a Helm release is still there, as its CRDs outlast it.
-func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, installed func(Name) (bool, error)) (string, error) {
+// running is the own release's revision in force, or nil. installed reports whether a Helm release is still there, as its CRDs outlast it.
+func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, running *release.Release, installed func(Name) (bool, error)) (string, error) {
 	if other := ownerOf(live); other.Name != "" && other != own {
 		if there, err := installed(other); err != nil || there {
 			return "belongs to Helm release " + other.String(), err
 		}
 	}
-	if manager := cmp.Or(markedBy(live.ObjectMeta), versionsManager(live)); manager != "" {
+	if tool := markedBy(live.ObjectMeta); tool != "" {
+		return managedBy(tool), nil
+	}
+	if manager := versionsManager(live); manager != "" && !mayWrite(running, live.Name) {
 		return managedBy(manager), nil
 	}
 	newer := cmp.Or(newerMark(live, wanted), newerAPI(live, wanted))
@@ -64,6 +71,33 @@ func versionsManager(crd *apiextensionsv1.CustomResourceDefinition) string {
 		}
 	}
 	return ""
+}
+
+// mayWrite reports whether a release has the rights to write a CRD. A field manager is then taken for its own operator or hook.
+func mayWrite(r *release.Release, crd string) bool {
+	if r == nil {
+		return false
+	}
+	objects, _ := objectsOf(r, deployHooks(r)) // A damaged manifest is reported where its manager is looked for.
+	return slices.ContainsFunc(flatten(objects), func(o object) bool {
+		var role rbacv1.ClusterRole
+		var binding rbacv1.ClusterRoleBinding
+		switch o.GroupVersionKind().GroupKind() {
+		case rbacv1.SchemeGroupVersion.WithKind("ClusterRole").GroupKind():
+			return yaml.Unmarshal([]byte(o.text), &role) == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return writesCRD(rule, crd) })
+		case rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding").GroupKind():
+			return yaml.Unmarshal([]byte(o.text), &binding) == nil && binding.RoleRef.Name == "cluster-admin"
+		}
+		return false
+	})
+}
+
+// writesCRD counts "create" too, as an operator that only registers what is absent is the field manager all the same.
+func writesCRD(rule rbacv1.PolicyRule, crd string) bool {
+	return sets.New(rule.APIGroups...).HasAny(rbacv1.APIGroupAll, apiextensionsv1.GroupName) &&
+		sets.New(rule.Resources...).HasAny(rbacv1.ResourceAll, crdResource) &&
+		sets.New(rule.Verbs...).HasAny(rbacv1.VerbAll, "create", "update", "patch") &&
+		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, crd))
 }
 
 // newerMark compares the labels and annotations that give a version, such as operator.prometheus.io/version.

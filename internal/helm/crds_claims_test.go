@@ -1,11 +1,15 @@
 package helm
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	release "helm.sh/helm/v4/pkg/release/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -34,8 +38,57 @@ func TestACRDWithMoreFieldsIsNewer(t *testing.T) {
 		if tt.field != "" {
 			want = "is newer than the chart's (it has the field " + tt.field + ")"
 		}
-		if got, err := whyLeft(definition(tt.live), definition(tt.chart), Name{}, nil); got != want || err != nil {
+		if got, err := whyLeft(definition(tt.live), definition(tt.chart), Name{}, nil, nil); got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", tt.name, got, err, want)
+		}
+	}
+}
+
+func TestACRDThatTheOwnOperatorWritesIsApplied(t *testing.T) {
+	const (
+		role    = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], %s}]}"
+		foreign = "is managed by operator"
+	)
+	writer := fmt.Sprintf(role, "verbs: [update]")
+	for _, tt := range []struct{ name, manifest, mark, want string }{
+		{"no role", "", "", foreign},
+		{"it only reads", fmt.Sprintf(role, "verbs: [get, list]"), "", foreign},
+		{"it writes another", fmt.Sprintf(role, "verbs: [update], resourceNames: [b]"), "", foreign},
+		{"it writes this one", fmt.Sprintf(role, "verbs: [patch], resourceNames: [a]"), "", ""},
+		{"it only creates", fmt.Sprintf(role, "verbs: [create]"), "", ""},
+		{"it writes all", writer, "", ""},
+		{"it may do anything", "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, roleRef: {name: cluster-admin}}", "", ""},
+		{"it has written a newer one", writer, "3.0.0", "is newer than the chart's (version 3.0.0, not 2.0.0)"},
+	} {
+		var live, wanted apiextensionsv1.CustomResourceDefinition
+		if err := yaml.Unmarshal([]byte(`{metadata: {name: a, managedFields: [{manager: operator, fieldsV1: {"f:spec": {"f:versions": {}}}}]}}`), &live); err != nil {
+			t.Fatal(err)
+		}
+		metav1.SetMetaDataLabel(&live.ObjectMeta, "version", tt.mark)
+		metav1.SetMetaDataLabel(&wanted.ObjectMeta, "version", "2.0.0")
+		if got, err := whyLeft(&live, &wanted, Name{}, &release.Release{Manifest: tt.manifest}, nil); got != tt.want || err != nil {
+			t.Errorf("%s: got %q, %v; want %q", tt.name, got, err, tt.want)
+		}
+	}
+}
+
+func TestFieldsThatALeftCRDPrunes(t *testing.T) {
+	for _, tt := range []struct{ live, chart, object, lost string }{
+		{"{}", "properties: {a: {}}", "a: 1", ".a"},
+		{"{}", "properties: {a: {}}", "b: 1", ""},
+		{"{}", "properties: {metadata: {}}", "metadata: {}", ""},
+		{"x-kubernetes-preserve-unknown-fields: true", "properties: {a: {}}", "a: 1", ""},
+		{"properties: {a: {items: {}}}", "properties: {a: {items: {properties: {b: {}}}}}", "a: [{}, {b: 1}]", ".a[].b"},
+		{"properties: {a: {additionalProperties: {}}}", "properties: {a: {additionalProperties: {properties: {b: {}}}}}", "a: {k: {b: 1}}", ".a[].b"},
+	} {
+		var has, wants apiextensionsv1.JSONSchemaProps
+		var o map[string]any
+		if err := errors.Join(yaml.Unmarshal([]byte(tt.live), &has), yaml.Unmarshal([]byte(tt.chart), &wants), yaml.Unmarshal([]byte(tt.object), &o)); err != nil {
+			t.Fatal(err)
+		}
+		lost := slices.DeleteFunc(prunedBy(&has, &wants, nil), func(path fieldPath) bool { return !path.isSetIn(o) })
+		if got := fmt.Sprint(lost); got != "["+tt.lost+"]" {
+			t.Errorf("%+v: got %s", tt, got)
 		}
 	}
 }

@@ -21,13 +21,15 @@ type forecast struct {
 	// listErr is why the releases of other namespaces than the route's are not known.
 	listErr error
 	ahead   outlook
+	// lacking is about the CRDs that the route has left alone so far.
+	lacking lacks
 	// rehearsals are those of the present stage.
 	rehearsals []*rehearsal
 }
 
 // Forecast walks the route on paper, and changes nothing. changes has one list for each hop, in the order of its steps.
 func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, found finding.List) {
-	f := &forecast{ahead: outlook{}}
+	f := &forecast{ahead: outlook{}, lacking: lacks{}}
 	var err error
 	if f.cluster, err = discover(ctx, c.Config); err != nil {
 		f.unseen("The cluster's APIs", unreadError{err}, allChecks...)

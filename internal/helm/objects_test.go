@@ -290,6 +290,32 @@ func testCRDs(s *site) {
 	s.want(strings.Fields(updated), "Applied", "Axle", "Bolt", "Orphan", "Served")
 }
 
+// testWrittenCRDs has CRDs that Helm has not written, and custom resources that get a new field.
+func testWrittenCRDs(s *site) {
+	const role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: registrar},
+  rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create, update]}]}`
+	var steps []helm.Step
+	for _, one := range []struct{ kind, manager, besides, flag, field string }{
+		{"Own", "operator", role, helm3, "girth"}, {"Manual", "kubectl", note, helm3, "girth"},
+		{"Lax", "stranger", note, helm3, "girth"}, {"Strict", "stranger", note, "--server-side=true", "girth"}, {"Typo", "stranger", note, helm3, "grith"},
+	} {
+		name := strings.ToLower(one.kind)
+		s.run("kubectl", "apply", "--server-side", "--field-manager="+one.manager, "-f", s.file(crd(one.kind, "", "v1")))
+		s.run("kubectl", "wait", "--for=condition=Established", "crd/"+name+"s.example.com")
+		resource := "{apiVersion: example.com/v1, kind: " + one.kind + ", metadata: {name: a}, %s}"
+		s.install(name, chartOf("1.0.0", one.besides, fmt.Sprintf(resource, "")), one.flag)
+		next := chartOf("2.0.0", one.besides, fmt.Sprintf(resource, one.field+": 3"))
+		next.crds = crd(one.kind, "", "v1 girth: {type: integer}")
+		steps = append(steps, s.step(name, next))
+	}
+	s.want(s.dryRuns(helm.Hop{After: steps[2:]}),
+		"CRDLeftAlone...laxs.example.com: is managed by stranger...it lacks fields of the chart's, such as .girth", "CRDLeftAlone...stricts", "CRDLeftAlone...typos",
+		"ObjectRefused Helm release written-crds/lax: ...girth...apply the chart's CRD yourself", "ObjectRefused Helm release written-crds/strict: ...girth...apply the chart's CRD yourself")
+	s.want(s.dryRuns(helm.Hop{After: steps[:2]}))
+	s.bearOut(steps[:2])
+	s.want(strings.Fields(s.run("kubectl", "get", "owns.example.com/a", "manuals.example.com/a", "-o", "jsonpath={.items[*].girth}")), "3", "3")
+}
+
 func testElsewhere(s *site) {
 	named := func(name, version string) source { return source{name: name, version: version, template: note} }
 	s.install("our-gateway", named("gateway", "1.0.0"))

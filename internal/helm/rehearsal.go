@@ -58,6 +58,9 @@ func (f *forecast) rehearse(ctx context.Context, t *tracked, s Step, d *draft) {
 		}
 	})
 	trials = slices.DeleteFunc(trials, func(one *trial) bool { return f.leftOut(ctx, t, one) })
+	for _, one := range trials {
+		one.outgrows = f.outgrowsCRD(one)
+	}
 	pods := parallel.Map(parallelReads, trials, func(one *trial) podTrial { return r.try(ctx, f.cluster, one) })
 	var data []any
 	for i, one := range trials {

@@ -44,6 +44,8 @@ type trial struct {
 	stored *object
 	// fresh is true if whatever has the object's name today is deleted first.
 	fresh bool
+	// outgrows is true if the object sets a field that its CRD lacks only because that is left alone.
+	outgrows bool
 
 	// live is nil if the object will be created. result is the API server's answer, unless err is.
 	live, result *unstructured.Unstructured
@@ -79,9 +81,9 @@ func (c *cluster) send(ctx context.Context, t *trial) {
 	}
 }
 
-// validation is strict only where Ensure's is.
+// validation is strict only where Ensure's is, or where a field that the chart counts on would be pruned in silence.
 func (t *trial) validation() client.FieldValidation {
-	if t.serverSide {
+	if t.serverSide || t.outgrows {
 		return metav1.FieldValidationStrict
 	}
 	return metav1.FieldValidationIgnore
@@ -135,7 +137,7 @@ func (c *cluster) patch(ctx context.Context, t *trial, o *unstructured.Unstructu
 		t.live.DeepCopyInto(o)
 		return nil
 	}
-	return c.dryRun.Patch(ctx, o, client.RawPatch(kind, body), client.FieldOwner(fieldManager))
+	return c.dryRun.Patch(ctx, o, client.RawPatch(kind, body), client.FieldOwner(fieldManager), t.validation())
 }
 
 // clientSidePatch merges three ways where Helm has the object's Go type. Otherwise the live object plays no part.

@@ -18,7 +18,8 @@ import (
 const crdResource = "customresourcedefinitions"
 
 var (
-	quota     = regexp.MustCompile(`(?:exceeded|failed) quota|(?:maximum|minimum) \S+ usage per|limit to request ratio`)
+	byQuota   = regexp.MustCompile(`(?:exceeded|failed) quota`)
+	quota     = regexp.MustCompile(byQuota.String() + `|(?:maximum|minimum) \S+ usage per|limit to request ratio`)
 	overQuota = regexp.MustCompile(`exceeded quota`)
 	allocated = regexp.MustCompile(`already allocated`)
 	// A field behind a feature gate is dropped or forbidden, and so is a value that only a later Kubernetes knows.
@@ -70,6 +71,8 @@ func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal
 	switch {
 	case isAbsent:
 		return when(slices.ContainsFunc(f.sortedReleases(), func(t *tracked) bool { return mayCreate(t.preHooks, absent.Name) }), "a hook may create it first")
+	case one.pod != nil && one.pod.mayOweToStandIn():
+		return "the pod was tried without a ServiceAccount or a class that does not exist yet"
 	case says(one.err, overQuota) && one.pod != nil && (one.live != nil || one.origin != fromHook && one.fresh):
 		return "the pods that they replace may make room"
 	case says(one.err, overQuota) && f.frees(r, one, func(id objectID, a alteration) bool { return here(id) && a == deleted }):

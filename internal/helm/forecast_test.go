@@ -29,7 +29,7 @@ func TestForecast(t *testing.T) {
 		"kube-version": testKubeVersion, "removed-apis": testRemovedAPIs,
 		"own-names": testOwnNames, "images-of-values": testImagesOfValues,
 		"immutable": testImmutable, "admission": testAdmission, "brought": testBrought, "webhooks": testWebhooks, "frozen": testFrozen,
-		"crds": testCRDs, "written-crds": testWrittenCRDs, "elsewhere": testElsewhere, "add-ons": testAddOns,
+		"crds": testCRDs, "written-crds": testWrittenCRDs, "stand-ins": testStandIns, "elsewhere": testElsewhere, "add-ons": testAddOns,
 	} {
 		t.Run(namespace, func(t *testing.T) {
 			t.Parallel()

@@ -156,6 +156,25 @@ func testAdmission(s *site) {
 		"CheckUnknown Helm release admission/freed: ...the update changes that policy")
 }
 
+// testStandIns has pods that comply, and that can be tried only without their ServiceAccount or their class.
+func testStandIns(s *site) {
+	const (
+		account = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: "{{ .Release.Name }}", annotations: {helm.sh/hook: pre-install}}}`
+		class   = `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: stand-ins}, value: 1}`
+	)
+	s.run("kubectl", "create", "serviceaccount", "present")
+	s.run("kubectl", "apply", "-f", s.file(policy("named-pods", s.namespace, "pods", "object.spec.serviceAccountName != 'default' && has(object.spec.priorityClassName)")))
+	s.await("named-pods", `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}`)
+	hook := strings.Replace(job("helm.sh/hook: pre-install", `image: "example.com/app:1"`), "restartPolicy", `serviceAccountName: hooked, priorityClassName: system-node-critical, restartPolicy`, 1)
+	s.want(s.dryRuns(helm.Hop{After: []helm.Step{
+		s.step("hooked", chartOf("2.0.0", account, hook)),
+		s.step("classed", chartOf("2.0.0", class, deployment("app: a", "serviceAccountName: present, priorityClassName: stand-ins"))),
+		s.step("plain", chartOf("2.0.0", deployment("app: a", ""))),
+	}}),
+		"CheckUnknown Helm release stand-ins/hooked: ...named-pods...tried without", "CheckUnknown Helm release stand-ins/classed: ...named-pods...tried without",
+		"PodsRefused Helm release stand-ins/plain: ...named-pods")
+}
+
 // testBrought has steps that today's cluster refuses, and that the route makes possible.
 func testBrought(s *site) {
 	const (

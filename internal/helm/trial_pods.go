@@ -33,6 +33,14 @@ type podTrial struct {
 	likeToday bool
 }
 
+// mayOweToStandIn reports whether the answer may be to what createPod has altered. A policy can go by anything, and a quota by the priority class.
+func (p *podTrial) mayOweToStandIn() bool {
+	return slices.ContainsFunc(p.absent, func(err error) bool {
+		id, _ := missingIn(err)
+		return isDenial(p.err) || id.Kind == priorityKind && says(p.err, byQuota)
+	})
+}
+
 // tryPod returns the zero podTrial if the object starts no pod.
 func (c *cluster) tryPod(ctx context.Context, t *trial) (p podTrial) {
 	pod, today := podOf(cmp.Or(t.result, t.wanted)), podOf(t.live)

@@ -90,7 +90,7 @@ func (s *session) begin(ctx context.Context, c *chart.Chart, w Wanted) (*attempt
 		return nil, err
 	}
 	a := &attempt{Revision: s.nextRevision(), Waived: w.LeaveDownNodes}
-	a.Before, err = readiness.Observe(ctx, s.Kube, footprint(old, slices.Concat(objects, d.applied(), d.crds)), awaited(d.objects))
+	a.Before, err = readiness.Observe(ctx, s.Kube, footprint(old, slices.Concat(objects, d.applied(), d.crds)), awaited(d.objects), w.Timeout)
 	if err != nil {
 		return nil, fmt.Errorf("look at what it runs: %w", err)
 	}

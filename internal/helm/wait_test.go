@@ -19,6 +19,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
+	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
 )
 
 // A wait that is to fail takes brief, and one with operands half of its timeout.
@@ -35,7 +36,7 @@ func TestWait(t *testing.T) {
 	var group sync.WaitGroup
 	for namespace, test := range map[string]func(*site){
 		"operand": testOperand, "broken-before": testBrokenBefore, "causes": testCauses, "hooks": testHooks,
-		"left-old": testLeftOld, "jobs": testJobs, "dead-node": testDeadNode,
+		"left-old": testLeftOld, "jobs": testJobs, "dead-node": testDeadNode, "starting": testStarting,
 	} {
 		group.Go(func() { t.Run(namespace, func(t *testing.T) { test(newSite(t, box, namespace)) }) })
 	}
@@ -156,6 +157,16 @@ func testBrokenBefore(s *site) {
 	s.succeeds(chart("2"), 3*brief, notes...)
 	s.Log("A restart loses no note.")
 	s.succeeds(chart("2"), time.Second, notes...)
+}
+
+// A pod that is starting when the upgrade begins does not excuse a successor that never runs.
+func testStarting(s *site) {
+	server := s.workload("StatefulSet", "server", "app:1", "")
+	s.box.SetStartup(s.namespace, kubelet.Slow)
+	s.install("app", source{version: "1.0.0", template: server})
+	s.until("Running", "get pods")
+	defer time.AfterFunc(brief, func() { s.box.SetStartup(s.namespace, kubelet.Quick) }).Stop()
+	s.fails(source{version: "2.0.0", template: strings.Replace(server, "worker-1", "absent", 1)}, 3*brief, "Pod starting/server-0 of StatefulSet starting/server: it is Pending")
 }
 
 func testCauses(s *site) {

@@ -1,15 +1,12 @@
 package readiness
 
 import (
-	"context"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/internal/operands"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
 // maxPods bounds what a Baseline keeps of each workload.
@@ -29,6 +26,8 @@ type Baseline struct {
 type Defects struct {
 	// Spec is the object's UID and generation.
 	Spec string `json:"spec,omitempty"`
+	// Ready counts its pods that had no fault.
+	Ready int `json:"ready,omitempty"`
 	// Faults counts its pods by the reason of their Fault, and Pods holds the first of them.
 	Faults map[string]int `json:"faults,omitempty"`
 	Pods   []types.UID    `json:"pods,omitempty"`
@@ -40,41 +39,12 @@ type Defects struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
-// Observe takes the baseline of a release with these objects. The client must not be cached.
-func Observe(ctx context.Context, c client.Client, release operands.Release, objects []Object) (b Baseline, err error) {
-	if b.Down, err = DownNodes(ctx, c); err != nil {
-		return b, err
-	}
-	l, err := newLook(ctx, c, b.Down)
-	if err != nil {
-		return b, err
-	}
-	own, err := parallel.Gather(ctx, parallelReads, waitedFor(objects), func(ctx context.Context, o Object) (subject, error) {
-		s, err := l.read(ctx, o)
-		if err != nil && operands.Unserved(o.GroupKind, err) {
-			return subject{}, nil
-		}
-		return s, err
-	})
-	if err != nil {
-		return b, err
-	}
-	caused, err := l.operands(ctx, release)
-	b.Operands, b.Broken = len(caused) > 0, map[string]Defects{}
-	for _, s := range slices.Concat(own, caused) {
-		if len(s.faulty) > 0 || s.lacks.Message != "" || s.unseen {
-			b.Broken[s.String()] = defectsOf(s)
-		}
-	}
-	return b, err
-}
-
 func waitedFor(objects []Object) []Object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return !o.waitedFor() })
 }
 
 func defectsOf(s subject) Defects {
-	d := Defects{Spec: s.spec, Faults: map[string]int{}, Out: s.ready == 0 && len(s.faulty) > 0, Unfinished: s.lacks.Message != "" || s.unseen}
+	d := Defects{Spec: s.spec, Ready: s.ready, Faults: map[string]int{}, Out: s.ready == 0 && len(s.faulty) > 0, Unfinished: s.lacks.Message != "" || s.unseen}
 	for i, p := range s.faulty {
 		if d.Faults[p.Reason]++; i < maxPods {
 			d.Pods = append(d.Pods, p.uid)

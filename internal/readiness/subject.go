@@ -42,10 +42,17 @@ type pod struct {
 	Fault
 	namespace, name, node string
 	uid                   types.UID
+	// lasting is false for a pod that runs to completion.
+	lasting, scheduled    bool
+	created, unreadySince time.Time
 }
 
 func podOf(p *corev1.Pod, now time.Time) pod {
-	return pod{faultOf(p, now), p.Namespace, p.Name, nodeOf(p), p.UID}
+	return pod{
+		Fault: faultOf(p, now), namespace: p.Namespace, name: p.Name, node: nodeOf(p), uid: p.UID,
+		lasting: p.Spec.RestartPolicy == corev1.RestartPolicyAlways, scheduled: p.Spec.NodeName != "",
+		created: p.CreationTimestamp.Time, unreadySince: cmp.Or(Condition(p, corev1.PodReady).LastTransitionTime, p.CreationTimestamp).Time,
+	}
 }
 
 func (p pod) ref() operands.Ref {

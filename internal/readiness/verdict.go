@@ -79,7 +79,7 @@ func stalledAsBefore(s subject, before Defects, t timing) bool {
 	blocked := s.GroupKind == operands.StatefulSet && len(s.ending) == 0 && len(s.faulty)+len(s.stranded) > 0 &&
 		!slices.ContainsFunc(s.faulty, func(p pod) bool { return !slices.Contains(before.Pods, p.uid) })
 	// Otherwise pods that serve must not be left old: the new ones may have the same fault for another cause.
-	return blocked || before.Out && s.ready == 0 || before.Unfinished && len(s.faulty) == 0
+	return blocked || before.Out && s.ready == 0 || before.Unfinished && len(s.faulty) == 0 && s.ready >= before.Ready
 }
 
 // notesOn says what a subject that holds nothing up is short of.

@@ -74,6 +74,8 @@ func TestJudge(t *testing.T) {
 		{"another is Pending beside it", seen(deployment, "1", 2, "", "b=NotReady"), seen(deployment, "2", 1, "", "a=NotReady", "b=NotReady"), 5 * time.Minute, "waits for a"},
 		{"a pod does not end", seen(set, "1", 3, ""), ending, 9 * time.Minute, "waits for w and a"},
 		{"an untouched roll was stuck", seen(deployment, "1", 3, old, "a=CrashLoop"), seen(deployment, "1", 3, old, "a=CrashLoop"), 0, "passes with notes"},
+		{"it is as short of pods as before", seen(deployment, "1", 2, "2 of 3 exist"), seen(deployment, "2", 2, "2 of 3 exist"), stalledAfter, "passes with notes"},
+		{"it was short of pods, and loses more", seen(deployment, "1", 2, "2 of 3 exist"), seen(deployment, "2", 0, "0 of 3 exist"), 9 * time.Minute, "waits for w"},
 		{"a dead node's pod blocks a StatefulSet", seen(set, "1", 2, ""), stranded, stalledAfter, "passes with notes"},
 		{"a node's old fault holds a roll up", daemons(2, "a1=CrashLoop"), heldUp("a2=CrashLoop"), 0, "waits for w and a2, deletes c1"},
 		{"a node's pod is Pending as before", daemons(2, "a1=NotReady"), heldUp("a2=NotReady"), 5 * time.Minute, "waits for w and a2, deletes c1"},

@@ -111,7 +111,7 @@ func testOperand(s *site) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: operator}, rules: [{apiGroups: [""], resources: [pods], verbs: [create]}]}`,
 			crds: `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: engines.wait.example.com}, spec: {group: wait.example.com,
-  scope: Cluster, names: {kind: Engine, plural: engines}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`}
+  scope: Cluster, names: {kind: Engine, plural: engines}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`}
 	}
 	s.install("app", chart("1"), "--wait")
 	engine := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "wait.example.com/v1", Kind: "Engine"}}
@@ -143,6 +143,17 @@ func testOperand(s *site) {
 	if left := s.run("kubectl", "get", "configmaps", "-A", "-o", "name"); strings.Contains(left, "before.operand.app") {
 		s.Errorf("the attempt is left among:\n%s", left)
 	}
+
+	s.Log("The operator deletes its pod, and makes no other.")
+	go func() {
+		_, err := s.ensure(chart("3"), 2*brief)
+		ended <- err
+	}()
+	s.until("app.v4", "get secrets -l status=deployed")
+	s.ok(s.helm.Kube.Delete(s.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "operand-system", Name: "engine-0"}}, client.GracePeriodSeconds(0)))
+	s.want([]string{fmt.Sprint(<-ended)}, "Engine main: it has 0 of the 1 pods that it had before")
+	s.run("kubectl", "patch", "engine", "main", "--type", "merge", "-p", `{"spec": {"replicas": 0}}`)
+	s.succeeds(chart("3"), time.Second, "Engine main was changed, and has 0 of the 1 pods")
 }
 
 func testBrokenBefore(s *site) {

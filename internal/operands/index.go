@@ -61,6 +61,27 @@ func (x *Index) Causes(ctx context.Context, pod *corev1.Pod) ([]Cause, error) {
 	return x.causes(ctx, chain)
 }
 
+// Intent changes when somebody changes what a custom resource is to run. It goes by the highest custom resource among its owners, as an
+// operator rewrites the lower ones itself. It is empty if any of them is gone or going, or if the releases would not cause its pods.
+func (x *Index) Intent(ctx context.Context, owner Ref) (intent string, err error) {
+	chain, err := x.chain(ctx, link{Ref: Ref{GroupKind: Pod, Namespace: owner.Namespace}, owner: owner})
+	if err != nil {
+		return "", err
+	}
+	if causes, err := x.causes(ctx, chain); err != nil || len(causes) == 0 {
+		return "", err
+	}
+	for _, l := range chain[1:] {
+		if l.spec == "" {
+			return "", nil
+		}
+		if Custom(l.GroupKind) {
+			intent = l.spec
+		}
+	}
+	return intent, nil
+}
+
 func (x *Index) causes(ctx context.Context, chain []link) ([]Cause, error) {
 	var causes []Cause
 	for i := range x.releases {

@@ -179,6 +179,32 @@ func TestIndex(t *testing.T) {
 		}
 	})
 
+	t.Run("intent", func(t *testing.T) {
+		kafka := c.add("Kafka team/scaled", nil, "finalizers: [example.com/hold]", "replicas: 3")
+		set := c.add("PodSet team/scaled", kafka, "", "image: i")
+		intent := func(releases []operands.Release) string {
+			got, err := operands.NewIndex(c, releases).Intent(t.Context(), operands.Ref{GroupKind: set.GroupVersionKind().GroupKind(), Namespace: "team", Name: "scaled"})
+			must(t, err)
+			return got
+		}
+		change, first := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`)), intent(releases)
+		must(t, c.Patch(t.Context(), set, change))
+		if got := intent(releases); got != first || got == "" {
+			t.Errorf("the operator's own change turns %q into %q", first, got)
+		}
+		must(t, c.Patch(t.Context(), kafka, change))
+		if got := intent(releases); got == first || got == "" {
+			t.Errorf("a person's change turns %q into %q", first, got)
+		}
+		if got := intent(releases[:1]); got != "" {
+			t.Errorf("for another release it is %q", got)
+		}
+		must(t, c.Delete(t.Context(), kafka))
+		if got := intent(releases); got != "" {
+			t.Errorf("during a deletion it is %q", got)
+		}
+	})
+
 	t.Run("many owners are listed", func(t *testing.T) {
 		index := operands.NewIndex(c, releases)
 		c.gets = 0

@@ -31,11 +31,17 @@ type link struct {
 	// helm is the release that the object's annotations name. gitOps is true if it has the marks of Flux or Argo CD.
 	helm   types.NamespacedName
 	gitOps bool
+	// spec is its UID and generation. It is empty for an object that is gone, or going.
+	spec string
 }
 
 func linkOf(kind schema.GroupKind, o *metav1.ObjectMeta) link {
+	spec := ""
+	if o.DeletionTimestamp == nil {
+		spec = fmt.Sprintf("%s/%d", o.UID, o.Generation)
+	}
 	return link{
-		Ref: Ref{kind, o.Namespace, o.Name}, owner: OwnerOf(o), gitOps: hasGitOpsKey(o.Labels) || hasGitOpsKey(o.Annotations),
+		Ref: Ref{kind, o.Namespace, o.Name}, spec: spec, owner: OwnerOf(o), gitOps: hasGitOpsKey(o.Labels) || hasGitOpsKey(o.Annotations),
 		helm: types.NamespacedName{Namespace: o.Annotations["meta.helm.sh/release-namespace"], Name: o.Annotations["meta.helm.sh/release-name"]},
 	}
 }

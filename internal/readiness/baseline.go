@@ -18,6 +18,8 @@ type Baseline struct {
 	Down []string `json:"down,omitempty"`
 	// Broken is by the object, as in "DaemonSet calico-system/calico-node".
 	Broken map[string]Defects `json:"broken,omitempty"`
+	// Census tells later of an operand that has vanished.
+	Census Census `json:"census,omitempty"`
 	// Operands is true if the release had any.
 	Operands bool `json:"operands,omitempty"`
 }

@@ -92,7 +92,7 @@ func (w Waiter) ExplainHook(ctx context.Context, objects []Object) *Failure {
 
 // ExplainOperands names the operands that newly fail, for which an object of the release may be waiting. It returns nil if there is none.
 func (w Waiter) ExplainOperands(ctx context.Context, release operands.Release) *Failure {
-	return w.explain(ctx, func(ctx context.Context, l look) ([]subject, error) { return l.operands(ctx, release) }, trouble.definite)
+	return w.explain(ctx, func(ctx context.Context, l look) ([]subject, error) { return l.operands(ctx, l.index(release)) }, trouble.definite)
 }
 
 func (w Waiter) explain(ctx context.Context, read reader, matters func(trouble) bool) *Failure {

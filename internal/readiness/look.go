@@ -149,9 +149,12 @@ func (l look) failing(ctx context.Context, workloads []Object) (failing []subjec
 	return failing, err
 }
 
+func (l look) index(release operands.Release) *operands.Index {
+	return operands.NewIndex(l.client, []operands.Release{release})
+}
+
 // operands reads what a release causes to run.
-func (l look) operands(ctx context.Context, release operands.Release) ([]subject, error) {
-	index := operands.NewIndex(l.client, []operands.Release{release})
+func (l look) operands(ctx context.Context, index *operands.Index) ([]subject, error) {
 	workloads, err := index.Workloads(ctx)
 	if err != nil {
 		return nil, err

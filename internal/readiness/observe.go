@@ -54,8 +54,13 @@ func observeOnce(ctx context.Context, c client.Client, release operands.Release,
 	if err != nil {
 		return b, nil, err
 	}
-	caused, err := l.operands(ctx, release)
+	index := l.index(release)
+	caused, err := l.operands(ctx, index)
+	if err != nil {
+		return b, nil, err
+	}
 	b.Operands = len(caused) > 0
+	b.Census, err = takeCensus(ctx, caused, index.Intent)
 	return b, slices.Concat(own, caused), err
 }
 

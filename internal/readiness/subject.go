@@ -24,6 +24,8 @@ type subject struct {
 	// These are its pods on the nodes that count. ending ones are in none of the others.
 	ready          int
 	faulty, ending []pod
+	// serving counts the ready ones that do not run to completion, where pods were read.
+	serving int
 	// stranded pods are on a node that was down before the upgrade.
 	stranded []pod
 
@@ -31,6 +33,8 @@ type subject struct {
 	lacks Fault
 	// failed means that it will not come by itself, and busy that it is at work.
 	failed, busy bool
+	// shrunk means that it lacks pods which it had before the upgrade.
+	shrunk bool
 	// left says what stays as it was, by its owner's choice.
 	left string
 	// replace holds the old pods that a DaemonSet's controller would delete now, but for those that are out of service.
@@ -88,7 +92,9 @@ func (s *subject) count(p *corev1.Pod, l look) (live bool) {
 		s.ending = append(s.ending, seen)
 		return false
 	case seen.Reason == "":
-		s.ready++
+		if s.ready++; seen.lasting {
+			s.serving++
+		}
 	default:
 		s.faulty = append(s.faulty, seen)
 	}

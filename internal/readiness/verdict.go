@@ -72,7 +72,7 @@ func judge(s subject, before Defects, t timing) (v verdict) {
 
 // stalledAsBefore is true for what only its old defects keep from finishing.
 func stalledAsBefore(s subject, before Defects, t timing) bool {
-	if s.failed || s.GroupKind == operands.Job || !t.stillFor(stalledAfter) {
+	if s.failed || s.shrunk || s.GroupKind == operands.Job || !t.stillFor(stalledAfter) {
 		return false
 	}
 	// A StatefulSet replaces no pod while another is out of service.

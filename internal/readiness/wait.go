@@ -81,7 +81,11 @@ func (w Waiter) Operands(ctx context.Context, release operands.Release, own []Ob
 	})
 	hasOperands := w.Before.Operands
 	read := func(ctx context.Context, l look) ([]subject, error) {
-		caused, err := l.operands(ctx, release)
+		index := l.index(release)
+		caused, err := l.operands(ctx, index)
+		if err == nil {
+			caused, err = w.Before.Census.compare(ctx, caused, index.Intent)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -74,7 +74,7 @@ func (c *cluster) add(what string, owner *unstructured.Unstructured, metadata, s
 	version := "example.com/v1"
 	switch kind {
 	case "Pod":
-		version, spec = "v1", "containers: [{name: c, image: i}]"
+		version, spec = "v1", "containers: [{name: c, image: i}], "+spec
 	case "Secret":
 		version = "v1"
 	case "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet":
@@ -133,6 +133,9 @@ func TestIndex(t *testing.T) {
 	c.add("Pod team/adjusted-0", c.add("StatefulSet team/adjusted", adjusted, "", ""), "", "")
 	c.add("Pod team/application", c.add("ReplicaSet team/application", c.add("Canary team/application", nil, "", template), "", ""), "", "")
 	c.deploy("storage/attacher", nil, "")
+	c.add("Pod storage/build-agent", nil, "", "restartPolicy: Never")
+	c.add("Pod storage/helper", nil, "", "")
+	c.add("Pod storage/manager", c.add("Secret storage/manager", nil, "", ""), "", "restartPolicy: Never")
 	c.deploy("storage/other-release", nil, "annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: other}")
 	c.deploy("storage/from-git", nil, "annotations: {argocd.argoproj.io/tracking-id: x}")
 	c.deploy("kube-system/coredns", nil, "")
@@ -147,6 +150,7 @@ func TestIndex(t *testing.T) {
 		want := map[string]string{
 			"operator": "network:Own", "typha": "network:Made", "broker-0": "kafka:Operated", "orders-1": "shop:Made database:Operated",
 			"adjusted-0": "database:Operated", "attacher": "storage:Beside", "ring": "kafka:Operated",
+			"build-agent": "storage:Beside", "helper": "storage:Beside", "manager": "storage:Beside",
 		}
 		var pods corev1.PodList
 		must(t, c.List(t.Context(), &pods))
@@ -173,7 +177,10 @@ func TestIndex(t *testing.T) {
 		for _, o := range found {
 			got = append(got, o.String())
 		}
-		want := []string{"Deployment calico/typha", "Deployment storage/attacher", "StatefulSet team/adjusted", "Database shop/orders", "PodSet team/brokers", "Kafka team/ring"}
+		want := []string{
+			"Deployment calico/typha", "Deployment storage/attacher", "StatefulSet team/adjusted", "Database shop/orders",
+			"Pod storage/helper", "Secret storage/manager", "PodSet team/brokers", "Kafka team/ring",
+		}
 		if !slices.Equal(got, want) {
 			t.Errorf("found %q, want %q", got, want)
 		}

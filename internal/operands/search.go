@@ -60,13 +60,22 @@ func (x *Index) EachPod(ctx context.Context, visit func(*corev1.Pod, Operand)) e
 	}
 	for _, namespace := range sets.List(namespaces) {
 		_, err := pages.Items(ctx, x.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
-			return x.offer(ctx, linkOf(Pod, &pod.ObjectMeta), func(o Operand) { visit(pod, o) })
+			return x.offer(ctx, linkOf(Pod, &pod.ObjectMeta), func(o Operand) {
+				if !isTask(pod, o) {
+					visit(pod, o)
+				}
+			})
 		}, client.InNamespace(namespace), Unfinished, others)
 		if err != nil {
 			return fmt.Errorf("list the pods of %s: %w", namespace, err)
 		}
 	}
 	return nil
+}
+
+// isTask finds a pod that a service runs for a user, such as a build's agent: only its namespace links it, and it runs to completion.
+func isTask(pod *corev1.Pod, o Operand) bool {
+	return o.Link == Beside && len(pod.OwnerReferences) == 0 && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
 }
 
 // sift finds the operands of a kind.

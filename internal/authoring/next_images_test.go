@@ -162,6 +162,7 @@ func TestNextWithTopLevelImages(t *testing.T) {
 			after: "{ref: a.io/op/op:v0.8.0, from: b.io/op}, {ref: a.io/op/op:v0.9.0, from: b.io/op}",
 		},
 		{name: "for the chart", before: "{ref: a.io/op/op:v0.8.0, for: op}, b.io/x:1", after: "b.io/x:1"},
+		{name: "for the chart, and still running", before: "{ref: a.io/op/engine:v0.8.0, for: op, next: keep}"},
 		{name: "for the chart, and kept elsewhere", before: "{ref: a.io/op/op:v0.8.0, as: x, for: op}", after: "{ref: a.io/op/op:v0.9.0, as: x, for: op}"},
 		{name: "for an operand", before: "{ref: b.io/node:1.2.0, for: op}", after: "{ref: b.io/node:1.3.0, for: op}"},
 	} {

@@ -150,6 +150,13 @@ func testNoRights(s *site) {
 	s.Log("The right to read is none to a dry run.")
 	_, found = s.forecast(helm.Hop{After: []helm.Step{s.step("app", source{version: "2.0.0", template: note})}})
 	s.want(found, `ChartObjects Unread Helm release no-rights/app: ...a dry run of ConfigMap no-rights/app...User "visitor" cannot patch`, "HelmReleases Unread Helm's Secrets")
+
+	s.Log("The updater does not wait for what yields only notes.")
+	s.run("kubectl", "create", "clusterrole", "visitor", "--verb=get,list", "--resource=secrets,nodes")
+	s.run("kubectl", "create", "clusterrolebinding", "visitor", "--clusterrole=visitor", "--user=visitor")
+	s.awaitRight("visitor", "list", "nodes")
+	_, found = s.forecast(helm.Hop{})
+	s.want(slices.DeleteFunc(found, func(line string) bool { return !strings.Contains(line, "add-ons") }), "HelmReleases CheckUnknown The cluster's add-ons: ...forbidden")
 }
 
 func testDamage(s *site) {

@@ -49,7 +49,8 @@ func (f *forecast) noteUncovered(ctx context.Context) {
 	}
 	addOns, err := uncovered.AddOns(ctx, f.cluster.dryRun, operators)
 	if err != nil {
-		f.unseen("The cluster's add-ons", unreadError{err}, v1.CheckHelmReleases)
+		// No unreadError: this yields only notes, so the updater must not wait for an owner of some add-on that cannot be read.
+		f.unseen("The cluster's add-ons", err, v1.CheckHelmReleases)
 	}
 	for _, a := range addOns {
 		why := "no Helm release has installed it"

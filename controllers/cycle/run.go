@@ -74,8 +74,9 @@ func (r *reconciler) addImages(ctx context.Context, l *look, owner *clusterapi.O
 		return fmt.Errorf("change %s: %w", owner, err)
 	}
 	step.Change = images.With(step.Change)
-	if warning, others := cycle.DNSWarning(images, owner), step.Status.Warnings; warning != "" {
-		step.Status.Warnings = append(others[:min(len(others), maxWarnings-1)], report.Brief(warning))
+	if warning := cycle.DNSWarning(images, owner); warning != "" {
+		kept := min(len(step.Status.Warnings), maxWarnings-1)
+		step.Status.Warnings = append(step.Status.Warnings[:kept], report.Brief(warning))
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 
 func TestWhichRegistriesAHopRedirects(t *testing.T) {
 	begun := []v1.HistoryEntry{{Result: v1.HopUnfinished}}
-	later := append(begun, v1.HistoryEntry{Result: v1.HopCompleted})
+	later := []v1.HistoryEntry{begun[0], {Result: v1.HopCompleted}}
 	for name, tt := range map[string]struct {
 		record record.Record
 		want   string

@@ -185,7 +185,8 @@ func (r runner) visit(ctx context.Context, by Redirector, n kubeadm.Node, names 
 	v, now := verdict{node: n, result: added.result, message: added.message}, standingOf(n)
 	if added.result == untried {
 		return v
-	} else if added.result == failed {
+	}
+	if added.result == failed {
 		v.result = slow
 	}
 	for registry := range names {

@@ -98,7 +98,7 @@ func (w Waiter) ExplainOperands(ctx context.Context, release operands.Release) *
 func (w Waiter) explain(ctx context.Context, read reader, matters func(trouble) bool) *Failure {
 	l, subjects, err := w.look(ctx, read)
 	if err != nil {
-		return nil // The failure that was to be explained stands.
+		return nil //nolint:nilerr // The failure that was to be explained stands.
 	}
 	var troubles []trouble
 	for _, s := range subjects {

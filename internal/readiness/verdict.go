@@ -48,7 +48,7 @@ type trouble struct {
 // judge decides without I/O.
 func judge(s subject, before Defects, t timing) (v verdict) {
 	untouched := before.Unfinished && before.Spec == s.spec
-	if fresh := before.fresh(s.faulty, t.stillFor(t.timeout)); len(fresh) > 0 && !(untouched && s.GroupKind == operands.Job) {
+	if fresh := before.fresh(s.faulty, t.stillFor(t.timeout)); len(fresh) > 0 && (!untouched || s.GroupKind != operands.Job) {
 		p := fresh[0]
 		v.trouble = &trouble{subject: s.Ref, pod: p, hopeless: s.failed || p.Reason == ReasonImagePullFailed && t.still >= hopelessAfter}
 		return v
@@ -60,7 +60,7 @@ func judge(s subject, before Defects, t timing) (v verdict) {
 	if s.unseen {
 		s.lacks = Fault{Message: "its controller has not seen the change"}
 	}
-	if s.lacks.Message != "" && !untouched && !(s.busy && t.over) && (len(s.replace) > 0 || !stalledAsBefore(s, before, t)) {
+	if s.lacks.Message != "" && !untouched && (!s.busy || !t.over) && (len(s.replace) > 0 || !stalledAsBefore(s, before, t)) {
 		v = verdict{trouble: &trouble{subject: s.Ref, lacks: s.lacks, hopeless: s.failed}, replace: s.replace}
 		if inTheWay := slices.Concat(s.ending, worstFirst(s.faulty)); len(inTheWay) > 0 {
 			v.trouble.pod = inTheWay[0]

@@ -15,7 +15,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs
+.PHONY: help build image dist demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -60,16 +60,17 @@ test-faults: ## Hit every write of an update, a drain, a cycle and a repair with
 test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
 
-e2e: programs ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/lab.md)
+e2e: lab ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/lab.md)
 	go test -tags e2e -count=1 -timeout 60m -v -skip '^TestFull' ./test/e2e
 
-e2e-full: programs ## Update three control planes and a single node in the lab, under faults (needs root and haproxy)
-	go test -tags e2e -count=1 -timeout 90m -v -run '^TestFull' ./test/e2e
+e2e-full: programs ## Update the lab over three minors, and under faults (needs root and haproxy)
+	go run -tags e2e ./test/lab/prepare -full
+	go test -tags e2e -count=1 -timeout 150m -v -run '^TestFull' ./test/e2e
 
 bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
 	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)
 
-bench-drain: programs ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/drain-figures.md)
+bench-drain: lab ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/drain-figures.md)
 	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
 bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/dashboard.md)
@@ -104,3 +105,6 @@ generate: ## Write the CRDs, the deep copy functions, the API and command refere
 
 programs:
 	go run ./test/cmd/fetch
+
+lab: programs
+	go run -tags e2e ./test/lab/prepare

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,6 +27,7 @@ const (
 
 // TestAdopt takes a cluster that was not prepared for the updater through the five documented commands.
 func TestAdopt(t *testing.T) {
+	t.Parallel()
 	ctx := interruptible(t)
 	c := startOrdinaryCluster(ctx, t)
 	for _, step := range []struct {
@@ -64,6 +66,8 @@ func (c *cluster) stm(ctx context.Context, t *testing.T, args ...string) {
 func (c *cluster) checkOrdinary(ctx context.Context, t *testing.T) {
 	must(t, c.kubernetesIs(ctx, oldKubernetes))
 	must(t, c.networkIsClosed(ctx))
+	must(t, errors.Join(c.addOnsAreOwn(ctx), c.runtimesAreMixed(ctx), c.etcdIsOf(ctx, oldKubernetes)))
+	must(t, eventually(ctx, 2*time.Minute, func(ctx context.Context) error { return c.operandIs(ctx, lab.OldOperand) }))
 	must(t, eventually(ctx, 2*time.Minute, c.releasesAnswer))
 	if held := c.mustRun(ctx, t, "crane", "catalog", strings.Split(lab.Mirror, "/")[0]); held != "" {
 		t.Errorf("the mirror holds %s", held)
@@ -79,7 +83,9 @@ func (c *cluster) checkOrdinary(ctx context.Context, t *testing.T) {
 func (c *cluster) writeReleases(ctx context.Context, t *testing.T) {
 	must(t, os.Mkdir(c.Path("platform"), 0o750))
 	c.stm(ctx, t, "release", "init", "--updater-image", "oci:"+c.makeImage(ctx, t))
-	c.stm(ctx, t, "release", "next", "--kubernetes", newKubernetes, "--service", "web="+lab.NewApp)
+	c.operandIsListed(t)
+	c.stm(ctx, t, "release", "next", "--kubernetes", newKubernetes, "--service", "web="+lab.NewApp,
+		"--service", "store="+lab.NewApp, "--image", lab.OldOperand+"=drop", "--image-list", "store="+lab.NewOperandList)
 	c.addHostChanges(ctx, t)
 	c.stm(ctx, t, "bundle", "build", "release-"+firstRelease+".yaml", "release.yaml", "--key", "cosign.key", "--to", lab.Mirror)
 }
@@ -110,6 +116,7 @@ func (c *cluster) adopt(ctx context.Context, t *testing.T) {
 }
 
 func (c *cluster) updateAdopted(ctx context.Context, t *testing.T) {
+	must(t, errors.Join(c.addOnsAreOwn(ctx), c.newOperandIsUnknown(ctx)))
 	c.stm(ctx, t, "update", "start", nextRelease, "--wait", "--yes")
 }
 
@@ -122,12 +129,16 @@ func (c *cluster) checkUpdated(ctx context.Context, t *testing.T) {
 	}{
 		{"the release is installed", atOnce, func(ctx context.Context) error { return c.isIdleOn(ctx, nextRelease) }},
 		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
+		{"etcd is the one that kubeadm names", atOnce, func(ctx context.Context) error { return c.etcdIsOf(ctx, newKubernetes) }},
+		{"the cluster's own kube-proxy and CoreDNS are as they were", atOnce, c.addOnsAreUntouched},
+		{"the operand runs from the new registry", soon, func(ctx context.Context) error { return c.operandIs(ctx, lab.NewOperand) }},
+		{"each new program was tried on each node beforehand", atOnce, c.allWasTried},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
 		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
 		{"each host has the components, and ran the script once before its one reboot", atOnce, c.hostsAreChanged},
 		{"the Helm releases have their charts and the administrator's values", atOnce, c.releasesKeptValues},
 		{"DNS and the applications answer", soon, c.releasesAnswer},
-		{"every pod runs an image from the mirror", soon, c.podsComeFromTheMirror},
+		{"every pod of the release runs an image from the mirror", soon, c.podsComeFromTheMirror},
 		{"no node operation or node pod is left", soon, c.nodeWorkIsGone},
 		{"there is no route outside", atOnce, c.networkIsClosed},
 	} {
@@ -142,7 +153,7 @@ func (c *cluster) bringUpLateNode(ctx context.Context, t *testing.T) {
 	must(t, eventually(ctx, 2*time.Minute, func(ctx context.Context) error { return c.lateNodesAre(ctx, nodeName(n)) }))
 	c.stm(ctx, t, "node", "update", nodeName(n))
 	must(t, c.kubernetesIs(ctx, newKubernetes))
-	must(t, c.hostIsChanged(ctx, n))
+	must(t, errors.Join(c.hostIsChanged(ctx, n), c.addOnsAreUntouched(ctx)))
 	must(t, eventually(ctx, 2*time.Minute, func(ctx context.Context) error { return c.lateNodesAre(ctx) }))
 }
 

@@ -40,8 +40,10 @@ func (c *cluster) workloadsNow(ctx context.Context, t *testing.T) map[string]str
 	releases, err := c.helmReleases(ctx)
 	must(t, errors.Join(err, c.api.List(ctx, &pods)))
 	state := map[string]string{}
-	for _, r := range ownReleases {
-		state["release "+r.name] = fmt.Sprint(releases[r.name])
+	for name, r := range releases {
+		if name != v1.Name {
+			state["release "+name] = fmt.Sprint(r)
+		}
 	}
 	for _, pod := range pods.Items {
 		for _, s := range pod.Status.ContainerStatuses {
@@ -97,23 +99,26 @@ func (c *cluster) releasesKeptValues(ctx context.Context) error {
 }
 
 // podsComeFromTheMirror wants exactly these containers, each asking the mirror for its image.
+// Only the operand and node-proxy, which are in no chart, keep their names.
 func (c *cluster) podsComeFromTheMirror(ctx context.Context) error {
-	want := map[string]int{
-		"etcd:3.6.5-0": 1, "coredns:v1.12.1": 2, "kube-proxy:v" + newKubernetes: lab.Nodes,
-		"kube-apiserver:v" + newKubernetes: 1, "kube-controller-manager:v" + newKubernetes: 1, "kube-scheduler:v" + newKubernetes: 1,
-		"example/web": 2, "example/agent": lab.Nodes, "shturval/updater": 1,
-	}
 	var pods corev1.PodList
-	if err := c.api.List(ctx, &pods); err != nil {
+	tags, err := lab.KubeadmTags(ctx, newKubernetes)
+	if err := errors.Join(err, c.api.List(ctx, &pods)); err != nil {
 		return err
 	}
+	ownNames := map[string]int{lab.NewOperand: lab.Nodes, "registry.k8s.io/kube-proxy:v" + oldKubernetes: lab.Nodes}
+	want := map[string]int{
+		"etcd:" + tags["etcd"]: 1, "kube-apiserver:v" + newKubernetes: 1, "kube-controller-manager:v" + newKubernetes: 1, "kube-scheduler:v" + newKubernetes: 1,
+		"coredns/coredns": 2, "example/web": 2, "example/agent": lab.Nodes, "example/store-operator": 1, "shturval/updater": 1,
+	}
+	maps.Copy(want, ownNames)
 	got := map[string]int{}
 	for _, pod := range pods.Items {
 		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
 		image, mirrored := strings.CutPrefix(pod.Spec.Containers[0].Image, lab.Mirror+"/")
-		if s := pod.Status.ContainerStatuses; !mirrored || len(s) != 1 || !s[0].Ready {
+		if s := pod.Status.ContainerStatuses; !mirrored && ownNames[image] == 0 || len(s) != 1 || !s[0].Ready {
 			return fmt.Errorf("pod %s/%s asks for %s, want one ready container from the mirror", pod.Namespace, pod.Name, pod.Spec.Containers[0].Image)
 		}
 		// kubeadm names a tag, and the updater a digest.
@@ -137,7 +142,7 @@ func (c *cluster) updaterIsGone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if got := slices.Sorted(maps.Keys(releases)); !slices.Equal(got, []string{"agent", "web"}) {
+	if got := slices.Sorted(maps.Keys(releases)); !slices.Equal(got, []string{"agent", "coredns", "store", "web"}) {
 		return fmt.Errorf("the Helm releases are %v, want only the administrator's", got)
 	}
 	left, err := c.Run(ctx, "kubectl", "get", "--all-namespaces", "--output", "name",

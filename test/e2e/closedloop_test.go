@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -24,26 +25,30 @@ type workload struct {
 	byTag bool
 }
 
-var workloads = map[string]workload{
-	"etcd":                    {"3.6.5-0", 1, true},
-	"kube-apiserver":          {"v" + newKubernetes, 1, true},
-	"kube-controller-manager": {"v" + newKubernetes, 1, true},
-	"kube-scheduler":          {"v" + newKubernetes, 1, true},
-	"kube-proxy":              {"v" + newKubernetes, lab.Nodes, true},
-	"shturval/updater":        {newPlatform, 1, false},
-	"samples/node-agent":      {newPlatform, lab.Nodes, false},
-	"samples/widgets":         {newPlatform, 1, false},
-	"samples/web":             {newPlatform, 2, false},
+func workloads(kubeadm map[string]string) map[string]workload {
+	return map[string]workload{
+		"etcd":                    {kubeadm["etcd"], 1, true},
+		"coredns":                 {kubeadm["coredns"], 2, true},
+		"kube-apiserver":          {"v" + newKubernetes, 1, true},
+		"kube-controller-manager": {"v" + newKubernetes, 1, true},
+		"kube-scheduler":          {"v" + newKubernetes, 1, true},
+		"kube-proxy":              {"v" + newKubernetes, lab.Nodes, true},
+		"shturval/updater":        {newPlatform, 1, false},
+		"samples/node-agent":      {newPlatform, lab.Nodes, false},
+		"samples/widgets":         {newPlatform, 1, false},
+		"samples/web":             {newPlatform, 2, false},
+	}
 }
 
 // podsRunTheRelease wants exactly the workloads, and nothing else, to be running beside the applications.
 func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 	var pods corev1.PodList
-	if err := c.api.List(ctx, &pods); err != nil {
+	tags, err := lab.KubeadmTags(ctx, newKubernetes)
+	if err := errors.Join(err, c.api.List(ctx, &pods)); err != nil {
 		return err
 	}
-	got, want := map[string]int{}, map[string]int{}
-	for path, w := range workloads {
+	got, want, released := map[string]int{}, map[string]int{}, workloads(tags)
+	for path, w := range released {
 		want[path] = w.containers
 	}
 	for _, pod := range pods.Items {
@@ -53,7 +58,7 @@ func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 		if len(pod.Spec.Containers) != 1 || len(pod.Status.ContainerStatuses) != 1 || !pod.Status.ContainerStatuses[0].Ready {
 			return fmt.Errorf("pod %s/%s does not have one ready container", pod.Namespace, pod.Name)
 		}
-		path, err := c.workloadOf(ctx, pod.Spec.Containers[0].Image, pod.Status.ContainerStatuses[0].ImageID)
+		path, err := c.workloadOf(ctx, released, pod.Spec.Containers[0].Image, pod.Status.ContainerStatuses[0].ImageID)
 		if err != nil {
 			return fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err)
 		}
@@ -66,10 +71,10 @@ func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 }
 
 // workloadOf checks what a container asks for, and what its node runs, against the mirror.
-func (c *cluster) workloadOf(ctx context.Context, image, imageID string) (string, error) {
+func (c *cluster) workloadOf(ctx context.Context, released map[string]workload, image, imageID string) (string, error) {
 	name, pinned, _ := strings.Cut(strings.TrimPrefix(image, lab.Mirror+"/"), "@")
 	path, tag, _ := strings.Cut(name, ":")
-	w, known := workloads[path]
+	w, known := released[path]
 	if !known || !strings.HasPrefix(image, lab.Mirror+"/") {
 		return "", fmt.Errorf("%s is not one of the release's images in the mirror", image)
 	}

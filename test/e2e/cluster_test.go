@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -34,7 +33,12 @@ type cluster struct {
 	*lab.Lab
 	lab.Shape
 	samples *samples.Set
-	api     client.Client
+	walk    samples.Walk
+	// leftOut is a node that is cordoned, and that a waiver keeps out of the update.
+	leftOut string
+	// ownAddOns is how the ordinary cluster's add-ons were at first.
+	ownAddOns map[string]string
+	api       client.Client
 	// watcher has no timeout, which would cut its watches.
 	watcher   discoveryv1.EndpointSlicesGetter
 	discovery *discovery.DiscoveryClient
@@ -53,22 +57,22 @@ func interruptible(t testing.TB) context.Context {
 	return ctx
 }
 
-var usualShape = lab.Shape{ControlPlanes: 1, Nodes: lab.Nodes}
+var usualShape = lab.Shape{ControlPlanes: 1, Nodes: lab.Nodes, DNS: true}
 
 // startCluster takes an empty lab to an adopted cluster on the old release.
 func startCluster(ctx context.Context, t testing.TB) *cluster {
-	c := startSamples(ctx, t, usualShape, oldPlatform, newPlatform)
+	c := startSamples(ctx, t, usualShape, usualWalk, oldPlatform, newPlatform)
 	c.create(ctx, t, oldPlatform, c.samples.Bundle(oldPlatform))
 	return c
 }
 
 // startSamples starts a lab without a cluster, and builds bundles for it.
-func startSamples(ctx context.Context, t testing.TB, shape lab.Shape, versions ...string) *cluster {
-	c := &cluster{Shape: shape}
-	timed(t, "start the lab", func() { c.startLab(ctx, t) })
+func startSamples(ctx context.Context, t testing.TB, shape lab.Shape, walk samples.Walk, versions ...string) *cluster {
+	c := &cluster{Shape: shape, walk: walk}
+	timed(t, "start the lab", func() { c.startLab(ctx, t, lab.Prepared) })
 	timed(t, "build the bundles", func() {
 		var err error
-		c.samples, err = samples.Build(ctx, samples.Options{Dir: c.Path(), KubernetesImages: c.Images, Versions: append([]string{}, versions...)})
+		c.samples, err = samples.Build(ctx, samples.Options{Dir: c.Path(), KubernetesImages: lab.Images, Walk: walk, Versions: append([]string{}, versions...)})
 		must(t, err)
 	})
 	return c
@@ -76,7 +80,7 @@ func startSamples(ctx context.Context, t testing.TB, shape lab.Shape, versions .
 
 func (c *cluster) create(ctx context.Context, t testing.TB, version, bundle string) {
 	timed(t, "load "+version, func() { c.load(ctx, t, bundle) })
-	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, samples.KubernetesVersion(version), c.Shape)) })
+	timed(t, "create the cluster", func() { must(t, c.CreateCluster(ctx, c.walk.At(version), c.Shape)) })
 	c.attach(ctx, t)
 	timed(t, "install the platform", func() { c.install(ctx, t, version) })
 }
@@ -85,13 +89,13 @@ func (c *cluster) load(ctx context.Context, t testing.TB, bundle string) {
 	c.mustRun(ctx, t, "stm", "bundle", "load", bundle, "--to", lab.Mirror, "--key", c.samples.PublicKey)
 }
 
-func (c *cluster) startLab(ctx context.Context, t testing.TB) {
+func (c *cluster) startLab(ctx context.Context, t testing.TB, name lab.Name) {
 	var err error
-	c.Lab, err = lab.Start(ctx)
+	c.Lab, err = lab.Start(ctx, name)
 	must(t, err)
 	t.Cleanup(func() {
 		if os.Getenv("LAB_KEEP") == "1" {
-			t.Logf("The lab stays up, with its files in %s. Remove it with: test/lab/lab.sh down", c.Path())
+			t.Logf("The lab stays up, with its files in %s. Remove it with: LAB=%s test/lab/lab.sh down", c.Path(), name)
 			return
 		}
 		must(t, c.Close(ctx))
@@ -149,7 +153,7 @@ func (c *cluster) install(ctx context.Context, t testing.TB, version string) {
 	must(t, samples.Install(ctx, helm, lab.Mirror, c.samples, version,
 		"--set-file", "channel.caBundle="+c.CAFile(),
 		"--set", "channel.pullSecret=mirror",
-		"--set", "update.kubeadm.ignorePreflightErrors={"+strings.Join(lab.IgnoredPreflightErrors, ",")+"}",
+		"--set", "update.kubeadm.ignorePreflightErrors={SystemVerification}",
 		"--set", "update.nodes.soak=5s",
 	))
 }

@@ -32,7 +32,7 @@ func (c *cluster) editByHand(ctx context.Context, t *testing.T) {
 	c.mustRunOn(ctx, t, 2, "systemctl", "restart", "kubelet")
 	c.mustRunOn(ctx, t, 1, "sed", "--in-place", `s/^    - kube-apiserver$/&\n    - `+handFlag+"/", "/etc/kubernetes/manifests/kube-apiserver.yaml")
 	must(t, eventually(ctx, 3*time.Minute, func(ctx context.Context) error {
-		return errors.Join(c.editsAreInForce(ctx), c.nodesAreInService(ctx), c.controlPlaneIsReady(ctx), c.kubeletHasStats(ctx))
+		return errors.Join(c.editsAreInForce(ctx), c.nodesAreInService(ctx), c.controlPlaneIsReady(ctx), c.kubeletHasStats(ctx, 2))
 	}))
 }
 
@@ -65,8 +65,8 @@ func (c *cluster) controlPlaneIsReady(ctx context.Context) error {
 }
 
 // kubeletHasStats waits out the restarts: the kubelet serves no stats until it has read its node from the API server again.
-func (c *cluster) kubeletHasStats(ctx context.Context) error {
-	_, err := c.Run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/n2/proxy/stats/summary", "--request-timeout", "5s")
+func (c *cluster) kubeletHasStats(ctx context.Context, n int) error {
+	_, err := c.Run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/"+nodeName(n)+"/proxy/stats/summary", "--request-timeout", "5s")
 	return err
 }
 

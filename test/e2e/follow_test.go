@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -19,7 +20,8 @@ import (
 
 const (
 	sampleInterval = 500 * time.Millisecond
-	updateTimeout  = 30 * time.Minute
+	// updateTimeout is for one minor of Kubernetes.
+	updateTimeout = 30 * time.Minute
 	// stuckTimeout is how long the update may stay Failed or Blocked. It may be so for a moment, as the API server restarts.
 	stuckTimeout = 90 * time.Second
 )
@@ -29,6 +31,7 @@ type sample struct {
 	update    v1.ShturvalUpdate
 	nodes     corev1.NodeList
 	apiServer string
+	leftOut   string
 }
 
 // look asks for the API server's version last. It only rises, so no kubelet can seem to be ahead that is not.
@@ -43,13 +46,13 @@ func (c *cluster) look(ctx context.Context) (s sample, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.apiServer = info.GitVersion
+	s.apiServer, s.leftOut = info.GitVersion, c.leftOut
 	return s, nil
 }
 
 func (s sample) cordoned() (names []string) {
 	for _, node := range s.nodes.Items {
-		if node.Spec.Unschedulable {
+		if node.Spec.Unschedulable && node.Name != s.leftOut {
 			names = append(names, node.Name)
 		}
 	}
@@ -105,7 +108,7 @@ func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 		lastLine = line
 	}
 	cordoned, kubelets := map[string]bool{}, highest{}
-	for ; ctx.Err() == nil && time.Since(start) < updateTimeout; time.Sleep(sampleInterval) {
+	for ; ctx.Err() == nil && time.Since(start) < time.Duration(len(c.walk)-1)*updateTimeout; time.Sleep(sampleInterval) {
 		s, err := c.look(ctx)
 		if err != nil {
 			note("the API server does not answer")
@@ -120,6 +123,9 @@ func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 		switch status := s.update.Status; {
 		case status.Phase == v1.PhaseIdle && status.CurrentVersion == target:
 			checkStages(t, status.Stages)
+			if c.leftOut != "" {
+				cordoned[c.leftOut] = true
+			}
 			if len(cordoned) != c.Nodes {
 				t.Errorf("only %v were seen cordoned, want every node in its turn", cordoned)
 			}
@@ -131,6 +137,24 @@ func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 		}
 	}
 	t.Fatalf("the update is not complete after %s: %s", time.Since(start).Round(time.Second), lastLine)
+}
+
+// fault waits for its moment in an update, strikes or mends, and returns an error if the moment was missed or the answer was wrong.
+type fault func(context.Context, *testing.T) error
+
+// followUnder is follow with faults beside it, each of which must have had its turn by the end.
+func (c *cluster) followUnder(ctx context.Context, t *testing.T, target string, faults ...fault) {
+	striking, stop := context.WithCancel(ctx)
+	group, running := errgroup.WithContext(striking)
+	defer func() {
+		if stop(); group.Wait() != nil {
+			t.Error(group.Wait())
+		}
+	}()
+	for _, strike := range faults {
+		group.Go(func() error { return strike(running, t) })
+	}
+	c.follow(running, t, target)
 }
 
 func checkStages(t *testing.T, stages []v1.Stage) {

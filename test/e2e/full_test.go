@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/ocimage"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -23,33 +21,42 @@ import (
 )
 
 const (
-	oldestPlatform, mendedPlatform = "2.12.0", "2.15.1"
+	firstPlatform, secondPlatform, mendedPlatform = "2.11.0", "2.12.0", "2.15.1"
 
 	fullMap = `{apiVersion: update.shturval.dev/v1, kind: VersionMap, channel: stable, revision: 9, releases: [
-  {version: 2.12.0, kubernetes: 1.32.3},
-  {version: 2.14.0, kubernetes: 1.33.4, from: "2.12.0"},
-  {version: 2.15.0, kubernetes: 1.34.3, from: "2.14.0"},
-  {version: 2.15.1, kubernetes: 1.34.3, from: ">=2.14.0 <2.15.1"}]}`
+  {version: 2.11.0, kubernetes: {{ .Walk.At "2.11.0" }}},
+  {version: 2.12.0, kubernetes: {{ .Walk.At "2.12.0" }}, from: "2.11.0"},
+  {version: 2.14.0, kubernetes: {{ .Walk.At "2.14.0" }}, from: "2.12.0"},
+  {version: 2.15.0, kubernetes: {{ .Walk.At "2.15.0" }}, from: "2.14.0"},
+  {version: 2.15.1, kubernetes: {{ .Walk.At "2.15.1" }}, from: ">=2.14.0 <2.15.1"}]}`
 )
+
+var fullWalk = samples.Walk(programs.FullWalk.Versions())
 
 // TestFullSingleNode takes one node over two Kubernetes minors in one request. kubeadm is cut off in the first.
 func TestFullSingleNode(t *testing.T) {
 	ctx := interruptible(t)
-	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 1, Nodes: 1})
-	c.create(ctx, t, oldestPlatform, c.build(ctx, t, samples.Release{Version: oldestPlatform}))
+	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 1, Nodes: 1}, fullWalk)
+	c.create(ctx, t, secondPlatform, c.build(ctx, t, samples.Release{Version: secondPlatform}))
 	c.publish(ctx, t, samples.Release{Version: oldPlatform}, samples.Release{Version: newPlatform})
 	must(t, c.deleteBudget(ctx))
 	c.updateUnder(ctx, t, newPlatform, c.cutKubeadmOff, c.deleteBudgetAgain)
+	must(t, c.historyIs(ctx, "2.14.0>2.15.0 Completed, 2.12.0>2.14.0 Completed"))
+}
 
+func (c *cluster) historyIs(ctx context.Context, want string) error {
 	var update v1.ShturvalUpdate
-	must(t, c.get(ctx, v1.Namespace, v1.Name, &update))
+	if err := c.get(ctx, v1.Namespace, v1.Name, &update); err != nil {
+		return err
+	}
 	var hops []string
 	for _, h := range update.Status.History {
 		hops = append(hops, fmt.Sprintf("%s>%s %s", h.From, h.Version, h.Result))
 	}
-	if got, want := strings.Join(hops, ", "), "2.14.0>2.15.0 Completed, 2.12.0>2.14.0 Completed"; got != want {
-		t.Errorf("the history is %s, want %s", got, want)
+	if got := strings.Join(hops, ", "); got != want {
+		return fmt.Errorf("the history is %s, want %s", got, want)
 	}
+	return nil
 }
 
 // deleteBudget follows the checks' remedy for a budget that one node cannot meet.
@@ -73,7 +80,7 @@ func (c *cluster) deleteBudgetAgain(ctx context.Context, _ *testing.T) error {
 // TestFullThreeControlPlanes meets a release whose updater cannot start, and then three faults on the way to the next.
 func TestFullThreeControlPlanes(t *testing.T) {
 	ctx := interruptible(t)
-	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 3, Nodes: 3})
+	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 3, Nodes: 3}, fullWalk)
 	c.create(ctx, t, oldPlatform, c.build(ctx, t, samples.Release{Version: oldPlatform}))
 	c.publish(ctx, t, brokenRelease(t), samples.Release{Version: mendedPlatform})
 	_ = t.Run("an updater that never starts", func(t *testing.T) { c.meetBrokenUpdater(ctx, t) }) &&
@@ -130,29 +137,22 @@ func (c *cluster) meetBrokenUpdater(ctx context.Context, t *testing.T) {
 	}
 }
 
-// fault waits for its moment in an update, strikes, and returns an error if the moment was missed or the answer was wrong.
-type fault func(context.Context, *testing.T) error
-
 // updateUnder wants an update to end by itself, in the same state as an undisturbed one.
 func (c *cluster) updateUnder(ctx context.Context, t *testing.T, version string, faults ...fault) {
-	striking, stop := context.WithCancel(ctx)
-	group, running := errgroup.WithContext(striking)
-	defer func() {
-		if stop(); group.Wait() != nil {
-			t.Error(group.Wait())
-		}
-	}()
-	for _, strike := range faults {
-		group.Go(func() error { return strike(running, t) })
-	}
 	_, err := c.patchUpdate(ctx, `{"version":"`+version+`","helmTimeout":"10m"}`)
 	must(t, err)
-	timed(t, "the update", func() { c.follow(running, t, version) })
+	timed(t, "the update", func() { c.followUnder(ctx, t, version, faults...) })
+	c.checkArrived(ctx, t, version)
+}
+
+func (c *cluster) checkArrived(ctx context.Context, t *testing.T, version string) {
 	must(t, errors.Join(c.kubernetesIs(ctx, newKubernetes), c.nodesAreInService(ctx), c.drainsLeftNothing(ctx), c.webHas(ctx, "dark"),
-		c.releasesAre(ctx, version, version, "shturval-node-config", "shturval-update", "web", "widgets")))
+		c.etcdIsOf(ctx, newKubernetes), c.releasesAre(ctx, version, version, "shturval-node-config", "shturval-update", "web", "widgets")))
 	must(t, errors.Join(eventually(ctx, 2*time.Minute, c.nodeWorkIsGone), eventually(ctx, 2*time.Minute, c.controlPlaneIsReady)))
-	for n := 1; n <= c.Nodes; n++ {
+	for n := 1; n <= c.ControlPlanes; n++ {
 		must(t, c.prints(ctx, n, `^(.*:v`+newKubernetes+`\n){3}$`, "sh", "-c", "grep --no-filename image: /etc/kubernetes/manifests/kube-*"))
+	}
+	for n := 1; n <= c.Nodes; n++ {
 		must(t, c.prints(ctx, n, `^etcdutl\nkubeadm\nkubectl\nkubelet\n$`, "ls", "-A", "/usr/local/bin"))
 	}
 }

@@ -35,15 +35,33 @@ host:
 )
 
 func (c *cluster) addHostChanges(ctx context.Context, t *testing.T) {
-	runc, err := c.Component(ctx, "runc", lab.RuncVersion)
+	runc, err := lab.Runc.Programs(ctx)
 	must(t, err)
-	containerd, err := c.Component(ctx, "containerd", lab.ContainerdVersion)
+	containerd, err := lab.Containerd.Programs(ctx)
 	must(t, err)
 	file := c.Path("platform", "release.yaml")
 	release, err := os.ReadFile(file)
 	must(t, err)
-	must(t, os.WriteFile(file, fmt.Appendf(release, hostSection, nodePlatform, lab.RuncVersion, runc, lab.ContainerdVersion, containerd), 0o600))
+	must(t, os.WriteFile(file, fmt.Appendf(release, hostSection, nodePlatform, lab.Runc.Version, runc, lab.Containerd.Version, containerd), 0o600))
 	must(t, os.WriteFile(c.Path("platform", "host.sh"), []byte(hostScript), 0o600))
+}
+
+// runtimesAreMixed wants both major versions of containerd, whose settings differ.
+func (c *cluster) runtimesAreMixed(ctx context.Context) error {
+	for n := 1; n <= lab.Nodes; n++ {
+		want := "containerd://1."
+		if n == lab.Containerd2Node {
+			want = "containerd://2."
+		}
+		var node corev1.Node
+		if err := c.get(ctx, "", nodeName(n), &node); err != nil {
+			return err
+		}
+		if got := node.Status.NodeInfo.ContainerRuntimeVersion; !strings.HasPrefix(got, want) {
+			return fmt.Errorf("%s runs %s, want %s…", node.Name, got, want)
+		}
+	}
+	return nil
 }
 
 func (c *cluster) hostsAreChanged(ctx context.Context) (err error) {
@@ -63,12 +81,12 @@ func (c *cluster) hostIsChanged(ctx context.Context, n int) error {
 	if len(boots) != 2 || info.BootID != boots[1] {
 		return fmt.Errorf("%s has had the boots %v and reports %s, want one reboot", node.Name, boots, info.BootID)
 	}
-	if !strings.HasPrefix(info.ContainerRuntimeVersion, "containerd://"+lab.ContainerdVersion) {
-		return fmt.Errorf("%s runs %s, want %s", node.Name, info.ContainerRuntimeVersion, lab.ContainerdVersion)
+	if !strings.HasPrefix(info.ContainerRuntimeVersion, "containerd://"+lab.Containerd.Version) {
+		return fmt.Errorf("%s runs %s, want %s", node.Name, info.ContainerRuntimeVersion, lab.Containerd.Version)
 	}
 	return errors.Join(
-		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.RuncVersion)+`\n`, "runc", "--version"),
-		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.RuncVersion)+`\n`, "/usr/bin/runc", "--version"),
+		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.Runc.Version)+`\n`, "runc", "--version"),
+		c.prints(ctx, n, `^runc version `+regexp.QuoteMeta(lab.Runc.Version)+`\n`, "/usr/bin/runc", "--version"),
 		c.prints(ctx, n, `^root cordoned=true `+boots[0]+`\n$`, "cat", scriptRuns),
 	)
 }
@@ -103,9 +121,7 @@ func (c *cluster) reinstallPackages(ctx context.Context, t *testing.T) {
 	for n := 1; n <= lab.Nodes; n++ {
 		c.mustRunOn(ctx, t, n, "systemctl", "daemon-reload")
 		c.mustRunOn(ctx, t, n, "systemctl", "restart", "kubelet")
-		must(t, eventually(ctx, 30*time.Second, func(ctx context.Context) error {
-			return c.prints(ctx, n, current, "sh", "-c", "/proc/$(systemctl show --value --property MainPID kubelet)/exe --version")
-		}))
+		must(t, eventually(ctx, 30*time.Second, func(ctx context.Context) error { return c.kubeletRuns(ctx, n, newKubernetes) }))
 		must(t, c.prints(ctx, n, current, "kubeadm", "version", "--output", "short"))
 		must(t, c.prints(ctx, n, current, "kubectl", "version", "--client"))
 	}

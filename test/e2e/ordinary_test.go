@@ -19,8 +19,10 @@ import (
 type ownRelease struct {
 	name string
 	// next is its chart's version after the update.
-	next   string
-	values ownValues
+	next string
+	// service answers with the greeting.
+	service string
+	values  ownValues
 }
 
 // ownValues are the administrator's.
@@ -30,19 +32,21 @@ type ownValues struct {
 }
 
 var ownReleases = []ownRelease{
-	{"web", lab.NewApp, ownValues{Greeting: "welcome to the shop", Replicas: 2}},
-	{"agent", lab.OldApp, ownValues{Greeting: "reporting for rack 7"}},
+	{"web", lab.NewApp, "web.web", ownValues{Greeting: "welcome to the shop", Replicas: 2}},
+	{"agent", lab.OldApp, "agent.agent", ownValues{Greeting: "reporting for rack 7"}},
+	{"store", lab.NewApp, "main." + operandNamespace, ownValues{Greeting: "open all hours"}},
 }
 
 // startOrdinaryCluster makes a cluster that knows nothing of the updater, beside an empty mirror.
 func startOrdinaryCluster(ctx context.Context, t testing.TB) *cluster {
 	c := &cluster{Shape: usualShape}
-	timed(t, "start the lab", func() { c.startLab(ctx, t) })
+	timed(t, "start the lab", func() { c.startLab(ctx, t, lab.Ordinary) })
 	timed(t, "start the internet", func() { must(t, c.StartInternet(ctx, oldKubernetes, newKubernetes)) })
 	timed(t, "create the cluster", func() { must(t, c.CreateOrdinaryCluster(ctx, oldKubernetes)) })
 	c.attach(ctx, t)
 	timed(t, "install the Helm releases", func() {
 		c.mustRun(ctx, t, "helm", "repo", "add", "stable", lab.ChartRepository)
+		c.mustRun(ctx, t, "helm", "install", "coredns", "stable/coredns", "--namespace", "kube-system", "--wait")
 		for _, r := range ownReleases {
 			values, err := json.Marshal(r.values)
 			must(t, err)
@@ -50,6 +54,9 @@ func startOrdinaryCluster(ctx context.Context, t testing.TB) *cluster {
 				"--namespace", r.name, "--create-namespace", "--wait", "--set-json", string(values))
 		}
 	})
+	var err error
+	c.ownAddOns, err = c.addOns(ctx)
+	must(t, err)
 	return c
 }
 
@@ -57,7 +64,7 @@ func startOrdinaryCluster(ctx context.Context, t testing.TB) *cluster {
 func (c *cluster) releasesAnswer(ctx context.Context) error {
 	for n := 1; n <= lab.Nodes; n++ {
 		for _, r := range ownReleases {
-			got, err := c.fetch(ctx, nodeName(n), r.name+"."+r.name+".svc.cluster.local.")
+			got, err := c.fetch(ctx, nodeName(n), r.service+".svc.cluster.local.")
 			if err != nil {
 				return fmt.Errorf("ask %s from %s: %w", r.name, nodeName(n), err)
 			}

@@ -23,6 +23,7 @@ type expected struct{ reason, node, names string }
 var handEdits = map[v1.CheckName]expected{
 	v1.CheckStaticPods:      {v1.ReasonStaticPodEdited, "n1", handFlagName},
 	v1.CheckKubeletSettings: {v1.ReasonKubeletEdited, "n2", handSettingName},
+	v1.CheckRemovedSettings: {v1.ReasonFlagRemoved, nodeName(flaggedNode), refusedFlag},
 }
 
 // plan runs "stm update plan", which exits with 1 exactly when the update would be blocked.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/lab"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
@@ -34,6 +36,16 @@ func (c *cluster) kubernetesIs(ctx context.Context, version string) error {
 		return fmt.Errorf("the API server and the kubelets are on %v, want %s", got, version)
 	}
 	return nil
+}
+
+// etcdIsOf asks the running etcd for its version, which must be the one that this kubeadm names.
+func (c *cluster) etcdIsOf(ctx context.Context, kubernetes string) error {
+	tags, err := lab.KubeadmTags(ctx, kubernetes)
+	if err != nil {
+		return err
+	}
+	version, _, _ := strings.Cut(tags["etcd"], "-")
+	return c.prints(ctx, 1, `"`+regexp.QuoteMeta(version)+`"`, "sh", "-c", "curl --silent http://127.0.0.1:2381/metrics | grep ^etcd_server_version")
 }
 
 func (c *cluster) nodesAreInService(ctx context.Context) error {

@@ -16,15 +16,19 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/lab"
+	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
-const (
-	oldPlatform, oldKubernetes = samples.Baseline, "1.33.4"
-	newPlatform, newKubernetes = "2.15.0", "1.34.3"
+const oldPlatform, newPlatform = samples.Baseline, "2.15.0"
+
+var (
+	usualWalk                    = samples.Walk(programs.Lab.Versions())
+	oldKubernetes, newKubernetes = usualWalk.At(oldPlatform), usualWalk.At(newPlatform)
 )
 
 func TestUpdate(t *testing.T) {
+	t.Parallel()
 	ctx := interruptible(t)
 	c := startCluster(ctx, t)
 	_ = t.Run("before", func(t *testing.T) { c.checkBefore(ctx, t) }) &&
@@ -37,7 +41,7 @@ func TestUpdate(t *testing.T) {
 // checkBefore shows that what checkAfter finds was the update's doing.
 func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
 	c.checkUnchanged(ctx, t, oldPlatform)
-	must(t, c.networkIsClosed(ctx))
+	must(t, errors.Join(c.networkIsClosed(ctx), c.etcdIsOf(ctx, oldKubernetes)))
 	if tags := c.mustRun(ctx, t, "crane", "ls", lab.Mirror+"/kube-apiserver"); strings.Contains(tags, newKubernetes) {
 		t.Fatalf("the mirror has the new images before their bundle is loaded: %s", tags)
 	}
@@ -74,6 +78,7 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 	c.planFinds(ctx, t, nil)
 	c.planSolvesBudgets(ctx, t)
 	timed(t, "edit by hand, until the API server is back", func() { c.editByHand(ctx, t) })
+	c.plantKubeletFaults(ctx, t)
 	c.planReportsEdits(ctx, t)
 	timed(t, "patch, until the update is blocked", func() {
 		_, err := c.askFor(ctx, newPlatform)
@@ -83,12 +88,14 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 	c.checkUnchanged(ctx, t, oldPlatform)
 }
 
-// update mends what blocks the update, and from then on only looks.
+// update mends the edits and waives the finding on the flag, which leaves that to the trial on the node.
+// From then on it mends only the two kubelets that stop the update.
 func (c *cluster) update(ctx context.Context, t *testing.T) {
 	measured := c.measure(ctx, t, func() {
 		timed(t, "remedy, until the update is complete", func() {
 			c.keepEdits(ctx, t)
-			c.follow(ctx, t, newPlatform)
+			must(t, c.waive(ctx, v1.CheckRemovedSettings))
+			c.followUnder(ctx, t, newPlatform, c.mendRefusedFlag, c.mendCrashingKubelet)
 		})
 	})
 	for _, m := range measured {
@@ -101,6 +108,11 @@ func (c *cluster) update(ctx context.Context, t *testing.T) {
 
 func (c *cluster) askFor(ctx context.Context, version string) (string, error) {
 	return c.patchUpdate(ctx, `{"version":"`+version+`"}`)
+}
+
+func (c *cluster) waive(ctx context.Context, check v1.CheckName) error {
+	_, err := c.patchUpdate(ctx, `{"waive":[{"check":"`+string(check)+`","version":"`+newPlatform+`"}]}`)
+	return err
 }
 
 func (c *cluster) patchUpdate(ctx context.Context, spec string) (string, error) {
@@ -117,7 +129,9 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 		check  func(context.Context) error
 	}{
 		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
+		{"etcd is the one that kubeadm names", atOnce, func(ctx context.Context) error { return c.etcdIsOf(ctx, newKubernetes) }},
 		{"the flag and the kubelet setting have survived", atOnce, c.editsAreInForce},
+		{"each new program was tried on each node beforehand", atOnce, c.allWasTried},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
 		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
 		{"the applications' Deployments were never edited", atOnce, c.applicationsAreUnedited},

@@ -21,7 +21,7 @@ func (l *Lab) RESTConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the lab's kubeconfig: %w", err)
 	}
-	config.Dial = dialFrom("hub")
+	config.Dial = l.dialFrom("hub")
 	config.Proxy = http.ProxyURL(nil)
 	config.QPS = -1
 	return config, nil
@@ -30,25 +30,25 @@ func (l *Lab) RESTConfig() (*rest.Config, error) {
 // ClientOn returns a client in a node's own network, where kube-proxy's rules apply and no drain
 // removes it. Each request makes a new connection, so each is routed afresh.
 func (l *Lab) ClientOn(node string) *http.Client {
-	return &http.Client{Transport: &http.Transport{DialContext: dialFrom(node), DisableKeepAlives: true}}
+	return &http.Client{Transport: &http.Transport{DialContext: l.dialFrom(node), DisableKeepAlives: true}}
 }
 
 // ResolverOn asks the cluster's DNS Service from a node's own network.
 func (l *Lab) ResolverOn(node string) *net.Resolver {
 	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return dialFrom(node)(ctx, network, "10.96.0.10:53")
+		return l.dialFrom(node)(ctx, network, "10.96.0.10:53")
 	}}
 }
 
 // dialFrom makes each socket on a thread that has joined the host's network. A socket keeps its
 // network, and the thread, which stays locked, ends with the goroutine.
-func dialFrom(host string) func(ctx context.Context, network, address string) (net.Conn, error) {
+func (l *Lab) dialFrom(host string) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			runtime.LockOSThread()
-			if err = join(host); err == nil {
+			if err = l.join(host); err == nil {
 				conn, err = new(net.Dialer).DialContext(ctx, network, address)
 			}
 		}()
@@ -57,8 +57,8 @@ func dialFrom(host string) func(ctx context.Context, network, address string) (n
 	}
 }
 
-func join(host string) error {
-	namespace, err := os.Open(namespacePrefix + host)
+func (l *Lab) join(host string) error {
+	namespace, err := os.Open("/run/netns/shturval-" + string(l.name) + "-" + host)
 	if err != nil {
 		return err
 	}

@@ -11,19 +11,19 @@ import (
 
 // StopMirror kills the registry. Its contents stay.
 func (l *Lab) StopMirror(ctx context.Context) error {
-	_, err := script(ctx, "stop_mirror")
+	_, err := l.script(ctx, "stop_mirror")
 	return err
 }
 
 // StartMirror undoes StopMirror.
 func (l *Lab) StartMirror(ctx context.Context) error {
-	_, err := script(ctx, "start_mirror")
+	_, err := l.script(ctx, "start_mirror")
 	return err
 }
 
 // Init returns the systemd of node n. Killing it ends all that runs there at once, and the node boots again.
 func (l *Lab) Init(ctx context.Context, n int) (*os.Process, error) {
-	out, err := script(ctx, "init_of", strconv.Itoa(n))
+	out, err := l.script(ctx, "init_of", strconv.Itoa(n))
 	if err != nil {
 		return nil, err
 	}

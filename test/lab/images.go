@@ -15,7 +15,6 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -36,11 +35,13 @@ type image struct {
 	ref, layout string
 }
 
+func (i image) name() string { return strings.TrimSuffix(path.Base(i.ref), ":"+i.tag()) }
+
 func (i image) tag() string { return i.ref[strings.LastIndex(i.ref, ":")+1:] }
 
-// Images builds the images that kubeadm wants for a Kubernetes version, but for CoreDNS, around the real programs.
-func (l *Lab) Images(ctx context.Context, kubernetes string) ([]samples.Image, error) {
-	built, err := l.kubeadmImages(ctx, kubernetes, "coredns")
+// Images builds the images that kubeadm wants for a Kubernetes version, around the real programs.
+func Images(ctx context.Context, kubernetes string) ([]samples.Image, error) {
+	built, err := kubeadmImages(ctx, kubernetes)
 	var images []samples.Image
 	for _, i := range built {
 		images = append(images, samples.Image{Ref: i.ref, From: "oci:" + i.layout + ":" + i.tag()})
@@ -48,7 +49,17 @@ func (l *Lab) Images(ctx context.Context, kubernetes string) ([]samples.Image, e
 	return images, err
 }
 
-func (l *Lab) kubeadmImages(ctx context.Context, kubernetes string, except ...string) ([]image, error) {
+// KubeadmTags returns the tag that a version's kubeadm names for each image, such as "etcd".
+func KubeadmTags(ctx context.Context, kubernetes string) (map[string]string, error) {
+	images, err := listImages(ctx, kubernetes)
+	tags := map[string]string{}
+	for _, i := range images {
+		tags[i.name()] = i.tag()
+	}
+	return tags, err
+}
+
+func listImages(ctx context.Context, kubernetes string) (images []image, err error) {
 	dir, err := programs.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return nil, err
@@ -57,23 +68,43 @@ func (l *Lab) kubeadmImages(ctx context.Context, kubernetes string, except ...st
 	if err != nil {
 		return nil, fmt.Errorf("list the images of Kubernetes %s: %w", kubernetes, err)
 	}
-	parts := filepath.Join(l.dir, "parts")
-	var images []image
 	for ref := range strings.FieldsSeq(string(refs)) {
-		name, tag, _ := strings.Cut(path.Base(ref), ":")
-		r := recipe{tag: tag, program: filepath.Join(parts, name)}
-		if slices.Contains(except, name) {
-			continue
-		} else if strings.HasPrefix(name, "kube-") {
-			r.program, r.base = filepath.Join(dir, name), filepath.Join(parts, "base.tar")
-		}
-		built, err := r.build(ctx, filepath.Join(l.dir, "images"))
-		if err != nil {
-			return nil, fmt.Errorf("build %s: %w", ref, err)
-		}
-		images = append(images, image{ref, built})
+		images = append(images, image{ref: ref})
 	}
 	return images, nil
+}
+
+func kubeadmImages(ctx context.Context, kubernetes string) ([]image, error) {
+	images, err := listImages(ctx, kubernetes)
+	for n, i := range images {
+		r, err := recipeOf(ctx, i, kubernetes)
+		if err == nil {
+			images[n].layout, err = r.build(ctx)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("build %s: %w", i.ref, err)
+		}
+	}
+	return images, err
+}
+
+func recipeOf(ctx context.Context, i image, kubernetes string) (r recipe, err error) {
+	dir, err := cache.Path("lab/parts")
+	if err != nil {
+		return r, err
+	}
+	switch i.name() {
+	case "pause":
+	case "etcd":
+		dir, err = etcdOf(i.tag()).Programs(ctx)
+	case "coredns":
+		dir, err = coreDNS.Programs(ctx)
+	default:
+		r.base = filepath.Join(dir, "base.tar")
+		dir, err = programs.Kubernetes(ctx, kubernetes)
+	}
+	r.tag, r.program = i.tag(), filepath.Join(dir, i.name())
+	return r, err
 }
 
 // recipe is an image of one program, on a base layer unless the program is static.
@@ -82,7 +113,7 @@ type recipe struct {
 }
 
 // build keeps the image under a name made from all that goes into it.
-func (r recipe) build(ctx context.Context, images string) (string, error) {
+func (r recipe) build(ctx context.Context) (string, error) {
 	config := r.config()
 	layers, err := r.layers()
 	if err != nil {
@@ -93,7 +124,10 @@ func (r recipe) build(ctx context.Context, images string) (string, error) {
 	for _, layer := range layers {
 		inputs.Write(layer)
 	}
-	dir := filepath.Join(images, fmt.Sprintf("%s-%s-%.6x", filepath.Base(r.program), r.tag, inputs.Sum(nil)))
+	dir, err := cache.Path(fmt.Sprintf("lab/images/%s-%s-%.6x", filepath.Base(r.program), r.tag, inputs.Sum(nil)))
+	if err != nil {
+		return "", err
+	}
 	return dir, cache.Fill(ctx, dir, func(partial string) error {
 		image, err := assemble(config, layers)
 		if err != nil {
@@ -111,7 +145,7 @@ func (r recipe) config() *v1.ConfigFile {
 	return &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
 		Entrypoint: []string{"/usr/local/bin/" + filepath.Base(r.program)},
 		Env:        []string{"PATH=/usr/local/bin:/usr/sbin"},
-		// Two tags of etcd hold the same program, and must still be two images.
+		// Two tags of CoreDNS hold the same program, and must still be two images.
 		Labels: map[string]string{ocispec.AnnotationVersion: r.tag},
 	}}
 }

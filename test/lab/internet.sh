@@ -4,7 +4,7 @@
 
 SITES=$RUN/sites
 CHARTS=https://charts.example.com/stable
-PUBLIC_HOSTS=(registry.k8s.io quay.io {,index.,registry-1.}docker.io dl.k8s.io charts.example.com)
+PUBLIC_HOSTS=(registry.k8s.io quay.io ghcr.io {,index.,registry-1.}docker.io dl.k8s.io charts.example.com)
 
 # start_internet SERVER starts the program in ./internet, with one registry behind it for all names.
 start_internet() {
@@ -35,9 +35,12 @@ publish_programs() {
 	done
 }
 
-# publish_chart NAME VERSION
+# publish_file URL TEXT
+publish_file() { install -D -m 644 /dev/stdin "$SITES/${1#https://}" <<<"$2"; }
+
+# publish_chart NAME VERSION APP_VERSION
 publish_chart() {
 	local dir=$SITES/${CHARTS#https://}
-	(run helm package "$HERE/charts/$1" --version "$2" --app-version "$2" --destination "$dir")
+	(run helm package "$HERE/charts/$1" --version "$2" --app-version "$3" --destination "$dir")
 	(run helm repo index "$dir" --url $CHARTS)
 }

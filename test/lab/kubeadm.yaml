@@ -16,8 +16,7 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
-# Without cgroups for pods, kubelet 1.33 panics on a pod that 1.32 has started (kubernetes/kubernetes#137993).
-featureGates: {InPlacePodVerticalScaling: false}
+failCgroupV1: false
 enforceNodeAllocatable: [none]
 failSwapOn: false
 imageGCHighThresholdPercent: 100

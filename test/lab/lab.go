@@ -30,22 +30,26 @@ const (
 	Hub = "10.77.0.1"
 	// Mirror is the registry and prefix that the cluster pulls from. It wants TLS and a password.
 	Mirror = Hub + ":5000/platform"
-
-	namespacePrefix = "/run/netns/shturval-lab-"
 )
 
-// IgnoredPreflightErrors names the checks of "kubeadm upgrade" that cannot pass in the prepared
-// cluster, whose nodes are containers and which has no CoreDNS.
-var IgnoredPreflightErrors = []string{"SystemVerification", "CoreDNSUnsupportedPlugins", "CoreDNSMigration"}
+// Name tells apart the labs of one machine. They have the same addresses, each in networks of its own.
+type Name string
 
-// Lab is the one lab that a machine can hold.
+// The labs are named for their clusters.
+const (
+	Prepared Name = "prepared"
+	Ordinary Name = "ordinary"
+)
+
+// Lab is a network with a mirror, and room for one cluster.
 type Lab struct {
+	name Name
 	dir  string
 	lock *flock.Flock
 }
 
-// Start builds what the cache lacks, clears away an earlier lab, and starts the network and an empty mirror.
-func Start(ctx context.Context) (*Lab, error) {
+// Start builds what the cache lacks, clears away an earlier lab of that name, and starts the network and an empty mirror.
+func Start(ctx context.Context, name Name) (*Lab, error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("the lab makes network namespaces and containers; run it as root")
 	}
@@ -54,14 +58,14 @@ func Start(ctx context.Context) (*Lab, error) {
 		return nil, err
 	}
 	// The namespaces' names are the machine's, whatever the cache folder.
-	l := &Lab{dir: dir, lock: flock.New("/run/shturval-lab.lock")}
+	l := &Lab{name: name, dir: dir, lock: flock.New("/run/shturval-" + string(name) + ".lock")}
 	if locked, err := l.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the lab: %w", err)
 	} else if !locked {
-		return nil, errors.New("another test is using the lab; wait until it ends")
+		return nil, fmt.Errorf("another test is using the %s lab; wait until it ends", name)
 	}
 	for _, step := range []string{"build", "up"} {
-		if _, err := script(ctx, step); err != nil {
+		if _, err := l.script(ctx, step); err != nil {
 			return nil, errors.Join(err, l.Close(ctx))
 		}
 	}
@@ -70,12 +74,16 @@ func Start(ctx context.Context) (*Lab, error) {
 
 // Close removes the nodes, the mirror and the network, even if ctx has ended.
 func (l *Lab) Close(ctx context.Context) error {
-	_, err := script(context.WithoutCancel(ctx), "down")
+	_, err := l.script(context.WithoutCancel(ctx), "down")
 	return errors.Join(err, l.lock.Unlock())
 }
 
 // Shape counts a cluster's nodes. Several control planes are behind a load balancer on the hub, and without workers they take pods.
-type Shape struct{ ControlPlanes, Nodes int }
+type Shape struct {
+	ControlPlanes, Nodes int
+	// DNS has kubeadm install CoreDNS. Without it, kubeadm-config has dns.disabled.
+	DNS bool
+}
 
 // CreateCluster runs kubeadm on new hosts that are prepared for the mirror.
 // The version's images must be in the mirror.
@@ -84,7 +92,15 @@ func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape)
 	if err != nil {
 		return err
 	}
-	_, err = script(ctx, "cluster", dir, kubernetes, strconv.Itoa(shape.ControlPlanes), strconv.Itoa(shape.Nodes))
+	tags, err := KubeadmTags(ctx, kubernetes)
+	if err != nil {
+		return err
+	}
+	etcd, err := etcdOf(tags["etcd"]).Programs(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = l.script(ctx, "cluster", dir, etcd, kubernetes, strconv.Itoa(shape.ControlPlanes), strconv.Itoa(shape.Nodes), strconv.FormatBool(shape.DNS))
 	return err
 }
 
@@ -95,7 +111,7 @@ func (l *Lab) AddProgram(path string) error {
 
 // Path names a file in a folder that goes with the lab.
 func (l *Lab) Path(names ...string) string {
-	return filepath.Join(l.dir, "run", filepath.Join(names...))
+	return filepath.Join(l.dir, string(l.name), filepath.Join(names...))
 }
 
 // CAFile holds the certificate of the CA that signed the mirror's.
@@ -107,18 +123,22 @@ func (l *Lab) DockerConfigFile() string { return l.Path("docker", "config.json")
 // Run runs a command on the hub and returns its standard output. The command finds the cluster,
 // the mirror's CA and its password through the environment.
 func (l *Lab) Run(ctx context.Context, command ...string) (string, error) {
-	return script(ctx, append([]string{"run"}, command...)...)
+	return l.script(ctx, append([]string{"run"}, command...)...)
 }
 
 // RunOnNode runs a command on node n, counted from 1, and returns its standard output.
 func (l *Lab) RunOnNode(ctx context.Context, n int, command ...string) (string, error) {
-	return script(ctx, append([]string{"node", strconv.Itoa(n)}, command...)...)
+	return l.script(ctx, append([]string{"node", strconv.Itoa(n)}, command...)...)
 }
 
-func script(ctx context.Context, args ...string) (string, error) {
+func (l *Lab) script(ctx context.Context, args ...string) (string, error) {
+	return script(ctx, l.name, args...)
+}
+
+func script(ctx context.Context, name Name, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, filepath.Join(programs.Root(), "test/lab/lab.sh"), args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "LAB="+string(name)), &stdout, &stderr
 	// The children of a killed script keep its output open.
 	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Run(); err != nil {

@@ -7,19 +7,23 @@
 #   lab.sh rejoin N       replace worker N of the ordinary cluster with a new one on the old version
 #   lab.sh down           remove the nodes, the mirror and the network; keep the cache
 #
+# They act on the prepared cluster, or with LAB=ordinary on the other.
 # The Go package beside this file calls the other steps. See docs/lab.md.
 set -euo pipefail
 shopt -s inherit_errexit
 
 HERE=$(dirname "$(readlink -f "$0")")
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/shturval-updater/lab
-RUN=$CACHE/run
-NAME=shturval-lab
+LAB=${LAB:-prepared}
+RUN=$CACHE/$LAB
+NAME=shturval-$LAB
 HUB=$NAME-hub
 NODES=3
 NET=10.77.0
 REGISTRY=$NET.1:5000
 NODE_PROGRAMS=(kubelet kubeadm kubectl)
+
+[[ $LAB == prepared || $LAB == ordinary ]] || { echo "LAB must be prepared or ordinary" >&2 && exit 2; }
 
 for part in build nodes prepared ordinary packages internet; do
 	# shellcheck source=/dev/null
@@ -131,9 +135,9 @@ down() {
 
 case ${1:-} in
 run | node | rejoin | down | build | up | cluster | start_mirror | stop_mirror | init_of) "$@" ;;
-build_dns | component | start_internet | publish_programs | publish_chart | preload | ordinary_cluster) "$@" ;;
+component | start_internet | publish_programs | publish_file | publish_chart | preload | ordinary_cluster) "$@" ;;
 *)
-	sed -n '2,10s/^# \{0,1\}//p' "$0" >&2
+	sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
 	exit 2
 	;;
 esac

@@ -15,12 +15,12 @@ make_node() {
 	mount -t overlay overlay -o "lowerdir=$DEBIAN,upperdir=$dir/upper,workdir=$dir/work" "$root"
 	cp -a "$DEBIAN/var" "$dir/var" # containerd's overlay cannot sit on an overlay
 	cp -r "$HERE/node/." "$HERE/$2/." "$root"
-	cp "$PARTS/etcdutl" "$root/usr/local/bin/"
 	# These would change the machine's kernel, or have nothing to do.
 	for unit in systemd-{sysctl,modules-load,binfmt,pstore}.service getty.target {apt-daily{,-upgrade},dnf-makecache,fstrim,e2scrub_all}.timer; do
 		ln -sf /dev/null "$root/etc/systemd/system/$unit"
 	done
-	: >"$root/etc/resolv.conf"
+	# CoreDNS wants a server to forward to. This one refuses at once.
+	echo "nameserver $NET.1" >"$root/etc/resolv.conf"
 	: >"$root/etc/machine-id"
 	echo "n$i" >"$root/etc/hostname"
 	printf '127.0.0.1 localhost\n%s n%s\n' "$NET.1$i" "$i" >"$root/etc/hosts"
@@ -60,6 +60,8 @@ join_node() {
 	local join
 	read -ra join <<<"$(node 1 kubeadm token create --print-join-command)"
 	node "$1" "${join[@]}" --ignore-preflight-errors=SystemVerification "${@:2}"
+	# kubeadm ends before the kubelet has registered.
+	admin wait --for=create "node/n$1" --timeout=60s
 }
 
 # start_balancer CONTROL_PLANES

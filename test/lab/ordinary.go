@@ -4,7 +4,7 @@ package lab
 
 import (
 	"context"
-	"path"
+	"errors"
 	"runtime"
 	"strconv"
 	"strings"
@@ -14,38 +14,45 @@ import (
 )
 
 const (
-	// ChartRepository is a classic Helm repository on the lab's internet, with the charts "web" and "agent".
+	// ChartRepository is a classic Helm repository on the lab's internet, with the charts "web", "agent", "store" and "coredns".
 	ChartRepository = "https://charts.example.com/stable"
-	// OldApp is the version of both charts, and of their images, that the ordinary cluster's nodes can run.
+	// OldApp is the version of the charts whose images the ordinary cluster's nodes have.
 	OldApp = "1.0.0"
-	// NewApp is a later version of both.
+	// NewApp is a later version of all but "coredns".
 	NewApp = "2.0.0"
+	// OldOperand is what the operator of "store" starts in OldApp.
+	OldOperand = "quay.io/example/store-server:7.1"
+	// NewOperand is what it starts in NewApp. Nothing else comes from that registry.
+	NewOperand = "ghcr.io/example/store-server:8.0"
+	// NewOperandList is where the project of "store" lists NewOperand.
+	NewOperandList = "https://charts.example.com/store/" + NewApp + "/images.txt"
 )
+
+// OwnCoreDNS is the image of the chart "coredns".
+var OwnCoreDNS = "docker.io/coredns/coredns:" + coreDNS.Version
 
 // These repeat what the scripts set up.
 const (
 	// RPMNode is the node whose programs come from rpm packages. The others have debs.
 	RPMNode = Nodes
+	// Containerd2Node begins with Containerd. The others have Debian's.
+	Containerd2Node = Nodes
 	// Packages is the folder on each node with the repositories "deb" and "rpm".
 	Packages = "/var/local/packages"
 	// FirstRevision is that of the installed packages.
 	FirstRevision = "1.1"
 	// LaterRevision is on offer, and holds the same programs.
 	LaterRevision = "2.1"
-	// ContainerdVersion is newer than the nodes'.
-	ContainerdVersion = "1.7.36"
-	// RuncVersion is newer than the nodes'.
-	RuncVersion = "1.4.5"
 )
 
 // StartInternet gives the hub's commands the public registries, dl.k8s.io and ChartRepository, with
 // these versions of Kubernetes. helm and crane must be on the hub's PATH.
 func (l *Lab) StartInternet(ctx context.Context, kubernetes ...string) error {
-	server, err := programs.BuildPackage(ctx, "./test/lab/internet")
+	server, err := programs.BuildPackage(ctx, internetPackage)
 	if err != nil {
 		return err
 	}
-	if err := steps(ctx, []string{"build_dns"}, []string{"start_internet", server}); err != nil {
+	if err := l.steps(ctx, []string{"start_internet", server}, []string{"publish_file", NewOperandList, NewOperand}); err != nil {
 		return err
 	}
 	for _, version := range kubernetes {
@@ -58,7 +65,7 @@ func (l *Lab) StartInternet(ctx context.Context, kubernetes ...string) error {
 			return err
 		}
 	}
-	return nil
+	return l.publishCoreDNS(ctx)
 }
 
 func (l *Lab) publishKubernetes(ctx context.Context, version string) error {
@@ -66,33 +73,64 @@ func (l *Lab) publishKubernetes(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	images, err := l.kubeadmImages(ctx, version)
+	images, err := kubeadmImages(ctx, version)
 	if err != nil {
 		return err
 	}
-	return steps(ctx, append(pushes(images), []string{"publish_programs", dir, version})...)
+	return l.steps(ctx, append(pushes(images), []string{"publish_programs", dir, version})...)
+}
+
+func (l *Lab) publishCoreDNS(ctx context.Context) error {
+	own, err := ownCoreDNS(ctx)
+	if err != nil {
+		return err
+	}
+	return l.steps(ctx, append(pushes([]image{own}), []string{"publish_chart", "coredns", OldApp, own.tag()})...)
+}
+
+func ownCoreDNS(ctx context.Context) (image, error) {
+	own := image{ref: OwnCoreDNS}
+	r, err := recipeOf(ctx, own, "")
+	if err == nil {
+		own.layout, err = r.build(ctx)
+	}
+	return own, err
 }
 
 func (l *Lab) publishApps(ctx context.Context, version string) error {
-	app, err := programs.BuildPackage(ctx, "./test/samples/app")
-	if err != nil {
-		return err
-	}
 	images := l.appImages(version)
 	for _, i := range images {
-		spec := ocimage.Spec{Name: path.Base(path.Dir(i.layout)), Programs: map[string]string{"linux/" + runtime.GOARCH: app}, Tags: []string{version}}
+		pkg := appPackage
+		if i.name() == "store-operator" {
+			pkg = operatorPackage
+		}
+		program, err := programs.BuildPackage(ctx, pkg)
+		if err != nil {
+			return err
+		}
+		spec := ocimage.Spec{Name: i.name(), Programs: map[string]string{"linux/" + runtime.GOARCH: program}, Tags: []string{i.tag()}}
 		if err := ocimage.Write(i.layout, spec); err != nil {
 			return err
 		}
 	}
-	return steps(ctx, append(pushes(images), []string{"publish_chart", "web", version}, []string{"publish_chart", "agent", version})...)
+	commands := pushes(images)
+	for _, chart := range []string{"web", "agent", "store"} {
+		commands = append(commands, []string{"publish_chart", chart, version, version})
+	}
+	return l.steps(ctx, commands...)
 }
 
 func (l *Lab) appImages(version string) []image {
-	return []image{
-		{"quay.io/example/web:" + version, l.Path("apps", "web", version)},
-		{"docker.io/example/agent:" + version, l.Path("apps", "agent", version)},
+	images := []image{
+		{ref: "quay.io/example/web:" + version},
+		{ref: "docker.io/example/agent:" + version},
+		{ref: "quay.io/example/store-operator:" + version},
+		{ref: map[string]string{OldApp: OldOperand, NewApp: NewOperand}[version]},
 	}
+	for n, i := range images {
+		images[n].layout = l.Path("apps", i.name(), version)
+	}
+	return images
 }
 
 func pushes(images []image) (commands [][]string) {
@@ -102,34 +140,28 @@ func pushes(images []image) (commands [][]string) {
 	return commands
 }
 
-// CreateOrdinaryCluster runs kubeadm, with its default images and CoreDNS, on three new hosts that know
-// nothing of the mirror. Packages own their programs, and their images are preloaded. Call StartInternet first.
+// CreateOrdinaryCluster runs kubeadm, with its default images, on three new hosts that know nothing of the
+// mirror. Packages own their programs, and their images are preloaded. kubeadm's kube-proxy is then replaced by the
+// DaemonSet node-proxy, and its CoreDNS deleted to make way for the chart. Call StartInternet first.
 func (l *Lab) CreateOrdinaryCluster(ctx context.Context, kubernetes string) error {
-	dir, err := programs.Kubernetes(ctx, kubernetes)
-	if err != nil {
-		return err
-	}
-	images, err := l.kubeadmImages(ctx, kubernetes)
-	if err != nil {
+	dir, dirErr := programs.Kubernetes(ctx, kubernetes)
+	images, imagesErr := kubeadmImages(ctx, kubernetes)
+	dns, dnsErr := ownCoreDNS(ctx)
+	containerd, containerdErr := Containerd.Programs(ctx)
+	if err := errors.Join(dirErr, imagesErr, dnsErr, containerdErr); err != nil {
 		return err
 	}
 	var commands [][]string
-	for _, i := range append(images, l.appImages(OldApp)...) {
+	for _, i := range append(append(images, dns), l.appImages(OldApp)...) {
 		commands = append(commands, []string{"preload", i.ref, i.layout})
 	}
-	return steps(ctx, append(commands, []string{"ordinary_cluster", dir, kubernetes})...)
+	return l.steps(ctx, append(commands, []string{"ordinary_cluster", dir, kubernetes, containerd})...)
 }
 
 // Rejoin replaces worker n of the ordinary cluster with a new machine of the same name, on the version
 // that the cluster began with. Only containerd's configuration is carried over.
 func (l *Lab) Rejoin(ctx context.Context, n int) error {
-	return steps(ctx, []string{"rejoin", strconv.Itoa(n)})
-}
-
-// Component returns a folder with "runc", or with "containerd", its shim and ctr, built from its Go module.
-func (l *Lab) Component(ctx context.Context, name, version string) (string, error) {
-	dir, err := script(ctx, "component", name, version)
-	return strings.TrimSpace(dir), err
+	return l.steps(ctx, []string{"rejoin", strconv.Itoa(n)})
 }
 
 // Boots returns the ID of each boot of node n, the first one first.
@@ -138,9 +170,9 @@ func (l *Lab) Boots(ctx context.Context, n int) ([]string, error) {
 	return strings.Fields(ids), err
 }
 
-func steps(ctx context.Context, commands ...[]string) error {
+func (l *Lab) steps(ctx context.Context, commands ...[]string) error {
 	for _, args := range commands {
-		if _, err := script(ctx, args...); err != nil {
+		if _, err := l.script(ctx, args...); err != nil {
 			return err
 		}
 	}

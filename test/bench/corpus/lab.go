@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // ErrNoLab says how to get the real images.
@@ -19,7 +21,7 @@ var ErrNoLab = errors.New("the lab's Kubernetes images have not been built; run 
 // labImage matches a folder that the lab names PROGRAM-TAG-HASH.
 var labImage = regexp.MustCompile(`^(etcd|pause|kube-[a-z-]+)-(v?[0-9].*)-[0-9a-f]{12}$`)
 
-// Lab is the images that the lab has built in dir for its two Kubernetes versions.
+// Lab is the images that the lab has built in dir, which must include those of "make e2e".
 func Lab(dir string) Source {
 	return func(_ context.Context, blobs string) ([]Image, error) {
 		folders, err := os.ReadDir(dir)
@@ -38,7 +40,7 @@ func Lab(dir string) Source {
 			}
 			images = append(images, Image{Repository: match[1], Tag: match[2], Root: root})
 		}
-		if !has(images, "kube-apiserver", "v1.33.4") || !has(images, "kube-apiserver", "v1.34.3") {
+		if !has(images, "kube-apiserver", "v"+programs.Lab.First()) || !has(images, "kube-apiserver", "v"+programs.Lab.Last()) {
 			return nil, fmt.Errorf("%s: %w", dir, ErrNoLab)
 		}
 		return images, nil

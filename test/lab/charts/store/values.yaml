@@ -1,0 +1,2 @@
+image: quay.io/example/store-operator
+greeting: hello

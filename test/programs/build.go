@@ -59,7 +59,8 @@ func buildIn(ctx context.Context, module, pkg, name string) (string, error) {
 		}
 		// Without the VCS stamp a commit changes nothing; without symbols linking takes half the time.
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
-		build.Dir = module
+		// The lab's images have no C library.
+		build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 		}

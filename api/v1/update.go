@@ -61,6 +61,13 @@ type ShturvalUpdateSpec struct {
 	// +kubebuilder:validation:Pattern=`^(v?[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?)?$`
 	IgnoreWindowFor string `json:"ignoreWindowFor,omitempty"`
 
+	// retry asks for one more try of what has failed, each time that it gets a new value, such as the present time.
+	// It repeats a failed task on a node, and the upgrade of a service, also one that a person has rolled back.
+	// It does nothing for a later failure, and removing it asks for nothing.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Retry string `json:"retry,omitempty"`
+
 	// waive lifts health checks, each for one target.
 	// +optional
 	// +listType=atomic
@@ -110,6 +117,11 @@ type ShturvalUpdateSpec struct {
 // Waives reports whether a check is lifted for a target, which has no leading "v".
 func (s ShturvalUpdateSpec) Waives(check CheckName, target string) bool {
 	return slices.ContainsFunc(s.Waive, func(w Waiver) bool { return w.Check == check && strings.TrimPrefix(w.Version, "v") == target })
+}
+
+// AsksRetry reports whether retry has got a new value since the one that was last answered.
+func (s ShturvalUpdateSpec) AsksRetry(answered string) bool {
+	return s.Retry != "" && s.Retry != answered
 }
 
 // NodeSettings says how long the updater waits for a node.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,6 +67,11 @@ func (c Cluster) Resume(ctx context.Context) (*v1.ShturvalUpdate, error) {
 		return nil, fmt.Errorf("the update was cancelled, not paused; to finish it: stm update start %s", statusview.OneLine(u.Spec.CancelVersion))
 	}
 	return u, nil
+}
+
+// Retry asks for one more try of what has failed.
+func (c Cluster) Retry(ctx context.Context) (*v1.ShturvalUpdate, error) {
+	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.Retry = time.Now().UTC().Format(time.RFC3339Nano) })
 }
 
 // Cancel ends the running or waiting update.

@@ -34,6 +34,8 @@ func newUpdateControlCommands(connected connector) []*cobra.Command {
 			"No stage or node starts. A drain is called off, and a host that is being changed finishes.", cluster.Pause),
 		newControlCommand(connected, "resume", "Go on with a paused update",
 			"If it waits for its window, it goes on at once, and runs to its end.", cluster.Resume),
+		newControlCommand(connected, "retry", "Try again what has failed",
+			"It repeats a failed task on a node, and the upgrade of a service, also one that you have rolled back.\nIt does not end a pause, and does nothing for a later failure.", cluster.Retry),
 		newControlCommand(connected, "cancel", "End the running update where it is",
 			"Nothing is undone, and no schedule starts it again. To finish it later: stm update start", cluster.Cancel),
 	}

@@ -279,6 +279,13 @@ spec:
                 description: 'paused holds any update: no stage or node starts, a
                   drain is called off, and a host that is being changed finishes.'
                 type: boolean
+              retry:
+                description: |-
+                  retry asks for one more try of what has failed, each time that it gets a new value, such as the present time.
+                  It repeats a failed task on a node, and the upgrade of a service, also one that a person has rolled back.
+                  It does nothing for a later failure, and removing it asks for nothing.
+                maxLength: 64
+                type: string
               services:
                 description: |-
                   services excludes services of a release, or gives the names they have in this cluster.

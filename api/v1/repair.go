@@ -5,10 +5,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // RepairAnnotation asks for one repair, when it is set to "true" on a Node or its Machine.
 const RepairAnnotation = "update.shturval.dev/repair-machine"
 
+// AllowVolumeLossAnnotation lets a repair or a cycle delete a machine that has the only copy of a volume, when it is set to "true" on the Node or its Machine.
+const AllowVolumeLossAnnotation = "update.shturval.dev/allow-volume-loss"
+
 // AutoRepair says when a node counts as unhealthy. What a pool leaves out is as in the ShturvalUpdate.
 type AutoRepair struct {
 	// enabled has unhealthy nodes replaced. In the ShturvalUpdate, false turns that off for every pool,
-	// and the periodic health checks too. A repair that is asked for by hand always works. Defaults to true.
+	// and the periodic health checks too unless healthChecks.enabled is set. A repair that is asked for by hand always works. Defaults to true.
 	// +optional
 	Enabled *bool `json:"enabled,omitempty"`
 
@@ -98,6 +101,8 @@ const (
 	ReasonQuorumAtRisk        = "QuorumAtRisk"
 	ReasonNoMachine           = "NoMachine"
 	ReasonNotReplaceable      = "NotReplaceable"
+	ReasonLocalVolumes        = "LocalVolumes"
+	ReasonMachineHealthCheck  = "MachineHealthCheck"
 )
 
 // Repair is the replacement of one machine.

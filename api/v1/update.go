@@ -92,9 +92,13 @@ type ShturvalUpdateSpec struct {
 	// +optional
 	ClusterAPI ClusterAPISettings `json:"clusterAPI,omitzero"`
 
-	// autoRepair turns the periodic health checks and all automatic repair on or off, and holds the times for every pool.
+	// autoRepair turns all automatic repair on or off, and holds the times for every pool.
 	// +optional
 	AutoRepair AutoRepair `json:"autoRepair,omitzero"`
+
+	// healthChecks turns the periodic health checks on or off.
+	// +optional
+	HealthChecks HealthChecks `json:"healthChecks,omitzero"`
 
 	// helmTimeout is how long one Helm release, the updater's own included, may take
 	// to become ready. Defaults to 10m.

@@ -101,6 +101,11 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 	if l.api, l.unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
 		l.fleet, l.unseen = l.api.Observe(ctx, l.Nodes)
 	}
+	if l.unseen == nil {
+		if err := l.fleet.ReadVolumes(ctx, r.client); err != nil {
+			return nil, err
+		}
+	}
 	return l, nil
 }
 

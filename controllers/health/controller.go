@@ -57,12 +57,12 @@ func Setup(m *manager.Manager) error {
 func switched(e event.UpdateEvent) bool {
 	before, isBefore := e.ObjectOld.(*v1.ShturvalUpdate)
 	after, isAfter := e.ObjectNew.(*v1.ShturvalUpdate)
-	return isBefore && isAfter && (before.Spec.AutoRepair.On() != after.Spec.AutoRepair.On() || before.UID != after.UID)
+	return isBefore && isAfter && (before.Spec.HealthChecksOn() != after.Spec.HealthChecksOn() || before.UID != after.UID)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.Result, error) {
-	if !u.Spec.AutoRepair.On() {
-		ctrl.LoggerFrom(ctx).Info("The health checks are off, as spec.autoRepair.enabled is false")
+	if !u.Spec.HealthChecksOn() {
+		ctrl.LoggerFrom(ctx).Info("The health checks are off; spec.healthChecks.enabled turns them on")
 		return ctrl.Result{}, nil
 	}
 	if r.started = r.started || r.hasStarted(ctx, u); !r.started {
@@ -101,7 +101,7 @@ func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool 
 func (r *reconciler) calledOff(ctx context.Context) bool {
 	var latest v1.ShturvalUpdate
 	err := r.client.Get(ctx, manager.TheOne.NamespacedName, &latest)
-	return ctx.Err() != nil || err == nil && !latest.Spec.AutoRepair.On()
+	return ctx.Err() != nil || err == nil && !latest.Spec.HealthChecksOn()
 }
 
 // publish leaves a failure to the next run, as the checks are too costly to repeat for it.

@@ -129,6 +129,9 @@ func TestOnlyTheSwitchBringsARun(t *testing.T) {
 		{on, off, true},
 		{off, on, true},
 		{on, v1.ShturvalUpdateSpec{AutoRepair: v1.AutoRepair{Enabled: new(true)}}, false},
+		{on, v1.ShturvalUpdateSpec{HealthChecks: v1.HealthChecks{Enabled: new(false)}}, true},
+		{on, v1.ShturvalUpdateSpec{AutoRepair: off.AutoRepair, HealthChecks: v1.HealthChecks{Enabled: new(true)}}, false},
+		{off, v1.ShturvalUpdateSpec{AutoRepair: on.AutoRepair, HealthChecks: v1.HealthChecks{Enabled: new(false)}}, false},
 		{on, v1.ShturvalUpdateSpec{Version: "2.15.0", Paused: true}, false},
 	} {
 		if got := switched(event.UpdateEvent{ObjectOld: &v1.ShturvalUpdate{Spec: tt.before}, ObjectNew: &v1.ShturvalUpdate{Spec: tt.after}}); got != tt.want {

@@ -151,6 +151,9 @@ func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) rep
 		return obstacles[o]
 	}
 	l.Now, l.Patients = r.Clock.Now(), repair.Examine(l.Fleet, l.View.Pools, l.Settings)
+	if l.Unread = nil; l.Unseen == nil && l.AtStake() {
+		l.Unread = errors.Join(l.Fleet.ReadVolumes(ctx, r.client), api.ReadHealthChecks(ctx, l.Fleet))
+	}
 	return repair.Next(l.Situation)
 }
 

@@ -136,6 +136,9 @@ func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name stri
 	if err != nil {
 		return p, cycle.Unreachable(name, err)
 	}
+	if err := fleet.ReadVolumes(ctx, c); err != nil {
+		return p, err
+	}
 	t, err := resolve(api, fleet, pools[i])
 	if err != nil || t.Owner == nil {
 		return p, err
@@ -145,6 +148,7 @@ func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name stri
 		return p, err
 	}
 	p = CyclePreview{Owner: t.Owner.String(), Blueprint: t.Blueprint, Size: t.Size, MaxSurge: t.MaxSurge, MaxUnavailable: t.MaxUnavailable}
-	p.Warnings, err = cycle.Losses(ctx, clientset, api, pools[i], t.Owner)
+	losses, err := cycle.Losses(ctx, clientset, api, pools[i], t.Owner)
+	p.Warnings = append(cycle.Holds(t.Owner), losses...)
 	return p, err
 }

@@ -37,9 +37,14 @@ removing that calls the repair off. Exits with 1 if the repair is refused or, wi
 		Args:    cobra.ExactArgs(1),
 	}
 	toEnd := cmd.Flags().Bool("wait", false, "show the progress until the replacement is healthy")
+	allowLoss := cmd.Flags().Bool("allow-volume-loss", false, "delete the machine even if it has the only copy of a PersistentVolume")
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		answer, err := c.repair(cmd, args[0], *toEnd)
+		request := []string{v1.RepairAnnotation}
+		if *allowLoss {
+			request = append(request, v1.AllowVolumeLossAnnotation)
+		}
+		answer, err := c.repair(cmd, args[0], request, *toEnd)
 		if err != nil {
 			return err
 		}
@@ -68,8 +73,8 @@ func (a repairAnswer) refused() bool {
 	return a.Held != nil && a.Held.Reason != v1.ReasonRepairQueued && a.Held.Reason != v1.ReasonNodeBusy
 }
 
-// repair takes back a request that is refused, or it would strike whenever the cause has gone.
-func (c cluster) repair(cmd *cobra.Command, name string, toEnd bool) (repairAnswer, error) {
+// repair sets the annotations of a request. It takes back one that is refused, or it would strike whenever the cause has gone.
+func (c cluster) repair(cmd *cobra.Command, name string, request []string, toEnd bool) (repairAnswer, error) {
 	ctx := cmd.Context()
 	node, err := c.node(ctx, name)
 	if err != nil {
@@ -79,12 +84,20 @@ func (c cluster) repair(cmd *cobra.Command, name string, toEnd bool) (repairAnsw
 	if err != nil {
 		return repairAnswer{}, err
 	}
-	if err := c.annotate(ctx, node, func(m *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(m, v1.RepairAnnotation, "true") }); err != nil {
+	if err := c.annotate(ctx, node, func(m *metav1.ObjectMeta) {
+		for _, key := range request {
+			metav1.SetMetaDataAnnotation(m, key, "true")
+		}
+	}); err != nil {
 		return repairAnswer{}, admin.Refusal("ask for the repair", err)
 	}
 	answer, err := c.followRepair(cmd, name, u.Status.Repairs.Recent, toEnd)
 	if answer.refused() {
-		err = c.annotate(ctx, node, func(m *metav1.ObjectMeta) { delete(m.Annotations, v1.RepairAnnotation) })
+		err = c.annotate(ctx, node, func(m *metav1.ObjectMeta) {
+			for _, key := range request {
+				delete(m.Annotations, key)
+			}
+		})
 	}
 	return answer, err
 }

@@ -34,6 +34,10 @@ type Machine struct {
 	Owner *Owner
 	// Set is the name of the object that controls it.
 	Set string
+	// Volumes has those of which it has the only copy, after ReadVolumes.
+	Volumes []string
+	// HealthCheck names the MachineHealthCheck that covers it, after ReadHealthChecks.
+	HealthCheck string
 }
 
 // Deleting is true once the deletion cannot be undone.

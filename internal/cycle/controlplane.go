@@ -16,6 +16,8 @@ func (p *planner) followControlPlane() {
 			held = append(held, m)
 		}
 	}
+	p.awaitLeave(held)
+	held = withoutData(held)
 	p.callOff(held)
 	sound := !slices.ContainsFunc(p.fresh, func(m *clusterapi.Machine) bool { return !p.healthy(m) })
 	for _, m := range held {

@@ -17,7 +17,8 @@ func (p *planner) roll() {
 	}
 	size := p.Status.Size
 	// Somebody else's deletion near the end may bring a new machine too many.
-	leaving := slices.Concat(p.old, p.worst(p.fresh, len(p.fresh)-size))
+	due := slices.Concat(p.old, p.worst(p.fresh, len(p.fresh)-size))
+	leaving := withoutData(due)
 	if p.Hold || p.Obstacle != "" {
 		leaving = nil
 	}
@@ -32,6 +33,7 @@ func (p *planner) roll() {
 	}
 	p.resize(removed, want)
 	p.explain(leaving)
+	p.awaitLeave(due)
 	if !p.Hold && p.Change == nil && p.Status.WaitingFor == "" && len(p.old)+len(p.going) == 0 && len(p.fresh) == size {
 		p.complete()
 	}
@@ -102,11 +104,12 @@ func (p *planner) resize(removed []*clusterapi.Machine, want int) {
 }
 
 // worst picks n machines that the pool can best do without: those that are going already, then those with a flaw, then the newest.
+// One with data comes last.
 func (p *planner) worst(machines []*clusterapi.Machine, n int) []*clusterapi.Machine {
 	sorted := slices.Clone(machines)
 	slices.Reverse(sorted)
 	slices.SortStableFunc(sorted, func(a, b *clusterapi.Machine) int {
-		return cmp.Or(compareBool(p.own(a) == nil, p.own(b) == nil), compareBool(a.Node != nil, b.Node != nil),
+		return cmp.Or(compareBool(holdsData(a), holdsData(b)), compareBool(p.own(a) == nil, p.own(b) == nil), compareBool(a.Node != nil, b.Node != nil),
 			compareBool(p.operation(a) != nil, p.operation(b) != nil), compareBool(p.healthy(a), p.healthy(b)))
 	})
 	return sorted[:max(0, min(n, len(sorted)))]

@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -37,18 +38,20 @@ func (p *planner) stop(loan clusterapi.Loan) {
 	}
 }
 
-// stuck is true if the drain that would take the surge away is past its own deadline.
+// stuck is true if the surge cannot be taken away: its drain is past its own deadline, or every machine that could go has data.
 func (p *planner) stuck() bool {
 	return slices.ContainsFunc(p.surplus(), func(m *clusterapi.Machine) bool {
 		op := p.own(m)
-		return op != nil && op.DeletionTimestamp == nil && report.Of(op.Status.Conditions).IsStalled()
+		return holdsData(m) || op != nil && op.DeletionTimestamp == nil && report.Of(op.Status.Conditions).IsStalled()
 	})
 }
 
-// surplus picks the machines above the pool's size: those without a node first, then new ones.
+// surplus picks the machines above the pool's size: those without a node first, then new ones, and last those with data.
 func (p *planner) surplus() []*clusterapi.Machine {
 	all := slices.Concat(p.worst(p.fresh, len(p.fresh)), p.worst(p.old, len(p.old)))
-	slices.SortStableFunc(all, func(a, b *clusterapi.Machine) int { return compareBool(a.Node != nil, b.Node != nil) })
+	slices.SortStableFunc(all, func(a, b *clusterapi.Machine) int {
+		return cmp.Or(compareBool(holdsData(a), holdsData(b)), compareBool(a.Node != nil, b.Node != nil))
+	})
 	return all[:max(len(all)-p.Owner.Size(), 0)]
 }
 
@@ -62,6 +65,8 @@ func (p *planner) shrink(loan clusterapi.Loan) {
 		p.waitFor("the update to go on")
 		leaving = slices.DeleteFunc(leaving, func(m *clusterapi.Machine) bool { return m.Node != nil })
 	}
+	p.awaitLeave(leaving)
+	leaving = withoutData(leaving)
 	p.callOff(leaving)
 	var removed []*clusterapi.Machine
 	for _, m := range leaving {

@@ -62,7 +62,7 @@ func ByHand(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool 
 		err = t.suits(f)
 	}
 	if err == nil {
-		err = t.exists(ctx, api)
+		err = cmp.Or(t.exists(ctx, api), t.keepsData())
 	}
 	return t, err
 }
@@ -82,7 +82,7 @@ func ForUpdate(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, po
 	}
 	t, err := resolve(owner, pool, ask)
 	if err == nil {
-		err = t.exists(ctx, api)
+		err = cmp.Or(t.exists(ctx, api), t.keepsData())
 	}
 	return t, err
 }

@@ -26,6 +26,8 @@ type world struct {
 	// made counts the machines ever created. chosen names those with a node that Cluster API itself has picked for deletion.
 	made   int
 	chosen []string
+	// data names the machines that have the only copy of a volume.
+	data []string
 }
 
 const badTemplate = "bad"
@@ -45,7 +47,15 @@ func (w *world) md() *clusterv1.MachineDeployment { return &w.Deployments[0] }
 
 func (w *world) status() *v1.CycleStatus { return w.Pools[0].Status.Cycle }
 
-func (w *world) fleet() *clusterapi.Fleet { return clusterapi.NewFleet(w.Objects, w.Nodes) }
+func (w *world) fleet() *clusterapi.Fleet {
+	f := clusterapi.NewFleet(w.Objects, w.Nodes)
+	for _, m := range f.Machines {
+		if slices.Contains(w.data, m.Name) {
+			m.Volumes = []string{"data"}
+		}
+	}
+	return f
+}
 
 func (w *world) pool() Pool { return All(w.Budget(nil))[0] }
 

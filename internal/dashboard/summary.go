@@ -136,7 +136,7 @@ func support(u *v1.ShturvalUpdate, versions snapshot[*versionmap.Map]) badge {
 func healthOf(u *v1.ShturvalUpdate) badge {
 	h := u.Status.Health
 	switch {
-	case !u.Spec.AutoRepair.On():
+	case !u.Spec.HealthChecksOn():
 		return badge{"quiet", "Checks off", ""}
 	case h == nil:
 		return badge{"quiet", "Not checked yet", ""}

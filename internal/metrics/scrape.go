@@ -55,7 +55,7 @@ func (s scrape) update(u v1.ShturvalUpdateStatus) {
 
 // health passes over the result that stays in the status once the checks are turned off.
 func (s scrape) health(u *v1.ShturvalUpdate) {
-	if u.Status.Health != nil && u.Spec.AutoRepair.On() {
+	if u.Status.Health != nil && u.Spec.HealthChecksOn() {
 		for _, check := range u.Status.Health.Failed {
 			s.set(failedChecks, 1, check)
 		}

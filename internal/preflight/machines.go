@@ -38,6 +38,9 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 		note("The management cluster", err)
 		return found
 	}
+	if err == nil && len(s.rolling) > 0 {
+		note("The PersistentVolumes", fleet.ReadVolumes(ctx, s.Client))
+	}
 	note("The control plane", cycle.Unclaimed(s.changed(), s.rolling))
 	for _, pool := range s.rolling {
 		object := "ShturvalNodePool " + pool.Name
@@ -45,12 +48,12 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 			note(object, cycle.Unreachable(pool.Name, err))
 			continue
 		}
-		warnings, problems := s.checkPool(ctx, api, fleet, pool)
+		owner, problems := s.checkPool(ctx, api, fleet, pool)
 		for _, problem := range problems {
 			note(object, problem)
 		}
-		for _, warning := range warnings {
-			found.Note(v1.CheckMachines, v1.ReasonSetByHand, object, warning)
+		if owner != nil {
+			found = append(found, s.noteLosses(ctx, api, pool, owner, object)...)
 		}
 		found = append(found, s.checkControlPlane(ctx, api, fleet, pool)...)
 	}
@@ -63,21 +66,31 @@ func (s *survey) checkMachines(ctx context.Context) (found finding.List) {
 	return append(found, s.noteTemplates(fleet)...)
 }
 
-func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (warnings []string, problems []error) {
-	var owner *clusterapi.Owner
+func (s *survey) checkPool(ctx context.Context, api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (owner *clusterapi.Owner, problems []error) {
 	for _, leg := range s.walk() {
 		target, err := cycle.ForUpdate(ctx, api, fleet, pool, leg.Kubernetes.Version)
 		if err != nil && !slices.ContainsFunc(problems, func(other error) bool { return other.Error() == err.Error() }) {
 			problems = append(problems, err)
-		} else if target.Owner != nil {
+		} else if err == nil && target.Owner != nil {
 			owner = target.Owner
 		}
 	}
-	if owner == nil {
-		return nil, problems
+	return owner, problems
+}
+
+// noteLosses names what would go with a pool's machines.
+func (s *survey) noteLosses(ctx context.Context, api *clusterapi.API, pool cycle.Pool, owner *clusterapi.Owner, object string) (found finding.List) {
+	for _, warning := range cycle.Holds(owner) {
+		found.Note(v1.CheckMachines, v1.ReasonLocalVolumes, object, warning)
 	}
 	warnings, err := cycle.Losses(ctx, s.Clientset, api, pool, owner)
-	return warnings, append(problems, err)
+	if err != nil {
+		found.Unread(object, err, v1.CheckMachines)
+	}
+	for _, warning := range warnings {
+		found.Note(v1.CheckMachines, v1.ReasonSetByHand, object, warning)
+	}
+	return found
 }
 
 // checkControlPlane sends the first change of a KubeadmControlPlane as a dry run. Its webhook would refuse a later one until that is made.

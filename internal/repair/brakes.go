@@ -25,7 +25,7 @@ const (
 
 // brake says why a patient is not repaired now. A person's request passes the brakes that guard against a wrong diagnosis.
 func (p *planner) brake(patient *Patient) (reason, why string) {
-	brakes := []func(*Patient) (string, string){p.irreplaceable, p.turnedOff, p.busy, p.outage, p.unsafe, p.failing, p.hourly, p.queue}
+	brakes := []func(*Patient) (string, string){p.irreplaceable, p.turnedOff, p.busy, p.covered, p.outage, p.unsafe, p.failing, p.hourly, p.queue}
 	if patient.asked() {
 		brakes = []func(*Patient) (string, string){p.irreplaceable, p.busy, p.unsafe, p.queue}
 	}
@@ -63,6 +63,14 @@ func (p *planner) turnedOff(patient *Patient) (reason, why string) {
 		}
 	}
 	return "", ""
+}
+
+// covered leaves a machine to its MachineHealthCheck, as two that repair would pass each other's limits.
+func (p *planner) covered(patient *Patient) (reason, why string) {
+	if patient.Machine.HealthCheck == "" {
+		return "", ""
+	}
+	return v1.ReasonMachineHealthCheck, "its machine is left to " + patient.Machine.HealthCheck + byHand
 }
 
 // busy leaves a node to the work that has it, unless the repair may take its place.
@@ -108,6 +116,12 @@ func (p *planner) unsafe(patient *Patient) (reason, why string) {
 	}
 	if risk := p.quorumRisk(patient); risk != "" {
 		return v1.ReasonQuorumAtRisk, "etcd could lose its quorum: " + risk
+	}
+	if p.Unread != nil {
+		return v1.ReasonNotReplaceable, "it is not known what would be lost: " + p.Unread.Error()
+	}
+	if loss := patient.Machine.VolumeLoss(); loss != "" {
+		return v1.ReasonLocalVolumes, loss
 	}
 	if obstacle := p.Obstacle(patient.owner()); obstacle != "" {
 		return v1.ReasonNotReplaceable, "no new machine could be created: " + obstacle

@@ -108,7 +108,9 @@ func (p *planner) callOff(e *Entry, patient *Patient) string {
 // lastLook applies again the brakes whose cause may have come during the drain.
 func (p *planner) lastLook(e *Entry, patient *Patient) (reason, why string) {
 	if reason, why = p.unsafe(patient); reason == "" && e.Cause != v1.CauseRequested && !patient.asked() && !patient.deleting() {
-		return p.outage(patient)
+		if reason, why = p.covered(patient); reason == "" {
+			return p.outage(patient)
+		}
 	}
 	return reason, why
 }

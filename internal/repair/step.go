@@ -20,7 +20,9 @@ type Situation struct {
 	Fleet    *clusterapi.Fleet
 	Patients []*Patient
 	// Unseen says why the fleet has no machines. It is nil if they could be read.
-	Unseen     error
+	Unseen error
+	// Unread says why the machines' volumes or MachineHealthChecks are not known.
+	Unread     error
 	Settings   v1.AutoRepair
 	Pools      []v1.ShturvalNodePool
 	Operations []v1.ShturvalNodeOperation
@@ -28,6 +30,12 @@ type Situation struct {
 	Outages    Outages
 	// Obstacle says why an owner cannot get a new machine now.
 	Obstacle func(*clusterapi.Owner) string
+}
+
+// AtStake is true if the next step could begin or carry out a repair. Only then does it need the machines' volumes and MachineHealthChecks.
+func (s Situation) AtStake() bool {
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.Open() && !e.Buried }) ||
+		slices.ContainsFunc(s.Patients, func(p *Patient) bool { return p.Machine != nil && (p.asked() || p.Off == "" && p.Overdue(s.Now)) })
 }
 
 // Hold is the decision not to repair a patient now.

@@ -29,6 +29,9 @@ type ward struct {
 	Situation
 	nodes    []kubeadm.Node
 	obstacle string
+	// volumes and healthCheck are those of the first machine.
+	volumes     []string
+	healthCheck string
 }
 
 func newWard(size int) *ward {
@@ -92,6 +95,9 @@ func (w *ward) controlPlane() {
 func (w *ward) next() Step {
 	w.Fleet = clusterapi.NewFleet(w.Objects, w.nodes)
 	w.Patients, w.Obstacle = Examine(w.Fleet, w.Pools, w.Settings), func(*clusterapi.Owner) string { return w.obstacle }
+	if len(w.Fleet.Machines) > 0 && w.AtStake() {
+		w.Fleet.Machines[0].Volumes, w.Fleet.Machines[0].HealthCheck = w.volumes, w.healthCheck
+	}
 	return Next(w.Situation)
 }
 
@@ -153,7 +159,7 @@ func TestEachConditionIsActedOnWhenItIsDue(t *testing.T) {
 
 func TestDecisions(t *testing.T) {
 	const long = time.Hour
-	off := v1.AutoRepair{Enabled: new(false)}
+	off, data, allowed := v1.AutoRepair{Enabled: new(false)}, []string{"data"}, map[string]string{v1.AllowVolumeLossAnnotation: "true"}
 	for _, tt := range []struct {
 		name  string
 		size  int
@@ -206,6 +212,20 @@ func TestDecisions(t *testing.T) {
 		{"no machine", 3, func(w *ward) { w.down(long, 0); w.Machines = w.Machines[1:] }, "n0:NoMachine"},
 		{"no owner", 3, func(w *ward) { w.down(long, 0); w.Machines[0].OwnerReferences = nil }, "n0:NotReplaceable"},
 		{"no machine could be created", 3, func(w *ward) { w.ask(); w.obstacle = "kubeadm's skew" }, "n0:NotReplaceable"},
+		{"Ready, with a local volume", 3, func(w *ward) { w.nodes[0].DiskPressure, w.volumes = now.Add(-long), data }, "n0:LocalVolumes"},
+		{"down, with a local volume", 3, func(w *ward) { w.down(long, 0); w.volumes = data }, "n0:LocalVolumes"},
+		{"by hand, with a local volume", 3, func(w *ward) { w.ask(); w.volumes = data }, "n0:LocalVolumes"},
+		{"a local volume holds no other node", 6, func(w *ward) { w.down(long, 0, 1); w.volumes = data }, "n1:NotReady n0:LocalVolumes"},
+		{"its loss is allowed on the node", 3, func(w *ward) { w.down(long, 0); w.volumes, w.nodes[0].Annotations = data, allowed }, "n0:NotReady"},
+		{"its loss is allowed on the Machine", 3, func(w *ward) { w.down(long, 0); w.volumes, w.Machines[0].Annotations = data, allowed }, "n0:NotReady"},
+		{"a local volume has come during the drain", 3, func(w *ward) { w.repairing(v1.CauseDiskPressure, v1.StepDrained); w.volumes = data }, "n0:CalledOff"},
+		{"the volumes cannot be read", 3, func(w *ward) { w.down(long, 0); w.Unread = errors.New("no answer") }, "n0:NotReplaceable"},
+		{"under a MachineHealthCheck", 3, func(w *ward) { w.down(long, 0); w.healthCheck = "MachineHealthCheck web" }, "n0:MachineHealthCheck"},
+		{"by hand under a MachineHealthCheck", 3, func(w *ward) { w.ask(); w.healthCheck = "MachineHealthCheck web" }, "n0:Requested"},
+		{"a MachineHealthCheck has come during the drain", 3, func(w *ward) {
+			w.repairing(v1.CauseDiskPressure, v1.StepDrained)
+			w.healthCheck = "MachineHealthCheck web"
+		}, "n0:CalledOff"},
 		{"one control plane of three", 3, func(w *ward) { w.controlPlane(); w.down(long, 0) }, "n0:NotReady"},
 		{"one of two", 2, func(w *ward) { w.controlPlane(); w.ask() }, "n0:QuorumAtRisk"},
 		{"beside an unhealthy etcd member", 3, func(w *ward) {

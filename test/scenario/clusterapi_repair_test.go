@@ -97,7 +97,33 @@ EOF`, dead)
 	f.refused("stm node repair worker-2", "no Cluster API machine")
 	f.refused("stm diagnose", "Machines")
 	f.setReady("worker-2", true)
+	f.checkRepairStandsBack()
 	f.checkRepairByHand()
+}
+
+// localVolume is bound to a claim, and has its data on the node that is given.
+const localVolume = `kubectl create -f - <<EOF
+{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "on-%[1]s"}, "spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Ti"},
+ "claimRef": {"namespace": "default", "name": "data"}, "local": {"path": "/data"},
+ "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["%[1]s"]}]}]}}}}
+EOF`
+
+func (f fleet) checkRepairStandsBack() {
+	f.t.Log("A machine with the only copy of a volume stays in service, until a person gives the data up.")
+	node := f.machines("disk")[0]
+	f.sh(localVolume, node)
+	f.must(f.SetDiskPressure(f.t.Context(), node, true))
+	f.awaitEvent(both, node, v1.ReasonLocalVolumes, "PersistentVolume on-"+node+" (claim default/data)", v1.AllowVolumeLossAnnotation+"=true")
+	f.refused("stm node repair "+node, "only copy of PersistentVolume on-"+node)
+	f.equal("cordon", f.sh("kubectl get node %s -o 'jsonpath={.spec.unschedulable}'", node), "")
+
+	f.t.Log("It is then left to a MachineHealthCheck that covers it, unless a person asks.")
+	f.sh(`kubectl -n fleet create -f - <<EOF
+{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachineHealthCheck", "metadata": {"name": "disk"},
+ "spec": {"clusterName": "prod", "selector": {"matchLabels": {"cluster.x-k8s.io/deployment-name": "disk"}}}}
+EOF`)
+	f.awaitEvent(both, node, v1.ReasonMachineHealthCheck, "MachineHealthCheck disk")
+	f.contains(f.sh("stm node repair %s --allow-volume-loss --wait", node), "is replaced by disk-")
 }
 
 func (f fleet) repairAndWait(node string) string {

@@ -17,7 +17,7 @@ import (
 
 // image is an entry of the baseline's images, or of a service's.
 type image struct {
-	Ref, For, Next string
+	Ref, From, For, Next string
 	// Where names the namespaces that run an image which no one chart stands for.
 	Where string
 }
@@ -60,6 +60,7 @@ func (b *baseline) addImages() {
 // addImage gives an image to each service that starts it unseen, and lists it at the top level for all other uses.
 func (b *baseline) addImage(ref string, uses []Use) {
 	charts := slices.DeleteFunc(slices.Clone(b.Services), func(s *service) bool { return !s.shown.Has(ref) })
+	from := b.runningSource(ref, uses)
 	byService, injected := map[*service][]Use{}, false
 	for _, use := range uses {
 		s, link := b.causeOf(use)
@@ -68,7 +69,7 @@ func (b *baseline) addImage(ref string, uses []Use) {
 	}
 	// What is in a chart's own pods without being in the chart, and in others' pods too, is some webhook's sidecar.
 	if injected && len(byService) > 1 {
-		b.Images = append(b.Images, image{Ref: ref, Where: namespacesOf(uses, charts)})
+		b.Images = append(b.Images, image{Ref: ref, From: from, Where: namespacesOf(uses, charts)})
 		return
 	}
 	var others []Use
@@ -76,15 +77,15 @@ func (b *baseline) addImage(ref string, uses []Use) {
 		if s == nil || s.shown.Has(ref) {
 			others = append(others, caused...)
 		} else {
-			s.Images = append(s.Images, image{Ref: ref, Where: namespacesOf(caused, nil)})
+			s.Images = append(s.Images, image{Ref: ref, From: from, Where: namespacesOf(caused, nil)})
 		}
 	}
 	switch {
 	case len(others)+len(charts) == 0:
 	case len(charts) == 1 && len(byService[nil]) == 0 && charts[0].owns(ref, others):
-		b.Images = append(b.Images, image{Ref: ref, For: charts[0].Name})
+		b.Images = append(b.Images, image{Ref: ref, From: from, For: charts[0].Name})
 	default:
-		shared := image{Ref: ref, Where: namespacesOf(others, charts)}
+		shared := image{Ref: ref, From: from, Where: namespacesOf(others, charts)}
 		// It would pass for kubeadm's in the next release, and be raised while its pods stay as they are.
 		if b.Kubernetes != nil && followsKubernetes(ref, b.Kubernetes.Version) {
 			shared.Next = keep

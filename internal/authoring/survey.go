@@ -48,6 +48,8 @@ type Survey struct {
 // Use is an image in a pod or a CronJob.
 type Use struct {
 	Image, Namespace, Name string
+	// ImageID is what the node has resolved the image to. It is empty if that is not known.
+	ImageID string
 	// Unpulled is true if the node could not get the image.
 	Unpulled bool
 	// Kubeadm is true if an upgrade of Kubernetes gives the pod its next image.
@@ -128,22 +130,24 @@ func (s *Survey) add(ctx context.Context, index *operands.Index, pod *corev1.Pod
 		s.Untraced, s.NotTraced = append(s.Untraced, pod.Namespace+"/"+pod.Name), cmp.Or(s.NotTraced, err)
 	}
 	byKubeadm := s.isKubeadms(pod)
-	use := func(image string, unpulled bool) {
+	use := func(image string, status corev1.ContainerStatus) {
+		waiting := status.State.Waiting
+		unpulled := waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason)
 		// What is no reference cannot run.
 		if ref, err := images.Normalize(image); err == nil {
-			s.Uses = append(s.Uses, Use{Image: ref, Namespace: pod.Namespace, Name: pod.Name, Unpulled: unpulled, Kubeadm: byKubeadm, Causes: causes})
+			s.Uses = append(s.Uses, Use{Image: ref, ImageID: status.ImageID, Namespace: pod.Namespace, Name: pod.Name, Unpulled: unpulled, Kubeadm: byKubeadm, Causes: causes})
 		}
 	}
-	spec, statuses := pod.Spec, slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	spec, statuses := pod.Spec, map[string]corev1.ContainerStatus{}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		statuses[status.Name] = status
+	}
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		use(container.Image, slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
-			waiting := status.State.Waiting
-			return status.Name == container.Name && waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason)
-		}))
+		use(container.Image, statuses[container.Name])
 	}
 	for _, volume := range spec.Volumes {
 		if volume.Image != nil {
-			use(volume.Image.Reference, false)
+			use(volume.Image.Reference, corev1.ContainerStatus{})
 		}
 	}
 }

@@ -17,15 +17,15 @@ func CordonedByUs(node *corev1.Node) bool {
 // Tainted reports whether a node has one of our taints.
 func Tainted(node *corev1.Node) bool { return Steered(node) || hasTaint(node, drainingTaint) }
 
-// Unmark takes our cordons and taints off all nodes. One that is doomed stays unschedulable, without a sign of us.
-func (d Drainer) Unmark(ctx context.Context, doomed map[string]bool) error {
+// Unmark takes our cordons and taints off all nodes. One that is in unfit stays unschedulable, without a sign of us.
+func (d Drainer) Unmark(ctx context.Context, unfit map[string]string) error {
 	marked := func(node *corev1.Node) bool { return CordonedByUs(node) || Tainted(node) }
-	return d.eachNode(ctx, marked, func(name string) error { return d.unmark(ctx, name, doomed[name]) })
+	return d.eachNode(ctx, marked, func(name string) error { return d.unmark(ctx, name, unfit[name] != "") })
 }
 
-func (d Drainer) unmark(ctx context.Context, name string, doomed bool) error {
+func (d Drainer) unmark(ctx context.Context, name string, stays bool) error {
 	err := d.patchNode(ctx, name, func(node *corev1.Node) bool {
-		if CordonedByUs(node) && !doomed {
+		if CordonedByUs(node) && !stays {
 			node.Spec.Unschedulable = false
 		}
 		delete(node.Annotations, cordonAnnotation)

@@ -7,6 +7,10 @@ import (
 	"net/url"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
@@ -25,6 +29,8 @@ type Member struct {
 	// Update is as Gather has read it, unless Err says why the cluster cannot be used.
 	Update *v1.ShturvalUpdate `json:"-"`
 	Err    error              `json:"-"`
+	// leader is the process that holds the updater's lease. It is empty if that cannot be read.
+	leader string
 }
 
 // Names lists all contexts of the cluster.
@@ -35,6 +41,9 @@ func Gather(ctx context.Context, contexts []Member) (members []Member) {
 	for _, m := range parallel.Map(askedAtOnce, contexts, func(m Member) Member {
 		if m.Err == nil {
 			m.Update, m.Err = m.read(ctx)
+		}
+		if lease := (&coordinationv1.Lease{}); m.Err == nil && m.Cluster.Get(ctx, client.ObjectKeyFromObject(m.Update), lease) == nil {
+			m.leader = ptr.Deref(lease.Spec.HolderIdentity, "")
 		}
 		return m
 	}) {
@@ -48,12 +57,13 @@ func Gather(ctx context.Context, contexts []Member) (members []Member) {
 }
 
 // Is is true for the same cluster. It goes by the object where it can, as one cluster may have many addresses, and one proxy many clusters.
+// A copy that was made from another cluster's etcd has the same object, and a leader of its own.
 func (m Member) Is(other Member) bool {
 	if m.among(other.Names()) >= 0 {
 		return true
 	}
 	if m.Err == nil || other.Err == nil {
-		return m.Err == nil && other.Err == nil && m.Update.UID == other.Update.UID
+		return m.Err == nil && other.Err == nil && m.Update.UID == other.Update.UID && (m.leader == other.leader || m.leader == "" || other.leader == "")
 	}
 	a, b := m.Cluster.Config, other.Cluster.Config
 	return a != nil && b != nil && a.Host == b.Host && m.Err.Error() == other.Err.Error()

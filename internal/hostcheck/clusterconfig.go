@@ -12,9 +12,10 @@ const defaultFlexVolumeDir = "/usr/libexec/kubernetes/kubelet-plugins/volume/exe
 
 // clusterConfig is the part of kubeadm's ClusterConfiguration, v1beta3 or v1beta4, that shapes the static pods.
 type clusterConfig struct {
-	APIVersion      string `json:"apiVersion"`
-	ClusterName     string `json:"clusterName"`
-	CertificatesDir string `json:"certificatesDir"`
+	APIVersion      string          `json:"apiVersion"`
+	ClusterName     string          `json:"clusterName"`
+	CertificatesDir string          `json:"certificatesDir"`
+	FeatureGates    map[string]bool `json:"featureGates"`
 	Networking      struct {
 		DNSDomain     string `json:"dnsDomain"`
 		ServiceSubnet string `json:"serviceSubnet"`

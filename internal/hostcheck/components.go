@@ -20,6 +20,8 @@ type component struct {
 	always []string
 	// paths are mounted from the same place on the host.
 	paths []string
+	// rootless is true if kubeadm gives it a security context, with a user of the host's.
+	rootless bool
 }
 
 // trustStores are mounted where the host has them.
@@ -35,6 +37,9 @@ func (c *clusterConfig) components(endpoint string) []component {
 	all := []component{c.apiServer(host, port), c.controllerManager(), c.scheduler()}
 	if c.Etcd.External == nil {
 		all = append(all, c.etcd(host))
+	}
+	for i := range all {
+		all[i].rootless = c.FeatureGates["RootlessControlPlane"]
 	}
 	return all
 }

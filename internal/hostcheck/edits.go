@@ -16,8 +16,9 @@ type edits struct {
 	proxies []string
 }
 
-func (c component) edits(spec corev1.PodSpec) edits {
+func (c component) edits(pod corev1.Pod) edits {
 	var found edits
+	spec := pod.Spec
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		if container.Name != c.name {
 			found.others = append(found.others, "the container "+container.Name)
@@ -29,6 +30,7 @@ func (c component) edits(spec corev1.PodSpec) edits {
 			found.others = append(found.others, "the command")
 		}
 		c.compareVariables(container.Env, &found)
+		found.others = append(found.others, c.tuning(pod, container)...)
 		found.volumes = c.foreignVolumes(container.VolumeMounts, spec.Volumes)
 	}
 	if len(spec.HostAliases) > 0 {

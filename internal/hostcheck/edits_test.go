@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 type edit func(*corev1.PodSpec)
@@ -57,6 +58,18 @@ func TestHandEditsOfRealManifests(t *testing.T) {
 		{"a sidecar", server, func(s *corev1.PodSpec) { s.InitContainers = []corev1.Container{{Name: "kms"}} }, "", edited + "the container kms"},
 		{"a wrapper", server, func(s *corev1.PodSpec) { s.Containers[0].Command = []string{"sh", "-c", secret} }, "", edited + "the command"},
 		{"host aliases", server, func(s *corev1.PodSpec) { s.HostAliases = []corev1.HostAlias{{IP: secret}} }, "", edited + "hostAliases"},
+		{"a memory limit", server, func(s *corev1.PodSpec) {
+			s.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("8Gi")}
+		}, "", edited + ": resources;"},
+		{"a patient probe", "etcd", func(s *corev1.PodSpec) { s.Containers[0].LivenessProbe.FailureThreshold = 60 }, "", edited + ": livenessProbe;"},
+		{"a removed probe", server, func(s *corev1.PodSpec) { s.Containers[0].LivenessProbe = nil }, "", edited + ": livenessProbe;"},
+		{"a probe that needs no anonymous login", server, func(s *corev1.PodSpec) {
+			s.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}}
+		}, "", edited + ": readinessProbe;"},
+		{"another user", "etcd", func(s *corev1.PodSpec) { s.SecurityContext.RunAsUser = new(int64(999)) }, "", edited + ": securityContext;"},
+		{"the same request spelt otherwise", server, func(s *corev1.PodSpec) {
+			s.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("0.25")
+		}, "", ""},
 		// "kubeadm join" has no dry run without root. These are the two flags in which its manifest differs.
 		{"a joined member", "etcd", replace("--initial-cluster", "--initial-cluster=a=https://a:2380,cp=https://cp:2380", "--initial-cluster-state=existing"), "", ""},
 		{"an external CA", "kube-controller-manager", replace("--cluster-signing-key-file", "--cluster-signing-key-file="), "", ""},

@@ -60,7 +60,7 @@ func mirrorPods(pods []corev1.Pod, node string) map[string]corev1.Pod {
 func (c *checker) checkControlPlane(node string, config *clusterConfig, pods map[string]corev1.Pod) {
 	for _, component := range config.components(pods["kube-apiserver"].Annotations[addon.EndpointAnnotation]) {
 		if pod, ok := pods[component.name]; ok {
-			found := component.edits(pod.Spec)
+			found := component.edits(pod)
 			found.flags = slices.DeleteFunc(found.flags, func(flag string) bool {
 				return c.mustGo(component, strings.TrimPrefix(flag, "--"), flagsOf(pod.Spec, component.name))
 			})

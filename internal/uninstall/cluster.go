@@ -3,6 +3,7 @@ package uninstall
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
@@ -61,6 +63,8 @@ type machines struct {
 	unseen error
 	// givenUp names the nodes whose machines a cycle or a repair has decided to delete.
 	givenUp []string
+	// outOfService has the causes by node.
+	outOfService map[string]string
 }
 
 func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
@@ -76,7 +80,11 @@ func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
 	if err != nil {
 		return m, err
 	}
+	m.outOfService = map[string]string{}
 	for _, op := range operations {
+		if why := outOfService(op); why != "" {
+			m.outOfService[op.Name] = why
+		}
 		if op.Status.Step.RemovesMachine() && slices.ContainsFunc(nodes, func(n kubeadm.Node) bool { return n.UID == op.Spec.NodeUID }) {
 			m.givenUp = append(m.givenUp, op.Name)
 		}
@@ -93,16 +101,30 @@ func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
 	return m, nil
 }
 
-// doomed names the nodes whose machines are going, and which must take no pods.
-func (m machines) doomed() map[string]bool {
-	doomed := map[string]bool{}
+// unfit says, for each node that must take no pods, why that is.
+func (m machines) unfit() map[string]string {
+	const going = "its machine is being deleted"
+	unfit := maps.Clone(m.outOfService)
 	for _, name := range m.givenUp {
-		doomed[name] = m.MachineOf(name) == nil
+		if m.MachineOf(name) == nil {
+			unfit[name] = going
+		}
 	}
 	for _, machine := range m.Machines {
 		if machine.Node != nil && machine.Deleting() {
-			doomed[machine.Node.Name] = true
+			unfit[machine.Node.Name] = going
 		}
 	}
-	return doomed
+	return unfit
+}
+
+// outOfService says why an operation's node cannot simply take pods again, or returns "".
+func outOfService(op v1.ShturvalNodeOperation) string {
+	switch {
+	case op.Spec.Reason == v1.OperationMaintenance && op.Status.Step == v1.StepDrained:
+		return "it is drained for maintenance"
+	case op.Status.Step.ChangesHost() && !op.Status.Step.RemovesMachine() && report.Of(op.Status.Conditions).IsStalled():
+		return "the work on it has failed"
+	}
+	return ""
 }

@@ -79,8 +79,8 @@ func (u *Uninstaller) planWork(ctx context.Context, p *Plan) error {
 	}
 	for _, op := range operations {
 		p.Operations = append(p.Operations, op.Name)
-		if outcome := report.Of(op.Status.Conditions); op.Spec.Reason == v1.OperationMaintenance && op.Status.Cordoned {
-			p.warn("The maintenance of node %s ends, and it takes pods again", op.Name)
+		if outcome := report.Of(op.Status.Conditions); op.Spec.Reason == v1.OperationMaintenance && op.Status.Step == v1.StepDraining {
+			p.warn("The drain of node %s for maintenance is called off", op.Name)
 		} else if op.Status.Step.ChangesHost() && outcome.IsStalled() {
 			p.warn("The work on node %s has failed (%s), and its host stays as it is", op.Name, outcome.Reason)
 		}
@@ -104,10 +104,10 @@ func (u *Uninstaller) planNodes(ctx context.Context, p *Plan) error {
 	if err := u.client.List(ctx, &nodes); err != nil {
 		return fmt.Errorf("list nodes: %w", err)
 	}
-	doomed := m.doomed()
+	unfit := m.unfit()
 	for _, node := range nodes.Items {
-		if drain.CordonedByUs(&node) && doomed[node.Name] {
-			p.warn("Node %s stays cordoned, as its machine is being deleted", node.Name)
+		if drain.CordonedByUs(&node) && unfit[node.Name] != "" {
+			p.warn("Node %s stays cordoned, as %s; to end that: kubectl uncordon %[1]s", node.Name, unfit[node.Name])
 		} else if drain.CordonedByUs(&node) {
 			p.Cordoned = append(p.Cordoned, node.Name)
 		}

@@ -24,7 +24,7 @@ func (u *Uninstaller) releaseNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return u.drainer.Unmark(ctx, m.doomed())
+	return u.drainer.Unmark(ctx, m.unfit())
 }
 
 func (u *Uninstaller) releasePods(ctx context.Context) error {

@@ -102,6 +102,7 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 
 func TestUninstallInTheMiddleOfAHelmUpgrade(t *testing.T) {
 	c := start(t, sandbox.Options{ControlPlanes: 1})
+	c.sh("stm node drain worker-2")
 	c.load("2.14.2")
 	c.SetStartup("web", kubelet.Slow)
 	c.sh("stm update start 2.14.2 --yes")
@@ -116,7 +117,8 @@ func TestUninstallInTheMiddleOfAHelmUpgrade(t *testing.T) {
 	c.sh(ours+`patch pod evicted -p '{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","controller":true,%s}]}}'`,
 		c.sh("%s", ours+`get replicasets -o 'jsonpath="name":"{.items[0].metadata.name}","uid":"{.items[0].metadata.uid}"'`))
 	c.sh(ours + "set image deployment/shturval-update updater=registry.invalid/updater")
-	c.contains(c.sh("stm uninstall --yes 2>&1"), "Mark as failed", "helm -n web history web")
+	c.contains(c.sh("stm uninstall --yes 2>&1"), "Mark as failed", "helm -n web history web", "Node worker-2 stays cordoned, as it is drained for maintenance")
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 worker-1=v1.33.4 worker-2=v1.33.4!")
 	c.checkUninstalled()
 	c.equal("web", c.sh(status), "status: failed")
 	c.equal("releases", fmt.Sprint(strings.Contains(c.releases(), "pending")), "false")

@@ -57,7 +57,12 @@ services:{{if not .Services}} []{{end}}
     # It starts these, and its chart does not show them. "stm release next" raises them, or asks.
     images:
 {{- range .}}
+{{- if .From}}
+      - ref: {{text .Ref}} # in {{.Where}}
+        from: {{text .From}} # What runs now. Without this line, a build follows the tag.
+{{- else}}
       - {{text .Ref}} # in {{.Where}}
+{{- end}}
 {{- end}}
 {{- end}}
 {{- end}}
@@ -70,6 +75,9 @@ images:
     from: {{text .Updater.From}}
 {{- range .Images}}
   - ref: {{text .Ref}}{{with .Where}} # in {{.}}{{end}}
+{{- with .From}}
+    from: {{text .}} # What runs now. Without this line, a build follows the tag.
+{{- end}}
 {{- with .For}}
     for: {{text .}}
 {{- end}}

@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // staticPod is a manifest of kubeadm's, with the flags that tell most about it.
@@ -16,23 +18,42 @@ type staticPod struct {
 	component, tag string
 	extras         extras
 	flags          []string
+	requests       corev1.ResourceList
 }
 
 func staticPods(config *clusterConfiguration, node *node, version string) []staticPod {
 	return []staticPod{
 		{"etcd", "3.5.21-0", config.Etcd.Local, []string{
 			"--name=" + node.name, "--data-dir=/var/lib/etcd", "--client-cert-auth=true", "--listen-metrics-urls=http://[::1]:2381",
-		}},
+		}, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi")}},
 		{"kube-apiserver", "v" + version, config.APIServer, []string{
 			"--advertise-address=" + node.address, "--allow-privileged=true", "--authorization-mode=Node,RBAC",
 			"--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth=true", "--secure-port=6443",
-		}},
+		}, cpu("250m")},
 		{"kube-controller-manager", "v" + version, config.ControllerManager, []string{
 			"--bind-address=127.0.0.1", "--controllers=*,bootstrapsigner,tokencleaner", "--leader-elect=true",
-		}},
+		}, cpu("200m")},
 		{"kube-scheduler", "v" + version, config.Scheduler, []string{
 			"--bind-address=127.0.0.1", "--kubeconfig=/etc/kubernetes/scheduler.conf", "--leader-elect=true",
-		}},
+		}, cpu("100m")},
+	}
+}
+
+func cpu(amount string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+}
+
+// container has kubeadm's probes, which nothing runs.
+func (p staticPod) container(image string) corev1.Container {
+	probe := func(failures int32) *corev1.Probe {
+		return &corev1.Probe{
+			ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Host: "127.0.0.1", Path: "/livez", Port: intstr.FromString("probe-port")}},
+			InitialDelaySeconds: 10, TimeoutSeconds: 15, PeriodSeconds: 10, FailureThreshold: failures,
+		}
+	}
+	return corev1.Container{
+		Name: p.component, Image: image, Command: p.command(),
+		Resources: corev1.ResourceRequirements{Requests: p.requests}, LivenessProbe: probe(8), StartupProbe: probe(24),
 	}
 }
 
@@ -57,10 +78,11 @@ func (n *Nodes) writeMirrorPods(ctx context.Context, node *node, version string)
 	for _, pod := range staticPods(config, node, version) {
 		image := fmt.Sprintf("%s/%s:%s", n.opts.Mirror.Repository(), pod.component, pod.tag)
 		if err := n.replaceMirrorPod(ctx, node, pod.component, corev1.PodSpec{
-			NodeName:    node.name,
-			HostNetwork: true,
-			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			Containers:  []corev1.Container{{Name: pod.component, Image: image, Command: pod.command()}},
+			NodeName:        node.name,
+			HostNetwork:     true,
+			Tolerations:     []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			Containers:      []corev1.Container{pod.container(image)},
+			SecurityContext: &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		}); err != nil {
 			return err
 		}

@@ -75,7 +75,7 @@ spec:
                   enabled:
                     description: |-
                       enabled has unhealthy nodes replaced. In the ShturvalUpdate, false turns that off for every pool,
-                      and the periodic health checks too. A repair that is asked for by hand always works. Defaults to true.
+                      and the periodic health checks too unless healthChecks.enabled is set. A repair that is asked for by hand always works. Defaults to true.
                     type: boolean
                   forceDrainAfter:
                     description: forceDrainAfter is how long the drain of a repair

@@ -61,8 +61,8 @@ spec:
               of an update.
             properties:
               autoRepair:
-                description: autoRepair turns the periodic health checks and all automatic
-                  repair on or off, and holds the times for every pool.
+                description: autoRepair turns all automatic repair on or off, and
+                  holds the times for every pool.
                 properties:
                   diskPressure:
                     description: diskPressure is how long a node may have DiskPressure.
@@ -76,7 +76,7 @@ spec:
                   enabled:
                     description: |-
                       enabled has unhealthy nodes replaced. In the ShturvalUpdate, false turns that off for every pool,
-                      and the periodic health checks too. A repair that is asked for by hand always works. Defaults to true.
+                      and the periodic health checks too unless healthChecks.enabled is set. A repair that is asked for by hand always works. Defaults to true.
                     type: boolean
                   forceDrainAfter:
                     description: forceDrainAfter is how long the drain of a repair
@@ -203,6 +203,14 @@ spec:
                     - Evict
                     - Block
                     type: string
+                type: object
+              healthChecks:
+                description: healthChecks turns the periodic health checks on or off.
+                properties:
+                  enabled:
+                    description: enabled runs the checks. Without it, they follow
+                      autoRepair.enabled, which defaults to true.
+                    type: boolean
                 type: object
               helmTimeout:
                 default: 10m

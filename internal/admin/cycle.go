@@ -32,14 +32,45 @@ func (c Cluster) Pool(ctx context.Context, name string) (*v1.ShturvalNodePool, e
 	return pool, nil
 }
 
-// SetCycle writes a pool's request, or removes it.
-func (c Cluster) SetCycle(ctx context.Context, pool *v1.ShturvalNodePool, ask *v1.CycleRequest, options ...client.PatchOption) error {
-	patch := client.MergeFrom(pool.DeepCopy())
+// setCycle writes a pool's request, or removes it.
+func (c Cluster) setCycle(ctx context.Context, pool *v1.ShturvalNodePool, ask *v1.CycleRequest, options ...client.PatchOption) error {
+	read := pool.DeepCopy()
 	pool.Spec.Cycle = ask
-	if err := c.Patch(ctx, pool, patch, options...); err != nil {
+	if err := c.replace(ctx, read, pool, options...); err != nil {
 		return Refusal("change pool "+pool.Name, err)
 	}
 	return nil
+}
+
+// onPool reads a pool again for each attempt, and leaves it as the last one has.
+func (c Cluster) onPool(ctx context.Context, pool *v1.ShturvalNodePool, agreed Agreement, attempt func() error) error {
+	return locked(func() error {
+		latest, err := c.Pool(ctx, pool.Name)
+		if err != nil {
+			return err
+		} else if err := agreed.Covers(PoolTerms(latest)); err != nil {
+			return err
+		}
+		*pool = *latest
+		return attempt()
+	})
+}
+
+// SetCycle writes the request of a preview, unless the pool has got another request or cycle since it was read.
+func (c Cluster) SetCycle(ctx context.Context, pool *v1.ShturvalNodePool, ask *v1.CycleRequest, options ...client.PatchOption) error {
+	return c.onPool(ctx, pool, PoolTerms(pool).Agree(), func() error { return c.setCycle(ctx, pool, ask, options...) })
+}
+
+// RecheckCycle makes the preview of a request again, and refuses if its terms are new.
+func (c Cluster) RecheckCycle(ctx context.Context, name string, ask v1.CycleRequest, agreed Agreement) (pool *v1.ShturvalNodePool, p CyclePreview, err error) {
+	if pool, err = c.Pool(ctx, name); err != nil {
+		return nil, p, err
+	} else if err := agreed.Covers(PoolTerms(pool)); err != nil {
+		return nil, p, err
+	} else if p, err = c.PrepareCycle(ctx, pool, ask); err != nil {
+		return nil, p, err
+	}
+	return pool, p, agreed.Covers(p.Terms(pool))
 }
 
 var limitSyntax = regexp.MustCompile(`^([0-9]{1,9}|(100|[1-9]?[0-9])%)$`)
@@ -57,14 +88,16 @@ func Cycling(pool *v1.ShturvalNodePool) bool {
 	return pool.Status.Cycle.Active() && pool.Status.Cycle.State != v1.CycleStopping
 }
 
-// CancelCycle removes a pool's request.
-func (c Cluster) CancelCycle(ctx context.Context, pool *v1.ShturvalNodePool) error {
-	if running := pool.Status.Cycle; running.Active() && running.Update != "" {
-		return fmt.Errorf("the update to %s has asked for this cycle; use: stm update pause, or: stm update cancel", running.Update)
-	} else if pool.Spec.Cycle == nil && !running.Active() {
-		return fmt.Errorf("pool %s has no cycle to call off", pool.Name)
-	}
-	return c.SetCycle(ctx, pool, nil)
+// CancelCycle removes a pool's request. Its terms are PoolTerms.
+func (c Cluster) CancelCycle(ctx context.Context, pool *v1.ShturvalNodePool, agreed Agreement) error {
+	return c.onPool(ctx, pool, agreed, func() error {
+		if running := pool.Status.Cycle; running.Active() && running.Update != "" {
+			return fmt.Errorf("the update to %s has asked for this cycle; use: stm update pause, or: stm update cancel", running.Update)
+		} else if pool.Spec.Cycle == nil && !running.Active() {
+			return fmt.Errorf("pool %s has no cycle to call off", pool.Name)
+		}
+		return c.setCycle(ctx, pool, nil)
+	})
 }
 
 // CyclePreview is a request that can be made. Its JSON is the output of "stm pool cycle --dry-run".

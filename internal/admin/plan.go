@@ -21,30 +21,36 @@ import (
 
 // Plan runs the updater's checks with the user's rights. One of them runs a short pod on each node.
 func (c Cluster) Plan(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
+	p, err := c.Propose(ctx, version, waive)
+	return p.Plan, err
+}
+
+// Propose is Plan for a person who is then asked.
+func (c Cluster) Propose(ctx context.Context, version string, waive Waivers) (Proposal, error) {
 	return c.plan(ctx, version, waive, true)
 }
 
-// Preview is Plan without those pods, for a page that is merely looked at.
-func (c Cluster) Preview(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
+// Preview is Propose without those pods, for a page that is merely looked at.
+func (c Cluster) Preview(ctx context.Context, version string, waive Waivers) (Proposal, error) {
 	return c.plan(ctx, version, waive, false)
 }
 
-func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull bool) (*preflight.Plan, error) {
+func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull bool) (Proposal, error) {
 	u, err := c.ReadUpdate(ctx)
 	if err != nil {
-		return nil, err
+		return Proposal{}, err
 	}
 	ch, err := c.ReadChannel(ctx)
 	if err != nil {
-		return nil, err
+		return Proposal{}, err
 	}
 	if u.Status.CurrentVersion == "" {
-		return nil, errors.Join(errors.New("the updater has not reported the installed version"), UpdateProblem(u))
+		return Proposal{}, errors.Join(errors.New("the updater has not reported the installed version"), UpdateProblem(u))
 	}
 	waive.apply(u, version)
 	in := preflight.Input{Route: preflight.Route{From: channel.Position{Installed: u.Status.CurrentVersion, Floor: u.Status.Floor}, Target: version}, Update: u, Channel: ch.Spec}
 	if err := c.equip(ctx, &in); err != nil {
-		return nil, err
+		return Proposal{}, err
 	}
 	if pull {
 		in.Pulls = pullcheck.Now(in.Clientset)
@@ -53,7 +59,7 @@ func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull b
 	plan := preflight.Run(ctx, in)
 	schedules, err := c.Schedules(ctx)
 	plan.NextWindow = preflight.NextWindowOf(schedules, version)
-	return plan, err
+	return propose(u, plan), err
 }
 
 // equip gives the checks their clients, and tells them of the updater if the user may see that.

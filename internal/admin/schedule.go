@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,16 @@ func (c Cluster) Schedules(ctx context.Context) ([]v1.ShturvalUpdateSchedule, er
 }
 
 // AddSchedule waits for the updater's answer, as only that knows its own zone.
-func (c Cluster) AddSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) error {
+func (c Cluster) AddSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule, agreed Agreement) error {
+	if agreed != nil {
+		t, err := c.Timetable(ctx)
+		if err == nil {
+			err = agreed.Covers(t.Adding(s).Terms())
+		}
+		if err != nil {
+			return err
+		}
+	}
 	switch err := c.Create(ctx, s); {
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("schedule %s exists; choose another name, or change it with: kubectl -n %s edit updateschedule %[1]s", s.Name, v1.Namespace)
@@ -50,14 +60,14 @@ func (c Cluster) AddSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) 
 }
 
 // EnsureSchedule is AddSchedule, but accepts a schedule of that name which is there already with the same spec.
-func (c Cluster) EnsureSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule) error {
+func (c Cluster) EnsureSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule, agreed Agreement) error {
 	var present v1.ShturvalUpdateSchedule
 	if err := c.Get(ctx, client.ObjectKeyFromObject(s), &present); err == nil && equality.Semantic.DeepEqual(present.Spec, s.Spec) {
 		present.ManagedFields = nil
 		*s = present
 		return nil
 	}
-	return c.AddSchedule(ctx, s)
+	return c.AddSchedule(ctx, s, agreed)
 }
 
 // ShortDuration writes 4h for 4h0m0s.
@@ -65,15 +75,44 @@ func ShortDuration(d *metav1.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
 }
 
-// DeleteSchedule is refused while an update runs under it.
-func (c Cluster) DeleteSchedule(ctx context.Context, name string) error {
-	err := c.Delete(ctx, &v1.ShturvalUpdateSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: name}})
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("the cluster has no schedule %q; see: stm schedule list", name)
+// DeleteSchedule is refused while an update runs under it. Its terms are those of the Deletion.
+func (c Cluster) DeleteSchedule(ctx context.Context, name string, agreed Agreement) error {
+	if agreed == nil {
+		return c.deleteSchedule(ctx, NewSchedule(name, v1.ShturvalUpdateScheduleSpec{}))
+	}
+	return c.onSchedule(ctx, name, func(t Timetable, s *v1.ShturvalUpdateSchedule) error {
+		deletion, err := t.Deleting(name)
+		if err != nil {
+			return err
+		} else if err := agreed.Covers(deletion.Terms()); err != nil {
+			return err
+		}
+		return c.deleteSchedule(ctx, s, client.Preconditions{UID: &s.UID, ResourceVersion: &s.ResourceVersion})
+	})
+}
+
+func (c Cluster) deleteSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule, options ...client.DeleteOption) error {
+	if err := c.Delete(ctx, s, options...); apierrors.IsNotFound(err) {
+		return noSchedule(s.Name)
 	} else if err != nil {
-		return Refusal("delete schedule "+name, err)
+		return Refusal("delete schedule "+s.Name, err)
 	}
 	return nil
+}
+
+// onSchedule gives each attempt the schedule and the timetable as they are then.
+func (c Cluster) onSchedule(ctx context.Context, name string, attempt func(Timetable, *v1.ShturvalUpdateSchedule) error) error {
+	return locked(func() error {
+		t, err := c.Timetable(ctx)
+		if err != nil {
+			return err
+		}
+		s, err := t.Find(name)
+		if err != nil {
+			return err
+		}
+		return attempt(t, s)
+	})
 }
 
 // UsualWindow is the length of a window that is left out.
@@ -113,18 +152,20 @@ func NewSchedule(name string, spec v1.ShturvalUpdateScheduleSpec) *v1.ShturvalUp
 	return s
 }
 
-// EditSchedule changes a schedule's timing, and keeps the rest.
-func (c Cluster) EditSchedule(ctx context.Context, name string, t Timing) error {
-	s := NewSchedule(name, v1.ShturvalUpdateScheduleSpec{})
-	if err := c.Get(ctx, client.ObjectKeyFromObject(s), s); err != nil {
-		return fmt.Errorf("read schedule %s: %w", name, err)
-	}
-	patch := client.MergeFrom(s.DeepCopy())
-	if err := t.Apply(&s.Spec); err != nil {
-		return err
-	}
-	if err := c.Patch(ctx, s, patch); err != nil {
-		return Refusal("change schedule "+name, err)
-	}
-	return nil
+// EditSchedule changes a schedule's timing, and keeps the rest. Its terms are the TimingTerms that it overwrites, and those of its effects.
+func (c Cluster) EditSchedule(ctx context.Context, name string, timing Timing, agreed Agreement) error {
+	return c.onSchedule(ctx, name, func(t Timetable, read *v1.ShturvalUpdateSchedule) error {
+		s := read.DeepCopy()
+		if err := timing.Apply(&s.Spec); err != nil {
+			return err
+		}
+		// The effects of a form that is out of date are not those that a person will be asked about.
+		if err := cmp.Or(agreed.Covers(TimingTerms(read.Spec)), agreed.Covers(t.Saving(s).Terms())); err != nil {
+			return err
+		}
+		if err := c.replace(ctx, read, s); err != nil {
+			return Refusal("change schedule "+name, err)
+		}
+		return nil
+	})
 }

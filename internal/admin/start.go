@@ -18,6 +18,8 @@ type Start struct {
 	Waive   Waivers
 	// Again has an update to this version that is blocked or has failed tried again at once.
 	Again bool
+	// Agreed holds the terms of the Proposal that a person has said yes to.
+	Agreed Agreement
 }
 
 func (s Start) apply(u *v1.ShturvalUpdate) {
@@ -42,7 +44,7 @@ func (c Cluster) Vet(ctx context.Context, s Start) (installed bool, err error) {
 
 // Start asks for a version that Vet has passed, and returns the updater's answer.
 func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error) {
-	return c.change(ctx, s.apply)
+	return c.changeIf(ctx, s.stillAgreed, s.apply)
 }
 
 // PastManagement warns of an update that would take a cluster past its management cluster, or returns "".

@@ -14,23 +14,45 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
-// patch edits the spec of the ShturvalUpdate.
+// guard may refuse to change the ShturvalUpdate as it has just been read.
+type guard func(*v1.ShturvalUpdate) error
+
+func unguarded(*v1.ShturvalUpdate) error { return nil }
+
+// patch edits the spec of the ShturvalUpdate. edit may run more than once.
 func (c Cluster) patch(ctx context.Context, edit func(*v1.ShturvalUpdate), options ...client.PatchOption) (*v1.ShturvalUpdate, error) {
-	u, err := c.ReadUpdate(ctx)
+	return c.patchIf(ctx, unguarded, edit, options...)
+}
+
+func (c Cluster) patchIf(ctx context.Context, check guard, edit func(*v1.ShturvalUpdate), options ...client.PatchOption) (u *v1.ShturvalUpdate, err error) {
+	err = locked(func() error {
+		read, err := c.ReadUpdate(ctx)
+		if err == nil {
+			err = check(read)
+		}
+		if err != nil {
+			return err
+		}
+		u = read.DeepCopy()
+		edit(u)
+		if err := c.replace(ctx, read, u, options...); err != nil {
+			return Refusal("change the ShturvalUpdate", err)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	patch := client.MergeFrom(u.DeepCopy())
-	edit(u)
-	if err := c.Patch(ctx, u, patch, options...); err != nil {
-		return nil, Refusal("change the ShturvalUpdate", err)
 	}
 	return u, nil
 }
 
 // change is patch, and returns the update once the controller has answered. That may take a restart of the API server.
 func (c Cluster) change(ctx context.Context, edit func(*v1.ShturvalUpdate)) (*v1.ShturvalUpdate, error) {
-	u, err := c.patch(ctx, edit)
+	return c.changeIf(ctx, unguarded, edit)
+}
+
+func (c Cluster) changeIf(ctx context.Context, check guard, edit func(*v1.ShturvalUpdate)) (*v1.ShturvalUpdate, error) {
+	u, err := c.patchIf(ctx, check, edit)
 	if err != nil {
 		return nil, err
 	}
@@ -55,12 +77,25 @@ func (c Cluster) Pause(ctx context.Context) (*v1.ShturvalUpdate, error) {
 }
 
 // Resume lifts the window only if that is what holds the update, so a short pause inside one leaves it in force.
-func (c Cluster) Resume(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	u, err := c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.Paused = false })
+func (c Cluster) Resume(ctx context.Context) (*v1.ShturvalUpdate, error) { return c.ResumeIf(ctx, nil) }
+
+// ResumeIf is Resume under the terms of Timetable.ResumeTerms.
+func (c Cluster) ResumeIf(ctx context.Context, agreed Agreement) (*v1.ShturvalUpdate, error) {
+	u, err := c.changeIf(ctx, func(u *v1.ShturvalUpdate) error {
+		if agreed == nil {
+			return nil
+		}
+		t, err := c.Timetable(ctx)
+		if err != nil && !report.LacksRight(err) {
+			return err
+		}
+		t.Update = u
+		return agreed.Covers(t.ResumeTerms())
+	}, func(u *v1.ShturvalUpdate) { u.Spec.Paused = false })
 	switch {
 	case err != nil:
 		return nil, err
-	case u.Status.Phase == v1.PhasePaused && u.Status.Target != nil:
+	case u.Status.Phase == v1.PhasePaused && u.Status.Target != nil && agreed.Covers(TargetTerms(u), Terms{unscheduled}) == nil:
 		target := u.Status.Target.Version
 		return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.IgnoreWindowFor = target })
 	case u.Status.Phase == v1.PhaseCancelled && u.Status.Floor != u.Status.CurrentVersion:
@@ -75,7 +110,10 @@ func (c Cluster) Retry(ctx context.Context) (*v1.ShturvalUpdate, error) {
 }
 
 // Cancel ends the running or waiting update.
-func (c Cluster) Cancel(ctx context.Context) (*v1.ShturvalUpdate, error) {
+func (c Cluster) Cancel(ctx context.Context) (*v1.ShturvalUpdate, error) { return c.CancelIf(ctx, nil) }
+
+// CancelIf is Cancel under the terms of TargetTerms.
+func (c Cluster) CancelIf(ctx context.Context, agreed Agreement) (*v1.ShturvalUpdate, error) {
 	u, err := c.change(ctx, func(*v1.ShturvalUpdate) {})
 	switch {
 	case err != nil || u.Status.Phase == v1.PhaseCancelled:
@@ -84,7 +122,7 @@ func (c Cluster) Cancel(ctx context.Context) (*v1.ShturvalUpdate, error) {
 		return nil, errors.New("no update is running or waiting, so there is nothing to cancel")
 	}
 	target := u.Status.Target.Version
-	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.CancelVersion = target })
+	return c.changeIf(ctx, func(u *v1.ShturvalUpdate) error { return agreed.Covers(TargetTerms(u)) }, func(u *v1.ShturvalUpdate) { u.Spec.CancelVersion = target })
 }
 
 // WhyStopped words the reason and the message of an update that does not go on.

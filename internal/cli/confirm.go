@@ -3,12 +3,16 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
 
 // confirm asks on the terminal. otherwise says what holds without a yes, such as "nothing was deleted".
@@ -25,6 +29,17 @@ func confirm(cmd *cobra.Command, question, otherwise string) error {
 		return fmt.Errorf("not confirmed, so %s", otherwise)
 	}
 	return nil
+}
+
+// untilAgreed starts over, with a new preview and question, when the cluster has changed while a person was reading.
+func untilAgreed(cmd *cobra.Command, attempt func() error) error {
+	for {
+		err := attempt()
+		if !errors.As(err, new(*admin.ChangedError)) || cmd.Context().Err() != nil {
+			return err
+		}
+		cmd.PrintErrf("\nWarning: %s\n\n", statusview.Printable(err.Error()))
+	}
 }
 
 // readLine leaves the read behind on Ctrl-C, as it cannot be cancelled.

@@ -24,9 +24,14 @@ func fleetSchedule(format *outputFormat, f *scheduleFlags, management *managemen
 		if err != nil {
 			return err
 		}
+		draft := admin.NewSchedule(args[0], spec)
+		agreed, err := confirmFleetSchedule(cmd, members, draft, f.yes)
+		if err != nil {
+			return err
+		}
 		answers := fleet.Ask(members, func(m fleet.Member) (*v1.ShturvalUpdateSchedule, error) {
-			s := admin.NewSchedule(args[0], *spec.DeepCopy())
-			if err := m.Cluster.EnsureSchedule(cmd.Context(), s); err != nil {
+			s := draft.DeepCopy()
+			if err := m.Cluster.EnsureSchedule(cmd.Context(), s, agreed[m.Context]); err != nil {
 				return nil, err
 			}
 			return s, nil
@@ -43,6 +48,29 @@ func fleetSchedule(format *outputFormat, f *scheduleFlags, management *managemen
 			writeAnswers(w, answers, []string{"SCHEDULE", "NEXT WINDOW", "MESSAGE"}, scheduleRow)
 		})
 	}
+}
+
+// confirmFleetSchedule asks once for all clusters, before any is changed. It returns what is agreed for each context.
+func confirmFleetSchedule(cmd *cobra.Command, members []fleet.Member, s *v1.ShturvalUpdateSchedule, yes bool) (map[string]admin.Agreement, error) {
+	var all admin.Effects
+	agreed := map[string]admin.Agreement{}
+	for _, a := range fleet.Ask(members, func(m fleet.Member) (*admin.Timetable, error) {
+		t, err := m.Cluster.Timetable(cmd.Context())
+		return &t, err
+	}) {
+		// A cluster that cannot be read now gives its error when the schedule is added, or is refused any effect.
+		var effects admin.Effects
+		if a.Error == "" {
+			effects = a.Result.Adding(s)
+		}
+		for _, effect := range effects {
+			warn(cmd, []string{a.Context + ": " + effect.Text})
+		}
+		if all = append(all, effects...); !yes {
+			agreed[a.Context] = effects.Terms().Agree()
+		}
+	}
+	return agreed, confirmEffects(cmd, all, yes, "Add the schedule all the same?")
 }
 
 func scheduleRow(a fleet.Answer[v1.ShturvalUpdateSchedule]) []string {

@@ -32,10 +32,30 @@ func addWaveFlags(cmd *cobra.Command, f waveFlags) {
 }
 
 func (f *waveFlags) run(cmd *cobra.Command, args []string, members []fleet.Member) error {
-	r, err := f.arrange(cmd, args[0], members)
-	if err != nil {
+	var r *fleet.Rollout
+	if err := untilAgreed(cmd, func() (err error) {
+		if r != nil {
+			members = fleet.Gather(cmd.Context(), members)
+		}
+		if r, err = f.arrange(cmd, args[0], members); err != nil {
+			return err
+		}
+		return f.confirmWaves(cmd, r)
+	}); err != nil {
 		return err
 	}
+	r.Run(cmd.Context())
+	cmd.PrintErrln()
+	if err := f.format.print(cmd, r.Clusters, func(w io.Writer) { writeSummary(w, r) }); err != nil {
+		return err
+	}
+	if left := r.In(unfinished); len(left) > 0 {
+		return fmt.Errorf("%d of %d clusters are not on %s: %s", len(left), len(members), r.Version, statusview.OneLine(report.Names(left)))
+	}
+	return nil
+}
+
+func (f *waveFlags) confirmWaves(cmd *cobra.Command, r *fleet.Rollout) error {
 	stderr, plans := cmd.ErrOrStderr(), r.Check(cmd.Context())
 	if err := cmd.Context().Err(); err != nil {
 		return err
@@ -45,22 +65,14 @@ func (f *waveFlags) run(cmd *cobra.Command, args []string, members []fleet.Membe
 			writeSection(stderr, f.color.on(stderr), r.Clusters[i].Member, plan)
 		}
 	}
-	writeWaves(stderr, r, plans)
-	if r.Changes() && !*f.yes {
-		question := fmt.Sprintf("Update %d of %d clusters to %s?", len(r.In(unfinished)), len(members), r.Version)
-		if err := confirm(cmd, question, "nothing was changed"); err != nil {
-			return err
-		}
+	if writeWaves(stderr, r, plans); !r.Changes() || *f.yes {
+		return nil
 	}
-	r.Run(cmd.Context())
-	fmt.Fprintln(stderr)
-	if err := f.format.print(cmd, r.Clusters, func(w io.Writer) { writeSummary(w, r) }); err != nil {
+	question := fmt.Sprintf("Update %d of %d clusters to %s?", len(r.In(unfinished)), len(r.Clusters), r.Version)
+	if err := confirm(cmd, question, "nothing was changed"); err != nil {
 		return err
 	}
-	if left := r.In(unfinished); len(left) > 0 {
-		return fmt.Errorf("%d of %d clusters are not on %s: %s", len(left), len(members), r.Version, statusview.OneLine(report.Names(left)))
-	}
-	return nil
+	return r.Recheck(cmd.Context())
 }
 
 func unfinished(s fleet.State) bool { return s != fleet.Done }

@@ -141,18 +141,29 @@ func (f *installFlags) run(cmd *cobra.Command, c cluster) error {
 	if err != nil {
 		return err
 	}
-	defer plan.Close()
+	defer func() { plan.Close() }()
 	if f.dryRun {
 		return f.output.print(cmd, installResult{Plan: plan}, func(w io.Writer) {
 			writeInstallPlan(w, plan)
 			fmt.Fprintln(w, "Nothing was changed.")
 		})
 	}
-	writeInstallPlan(f.output.forPlan(cmd), plan)
-	if !f.yes {
-		if err := confirm(cmd, "Go ahead?", "nothing was changed"); err != nil {
+	if err := untilAgreed(cmd, func() error {
+		if writeInstallPlan(f.output.forPlan(cmd), plan); f.yes {
+			return nil
+		} else if err := confirm(cmd, "Go ahead?", "nothing was changed"); err != nil {
 			return err
 		}
+		present, err := install.Prepare(cmd.Context(), c.Cluster, f.Options)
+		if err != nil {
+			return err
+		}
+		agreed := plan.Terms().Agree()
+		plan.Close()
+		plan = present
+		return agreed.Covers(plan.Terms())
+	}); err != nil {
+		return err
 	}
 	ch, err := plan.Apply(cmd.Context())
 	if err != nil {

@@ -47,13 +47,15 @@ follows a cycle that is running, and resumes one that has failed. Exits with 1 i
 		cmd.MarkFlagsMutuallyExclusive("cancel", other)
 	}
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		pool, err := c.Pool(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		} else if opts.cancel {
-			return c.cancelCycle(cmd, pool, opts)
-		}
-		return c.askForCycle(cmd, pool, opts)
+		return untilAgreed(cmd, func() error {
+			pool, err := c.Pool(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			} else if opts.cancel {
+				return c.cancelCycle(cmd, pool, opts)
+			}
+			return c.askForCycle(cmd, pool, opts)
+		})
 	})
 	return cmd
 }
@@ -76,7 +78,7 @@ func (f limitFlag) Set(text string) (err error) {
 }
 
 func (c cluster) cancelCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts cycleOptions) error {
-	if err := c.CancelCycle(cmd.Context(), pool); err != nil {
+	if err := c.CancelCycle(cmd.Context(), pool, nil); err != nil {
 		return err
 	}
 	if last := pool.Status.Cycle; !last.Active() {
@@ -94,6 +96,11 @@ func (c cluster) askForCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 	p, err := c.PrepareCycle(cmd.Context(), pool, opts.ask)
 	if err == nil {
 		err = previewCycle(cmd, p, &opts)
+	}
+	if err == nil && opts.asks(cmd, p) {
+		if err = confirm(cmd, "Replace the nodes all the same?", "nothing was changed"); err == nil {
+			pool, p, err = c.RecheckCycle(cmd.Context(), pool.Name, opts.ask, p.Terms(pool).Agree())
+		}
 	}
 	if err != nil || opts.dryRun {
 		return err
@@ -129,8 +136,10 @@ func previewCycle(cmd *cobra.Command, p admin.CyclePreview, opts *cycleOptions) 
 	if opts.warn(cmd, p.Warnings); opts.dryRun {
 		return opts.format.print(cmd, p, func(w io.Writer) { fmt.Fprintln(w, summary+". Nothing was changed.") })
 	}
-	if cmd.PrintErrln(summary); len(p.Warnings) > 0 && !opts.yes && hasTerminal(cmd) {
-		return confirm(cmd, "Replace the nodes all the same?", "nothing was changed")
-	}
+	cmd.PrintErrln(summary)
 	return nil
+}
+
+func (o *cycleOptions) asks(cmd *cobra.Command, p admin.CyclePreview) bool {
+	return len(p.Warnings) > 0 && !o.yes && !o.dryRun && hasTerminal(cmd)
 }

@@ -55,18 +55,49 @@ func writeSchedules(w io.Writer, schedules []v1.ShturvalUpdateSchedule) {
 
 func newScheduleDeleteCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "delete NAME",
-		Short:   "Delete a schedule",
-		Long:    "Delete a schedule. That is refused while an update runs under it.",
+		Use:   "delete NAME",
+		Short: "Delete a schedule",
+		Long: `Delete a schedule. That is refused while an update runs under it.
+
+Its freezes go with it. If that lets another schedule start an update, now or on a day of a freeze,
+the command says so and asks, unless given --yes.`,
 		Example: "  stm schedule delete nightly",
 		Args:    cobra.ExactArgs(1),
 	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask, whatever the deletion sets going")
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		if err := c.DeleteSchedule(cmd.Context(), args[0]); err != nil {
+		if err := untilAgreed(cmd, func() error { return c.deleteSchedule(cmd, args[0], *yes) }); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Deleted schedule %s.\n", args[0])
 		return nil
 	})
 	return cmd
+}
+
+func (c cluster) deleteSchedule(cmd *cobra.Command, name string, yes bool) error {
+	t, err := c.Timetable(cmd.Context())
+	if err != nil && yes {
+		return c.DeleteSchedule(cmd.Context(), name, nil)
+	} else if err != nil {
+		return err
+	}
+	deletion, err := t.Deleting(name)
+	if err != nil {
+		return err
+	}
+	warn(cmd, deletion.Effects.Terms())
+	if err := confirmEffects(cmd, deletion.Effects, yes, fmt.Sprintf("Delete schedule %s all the same?", name)); err != nil {
+		return err
+	}
+	return c.DeleteSchedule(cmd.Context(), name, deletion.Terms().Agree())
+}
+
+// confirmEffects asks about any effect on a terminal. A script needs --yes only for an indirect one:
+// that a new schedule goes to work in its own open window is what it was added for.
+func confirmEffects(cmd *cobra.Command, effects admin.Effects, yes bool, question string) error {
+	if yes || len(effects) == 0 || !effects.Indirect() && !hasTerminal(cmd) {
+		return nil
+	}
+	return confirm(cmd, question, "nothing was changed")
 }

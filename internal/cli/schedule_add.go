@@ -23,6 +23,7 @@ type scheduleFlags struct {
 	admin.Timing
 	minAge  time.Duration
 	freezes []string
+	yes     bool
 }
 
 func newScheduleAddCommand(connected connector) *cobra.Command {
@@ -33,6 +34,9 @@ func newScheduleAddCommand(connected connector) *cobra.Command {
 
 The expression marks the start of each window. If a window is open now and a suitable version is on offer,
 the update starts at once. With the default of 24h, a daily schedule is always open.
+
+The command says what the schedule sets going or stops right now, and asks, unless given --yes.
+Without a terminal it goes on, and needs --yes only if a paused update would be resumed.
 
 With several contexts, the name is required. Each cluster then goes by itself, and not in waves.`,
 		Example: `  stm schedule add nightly --cron "0 2 * * *" --window 4h --time-zone Europe/Berlin
@@ -48,6 +52,7 @@ With several contexts, the name is required. Each cluster then goes by itself, a
 	cmd.Flags().BoolVar(&f.AllowMinor, "allow-minor", false, "install new minor versions too, not only patches")
 	cmd.Flags().DurationVar(&f.minAge, "min-release-age", 0, "how long a version must have been on offer, such as 168h")
 	cmd.Flags().StringArrayVar(&f.freezes, "freeze", nil, "`FROM..TO=REASON`: days on which no scheduled update starts; repeat for several")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask, whatever the schedule sets going")
 	format, management := addOutputFlag(cmd), addManagementFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, err := f.read()
@@ -60,7 +65,7 @@ With several contexts, the name is required. Each cluster then goes by itself, a
 			if err != nil {
 				return err
 			}
-			if err := c.AddSchedule(cmd.Context(), s); err != nil {
+			if err := untilAgreed(cmd, func() error { return c.addSchedule(cmd, s, f.yes) }); err != nil {
 				return err
 			}
 			warn(cmd, hubs.passedBy(cmd.Context(), c.Cluster, scheduledVersion(s)))
@@ -69,6 +74,21 @@ With several contexts, the name is required. Each cluster then goes by itself, a
 	}
 	addFleetFlags(cmd, fleetSchedule(format, &f, management))
 	return cmd
+}
+
+func (c cluster) addSchedule(cmd *cobra.Command, s *v1.ShturvalUpdateSchedule, yes bool) error {
+	t, err := c.Timetable(cmd.Context())
+	if err != nil && yes {
+		return c.AddSchedule(cmd.Context(), s, nil)
+	} else if err != nil {
+		return err
+	}
+	effects := t.Adding(s)
+	warn(cmd, effects.Terms())
+	if err := confirmEffects(cmd, effects, yes, "Add the schedule all the same?"); err != nil {
+		return err
+	}
+	return c.AddSchedule(cmd.Context(), s, effects.Terms().Agree())
 }
 
 // scheduledVersion is what a schedule installs or would install, or "".

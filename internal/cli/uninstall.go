@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 	"github.com/shturval-updater/shturval-updater/internal/uninstall"
 )
@@ -50,18 +51,31 @@ func (c cluster) uninstall(cmd *cobra.Command, o uninstall.Options, yes bool) (*
 	if err != nil {
 		return nil, err
 	}
-	plan, err := u.Plan(cmd.Context())
-	if err != nil {
-		return nil, fmt.Errorf("nothing was changed: %w", err)
-	}
-	if plan.Write(cmd.ErrOrStderr()); !yes {
-		if err := confirm(cmd, fmt.Sprintf("Uninstall the updater from the cluster at %s?", c.Address()), "nothing was changed"); err != nil {
-			return nil, err
-		}
+	if err := untilAgreed(cmd, func() error { return c.confirmUninstall(cmd, u, yes) }); err != nil {
+		return nil, err
 	}
 	found, err := u.Sweep(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
 	return found, u.Remove(cmd.Context())
+}
+
+// confirmUninstall goes by the warnings. The rest of a plan is undone without loss, and changes with each node of an update.
+func (c cluster) confirmUninstall(cmd *cobra.Command, u *uninstall.Uninstaller, yes bool) error {
+	shown, err := u.Plan(cmd.Context())
+	if err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	if shown.Write(cmd.ErrOrStderr()); yes {
+		return nil
+	}
+	if err := confirm(cmd, fmt.Sprintf("Uninstall the updater from the cluster at %s?", c.Address()), "nothing was changed"); err != nil {
+		return err
+	}
+	present, err := u.Plan(cmd.Context())
+	if err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	return admin.Terms(shown.Warnings).Agree().Covers(present.Warnings)
 }

@@ -35,7 +35,11 @@ cluster first, also with --yes, and always waits. Nothing new starts after a fai
 	}
 	f.format, f.color, f.management = addOutputFlag(cmd), addColorFlag(cmd), addManagementFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
-		u, err := f.start(cmd, c, args[0])
+		var u *v1.ShturvalUpdate
+		err := untilAgreed(cmd, func() (err error) {
+			u, err = f.start(cmd, c, args[0])
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -76,7 +80,7 @@ func (f startFlags) start(cmd *cobra.Command, c cluster, typed string) (*v1.Shtu
 		if *f.yes {
 			warn(cmd, warnings)
 		} else {
-			err = c.confirmPlan(cmd, *f.color, start, warnings)
+			err = c.confirmPlan(cmd, *f.color, &start, warnings)
 		}
 	}
 	if err != nil {
@@ -86,16 +90,22 @@ func (f startFlags) start(cmd *cobra.Command, c cluster, typed string) (*v1.Shtu
 }
 
 // confirmPlan writes to stderr, as the plan is for whoever answers, and stdout is for the result.
-func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, start admin.Start, warnings []string) error {
-	plan, err := c.Plan(cmd.Context(), start.Version, start.Waive)
+func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, start *admin.Start, warnings []string) error {
+	plan, err := c.Propose(cmd.Context(), start.Version, start.Waive)
 	if err != nil {
 		return err
 	}
-	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan); plan.Blocked {
+	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan.Plan); plan.Blocked {
 		return fmt.Errorf("%w, so nothing was changed", errBlocked)
 	}
-	warn(cmd, warnings)
-	return confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), start.Version), "nothing was changed")
+	if warn(cmd, warnings); plan.Replaces != "" {
+		warn(cmd, []string{"This takes the place of the update to " + plan.Replaces})
+	}
+	if err := confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), start.Version), "nothing was changed"); err != nil {
+		return err
+	}
+	start.Agreed = plan.Terms.Agree()
+	return c.Recheck(cmd.Context(), *start)
 }
 
 func writeStarted(w io.Writer, u *v1.ShturvalUpdate) {

@@ -25,49 +25,52 @@ func showCycleForm(w http.ResponseWriter, r *http.Request, at *site) {
 	}{at.name, pool})
 }
 
-// prepareCycle leaves an empty field to its default.
-func prepareCycle(ctx context.Context, c admin.Cluster, form url.Values) (*v1.ShturvalNodePool, admin.CyclePreview, error) {
-	ask := v1.CycleRequest{Template: strings.TrimSpace(form.Get("template"))}
+// readCycle leaves an empty field to its default.
+func readCycle(form url.Values) (ask v1.CycleRequest, err error) {
+	ask.Template = strings.TrimSpace(form.Get("template"))
 	for field, limit := range map[string]**intstr.IntOrString{"maxSurge": &ask.MaxSurge, "maxUnavailable": &ask.MaxUnavailable} {
 		if text := strings.Join(strings.Fields(form.Get(field)), ""); text != "" {
-			var err error
 			if *limit, err = admin.ParseLimit(text); err != nil {
-				return nil, admin.CyclePreview{}, fmt.Errorf("for %s, %w", field, err)
+				return ask, fmt.Errorf("for %s, %w", field, err)
 			}
 		}
 	}
-	pool, err := c.Pool(ctx, form.Get("pool"))
+	return ask, nil
+}
+
+func prepareCycle(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) (*v1.ShturvalNodePool, admin.CyclePreview, error) {
+	ask, err := readCycle(form)
 	if err != nil {
 		return nil, admin.CyclePreview{}, err
 	}
-	preview, err := c.PrepareCycle(ctx, pool, ask)
-	return pool, preview, err
+	return at.RecheckCycle(ctx, form.Get("pool"), ask, agreed)
 }
 
 func showCyclePreview(w http.ResponseWriter, r *http.Request, at *site) {
-	_, p, err := prepareCycle(r.Context(), at.Cluster, r.URL.Query())
+	pool, p, err := prepareCycle(r.Context(), at, r.URL.Query(), nil)
 	if err != nil {
 		write(w, "error", explain(err))
 		return
 	}
 	write(w, "cycle-preview", struct {
 		admin.CyclePreview
+		Pool         *v1.ShturvalNodePool
 		Most, Fewest int
-	}{p, p.Size + p.MaxSurge, p.Size - p.MaxUnavailable})
+	}{p, pool, p.Size + p.MaxSurge, p.Size - p.MaxUnavailable})
 }
 
-func startCycle(ctx context.Context, c admin.Cluster, form url.Values) error {
-	pool, preview, err := prepareCycle(ctx, c, form)
+func startCycle(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {
+	pool, preview, err := prepareCycle(ctx, at, form, agreed)
 	if err != nil {
 		return err
 	}
-	return c.SetCycle(ctx, pool, &preview.Request)
+	return at.SetCycle(ctx, pool, &preview.Request)
 }
 
-func cancelCycle(ctx context.Context, c admin.Cluster, form url.Values) error {
-	pool, err := c.Pool(ctx, form.Get("pool"))
+func cancelCycle(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {
+	pool, err := at.Pool(ctx, form.Get("pool"))
 	if err != nil {
 		return err
 	}
-	return c.CancelCycle(ctx, pool)
+	return at.CancelCycle(ctx, pool, agreed)
 }

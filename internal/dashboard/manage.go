@@ -1,14 +1,16 @@
 package dashboard
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
-	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/schedule"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -16,28 +18,21 @@ import (
 type managePage struct {
 	summary
 	Offers       []v1.AvailableVersion
-	Schedules    []v1.ShturvalUpdateSchedule
+	Timetable    admin.Timetable
 	SchedulesGap badge
-}
-
-// OutsideWindow is true if the update is a schedule's, whose window is closed.
-func (p managePage) OutsideWindow() bool {
-	target := p.Update.Status.Target
-	return target != nil && slices.ContainsFunc(p.Schedules, func(s v1.ShturvalUpdateSchedule) bool { return s.Name == target.Schedule && !s.Status.WindowOpen })
 }
 
 // showManage writes the dialog, or one of its parts that change.
 func (s *Server) showManage(w http.ResponseWriter, r *http.Request, at *site) {
 	at.details.renew()
 	schedules := at.schedules.snapshot()
-	page := managePage{summary: s.summarize(at), Schedules: schedules.items}
+	page := managePage{summary: s.summarize(at)}
 	if page.SchedulesGap = gap(schedules, page.Trouble); page.Update == nil {
 		http.Error(w, page.Trouble.Text+". "+page.Trouble.Detail, http.StatusBadGateway)
 		return
 	}
-	if ch := page.Channel; ch != nil && ch.Status.InstalledVersion == page.Update.Status.CurrentVersion {
-		page.Offers = ch.Status.Available
-	}
+	now := schedule.Situation{Update: page.Update, Channel: cmp.Or(page.Channel, &v1.ShturvalUpdateChannel{}).Status, Now: time.Now()}
+	page.Timetable, page.Offers = admin.Timetable{Situation: now, Schedules: schedules.items}, now.Cluster().Offers
 	switch part := r.URL.Query().Get("live"); part {
 	case "controls", "offers", "schedules":
 		write(w, part, page)
@@ -47,7 +42,7 @@ func (s *Server) showManage(w http.ResponseWriter, r *http.Request, at *site) {
 }
 
 type planPage struct {
-	*preflight.Plan
+	admin.Proposal
 	// Warning is set where the update would pass the management cluster.
 	Warning string
 }
@@ -74,14 +69,21 @@ func (s *Server) showPlan(w http.ResponseWriter, r *http.Request, at *site) {
 	start, err := readStart(r.URL.Query(), "version")
 	var page planPage
 	if err == nil {
-		page.Plan, err = at.Preview(r.Context(), start.Version, start.Waive)
+		page, err = s.plan(r.Context(), at, start)
 	}
 	if err != nil {
 		write(w, "error", explain(err))
 		return
 	}
-	page.Warning = s.pastManagement(at, start.Version)
 	write(w, "plan", page)
+}
+
+func (s *Server) plan(ctx context.Context, at *site, start admin.Start) (page planPage, err error) {
+	page.Proposal, err = at.Preview(ctx, start.Version, start.Waive)
+	if page.Warning = s.pastManagement(at, start.Version); page.Warning != "" {
+		page.Terms = append(page.Terms, page.Warning)
+	}
+	return page, err
 }
 
 // watchManagement has the management cluster's version at hand when a plan asks for it.

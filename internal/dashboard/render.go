@@ -26,6 +26,7 @@ var files embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"link": link, "ago": ago, "span": span, "tone": tone, "words": words, "sentence": sentence,
 	"outcome": report.Of, "join": strings.Join, "inZone": schedule.FormatIn, "short": admin.ShortDuration,
+	"targetTerms": admin.TargetTerms, "timingTerms": admin.TimingTerms, "poolTerms": admin.PoolTerms,
 	"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 }).ParseFS(files, "templates/*.html"))
 

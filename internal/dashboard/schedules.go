@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,29 +13,27 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
-	"github.com/shturval-updater/shturval-updater/internal/schedule"
 )
 
 // existing finds the schedule that a form edits. For a new one, it returns the defaults.
-func (at *site) existing(name string) (v1.ShturvalUpdateSchedule, error) {
-	all := at.schedules.snapshot().items
+func existing(t admin.Timetable, name string) (*v1.ShturvalUpdateSchedule, error) {
 	if name == "" {
-		return *admin.NewSchedule("", v1.ShturvalUpdateScheduleSpec{WindowDuration: &metav1.Duration{Duration: admin.UsualWindow}, OnWindowExceeded: v1.WindowStop}), nil
-	} else if i := slices.IndexFunc(all, func(s v1.ShturvalUpdateSchedule) bool { return s.Name == name }); i >= 0 {
-		return all[i], nil
+		return admin.NewSchedule("", v1.ShturvalUpdateScheduleSpec{WindowDuration: &metav1.Duration{Duration: admin.UsualWindow}, OnWindowExceeded: v1.WindowStop}), nil
 	}
-	return v1.ShturvalUpdateSchedule{}, errors.New("this schedule is deleted, or cannot be read now")
+	return t.Find(name)
 }
 
+// showScheduleForm and the previews read the cluster itself, as a watch may not yet have the change that a refusal was about.
 func showScheduleForm(w http.ResponseWriter, r *http.Request, at *site) {
-	s, err := at.existing(r.FormValue("name"))
-	if err != nil {
+	t, err := at.Timetable(r.Context())
+	s, missing := existing(t, r.FormValue("name"))
+	if err := cmp.Or(err, missing); err != nil {
 		write(w, "error", explain(err))
 		return
 	}
 	write(w, "schedule-form", struct {
 		Context string
-		v1.ShturvalUpdateSchedule
+		*v1.ShturvalUpdateSchedule
 	}{at.name, s})
 }
 
@@ -49,50 +46,69 @@ func readTiming(form url.Values) (admin.Timing, error) {
 	return t, nil
 }
 
-func saveSchedule(ctx context.Context, c admin.Cluster, form url.Values) error {
+func saveSchedule(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {
 	timing, err := readTiming(form)
 	if err != nil {
 		return err
 	} else if name := form.Get("name"); name != "" {
-		return c.EditSchedule(ctx, name, timing)
+		return at.EditSchedule(ctx, name, timing, agreed)
 	}
 	s := admin.NewSchedule("", v1.ShturvalUpdateScheduleSpec{})
 	if err := timing.Apply(&s.Spec); err != nil {
 		return err
 	}
-	return c.AddSchedule(ctx, s)
+	return at.AddSchedule(ctx, s, agreed)
 }
 
 type schedulePreview struct {
 	v1.ShturvalUpdateScheduleStatus
 	Message string
-	// StartsNow is true if saving the schedule starts an update. Warning is set if that, or a later one, would pass the management cluster.
-	StartsNow bool
-	Warning   string
+	Effects admin.Effects
+	// Warning is set if an update under the schedule would pass the management cluster.
+	Warning string
 }
 
 // showSchedulePreview works out what the updater would answer.
 func (s *Server) showSchedulePreview(w http.ResponseWriter, r *http.Request, at *site) {
-	form, row := r.URL.Query(), s.summarize(at)
-	if strings.TrimSpace(form.Get("cron")) == "" || row.Update == nil {
+	if form := r.URL.Query(); strings.TrimSpace(form.Get("cron")) == "" {
 		return
+	} else if preview, err := s.previewSchedule(r.Context(), at, form); err != nil {
+		write(w, "error", explain(err))
+	} else {
+		write(w, "schedule-preview", preview)
 	}
-	draft, missing := at.existing(form.Get("name"))
+}
+
+func (s *Server) previewSchedule(ctx context.Context, at *site, form url.Values) (p schedulePreview, err error) {
+	t, unread := at.Timetable(ctx)
+	draft, missing := existing(t, form.Get("name"))
 	timing, err := readTiming(form)
-	// Only the updater knows its own zone, which is usually UTC.
-	timing.Zone = cmp.Or(timing.Zone, "UTC")
-	if err = cmp.Or(missing, err, timing.Apply(&draft.Spec)); err != nil {
+	if err := cmp.Or(unread, missing, err); err != nil {
+		return p, err
+	} else if err := timing.Apply(&draft.Spec); err != nil {
+		return p, err
+	}
+	status, outcome := t.Status(draft)
+	p = schedulePreview{ShturvalUpdateScheduleStatus: status, Message: outcome.Message, Effects: t.Saving(draft)}
+	if status.WouldInstall != "" {
+		p.Warning = s.pastManagement(at, status.WouldInstall)
+	}
+	return p, nil
+}
+
+func showDeletePreview(w http.ResponseWriter, r *http.Request, at *site) {
+	t, err := at.Timetable(r.Context())
+	var deletion admin.Deletion
+	if err == nil {
+		deletion, err = t.Deleting(r.FormValue("name"))
+	}
+	if err != nil {
 		write(w, "error", explain(err))
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(at.schedules.snapshot().items), func(o v1.ShturvalUpdateSchedule) bool { return o.Name == draft.Name })
-	set, u := schedule.Read(append(others, draft)), row.Update
-	own, _ := set.Find(draft.Name)
-	cluster := schedule.NewCluster(u.Status.CurrentVersion, u.Status.Floor, u.Status.Cancelled, cmp.Or(row.Channel, &v1.ShturvalUpdateChannel{}).Status)
-	status, outcome := set.Status(own, cluster, u, time.Now())
-	preview := schedulePreview{ShturvalUpdateScheduleStatus: status, Message: outcome.Message}
-	if status.WouldInstall != "" {
-		preview.StartsNow, preview.Warning = status.NextChance != nil && status.NextChance.Start == nil && !u.Spec.Paused, s.pastManagement(at, status.WouldInstall)
-	}
-	write(w, "schedule-preview", preview)
+	write(w, "delete-preview", deletion)
+}
+
+func deleteSchedule(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {
+	return at.DeleteSchedule(ctx, form.Get("name"), agreed)
 }

@@ -16,7 +16,8 @@ import (
 
 const (
 	headerTimeout = 10 * time.Second
-	maxForm       = 64 << 10
+	// maxForm has room for a term for each problem of a large cluster.
+	maxForm = 4 << 20
 )
 
 // Context is one of the user's kubeconfig contexts. Err says why it has no Config.
@@ -86,11 +87,12 @@ func (s *Server) routes() http.Handler {
 	}))
 	for path, handler := range map[string]siteHandler{
 		"manage": s.showManage, "plan": s.showPlan, "diagnosis": showDiagnosis,
-		"schedule": showScheduleForm, "schedule-preview": s.showSchedulePreview, "cycle": showCycleForm, "cycle-preview": showCyclePreview,
+		"schedule": showScheduleForm, "schedule-preview": s.showSchedulePreview, "delete-preview": showDeletePreview,
+		"cycle": showCycleForm, "cycle-preview": showCyclePreview,
 	} {
 		mux.HandleFunc("GET /"+path, s.at(handler))
 	}
-	for path, do := range actions {
+	for path, do := range s.actions() {
 		mux.HandleFunc("POST /"+path, s.at(act(do)))
 	}
 	return http.MaxBytesHandler(mux, maxForm)

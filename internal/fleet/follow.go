@@ -93,7 +93,7 @@ func (r *Rollout) start(ctx context.Context, s *Standing) {
 
 func (r *Rollout) request(ctx context.Context, s *Standing) {
 	start, patience := r.Start, time.Duration(0)
-	start.Again = true
+	start.Again, start.Agreed = true, admin.StartTerms(s.Update).Agree()
 	if s.State == FailedBefore {
 		patience = retryLimit
 		r.Say(s.Context, fmt.Sprintf("Has failed before, and gets %.0f minutes to go on", retryLimit.Minutes()))

@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -40,7 +42,9 @@ func (r *Rollout) Check(ctx context.Context) []*preflight.Plan {
 		}
 		_, err := s.Cluster.Vet(ctx, r.Start)
 		if err == nil {
-			plan, err = s.Cluster.Plan(ctx, r.Version, r.Waive)
+			var p admin.Proposal
+			p, err = s.Cluster.Propose(ctx, r.Version, r.Waive)
+			plan, s.shown = p.Plan, p.Terms
 		}
 		if err != nil {
 			s.State, s.Message = Refused, err.Error()
@@ -50,6 +54,21 @@ func (r *Rollout) Check(ctx context.Context) []*preflight.Plan {
 		}
 		return plan
 	})
+}
+
+// Recheck refuses if a plan of Check no longer holds.
+func (r *Rollout) Recheck(ctx context.Context) error {
+	return cmp.Or(parallel.Map(askedAtOnce, r.Clusters, func(s Standing) error {
+		if s.shown == nil {
+			return nil
+		}
+		start := r.Start
+		start.Agreed = s.shown.Agree()
+		if err := s.Cluster.Recheck(ctx, start); err != nil {
+			return fmt.Errorf("%s: %w", s.Context, err)
+		}
+		return nil
+	})...)
 }
 
 // FailedChecks names the checks that block a plan.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -29,6 +30,9 @@ type Standing struct {
 	Message string `json:"message,omitempty"`
 	// Remedy says what a person has to do.
 	Remedy string `json:"remedy,omitempty"`
+
+	// shown holds the terms of its plan, if it has one.
+	shown admin.Terms
 }
 
 // Arrange puts the clusters into waves, and each wave into the order in which its contexts were named.

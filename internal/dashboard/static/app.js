@@ -2,7 +2,9 @@
 //   data-live="URL"                   kept current; data-with names an input that goes along
 //   data-load="URL" data-into="ID"    a button that fills an element, and opens it if it is the dialog
 //   data-preview="URL" data-into="ID" a form that shows what it would do, as it is filled in
-//   method="post" data-then="…"       a form that acts, and then closes, is removed, or plans again
+//   method="post" data-then="…"       a form that acts, and then closes or is removed
+//   data-source="URL"                 where a form comes from, to be fetched again if what it edits has changed
+// A form sends back the terms that it was rendered with, and the server answers 409 if they no longer hold.
 "use strict";
 
 const pollEvery = 700;
@@ -124,14 +126,16 @@ async function preview(form, delay) {
   const target = byId(form.dataset.into);
   const signal = only(target);
   const query = new URLSearchParams(new FormData(form));
+  query.delete("terms");
+  const hold = (held) => form.querySelectorAll("button.primary, button.danger").forEach((button) => (button.disabled = held));
   if (form.dataset.busy && !target.hasChildNodes()) target.append(paragraph("plain", form.dataset.busy));
   target.setAttribute("aria-busy", "true");
-  form.querySelectorAll("button.primary").forEach((button) => (button.disabled = true));
+  hold(true);
   await new Promise((resolve) => setTimeout(resolve, delay));
   try {
     const part = await fetchPart(form.dataset.preview + "&" + query, signal);
     const focused = target.contains(document.activeElement) && document.activeElement.id;
-    form.querySelectorAll("button.primary").forEach((button) => (button.disabled = false));
+    hold(false);
     target.replaceChildren(part);
     target.removeAttribute("aria-busy");
     if (focused) byId(focused)?.focus();
@@ -139,6 +143,8 @@ async function preview(form, delay) {
     if (error.name !== "AbortError") offline(true);
   }
 }
+
+const previewsIn = (element) => [...element.querySelectorAll("form[data-preview]")].filter((form) => !form.closest("details:not([open])"));
 
 async function load(button) {
   const target = byId(button.dataset.into);
@@ -156,7 +162,7 @@ async function load(button) {
   if (zone) zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
   target.querySelector("#zones")?.append(...Intl.supportedValuesOf("timeZone").map((name) => new Option(name)));
   target.querySelector("[autofocus]")?.focus();
-  target.querySelectorAll("form[data-preview]:not(#choose)").forEach((form) => preview(form, 0));
+  previewsIn(target).forEach((form) => form.id === "choose" || preview(form, 0));
   chooseVersion();
 }
 
@@ -169,7 +175,6 @@ function remove(form) {
 const afterwards = {
   close: (form) => form.closest("dialog")?.close(),
   remove,
-  replan: () => byId("choose") && preview(byId("choose"), 0),
 };
 
 // keepFocus is for a button that its own action has taken away.
@@ -177,25 +182,51 @@ function keepFocus(section) {
   if (document.activeElement === document.body && section?.isConnected) section.querySelector("button")?.focus();
 }
 
+// renew brings a refused form up to date. A browser keeps what was typed or ticked when a field's default changes, so only the other fields follow.
+async function renew(form) {
+  const like = form.dataset.source && (await fetchPart(form.dataset.source)).querySelector("form");
+  if (like) update(form, like);
+}
+
+// failurePlace outlasts the form, which the change behind a refusal may take away. The dialog may have been closed too.
+function failurePlace(form, changed) {
+  const fleeting = changed && !form.dataset.preview;
+  return (form.isConnected && !fleeting && form.querySelector(".failure")) || byId("dialog").querySelector(":scope > .failure") || byId("late");
+}
+
 async function submit(form, button) {
   if (form.hasAttribute("aria-busy")) return;
-  const [failure, section] = [form.querySelector(".failure"), form.closest("section")];
+  const section = form.closest("section");
+  let changed = false;
   [form, button].forEach((element) => element?.setAttribute("aria-busy", "true"));
-  failure.hidden = true;
+  form.querySelector(".failure").hidden = true;
   try {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    changed = response.status === 409;
+    if (changed) await renew(form);
     if (!response.ok) throw new Error(await response.text());
     await refreshAll();
     if (form.isConnected) afterwards[form.dataset.then]?.(form);
     keepFocus(section);
   } catch (error) {
-    // The dialog may have been closed meanwhile.
-    const place = failure.isConnected ? failure : byId("late");
+    const place = failurePlace(form, changed);
     Object.assign(place, { textContent: error.message, hidden: false }).scrollIntoView({ block: "center" });
+    // A key that is pressed twice must not agree to the new preview.
+    if (changed) place.focus();
   } finally {
     [form, button].forEach((element) => element?.removeAttribute("aria-busy"));
+    // Whatever was done or refused, the previews on the screen are from before it.
+    previewsIn(byId("dialog")).forEach((form) => preview(form, 0));
   }
 }
+
+// A question is worked out when it is opened, and then holds still.
+document.addEventListener("toggle", ({ target }) => {
+  for (const form of target.matches(".confirm") ? previewsIn(target) : []) {
+    byId(form.dataset.into).replaceChildren();
+    preview(form, 0);
+  }
+}, true);
 
 document.addEventListener("click", ({ target }) => {
   // What hangs below a button goes when something else is used.

@@ -157,6 +157,10 @@ type CycleStatus struct {
 	// +kubebuilder:validation:MaxLength=1024
 	WaitingFor string `json:"waitingFor,omitempty"`
 
+	// setback is set while a node's operation has stalled. The cycle goes on by itself once the cause is mended.
+	// +optional
+	Setback *CycleSetback `json:"setback,omitempty"`
+
 	// owner is such as "MachineDeployment workers". It is empty if the cycle was refused, and has changed nothing.
 	// +optional
 	// +kubebuilder:validation:MaxLength=320

@@ -39,7 +39,7 @@ type OperationReason string
 const (
 	// OperationUpdate brings a node to the release of the running hop or, between updates, to the installed one.
 	OperationUpdate OperationReason = "Update"
-	// OperationMaintenance drains a node, and keeps it out until the operation is deleted or the node is uncordoned.
+	// OperationMaintenance drains a node, and keeps it out until it is uncordoned and its workloads are back, or the operation is deleted.
 	OperationMaintenance OperationReason = "Maintenance"
 	// OperationReplace drains a node for its pool's cycle, which then has the machine deleted.
 	OperationReplace OperationReason = "Replace"
@@ -72,6 +72,7 @@ type Step string
 // upgrades the node's control plane, or drains the node and updates its kubelet. A late node begins with
 // StepPreparing. Maintenance stays in StepDrained.
 // A node that is replaced goes on from there to StepDeletingMachine.
+// Each ends with StepAwaitingWorkloads, unless its workloads are back by then.
 const (
 	StepPending               Step = "Pending"
 	StepPreparing             Step = "Preparing"
@@ -84,6 +85,7 @@ const (
 	StepVerifyingKubelet      Step = "VerifyingKubelet"
 	StepDeletingMachine       Step = "DeletingMachine"
 	StepAwaitingReplacement   Step = "AwaitingReplacement"
+	StepAwaitingWorkloads     Step = "AwaitingWorkloads"
 	StepCompleted             Step = "Completed"
 )
 
@@ -92,7 +94,8 @@ func (s Step) Admitted() bool { return s != "" && s != StepPending && s != StepC
 
 // ChangesHost is true from the moment at which the work on a node can no longer be called off, until it is done.
 func (s Step) ChangesHost() bool {
-	return s == StepUpgradingControlPlane || s == StepVerifyingControlPlane || s == StepUpdatingKubelet || s == StepVerifyingKubelet || s.RemovesMachine()
+	return s == StepUpgradingControlPlane || s == StepVerifyingControlPlane || s == StepUpdatingKubelet || s == StepVerifyingKubelet ||
+		s == StepAwaitingWorkloads || s.RemovesMachine()
 }
 
 // RemovesMachine is true from the moment at which a node's machine is given up, until the work is done.
@@ -112,7 +115,7 @@ type ShturvalNodeOperationStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// step is Pending, Preparing, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
-	// UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
+	// UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement, AwaitingWorkloads or Completed.
 	// +optional
 	Step Step `json:"step,omitempty"`
 
@@ -139,6 +142,10 @@ type ShturvalNodeOperationStatus struct {
 	// etcdSnapshot is the snapshot that was saved before the control plane was changed.
 	// +optional
 	EtcdSnapshot *EtcdSnapshot `json:"etcdSnapshot,omitempty"`
+
+	// workloads is how the node's workloads stood before it was disrupted. It keeps its place in the budget until they are back to that.
+	// +optional
+	Workloads *WorkloadNote `json:"workloads,omitempty"`
 
 	// blockers lists the first pods that the drain waits for.
 	// +optional
@@ -174,6 +181,11 @@ type ReplacedMachine struct {
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=253
 	Pools []string `json:"pools,omitempty"`
+
+	// successor is the node that a cycle has brought in its place, and on which its DaemonSets must be ready.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Successor string `json:"successor,omitempty"`
 
 	// controlPlane is true if the node ran one.
 	// +optional

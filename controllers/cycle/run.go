@@ -92,7 +92,7 @@ func retrying(c *v1.CycleStatus, err error) *v1.CycleStatus {
 // endOperations is for a cycle that cannot see its machines. Those that are given up stay, unless the owner is gone for good.
 func (r *reconciler) endOperations(ctx context.Context, l *look, pool cycle.Pool, all bool) error {
 	for _, op := range l.Operations {
-		if metav1.IsControlledBy(&op, pool) && (all || !op.Status.Step.RemovesMachine()) {
+		if metav1.IsControlledBy(&op, pool) && (all || op.Status.Machine == nil) {
 			if err := operation.End(ctx, r.client, &op); err != nil {
 				return err
 			}
@@ -104,6 +104,11 @@ func (r *reconciler) endOperations(ctx context.Context, l *look, pool cycle.Pool
 func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner *clusterapi.Owner, step cycle.Step) error {
 	for _, op := range step.End {
 		if err := operation.End(ctx, r.client, op); err != nil {
+			return err
+		}
+	}
+	for _, h := range step.Handovers {
+		if err := r.handOver(ctx, h); err != nil {
 			return err
 		}
 	}
@@ -135,6 +140,14 @@ func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner 
 		}
 	}
 	return nil
+}
+
+func (r *reconciler) handOver(ctx context.Context, h cycle.Handover) error {
+	if h.Due {
+		return operation.Finish(ctx, r.client, h.Operation, h.Successor, r.Clock.Now())
+	}
+	outcome := report.Working(string(v1.StepAwaitingReplacement), fmt.Sprintf("Node %s has left, and its successor is awaited", h.Operation.Name))
+	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome, r.Clock.Now())
 }
 
 func (r *reconciler) remove(ctx context.Context, l *look, m *clusterapi.Machine) error {

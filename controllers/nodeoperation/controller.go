@@ -50,7 +50,7 @@ func Setup(m *manager.Manager) error {
 	// The usual backoff would grow to minutes while the API server is being upgraded.
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](poll, stalledPoll)
 	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
-		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, handedBack))).
 		Owns(&corev1.Pod{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeHealthChanged)).
 		Watches(&v1.ShturvalUpdate{}, handler.EnqueueRequestsFromMapFunc(r.operations), builder.WithPredicates(manager.UpdateChanged)).
@@ -127,7 +127,7 @@ func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decis
 		return time.Millisecond
 	case d.outcome.IsStalled(), d.outcome.IsReady():
 		return stalledPoll
-	case op.Status.Step == v1.StepDraining:
+	case op.Status.Step == v1.StepDraining, op.Status.Step == v1.StepAwaitingWorkloads:
 		return drainPoll(r.Clock.Since(op.Status.StepStartTime.Time))
 	}
 	return cmp.Or(d.recheck, poll)
@@ -145,7 +145,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 		return decision{}, err
 	}
 	if s.step == v1.StepDraining && callsOffOnUncordon(op) && !s.node.Cordoned {
-		return r.apply(ctx, op, s.enter(v1.StepCompleted))
+		return r.conclude(ctx, op, s, s.enter(v1.StepCompleted))
 	} else if s.step == v1.StepDraining {
 		if s.drained, err = r.drain(ctx, op, s); err != nil {
 			return decision{}, err
@@ -159,7 +159,20 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 			return decision{}, err
 		}
 	}
-	return r.apply(ctx, op, d)
+	return r.conclude(ctx, op, s, d)
+}
+
+// conclude applies a decision, as far as the node's workloads allow.
+func (r *reconciler) conclude(ctx context.Context, op *v1.ShturvalNodeOperation, s situation, d decision) (decision, error) {
+	note := op.Status.Workloads
+	d, err := r.watchWorkloads(ctx, op, s, d)
+	if err == nil {
+		d, err = r.apply(ctx, op, d)
+	}
+	if err != nil {
+		op.Status.Workloads = note
+	}
+	return d, err
 }
 
 func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s situation) error {
@@ -173,7 +186,7 @@ func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation
 func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d decision) (decision, error) {
 	var err error
 	switch {
-	case d.step == v1.StepCompleted:
+	case d.step == v1.StepCompleted, d.backInService:
 		err = r.undo(ctx, op)
 	case d.deletePod:
 		err = r.deletePod(ctx, op, actionOf(op))

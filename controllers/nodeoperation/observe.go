@@ -32,7 +32,9 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	if since := op.Status.HealthySince; since != nil {
 		s.healthySince = since.Time
 	}
-	if s.onlyDrains() {
+	if s.step == v1.StepAwaitingWorkloads {
+		return s, template, r.observeDone(ctx, op, &s)
+	} else if s.onlyDrains() {
 		err = r.observeNode(ctx, op, &s)
 	} else {
 		template, err = r.observeUpdate(ctx, op, around, u, &s)
@@ -47,6 +49,18 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 		s.pod, err = r.podState(ctx, op)
 	}
 	return s, template, err
+}
+
+// observeDone is for a node whose own work is over. One that was replaced is waited for though it has left.
+func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperation, s *situation) error {
+	if s.late, s.node.Name = op.Status.Late, op.Name; op.Status.Machine != nil {
+		return nil
+	}
+	err := r.observeNode(ctx, op, s)
+	if err == nil && s.node.UID != op.Spec.NodeUID {
+		return errNodeGone
+	}
+	return err
 }
 
 // observeNode goes past the cache, which may not show our own cordon yet.

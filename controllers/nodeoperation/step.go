@@ -50,6 +50,8 @@ type decision struct {
 	// host is what the host has after its task, if that has changed.
 	host     kubeadm.HostState
 	sawRetry bool
+	// backInService undoes the work's traces, the cordon among them, before the operation is over.
+	backInService bool
 	// recheck is how long no look is needed unless a watch brings one. Zero asks for the usual poll.
 	recheck time.Duration
 }
@@ -74,6 +76,9 @@ func next(s situation) decision {
 		return s.runTask(kubeadm.KubeletWork, v1.StepVerifyingKubelet)
 	case v1.StepVerifyingKubelet:
 		return s.verify(kubeadm.KubeletWork)
+	// Whatever would complete an operation is held against its workloads.
+	case v1.StepAwaitingWorkloads:
+		return s.enter(v1.StepCompleted)
 	default:
 		return s.admit()
 	}

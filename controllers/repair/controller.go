@@ -167,7 +167,7 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 		}
 	}
 	for _, op := range step.End {
-		err = errors.Join(err, operation.End(ctx, r.client, op))
+		err = errors.Join(err, operation.Finish(ctx, r.client, op, "", l.Now))
 	}
 	for _, patient := range step.Drain {
 		err = errors.Join(err, operation.Start(ctx, r.client, operation.New(*patient.Node, v1.OperationRepair)))

@@ -122,6 +122,8 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 		return running(messages[0])
 	case next >= 0:
 		return running(fmt.Sprintf("Node %s is next", turn[next].Name))
+	case len(turn) > 0 && taken[turn[0].Name].Status.Step == v1.StepAwaitingWorkloads:
+		return running(report.Of(taken[turn[0].Name].Status.Conditions).Message)
 	case len(turn) > 0 && taken[turn[0].Name].Spec.Reason != v1.OperationMaintenance:
 		return running("Waiting, because " + budget.Busy(turn[0].Name, taken[turn[0].Name].Spec.Reason))
 	case len(turn) > 0:

@@ -134,8 +134,8 @@ func Busy(node string, reason v1.OperationReason) string {
 	return "node " + node + " is " + cmp.Or(doing[reason], "being worked on")
 }
 
-// miss keeps a node that has left in the pools that it was in, until its replacement has come.
-func (b *Budget) miss(node string, m *v1.ReplacedMachine) {
+// miss keeps a node that has left in the pools that it was in, until its work is over. Once it is replaced, it adds nothing to their size.
+func (b *Budget) miss(node string, m *v1.ReplacedMachine, replaced bool) {
 	if _, present := b.poolsOf[node]; present {
 		return
 	}
@@ -147,7 +147,9 @@ func (b *Budget) miss(node string, m *v1.ReplacedMachine) {
 		pools = append(pools, b.controlPlanes)
 	}
 	for _, pool := range pools {
-		pool.gone++
+		if !replaced {
+			pool.gone++
+		}
 	}
 	b.poolsOf[node] = pools
 }

@@ -36,16 +36,30 @@ func (v *View) admitted(op v1.ShturvalNodeOperation) bool {
 func (v *View) Budget(excused []string) *Budget {
 	b := New(v.Pools, v.Nodes, excused)
 	for _, op := range v.Operations {
+		awaiting := op.Status.Step == v1.StepAwaitingWorkloads
 		if op.Status.Machine != nil {
-			b.miss(op.Name, op.Status.Machine)
+			b.miss(op.Name, op.Status.Machine, awaiting)
 		}
-		if op.Status.Machine != nil && report.Of(op.Status.Conditions).IsStalled() {
+		if op.Spec.Reason == v1.OperationMaintenance && slices.Contains(excused, op.Name) {
+			continue
+		} else if awaiting {
+			b.take(op.Name, absence{why: Awaiting(&op), passing: !report.Of(op.Status.Conditions).IsStalled()})
+		} else if op.Status.Machine != nil && report.Of(op.Status.Conditions).IsStalled() {
 			b.take(op.Name, absence{why: "the repair of node " + op.Name + " has failed"})
-		} else if v.admitted(op) && (op.Spec.Reason != v1.OperationMaintenance || !slices.Contains(excused, op.Name)) {
+		} else if v.admitted(op) {
 			b.Take(op.Name, op.Spec.Reason)
 		}
 	}
 	return b
+}
+
+// Awaiting says which workload keeps a node's place.
+func Awaiting(op *v1.ShturvalNodeOperation) string {
+	what := "its workloads"
+	if left := op.Status.Workloads.List(); len(left) > 0 {
+		what = fmt.Sprintf("%s %s/%s", left[0].Kind, left[0].Namespace, left[0].Name)
+	}
+	return "node " + op.Name + " waits for " + what
 }
 
 // Wait says why an operation cannot be admitted now. It is zero if it can, or has been.

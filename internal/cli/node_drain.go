@@ -27,7 +27,8 @@ func newNodeDrainCommand(connected connector) *cobra.Command {
 		Long: `Drain a node as an update does: within the disruption budget, and with each replacement started first.
 
 The updater does the work, so Ctrl-C ends only the waiting, and the same command follows it again.
-The node keeps its place in the budget until stm node uncordon. Exits with 1 if the drain is blocked past its timeout.`,
+The node keeps its place in the budget until stm node uncordon, and then until its workloads are back.
+Exits with 1 if the drain is blocked past its timeout.`,
 		Example: "  stm node drain worker-1 --dry-run\n  stm node drain worker-1",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -57,6 +58,11 @@ The node keeps its place in the budget until stm node uncordon. Exits with 1 if 
 	return cmd
 }
 
+// returned is true for maintenance whose node is back in service.
+func returned(op *v1.ShturvalNodeOperation) bool {
+	return op.Status.Step == v1.StepCompleted || op.Status.Step == v1.StepAwaitingWorkloads
+}
+
 func newMaintenance(node *corev1.Node) *v1.ShturvalNodeOperation {
 	return operation.New(kubeadm.Describe(node), v1.OperationMaintenance)
 }
@@ -67,7 +73,7 @@ func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.S
 	}
 	op, err := c.maintenance(ctx, node.Name)
 	// One that is over, as after a kubectl uncordon a moment ago, says nothing about the node as it is now.
-	if op != nil && (op.DeletionTimestamp != nil || op.Spec.NodeUID != node.UID || op.Status.Step == v1.StepCompleted || op.Status.Step == v1.StepDrained && !node.Spec.Unschedulable) {
+	if op != nil && (op.DeletionTimestamp != nil || op.Spec.NodeUID != node.UID || returned(op) || op.Status.Step == v1.StepDrained && !node.Spec.Unschedulable) {
 		op, err = nil, c.endMaintenance(ctx, op)
 	}
 	if op != nil || err != nil {
@@ -86,7 +92,7 @@ func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (
 	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodeOperation{}
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); {
-		case apierrors.IsNotFound(err), err == nil && (latest.UID != op.UID || latest.Status.Step == v1.StepCompleted):
+		case apierrors.IsNotFound(err), err == nil && (latest.UID != op.UID || returned(latest)):
 			return false, fmt.Errorf("the drain of node %s was called off, or the node has left", op.Name)
 		case err == nil:
 			op = latest

@@ -40,7 +40,7 @@ func (c cluster) followCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts
 		if opts.wait && s.Active() {
 			progress.Say("", cycle.Outcome(pool, time.Now()).Message, time.Since(began))
 		}
-		return !opts.wait || !s.Active(), nil
+		return !opts.wait || !s.Active() || s.Setback != nil && !opts.cancel, nil
 	})
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ func (p *planner) followControlPlane() {
 		switch {
 		case m.Node == nil, sound && p.empty(m):
 			p.Remove = append(p.Remove, m)
-		case sound && p.operation(m) == nil:
+		case sound && len(p.owing()) == 0 && p.operation(m) == nil:
 			p.Drain = append(p.Drain, m)
 		}
 	}

@@ -36,7 +36,7 @@ func (p *planner) watchOver(borrowed bool) {
 func Stop(c *v1.CycleStatus, reason, message string) {
 	if c.State != v1.CycleStopping {
 		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleStopping, reason, report.Clip(message), ""
-		c.EstimatedEndTime, c.Pace, c.Awaited = nil, nil, nil
+		c.EstimatedEndTime, c.Pace, c.Awaited, c.Setback = nil, nil, nil, nil
 	}
 }
 
@@ -126,6 +126,8 @@ func Outcome(pool *v1.ShturvalNodePool, now time.Time) report.Outcome {
 		return report.Stalled(c.Reason, fmt.Sprintf("The cycle has failed, with %d of %d nodes done: %s. To resume it: stm pool cycle %s", c.Done, c.Size, c.Message, pool.Name))
 	case c.State == v1.CycleStopping:
 		return report.Working(string(c.State), "The cycle is stopping: "+c.Message+waiting)
+	case c.Setback != nil:
+		return report.Stalled(c.Setback.Reason, counts+". "+c.Setback.Message)
 	case c.EstimatedEndTime != nil && c.EstimatedEndTime.After(now):
 		return report.Working(v1.ReasonCycling, fmt.Sprintf("%s, about %s left%s", counts, roughly(c.EstimatedEndTime.Sub(now)), waiting))
 	default:

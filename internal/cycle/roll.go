@@ -50,7 +50,7 @@ func (p *planner) letGo(leaving []*clusterapi.Machine) (removed []*clusterapi.Ma
 			allowance = 1
 		}
 	}
-	spare := count(slices.Concat(p.old, p.fresh), p.serves) - (p.Status.Size - p.Status.MaxUnavailable)
+	spare := p.withinPlaces(count(slices.Concat(p.old, p.fresh), p.serves) - (p.Status.Size - p.Status.MaxUnavailable))
 	// Those that are down go first, as they cost nothing.
 	slices.SortStableFunc(leaving, func(a, b *clusterapi.Machine) int { return compareBool(p.serves(a), p.serves(b)) })
 	for _, m := range leaving {
@@ -128,6 +128,7 @@ func compareBool(a, b bool) int {
 
 // explain says what the cycle waits for, unless that is known.
 func (p *planner) explain(leaving []*clusterapi.Machine) {
+	p.explainOwing(true)
 	for _, m := range leaving {
 		if op := p.own(m); op != nil && !p.empty(m) {
 			p.waitFor("the drain: " + cmp.Or(report.Of(op.Status.Conditions).Message, "node "+op.Name+" is next"))
@@ -147,6 +148,7 @@ func (p *planner) explain(leaving []*clusterapi.Machine) {
 	for _, m := range p.going {
 		p.waitFor("a deletion: " + m.Trouble())
 	}
+	p.explainOwing(false)
 	for _, m := range slices.Concat(p.old, p.fresh) {
 		if op := p.operation(m); op != nil && p.own(m) == nil {
 			p.waitFor("other work: " + budget.Busy(op.Name, op.Spec.Reason))

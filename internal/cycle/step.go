@@ -40,6 +40,8 @@ type Step struct {
 
 	// End has the operations that are over, or are called off.
 	End []*v1.ShturvalNodeOperation
+	// Handovers has those that go on without their machine.
+	Handovers []Handover
 	// Hook has the machines that a KubeadmControlPlane must not drain by itself.
 	Hook []*clusterapi.Machine
 	// Remove has the machines to delete. Their nodes are drained, if they have any.
@@ -71,6 +73,7 @@ func Next(s Situation) Step {
 	loan, _ := s.Owner.Loan()
 	borrowed := loan.Cycle == p.identity()
 	if p.Status.State != v1.CycleStopping {
+		p.noteSetback()
 		p.watchOver(borrowed)
 	}
 	switch {
@@ -129,7 +132,12 @@ func (p *planner) operation(m *clusterapi.Machine) *v1.ShturvalNodeOperation {
 	if m.Node == nil {
 		return nil
 	}
-	return p.operations[m.Node.Name]
+	op := p.operations[m.Node.Name]
+	// A new node may have the name of one that was replaced.
+	if op != nil && op.Spec.Reason == v1.OperationReplace && op.Status.Machine != nil && op.Status.Machine.UID != m.UID {
+		return nil
+	}
+	return op
 }
 
 // own returns the cycle's operation on a machine's node, or nil.
@@ -177,17 +185,21 @@ func (p *planner) waitFor(cause string) { p.Status.WaitingFor = cmp.Or(p.Status.
 // finishRemovals sees each node that was given up to its end, whatever else the cycle does. A control plane keeps its place until its successor is there.
 func (p *planner) finishRemovals() {
 	joined := count(p.Owner.Machines, func(m *clusterapi.Machine) bool { return m.Node != nil })
+	var owing []*v1.ShturvalNodeOperation
 	for i, op := range p.Operations {
 		gone := op.Status.Machine
-		if op.Spec.Reason != v1.OperationReplace || gone == nil || gone.Owner != p.Status.Owner {
+		if op.Spec.Reason != v1.OperationReplace || gone == nil || gone.Owner != p.Status.Owner || !op.Status.Step.RemovesMachine() {
 			continue
 		}
 		if j := slices.IndexFunc(p.going, func(m *clusterapi.Machine) bool { return m.UID == gone.UID }); j >= 0 {
 			p.Remove = append(p.Remove, p.going[j])
+		} else if !op.Status.Workloads.Empty() {
+			owing = append(owing, &p.Operations[i])
 		} else if !gone.ControlPlane || joined >= p.Status.Size || p.Status.State == v1.CycleStopping {
 			p.End = append(p.End, &p.Operations[i])
 		}
 	}
+	p.handOver(owing)
 }
 
 // callOff ends the cycle's drains, but for those of the given machines.
@@ -230,7 +242,7 @@ func (p *planner) awaitAnswer() {
 func (p *planner) end(state v1.CycleState) {
 	p.Status.State, p.Status.EndTime = state, new(metav1.NewTime(p.Now))
 	p.Status.WaitingFor, p.Status.InFlight, p.Status.Remaining = "", 0, p.Status.Size-p.Status.Done
-	p.Status.EstimatedEndTime, p.Status.Pace, p.Status.Awaited = nil, nil, nil
+	p.Status.EstimatedEndTime, p.Status.Pace, p.Status.Awaited, p.Status.Setback = nil, nil, nil, nil
 }
 
 // allDone is true once the status says so. That comes before the loan's end, or a crash between the two would begin the cycle anew.

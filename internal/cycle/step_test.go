@@ -28,7 +28,9 @@ type trial struct {
 func drawTrial(t *rapid.T) trial {
 	size := rapid.IntRange(1, 7).Draw(t, "size")
 	surge := rapid.IntRange(0, size).Draw(t, "surge")
-	return trial{newWorld(size), t, size, surge, rapid.IntRange(max(0, 1-surge), size).Draw(t, "unavailable")}
+	w := newWorld(size)
+	w.noting = rapid.Bool().Draw(t, "workloads")
+	return trial{w, t, size, surge, rapid.IntRange(max(0, 1-surge), size).Draw(t, "unavailable")}
 }
 
 func (r trial) check() {
@@ -78,6 +80,7 @@ func (r trial) finish(want v1.CycleState) {
 			r.check()
 		}
 	}
+	r.reconcileOperations()
 	if r.settle(); r.status().State != want {
 		r.t.Fatalf("the cycle ends as %+v, want %s", r.status(), want)
 	}

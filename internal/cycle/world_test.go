@@ -23,6 +23,8 @@ type world struct {
 	budget.View
 	clusterapi.Objects
 	hold bool
+	// noting gives each node workloads, which do not come back while workloadsAway is true.
+	noting, workloadsAway bool
 	// made counts the machines ever created. chosen names those with a node that Cluster API itself has picked for deletion.
 	made   int
 	chosen []string
@@ -167,12 +169,17 @@ func (w *world) reconcileMachine(i int) {
 
 // reconcileOperations admits through the real budget, and drains at once.
 func (w *world) reconcileOperations() {
+	w.Operations = slices.DeleteFunc(w.Operations, func(op v1.ShturvalNodeOperation) bool {
+		return op.Status.Step == v1.StepAwaitingWorkloads && !w.workloadsAway
+	})
 	for i := range w.Operations {
 		switch op := &w.Operations[i]; {
 		case op.Status.Step == v1.StepDraining:
 			op.Status.Step = v1.StepDrained
 		case op.Status.Step == "" && w.Wait(op, nil).Why == "":
-			op.Status.Step = v1.StepDraining
+			if op.Status.Step = v1.StepDraining; w.noting {
+				op.Status.Workloads = &v1.WorkloadNote{Items: []v1.NotedWorkload{{Name: "db"}}}
+			}
 		}
 	}
 }
@@ -196,6 +203,14 @@ func (w *world) reconcileCycle(writes int) {
 	for _, op := range step.End {
 		write(func() {
 			w.Operations = slices.DeleteFunc(w.Operations, func(o v1.ShturvalNodeOperation) bool { return o.Name == op.Name })
+		})
+	}
+	for _, h := range step.Handovers {
+		write(func() {
+			op := w.Operation(h.Operation.Name)
+			if op.Status.Step = v1.StepAwaitingReplacement; h.Due {
+				op.Status.Step, op.Status.Machine.Successor = v1.StepAwaitingWorkloads, h.Successor
+			}
 		})
 	}
 	for _, m := range step.Remove {

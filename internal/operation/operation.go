@@ -49,6 +49,16 @@ func End(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) err
 	return nil
 }
 
+// Finish is End for a cycle or a repair. The operation of a machine that is gone returns to its own controller, which
+// waits for the workloads. successor is the node on which its DaemonSets must be ready, or "".
+func Finish(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, successor string, now time.Time) error {
+	if op.DeletionTimestamp != nil || !op.Status.Step.RemovesMachine() || op.Status.Workloads.Empty() {
+		return End(ctx, c, op)
+	}
+	op.Status.Machine.Successor = successor
+	return client.IgnoreNotFound(Enter(ctx, c, op, v1.StepAwaitingWorkloads, report.Working(string(v1.StepAwaitingWorkloads), fmt.Sprintf("Node %s waits for its workloads", op.Name)), now))
+}
+
 // Drained is true while an operation's node is empty and may be given up.
 func Drained(op *v1.ShturvalNodeOperation) bool {
 	return op != nil && op.DeletionTimestamp == nil && op.Status.Step == v1.StepDrained

@@ -182,7 +182,7 @@ func (p *planner) decide(patient *Patient) {
 // tidy ends the operations that no repair wants, and keeps a hook on exactly the machines that a person has asked to be repaired.
 func (p *planner) tidy() {
 	for i, op := range p.Operations {
-		if op.Spec.Reason != v1.OperationRepair || p.wanted(op) {
+		if op.Spec.Reason != v1.OperationRepair || op.Status.Step == v1.StepAwaitingWorkloads || p.wanted(op) {
 			continue
 		}
 		if patient := p.byNode[op.Spec.NodeUID]; op.Status.Step.RemovesMachine() && patient != nil && !patient.deleting() {

@@ -46,7 +46,8 @@ func (l *DrainLog) Show(op *v1.ShturvalNodeOperation, elapsed time.Duration) {
 		say("", outcome.Message)
 	case op.Status.Step == v1.StepDraining:
 		say("", "Draining node "+op.Name)
-	case op.Status.Step == v1.StepPreparing, op.Status.Step == v1.StepUpdatingKubelet, op.Status.Step == v1.StepVerifyingKubelet:
+	case op.Status.Step == v1.StepPreparing, op.Status.Step == v1.StepUpdatingKubelet, op.Status.Step == v1.StepVerifyingKubelet,
+		op.Status.Step == v1.StepAwaitingWorkloads:
 		say("", outcome.Message)
 	}
 	for _, n := range op.Status.DrainNotes {

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/clusterapi"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
+	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
 )
 
 const ownStrategy = " v1.33.4 RollingUpdate 2/1"
@@ -159,6 +160,22 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	f.equal("deployment", f.deployment("db"), "3 good"+ownStrategy)
 	f.awaitNoLeftovers()
 	f.awaitNoHooks()
+
+	t.Log("An agent that crashes on new machines costs one node, until it runs there.")
+	f.sh(`kubectl create namespace storage; kubectl -n storage create -f - <<EOF
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: x}, spec: {selector: {matchLabels: {app: x}},
+  template: {metadata: {labels: {app: x}}, spec: {nodeSelector: {pool: db}, containers: [{name: x, image: "$MIRROR/samples/web:2.14.0"}]}}}}
+EOF`)
+	f.awaitReadyPods("storage", 3)
+	f.SetStartup("storage", kubelet.Crashing)
+	sound := f.machines("db")
+	f.sh("stm pool cycle db")
+	f.awaitCycle("db", v1.CycleRunning, "waits for DaemonSet storage/x", "keeps crashing")
+	f.rig.AwaitMachines("db", 4)
+	f.equal("old machines", f.kept("db", sound), "2")
+	f.SetStartup("storage", kubelet.Quick)
+	f.awaitCycle("db", v1.CycleCompleted)
+	f.awaitNoLeftovers()
 
 	t.Log("A cluster under a ClusterClass is refused, for a cycle and for an update in place.")
 	// The webhooks would want the class to exist, and a cluster that was made from it.

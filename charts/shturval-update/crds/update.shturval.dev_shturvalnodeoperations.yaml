@@ -283,6 +283,11 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  successor:
+                    description: successor is the node that a cycle has brought in
+                      its place, and on which its DaemonSets must be ready.
+                    maxLength: 253
+                    type: string
                   uid:
                     description: uid tells the Machine from a later one of the same
                       name.
@@ -301,7 +306,7 @@ spec:
               step:
                 description: |-
                   step is Pending, Preparing, SavingSnapshot, UpgradingControlPlane, VerifyingControlPlane, Draining, Drained,
-                  UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement or Completed.
+                  UpdatingKubelet, VerifyingKubelet, DeletingMachine, AwaitingReplacement, AwaitingWorkloads or Completed.
                 maxLength: 32
                 type: string
               stepStartTime:
@@ -309,6 +314,93 @@ spec:
                   counted from then.
                 format: date-time
                 type: string
+              workloads:
+                description: workloads is how the node's workloads stood before it
+                  was disrupted. It keeps its place in the budget until they are back
+                  to that.
+                properties:
+                  items:
+                    description: items lists those that had a Ready pod on the node.
+                      Each is dropped once it is back.
+                    items:
+                      description: NotedWorkload is how one workload stood.
+                      properties:
+                        broken:
+                          description: broken names the first that were not Ready,
+                            on any node. They are not waited for.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        firstReady:
+                          description: firstReady is when such a pod was Ready again.
+                            Its soak is counted from then, even if it flaps.
+                          format: date-time
+                          type: string
+                        generation:
+                          description: generation is that of a custom resource. One
+                            that has changed since may want fewer pods.
+                          format: int64
+                          type: integer
+                        group:
+                          description: group is the API group of its kind.
+                          maxLength: 253
+                          type: string
+                        kind:
+                          description: kind is such as StatefulSet, or that of any
+                            other owner of pods.
+                          maxLength: 253
+                          type: string
+                        name:
+                          description: name is the workload's name.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: namespace is that of its pods.
+                          maxLength: 63
+                          type: string
+                        pods:
+                          description: pods names the first that were Ready on this
+                            node.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        ready:
+                          description: ready is how many of its pods were Ready, with
+                            those that other nodes' work had taken. For a DaemonSet,
+                            only this node counts.
+                          type: integer
+                        unproven:
+                          description: unproven is true for a DaemonSet whose pod
+                            had been Ready for less than the soak.
+                          type: boolean
+                        waitingFor:
+                          description: waitingFor says why it is not back, for the
+                            first 20 items.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - namespace
+                      - pods
+                      - ready
+                      type: object
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  time:
+                    description: time is when that was.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
             type: object
         required:
         - spec

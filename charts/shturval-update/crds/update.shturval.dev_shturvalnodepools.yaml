@@ -532,6 +532,23 @@ spec:
                     description: resumed is true if the cycle goes on where an earlier
                       one has stopped.
                     type: boolean
+                  setback:
+                    description: setback is set while a node's operation has stalled.
+                      The cycle goes on by itself once the cause is mended.
+                    properties:
+                      message:
+                        description: message is that operation's.
+                        maxLength: 4096
+                        type: string
+                      reason:
+                        description: reason is that of the operation which has stalled,
+                          such as WorkloadsNotBack.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
                   size:
                     description: size is the number of machines that the pool had,
                       and has again at the end.

@@ -12,7 +12,7 @@ const (
 
 // DrainSettings says how the nodes of a cluster are drained.
 type DrainSettings struct {
-	// timeout is how long a drain may take before onTimeout applies. Defaults to 30m.
+	// timeout is how long a drain may take before onTimeout applies, and how long it lets a Job finish. Defaults to 30m.
 	// +optional
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string
@@ -41,7 +41,8 @@ type DrainOptions struct {
 	// +optional
 	Isolation *bool `json:"isolation,omitempty"`
 
-	// isolationTimeout is how long a replacement may take before the pod is put back and evicted as usual.
+	// isolationTimeout is how long a replacement may take. If it has no node by then, the pod is put back and evicted as usual.
+	// If it has one and is not available, the drain keeps the pod and stops.
 	// Defaults to the Deployment's progressDeadlineSeconds, which is usually 10m.
 	// +optional
 	// +kubebuilder:validation:Type=string
@@ -111,15 +112,19 @@ const (
 	ReasonIsolationFailed = "IsolationFailed"
 	ReasonPodReturned     = "PodReturned"
 	ReasonForced          = "Forced"
+	ReasonAwaited         = "Awaited"
+	ReasonInterrupted     = "Interrupted"
+	// ReasonReplacementFailed is also the reason of the operation that it stops.
+	ReasonReplacementFailed = "ReplacementFailed"
 )
 
-// DrainNote tells of a workload whose capacity a drain has not kept, or whose pod it has left on the node.
+// DrainNote tells of a workload whose capacity a drain has not kept, that it has waited for, or whose pod it has left on the node.
 type DrainNote struct {
 	// workload is such as "StatefulSet shop/db".
 	// +kubebuilder:validation:MaxLength=1024
 	Workload string `json:"workload"`
 
-	// reason is NotIsolated, IsolationFailed, PodReturned or Forced.
+	// reason is NotIsolated, IsolationFailed, ReplacementFailed, PodReturned, Awaited, Interrupted or Forced.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
 

@@ -50,7 +50,8 @@ type AutoRepair struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 10m"
 	NodeMissing *metav1.Duration `json:"nodeMissing,omitempty"`
 
-	// forceDrainAfter is how long the drain of a repair may take before its pods are deleted, past their budgets. Defaults to 1h.
+	// forceDrainAfter is how long the drain of a repair may take before its pods are deleted, past their budgets.
+	// Without it that is 1h, and pods that are Ready on a Ready node keep their budgets.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

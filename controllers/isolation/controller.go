@@ -1,9 +1,11 @@
 // Package isolation ends the isolation of pods that no drain looks after. An operation does that itself
 // before it goes, so this is for one whose finalizer was removed, and for a write that arrived late.
+// It also removes the turns of workloads that are back.
 package isolation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -39,7 +41,10 @@ func Setup(m *manager.Manager) error {
 }
 
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	if err := r.Drainer.Sweep(ctx, r.Clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }); err != nil {
+	if err := errors.Join(
+		r.Drainer.Sweep(ctx, r.Clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
+		r.Drainer.SweepTurns(ctx, r.Clock.Now(), func() (bool, error) { return r.idle(ctx) }),
+	); err != nil {
 		ctrl.LoggerFrom(ctx).Info("The sweep has to be repeated", "error", err.Error())
 		return ctrl.Result{RequeueAfter: retry}, nil
 	}
@@ -57,4 +62,12 @@ func (r reconciler) drains(ctx context.Context) (running []types.UID, err error)
 		}
 	}
 	return running, nil
+}
+
+func (r reconciler) idle(ctx context.Context) (bool, error) {
+	var operations v1.ShturvalNodeOperationList
+	if err := r.Direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1)); err != nil {
+		return false, fmt.Errorf("list node operations: %w", err)
+	}
+	return len(operations.Items) == 0, nil
 }

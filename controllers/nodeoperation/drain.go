@@ -55,7 +55,8 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)
 	d.Options = drain.OptionsOf(s.drainSettings, b.Drain(op.Name))
 	if s.reason == v1.OperationRepair {
-		d.Force, d.Timeout = true, repair.PolicyOf(s.repair, b.First(op.Name)).ForceDrainAfter
+		policy := repair.PolicyOf(s.repair, b.First(op.Name))
+		d.Force, d.Timeout, d.SpareHostData, d.SpareServing = true, policy.ForceDrainAfter, true, !policy.ForcesServing
 	}
 	if s.onlyDrains() {
 		nodes, err := kubeadm.NodeObjects(ctx, r.client)
@@ -93,7 +94,10 @@ func (s situation) drain() decision {
 		blocker += fmt.Sprintf(" (and %d more)", more)
 	}
 	switch {
-	case !s.overdue(s.drained.Timeout), s.drained.Force && s.drained.Leaving:
+	case s.drained.Kept:
+		return s.stall(v1.ReasonReplacementFailed, fmt.Sprintf("Node %s is not drained: %s. The drain goes on once a replacement is available; "+
+			"to go on without one, annotate the Deployment with %s=%s", s.node.Name, blocker, v1.WaitAnnotation, v1.WaitOff))
+	case !s.overdue(s.drained.Timeout), !s.drained.Force && s.now.Sub(s.drained.Awaited) < s.drained.Timeout, s.drained.Force && s.drained.Leaving:
 		return s.wait(blocker)
 	case s.drained.Force:
 		return s.stall(v1.ReasonDrainBlocked, fmt.Sprintf("Node %s is not drained even by force: %s", s.node.Name, blocker))

@@ -20,6 +20,10 @@ var (
 	old, target = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")
 )
 
+func awaited(until time.Duration) func(*situation) {
+	return func(s *situation) { s.drained.Awaited = began.Add(until) }
+}
+
 // at is a situation of a cluster of the nodes cp and worker, at the start of a step.
 // The steps of a control plane are cp's. The others are the worker's, with the control plane upgraded.
 func at(step v1.Step, changes ...func(*situation)) situation {
@@ -96,6 +100,9 @@ func TestNext(t *testing.T) {
 
 		{"a drain has its own timeout", at(draining, blocked, deadline), draining, "", "pod shop/db-0 cannot be evicted (and 1 more)"},
 		{"a drain is blocked", at(draining, blocked, after(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
+		{"a wait by design is no part of the timeout", at(draining, blocked, after(time.Hour), awaited(time.Minute)), draining, "", "shop/db-0"},
+		{"but a queue that stands still is", at(draining, blocked, after(2*time.Hour), awaited(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
+		{"the only good pod stops a drain at once", at(draining, blocked, func(s *situation) { s.drained.Kept = true }), draining, v1.ReasonReplacementFailed, v1.WaitAnnotation},
 		{"forced pods get their grace", at(draining, blocked, after(time.Hour), forced(true)), draining, "", "shop/db-0"},
 		{"even force is refused", at(draining, blocked, after(time.Hour), forced(false)), draining, v1.ReasonDrainBlocked, "even by force"},
 		{"a late drain goes on", at(draining, after(2*time.Hour)), updating, "", ""},

@@ -78,6 +78,13 @@ func (p drainPreview) write(w io.Writer) {
 		writeColumns(w, rows)
 		fmt.Fprintln(w)
 	}
+	var warned []string
+	for _, pod := range p.Pods {
+		if pod.Warning != "" && !slices.Contains(warned, pod.Warning) {
+			warned = append(warned, pod.Warning)
+			fmt.Fprintf(w, "%s.\n", statusview.OneLine(pod.Warning))
+		}
+	}
 	if p.Waits != "" {
 		fmt.Fprintf(w, "The drain would wait, because %s.\n", statusview.OneLine(p.Waits))
 	}

@@ -2,7 +2,8 @@
 //
 // A Deployment's pod is first isolated: without its pod-template-hash label it leaves its ReplicaSet, which starts
 // a replacement, and stays in its Services. It is evicted once that replacement is available. Other pods are evicted
-// as usual. Each pass reads the cluster afresh, and what it must remember is on the pods and in the notes.
+// after that, one member of a workload at a time. Each pass reads the cluster afresh, and what it must remember is
+// on the pods, in the notes, and in a ConfigMap for each workload that has a member out.
 package drain
 
 import (
@@ -16,29 +17,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 const (
 	podsInFlight = 8
-	lockCount    = 256
+	podsInPage   = 500
 )
 
 // Drainer drains nodes. All drains of a cluster must share one, which is safe for concurrent use.
 type Drainer struct {
 	client kubernetes.Interface
 	cache  client.Reader
-	locks  keymutex.KeyMutex
+	locks  locks
 }
 
 // New returns a Drainer. Its reader of nodes may be cached.
 func New(c kubernetes.Interface, nodes client.Reader) Drainer {
-	return Drainer{client: c, cache: nodes, locks: keymutex.NewHashed(lockCount)}
+	return Drainer{client: c, cache: nodes, locks: newLocks()}
 }
 
 // Job is one drain, at one moment.
@@ -60,6 +59,10 @@ type Result struct {
 	Blockers []v1.DrainBlocker
 	// Leaving is true if all of them are shutting down.
 	Leaving bool
+	// Kept is true if the first is its workload's only good pod, as its replacement does not work.
+	Kept bool
+	// Awaited is when the drain last waited by design, for a pod to finish or for a turn. Its timeout counts from then.
+	Awaited time.Time
 	Notes   []v1.DrainNote
 }
 
@@ -71,13 +74,14 @@ func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 	if err != nil {
 		return Result{Notes: p.Notes}, err
 	}
-	outcomes := parallel.Map(podsInFlight, pods, func(j judged) outcome {
-		o := p.step(ctx, j.pod, j.verdict)
-		o.pod = j.pod
-		return o
-	})
+	outcomes := p.move(ctx, pods)
 	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.rank, b.rank) })
-	result := Result{Notes: p.Notes, Leaving: len(outcomes) == 0 || outcomes[0].rank >= rankLeaving}
+	result := Result{Notes: p.Notes, Leaving: len(outcomes) == 0 || outcomes[0].rank >= rankLeaving, Kept: len(outcomes) > 0 && outcomes[0].rank == rankKept}
+	for _, n := range p.Notes {
+		if n.Reason == v1.ReasonAwaited && n.Time.After(result.Awaited) {
+			result.Awaited = n.Time.Time
+		}
+	}
 	for _, o := range outcomes {
 		if o.rank != rankGone {
 			result.Blockers = append(result.Blockers, v1.DrainBlocker{Namespace: o.pod.Namespace, Name: o.pod.Name, Cause: report.Clip(o.cause)})
@@ -92,4 +96,20 @@ func (d Drainer) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 		return nil, fmt.Errorf("list the pods of node %s: %w", node, err)
 	}
 	return list.Items, nil
+}
+
+// eachPod holds one page of pods at a time.
+func (d Drainer) eachPod(ctx context.Context, namespace string, options metav1.ListOptions, visit func(*corev1.Pod)) error {
+	for options.Limit = podsInPage; ; {
+		page, err := d.client.CoreV1().Pods(namespace).List(ctx, options)
+		if err != nil {
+			return fmt.Errorf("list pods: %w", err)
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			return nil
+		}
+	}
 }

@@ -2,6 +2,8 @@ package drain
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -40,6 +43,10 @@ func TestDrainer(t *testing.T) {
 	t.Run("a shutdown does not cut an eviction off", c.testShutdown)
 	t.Run("only our own cordon is undone", c.testCordon)
 	t.Run("a cached node that is out of date decides nothing", c.testStaleNode)
+	ok(t, api.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1.Namespace}}))
+	for _, name := range slices.Sorted(maps.Keys(scenes)) {
+		t.Run(name, c.scene(scenes[name]))
+	}
 }
 
 func ok(t *testing.T, err error) {

@@ -17,8 +17,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
 )
 
 // evictedAsUsual wants a drain without isolation, which says why.
@@ -140,12 +138,6 @@ var stuckCases = map[string]func(*site){
 	}, func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
 	}),
-	"anti-affinity": putBack("anti-affinity", func(*site) {}, func(d *appsv1.Deployment) {
-		d.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: d.Spec.Selector, TopologyKey: "site"}},
-		}}
-	}),
-	"crash-loop": putBack("CrashLoopBackOff", func(s *site) { s.box.SetStartup(s.name, kubelet.Crashing) }),
 	"required-and-stuck": func(s *site) {
 		s.deploy(1, annotated("required"))
 		s.isolateFirst(1)

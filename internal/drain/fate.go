@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,11 +33,15 @@ type verdict struct {
 	reason, remedy string
 	// required means that the pod must not leave before its replacement is there. chosen means that a setting has ruled out isolation.
 	required, chosen bool
+	reprieve         reprieve
 }
 
 // judge decides on a pod that has to leave. It changes nothing.
-func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options) (v verdict, err error) {
+func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time.Time) (v verdict, err error) {
 	if v.lineage, err = r.lineageOf(ctx, pod); err != nil {
+		return v, err
+	}
+	if v.reprieve, err = r.reprieveOf(ctx, pod, o, now); err != nil {
 		return v, err
 	}
 	wish := pod.Annotations[v1.IsolationAnnotation]
@@ -68,7 +72,7 @@ func (r *reader) judgeIsolation(ctx context.Context, pod *corev1.Pod, v *verdict
 	v.why, err = r.obstacle(ctx, pod, v.lineage)
 	// A workload that insists may be counting on a node that an autoscaler has yet to add.
 	if err == nil && v.why == "" && !v.required {
-		v.why, err = r.nowhereElse(pod)
+		v.why, err = r.nowhereElse(ctx, pod, v.lineage)
 	}
 	switch {
 	case v.why == "":
@@ -93,10 +97,4 @@ func localData(pod *corev1.Pod) (names []string) {
 		}
 	}
 	return names
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

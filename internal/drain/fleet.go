@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,9 +25,8 @@ type fleet struct {
 // withFleet keeps other drains away from the Deployment meanwhile, so that they share its surge.
 // It gives the pod as it is now, and does nothing if that is gone or going.
 func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now time.Time, act func(fleet, *corev1.Pod) error) error {
-	key, selector := string(l.deployment.UID), metav1.FormatLabelSelector(l.deployment.Spec.Selector)
-	d.locks.LockKey(key)
-	defer func() { _ = d.locks.UnlockKey(key) }()
+	defer d.locks.hold(l.deployment.UID)()
+	selector := metav1.FormatLabelSelector(l.deployment.Spec.Selector)
 	list, err := d.client.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return fmt.Errorf("list the pods of Deployment %s/%s: %w", pod.Namespace, l.deployment.Name, err)
@@ -63,9 +61,7 @@ func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now 
 
 func (f fleet) available(pod *corev1.Pod) bool {
 	wait := time.Duration(f.deployment.Spec.MinReadySeconds) * time.Second
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && (wait == 0 || f.now.Sub(c.LastTransitionTime.Time) > wait)
-	})
+	return steady(pod, f.now) && (wait == 0 || f.now.Sub(readyChanged(pod)) > wait)
 }
 
 func count(pods []*corev1.Pod, match func(*corev1.Pod) bool) (n int) {
@@ -83,7 +79,34 @@ func (f fleet) hasRoom() bool {
 }
 
 func (f fleet) serving() int {
-	return count(slices.Concat(f.owned, f.isolated), func(p *corev1.Pod) bool { return ready(p) && p.DeletionTimestamp == nil })
+	return count(slices.Concat(f.owned, f.isolated), func(p *corev1.Pod) bool { return steady(p, f.now) })
+}
+
+func (f fleet) newest() (created time.Time) {
+	for _, p := range f.owned {
+		if p.CreationTimestamp.After(created) {
+			created = p.CreationTimestamp.Time
+		}
+	}
+	return created
+}
+
+// mayGather is true where the replacement of a pod could land on the one node that has the other ready pods.
+func (f fleet) mayGather(pod *corev1.Pod) bool {
+	nodes := nodesOf(slices.DeleteFunc(slices.Clone(f.owned), func(p *corev1.Pod) bool { return !steady(p, f.now) || p.Spec.NodeName == pod.Spec.NodeName }))
+	return len(nodes) == 1
+}
+
+// started returns a replacement that has a node and is not available, one that fails if there is any.
+func (f fleet) started(pod *corev1.Pod) (found *corev1.Pod) {
+	m, _ := markOf(pod)
+	for _, p := range f.owned {
+		fresh := p.CreationTimestamp.After(m.Newest) || !p.CreationTimestamp.Time.Before(m.Since.Truncate(time.Second))
+		if fresh && p.Spec.NodeName != "" && !f.available(p) && !cameBack(p, pod) && (found == nil || failing(p, f.now)) {
+			found = p
+		}
+	}
+	return found
 }
 
 // covers reports whether the Deployment keeps its capacity without an isolated pod. Pods that were isolated later count,
@@ -133,19 +156,4 @@ func (f fleet) leastUseful(pods []*corev1.Pod) (last *corev1.Pod) {
 		}
 	}
 	return last
-}
-
-func holdUp(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			cause, _, _ := strings.Cut(c.Message, ". ")
-			return "cannot be scheduled: " + cause
-		}
-	}
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if c.State.Waiting != nil {
-			return "is in " + c.State.Waiting.Reason
-		}
-	}
-	return "is not available yet"
 }

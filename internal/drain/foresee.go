@@ -1,56 +1,92 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 )
 
-const podsInPage = 500
-
 // Foresee finds what would block the drains of some nodes, each with its options, and changes nothing.
-// Its notes name the budgets that isolation solves, and the data that is lost.
-func (d Drainer) Foresee(ctx context.Context, nodes map[string]Options) (found finding.List) {
-	type key struct{ object, reason string }
-	seen, r := map[key]bool{}, d.look(ctx)
-	first := func(object, reason string) bool {
-		defer func() { seen[key{object, reason}] = true }()
-		return !seen[key{object, reason}]
+// Its notes name the budgets that are no obstacle, the workloads that go down, what is waited for, and the data that is lost.
+func (d Drainer) Foresee(ctx context.Context, nodes map[string]Options) finding.List {
+	f := &forecast{reader: d.look(ctx), drained: nodes, seen: map[remark]bool{}}
+	err := d.eachPod(ctx, metav1.NamespaceAll, metav1.ListOptions{}, func(pod *corev1.Pod) {
+		// Pods are listed by namespace.
+		if pod.Namespace != f.namespace {
+			f.endNamespace(ctx)
+			f.namespace = pod.Namespace
+		}
+		f.add(ctx, pod)
+	})
+	if err != nil {
+		f.found.Unread("Pods", err, v1.CheckDrains)
+	} else {
+		f.endNamespace(ctx)
 	}
-	for options := (metav1.ListOptions{Limit: podsInPage}); ; {
-		page, err := d.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-		if err != nil {
-			found.Unread("Pods", err, v1.CheckDrains)
-			return found
-		}
-		for i := range page.Items {
-			pod := &page.Items[i]
-			o, drained := nodes[pod.Spec.NodeName]
-			if !drained {
-				continue
-			}
-			r.keepOnly(pod.Namespace)
-			if p, err := r.foresee(ctx, pod, o); err == nil {
-				p.report(&found, o, first)
-			} else if first(pod.Namespace, "") {
-				found.Unread("Namespace "+pod.Namespace, err, v1.CheckDrains)
-			}
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return found
+	return f.found
+}
+
+// forecast holds what it has read of one namespace only.
+type forecast struct {
+	*reader
+	drained map[string]Options
+	found   finding.List
+	seen    map[remark]bool
+
+	namespace string
+	census    census
+	// gaps has, for each controller, a pod of the node that takes most of its members away.
+	gaps map[types.UID]gap
+}
+
+type gap struct {
+	pod      *corev1.Pod
+	prospect Prospect
+	together int
+}
+
+func (f *forecast) first(object, reason string) bool {
+	key := remark{reason: reason, object: object}
+	defer func() { f.seen[key] = true }()
+	return !f.seen[key]
+}
+
+func (f *forecast) add(ctx context.Context, pod *corev1.Pod) {
+	f.census.add(pod)
+	if o, drained := f.drained[pod.Spec.NodeName]; drained {
+		p, err := f.foresee(ctx, pod, o)
+		f.report(p, o, err)
+		uid := controllerUID(pod)
+		if together := f.census[uid][pod.Spec.NodeName]; err == nil && p.leavesGap(pod) && together > f.gaps[uid].together {
+			f.gaps[uid] = gap{pod.DeepCopy(), p, together}
 		}
 	}
 }
 
-// keepOnly forgets the other namespaces, as pods are listed by namespace.
-func (r *reader) keepOnly(name string) {
-	if r.namespaces[name] == nil {
-		clear(r.namespaces)
+func (f *forecast) endNamespace(ctx context.Context) {
+	for _, g := range slices.SortedFunc(maps.Values(f.gaps), func(a, b gap) int { return cmp.Compare(a.pod.Name, b.pod.Name) }) {
+		err := f.foreseeGap(ctx, g.pod, &g.prospect, f.census)
+		f.report(g.prospect, f.drained[g.pod.Spec.NodeName], err)
+	}
+	f.census, f.gaps = census{}, map[types.UID]gap{}
+	clear(f.namespaces)
+}
+
+func (f *forecast) report(p Prospect, o Options, err error) {
+	if err == nil {
+		p.report(&f.found, o, f.first)
+	} else if f.first(f.namespace, "") {
+		f.found.Unread("Namespace "+f.namespace, err, v1.CheckDrains)
 	}
 }
 
@@ -62,6 +98,11 @@ func (p Prospect) report(found *finding.List, o Options, first func(object, reas
 		found.Add(v1.CheckDrains, p.reason, p.object, p.Why, p.Remedy)
 	case p.Fate == Isolate && p.object != "" && first(p.object, v1.ReasonSolvedByIsolation):
 		found.Note(v1.CheckDrains, v1.ReasonSolvedByIsolation, p.object, "it allows no disruption; isolation solves that, as each replacement starts first")
+	}
+	for _, r := range p.remarks {
+		if first(r.object, r.reason) {
+			found.Note(v1.CheckDrains, r.reason, r.object, r.message)
+		}
 	}
 	if p.Fate != Block && len(p.LocalData) > 0 && first(p.Workload, v1.ReasonLocalData) {
 		found.Note(v1.CheckDrains, v1.ReasonLocalData, p.Workload, "its pods lose the emptyDir "+strings.Join(p.LocalData, ", "))

@@ -36,13 +36,14 @@ func TestWithRealControllers(t *testing.T) {
 		"one-min-1": underBudget(1, new(atLeast("1"))), "one-max-0": underBudget(1, new(atMost("0"))),
 		"two-nodes": sharedSurge, "two-deployments": parallelDeployments, "min-ready": minReady, "degraded": degraded, "autoscaler": autoscaler,
 	}
-	for _, more := range []map[string]func(*site){unsafeCases, stuckCases, leakCases, optionCases} {
+	for _, more := range []map[string]func(*site){unsafeCases, stuckCases, leakCases, optionCases, keepCases, roomCases, memberCases} {
 		maps.Copy(cases, more)
 	}
 	box := sandbox.Start(t, sandbox.Options{Bare: true, Workers: 3 * len(cases)})
 	ok(t, crane.Push(empty.Image, box.Mirror+"/web:1"))
 	api, err := client.New(box.Config, client.Options{})
 	ok(t, err)
+	ok(t, api.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1.Namespace}}))
 	var running sync.WaitGroup
 	drainer, places := New(box.Client, api), make(chan struct{}, sitesAtOnce)
 	for i, name := range slices.Sorted(maps.Keys(cases)) {

@@ -34,6 +34,10 @@ type mark struct {
 	Deadline   time.Time `json:"deadline"`
 	// Serving is how many pods were Ready, this one included. The drain does not wait for replicas that were missing.
 	Serving int `json:"serving"`
+	// Newest is when the youngest of them was created, by the API server's clock.
+	Newest time.Time `json:"newest,omitzero"`
+	// Failed means that a replacement has not worked. The pod then stays until one does.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // markOf takes a pod that has a controller for that controller's, whatever labels it was copied with.
@@ -44,7 +48,12 @@ func markOf(pod *corev1.Pod) (m mark, isolated bool) {
 	return m, json.Unmarshal([]byte(pod.Annotations[IsolatedLabel]), &m) == nil
 }
 
-// isolate takes a pod out of its ReplicaSet, which then starts another. The pod stays in its Services.
+func isIsolated(pod *corev1.Pod) bool {
+	_, isolated := markOf(pod)
+	return isolated
+}
+
+// isolate takes a pod out of its ReplicaSet, which then starts another, or changes its mark. The pod stays in its Services.
 func (d Drainer) isolate(ctx context.Context, pod *corev1.Pod, m mark) error {
 	text, err := json.Marshal(m)
 	if err != nil {

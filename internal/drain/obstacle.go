@@ -6,15 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // obstacle says why isolating a pod would be unsafe or could not work, or returns "".
@@ -102,8 +98,7 @@ func (ns *namespace) needsHash(pod *corev1.Pod, l lineage) (string, error) {
 	for _, p := range policies.Items {
 		selectors["NetworkPolicy "+p.Name] = selectorsOf(p.Spec)
 	}
-	without := maps.Clone(pod.Labels)
-	delete(without, hashLabel)
+	without := withoutHash(pod)
 	for _, name := range slices.Sorted(maps.Keys(selectors)) {
 		if slices.ContainsFunc(selectors[name], func(s *metav1.LabelSelector) bool { return selects(s, pod.Labels) != selects(s, without) }) {
 			return name + " selects on the label " + hashLabel, nil
@@ -115,21 +110,9 @@ func (ns *namespace) needsHash(pod *corev1.Pod, l lineage) (string, error) {
 	return "", nil
 }
 
-// nowhereElse says so if no other node could ever take a replacement. It ignores the taints that pass by themselves.
-func (r *reader) nowhereElse(pod *corev1.Pod) (string, error) {
-	nodes, err := r.nodes()
-	if err != nil {
-		return "", err
-	}
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	lasting := func(t *corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
-	}
-	for _, node := range nodes {
-		matches, _ := affinity.Match(node)
-		if _, barred := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, lasting, true); matches && !barred && node.Name != pod.Spec.NodeName {
-			return "", nil
-		}
-	}
-	return "no other node suits its selector and tolerations", nil
+// withoutHash returns the labels that select a pod once it is isolated.
+func withoutHash(pod *corev1.Pod) map[string]string {
+	labels := maps.Clone(pod.Labels)
+	delete(labels, hashLabel)
+	return labels
 }

@@ -14,9 +14,14 @@ type Options struct {
 	IsolationTimeout, GracePeriod time.Duration
 
 	NoIsolation, KeepLocalData, EvictUnmanaged, Force bool
+	// SpareHostData and SpareServing limit Force in a repair, which nobody has asked for.
+	SpareHostData, SpareServing bool
 	// MoveUpdater is for a node that may be switched off. An update in place leaves the updater where it is.
 	MoveUpdater bool
 }
+
+// unforced leaves the last quarter of a drain that ends in force to ordinary evictions, which keep to the budgets.
+func (o Options) unforced() time.Duration { return o.Timeout * 3 / 4 }
 
 // OptionsOf lays a pool's settings over the cluster's.
 func OptionsOf(cluster v1.DrainSettings, pool v1.PoolDrainSettings) Options {

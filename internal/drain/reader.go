@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -19,7 +20,8 @@ import (
 // reader is one look at the cluster. It lists each kind at most once for a namespace, and only if that is asked for.
 type reader struct {
 	Drainer
-	nodes func() ([]*corev1.Node, error)
+	nodes      func() ([]*corev1.Node, error)
+	nodesNamed func() (map[string]*corev1.Node, error)
 
 	mu         sync.Mutex
 	namespaces map[string]*namespace
@@ -28,14 +30,27 @@ type reader struct {
 type namespace struct {
 	replicaSets func() (*appsv1.ReplicaSetList, error)
 	deployments func() (*appsv1.DeploymentList, error)
+	jobs        func() (*batchv1.JobList, error)
 	services    func() (*corev1.ServiceList, error)
 	claims      func() (*corev1.PersistentVolumeClaimList, error)
 	budgets     func() (*policyv1.PodDisruptionBudgetList, error)
 	policies    func() (*networkingv1.NetworkPolicyList, error)
+
+	mu      sync.Mutex
+	tallies map[tallyKey]map[string]int
 }
 
 func (d Drainer) look(ctx context.Context) *reader {
-	return &reader{Drainer: d, namespaces: map[string]*namespace{}, nodes: sync.OnceValues(func() ([]*corev1.Node, error) { return kubeadm.NodeObjects(ctx, d.cache) })}
+	r := &reader{Drainer: d, namespaces: map[string]*namespace{}, nodes: sync.OnceValues(func() ([]*corev1.Node, error) { return kubeadm.NodeObjects(ctx, d.cache) })}
+	r.nodesNamed = sync.OnceValues(func() (map[string]*corev1.Node, error) {
+		nodes, err := r.nodes()
+		named := make(map[string]*corev1.Node, len(nodes))
+		for _, node := range nodes {
+			named[node.Name] = node
+		}
+		return named, err
+	})
+	return r
 }
 
 func lazily[T metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (T, error)) func() (T, error) {
@@ -49,10 +64,12 @@ func (r *reader) in(ctx context.Context, name string) *namespace {
 		r.namespaces[name] = &namespace{
 			replicaSets: lazily(ctx, c.AppsV1().ReplicaSets(name).List),
 			deployments: lazily(ctx, c.AppsV1().Deployments(name).List),
+			jobs:        lazily(ctx, c.BatchV1().Jobs(name).List),
 			services:    lazily(ctx, c.CoreV1().Services(name).List),
 			claims:      lazily(ctx, c.CoreV1().PersistentVolumeClaims(name).List),
 			budgets:     lazily(ctx, c.PolicyV1().PodDisruptionBudgets(name).List),
 			policies:    lazily(ctx, c.NetworkingV1().NetworkPolicies(name).List),
+			tallies:     map[tallyKey]map[string]int{},
 		}
 	}
 	return r.namespaces[name]
@@ -89,7 +106,7 @@ func (r *reader) lineageOf(ctx context.Context, pod *corev1.Pod) (l lineage, err
 	return l, nil
 }
 
-func living[T appsv1.ReplicaSet | appsv1.Deployment, P interface {
+func living[T appsv1.ReplicaSet | appsv1.Deployment | batchv1.Job, P interface {
 	*T
 	metav1.Object
 }](items []T, uid types.UID) P {

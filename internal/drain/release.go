@@ -62,10 +62,12 @@ func (d Drainer) Sweep(ctx context.Context, now time.Time, running func() ([]typ
 	if err != nil {
 		return err
 	}
-	return d.release(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		m, _ := markOf(&pod)
-		return slices.Contains(drains, m.Drain) && now.Sub(m.Deadline) < overdue
-	}), now)
+	return d.release(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !stray(&pod, drains, now) }), now)
+}
+
+func stray(pod *corev1.Pod, drains []types.UID, now time.Time) bool {
+	m, _ := markOf(pod)
+	return !slices.Contains(drains, m.Drain) || !m.Failed && now.Sub(m.Deadline) >= overdue
 }
 
 // Isolated names the pods that are isolated and not leaving, as NAMESPACE/NAME.
@@ -109,12 +111,13 @@ func (r *reader) releasePod(ctx context.Context, pod *corev1.Pod, now time.Time)
 		return r.putBack(ctx, fleet{lineage: l}, pod)
 	}
 	return r.withFleet(ctx, l, pod, now, func(f fleet, pod *corev1.Pod) error {
-		_, isolated := markOf(pod)
+		m, isolated := markOf(pod)
 		covered := f.covers(pod)
-		if !isolated || (covered || f.outdated()) && r.askEviction(ctx, pod, 0, false).refusal == "" {
+		needed := steady(pod, now) && (m.Failed || f.serving() == 1)
+		if !isolated || (covered || f.outdated() && !needed) && r.askEviction(ctx, pod, 0, false).refusal == "" {
 			return nil
 		}
-		// A rollout has left it no ReplicaSet to go back to, and its budget needs it. A later sweep ends that.
+		// A rollout has left it no ReplicaSet to go back to, and its Deployment or its budget needs it. A later sweep ends that.
 		if f.outdated() && !covered {
 			return nil
 		}

@@ -21,6 +21,8 @@ type Policy struct {
 	// Off says who has turned automatic repair off. It is empty while that is on.
 	Off                                                                                         string
 	NotReady, DiskPressure, MachineUnavailable, MachineNotStarted, NodeMissing, ForceDrainAfter time.Duration
+	// ForcesServing is true where a person has set ForceDrainAfter.
+	ForcesServing bool
 }
 
 // PolicyOf lays a pool's settings over the cluster's. The pool may be nil.
@@ -39,6 +41,7 @@ func PolicyOf(cluster v1.AutoRepair, pool *v1.ShturvalNodePool) Policy {
 		MachineNotStarted:  first(own.MachineNotStarted, cluster.MachineNotStarted, 30*time.Minute),
 		NodeMissing:        first(own.NodeMissing, cluster.NodeMissing, 10*time.Minute),
 		ForceDrainAfter:    first(own.ForceDrainAfter, cluster.ForceDrainAfter, time.Hour),
+		ForcesServing:      own.ForceDrainAfter != nil || cluster.ForceDrainAfter != nil,
 	}
 	if !cluster.On() {
 		p.Off = "the cluster"

@@ -1,0 +1,176 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// turnLag is how long after a turn was stored its eviction may still arrive.
+	turnLag = time.Minute
+	// ownerLag is how long an operator may take to create a pod.
+	ownerLag = time.Minute
+	// transit is how long a workload's last ready member waits for another that is starting or stopping.
+	transit = 2 * time.Minute
+)
+
+// Turn is the latest eviction of a workload's member without a replacement first. It is stored before that eviction.
+type Turn struct {
+	Node  string    `json:"node,omitempty"`
+	Pod   string    `json:"pod,omitempty"`
+	UID   types.UID `json:"uid,omitempty"`
+	Since time.Time `json:"since"`
+	// Ready is how many members were ready. The turn lasts until as many are again.
+	Ready int `json:"ready,omitempty"`
+	// Broken is how many had a node and were not ready.
+	Broken int `json:"broken,omitempty"`
+	// Generation is the owner's, where that does not tell its size.
+	Generation int64 `json:"generation,omitempty"`
+	// Spread means that the workload had ready members on several nodes. It outlasts the turn, as drains may bring them together.
+	Spread bool `json:"spread,omitempty"`
+}
+
+// BudgetState is what a pod's PodDisruptionBudget says.
+type BudgetState int
+
+// The states of a budget.
+const (
+	NoBudget BudgetState = iota
+	BudgetOpen
+	BudgetClosed
+)
+
+// Group is all that the eviction of a workload's member depends on.
+type Group struct {
+	// Members are the workload's pods on all nodes, those that are pending or shutting down too.
+	Members []*corev1.Pod
+	// Wanted is the number of replicas, or -1 where the owner does not tell. Generation is set then.
+	Wanted     int
+	Generation int64
+	Budget     BudgetState
+	Turn       Turn
+	// Pinned means that no other node can ever take the pod.
+	Pinned bool
+	// Patience is how long a replacement that has no room holds up the next member on the same node.
+	Patience time.Duration
+}
+
+// Wait says why a ready member must not be evicted yet, or returns "". It reads no client and no clock.
+func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
+	if g.Wanted == 0 {
+		return ""
+	}
+	others := slices.DeleteFunc(g.standing(now), func(p *corev1.Pod) bool { return p.UID == pod.UID })
+	last, own := len(others) == 0, g.Turn.Node == pod.Spec.NodeName
+	if g.Turn.UID == pod.UID {
+		g.Turn.UID = "" // Its eviction was refused or cut off.
+	}
+	switch {
+	case g.over(now):
+		return g.unsettled(pod, last, now)
+	// A budget sets the pace, though not down to none. One that is closed by another drain holds all of this one.
+	case g.Budget == BudgetOpen && !last, g.Budget == BudgetClosed && own:
+		return ""
+	// The member that has left cannot come back while this node is cordoned, and the node stays so until this one has left too.
+	case own && g.stranded(now) && (!last || !g.Turn.Spread):
+		return ""
+	case last:
+		return "it is the last ready member, and " + g.absence(now)
+	}
+	return g.absence(now)
+}
+
+// Take returns what must be stored before a member is evicted.
+func (g Group) Take(pod *corev1.Pod, now time.Time) Turn {
+	if g.Turn.UID == pod.UID {
+		g.Turn.UID = ""
+	}
+	standing := g.standing(now)
+	t := Turn{
+		Node: pod.Spec.NodeName, Pod: pod.Name, UID: pod.UID, Since: now, Generation: g.Generation,
+		Ready: len(standing), Broken: g.broken(now), Spread: g.Turn.Spread || len(nodesOf(standing)) > 1,
+	}
+	if !g.over(now) {
+		t.Ready = g.Turn.Ready
+	}
+	return t
+}
+
+// standing returns the members that can be counted on.
+func (g Group) standing(now time.Time) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(g.Members), func(p *corev1.Pod) bool {
+		return !steady(p, now) || p.UID == g.Turn.UID && now.Sub(g.Turn.Since) < turnLag
+	})
+}
+
+func (g Group) broken(now time.Time) int {
+	return count(g.Members, func(p *corev1.Pod) bool {
+		return p.DeletionTimestamp == nil && p.Spec.NodeName != "" && !steady(p, now)
+	})
+}
+
+func (g Group) over(now time.Time) bool {
+	standing := len(g.standing(now))
+	if g.Wanted >= 0 {
+		return standing >= min(g.Turn.Ready, g.Wanted)
+	}
+	// An owner that was edited, and has created no pod since, wants fewer.
+	shrunk := g.Generation != g.Turn.Generation && now.Sub(g.Turn.Since) >= ownerLag && !g.lingers() && len(g.Members) <= standing+g.Turn.Broken
+	return standing >= g.Turn.Ready || shrunk
+}
+
+// lingers is true while the evicted member is still there.
+func (g Group) lingers() bool {
+	return slices.ContainsFunc(g.Members, func(p *corev1.Pod) bool { return p.UID == g.Turn.UID })
+}
+
+// stranded is true where the replacement has no node, and none is to be expected.
+func (g Group) stranded(now time.Time) bool {
+	if g.lingers() || g.broken(now) > g.Turn.Broken {
+		return false
+	}
+	// Those that follow the second do not each wait anew.
+	waited := now.Sub(g.Turn.Since) >= g.Patience || g.Turn.Ready-len(g.standing(now)) > 1
+	return g.Pinned || waited && slices.ContainsFunc(g.Members, unschedulable)
+}
+
+// unsettled makes short waits where the members are changing for causes of their own.
+func (g Group) unsettled(pod *corev1.Pod, last bool, now time.Time) string {
+	if len(g.Members) > 1 && !steady(pod, now) {
+		return "it has only just restarted"
+	}
+	i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool {
+		return p.UID != pod.UID && !failing(p, now) && !unschedulable(p) && now.Sub(readyChanged(p)) < transit
+	})
+	if !last || i < 0 || g.Wanted == 1 {
+		return ""
+	}
+	return fmt.Sprintf("it is the last ready member, and %s %s", g.Members[i].Name, holdUp(g.Members[i]))
+}
+
+// absence names the member that is out, and what keeps it.
+func (g Group) absence(now time.Time) string {
+	text := fmt.Sprintf("%s from node %s is not back", g.Turn.Pod, g.Turn.Node)
+	var newest *corev1.Pod
+	for _, p := range g.Members {
+		if !steady(p, now) && (newest == nil || newest.CreationTimestamp.Before(&p.CreationTimestamp)) {
+			newest = p
+		}
+	}
+	if newest == nil {
+		return text
+	}
+	return fmt.Sprintf("%s: %s %s", text, newest.Name, holdUp(newest))
+}
+
+func nodesOf(pods []*corev1.Pod) map[string]bool {
+	nodes := map[string]bool{}
+	for _, pod := range pods {
+		nodes[pod.Spec.NodeName] = true
+	}
+	return nodes
+}

@@ -49,6 +49,7 @@ func (c *cluster) checkBefore(ctx context.Context, t *testing.T) {
 		c.deploy(ctx, t, app, app.replicas)
 		must(t, c.api.Create(ctx, app.budget()))
 	}
+	c.deployDatabase(ctx, t)
 	must(t, eventually(ctx, 3*time.Minute, c.isAdopted))
 }
 
@@ -75,6 +76,7 @@ func (c *cluster) offer(ctx context.Context, t *testing.T) {
 // block shows that edits on the hosts are reported before they are lost, by the plan and by the controller.
 func (c *cluster) block(ctx context.Context, t *testing.T) {
 	must(t, eventually(ctx, 2*time.Minute, c.applicationsAreWhole))
+	c.awaitMembers(ctx, t, nil)
 	c.planFinds(ctx, t, nil)
 	c.planSolvesBudgets(ctx, t)
 	timed(t, "edit by hand, until the API server is back", func() { c.editByHand(ctx, t) })
@@ -92,10 +94,12 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 // From then on it mends only the two kubelets that stop the update.
 func (c *cluster) update(ctx context.Context, t *testing.T) {
 	measured := c.measure(ctx, t, func() {
-		timed(t, "remedy, until the update is complete", func() {
-			c.keepEdits(ctx, t)
-			must(t, c.waive(ctx, v1.CheckRemovedSettings))
-			c.followUnder(ctx, t, newPlatform, c.mendRefusedFlag, c.mendCrashingKubelet)
+		c.keepWriting(ctx, t, func() {
+			timed(t, "remedy, until the update is complete", func() {
+				c.keepEdits(ctx, t)
+				must(t, c.waive(ctx, v1.CheckRemovedSettings))
+				c.followUnder(ctx, t, newPlatform, c.mendRefusedFlag, c.mendCrashingKubelet)
+			})
 		})
 	})
 	for _, m := range measured {

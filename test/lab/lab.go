@@ -32,6 +32,9 @@ const (
 	Mirror = Hub + ":5000/platform"
 )
 
+// Address is that of node n, counted from 1.
+func Address(n int) string { return "10.77.0.1" + strconv.Itoa(n) }
+
 // Name tells apart the labs of one machine. They have the same addresses, each in networks of its own.
 type Name string
 

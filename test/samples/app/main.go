@@ -16,9 +16,10 @@ import (
 )
 
 func main() {
-	startup := flag.Duration("startup", 0, "how long to take before listening")
+	startup := flag.Duration("startup", 0, "how long to take before listening or exiting")
 	linger := flag.Duration("linger", 0, "how long to keep serving after SIGTERM, while the nodes stop routing to the pod")
 	flag.Parse()
+	time.Sleep(*startup)
 	if flag.NArg() == 2 && flag.Arg(0) == "exit" {
 		code, err := strconv.Atoi(flag.Arg(1))
 		if err != nil {
@@ -26,7 +27,6 @@ func main() {
 		}
 		os.Exit(code)
 	}
-	time.Sleep(*startup)
 	if err := serve(*linger); err != nil {
 		log.Fatal(err)
 	}

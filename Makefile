@@ -81,7 +81,7 @@ bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH
 
 .PHONY: test-programs
 test-programs: ## Hold the host code against the lab's Kubernetes programs, or with TRIED=walk against each minor (needs root)
-	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host ./internal/hostcheck ./internal/kubeprogram ./internal/removedsetting
+	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/containerd ./internal/host ./internal/hostcheck ./internal/kubeprogram ./internal/removedsetting
 
 verify: build ## Check types, lint, and fail on stale generated files
 	go build ./...

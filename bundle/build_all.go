@@ -13,6 +13,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/blobcache"
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
@@ -51,7 +52,7 @@ func Build(ctx context.Context, releaseFiles []string, o BuildOptions) (*Bundle,
 		err = w.finish(ctx, bundle, nil)
 	}
 	if err != nil {
-		return nil, errors.Join(err, w.close())
+		return nil, redact.Error(errors.Join(err, w.close()))
 	}
 	bundle.found = w.found
 	return bundle, nil
@@ -144,7 +145,7 @@ func (b *builder) checkBeside(other *builder) error {
 func (w *workshop) warn(format string, args ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if text := fmt.Sprintf(format, args...); w.OnWarning != nil && !w.warned[text] {
+	if text := redact.Text(fmt.Sprintf(format, args...)); w.OnWarning != nil && !w.warned[text] {
 		w.warned[text] = true
 		w.OnWarning(text)
 	}

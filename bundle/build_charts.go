@@ -12,6 +12,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/images"
 	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/render"
@@ -55,10 +56,10 @@ func (b *builder) updater(ctx context.Context) (*Updater, error) {
 	}
 	c, err := b.updaterChart(ctx, entry.Chart)
 	if err != nil {
-		return nil, fmt.Errorf("chart %s: %w", displayed(entry.Chart), err)
+		return nil, fmt.Errorf("chart %s: %w", redact.Bare(entry.Chart), err)
 	}
 	if len(c.Images) != 1 {
-		return nil, fmt.Errorf("chart %s must use exactly one image, the updater's own, and it uses %d %v", displayed(entry.Chart), len(c.Images), c.Images)
+		return nil, fmt.Errorf("chart %s must use exactly one image, the updater's own, and it uses %d %v", redact.Bare(entry.Chart), len(c.Images), c.Images)
 	}
 	updater.Chart = &c
 	return updater, nil

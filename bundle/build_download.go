@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -42,7 +43,7 @@ func (b *builder) downloadAs(ctx context.Context, login helmrepo.Login, address 
 	}
 	resp, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect}).Do(req)
 	if err != nil {
-		return errors.Unwrap(err)
+		return redact.Error(errors.Unwrap(err)) // That of a redirect can be in it too.
 	}
 	defer func() { _ = resp.Body.Close() }()
 	return copyAnswer(w, resp, limit)
@@ -109,17 +110,4 @@ func (b *builder) downloadProgram(ctx context.Context, folder, name, target stri
 		return fmt.Errorf("%[1]s does not match %[1]s.sha256, so the server's copy is damaged or was altered", name)
 	}
 	return nil
-}
-
-// displayed leaves out the parts of a URL that can hold a secret.
-func displayed(location string) string {
-	if !strings.HasPrefix(location, "http") || !strings.Contains(location, "://") {
-		return location
-	}
-	u, err := url.Parse(location)
-	if err != nil {
-		return "URL"
-	}
-	u.User, u.RawQuery = nil, ""
-	return u.String()
 }

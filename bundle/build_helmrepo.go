@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -38,11 +39,11 @@ func (b *builder) repositoryChart(ctx context.Context, ref helmrepo.Reference) (
 	if sum == "" && address.Scheme == "http" {
 		return chartSource{}, errors.New("index.yaml gives it an http:// URL and no digest, so anybody on the way could replace it; download it, and name the file")
 	} else if sum == "" {
-		b.warn("the index of %s has no digest for %s %s, so its download is not checked", displayed(ref.Repository.String()), ref.Name, entry.Version)
+		b.warn("the index of %s has no digest for %s %s, so its download is not checked", redact.Bare(ref.Repository.String()), ref.Name, entry.Version)
 	}
 	source, err := b.listedChart(ctx, repository.login, address, sum)
 	if err != nil {
-		return chartSource{}, fmt.Errorf("%s: %w", displayed(address.String()), err)
+		return chartSource{}, fmt.Errorf("%s: %w", redact.Bare(address.String()), err)
 	}
 	return source, nil
 }
@@ -86,9 +87,9 @@ func (b *builder) helmRepository(ctx context.Context, ref helmrepo.Reference) (h
 		repository.Index, err = helmrepo.ParseIndex(text.Bytes())
 	}
 	if errors.Is(err, errLoginRefused) {
-		return helmRepository{}, fmt.Errorf("%s: %w; stm takes the login from helm repo add NAME %s --username USER", displayed(ref.Index()), err, displayed(ref.Repository.String()))
+		return helmRepository{}, fmt.Errorf("%s: %w; stm takes the login from helm repo add NAME %s --username USER", redact.Bare(ref.Index()), err, redact.Bare(ref.Repository.String()))
 	} else if err != nil {
-		return helmRepository{}, fmt.Errorf("%s: %w", displayed(ref.Index()), err)
+		return helmRepository{}, fmt.Errorf("%s: %w", redact.Bare(ref.Index()), err)
 	}
 	b.helmRepositories[ref.Index()] = repository
 	return repository, nil

@@ -19,6 +19,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -66,11 +67,11 @@ func (b *builder) gatherProgram(ctx context.Context, p *program) error {
 	if p.remote() {
 		p.path = filepath.Join(b.scratch, architecture+"-"+p.name)
 		if err := b.downloadProgram(ctx, p.folder, p.name, p.path); err != nil {
-			return fmt.Errorf("download from %s: %w; check the version and the URL, or name a local folder", displayed(p.folder), err)
+			return fmt.Errorf("download from %s: %w; check the version and the URL, or name a local folder", redact.Bare(p.folder), err)
 		}
 	}
 	if err := kubeprogram.Check(p.path, p.name, architecture, string(b.file.Kubernetes.Version)); err != nil {
-		return fmt.Errorf("%s: %w", displayed(p.folder), err)
+		return fmt.Errorf("%s: %w", redact.Bare(p.folder), err)
 	}
 	return nil
 }

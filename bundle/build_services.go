@@ -9,6 +9,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 	"github.com/shturval-updater/shturval-updater/internal/render"
 	"github.com/shturval-updater/shturval-updater/internal/survey"
@@ -28,7 +29,7 @@ type plannedService struct {
 }
 
 func (s *plannedService) explain(err error) error {
-	return fmt.Errorf("service %s: chart %s: %w", s.entry.Name, displayed(s.entry.Chart), err)
+	return fmt.Errorf("service %s: chart %s: %w", s.entry.Name, redact.Bare(s.entry.Chart), err)
 }
 
 func (b *builder) addServices(ctx context.Context, release *Release) error {
@@ -79,11 +80,11 @@ func (b *builder) readService(ctx context.Context, s *plannedService) error {
 	}
 	refs, err := b.imageList(ctx, e.ImageList)
 	if err != nil {
-		return fmt.Errorf("service %s: imageList %s: %w", e.Name, displayed(e.ImageList), err)
+		return fmt.Errorf("service %s: imageList %s: %w", e.Name, redact.Bare(e.ImageList), err)
 	}
 	s.listed = map[string]string{}
 	for _, ref := range refs {
-		s.listed[ref] = "imageList " + displayed(e.ImageList)
+		s.listed[ref] = "imageList " + redact.Bare(e.ImageList)
 	}
 	for _, image := range e.Images {
 		s.listed[image.Ref] = "the service's images"

@@ -15,8 +15,10 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
+	"github.com/shturval-updater/shturval-updater/internal/images"
 	"github.com/shturval-updater/shturval-updater/internal/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
@@ -34,6 +36,8 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 		return b.repositoryChart(ctx, ref)
 	}
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
+	case isURL && scheme == "oci" && redact.HasLogin(location):
+		return chartSource{}, images.ErrLogin
 	case isURL && scheme == "oci":
 		return b.pullChart(ctx, rest)
 	case isURL && scheme == "https":
@@ -47,7 +51,7 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 	}
 	archive, err := releasefile.ReadFile(b.path(location), releasefile.MaxChartSize)
 	if err != nil {
-		return chartSource{}, err
+		return chartSource{}, redact.Error(err, location)
 	}
 	return unpackChart(archive)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/layouttar"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/volume"
 )
 
@@ -37,7 +38,7 @@ func Open(ctx context.Context, paths ...string) (*Bundle, error) {
 func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
 	files, err := volume.Open(ctx, paths, layouttar.Recognize)
 	if err != nil {
-		return nil, err
+		return nil, redact.Error(err, paths...)
 	}
 	bundles := make([]*Bundle, len(files))
 	for i, file := range files {

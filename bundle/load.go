@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -135,7 +136,7 @@ type registryLoader struct {
 }
 
 func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err error) {
-	l.transfer = Transfer{Location: target.Location, Uploads: map[string]int64{}}
+	l.transfer = Transfer{Location: redact.Address(target.Location), Uploads: map[string]int64{}}
 	if l.client, err = registry.New(registry.Options(target), registry.Patient); err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (r *reconciler) seedRecord(ctx context.Context) error {
 		rec.Asked = strings.TrimPrefix(u.Spec.Version, "v")
 	}
 	if rec.Current == "" {
-		rec.Current = r.seed.PlatformVersion
+		rec.Current, rec.RedirectsFor = r.seed.PlatformVersion, record.RedirectsOfInstall
 	}
 	if rec.Current == "" {
 		return nil

@@ -52,10 +52,12 @@ func (h hop) noteRedirects(ctx context.Context, changes []helm.Change, proved bo
 	return nil
 }
 
-// toRedirect has the registries of earlier hops and those that are new. The installed release's are
-// stm install's work, unless an updater that adds no redirects has moved the cluster on since.
+// toRedirect has the registries of earlier hops and those that are new. The installed release's are stm install's work.
+// But where the record is still as updater 0.1.0 left it, they may be missing, or ask the mirror for tags first.
 func toRedirect(rec *record.Record, installed, next sets.Set[string]) map[string]string {
-	if rec.RedirectsFor != "" || !slices.ContainsFunc(rec.History, func(e v1.HistoryEntry) bool { return e.Result == v1.HopCompleted }) {
+	if rec.RedirectsFor == "" {
+		next = next.Union(installed)
+	} else {
 		next = next.Difference(installed)
 	}
 	wanted := map[string]string{}

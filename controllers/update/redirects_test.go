@@ -19,9 +19,10 @@ func TestWhichRegistriesAHopRedirects(t *testing.T) {
 		record record.Record
 		want   string
 	}{
-		"the first since stm install":  {record.Record{}, "quay.io"},
-		"which updater 0.1.0 began":    {record.Record{History: begun}, "quay.io"},
-		"after a hop of updater 0.1.0": {record.Record{History: later}, "docker.io quay.io"},
+		"the first since stm install":  {record.Record{RedirectsFor: record.RedirectsOfInstall}, "quay.io"},
+		"on nodes that 0.1.0 set up":   {record.Record{}, "docker.io gcr.io quay.io"},
+		"in a hop that it began":       {record.Record{History: begun}, "docker.io gcr.io quay.io"},
+		"after a hop of updater 0.1.0": {record.Record{History: later}, "docker.io gcr.io quay.io"},
 		"after one of ours":            {record.Record{History: later, RedirectsFor: "x", Redirects: map[string]string{"ghcr.io": "ghcr.io/a:1"}}, "ghcr.io quay.io"},
 	} {
 		wanted := toRedirect(&tt.record, sets.New("docker.io", "gcr.io"), sets.New("docker.io", "quay.io"))

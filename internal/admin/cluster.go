@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +23,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/health"
 	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 const (
@@ -97,14 +97,7 @@ func (m commonFirst) RESTMapping(kind schema.GroupKind, versions ...string) (*me
 }
 
 // Address is the API server's, without a login that the kubeconfig may have put into it.
-func (c Cluster) Address() string {
-	address, err := url.Parse(c.Config.Host)
-	if err != nil || address.User == nil {
-		return c.Config.Host
-	}
-	address.User = nil
-	return address.String()
-}
+func (c Cluster) Address() string { return redact.Bare(c.Config.Host) }
 
 // Watcher returns a client whose requests have no time limit.
 func (c Cluster) Watcher() (client.WithWatch, error) {

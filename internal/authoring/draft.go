@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // Draft is a release whose files are yet to be written.
@@ -39,15 +40,15 @@ type write struct {
 }
 
 func (d *Draft) warnf(format string, args ...any) {
-	d.Warnings = append(d.Warnings, fmt.Sprintf(format, args...))
+	d.Warnings = append(d.Warnings, redact.Text(fmt.Sprintf(format, args...)))
 }
 
 func (d *Draft) sayf(format string, args ...any) {
-	d.Summary = append(d.Summary, fmt.Sprintf(format, args...))
+	d.Summary = append(d.Summary, redact.Text(fmt.Sprintf(format, args...)))
 }
 
 func (d *Draft) imagef(format string, args ...any) {
-	d.ImageChanges = append(d.ImageChanges, fmt.Sprintf(format, args...))
+	d.ImageChanges = append(d.ImageChanges, redact.Text(fmt.Sprintf(format, args...)))
 }
 
 // path finds what a release file names.

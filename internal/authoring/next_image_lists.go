@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/releasefile"
 )
 
@@ -50,11 +51,10 @@ func (n *successor) answerImageList(entry releasefile.Service, typed string) (er
 }
 
 func (n *successor) raiseImageList(m *move) {
-	address, _ := cutQuery(m.ImageList)
 	step, holds := m.stepIn(m.ImageList)
 	switch {
 	case !holds || step.to == "":
-		n.unsettled.add("--image-list", m.Name, fmt.Sprintf("the imageList of service %s: %s does not tell where that of the new version is", m.Name, address))
+		n.unsettled.add("--image-list", m.Name, fmt.Sprintf("the imageList of service %s: %s does not tell where that of the new version is", m.Name, redact.Bare(m.ImageList)))
 	case step.to == step.from:
 		n.imagef("The imageList of %s stays, as it keeps its appVersion.", m.Name)
 	default:
@@ -67,8 +67,7 @@ func (n *successor) raiseImageList(m *move) {
 }
 
 func (n *successor) setImageList(service, text, why string) {
-	address, _ := cutQuery(text)
-	n.imagef("The imageList of %s becomes %s, %s.", service, address, why)
+	n.imagef("The imageList of %s becomes %s, %s.", service, redact.Bare(text), why)
 	n.release.set(n.serviceNode(service), "imageList", text)
 	n.imagesChanged = true
 }

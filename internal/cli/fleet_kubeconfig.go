@@ -11,6 +11,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/fleet"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // contextFile is the kubeconfig, with those of kubectl's flags that suit every context.
@@ -56,6 +57,7 @@ func (k contextFile) gather(cmd *cobra.Command, names []string) []fleet.Member {
 		} else {
 			m.Cluster, m.Err = admin.Connect(config)
 		}
+		m.Err = redact.Error(m.Err)
 	}
 	return fleet.Gather(cmd.Context(), members)
 }

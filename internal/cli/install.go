@@ -35,7 +35,7 @@ func newInstallCommand() *cobra.Command {
 		Short: "Point a cluster at a mirror, and install the updater from it",
 		Long: "Point each node's containerd and kubeadm at a mirror, and install the updater from the release that the cluster is on.\n" +
 			"It shows its plan first, and restarts no workload. Run it again to carry on after a failure, to set up nodes\n" +
-			"that have joined since, or to hand out a new password or CA.",
+			"that have joined since, or to hand out a new password or CA. Your own login stays on this machine.",
 		Example: "  stm install --from registry.example.com/platform --key cosign.pub --version 1.0.0 --ca-file ca.crt\n" +
 			"  stm install --from registry.example.com/platform --key cosign.pub --version 1.0.0 \\\n" +
 			"    --pull-username nodes --pull-password-file password.txt --set update.nodes.soak=2m --yes",
@@ -47,8 +47,11 @@ func newInstallCommand() *cobra.Command {
 	flags.StringArrayVar(&f.keyPaths, "key", nil, "`FILE` with trusted public keys; repeat for several")
 	flags.StringVar(&f.Version, "version", "", "the release `VERSION` that the cluster is on now")
 	flags.StringVar(&f.Channel, "channel", "", "`NAME` of the channel to follow (default: the cluster's, or stable)")
-	flags.StringVar(&f.Login.Username, "pull-username", "", "`NAME` of a login for the cluster, in place of your own from docker login")
+	flags.StringVar(&f.Login.Username, "pull-username", "", "`NAME` of the login that the cluster and its nodes get, which should only be able to read")
 	flags.StringVar(&f.passwordFile, "pull-password-file", "", "`FILE` with the password of --pull-username")
+	flags.BoolVar(&f.ShareLogin, "share-my-login", false, "give the cluster and every node your own login from docker login, with all its rights")
+	flags.BoolVar(&f.Anonymous, "pull-anonymously", false, "take the mirror's login away from the cluster and its nodes")
+	cmd.MarkFlagsMutuallyExclusive("pull-username", "share-my-login", "pull-anonymously")
 	flags.StringArrayVarP(&f.values.ValueFiles, "values", "f", nil, "YAML `FILE` with values for the updater's chart; repeat for several")
 	flags.StringArrayVar(&f.values.Values, "set", nil, "a value for the updater's chart, as `KEY=VALUE` in helm's syntax; repeat for several")
 	flags.BoolVar(&f.SkipNodes, "skip-nodes", false, "leave containerd and kubeadm's configuration alone, as you manage them yourself")

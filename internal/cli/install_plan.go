@@ -64,7 +64,9 @@ func writeNodeSettings(w io.Writer, p *install.Plan) {
 		rows[0][1] += ", with its CA"
 	}
 	if s.Username != "" {
-		rows = append(rows, []string{"  Login", s.Username + ", in a file that only root can read"})
+		rows = append(rows, []string{"  Login", s.Username + ", in files that only root can read"})
+	} else if s.DropLogin {
+		rows = append(rows, []string{"  Login", "none, and one that it has for the mirror is removed"})
 	}
 	if len(s.Redirected) > 0 {
 		rows = append(rows, []string{"  Redirects", strings.Join(s.Redirected, ", ")})

@@ -29,7 +29,7 @@ func newMirrorConfigCommand() *cobra.Command {
 	overwrite := cmd.Flags().Bool("overwrite", false, "replace files that exist with other content")
 	cmd.Flags().StringVar(&access.CertFile, "node-cert", "", "`PATH` on the nodes of their client certificate")
 	cmd.Flags().StringVar(&access.KeyFile, "node-key", "", "`PATH` on the nodes of that certificate's key")
-	cmd.Flags().BoolVar(&access.NoFallback, "no-fallback", false, "never ask an image's own registry for what the mirror lacks")
+	cmd.Flags().BoolVar(&access.NoFallback, "no-fallback", false, "never ask an image's own registry, for a tag or for what the mirror lacks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *dir == "":

@@ -25,7 +25,7 @@ func newMirrorServeCommand() *cobra.Command {
 		Short: "Run a registry that keeps its content in a folder",
 		Long:  "Run a registry that keeps its content in a folder, until it is interrupted. Beyond loopback it needs TLS and passwords.",
 		Example: `  stm mirror serve /srv/mirror
-  stm mirror serve /srv/mirror --listen :5000 --tls-cert tls.crt --tls-key tls.key --htpasswd users`,
+  stm mirror serve /srv/mirror --listen :5000 --tls-cert tls.crt --tls-key tls.key --htpasswd loaders --pull-htpasswd readers`,
 		Args: oneArg("folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.check(); err != nil {
@@ -38,6 +38,7 @@ func newMirrorServeCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.certFile, "tls-cert", "", "PEM `FILE` with the server's certificate and its chain")
 	cmd.Flags().StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key")
 	cmd.Flags().StringVar(&f.Htpasswd, "htpasswd", "", "`FILE` with the users who may pull, push and delete, as from htpasswd -B")
+	cmd.Flags().StringVar(&f.PullHtpasswd, "pull-htpasswd", "", "`FILE` with the users who may only pull, such as clusters")
 	cmd.Flags().BoolVar(&f.insecure, "allow-insecure", false, "listen beyond loopback without TLS or without passwords")
 	cmd.Flags().BoolVar(&f.ReadOnly, "read-only", false, "refuse pushes and deletes")
 	cmd.Flags().BoolVar(&f.collectGarbage, "collect-garbage", false, "free the space of pruned releases and unfinished uploads before serving")
@@ -63,7 +64,7 @@ func (f *serveFlags) check() error {
 }
 
 func (f *serveFlags) exposed() bool {
-	return !registry.Location{Host: f.listen}.Loopback() && (f.certFile == "" || f.Htpasswd == "")
+	return !registry.Location{Host: f.listen}.Loopback() && (f.certFile == "" || f.Htpasswd+f.PullHtpasswd == "")
 }
 
 func (f *serveFlags) serve(cmd *cobra.Command, dir string) (err error) {
@@ -101,7 +102,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) (err error) {
 func (f *serveFlags) announce(cmd *cobra.Command, dir, url string) {
 	switch {
 	case !f.exposed():
-	case f.Htpasswd != "":
+	case f.Htpasswd+f.PullHtpasswd != "":
 		cmd.PrintErrln("Warning: without TLS, passwords cross the network in the clear.")
 	case f.ReadOnly:
 		cmd.PrintErrln("Warning: whoever reaches this address can read the mirror.")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/authoring"
 	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/shell"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -80,11 +81,7 @@ Or give an image's entry in %s its answer, as in {ref: REF, next: keep}, and run
 func commandWith(typed, flags []string) string {
 	line := "stm"
 	for _, word := range typed {
-		// A URL's query can hold a token.
-		if address, _, found := strings.Cut(word, "?"); found && strings.Contains(address, "://") {
-			word = address + "?QUERY"
-		}
-		line += " " + shell.Word(word)
+		line += " " + shell.Word(redact.Text(word))
 	}
 	for pair := range slices.Chunk(flags, 2) {
 		line += " \\\n    " + pair[0] + " " + shell.Word(pair[1])

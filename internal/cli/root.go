@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 const (
@@ -59,7 +62,7 @@ func Main() int {
 	root := newRootCommand()
 	markFailures(root)
 	cmd, err := root.ExecuteContextC(ctx)
-	switch {
+	switch err := redact.Error(err, typedValues(os.Args[1:])...); {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
@@ -72,6 +75,19 @@ func Main() int {
 		root.PrintErrf("Error: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitUsage
 	}
+}
+
+// typedValues has the arguments, and the values of those such as --service=NAME=VALUE, any of which an error may quote.
+func typedValues(args []string) (values []string) {
+	for _, arg := range args {
+		for more := true; more; _, arg, more = strings.Cut(arg, "=") {
+			values = append(values, arg)
+			if name, _, _ := strings.Cut(arg, "="); strings.Contains(name, ":") {
+				break
+			}
+		}
+	}
+	return values
 }
 
 // usageError is a mistake on the command line that only the command itself can notice.

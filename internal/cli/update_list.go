@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 )
@@ -55,7 +56,7 @@ func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel, now time.Time) {
 	if s.LastSyncTime != nil {
 		polled = "polled " + duration.HumanDuration(max(0, now.Sub(s.LastSyncTime.Time))) + " ago"
 	}
-	writeColumns(w, [][]string{{"Installed:", s.InstalledVersion}, {"Channel:", fmt.Sprintf("%s in %s, %s", ch.Spec.Channel, ch.Spec.Repository, polled)}})
+	writeColumns(w, [][]string{{"Installed:", s.InstalledVersion}, {"Channel:", fmt.Sprintf("%s in %s, %s", ch.Spec.Channel, redact.Address(ch.Spec.Repository), polled)}})
 	switch {
 	case outcome.Reason == v1.ReasonUpToDate:
 		fmt.Fprintln(w, "\nThe cluster is up to date.")

@@ -44,9 +44,6 @@ func NewCommand() *cobra.Command {
 // NewRedirectCommand returns "updater redirect-containerd".
 func NewRedirectCommand() *cobra.Command {
 	return podCommand(RedirectCommand, RedirectsVariable, func(ctx context.Context, n node, r Redirects) (Redirected, error) {
-		// A pod that is deleted has two seconds in which to end its trial.
-		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
-		defer stop()
 		return n.redirect(ctx, r)
 	})
 }

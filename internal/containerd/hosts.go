@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -29,14 +30,15 @@ type server struct {
 	CA           caFiles           `toml:"ca,omitempty"`
 	Client       [][]string        `toml:"client,omitempty"`
 	SkipVerify   bool              `toml:"skip_verify,omitempty"`
+	DialTimeout  string            `toml:"dial_timeout,omitempty"`
 	Header       map[string]string `toml:"header,omitempty"`
 }
 
 var pullOnly = []string{"pull", "resolve"}
 
 // entry can be appended to any hosts.toml. containerd tries the entries in their order, then the registry itself.
-func (s server) entry(address string) (string, error) {
-	text, err := encode(map[string]map[string]server{"host": {address: s}})
+func entry[T server | table](address string, to T) (string, error) {
+	text, err := encode(map[string]map[string]T{"host": {address: to}})
 	return strings.TrimPrefix(text, "[host]\n"), err
 }
 
@@ -55,7 +57,7 @@ func (s Settings) HostsDir(authorization string) (map[string]string, error) {
 	if authorization != "" {
 		to.Header = map[string]string{"Authorization": authorization}
 	}
-	text, err := to.entry(s.address())
+	text, err := entry(s.address(), to)
 	return map[string]string{hostsName: text, caName: s.CA}, err
 }
 
@@ -82,29 +84,55 @@ func (h hostsDirs) dir(host string) (dir string, exists bool) {
 	return filepath.Join(h.roots[0], host), false
 }
 
-func (h hostsDirs) point(s Settings) error {
+// point takes the Authorization header that stands for the node's login, if it has one.
+func (h hostsDirs) point(s Settings, authorization string) error {
 	own, _ := h.dir(s.Mirror.Host)
 	ca := filepath.Join(own, caName)
 	// Without a hosts.toml, containerd uses every certificate in the folder, as Docker does.
 	if s.PlainHTTP || !h.certificatesOnly(own) {
-		if err := h.add(own, s.address(), s.direct(ca)); err != nil {
+		if err := h.add(own, s.address(), false, func(table) (string, error) { return entry(s.address(), s.direct(ca)) }); err != nil {
 			return err
 		}
 	}
 	if s.hasCA() {
 		h.write(change{path: ca, text: s.CA})
 	}
+	return h.redirectAll(s, authorization, s.Redirected)
+}
+
+// redirectAll gives these registries a redirect, and renews those that earlier runs and updates have written.
+func (h hostsDirs) redirectAll(s Settings, authorization string, hosts []string) error {
 	to := h.toMirror(s)
 	_, catchAll := h.dir(everyHost)
-	for _, host := range s.Redirected {
+	for _, host := range slices.Concat(hosts, h.leadingTo(s.redirectAddress())) {
 		// A new hosts.toml would switch the administrator's settings off.
 		if dir, exists := h.dir(host); exists && !h.certificatesOnly(dir) || !exists && !catchAll {
-			if err := h.add(dir, s.redirectAddress(), to); err != nil {
+			err := h.add(dir, s.redirectAddress(), authorization != "", func(theirs table) (string, error) {
+				return redirectEntries(host, theirs, s.redirectAddress(), to, authorization)
+			})
+			if err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+var portableName = regexp.MustCompile(`^(.+)_(\d+)_$`)
+
+// leadingTo returns the registries in whose hosts.toml, if that is valid, an entry of ours has this address.
+func (h hostsDirs) leadingTo(address string) (hosts []string) {
+	for _, root := range h.roots {
+		dirs, _ := os.ReadDir(root) // A folder that is absent holds no entry.
+		for _, dir := range dirs {
+			text, _ := h.read(filepath.Join(root, dir.Name(), hostsName))
+			ours, _ := parseTable([]byte(ourBlock.FindString(text)))
+			if _, err := parseTable([]byte(ourBlock.ReplaceAllString(text, ""))); err == nil && ours.at("host", address) != nil && dir.Name() != everyHost {
+				hosts = append(hosts, portableName.ReplaceAllString(dir.Name(), "$1:$2"))
+			}
+		}
+	}
+	return hosts
 }
 
 func (h hostsDirs) certificatesOnly(dir string) bool {
@@ -115,8 +143,8 @@ func (h hostsDirs) certificatesOnly(dir string) bool {
 	return len(found.CA)+len(found.Client) > 0
 }
 
-// add puts our entry after the administrator's, unless one of theirs has the same address.
-func (h hostsDirs) add(dir, address string, to server) error {
+// add puts our entries after the administrator's, unless theirs lead to the same address.
+func (h hostsDirs) add(dir, address string, private bool, ours func(theirs table) (string, error)) error {
 	name := filepath.Join(dir, hostsName)
 	text, err := h.read(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -127,16 +155,16 @@ func (h hostsDirs) add(dir, address string, to server) error {
 	if err != nil {
 		return fmt.Errorf("%s is not valid TOML; correct it", name)
 	}
-	if parsed.at("host", address) != nil {
+	if parsed.at("host", address) != nil || parsed.text("server") == address && parsed["override_path"] == true {
 		h.write(change{path: name, text: theirs})
 		return nil
 	}
-	entry, err := to.entry(address)
-	if block := blockStart + entry + blockEnd; !strings.Contains(text, block) {
+	added, err := ours(parsed)
+	if block := blockStart + added + blockEnd; !strings.Contains(text, block) {
 		if theirs != "" && !strings.HasSuffix(theirs, "\n") {
 			theirs += "\n"
 		}
-		h.write(change{path: name, text: theirs + block})
+		h.write(change{path: name, text: theirs + block, private: private})
 	}
 	return err
 }

@@ -70,12 +70,12 @@ func (l legacy) hostsFile(host string) (string, error) {
 	}
 	seen := map[string]bool{}
 	for _, endpoint := range mirror.texts("endpoint") {
-		entry, err := l.entry(endpoint)
+		next, err := l.entry(endpoint)
 		if err != nil {
 			return "", fmt.Errorf("containerd's registry.mirrors has an endpoint for %s that is no URL; correct it", host)
 		}
-		if !seen[entry] {
-			seen[entry], text = true, text+entry
+		if !seen[next] {
+			seen[next], text = true, text+next
 		}
 	}
 	return text, nil
@@ -96,7 +96,7 @@ func (l legacy) entry(endpoint string) (string, error) {
 	to := l.tls(address.Host)
 	// An endpoint's path stood for /v2, while hosts.toml would add that.
 	to.Capabilities, to.OverridePath = pullOnly, strings.Trim(address.Path, "/") != ""
-	return to.entry(endpoint)
+	return entry(endpoint, to)
 }
 
 func (l legacy) tls(host string) server {

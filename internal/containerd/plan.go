@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 const localPull = "use_local_image_pull"
@@ -15,6 +16,12 @@ type layout struct {
 	config string
 	// certs is the folder for hosts.toml files where the node names none. dockerCerts is containerd 2's second default.
 	certs, dockerCerts string
+}
+
+func (l layout) backups() string { return filepath.Join(filepath.Dir(l.config), backupName) }
+
+func (l layout) newBackup() string {
+	return filepath.Join(l.backups(), time.Now().UTC().Format("20060102T150405Z"))
 }
 
 // plan works out the files that give containerd the settings. now is containerd's own dump of its present ones.
@@ -39,8 +46,11 @@ func plan(l layout, now configFile, s Settings) (*draft, error) {
 	if err := hosts.convertLegacy(files, now); err != nil {
 		return nil, err
 	}
-	if err := hosts.point(s); err != nil {
+	if err := hosts.point(s, s.loginAfter(now).header()); err != nil {
 		return nil, err
+	}
+	if s.DropLogin {
+		files.dropLogin(s.Mirror.Host)
 	}
 	for _, w := range s.wanted(f) {
 		f.content.set(w.value, w.keys...)

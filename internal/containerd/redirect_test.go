@@ -2,21 +2,21 @@ package containerd
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/BurntSushi/toml"
 )
 
 const (
-	operand   = "quay.io/shop/engine:2"
 	quayHosts = "certs.d/quay.io/hosts.toml"
 
-	registryFirst = `# BEGIN stm install
-[host."https://quay.io"]
-capabilities = ["pull", "resolve"]
+	// of010 is a redirect as updater 0.1.0 wrote it.
+	of010 = `# BEGIN stm install
 [host."https://m.example:5000/v2/p"]
 capabilities = ["pull", "resolve"]
 override_path = true
@@ -41,60 +41,89 @@ func installed(t *testing.T, files map[string]string) *machine {
 	return m
 }
 
-func TestWhoIsAskedFirst(t *testing.T) {
-	const head = `failed to resolve reference "quay.io/shop/engine:2": `
-	closed := errors.New(head + `failed to do request: Head "https://quay.io/v2/shop/engine/manifests/2": dial tcp: lookup quay.io: no such host`)
-	private := errors.New(head + "unexpected status from HEAD request to https://quay.io/v2/shop/engine/manifests/2: 401 Unauthorized")
-	for name, tt := range map[string]struct {
-		// images has one for each hop.
-		images      []string
-		pullFail    error
-		mirrorFirst bool
-	}{
-		"the registry, where the node reaches it":     {images: []string{operand}},
-		"also if the image needs a login there":       {images: []string{operand}, pullFail: private},
-		"or only the mirror has it":                   {images: []string{operand}, pullFail: errors.New(head + operand + ": not found")},
-		"or containerd 1.6 is rate-limited":           {images: []string{operand}, pullFail: errors.New(head + "pulling from host quay.io failed with status code [manifests 2]: 429")},
-		"or the download takes too long":              {images: []string{operand}, pullFail: errors.New("context deadline exceeded")},
-		"the mirror, in a closed network":             {images: []string{operand}, pullFail: closed, mirrorFirst: true},
-		"also for a name with a digest":               {images: []string{operand + "@sha256:" + strings.Repeat("0", 64)}, pullFail: closed, mirrorFirst: true},
-		"the registry, if no service pulls from it":   {images: []string{""}, pullFail: closed},
-		"the mirror, once a later release needs that": {images: []string{"", operand, ""}, pullFail: closed, mirrorFirst: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m := installed(t, nil)
-			want := m.files()
-			if want[quayHosts] = registryFirst; tt.mirrorFirst {
-				want[quayHosts] = want["certs.d/docker.io/hosts.toml"]
-			}
-			m.pullFail = tt.pullFail
-			for i, image := range append(tt.images, tt.images...) {
-				got := m.redirect(Redirects{Mirror: settings.Mirror, Registries: map[string]string{"quay.io": image, "docker.io": "docker.io/library/redis:7"}})
-				if added := len(got.Added) == 1; !got.SetUp || added != (i == 0) {
-					t.Errorf("run %d gives %+v", i, got)
-				}
-			}
-			if got := m.files(); !maps.Equal(got, want) || m.restarts > 0 {
-				t.Errorf("after %d restarts the files are %q, want %q", m.restarts, got, want)
-			}
-		})
+func TestAnUpdateWritesTheSameRedirectAsAnInstallation(t *testing.T) {
+	s, fresh, m := settings, newMachine(t, nil), installed(t, nil)
+	s.Redirected = []string{"docker.io", "quay.io"}
+	fresh.must(s)
+	for run := range 2 {
+		if got := m.redirect(Redirects{Mirror: s.Mirror, Registries: s.Redirected}); !got.SetUp || len(got.Added) != 1-run {
+			t.Errorf("run %d gives %+v", run, got)
+		}
+	}
+	if got, want := m.files(), fresh.files(); !maps.Equal(got, want) || m.restarts > 0 {
+		t.Errorf("after %d restarts the files are %q, want %q", m.restarts, got, want)
+	}
+	if info, err := os.Stat(filepath.Join(m.dir, quayHosts)); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the redirect holds the login, and is %v: %v", info.Mode(), err)
 	}
 }
 
-func TestARedirectThatWasCutOffIsFinished(t *testing.T) {
-	m := installed(t, nil)
-	trial := hostsDirs{&draft{}, []string{filepath.Join(m.dir, "certs.d")}}.forms(settings, "quay.io").trial
-	if err := writeHosts(filepath.Join(m.dir, quayHosts), trial); err != nil {
-		t.Fatal(err)
+func TestEveryRedirectOf010IsPutRight(t *testing.T) {
+	const cache, ported = "# Ours.\n[host.'https://cache.example']\n", "certs.d/git.example_5050_/hosts.toml"
+	left := map[string]string{
+		"certs.d/broken.example/hosts.toml": "= no TOML\n" + of010,
+		"certs.d/moved.example/hosts.toml":  strings.ReplaceAll(of010, "m.example", "other.example"),
 	}
-	r := Redirects{Mirror: settings.Mirror, Registries: map[string]string{"quay.io": ""}, DryRun: true}
-	if got := m.redirect(r); len(got.Added) != 1 {
-		t.Errorf("a plan takes it for done: %+v", got)
+	for name, run := range map[string]func(*machine){
+		"by stm install": func(m *machine) { m.must(settings) },
+		"by an update":   func(m *machine) { m.redirect(Redirects{Mirror: settings.Mirror, Registries: []string{"docker.io"}}) },
+	} {
+		m := installed(t, nil)
+		m.put(left)
+		m.put(map[string]string{"certs.d/docker.io/hosts.toml": of010, quayHosts: cache + of010, ported: of010})
+		run(m)
+		files := m.files()
+		for file, want := range map[string]string{
+			"certs.d/docker.io/hosts.toml": "https://registry-1.docker.io", quayHosts: "https://cache.example", ported: "https://git.example:5050",
+		} {
+			if got := askedForTags(t, files[file]); got[0] != want || !strings.Contains(got[len(got)-1], "m.example") {
+				t.Errorf("%s: %s asks %q for a tag, want %s first and the mirror last", name, file, got, want)
+			}
+		}
+		for file, want := range left {
+			if files[file] != want {
+				t.Errorf("%s: %s has become\n%s", name, file, files[file])
+			}
+		}
 	}
-	r.DryRun = false
-	m.redirect(r)
-	if got := m.files()[quayHosts]; got != registryFirst {
-		t.Errorf("got\n%s", got)
+}
+
+// askedForTags returns the hosts that may resolve, in their order.
+func askedForTags(t *testing.T, text string) (hosts []string) {
+	t.Helper()
+	file := table{}
+	read, err := toml.Decode(text, &file)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	for _, key := range read.Keys() {
+		if len(key) == 2 && key[0] == "host" && resolves(file.at(key...)) {
+			hosts = append(hosts, key[1])
+		}
+	}
+	return hosts
+}
+
+func TestTheRegistryIsAskedAsTheAdministratorHasSetIt(t *testing.T) {
+	const mirror = "https://m.example:5000/v2/p/ https://m.example:5000/v2/p//"
+	for name, tt := range map[string]struct{ theirs, asked, holds string }{
+		"their server stands for the registry": {
+			"server = 'https://proxy.example'\nca = 'proxy.crt'\n[header]\nx-site = 'a'\n", "https://proxy.example " + mirror,
+			"ca = \"proxy.crt\"\ncapabilities = [\"pull\", \"resolve\"]\ndial_timeout = \"6s\"\n[host.\"https://proxy.example\".header]\nx-site = \"a\"\n",
+		},
+		"their timeout":            {"dial_timeout = '1s'\n", "https://quay.io " + mirror, `dial_timeout = "1s"`},
+		"it is not asked twice":    {"[host.'https://quay.io']\n", "https://quay.io " + mirror, ""},
+		"but once for tags":        {"[host.'https://quay.io']\ncapabilities = ['pull']\n", "https://quay.io/ " + mirror, ""},
+		"unless they forbid that":  {"capabilities = ['pull']\n", mirror, ""},
+		"the mirror is their only": {"server = 'https://m.example:5000/v2/p'\noverride_path = true\n", "", ""},
+	} {
+		s, m := settings, newMachine(t, map[string]string{quayHosts: tt.theirs})
+		s.Redirected = []string{"quay.io"}
+		m.must(s)
+		text := m.files()[quayHosts]
+		if got := strings.Join(askedForTags(t, text), " "); got != tt.asked || !strings.HasPrefix(text, tt.theirs) || !strings.Contains(text, tt.holds) {
+			t.Errorf("%s: asks %q, want %q and %q in\n%s", name, got, tt.asked, tt.holds, text)
+		}
 	}
 }
 
@@ -119,7 +148,7 @@ func TestWhereNoRedirectIsWritten(t *testing.T) {
 		"their certificates":      {machine: installed(t, map[string]string{"certs.d/quay.io/ca.crt": "CA"}), want: left},
 		"their _default":          {machine: installed(t, map[string]string{"certs.d/_default/hosts.toml": theirs}), want: left},
 	} {
-		r, before := Redirects{Mirror: settings.Mirror, Registries: map[string]string{"quay.io": operand}}, tt.machine.files()
+		r, before := Redirects{Mirror: settings.Mirror, Registries: []string{"quay.io"}}, tt.machine.files()
 		if tt.change != nil {
 			tt.change(&r)
 		}
@@ -151,7 +180,7 @@ func TestARedirectTrustsTheMirrorAsTheNodeDoes(t *testing.T) {
 		s, m := settings, newMachine(t, tt.files)
 		s.CA = ""
 		m.must(s)
-		m.redirect(Redirects{Mirror: s.Mirror, Registries: map[string]string{"quay.io": ""}})
+		m.redirect(Redirects{Mirror: s.Mirror, Registries: []string{"quay.io"}})
 		want := "override_path = true\n" + strings.ReplaceAll(tt.want, "OWN", "DIR/"+own) + "\n" + blockEnd
 		for _, file := range []string{"certs.d/docker.io/hosts.toml", quayHosts} {
 			if got := m.files()[file]; !strings.HasSuffix(got, want) {

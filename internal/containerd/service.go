@@ -24,8 +24,8 @@ const (
 	unit          = "containerd.service"
 	defaultConfig = "/etc/containerd/config.toml"
 	startTimeout  = 90 * time.Second
-	// PullTimeout bounds each pull that a pod asks containerd for.
-	PullTimeout = 3 * time.Minute
+	// pullTimeout bounds each pull that a pod asks containerd for.
+	pullTimeout = 3 * time.Minute
 )
 
 // service is containerd under the host's systemd.
@@ -123,7 +123,7 @@ func (s service) restart(ctx context.Context) error {
 }
 
 func (s service) pull(ctx context.Context, image string) error {
-	ctx, cancel := context.WithTimeout(ctx, PullTimeout)
+	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
 	err := s.call(func(conn *grpc.ClientConn) error {
 		_, err := cri.NewImageServiceClient(conn).PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: image}})

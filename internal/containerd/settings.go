@@ -19,6 +19,8 @@ type Settings struct {
 	CA       string `json:"ca,omitempty"`
 	Username string `json:"username,omitempty"`
 	Password string `json:"password,omitempty"`
+	// DropLogin removes the login that the node has for the mirror. An empty Username alone leaves it.
+	DropLogin bool `json:"dropLogin,omitempty"`
 	// Redirected lists the registries whose images containerd asks the mirror for.
 	Redirected []string `json:"redirected,omitempty"`
 	// SandboxImage is empty to leave the node's own.
@@ -34,6 +36,8 @@ type Result struct {
 	Restarted bool `json:"restarted"`
 	// Backup is the folder on the node that holds the files as they were.
 	Backup string `json:"backup,omitempty"`
+	// NoLogin answers DropLogin, which updater 0.1.0 passes over.
+	NoLogin bool `json:"noLogin,omitempty"`
 }
 
 func (s Settings) address() string {

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 )
 
 // daemon is a running containerd.
@@ -43,7 +41,7 @@ func (n node) setUp(ctx context.Context, s Settings) (Result, error) {
 		return Result{}, err
 	}
 	_, notPending := os.Stat(n.pending)
-	result := Result{Changed: len(d.changes), Restarted: d.needsRestart() || notPending == nil}
+	result := Result{Changed: len(d.changes), Restarted: d.needsRestart() || notPending == nil, NoLogin: s.DropLogin}
 	if result.Restarted {
 		if err := n.restartable(ctx); err != nil {
 			return Result{}, err
@@ -52,14 +50,17 @@ func (n node) setUp(ctx context.Context, s Settings) (Result, error) {
 			return Result{}, err
 		}
 	}
-	backup := filepath.Join(filepath.Dir(n.config), backupName, time.Now().UTC().Format("20060102T150405Z"))
+	backup := n.newBackup()
 	if restarted, err := n.apply(ctx, d, s, backup, result.Restarted); err != nil {
 		return Result{}, n.goBack(ctx, d, restarted, err)
 	}
 	if _, err := os.Stat(backup); err == nil && result.Changed > 0 {
 		result.Backup = backup
 	}
-	return result, os.RemoveAll(n.pending)
+	if former := now.login(s.Mirror.Host); former != s.loginAfter(now) {
+		err = former.erase(n.backups())
+	}
+	return result, errors.Join(err, os.RemoveAll(n.pending))
 }
 
 func (n node) apply(ctx context.Context, d *draft, s Settings, backup string, restart bool) (restarted bool, err error) {
@@ -94,7 +95,7 @@ func (n node) goBack(ctx context.Context, d *draft, restarted bool, cause error)
 	}
 	if err != nil {
 		return fmt.Errorf("%w. Going back failed too: %w. The former files are below %s; see journalctl -u containerd",
-			cause, err, filepath.Join(filepath.Dir(n.config), backupName))
+			cause, err, n.backups())
 	}
 	if len(d.undo) > 0 {
 		cause = fmt.Errorf("%w. The former settings are back in place", cause)

@@ -28,13 +28,17 @@ var settings = Settings{
 
 func newMachine(t *testing.T, files map[string]string) *machine {
 	m := &machine{t: t, dir: t.TempDir()}
+	m.put(files)
+	return m
+}
+
+func (m *machine) put(files map[string]string) {
 	for name, text := range files {
 		path := filepath.Join(m.dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(strings.ReplaceAll(text, "DIR", m.dir)), 0o644)); err != nil {
-			t.Fatal(err)
+			m.t.Fatal(err)
 		}
 	}
-	return m
 }
 
 func (m *machine) dump(context.Context) (configFile, error) {
@@ -106,7 +110,7 @@ func TestOnlyConfigTomlNeedsARestart(t *testing.T) {
 		t.Errorf("a new CA gives %+v", got)
 	}
 	s.Password = "new"
-	if got := m.must(s); got.Changed != 1 || m.restarts != 2 {
+	if got := m.must(s); got.Changed != 2 || m.restarts != 2 {
 		t.Errorf("a new password gives %+v", got)
 	}
 	if err := os.WriteFile(filepath.Join(m.dir, "pending"), nil, 0o600); err != nil {

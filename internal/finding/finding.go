@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // Finding is a problem that a check has found, or something that it could not look at.
@@ -29,12 +30,12 @@ func Together(ctx context.Context, checks ...func(context.Context) List) List {
 
 // Add notes a problem. The object reads like "Pod shop/cart-0", and neither message nor remedy ends in a full stop.
 func (l *List) Add(check v1.CheckName, reason, object, message, remedy string) {
-	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: message, Remedy: remedy}})
+	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: redact.Text(message), Remedy: remedy}})
 }
 
 // Note adds what is worth knowing and blocks nothing.
 func (l *List) Note(check v1.CheckName, reason, object, message string) {
-	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: message}, Harmless: true})
+	*l = append(*l, Finding{Check: check, Problem: v1.Problem{Reason: reason, Object: object, Message: redact.Text(message)}, Harmless: true})
 }
 
 // Unknown notes what a check cannot see, and would not on a second try.

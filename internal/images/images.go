@@ -5,19 +5,28 @@ package images
 import (
 	"cmp"
 	_ "crypto/sha256" // References with a digest parse only if its algorithm is linked in.
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/distribution/reference"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
+
+// ErrLogin is about a reference into a registry that was written with a login.
+var ErrLogin = errors.New("leave the login out, as that for a registry comes from docker login")
 
 // Normalize writes a reference in full, as a container runtime reads it:
 // "nginx" becomes "docker.io/library/nginx:latest".
 func Normalize(ref string) (string, error) {
 	named, err := reference.ParseNormalizedNamed(ref)
 	if err != nil {
-		return "", fmt.Errorf("%q is not an image reference: %w", ref, err)
+		if redact.HasLogin(ref) {
+			err = ErrLogin // The parser can quote a part of the password.
+		}
+		return "", fmt.Errorf("%q is not an image reference: %w", redact.Address(ref), err)
 	}
 	return reference.TagNameOnly(named).String(), nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/mirror"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
@@ -28,9 +28,6 @@ const (
 	securityLabel = "pod-security.kubernetes.io/enforce"
 	privileged    = "privileged"
 )
-
-// Login is an account of the mirror.
-type Login struct{ Username, Password string }
 
 // secretName is empty for a mirror that the cluster reads without a login.
 func (p *Plan) secretName() string {
@@ -45,7 +42,7 @@ func (p *Plan) secretName() string {
 
 // planAccess settles how the cluster reaches the mirror, and tries that from here.
 func (p *Plan) planAccess(ctx context.Context) error {
-	p.settings = containerd.Settings{Mirror: p.location, PlainHTTP: p.opts.Mirror.PlainHTTP}
+	p.settings = containerd.Settings{Mirror: p.location, PlainHTTP: p.opts.Mirror.PlainHTTP, DropLogin: p.opts.Anonymous}
 	if !p.settings.PlainHTTP {
 		p.settings.CA = mirror.Certificates(p.opts.Mirror.CA)
 		if ch := p.found.channel; ch != nil && p.settings.CA == "" {
@@ -56,14 +53,7 @@ func (p *Plan) planAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	login, err := p.chooseLogin(ctx, stored)
-	if err != nil {
-		return err
-	}
-	p.settings.Username, p.settings.Password = login.Username, login.Password
-	if _, err := p.authorization(ctx); errors.Is(err, registry.ErrUnauthorized) {
-		return fmt.Errorf("the mirror refuses the cluster's login %q; give a valid one with --pull-username and --pull-password-file", login.Username)
-	} else if err != nil {
+	if err := p.planLogin(ctx, stored); err != nil {
 		return err
 	}
 	if ns := p.found.namespace; ns == nil {
@@ -71,64 +61,47 @@ func (p *Plan) planAccess(ctx context.Context) error {
 	} else if ns.Labels[securityLabel] != privileged {
 		p.change("Allow privileged pods in namespace %s", v1.Namespace)
 	}
-	if login != stored {
+	switch login := p.login(); {
+	case login == stored.Login:
+	case login.Username == "":
+		p.change("Take the mirror's login %q out of Secret %s", stored.Username, cmp.Or(p.secretName(), defaultSecret))
+	default:
 		p.change("Store the mirror's login %q in Secret %s", login.Username, p.secretName())
 	}
 	return nil
 }
 
-func (p *Plan) storedLogin(ctx context.Context) (Login, error) {
+func (p *Plan) storedLogin(ctx context.Context) (clusterLogin, error) {
 	secret, err := lookUp[corev1.Secret](ctx, p.cluster, client.ObjectKey{Namespace: v1.Namespace, Name: cmp.Or(p.secretName(), defaultSecret)})
 	if err != nil || secret == nil {
-		return Login{}, err
+		return clusterLogin{}, err
 	}
 	store, err := credentials.NewMemoryStoreFromDockerConfig(secret.Data[corev1.DockerConfigJsonKey])
 	if err != nil {
-		return Login{}, fmt.Errorf("the Secret %s/%s has no valid %s; delete it", v1.Namespace, secret.Name, corev1.DockerConfigJsonKey)
+		return clusterLogin{}, fmt.Errorf("the Secret %s/%s has no valid %s; delete it", v1.Namespace, secret.Name, corev1.DockerConfigJsonKey)
 	}
 	found, err := credentials.Credential(store)(ctx, p.location.Host)
-	return Login{found.Username, found.Password}, err
+	return clusterLogin{Login{found.Username, found.Password}, found.Username != "" && secret.Annotations[chosenAnnotation] == found.Username}, err
 }
 
-// readingLogin falls back on the login given for the cluster, as a machine without Docker has no other.
-func (p *Plan) readingLogin(ctx context.Context, host string) (registry.Credential, error) {
-	own, err := p.opts.Mirror.Credentials(ctx, host)
-	if err != nil || own != (registry.Credential{}) {
-		return own, err
+// asCluster is the mirror, with no more than the cluster is given.
+func (p *Plan) asCluster() bundle.Registry {
+	s := p.settings
+	return bundle.Registry{
+		Location: s.Mirror.String(), PlainHTTP: s.PlainHTTP, CA: []byte(s.CA),
+		Credentials: registry.Logins(auth.StaticCredential(s.Mirror.Host, auth.Credential{Username: s.Username, Password: s.Password})),
 	}
-	return registry.Logins(auth.StaticCredential(p.location.Host, auth.Credential{Username: p.opts.Login.Username, Password: p.opts.Login.Password}))(ctx, host)
-}
-
-// chooseLogin never swaps the cluster's own account for the administrator's, which may be allowed to push.
-func (p *Plan) chooseLogin(ctx context.Context, stored Login) (Login, error) {
-	if p.opts.Login.Username != "" {
-		return p.opts.Login, nil
-	}
-	own, err := p.opts.Mirror.Credentials(ctx, p.location.Host)
-	switch {
-	case err != nil:
-		return Login{}, fmt.Errorf("read Docker's credentials: %w", err)
-	case stored.Username != "" && stored.Username != own.Username:
-		return stored, nil
-	case own.RefreshToken != "" || own.AccessToken != "":
-		return Login{}, errors.New("your Docker login is a token, which the kubelet cannot use; give the cluster one with --pull-username and --pull-password-file")
-	case own.Username != "" && stored.Username == "":
-		p.note("The cluster gets your own login. To give it one that can only read, pass --pull-username and --pull-password-file")
-	}
-	return Login{own.Username, own.Password}, nil
 }
 
 // authorization reads the updater's image with the cluster's login, and returns the header that this took.
 func (p *Plan) authorization(ctx context.Context) (string, error) {
-	s := p.settings
 	image, err := reference.ParseDockerRef(p.image)
 	if err != nil {
 		return "", err
 	}
-	c, err := registry.New(registry.Options{
-		Location: s.Mirror.Host, PlainHTTP: s.PlainHTTP, CA: []byte(s.CA),
-		Credentials: registry.Logins(auth.StaticCredential(s.Mirror.Host, auth.Credential{Username: s.Username, Password: s.Password})),
-	})
+	access := p.asCluster()
+	access.Location = p.location.Host
+	c, err := registry.New(registry.Options(access))
 	if err != nil {
 		return "", err
 	}
@@ -146,10 +119,12 @@ func (p *Plan) applyAccess(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("set up namespace %s: %w", v1.Namespace, err)
 	}
-	if stored, err := p.storedLogin(ctx); err != nil || stored == (Login{p.settings.Username, p.settings.Password}) {
+	stored, err := p.storedLogin(ctx)
+	chosen := p.opts.Login.Username != "" || p.opts.ShareLogin
+	if err != nil || stored.Login == p.login() && (stored.chosen || !chosen) {
 		return err
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: p.secretName()}, Type: corev1.SecretTypeDockerConfigJson}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: cmp.Or(p.secretName(), defaultSecret)}, Type: corev1.SecretTypeDockerConfigJson}
 	if _, err = controllerutil.CreateOrUpdate(ctx, p.cluster, secret, func() error { return p.storeLogin(secret) }); err != nil {
 		return fmt.Errorf("write Secret %s: %w", secret.Name, err)
 	}
@@ -162,8 +137,14 @@ func (p *Plan) storeLogin(secret *corev1.Secret) (err error) {
 		Auths map[string]json.RawMessage `json:"auths"`
 	}
 	_ = json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config) // A new Secret is empty.
-	pair := base64.StdEncoding.EncodeToString([]byte(p.settings.Username + ":" + p.settings.Password))
-	auths := map[string]json.RawMessage{p.location.Host: json.RawMessage(`{"auth":"` + pair + `"}`)}
+	auths := map[string]json.RawMessage{}
+	delete(secret.Annotations, chosenAnnotation)
+	if s := p.settings; s.Username != "" {
+		auths[p.location.Host] = json.RawMessage(`{"auth":"` + base64.StdEncoding.EncodeToString([]byte(s.Username+":"+s.Password)) + `"}`)
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, chosenAnnotation, s.Username)
+	}
+	// kubectl apply keeps a copy of the former data here.
+	delete(secret.Annotations, corev1.LastAppliedConfigAnnotation)
 	for server, login := range config.Auths {
 		// The former password may stand under a URL, and would be picked at random.
 		if host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(server, "https://"), "http://"), "/"); host != p.location.Host {

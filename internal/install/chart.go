@@ -20,7 +20,7 @@ var helmTimeout = &metav1.Duration{Duration: 5 * time.Minute}
 var ownValues = [][2]string{
 	{"platformVersion", "--version"}, {"channel.repository", "--from"}, {"channel.channel", "--channel"},
 	{"channel.publicKey", "--key"}, {"channel.publicKeys", "--key"}, {"channel.caBundle", "--ca-file"},
-	{"channel.plainHTTP", "--plain-http"}, {"channel.pullSecret", "docker login or --pull-username"}, {"image", "the release"},
+	{"channel.plainHTTP", "--plain-http"}, {"channel.pullSecret", "--pull-username"}, {"image", "the release"},
 	{"releaseDigest", "the release"}, {"releaseChart", "the release"}, {"releaseImage", "the release"}, {"releasePullSecret", "the release"},
 }
 

@@ -28,8 +28,10 @@ type Options struct {
 	Keys []string
 	// Channel is empty for the cluster's present one, or else "stable".
 	Channel string
-	// Login is for the cluster. If it is empty, the cluster gets the administrator's.
+	// Login is for the cluster. If it is empty, the cluster keeps the one that it has, or gets none.
 	Login Login
+	// ShareLogin gives the cluster the administrator's own login instead. Anonymous takes away the one that it has.
+	ShareLogin, Anonymous bool
 	// Values are for the updater's chart.
 	Values map[string]any
 	// SkipNodes leaves containerd and kubeadm's configuration as they are.
@@ -74,6 +76,7 @@ type NodeSettings struct {
 	CA           bool     `json:"ca"`
 	PlainHTTP    bool     `json:"plainHTTP"`
 	Username     string   `json:"username,omitempty"`
+	DropLogin    bool     `json:"dropLogin,omitempty"`
 	Redirected   []string `json:"redirected"`
 	SandboxImage string   `json:"sandboxImage,omitempty"`
 }
@@ -134,6 +137,6 @@ func (p *Plan) planContainerd() error {
 	// The updater's chart has this host until it is given the mirror.
 	s.Redirected = slices.DeleteFunc(config.Redirected, func(host string) bool { return host == "registry.invalid" })
 	s.SandboxImage, s.Proof = config.SandboxImage, p.image
-	p.Containerd = &NodeSettings{CA: s.CA != "", PlainHTTP: s.PlainHTTP, Username: s.Username, Redirected: s.Redirected, SandboxImage: s.SandboxImage}
+	p.Containerd = &NodeSettings{CA: s.CA != "", PlainHTTP: s.PlainHTTP, Username: s.Username, DropLogin: s.DropLogin, Redirected: s.Redirected, SandboxImage: s.SandboxImage}
 	return nil
 }

@@ -40,6 +40,8 @@ func (p *Plan) setUp(ctx context.Context, n *Node) error {
 		return fmt.Errorf("read the pod's result %q: %w", message, err)
 	}
 	switch {
+	case p.settings.DropLogin && !n.SetUp.NoLogin:
+		return errors.New("the updater of this release cannot take a login off a node; update to a release with updater 0.2.0 or later first")
 	case n.SetUp.Restarted:
 		p.say("  %s: set up, and containerd restarted", n.Name)
 	case n.SetUp.Changed > 0:

@@ -21,7 +21,7 @@ func TestEveryLoggerWritesJSONAndNoValueOfAChart(t *testing.T) {
 	slog.Debug("patch", "secret", "hunter2")
 	klog.V(8).Info("body hunter2")
 	klog.Warning("two\nlines")
-	ctrl.Log.Error(errors.New("refused"), "ours")
+	ctrl.Log.Error(errors.New("https://ann:hunter2@m.example refused"), "ours", "url", "https://m.example/a?sig=hunter2")
 
 	var messages []string
 	for line := range strings.Lines(out.String()) {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"log/slog"
@@ -9,16 +10,28 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // WriteTo has every logger of the process write JSON lines to w. The level stays at Info, as
 // Helm and client-go log whole objects below that, Secrets too.
 func WriteTo(w io.Writer) {
-	slog.SetDefault(slog.New(slog.NewJSONHandler(w, nil)))
+	slog.SetDefault(slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: withoutLogins})))
 	log.SetOutput(standardLog{})
 	logger := logr.FromSlogHandler(slog.Default().Handler())
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
+}
+
+func withoutLogins(_ []string, a slog.Attr) slog.Attr {
+	switch value := a.Value.Any().(type) {
+	case string:
+		return slog.String(a.Key, redact.Text(value))
+	case error:
+		return slog.String(a.Key, redact.Text(fmt.Sprint(value)))
+	}
+	return a
 }
 
 // standardLog takes what libraries give to the log package.

@@ -23,7 +23,7 @@ type NodeAccess struct {
 	CA []byte
 	// CertFile and KeyFile are paths on the nodes. A private key is never copied.
 	CertFile, KeyFile string
-	// NoFallback keeps nodes from asking an image's own registry for what the mirror lacks.
+	// NoFallback keeps nodes from asking an image's own registry at all.
 	NoFallback bool
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/containerd"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -34,25 +35,28 @@ type File struct {
 	data  []byte
 }
 
-// endpoint is a server in containerd's hosts.toml.
-type endpoint struct {
+// hostsFile is a hosts.toml that leads to one server alone.
+type hostsFile struct {
+	Server       string     `toml:"server"`
 	Capabilities []string   `toml:"capabilities,omitempty"`
 	OverridePath bool       `toml:"override_path,omitempty"`
 	CA           string     `toml:"ca,omitempty"`
 	Client       [][]string `toml:"client,omitempty"`
+	// Hosts is empty, but containerd 1.6 rejects a file without this table.
+	Hosts struct{} `toml:"host"`
 }
 
-// hostsFile is hosts.toml. containerd tries Hosts, then Server, which defaults to the registry that the image names.
-type hostsFile struct {
-	Server string `toml:"server,omitempty"`
-	endpoint
-	// Hosts is never nil, as containerd 1.6 rejects a file without this table.
-	Hosts map[string]endpoint `toml:"host"`
+func (f hostsFile) text() (string, error) {
+	var text strings.Builder
+	encoder := toml.NewEncoder(&text)
+	encoder.Indent = ""
+	err := encoder.Encode(f)
+	return text.String(), err
 }
 
 func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) ([]File, error) {
 	var files []File
-	address, direct := url.URL{Scheme: "http", Host: mirror.Host}, endpoint{}
+	address, direct := url.URL{Scheme: "http", Host: mirror.Host}, hostsFile{}
 	if !access.PlainHTTP {
 		address.Scheme = "https"
 		if ca := Certificates(access.CA); ca != "" {
@@ -63,30 +67,28 @@ func nodeFiles(mirror registry.Location, upstreams []string, access NodeAccess) 
 			direct.Client = [][]string{{access.CertFile, access.KeyFile}}
 		}
 	}
-	contents := map[string]hostsFile{mirror.Host: {Server: address.String(), endpoint: direct, Hosts: map[string]endpoint{}}}
-	for _, host := range upstreams {
-		contents[host] = redirect(address, mirror.Prefix, direct, access.NoFallback)
-	}
+	direct.Server = address.String()
 	for _, host := range append([]string{mirror.Host}, upstreams...) {
-		var text bytes.Buffer
-		encoder := toml.NewEncoder(&text)
-		encoder.Indent = ""
-		if err := encoder.Encode(contents[host]); err != nil {
+		text, err := direct.text()
+		if host != mirror.Host {
+			text, err = redirect(host, mirror.Prefix, direct, access.NoFallback)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("write the settings for %s: %w", host, err)
 		}
-		files = append(files, File{Path: host + "/hosts.toml", data: text.Bytes()})
+		files = append(files, File{Path: host + "/hosts.toml", data: []byte(text)})
 	}
 	kubeadm, err := yaml.Marshal(map[string]string{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "imageRepository": mirror.String()})
 	return append(files, File{Path: KubeadmFile, data: kubeadm}), err
 }
 
-func redirect(address url.URL, prefix string, to endpoint, noFallback bool) hostsFile {
-	address.Path = path.Join("/v2", prefix)
-	to.Capabilities, to.OverridePath = []string{"pull", "resolve"}, true
+func redirect(host, prefix string, to hostsFile, noFallback bool) (string, error) {
+	to.Server += path.Join("/v2", prefix)
 	if noFallback {
-		return hostsFile{Server: address.String(), endpoint: to, Hosts: map[string]endpoint{}}
+		to.Capabilities, to.OverridePath = []string{"pull", "resolve"}, true
+		return to.text()
 	}
-	return hostsFile{Hosts: map[string]endpoint{address.String(): to}}
+	return containerd.Redirect(host, to.Server, to.CA, to.Client)
 }
 
 // Write puts the files below dir. Unless overwrite is set, it writes none if one exists with other content.

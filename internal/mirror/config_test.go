@@ -33,6 +33,18 @@ func readFile(t *testing.T, path ...string) string {
 	return string(must(os.ReadFile(filepath.Join(path...)))(t))
 }
 
+const registryAnswersForTags = `[host."http://HOST/v2/platform"]
+capabilities = ["pull"]
+override_path = true
+dial_timeout = "6s"
+[host."https://registry-1.docker.io"]
+capabilities = ["pull", "resolve"]
+dial_timeout = "6s"
+[host."http://HOST/v2/platform/"]
+capabilities = ["pull", "resolve"]
+override_path = true
+`
+
 func TestConfigCoversEveryReleaseAndNamesWhatItCannotServe(t *testing.T) {
 	t.Parallel()
 	s, dir := newSite(t), t.TempDir()
@@ -47,7 +59,7 @@ func TestConfigCoversEveryReleaseAndNamesWhatItCannotServe(t *testing.T) {
 	}
 	for file, want := range map[string]string{
 		host + "/hosts.toml":   "server = \"http://HOST\"\n\n[host]\n",
-		"docker.io/hosts.toml": "[host]\n[host.\"http://HOST/v2/platform\"]\ncapabilities = [\"pull\", \"resolve\"]\noverride_path = true\n",
+		"docker.io/hosts.toml": registryAnswersForTags,
 		"kubeadm.yaml":         "apiVersion: kubeadm.k8s.io/v1beta4\nimageRepository: HOST/platform\nkind: ClusterConfiguration\n",
 	} {
 		if got := strings.ReplaceAll(readFile(t, dir, file), host, "HOST"); got != want {

@@ -14,6 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/channel"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 	"github.com/shturval-updater/shturval-updater/versionmap"
@@ -148,5 +149,5 @@ func (r *Route) recall(ctx context.Context, c client.Reader, ch *v1.ShturvalUpda
 		r.Stops = append(r.Stops, Stop{v1.Hop{Version: entry.Version, Kubernetes: entry.Kubernetes, Digest: kept.Digest.String()}, kept.Release})
 	}
 	first, _, _ := strings.Cut(cause.Error(), "; ")
-	r.found.Unknown(v1.CheckArtifacts, "The mirror "+ch.Spec.Repository, fmt.Sprintf("it cannot be read from here (%s), so this plan rests on the channel's latest poll", first))
+	r.found.Unknown(v1.CheckArtifacts, "The mirror "+redact.Address(ch.Spec.Repository), fmt.Sprintf("it cannot be read from here (%s), so this plan rests on the channel's latest poll", first))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -46,14 +45,11 @@ func (r runner) redirect(ctx context.Context, n kubeadm.Node, by Redirector, nam
 	if err != nil {
 		return redirection{result: refused, message: err.Error()}
 	}
-	request, err := json.Marshal(containerd.Redirects{Mirror: mirror, PlainHTTP: by.Channel.PlainHTTP, Registries: names, DryRun: dryRun})
+	request, err := json.Marshal(containerd.Redirects{Mirror: mirror, PlainHTTP: by.Channel.PlainHTTP, Registries: names.registries(), DryRun: dryRun})
 	if err != nil {
 		return redirection{result: refused, message: err.Error()}
 	}
 	e := errand{name: "redirect", purpose: "add redirects", spec: by.podSpec(string(request)), patience: patience, judge: judgeRedirect}
-	if !dryRun {
-		e.patience += time.Duration(len(names.only(hasImage))) * containerd.PullTimeout
-	}
 	if done.result, done.message = r.send(ctx, n.Name, e); done.result != pulled {
 		return done
 	}

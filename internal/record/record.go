@@ -53,6 +53,7 @@ type Record struct {
 	NodeRelease *NodeRelease `json:"nodeRelease,omitempty"`
 	// Redirects outlives its hop too. It has the registries that hops have had the nodes redirect to the mirror, each with an image
 	// that a service pulls under that name, or "". RedirectsFor tells for which hop it was last worked out.
+	// It is RedirectsOfInstall before the first, and empty in a record of updater 0.1.0.
 	Redirects    map[string]string `json:"redirects,omitempty"`
 	RedirectsFor string            `json:"redirectsFor,omitempty"`
 	// Snapshots and History are newest first.
@@ -61,6 +62,9 @@ type Record struct {
 
 	stored *corev1.ConfigMap
 }
+
+// RedirectsOfInstall is the RedirectsFor of a cluster that has had no hop since this updater was installed.
+const RedirectsOfInstall = "install"
 
 // NodeRelease is the latest release with a Kubernetes that the nodes have reached. A late node is brought up to it.
 type NodeRelease struct {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"oras.land/oras-go/v2/registry"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // Location is a registry and a prefix for the repositories in it.
@@ -31,7 +33,7 @@ func ParseLocation(text string) (Location, error) {
 	host, prefix, _ := strings.Cut(strings.TrimRight(rest, "/"), "/")
 	ref := registry.Reference{Registry: host, Repository: prefix}
 	if ref.ValidateRegistry() != nil || prefix != "" && ref.ValidateRepository() != nil {
-		return Location{}, fmt.Errorf("%q is not a registry location; write a host and a lower-case path with no tag, as in registry.example.com/platform", text)
+		return Location{}, fmt.Errorf("%q is not a registry location; write a host and a lower-case path with no tag, as in registry.example.com/platform", redact.Address(text))
 	}
 	return Location{Host: host, Prefix: prefix}, nil
 }

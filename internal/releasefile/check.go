@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
 
@@ -132,8 +133,10 @@ func normalizeImages(section string, list []Image) error {
 			return fmt.Errorf("%s: %w", section, err)
 		case seen[ref]:
 			return fmt.Errorf("%s lists %s twice", section, ref)
+		case redact.HasLogin(image.From):
+			return fmt.Errorf("%s: %s: from is %q: %w", section, ref, redact.Address(image.From), images.ErrLogin)
 		case image.As != "" && !registry.ValidPath(image.As):
-			return fmt.Errorf("%s: %s: as is %q; write a lower-case path with no tag, such as team/app", section, ref, image.As)
+			return fmt.Errorf("%s: %s: as is %q; write a lower-case path with no tag, such as team/app", section, ref, redact.Address(image.As))
 		}
 		seen[ref], list[i].Ref = true, ref
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/shturval-updater/shturval-updater/internal/images"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // ParseImageList reads a file with one image on each line, in which "#" starts a comment.
@@ -53,7 +54,11 @@ func listedImage(line string) (string, error) {
 	ref, err := images.Normalize(text)
 	// A heading such as "images" is a valid reference too.
 	if err != nil || !strings.ContainsAny(text, "/:") {
-		return "", fmt.Errorf("%.200q is not an image; write one on each line, as in quay.io/calico/node:v3.32.1, and # before anything else", text)
+		shown := redact.Address(text)
+		if redact.HasLogin(line) {
+			shown = redact.Address(line) // The "#" may be part of a password.
+		}
+		return "", fmt.Errorf("%.200q is not an image; write one on each line, as in quay.io/calico/node:v3.32.1, and # before anything else", shown)
 	}
 	return ref, nil
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 
 	"github.com/distribution/reference"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // ForKubernetes is the For of an image that only the release's Kubernetes version needs.
@@ -27,7 +29,7 @@ func (k *Kubernetes) Source(component string) string {
 func (k *Kubernetes) checkRepositories() error {
 	for _, repository := range []string{k.ImageRepository, k.DNSImageRepository, k.EtcdImageRepository} {
 		if _, err := reference.ParseNormalizedNamed(repository + "/pause"); err != nil && repository != "" {
-			return fmt.Errorf("kubernetes: %q is not an image repository; write it as kubeadm does, such as registry.example.com/k8s", repository)
+			return fmt.Errorf("kubernetes: %q is not an image repository; write it as kubeadm does, such as registry.example.com/k8s", redact.Address(repository))
 		}
 	}
 	return nil

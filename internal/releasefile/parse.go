@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 const (
@@ -18,7 +20,10 @@ const (
 )
 
 // Parse reads and checks a release file.
-func Parse(data []byte) (*File, error) { return parse(data, true) }
+func Parse(data []byte) (*File, error) {
+	f, err := parse(data, true)
+	return f, redact.Error(err)
+}
 
 // ParseKnown is Parse for an editor, which passes over the fields that it does not know.
 func ParseKnown(data []byte) (*File, error) { return parse(data, false) }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 const (
@@ -101,6 +102,7 @@ func NewEvent(about corev1.ObjectReference, kind, reason, message string) *corev
 }
 
 // Clip shortens a message to what a status holds. It keeps both ends: a cause comes first and a remedy last.
+// The login and the query of a URL are left out, as a chart's or a pod's error may quote one.
 func Clip(message string) string { return clip(message, maxMessage) }
 
 // Brief is Clip for one of many messages in a status.
@@ -108,7 +110,7 @@ func Brief(message string) string { return clip(message, maxNote) }
 
 func clip(message string, limit int) string {
 	const gap = " ... "
-	if len(message) <= limit {
+	if message = redact.Text(message); len(message) <= limit {
 		return message
 	}
 	half := (limit - len(gap)) / 2

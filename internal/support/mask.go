@@ -3,6 +3,8 @@ package support
 import (
 	"encoding/json"
 	"regexp"
+
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // omitted stands for whatever is left out.
@@ -36,6 +38,7 @@ var masks = []struct {
 
 // mask hides what looks like a secret in free text.
 func mask(text string) string {
+	text = redact.Text(text)
 	for _, m := range masks {
 		text = m.pattern.ReplaceAllString(text, m.replacement)
 	}

@@ -13,6 +13,8 @@ func TestMaskHidesSecrets(t *testing.T) {
 		`proxy http://ann:p@ss-hunter2@proxy:3128`,
 		`proxy http://ann:ab/hunter2@proxy:3128`,
 		`https://hunter2@example.com`,
+		`ann:hunter2@mirror.example.com/platform`,
+		`mirror.example.com/platform?sig=hunter2`,
 		`{"err":"Get \"https://s3.example.com/blob?a=1\u0026X-Amz-Signature=hunter2\": EOF"}`,
 		`Authorization: Basic hunter2`,
 		`map[Authorization:[Bearer hunter2]]`,

@@ -105,8 +105,10 @@ func (c *cluster) makeImage(ctx context.Context, t *testing.T) string {
 
 func (c *cluster) adopt(ctx context.Context, t *testing.T) {
 	before := c.workloadsNow(ctx, t)
+	user, passwordFile := c.PullLogin()
 	// The two values are for nodes that are containers, and for a short test.
 	c.stm(ctx, t, "install", "--from", lab.Mirror, "--key", "cosign.pub", "--version", firstRelease, "--ca-file", c.CAFile(), "--yes",
+		"--pull-username", user, "--pull-password-file", passwordFile,
 		"--set", "update.kubeadm.ignorePreflightErrors={SystemVerification}", "--set", "update.nodes.soak=5s")
 	must(t, eventually(ctx, time.Minute, func(ctx context.Context) error { return c.isIdleOn(ctx, firstRelease) }))
 	must(t, c.releasesAnswer(ctx))

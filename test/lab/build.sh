@@ -71,6 +71,11 @@ component() {
 	echo "$CACHE/$1-$2/bin"
 }
 
+debian_programs() {
+	once "$DEBIAN" build_debian
+	echo "$DEBIAN/usr/bin"
+}
+
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
 # programs, and iptables, for kube-proxy.
 build_base() {

@@ -120,6 +120,9 @@ func (l *Lab) Path(names ...string) string {
 // CAFile holds the certificate of the CA that signed the mirror's.
 func (l *Lab) CAFile() string { return l.Path("ca.crt") }
 
+// PullLogin returns the mirror's second user, which is for the cluster, and the file with its password.
+func (l *Lab) PullLogin() (user, passwordFile string) { return "nodes", l.Path("nodes-password") }
+
 // DockerConfigFile holds the mirror's user and password.
 func (l *Lab) DockerConfigFile() string { return l.Path("docker", "config.json") }
 

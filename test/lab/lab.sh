@@ -79,16 +79,21 @@ make_certificate() {
 	make_key "$1" -CA "$RUN/ca.crt" -CAkey "$RUN/ca.key" -addext "subjectAltName=$2" -addext basicConstraints=CA:FALSE
 }
 
+# add_user NAME PASSWORD_FILE
+add_user() {
+	openssl rand -hex 16 >"$2"
+	# The registry takes only bcrypt, which openssl lacks.
+	perl -e 'print "$ARGV[0]:", crypt($ARGV[1], q($2b$04$) . $ARGV[2]), "\n"' "$1" "$(<"$2")" "$(openssl rand -hex 11)" >>"$RUN/htpasswd"
+}
+
 make_credentials() {
-	local password
 	make_key ca
 	make_certificate mirror IP:$NET.1
-	password=$(openssl rand -hex 16)
-	echo "$password" >"$RUN/password"
-	# The registry takes only bcrypt, which openssl lacks.
-	perl -e 'print "lab:", crypt($ARGV[0], q($2b$04$) . $ARGV[1]), "\n"' "$password" "$(openssl rand -hex 11)" >"$RUN/htpasswd"
+	: >"$RUN/htpasswd"
+	add_user lab "$RUN/password"
+	add_user nodes "$RUN/nodes-password"
 	mkdir -p "$RUN/docker"
-	jq -n --arg host $REGISTRY --arg auth "lab:$password" '{auths: {($host): {auth: ($auth | @base64)}}}' >"$RUN/docker/config.json"
+	jq -n --arg host $REGISTRY --arg auth "lab:$(<"$RUN/password")" '{auths: {($host): {auth: ($auth | @base64)}}}' >"$RUN/docker/config.json"
 }
 
 start_mirror() {
@@ -135,7 +140,7 @@ down() {
 
 case ${1:-} in
 run | node | rejoin | down | build | up | cluster | start_mirror | stop_mirror | init_of) "$@" ;;
-component | start_internet | publish_programs | publish_file | publish_chart | preload | ordinary_cluster) "$@" ;;
+component | debian_programs | start_internet | publish_programs | publish_file | publish_chart | preload | ordinary_cluster) "$@" ;;
 *)
 	sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
 	exit 2

@@ -35,6 +35,12 @@ func (c Component) Programs(ctx context.Context) (string, error) {
 	return strings.TrimSpace(dir), err
 }
 
+// DebianPrograms returns the folder with the programs that a node begins with, such as containerd 1.6.
+func DebianPrograms(ctx context.Context) (string, error) {
+	dir, err := script(ctx, Prepared, "debian_programs")
+	return strings.TrimSpace(dir), err
+}
+
 const (
 	appPackage      = "./test/samples/app"
 	operatorPackage = "./test/lab/operator"

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,9 +15,9 @@ import (
 
 func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	t.Parallel()
-	const password = `p"a$(s)s\word`
+	const password, pushPassword = `p"a$(s)s\word`, "may-push"
 	c := cluster{t: t, Sandbox: sandbox.Start(t, sandbox.Options{
-		Ordinary: true, ControlPlanes: 1, Workers: 2, Mirror: testregistry.Options{TLS: true, Username: "ops", Password: password},
+		Ordinary: true, ControlPlanes: 1, Workers: 2, Mirror: testregistry.Options{TLS: true, Username: "loader", Password: pushPassword, Reader: "ops", ReaderPassword: password},
 	})}
 	const (
 		ours       = "kubectl -n shturval-update-system "
@@ -25,7 +26,15 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 		workloads  = "kubectl -n kube-system get pods -o jsonpath={..metadata.uid}"
 	)
 	ca := " --ca-file $HOME/mirror-ca.crt"
-	command := "stm install --from $MIRROR --key " + c.Samples.PublicKey + ca + " --set update.nodes.soak=1s --version "
+	right := filepath.Join(t.TempDir(), "password")
+	c.must(os.WriteFile(right, []byte(password+"\r\n"), 0o600))
+	bare := "stm install --from $MIRROR --key " + c.Samples.PublicKey + ca + " --set update.nodes.soak=1s --version "
+	command := strings.Replace(bare, "--from", "--pull-username ops --pull-password-file "+right+" --from", 1)
+	holds := func(login string) {
+		t.Helper()
+		c.equal("the Secret", c.sh("%s", ours+`get secret shturval-update-mirror -o 'jsonpath={.data.\.dockerconfigjson}' | base64 -d`),
+			`{"auths":{"`+c.Registry.Host+`":{"auth":"`+base64.StdEncoding.EncodeToString([]byte(login))+`"}}}`)
+	}
 	steps := func(want string) {
 		t.Helper()
 		c.equal("steps on the nodes", strings.Join(c.InstallSteps(), ", "), want)
@@ -40,16 +49,16 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.refused(command+"2.15.0 -y", "is for Kubernetes 1.34.3", "runs 1.33.4")
 	c.refused(command+"2.14.0 -y --set update.nodes.saok=1s", "saok")
 	c.refused(command+"2.14.0 -y --set platformVersion=2.13.0", "comes from --version")
-	c.refused(command+"2.14.0 -y --pull-username ops --pull-password-file "+wrong, "refuses the cluster's login")
+	c.refused(bare+"2.14.0 -y", "the mirror needs a login", "--pull-username", "--share-my-login")
+	c.refused(bare+"2.14.0 -y --pull-anonymously", "the mirror needs a login")
+	c.refused(bare+"2.14.0 -y --pull-username ops --pull-password-file "+wrong, "refuses the cluster's login")
 	c.refused("cd "+t.TempDir()+"; COSIGN_PASSWORD= stm key generate; stm install -y --from $MIRROR --key cosign.pub --version 2.14.0"+ca, "release 2.14.0", "key")
 	c.refused(command+"2.14.0", "pass --yes")
 	c.must(c.SetRuntime(t.Context(), "worker-2", "cri-o://1.33.0"))
 	c.refused(command+"2.14.0 -y", "node worker-2 runs cri-o", "--skip-nodes")
 	c.must(c.SetRuntime(t.Context(), "worker-2", "containerd://2.1.4"))
 	c.contains(c.sh("%s", command+"v2.14.0 --dry-run"), "On 3 nodes", "imageRepository: registry.k8s.io -> "+c.Mirror, "Before any pod can pull", "Nothing was changed")
-	right := filepath.Join(t.TempDir(), "password")
-	c.must(os.WriteFile(right, []byte(password+"\r\n"), 0o600))
-	c.contains(c.sh("%s", "DOCKER_CONFIG="+t.TempDir()+" "+command+"2.14.0 --dry-run --pull-username ops --pull-password-file "+right), `login "ops"`)
+	c.contains(c.sh("%s", "DOCKER_CONFIG="+t.TempDir()+" "+command+"2.14.0 --dry-run"), `login "ops"`)
 	c.refused("kubectl get namespace shturval-update-system", "not found")
 
 	// A failure on the first node keeps the others, and kubeadm, as they are.
@@ -74,11 +83,26 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.equal("workloads", c.sh(workloads), before)
 	c.contains(c.sh(ours+"get deployment shturval-update -o jsonpath={..image}"), "@sha256:")
 	c.awaitOutput("", ours+"get pods,secrets -o name -l "+nodepod.InstallLabel)
+	holds("ops:" + password)
 
-	// A second run sets up only the node that has joined.
+	// The administrator's login is given only on request. One that 0.1.0 has stored goes no further, and can be replaced.
+	c.contains(c.sh("%s", bare+"2.14.0 -y --share-my-login"), "the login that you use yourself")
+	holds("loader:" + pushPassword)
+	c.sh("%s", bare+"2.14.0 --dry-run")
+	c.sh(ours + "annotate secret shturval-update-mirror update.shturval.dev/chosen-user-")
+	c.refused(bare+"2.14.0 -y", `holds your own login "loader"`, "--pull-username")
+	c.InstallSteps()
+	c.contains(c.sh("%s", command+"2.14.0 -y"), `Change the password of "loader"`)
+	holds("ops:" + password)
+	if got := c.InstallSteps(); len(got) != 3 {
+		t.Errorf("the nodes that got the new login: %q", got)
+	}
+
+	// A second run keeps the cluster's login, and sets up only the node that has joined.
 	c.must(c.Join(t.Context(), sandbox.NodeSpec{Name: "worker-3", Version: "1.33.4"}))
 	c.awaitOutput("Running", "kubectl -n kube-system get pods --field-selector spec.nodeName=worker-3 -o jsonpath={..phase}")
-	c.contains(c.sh("%s", command+"2.14.0 -y"), "Stays as it is", "serves 4 nodes")
+	c.contains(c.sh("%s", bare+"2.14.0 -y"), "Stays as it is", "serves 4 nodes")
+	holds("ops:" + password)
 	steps("fetch worker-3, set-up worker-3")
 	c.equal("Helm", c.sh(revision), "REVISION: 1")
 	c.refused(command+"2.14.1 -y", "recorded as being on 2.14.0", "stm update start 2.14.1")

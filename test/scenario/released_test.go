@@ -39,6 +39,7 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3")
 	c.contains(c.releases(), "web=web-2.15.0/1/deployed")
 	c.runs(c.Samples)
+	c.equal("the nodes whose redirects were renewed", c.sh(redirected), "registry.example.com registry.example.com")
 	c.awaitNoLeftovers()
 
 	t.Log("This updater installs a bundle of the released stm, and redirects its new registry.")
@@ -51,7 +52,7 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.equal("the update", c.sh(progress), "Idle 2.15.1")
 	c.contains(c.sh("kubectl -n kube-system get daemonsets -o jsonpath={..image}"), c.Mirror+"/samples/node-agent:2.15.1@sha256:")
 	c.contains(fmt.Sprint(c.Redirects("worker-1")), "quay.io")
-	c.awaitOutput("shturval.dev/redirects: quay.io", "kubectl get nodes -o yaml | grep -o 'shturval.dev.*' | uniq")
+	c.awaitOutput("shturval.dev/redirects: quay.io,registry.example.com", "kubectl get nodes -o yaml | grep -o 'shturval.dev.*' | uniq")
 	c.awaitOutput("", pullPods)
 }
 

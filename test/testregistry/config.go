@@ -16,18 +16,27 @@ func open(dir string, opts Options) (*server.Registry, error) {
 	if opts.Username == "" {
 		return server.Open(dir, server.Options{})
 	}
-	hash, err := bcrypt.GenerateFromPassword([]byte(opts.Password), bcrypt.MinCost)
+	o := server.Options{Htpasswd: filepath.Join(dir, "htpasswd")}
+	err := writeUser(o.Htpasswd, opts.Username, opts.Password)
+	if err == nil && opts.Reader != "" {
+		o.PullHtpasswd = filepath.Join(dir, "pull-htpasswd")
+		err = writeUser(o.PullHtpasswd, opts.Reader, opts.ReaderPassword)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("hash the registry's password: %w", err)
-	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, "htpasswd")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%s:%s\n", opts.Username, hash), 0o600); err != nil {
-		return nil, err
+	return server.Open(dir, o)
+}
+
+func writeUser(path, name, password string) error {
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	if err != nil {
+		return fmt.Errorf("hash the registry's password: %w", err)
 	}
-	return server.Open(dir, server.Options{Htpasswd: path})
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(path, fmt.Appendf(nil, "%s:%s\n", name, hash), 0o600)
 }
 
 func serverTLS() (config *tls.Config, ca []byte, err error) {

@@ -27,6 +27,8 @@ type Options struct {
 	TLS bool
 	// Username, if set, turns on basic authentication.
 	Username, Password string
+	// Reader and ReaderPassword are a second user, who can only read.
+	Reader, ReaderPassword string
 }
 
 // Registry is a running registry.

@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/distribution/distribution/v3/configuration"
-	_ "github.com/distribution/distribution/v3/registry/auth/htpasswd" // registers "htpasswd"
 	"github.com/distribution/distribution/v3/registry/handlers"
 	"github.com/gofrs/flock"
 	"github.com/sirupsen/logrus"
@@ -25,15 +24,17 @@ const lockName = "stm-mirror.lock"
 
 // Options say what clients may do.
 type Options struct {
-	// Htpasswd is a file of users and bcrypt hashes. Without it, access is anonymous.
-	Htpasswd string
-	ReadOnly bool
+	// Htpasswd is a file of users and bcrypt hashes, and PullHtpasswd one of users who can only read.
+	// With neither, access is anonymous.
+	Htpasswd, PullHtpasswd string
+	ReadOnly               bool
 }
 
 // Registry answers the OCI distribution API from a folder, which it holds until Close.
 type Registry struct {
 	dir      string
 	readOnly bool
+	users    users
 	lock     *flock.Flock
 	app      *handlers.App
 	// requests is read-locked by each request, so that others can wait for the last write to the folder.
@@ -48,10 +49,9 @@ var silenceDistribution = sync.OnceFunc(func() {
 
 // Open takes a folder, and makes it unless the registry is read-only.
 func Open(dir string, o Options) (*Registry, error) {
-	if o.Htpasswd != "" {
-		if err := checkHtpasswd(o.Htpasswd); err != nil {
-			return nil, err
-		}
+	users, err := openUsers(o)
+	if err != nil {
+		return nil, err
 	}
 	if err := prepareFolder(dir, o.ReadOnly); err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func Open(dir string, o Options) (*Registry, error) {
 		return nil, err
 	}
 	silenceDistribution()
-	return &Registry{dir: dir, readOnly: o.ReadOnly, lock: lock, app: handlers.NewApp(context.Background(), configure(dir, o))}, nil
+	return &Registry{dir: dir, readOnly: o.ReadOnly, users: users, lock: lock, app: handlers.NewApp(context.Background(), configure(dir, o))}, nil
 }
 
 func prepareFolder(dir string, readOnly bool) error {
@@ -106,13 +106,13 @@ func configure(dir string, o Options) *configuration.Configuration {
 	config.Catalog.MaxEntries, config.Tags.MaxTags = 1000, 1000 // as in a parsed configuration file
 	// Old Windows images name layers on their vendor's site. The registry only stores those addresses.
 	config.Validation.Manifests.URLs.Allow = []string{"^https?://"}
-	if o.Htpasswd != "" {
-		config.Auth = configuration.Auth{"htpasswd": {"realm": "stm mirror", "path": o.Htpasswd}}
-	}
 	return config
 }
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if !r.users.admit(w, req) {
+		return
+	}
 	r.requests.RLock()
 	defer r.requests.RUnlock()
 	if req.Method == http.MethodDelete {

@@ -167,6 +167,7 @@ func (w *worker) pointContainerd(ctx context.Context, pod *corev1.Pod) (string, 
 		result = containerd.Result{Changed: 1, Restarted: true}
 		r.settings[w.node.name], r.steps = s, append(r.steps, nodepod.InstallSetUp+" "+w.node.name)
 	}
+	result.NoLogin = s.DropLogin
 	own := r.redirectsOf(w.node.name)
 	own.byHand = false
 	for _, registry := range s.Redirected {

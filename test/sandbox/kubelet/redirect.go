@@ -88,7 +88,7 @@ func (n *Nodes) redirect(node string, request containerd.Redirects) (result cont
 	if result.SetUp = !own.byHand && (installed || !r.ordinary) && request.Mirror.String() == n.opts.Mirror.Repository(); !result.SetUp {
 		return result
 	}
-	for _, registry := range slices.Sorted(maps.Keys(request.Registries)) {
+	for _, registry := range request.Registries {
 		if !own.registries[registry] {
 			result.Added = append(result.Added, registry)
 		}

@@ -11,18 +11,13 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
-// leavesCRD follows session.applyCRD, and notes a CRD that it leaves alone.
+// leavesCRD follows session.leavesCRD, and notes a CRD that it leaves alone.
 func (f *forecast) leavesCRD(ctx context.Context, t *tracked, one *trial) bool {
 	live, wanted := one.definitions()
 	if live == nil {
 		return false
 	}
-	why, err := whyLeft(live, wanted, t.name, t.lastSeen(), func(name Name) (bool, error) {
-		if other := f.releases[name]; other != nil && other.planned {
-			return other.last() != nil, nil
-		}
-		return isInstalled(ctx, f.cluster.reader, name)
-	})
+	why, err := whyLeft(live, wanted, t.name, t.lastSeen(), func(name Name) (bool, error) { return f.cluster.renders(ctx, name, one.id) })
 	if err != nil {
 		f.unseen(t.name.object(), unreadError{err}, v1.CheckChartObjects)
 	} else if why != "" {

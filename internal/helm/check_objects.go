@@ -115,7 +115,7 @@ func remedyFor(one refusal) (reason, remedy string) {
 
 // orRecreate advises no deletion that may take data with it.
 func orRecreate(id objectID) string {
-	if slices.Contains(keptKinds, id.Kind) || id.Kind == "Secret" || !isBuiltIn(id.Group) {
+	if holdsData(id.Kind) || id.Kind == "Secret" || !isBuiltIn(id.Group) {
 		return ""
 	}
 	command := "kubectl"

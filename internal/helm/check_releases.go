@@ -26,8 +26,21 @@ func (f *forecast) checkOwnership(ctx context.Context, t *tracked, d *draft) {
 		f.unseen(t.name.object(), err, v1.CheckHelmReleases)
 	}
 	for _, o := range slices.DeleteFunc(taken, f.deletedEarlier) {
-		f.problem(v1.CheckHelmReleases, v1.ReasonObjectNotManaged, t.name, whyTaken(o), whyTaken(o), takenRemedy)
+		if !f.leavesTemplatedCRD(ctx, t, o) {
+			f.problem(v1.CheckHelmReleases, v1.ReasonObjectNotManaged, t.name, whyTaken(o), whyTaken(o), takenRemedy(o, t.name))
+		}
 	}
+}
+
+func (f *forecast) leavesTemplatedCRD(ctx context.Context, t *tracked, o object) bool {
+	if o.Kind != crdKind {
+		return false
+	}
+	one := f.newTrial(o, fromManifest, true)
+	if one.err == nil {
+		f.cluster.readLive(ctx, one)
+	}
+	return f.leavesCRD(ctx, t, one)
 }
 
 // listed returns the objects of a revision's manifest, which has been parsed before.
@@ -47,10 +60,10 @@ func (f *forecast) listed(r *release.Release) sets.Set[objectID] {
 func (f *forecast) deletedEarlier(o object) bool {
 	t := f.releases[owner(o)]
 	switch {
-	case t == nil || !t.planned || o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy:
+	case t == nil || !t.planned || o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy || holdsData(o.Kind) || f.spared.Has(f.cluster.idOf(o)):
 		return false
 	case t.last() == nil:
-		return !slices.Contains(keptKinds, o.Kind)
+		return true
 	}
 	return !f.listed(t.last()).Has(f.cluster.idOf(o))
 }

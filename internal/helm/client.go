@@ -60,6 +60,8 @@ type session struct {
 	name   Name
 	config *action.Configuration
 	history
+	// keeper is set once a revision is being made.
+	keeper *keeper
 }
 
 func (c Client) open(name Name) (*session, error) {
@@ -74,7 +76,7 @@ func (c Client) open(name Name) (*session, error) {
 		return nil, err
 	}
 	if plain, ok := s.config.KubeClient.(*kube.Client); ok {
-		s.config.KubeClient = stayingClient{plain, restmapper.NewDeferredDiscoveryRESTMapper(cached)}
+		s.config.KubeClient = stayingClient{plain, restmapper.NewDeferredDiscoveryRESTMapper(cached), s}
 	}
 	revisions, err := s.config.Releases.History(name.Name)
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {

@@ -34,6 +34,8 @@ type cluster struct {
 	kinds      sets.Set[schema.GroupVersionKind]
 	// planned holds the objects that earlier steps of a route make.
 	planned map[objectID]object
+	// rendered holds the objects of the Helm releases that were asked about, or that earlier steps change.
+	rendered map[Name]sets.Set[objectID]
 
 	// These know only today's cluster. dryRun stores nothing.
 	today    *version.Version
@@ -59,6 +61,7 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 		return nil, fmt.Errorf("list the cluster's APIs: %w", err)
 	}
 	c := &cluster{gitVersion: info.GitVersion, kinds: servedKinds(groups), planned: map[objectID]object{}, mapper: restmapper.NewDiscoveryRESTMapper(groups)}
+	c.rendered = map[Name]sets.Set[objectID]{}
 	if c.version, err = version.ParseGeneric(info.GitVersion); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -65,16 +64,20 @@ func (s *session) applyCRDs(ctx context.Context, c *chart.Chart, w Wanted) (note
 	if err != nil {
 		return nil, err
 	}
+	cluster, err := discover(ctx, s.Config)
+	if err != nil {
+		return nil, err
+	}
 	for _, o := range flatten(crds) {
-		why, err := s.leavesCRD(ctx, o)
+		live, why, err := s.leavesCRD(ctx, cluster, o)
 		if err == nil && why == "" {
-			err = s.applyCRD(ctx, o, w.Timeout)
+			err = s.applyCRD(ctx, o, live != nil && ownerOf(live) == s.name, w.Timeout)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("apply %s %s: %w", o.Kind, o.Name, err)
 		}
 		if why != "" {
-			notes = append(notes, fmt.Sprintf("CRD %s is left, as it %s", o.Name, why))
+			notes = append(notes, leftCRD(o, why))
 		}
 	}
 	discoverer, err := s.config.RESTClientGetter.ToDiscoveryClient()
@@ -85,27 +88,39 @@ func (s *session) applyCRDs(ctx context.Context, c *chart.Chart, w Wanted) (note
 	return notes, nil
 }
 
-func (s *session) leavesCRD(ctx context.Context, o object) (why string, err error) {
-	if o.Kind != crdKind {
-		return "", nil
-	}
-	var live, wanted apiextensionsv1.CustomResourceDefinition
-	if err := s.Kube.Get(ctx, client.ObjectKey{Name: o.Name}, &live); err != nil {
-		return "", client.IgnoreNotFound(err)
-	}
-	if err := yaml.Unmarshal([]byte(o.text), &wanted); err != nil {
-		return "", err
-	}
-	why, err = whyLeft(&live, &wanted, s.name, s.live(), func(name Name) (bool, error) { return isInstalled(ctx, s.Kube, name) })
-	if why != "" {
-		why += lacksOf(&live, &wanted).warning()
-	}
-	return why, err
+func leftCRD(o object, why string) string {
+	return fmt.Sprintf("CRD %s is left, as it %s", o.Name, why)
 }
 
-func (s *session) applyCRD(ctx context.Context, o object, timeout time.Duration) error {
-	err := s.Kube.Patch(ctx, o.DeepCopy(), client.RawPatch(types.ApplyPatchType, []byte(o.text)),
-		client.FieldOwner(fieldManager), client.ForceOwnership)
+// leavesCRD returns nil and no cause for any other object, and for a CRD that is not there.
+func (s *session) leavesCRD(ctx context.Context, c *cluster, o object) (live *apiextensionsv1.CustomResourceDefinition, why string, err error) {
+	if o.Kind != crdKind {
+		return nil, "", nil
+	}
+	live, wanted := &apiextensionsv1.CustomResourceDefinition{}, &apiextensionsv1.CustomResourceDefinition{}
+	if err := s.Kube.Get(ctx, client.ObjectKey{Name: o.Name}, live); err != nil {
+		return nil, "", client.IgnoreNotFound(err)
+	}
+	if err := yaml.Unmarshal([]byte(o.text), wanted); err != nil {
+		return nil, "", err
+	}
+	why, err = whyLeft(live, wanted, s.name, s.live(), func(name Name) (bool, error) { return c.renders(ctx, name, c.idOf(o)) })
+	if why != "" {
+		why += lacksOf(live, wanted).warning()
+	}
+	return live, why, err
+}
+
+// applyCRD keeps the marks of a CRD that was a template of the release, so that a later chart can make it one again.
+func (s *session) applyCRD(ctx context.Context, o object, marked bool, timeout time.Duration) error {
+	wanted, err := o.decode(objectID{o.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(&o)})
+	if err != nil {
+		return err
+	}
+	if marked {
+		claim(wanted, s.name)
+	}
+	err = s.Kube.Apply(ctx, client.ApplyConfigurationFromUnstructured(wanted), client.FieldOwner(fieldManager), client.ForceOwnership)
 	if err != nil || o.Kind != crdKind {
 		return err
 	}

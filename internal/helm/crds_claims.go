@@ -2,7 +2,6 @@ package helm
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"regexp"
@@ -11,15 +10,12 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 )
 
@@ -37,10 +33,10 @@ var (
 )
 
 // whyLeft says why a chart's CRD must not replace the live one, if that is so. An older schema would be taken, and prune the objects' fields.
-// running is the own release's revision in force, or nil. installed reports whether a Helm release is still there, as its CRDs outlast it.
-func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, running *release.Release, installed func(Name) (bool, error)) (string, error) {
+// running is the own release's revision in force, or nil. renders reports whether a Helm release still has the CRD, as its marks outlast that.
+func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, running *release.Release, renders func(Name) (bool, error)) (string, error) {
 	if other := ownerOf(live); other.Name != "" && other != own {
-		if there, err := installed(other); err != nil || there {
+		if there, err := renders(other); err != nil || there {
 			return "belongs to Helm release " + other.String(), err
 		}
 	}
@@ -66,7 +62,7 @@ func whyLeft(live, wanted *apiextensionsv1.CustomResourceDefinition, own Name, r
 // versionsManager names a controller that writes the CRD's schemas.
 func versionsManager(crd *apiextensionsv1.CustomResourceDefinition) string {
 	for _, entry := range crd.ManagedFields {
-		if entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:versions"`) && !installer.MatchString(entry.Manager) {
+		if entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:versions"`) && !installer.MatchString(entry.Manager) && !isHelms(entry) {
 			return entry.Manager
 		}
 	}
@@ -133,13 +129,4 @@ func later(a, b string) bool {
 		return number
 	}
 	return cmp.Or(cmp.Compare(major(a), major(b)), version.CompareKubeAwareVersionStrings(a, b)) > 0
-}
-
-// isInstalled goes by the labels of Helm's Secrets.
-func isInstalled(ctx context.Context, c client.Reader, name Name) (installed bool, err error) {
-	err = eachRevision(ctx, c, client.InNamespace(name.Namespace), func(found Name, secret *metav1.PartialObjectMetadata) {
-		status := common.Status(secret.Labels["status"])
-		installed = installed || found == name && status != common.StatusUninstalled && status != common.StatusSuperseded
-	})
-	return installed, err
 }

@@ -109,6 +109,9 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if manager, err := s.foreignManager(ctx, unpacked, w); err != nil || manager != "" {
 		return Result{Left: managedBy(manager)}, err
 	}
+	if a == nil && s.unchanged(ctx, unpacked, w) {
+		return Result{Values: s.last().Config}, nil
+	}
 	if err := s.releaseLock(); err != nil {
 		return Result{}, err
 	}
@@ -126,11 +129,12 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if result.Values, err = s.deploy(ctx, unpacked, w); err != nil {
 		return result, s.explainFailure(ctx, a, w, err)
 	}
+	result.Notes = append(result.Notes, s.keeper.notes...)
 	if a == nil {
 		return result, nil
 	}
 	if s, err = s.open(s.name); err == nil && s.last() != nil {
-		a.Notes = slices.Concat(left, a.Notes)
+		a.Notes = slices.Concat(result.Notes, a.Notes)
 		result.Notes, err = s.finish(ctx, a, w)
 	}
 	return result, err
@@ -164,7 +168,7 @@ func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[str
 	upgrade.WaitStrategy, upgrade.Timeout, upgrade.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
 	// ReuseValues would keep the old chart's defaults too.
 	upgrade.ResetThenReuseValues = true
-	// One "kubectl scale" would fail every later upgrade. Helm refuses the flag for a client-side release.
+	// One "kubectl edit" would fail every later upgrade. Helm refuses the flag for a client-side release.
 	upgrade.ForceConflicts = s.serverSide()
 	_, err := upgrade.RunWithContext(ctx, s.name.Name, c, values)
 	return values, err
@@ -175,6 +179,8 @@ func (s *session) install(ctx context.Context, c *chart.Chart, values map[string
 	install.ReleaseName, install.Namespace, install.Labels = s.name.Name, s.name.Namespace, labels
 	install.WaitStrategy, install.Timeout, install.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
 	install.CreateNamespace, install.SkipCRDs, install.Replace = true, true, true
+	// What an earlier release has left may have been edited.
+	install.ForceConflicts = true
 	_, err := install.RunWithContext(ctx, c, values)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -23,13 +24,15 @@ type forecast struct {
 	ahead   outlook
 	// lacking is about the CRDs that the route has left alone so far.
 	lacking lacks
+	// spared holds what a step would delete, and keeps.
+	spared sets.Set[objectID]
 	// rehearsals are those of the present stage.
 	rehearsals []*rehearsal
 }
 
 // Forecast walks the route on paper, and changes nothing. changes has one list for each hop, in the order of its steps.
 func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, found finding.List) {
-	f := &forecast{ahead: outlook{}, lacking: lacks{}}
+	f := &forecast{ahead: outlook{}, lacking: lacks{}, spared: sets.New[objectID]()}
 	var err error
 	if f.cluster, err = discover(ctx, c.Config); err != nil {
 		f.unseen("The cluster's APIs", unreadError{err}, allChecks...)

@@ -63,7 +63,7 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 	if change, left := f.leftAlone(ctx, t, s); left {
 		return change
 	}
-	f.noteDropped(t, nil, nil)
+	f.noteDropped(ctx, t, nil, nil)
 	t.history, t.planned, t.unrendered = nil, true, false
 	return s.change(Remove, "")
 }
@@ -136,7 +136,12 @@ func (f *forecast) deploy(ctx context.Context, t *tracked, s Step, change Change
 	}
 	f.checkKubeVersion(next, true)
 	if d != nil {
-		f.checkDraft(ctx, t, s, d)
+		if t.mayRepeat(s.Wanted) && f.cluster.repeats(ctx, t.last(), d) {
+			change = s.change(Keep, "")
+			f.checkImages(t, s, d)
+		} else {
+			f.checkDraft(ctx, t, s, d)
+		}
 		next.Manifest, next.Hooks = d.Manifest, d.Hooks
 	}
 	t.history, t.planned, t.unrendered = history{next}, true, d == nil

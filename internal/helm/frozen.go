@@ -42,7 +42,9 @@ func liveReader(ctx context.Context, c client.Reader) func(object) (*unstructure
 }
 
 func (s *session) postRenderer(ctx context.Context, w Wanted) postrenderer.PostRenderer {
-	return frozenKeeper{pin: w.pinImages(), namespace: s.name.Namespace, read: liveReader(ctx, s.Kube)}
+	frozen := frozenKeeper{pin: w.pinImages(), namespace: s.name.Namespace, read: liveReader(ctx, s.Kube)}
+	s.keeper = &keeper{ctx: ctx, session: s, wanted: w, earlier: frozen}
+	return s.keeper
 }
 
 func (k frozenKeeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {

@@ -43,7 +43,7 @@ func (s *session) foreignManager(ctx context.Context, c *chart.Chart, w Wanted) 
 	if err != nil || len(taken) == 0 {
 		return "", err
 	}
-	return "", fmt.Errorf("%s; %s", whyTaken(taken[0]), takenRemedy)
+	return "", fmt.Errorf("%s; %s", whyTaken(taken[0]), takenRemedy(taken[0], w.Name))
 }
 
 // shared kinds are often managed apart from the release.
@@ -76,20 +76,37 @@ func markedBy(o metav1.ObjectMeta) string {
 	return ""
 }
 
-const takenRemedy = "delete it, or exclude the service in spec.services"
+// takenRemedy advises no deletion of data.
+func takenRemedy(o object, name Name) string {
+	if !holdsData(o.Kind) {
+		return "delete it" + orExclude
+	}
+	return fmt.Sprintf("if the service is to have it, label it app.kubernetes.io/managed-by=Helm and annotate it %s=%s %s=%s",
+		releaseNameMark, name.Name, releaseNamespaceMark, name.Namespace) + orExclude
+}
 
-// taken returns those of the objects that exist, and that Helm refuses to adopt into the release.
-func (c *cluster) taken(ctx context.Context, name Name, objects []object) ([]object, error) {
+// taken returns those of the objects that exist, and that are neither the release's nor abandoned. Helm refuses to adopt them.
+func (c *cluster) taken(ctx context.Context, name Name, objects []object) (taken []object, err error) {
 	existing, err := c.existing(ctx, objects)
-	return slices.DeleteFunc(existing, func(o object) bool { return owner(o) == name }), err
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range slices.DeleteFunc(existing, func(o object) bool { return owner(o) == name }) {
+		if abandoned, err := c.abandoned(ctx, o); err != nil {
+			return nil, err
+		} else if !abandoned {
+			taken = append(taken, o)
+		}
+	}
+	return taken, nil
 }
 
 // owner returns the Helm release that an existing object belongs to, or the zero Name.
 func owner(o object) Name {
-	if o.Labels["app.kubernetes.io/managed-by"] != "Helm" {
+	if o.Labels[managedByLabel] != "Helm" {
 		return Name{}
 	}
-	return Name{Namespace: o.Annotations["meta.helm.sh/release-namespace"], Name: o.Annotations["meta.helm.sh/release-name"]}
+	return Name{Namespace: o.Annotations[releaseNamespaceMark], Name: o.Annotations[releaseNameMark]}
 }
 
 func whyTaken(o object) string {

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	release "helm.sh/helm/v4/pkg/release/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 )
 
 var (
@@ -49,6 +51,35 @@ func mayDelete(hooks []object, kind string) bool {
 		}
 		return false
 	})
+}
+
+// deletion matches kubectl's command, with any flags before the kinds.
+var deletion = regexp.MustCompile(`\bdelete\s+(?:(?:-n|--namespace|-l|--selector)\s+\S+\s+|-\S+\s+)*([\w.,-]+)`)
+
+// dataResources are kubectl's names for the keptKinds.
+var dataResources = regexp.MustCompile(`(?:^|,)(pvcs?|persistentvolumeclaims?|pvs?|persistentvolumes?|crds?|customresourcedefinitions?|ns|namespaces?)(?:[,.]|$)`)
+
+// destroys returns the command by which a Job or a Pod deletes data, such as "delete pvc", or "".
+func destroys(hook object) string {
+	var workload struct {
+		Spec struct {
+			corev1.PodSpec
+			Template corev1.PodTemplateSpec
+		}
+	}
+	if hook.Kind != "Job" && hook.Kind != "Pod" || yaml.Unmarshal([]byte(hook.text), &workload) != nil {
+		return ""
+	}
+	pod, template := workload.Spec.PodSpec, workload.Spec.Template.Spec
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers, template.InitContainers, template.Containers) {
+		command := strings.ReplaceAll(strings.Join(slices.Concat(c.Command, c.Args), " "), "\\\n", " ")
+		for _, kinds := range deletion.FindAllStringSubmatch(strings.ToLower(command), -1) {
+			if match := dataResources.FindStringSubmatch(kinds[1]); match != nil {
+				return "delete " + match[1]
+			}
+		}
+	}
+	return ""
 }
 
 // mayCreate reports whether a hook speaks of creating an object of that name.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"helm.sh/helm/v4/pkg/kube"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,6 +57,8 @@ func (f *forecast) rehearse(ctx context.Context, t *tracked, s Step, d *draft) {
 		}
 	})
 	trials = slices.DeleteFunc(trials, func(one *trial) bool { return f.leftOut(ctx, t, one) })
+	trials = f.keepHooks(ctx, t, d, trials)
+	f.keepSizes(ctx, t, s, d, trials)
 	for _, one := range trials {
 		one.outgrows = f.outgrowsCRD(one)
 	}
@@ -65,11 +66,12 @@ func (f *forecast) rehearse(ctx context.Context, t *tracked, s Step, d *draft) {
 	var data []any
 	for i, one := range trials {
 		r.collect(one, &pods[i], f.ahead[one.id])
+		f.noteEdits(t, one)
 		f.ahead.record(one, r)
 		data = slices.Concat(data, secretData(one.wanted), secretData(one.live))
 	}
 	r.secrets = map[string]any{"values": t.valuesFor(s.Wanted), "data": data}
-	f.noteDropped(t, flatten(d.objects), r)
+	f.noteDropped(ctx, t, flatten(d.objects), r)
 	if namespace := f.cluster.id(schema.GroupKind{Kind: namespaceKind}, "", t.name.Namespace); t.last() == nil {
 		f.ahead.ensure(namespace)
 	}
@@ -113,9 +115,9 @@ func (f *forecast) newTrial(o object, from origin, serverSide bool) *trial {
 }
 
 // claim adds the marks by which Helm knows a release's objects.
-func claim(o *unstructured.Unstructured, name Name) {
-	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
-	o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": name.Name, "meta.helm.sh/release-namespace": name.Namespace}))
+func claim(o metav1.Object, name Name) {
+	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{managedByLabel: "Helm"}))
+	o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{releaseNameMark: name.Name, releaseNamespaceMark: name.Namespace}))
 }
 
 // leftOut is true for a CRD that Ensure leaves alone, and for an object in the way, which another check names.
@@ -123,10 +125,15 @@ func (f *forecast) leftOut(ctx context.Context, t *tracked, one *trial) bool {
 	switch {
 	case one.live == nil:
 		return false
-	case one.origin == fromCRDFolder:
-		return f.leavesCRD(ctx, t, one)
+	case f.leavesCRD(ctx, t, one):
+		return true
+	case one.origin != fromManifest || one.stored != nil || ownerOf(one.live) == t.name:
+		return false
 	}
-	return one.origin == fromManifest && one.stored == nil && ownerOf(one.live) != t.name
+	live := objectOfKind(one.live.GroupVersionKind())
+	live.ObjectMeta = metav1.ObjectMeta{Namespace: one.id.Namespace, Name: one.id.Name, Labels: one.live.GetLabels(), Annotations: one.live.GetAnnotations()}
+	abandoned, _ := f.cluster.abandoned(ctx, live) // That check has met the same error.
+	return !abandoned
 }
 
 func ownerOf(o metav1.Object) Name {
@@ -197,27 +204,6 @@ func substance(o *unstructured.Unstructured) map[string]any {
 		fields["labels"] = marks
 	}
 	return fields
-}
-
-// noteDropped records what Helm deletes of a release once only some objects are left in it.
-func (f *forecast) noteDropped(t *tracked, left []object, by *rehearsal) {
-	if t.lastSeen() == nil {
-		return
-	}
-	stays := map[objectID]bool{}
-	for _, o := range left {
-		stays[f.cluster.idOf(o)] = true
-	}
-	had := t.todaysObjects()
-	if t.planned {
-		had, _ = objectsOf(t.lastSeen(), "") // It has been parsed before.
-	}
-	for _, o := range flatten(had) {
-		kept := o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy || by == nil && slices.Contains(keptKinds, o.Kind)
-		if id := f.cluster.idOf(o); !stays[id] && !kept {
-			f.ahead[id] = fate{deleted, by}
-		}
-	}
 }
 
 // serverSide reports how Helm applies the next revision, which is as it did the last.

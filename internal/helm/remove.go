@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -10,17 +11,13 @@ import (
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// keptKinds hold data. A Namespace would take its volumes with it.
-var keptKinds = []string{"PersistentVolumeClaim", "PersistentVolume", crdKind, "Namespace"}
+const releaseGoes = "its release is removed"
 
-// Remove uninstalls a Helm release, even if it is pending or its delete hooks fail. Its volumes and CRDs stay.
+// Remove uninstalls a Helm release, even if it is pending or its delete hooks fail. What holds data stays.
 func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (Result, error) {
 	s, err := c.open(name)
 	if err != nil || s.last() == nil {
@@ -64,20 +61,21 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 	if err != nil {
 		return err
 	}
+	objects = slices.DeleteFunc(flatten(objects), func(o object) bool { return o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy })
+	stay, err := cluster.spare(ctx, s.name, objects, releaseGoes)
+	if err != nil {
+		return err
+	}
 	var documents []string
-	listed := map[string]bool{}
+	listed := map[objectID]bool{}
 	for _, o := range objects {
-		gvk := o.GroupVersionKind()
-		id := fmt.Sprint(gvk.GroupKind(), client.ObjectKeyFromObject(&o))
+		gvk, id := o.GroupVersionKind(), cluster.idOf(o)
 		mapping, err := stayingMapping(cluster.mapper, gvk)
-		if listed[id] || slices.Contains(keptKinds, o.Kind) || meta.IsNoMatchError(err) {
+		if listed[id] || holdsData(o.Kind) || stay.has(id) || meta.IsNoMatchError(err) {
 			continue
 		}
 		if err == nil && mapping.GroupVersionKind != gvk {
 			o, err = o.as(mapping.GroupVersionKind)
-		}
-		if err == nil && o.GroupVersionKind() == appsv1.SchemeGroupVersion.WithKind("StatefulSet") {
-			err = s.retainClaims(ctx, client.ObjectKeyFromObject(&o))
 		}
 		if err != nil {
 			return fmt.Errorf("prepare the removal of %s %s: %w", o.Kind, o.Name, err)
@@ -86,36 +84,23 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 		documents = append(documents, o.text)
 	}
 	last.Manifest = strings.Join(documents, "\n---\n")
+	if err := errors.Join(s.secure(ctx, stay), s.narrowHooks(ctx, cluster)); err != nil {
+		return err
+	}
 	return s.config.Releases.Update(last)
 }
 
-// retainClaims keeps the garbage collector from deleting a StatefulSet's volumes along with it.
-func (s *session) retainClaims(ctx context.Context, key client.ObjectKey) error {
-	set := &appsv1.StatefulSet{}
-	if err := s.Kube.Get(ctx, key, set); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	patch := client.MergeFrom(set.DeepCopy())
-	set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
-		WhenDeleted: appsv1.RetainPersistentVolumeClaimRetentionPolicyType,
-		WhenScaled:  appsv1.RetainPersistentVolumeClaimRetentionPolicyType,
-	}
-	if err := s.Kube.Patch(ctx, set, patch); err != nil {
+// narrowHooks takes from the latest revision the delete hooks that hold data, and those that would delete some.
+func (s *session) narrowHooks(ctx context.Context, cluster *cluster) error {
+	last := s.last()
+	hooks, _ := parse(hooksOn(last.Hooks, release.HookPreDelete, release.HookPostDelete), s.name.Namespace) // Helm has parsed them.
+	stay, err := cluster.spareHooks(ctx, s.name, hooks)
+	if err != nil {
 		return err
 	}
-	var claims corev1.PersistentVolumeClaimList
-	if err := s.Kube.List(ctx, &claims, client.InNamespace(key.Namespace)); err != nil {
-		return err
-	}
-	for _, claim := range claims.Items {
-		freed := claim.DeepCopy()
-		freed.OwnerReferences = slices.DeleteFunc(freed.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == set.UID })
-		if len(freed.OwnerReferences) == len(claim.OwnerReferences) {
-			continue
-		}
-		if err := s.Kube.Patch(ctx, freed, client.MergeFrom(&claim)); err != nil {
-			return err
-		}
-	}
-	return nil
+	last.Hooks = slices.DeleteFunc(last.Hooks, func(hook *release.Hook) bool {
+		objects, _ := parse(hook.Manifest, s.name.Namespace)
+		return slices.ContainsFunc(objects, func(o object) bool { return stay.has(cluster.idOf(o)) || destroys(o) != "" })
+	})
+	return s.secure(ctx, stay)
 }

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/kube"
@@ -23,19 +22,22 @@ func stayingMapping(mapper meta.RESTMapper, gvk schema.GroupVersionKind) (*meta.
 	return mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 }
 
-// stayingClient is Helm's client, but deletes what an upgrade drops through an API that stays.
+// stayingClient is Helm's client, but asks the session's keeper first, and deletes what an upgrade drops through an API that stays.
 type stayingClient struct {
 	*kube.Client
-	mapper meta.RESTMapper
+	mapper  meta.RESTMapper
+	session *session
 }
 
 func (c stayingClient) Update(originals, targets kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
-	originals = slices.Clone(originals)
+	originals, targets, err := c.session.keeper.narrow(originals, targets)
+	if err != nil {
+		return &kube.Result{}, err
+	}
 	for i, info := range originals {
 		if _, due := removedapi.Find(info.Mapping.GroupVersionKind); !due || targets.Contains(info) {
 			continue
 		}
-		var err error
 		if originals[i], err = c.staying(info); err != nil {
 			return &kube.Result{}, fmt.Errorf("prepare the removal of %s: %w", info.ObjectName(), err)
 		}

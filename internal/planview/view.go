@@ -42,7 +42,10 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	for _, hop := range p.Route {
 		writeHop(w, hop)
 	}
-	checks := writeLeftOut(w, p.Checks)
+	checks := p.Checks
+	for _, section := range sections {
+		checks = writeSection(w, checks, section.heading, section.reasons)
+	}
 	fmt.Fprintf(w, "\nChecks\n%s%s%s", view.Checks(checks), view.Passed(checks), statusview.Notes(checks))
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
 	if p.Paused {
@@ -50,16 +53,23 @@ func Write(w io.Writer, view statusview.View, p *preflight.Plan, now time.Time) 
 	}
 }
 
-// leftOut holds the reasons of the notes on what an update passes over.
-var leftOut = []string{v1.ReasonInstalledElsewhere, v1.ReasonNotCovered, v1.ReasonCRDLeftAlone, v1.ReasonJobKept}
+// sections gives the notes of some reasons a heading of their own.
+var sections = []struct {
+	heading string
+	reasons []string
+}{
+	{"Not updated", []string{v1.ReasonInstalledElsewhere, v1.ReasonNotCovered, v1.ReasonCRDLeftAlone, v1.ReasonJobKept}},
+	{"Kept", []string{v1.ReasonDataKept, v1.ReasonSizeKept}},
+	{"Edits that are overwritten", []string{v1.ReasonEditOverwritten}},
+}
 
-// writeLeftOut gives those notes a heading of their own, and returns the checks without them.
-func writeLeftOut(w io.Writer, all []v1.Check) (checks []v1.Check) {
-	heading := "\nNot updated\n"
+// writeSection returns the checks without the notes that it has written.
+func writeSection(w io.Writer, all []v1.Check, heading string, reasons []string) (checks []v1.Check) {
+	heading = "\n" + heading + "\n"
 	for _, c := range all {
 		var others []v1.Problem
 		for _, note := range c.Notes {
-			if !slices.Contains(leftOut, note.Reason) {
+			if !slices.Contains(reasons, note.Reason) {
 				others = append(others, note)
 				continue
 			}

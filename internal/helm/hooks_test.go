@@ -1,0 +1,28 @@
+package helm
+
+import "testing"
+
+func TestHooksThatDestroyData(t *testing.T) {
+	for command, want := range map[string]string{
+		`[kubectl, delete, pvc, --all]`:                                "delete pvc",
+		`[sh, -c, "kubectl delete --wait=false -n a secret,pvc -l a"]`: "delete pvc",
+		`[sh, -c, "kubectl delete \\\n crd/a.example.com"]`:            "delete crd",
+		`[kubectl, delete, namespace, a]`:                              "delete namespace",
+		`[kubectl, delete, --namespace, a, secret, pvc]`:               "",
+		`[kubectl, delete, -n, ns, job, a]`:                            "",
+		`[kubectl, delete, deployment, crd-controller]`:                "",
+		`[sh, -c, "kubectl get pvc; kubectl delete pods --all"]`:       "",
+	} {
+		for _, manifest := range []string{
+			"{kind: Pod, spec: {containers: [{command: " + command + "}]}}", "{kind: Job, spec: {template: {spec: {initContainers: [{args: " + command + "}]}}}}",
+		} {
+			hooks, err := parse(manifest, "a")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := destroys(hooks[0]); got != want {
+				t.Errorf("%s: got %q, want %q", manifest, got, want)
+			}
+		}
+	}
+}

@@ -19,6 +19,9 @@ import (
 // operandsUpdater is the first updater that honours Unpinned, pins all places of an image alike, and keeps redirects current.
 const operandsUpdater = "0.2.0"
 
+// removalsUpdater is the first that honours a removal's chart and successor.
+const removalsUpdater = "0.2.0"
+
 // plannedService is a service whose images are being found.
 type plannedService struct {
 	*survey.Chart
@@ -61,6 +64,7 @@ func (b *builder) addServices(ctx context.Context, release *Release) error {
 	if err := b.chooseImages(ctx, services); err != nil {
 		return err
 	}
+	b.requireCarefulRemovals(release)
 	return b.requireUpdater(release, services)
 }
 
@@ -71,7 +75,7 @@ func (b *builder) readService(ctx context.Context, s *plannedService) error {
 		return s.explain(err)
 	}
 	*s.into = Service{
-		Name: e.Name, Namespace: e.Namespace, Chart: c,
+		Name: e.Name, Namespace: e.Namespace, Chart: c, Replaces: e.Replaces,
 		DependsOn: e.DependsOn, BeforeKubernetes: e.BeforeKubernetes, Optional: e.Optional, Unpinned: e.PinImages != nil && !*e.PinImages,
 	}
 	s.Chart = &survey.Chart{Chart: unpacked, Options: render.Options{Name: e.Name, Namespace: e.Namespace, KubeVersion: b.kubeVersion}}
@@ -153,12 +157,30 @@ func (b *builder) requireUpdater(release *Release, services []*plannedService) e
 		return fmt.Errorf("service %s has pinImages: false, which needs updater %s, but the release installs %s; use a newer updater chart", services[i].entry.Name, operandsUpdater, brings)
 	case versionmap.Older(brings, operandsUpdater):
 		b.warn("the release installs updater %s, which does not lead all images of service %s to the mirror; use the chart of %s or later", brings, services[i].entry.Name, operandsUpdater)
-	case release.Updater == nil:
-		release.Updater = &Updater{MinVersion: operandsUpdater}
-	case release.Updater.MinVersion == "" || versionmap.Older(release.Updater.MinVersion, operandsUpdater):
-		release.Updater.MinVersion = operandsUpdater
+	default:
+		release.needUpdater(operandsUpdater)
 	}
 	return nil
+}
+
+// requireCarefulRemovals keeps a release from an updater that would remove another chart, or remove it long before its successor.
+func (b *builder) requireCarefulRemovals(release *Release) {
+	switch i := slices.IndexFunc(release.Remove, func(r Removal) bool { return r.Chart != "" || r.Successor != "" }); {
+	case i < 0:
+	case versionmap.Older(b.updaterVersion, removalsUpdater):
+		b.warn("the release installs updater %s, which removes %s at once and whatever its chart; use the chart of %s or later", b.updaterVersion, release.Remove[i].Name, removalsUpdater)
+	default:
+		release.needUpdater(removalsUpdater)
+	}
+}
+
+func (r *Release) needUpdater(version string) {
+	if r.Updater == nil {
+		r.Updater = &Updater{}
+	}
+	if r.Updater.MinVersion == "" || versionmap.Older(r.Updater.MinVersion, version) {
+		r.Updater.MinVersion = version
+	}
 }
 
 // hasOperands reports whether one of the service's images is named where earlier updaters do not look.

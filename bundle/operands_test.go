@@ -182,3 +182,18 @@ func TestBuildNamesAnAPIThatChangesTheImages(t *testing.T) {
 	release, _ := o.release()
 	o.want(slices.Concat(o.warnings, release.Services[0].Chart.Images), "ORIGIN/team/web:1.0", "example.com", "example.com")
 }
+
+func TestARemovalWithAChartOrASuccessorNeedsAnUpdaterThatHeedsIt(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	for fields, want := range map[string]bundle.Removal{"": {}, "chart: loki": {Chart: "loki"}, "successor: web": {Successor: "web"}} {
+		o.write("release.yaml", strings.Replace(releaseYAML, "./web", "./web, replaces: shop", 1))
+		o.edit("release.yaml", "services:", "remove: [{name: old, namespace: ns, "+fields+"}]\nservices:")
+		release, _ := o.release()
+		want.Name, want.Namespace = "old", "ns"
+		needs := release.Updater != nil && release.Updater.MinVersion == "0.2.0"
+		if release.Remove[0] != want || needs != (fields != "") || !slices.Equal(release.Services[0].Replaces, []string{"shop"}) {
+			t.Errorf("%q gave %+v, %+v and %q", fields, release.Remove, release.Updater, release.Services[0].Replaces)
+		}
+	}
+}

@@ -65,6 +65,10 @@ type Updater struct {
 type Removal struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
+	// Chart is the name of the chart that it must be of. If it is empty, the release before this one tells.
+	Chart string `json:"chart,omitempty"`
+	// Successor names the service that takes its place. It is then removed only just before that is installed.
+	Successor string `json:"successor,omitempty"`
 }
 
 // Service is a Helm release that belongs to the platform.
@@ -72,6 +76,8 @@ type Service struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Chart     Chart  `json:"chart"`
+	// Replaces names the other charts from which the Helm release may be upgraded.
+	Replaces []string `json:"replaces,omitempty"`
 	// DependsOn names the services that must be up to date first.
 	DependsOn []string `json:"dependsOn,omitempty"`
 	// BeforeKubernetes moves the service to the NodeConfig stage.

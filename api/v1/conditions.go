@@ -47,6 +47,7 @@ const (
 	ReasonUpdaterTooOld     = "UpdaterTooOld"
 	ReasonUpdaterNotStarted = "UpdaterNotStarted"
 	ReasonHelmFailed        = "HelmFailed"
+	ReasonChangedByHand     = "ChangedByHand"
 	ReasonPaused            = "Paused"
 	ReasonCancelled         = "Cancelled"
 )

@@ -67,6 +67,7 @@ const (
 	ReasonRemovedAPIInUse       = "RemovedAPIInUse"
 	ReasonRemovedAPIInManifest  = "RemovedAPIInManifest"
 	ReasonHelmReleasePending    = "HelmReleasePending"
+	ReasonOtherChart            = "OtherChart"
 	ReasonObjectNotManaged      = "ObjectNotManaged"
 	ReasonChartDoesNotRender    = "ChartDoesNotRender"
 	ReasonImageNotInRelease     = "ImageNotInRelease"

@@ -139,7 +139,8 @@ type NodeSettings struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// soak is how long a node must stay Ready on the new version before the next one starts.
+	// soak is how long a node must stay Ready on the new version before the next one starts,
+	// and how long after a service's upgrade the other workloads must still be as they were.
 	// Defaults to 1m, as Kubernetes takes 50s to notice a kubelet that has died.
 	// +optional
 	// +kubebuilder:default="1m"
@@ -195,6 +196,12 @@ type ServiceOverride struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
+
+	// chart is the name of the chart that the Helm release has in this cluster, where the platform release
+	// expects another. It allows the upgrade from that chart, or its removal.
+	// +optional
+	// +kubebuilder:validation:MaxLength=250
+	Chart string `json:"chart,omitempty"`
 }
 
 // ShturvalUpdateList is a list of updates.

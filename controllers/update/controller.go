@@ -21,6 +21,7 @@ import (
 	watch "sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/background"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
@@ -44,6 +45,8 @@ type reconciler struct {
 	client client.Client
 	helm   helm.Client
 	jobs   *background.Jobs[helm.Result]
+	// former is the installed release, once a removal has needed it.
+	former *bundle.Release
 	// redirects works on the nodes' container runtimes.
 	redirects *pullcheck.Keeper
 	// settings identifies the specs under which the failed jobs have failed.
@@ -180,6 +183,9 @@ func updating(message string) state {
 // advance changes the record in memory. Its write brings the next reconcile, so a hop is
 // on record, and its floor in the status, before the hop changes anything.
 func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (state, error) {
+	if err := r.answerRetry(ctx, w); err != nil {
+		return state{}, err
+	}
 	w.note()
 	req := w.classify()
 	busy, err := r.catchUp(ctx, w, req)

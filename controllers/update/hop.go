@@ -25,7 +25,9 @@ type hop struct {
 	record  *record.Record
 	source  *source.Source
 	release *bundle.Release
-	survey  *survey
+	// former is as in services.Work.
+	former *bundle.Release
+	survey *survey
 }
 
 // progress is how far a stage is.
@@ -89,6 +91,12 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 	}
 	if err := services.CheckUpdater(r.Self.Version, h.release); err != nil {
 		return progress{}, err
+	}
+	if stage.Name != v1.StageKubernetes {
+		var err error
+		if h.former, err = r.readFormer(ctx, h); err != nil {
+			return progress{}, err
+		}
 	}
 	onReleases := func(steps []helm.Step, v verbs) (progress, error) {
 		return r.afterRedirects(ctx, h, stage.Name, func() progress { return r.runJobs(ctx, h, r.jobsFor(h, steps), v) })

@@ -8,12 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http2"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/background"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/report"
@@ -32,7 +27,9 @@ type job struct {
 	dependsOn []string
 	release   helm.Name
 	excluded  bool
-	run       func(context.Context) (helm.Result, error)
+	// spared has a note on each predecessor, for the case that it is excluded.
+	spared []string
+	run    func(context.Context) (helm.Result, error)
 
 	background.State[helm.Result]
 }
@@ -53,7 +50,7 @@ func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) pr
 	for i, j := range jobs {
 		jobs[i].State = r.jobs.State(key(j))
 		if j.excluded && !jobs[i].Running {
-			jobs[i].State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded"}}
+			jobs[i].State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded", Predecessors: j.spared}}
 		}
 	}
 	for _, i := range due(jobs, r.Clock.Now()) {
@@ -91,11 +88,19 @@ func due(jobs []job, now time.Time) []int {
 }
 
 func summarize(jobs []job, v verbs) progress {
+	// This comes first, as a retry would undo it.
+	for _, j := range jobs {
+		if stop, ok := errors.AsType[*helm.Stop](j.Err); ok && stop.ByHand {
+			return failed(v1.ReasonChangedByHand, fmt.Sprintf("Cannot %s Helm release %s: %v", v.do, j.release, j.Err))
+		}
+	}
 	var active, changed, notes []string
 	unfinished := 0
 	for _, j := range jobs {
-		switch {
-		case j.Err != nil && !passing(j.Err):
+		switch _, stopped := errors.AsType[*helm.Stop](j.Err); {
+		case stopped:
+			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v", v.do, j.release, j.Err))
+		case j.Err != nil && !helm.Passing(j.Err):
 			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v. Mend the cause; it is tried again within 10 minutes", v.do, j.release, j.Err))
 		case j.Err != nil:
 			notes = append(notes, fmt.Sprintf("%s is tried again: %v", j.service, j.Err))
@@ -109,6 +114,7 @@ func summarize(jobs []job, v verbs) progress {
 				notes = append(notes, j.service+": "+report.FirstNames(j.Result.Notes, notesPerService))
 			}
 		}
+		notes = append(notes, j.Result.Predecessors...)
 		if !j.Done {
 			unfinished++
 		}
@@ -122,12 +128,4 @@ func summarize(jobs []job, v verbs) progress {
 	}
 	p.message = strings.Join(append([]string{p.message}, notes...), "; ")
 	return p
-}
-
-// passing is true for an error that says nothing about the release: a server was away, or not ready.
-func passing(err error) bool {
-	_, reset := errors.AsType[http2.StreamError](err)
-	return reset || errors.Is(err, bundle.ErrUnreachable) || report.LacksRight(err) ||
-		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
 }

@@ -111,6 +111,13 @@ func TestServicesRunInDependencyOrderAndAllFinish(t *testing.T) {
 	})
 }
 
+func TestAPersonsActIsToldBeforeAnyFailure(t *testing.T) {
+	p := summarize(jobsIn(backingOff, jobState{Err: background.NoBackoff(&helm.Stop{ByHand: true})}), upgrading)
+	if p.state != v1.StageFailed || p.reason != v1.ReasonChangedByHand || !strings.Contains(p.message, "ns/b") || strings.Contains(p.message, "tried again") {
+		t.Errorf("summarize() = %+v", p)
+	}
+}
+
 func TestSummarize(t *testing.T) {
 	away := func(err error) jobState { return jobState{Err: fmt.Errorf("pull: %w", err)} }
 	forbidden := func(why string) jobState {
@@ -133,6 +140,8 @@ func TestSummarize(t *testing.T) {
 		{jobsIn(away(http2.StreamError{Code: http2.ErrCodeInternal})), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(forbidden(`User "updater" cannot watch resource "jobs"`)), v1.StageRunning, "a is tried again: pull"},
 		{jobsIn(forbidden("exceeded quota: full")), v1.StageFailed, "exceeded quota"},
+		{jobsIn(away(helm.ErrNotYet)), v1.StageRunning, "a is tried again: pull: it waits"},
+		{jobsIn(jobState{Done: true, Result: helm.Result{Changed: true, Predecessors: []string{"old is excluded"}}}), v1.StageCompleted, "Updated a; old is excluded"},
 		{jobsIn(away(bundle.ErrIncomplete)), v1.StageFailed, "pull"},
 	} {
 		if p := summarize(tt.jobs, upgrading); p.state != tt.state || !strings.Contains(p.message, tt.words) || (p.reason == v1.ReasonHelmFailed) != (tt.state == v1.StageFailed) {

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -24,6 +25,10 @@ type Start struct {
 
 func (s Start) apply(u *v1.ShturvalUpdate) {
 	s.Waive.apply(u, s.Version)
+	// Only for a service that has failed by itself. To undo a rollback, or repeat a task on a node, takes a command of its own.
+	if s.Again && u.Spec.Version == s.Version && report.Of(u.Status.Conditions).Reason == v1.ReasonHelmFailed {
+		askRetry(u)
+	}
 	// Any change of the spec brings a new try. This field is free for that, as an update by hand heeds no window.
 	if s.Again && u.Spec.Version == s.Version && u.Spec.IgnoreWindowFor == s.Version {
 		u.Spec.IgnoreWindowFor = ""

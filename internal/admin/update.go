@@ -106,8 +106,10 @@ func (c Cluster) ResumeIf(ctx context.Context, agreed Agreement) (*v1.ShturvalUp
 
 // Retry asks for one more try of what has failed.
 func (c Cluster) Retry(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	return c.change(ctx, func(u *v1.ShturvalUpdate) { u.Spec.Retry = time.Now().UTC().Format(time.RFC3339Nano) })
+	return c.change(ctx, askRetry)
 }
+
+func askRetry(u *v1.ShturvalUpdate) { u.Spec.Retry = time.Now().UTC().Format(time.RFC3339Nano) }
 
 // Cancel ends the running or waiting update.
 func (c Cluster) Cancel(ctx context.Context) (*v1.ShturvalUpdate, error) { return c.CancelIf(ctx, nil) }

@@ -26,6 +26,8 @@ type NextOptions struct {
 	Services                     map[string]string
 	Programs                     map[string]string
 	UpdaterImage, UpdaterVersion string
+	// Remove names the services that the release is to uninstall.
+	Remove []string
 	// Images maps a reference or a pattern, and ImageLists a service, to what becomes of it.
 	Images, ImageLists map[string]string
 	// Repositories know the appVersion of a chart that is not on this machine.
@@ -65,7 +67,7 @@ func Next(ctx context.Context, o NextOptions) (*Draft, error) {
 	}
 	n := &successor{Draft: &Draft{dir: o.Dir}, options: o, moves: map[string]*move{}, answers: given}
 	updater := func() error { return n.raiseUpdater(ctx) }
-	for _, step := range []func() error{n.readRelease, n.readMap, n.raiseKubernetes, n.raiseServices, updater, n.settleImages, n.chooseVersion, n.dropFormer, n.addFiles} {
+	for _, step := range []func() error{n.readRelease, n.readMap, n.raiseKubernetes, n.raiseServices, updater, n.settleImages, n.dropFormer, n.removeServices, n.chooseVersion, n.addFiles} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -68,7 +68,7 @@ func (n *successor) fateOf(service string, entry releasefile.Image) ([]releasefi
 	switch text := n.answers.about(entry); {
 	case text != "":
 		return n.asAnswered(entry, text)
-	case entry.For != "" && (n.moves[entry.For] != nil || entry.For == releasefile.ForKubernetes && n.kubernetesRaised):
+	case entry.For != "" && (n.moves[entry.For] != nil || slices.Contains(n.options.Remove, entry.For) || entry.For == releasefile.ForKubernetes && n.kubernetesRaised):
 		return n.outdated(entry), nil
 	case m != nil:
 		return n.ownImage(m, entry)

@@ -67,7 +67,9 @@ func (n *successor) raiseService(entry releasefile.Service, typed string) error 
 	}
 	from, fromErr := semver.NewVersion(former.version)
 	to, toErr := semver.NewVersion(next.version)
-	switch {
+	switch was, is := former.chartName(), next.chartName(); {
+	case was != "" && is != "" && was != is:
+		n.replaceChart(entry, was, is)
 	case fromErr != nil || toErr != nil || from.String() == to.String():
 		n.sayf("%s gets another chart.", entry.Name)
 	case to.LessThan(from):

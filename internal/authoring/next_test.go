@@ -55,6 +55,19 @@ func TestNextEdits(t *testing.T) {
 		{name: "an archive's URL", o: web("1.0.1"), version: "1.0.1", before: withWeb("https://example.com/v1.0.0/web-1.0.0.tgz"), after: withWeb("https://example.com/v1.0.1/web-1.0.1.tgz")},
 		{name: "a folder beside it", o: web("1.0.1"), version: "1.0.1", before: withWeb("./web-1.0.0"), after: withWeb("./web-1.0.1")},
 		{name: "another source", o: web("new"), version: "1.1.0", before: withWeb("./web"), after: withWeb("./new")},
+		{
+			name: "another chart replaces the former", o: web("oci://example.com/shop:0.1.0"), version: "1.1.0", warning: `web gets "replaces: web"`,
+			before: withWeb("./web"), after: withWeb("oci://example.com/shop:0.1.0") + "    replaces: [web]\n",
+		},
+		{
+			name: "and what that replaced", o: web("new"), version: "1.1.0", warning: `web gets "replaces: shop-front"`,
+			before: withWeb("https://example.com/shop-front-1.0.0.tgz") + "    replaces: shop\n", after: withWeb("./new") + "    replaces: [shop, shop-front]\n",
+		},
+		{
+			name: "a removal names its chart", o: NextOptions{Remove: []string{"front"}}, version: "1.1.0",
+			before: "remove: [{name: a, namespace: b}]\n" + withWeb("./web") + "  - {name: front, namespace: shop, chart: 'oci://example.com/nginx:1.0.0'}\nimages:\n  - {ref: a, for: front}\n  - {ref: b}\n",
+			after:  withWeb("./web") + "images:\n  - {ref: b}\nremove:\n  - name: front\n    namespace: shop\n    chart: nginx\n",
+		},
 		{name: "removals go", o: NextOptions{AllowEmpty: true, Version: "2.0.0"}, version: "2.0.0", before: "# Old\nremove: [{name: a, namespace: b}]\n"},
 		{
 			name: "a script and a reboot go", o: NextOptions{AllowEmpty: true}, version: "1.0.1", warning: "host loses {script: host.sh, reboot: true}, which was for release 1.0.0",
@@ -175,4 +188,16 @@ func TestWriteTakesAReplacementBack(t *testing.T) {
 	d.replace("gone", []byte("old"), []byte("new"))
 	refused(t, d.Write(), "nothing was written")
 	equal(t, fmt.Sprint(folder(t)), fmt.Sprint(files))
+}
+
+func TestNextRefusesARemovalThatBreaksTheRelease(t *testing.T) {
+	for want, o := range map[string]NextOptions{
+		"service shop depends on it": {Remove: []string{"web"}},
+		"has no such service":        {Remove: []string{"wep"}},
+		"choose one of the two":      {Remove: []string{"web", "shop"}, Services: map[string]string{"web": "new"}},
+	} {
+		enter(t, publisher(head+withWeb("./web")+"  - {name: shop, namespace: web, chart: ./web, dependsOn: [web]}\n", ""))
+		_, err := writeNext(t, o)
+		contains(t, fmt.Sprint(err), want)
+	}
 }

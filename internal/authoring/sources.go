@@ -34,6 +34,20 @@ type source struct {
 	local *chart.Chart
 }
 
+// chartName returns "" where the source does not tell.
+func (s source) chartName() string {
+	address, _ := cutQuery(s.text)
+	switch match := versionedURL.FindStringSubmatch(address); {
+	case s.local != nil:
+		return s.local.Name()
+	case match != nil:
+		return path.Base(match[1])
+	case packagedName.MatchString(path.Base(address)):
+		return packagedName.ReplaceAllString(path.Base(address), "")
+	}
+	return ""
+}
+
 func isURL(text string) bool { return strings.Contains(text, "://") }
 
 // cutQuery splits a URL before its "?". Some repositories take a token there.

@@ -4,6 +4,8 @@ package background
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -73,6 +75,9 @@ func (j *Jobs[T]) Start(ctx context.Context, key Key, run func(context.Context) 
 		s.Result, s.Err = run(context.WithoutCancel(ctx))
 		s.Running, s.Done = false, s.Err == nil
 		s.backoff = min(max(2*s.backoff, firstRetry), lastRetry)
+		if _, harmless := errors.AsType[noBackoff](s.Err); harmless {
+			s.backoff = firstRetry
+		}
 		s.RetryAt = j.clock.Now().Add(s.backoff)
 		j.mu.Lock()
 		j.states[key] = s
@@ -104,3 +109,17 @@ func (j *Jobs[T]) RetryNow() {
 		j.states[key] = s
 	}
 }
+
+// Forget makes every job that does not run now one that has never started.
+func (j *Jobs[T]) Forget() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	maps.DeleteFunc(j.states, func(_ Key, s State[T]) bool { return !s.Running })
+}
+
+type noBackoff struct{ error }
+
+func (e noBackoff) Unwrap() error { return e.error }
+
+// NoBackoff marks the error of a run that does no harm when it is repeated soon.
+func NoBackoff(err error) error { return noBackoff{err} }

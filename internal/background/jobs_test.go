@@ -70,3 +70,22 @@ func TestAFailureBacksOffAndStaysUntilItIsMended(t *testing.T) {
 		t.Errorf("got %+v during the next run and %+v after it", during, after)
 	}
 }
+
+func TestAHarmlessFailureIsRepeatedSoonAndCanBeForgotten(t *testing.T) {
+	jobs, ended := newJobs()
+	held := errors.New("rolled back")
+	for range 3 {
+		jobs.Start(t.Context(), web, func(context.Context) (string, error) { return "", background.NoBackoff(held) })
+		<-ended
+	}
+	if s := jobs.State(web); s.RetryAt.Sub(noon) != 15*time.Second || !errors.Is(s.Err, held) {
+		t.Errorf("after three runs: %+v", s)
+	}
+	release, db := make(chan struct{}), background.Key{Subject: "db"}
+	jobs.Start(t.Context(), db, func(context.Context) (string, error) { <-release; return "", nil })
+	if jobs.Forget(); jobs.State(web).Err != nil || !jobs.State(db).Running {
+		t.Errorf("after Forget: %+v and %+v", jobs.State(web), jobs.State(db))
+	}
+	close(release)
+	<-ended
+}

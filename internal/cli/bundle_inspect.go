@@ -57,7 +57,7 @@ func printReleaseParts(w io.Writer, r bundle.Release) {
 		fmt.Fprintf(w, "  Updater\t%s\n", labelled("chart ", chartName(r.Updater.Chart), "at least ", r.Updater.MinVersion))
 	}
 	for _, removal := range r.Remove {
-		fmt.Fprintf(w, "  Remove\t%s/%s\n", removal.Namespace, removal.Name)
+		fmt.Fprintf(w, "  Remove\t%s\n", labelled("", removal.Namespace+"/"+removal.Name, "chart ", removal.Chart, "just before ", removal.Successor))
 	}
 	if r.NodeConfig != nil {
 		fmt.Fprintf(w, "  Node config\t%s\n", describeBundledService(*r.NodeConfig))
@@ -79,7 +79,7 @@ func printReleaseParts(w io.Writer, r bundle.Release) {
 }
 
 func describeBundledService(s bundle.Service) string {
-	text := labelled("", s.Namespace+"/"+s.Name, "chart ", chartName(&s.Chart), "after ", strings.Join(s.DependsOn, " and "))
+	text := labelled("", s.Namespace+"/"+s.Name, "chart ", chartName(&s.Chart), "replaces ", strings.Join(s.Replaces, " or "), "after ", strings.Join(s.DependsOn, " and "))
 	if s.BeforeKubernetes {
 		text += ", before Kubernetes"
 	}

@@ -49,6 +49,7 @@ The command stops on the others, until --image or "next" in release.yaml settles
 	flags.Var((*versionFlag)(&o.Version), "version", "the new release's version, in place of the chosen one")
 	flags.Var((*versionFlag)(&o.Kubernetes), "kubernetes", "the new Kubernetes version")
 	flags.Var(pairsFlag(o.Services), "service", "a service's new chart, as `NAME=VERSION` or NAME=SOURCE; repeat for several")
+	flags.StringSliceVar(&o.Remove, "remove", nil, "have clusters uninstall the service of this `NAME`; repeat for several")
 	flags.Var(pairsFlag(o.Images), "image", "settle an image, as `REF=ANSWER`: keep, drop, :TAG, a reference, or several with commas; REF may hold *; repeat for several")
 	flags.Var(pairsFlag(o.ImageLists), "image-list", "settle a service's imageList, as `NAME=ANSWER`: keep, drop, a file or an https:// URL; repeat for several")
 	flags.Var(pairsFlag(o.Programs), "programs", programsUsage)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	release "helm.sh/helm/v4/pkg/release/v1"
@@ -33,29 +34,33 @@ type attempt struct {
 	Waived bool `json:"waived,omitempty"`
 	// Notes are those on the release's own objects.
 	Notes []string `json:"notes,omitempty"`
+	// Down holds the first of the other workloads that have not come back in time. A repeated wait looks at them first.
+	Down []readiness.Object `json:"down,omitempty"`
+	// Platform is the version that has begun it.
+	Platform string `json:"platform,omitempty"`
+	// Succession is true once predecessors are being removed for it, and Predecessors has a note on each.
+	Succession   bool     `json:"succession,omitempty"`
+	Predecessors []string `json:"predecessors,omitempty"`
 }
 
-func (s *session) attemptMap() *corev1.ConfigMap {
+func attemptMap(name Name) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: v1.Namespace, Name: v1.Name + "-before." + s.name.Namespace + "." + s.name.Name,
+		Namespace: v1.Namespace, Name: v1.Name + "-before." + name.key(),
 		Labels: map[string]string{"app.kubernetes.io/name": v1.Name},
 	}}
 }
 
 // unfinished returns nil where no attempt is under way. A revision by somebody else, such as a rollback, has ended one.
 func (s *session) unfinished(ctx context.Context, w Wanted) (*attempt, error) {
-	last, stored := s.last(), s.attemptMap()
-	if w.NoWait || last == nil || !ours(last) {
+	if w.NoWait {
 		return nil, nil
 	}
-	if err := s.Kube.Get(ctx, client.ObjectKeyFromObject(stored), stored); err != nil {
-		return nil, client.IgnoreNotFound(err)
+	a, err := s.storedAttempt(ctx, s.name)
+	if err != nil || a == nil {
+		return nil, err
 	}
-	a := &attempt{}
-	if err := json.Unmarshal([]byte(stored.Data[attemptKey]), a); err != nil {
-		return nil, fmt.Errorf("ConfigMap %s/%s is damaged; delete it: %w", stored.Namespace, stored.Name, err)
-	}
-	if last.Version < a.Revision {
+	// A succession has changed the cluster before its first revision.
+	if last := s.last(); (last == nil || !ours(last) || last.Version < a.Revision) && !a.Succession {
 		return nil, nil
 	}
 	if !w.LeaveDownNodes || a.Waived {
@@ -68,6 +73,17 @@ func (s *session) unfinished(ctx context.Context, w Wanted) (*attempt, error) {
 	}
 	a.Before.Down, a.Waived = down, true
 	return a, s.save(ctx, a)
+}
+
+func (c Client) storedAttempt(ctx context.Context, name Name) (*attempt, error) {
+	a, stored := &attempt{}, attemptMap(name)
+	if err := c.Kube.Get(ctx, client.ObjectKeyFromObject(stored), stored); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if err := json.Unmarshal([]byte(stored.Data[attemptKey]), a); err != nil {
+		return nil, fmt.Errorf("ConfigMap %s/%s is damaged; delete it: %w", stored.Namespace, stored.Name, err)
+	}
+	return a, nil
 }
 
 // begin looks at what the old revision runs, and at what the new one will answer for.
@@ -89,10 +105,13 @@ func (s *session) begin(ctx context.Context, c *chart.Chart, w Wanted) (*attempt
 	if err != nil {
 		return nil, err
 	}
-	a := &attempt{Revision: s.nextRevision(), Waived: w.LeaveDownNodes}
+	a := &attempt{Revision: s.nextRevision(), Waived: w.LeaveDownNodes, Platform: w.Platform.Version}
 	a.Before, err = readiness.Observe(ctx, s.Kube, footprint(old, slices.Concat(objects, d.applied(), d.crds)), awaited(d.objects), w.Timeout)
 	if err != nil {
 		return nil, fmt.Errorf("look at what it runs: %w", err)
+	}
+	if err := s.noteBystanders(ctx, a, w); err != nil {
+		return nil, err
 	}
 	return a, s.save(ctx, a)
 }
@@ -102,7 +121,7 @@ func (s *session) save(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
-	stored := s.attemptMap()
+	stored := attemptMap(s.name)
 	stored.Data = map[string]string{attemptKey: string(data)}
 	if err = s.Kube.Update(ctx, stored); err != nil && client.IgnoreNotFound(err) == nil {
 		err = s.Kube.Create(ctx, stored)
@@ -120,11 +139,19 @@ func (s *session) finish(ctx context.Context, a *attempt, w Wanted) ([]string, e
 	if err != nil {
 		return nil, err
 	}
+	if err := s.waiter(a, w).StillDown(ctx, a.Down); err != nil {
+		return nil, harmed(err)
+	}
+	ready := time.Now()
 	notes, err := s.waiter(a, w).Operands(ctx, footprint(last, slices.Concat(objects, hookObjects(last))), awaited(objects))
+	if err != nil {
+		return nil, stillDown(err)
+	}
+	others, err := s.awaitBystanders(ctx, a, w, ready)
 	if err != nil {
 		return nil, err
 	}
-	if notes = slices.Concat(a.Notes, notes); len(notes) > 0 {
+	if notes = slices.Concat(a.Predecessors, a.Notes, notes, others); len(notes) > 0 {
 		if err := s.describe(last.Version, notes); err != nil {
 			return nil, fmt.Errorf("add notes to revision %d: %w", last.Version, err)
 		}
@@ -145,7 +172,7 @@ func (s *session) describe(revision int, notes []string) error {
 }
 
 func (s *session) forget(ctx context.Context) error {
-	return client.IgnoreNotFound(s.Kube.Delete(ctx, s.attemptMap()))
+	return client.IgnoreNotFound(s.Kube.Delete(ctx, attemptMap(s.name)))
 }
 
 func notesOf(r *release.Release) []string {

@@ -25,6 +25,10 @@ type Wanted struct {
 	Platform *bundle.Release
 	Mirror   *bundle.Repository
 	Chart    bundle.Chart
+	// Replaces names the other charts that the Helm release may be of.
+	Replaces []string
+	// Predecessors are removed just before it is installed. If one is there, even an optional release is installed.
+	Predecessors []Step
 	// Listed holds the images that the service starts and its chart does not show. Unpinned is as in bundle.Service.
 	Listed   []string
 	Unpinned bool
@@ -41,6 +45,10 @@ type Wanted struct {
 	Timeout time.Duration
 	// LeaveDownNodes is a waiver. A node that was down before the upgrade is not waited for even without it.
 	LeaveDownNodes bool
+	// Soak is how long after the upgrade the cluster's other workloads must still be as they were. With none, they are not looked at.
+	Soak *time.Duration
+	// Beside holds the releases that are upgraded at the same time. This one does not begin while one of them has workloads down.
+	Beside []Name
 }
 
 func (w Wanted) values() map[string]any {
@@ -65,20 +73,37 @@ type Result struct {
 	Values map[string]any
 	// Notes name what of it is still old, or was broken before.
 	Notes []string
+	// Predecessors says what has become of those that Notes do not tell of.
+	Predecessors []string
 }
 
 // Ensure brings a Helm release to the wanted chart, and waits until it and its operands are ready. The administrator's
 // values stay, the chart's new defaults and CRDs apply, and images are pulled from the mirror by digest.
-// The caller must not run two calls for one release at a time.
+// The caller must not run two calls for one release at a time. One that repeats the call unasked uses Try.
 func (c Client) Ensure(ctx context.Context, w Wanted) (Result, error) {
 	s, err := c.open(w.Name)
 	if err != nil {
 		return Result{}, err
 	}
+	return s.ensure(ctx, w)
+}
+
+func (s *session) ensure(ctx context.Context, w Wanted) (Result, error) {
+	if chart := s.otherChart(w); chart != "" {
+		return s.refuse(ctx, stopFor(w.otherChartProblem(chart)))
+	}
 	a, err := s.unfinished(ctx, w)
 	if err != nil {
 		return Result{}, err
 	}
+	if len(w.Predecessors) > 0 || a != nil && a.Succession {
+		return s.succeed(ctx, a, w)
+	}
+	return s.bring(ctx, a, w)
+}
+
+// bring goes on with an attempt, if there is one.
+func (s *session) bring(ctx context.Context, a *attempt, w Wanted) (_ Result, err error) {
 	result, settled := s.settled(w)
 	switch {
 	case !settled:
@@ -120,6 +145,9 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 			return Result{}, err
 		}
 	}
+	if err := s.unmoved(); err != nil {
+		return Result{}, err
+	}
 	left, err := s.applyCRDs(ctx, unpacked, w)
 	if err != nil {
 		return Result{}, err
@@ -133,11 +161,20 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if a == nil {
 		return result, nil
 	}
-	if s, err = s.open(s.name); err == nil && s.last() != nil {
+	if s, err = s.open(s.name); err == nil && s.deployedByUs() {
 		a.Notes = slices.Concat(result.Notes, a.Notes)
 		result.Notes, err = s.finish(ctx, a, w)
 	}
 	return result, err
+}
+
+// unmoved makes sure that nobody has made a revision since the history was read, which may be minutes ago.
+func (s *session) unmoved() error {
+	now, err := s.open(s.name)
+	if err == nil && now.nextRevision() != s.nextRevision() {
+		return fmt.Errorf("%w: somebody has just changed it", ErrNotYet)
+	}
+	return err
 }
 
 // releaseLock fails a revision that an earlier process of ours left pending, as Helm never lets one expire.

@@ -146,7 +146,9 @@ func (s *site) step(name string, c source) helm.Step {
 }
 
 func (s *site) removal(name string) helm.Step {
-	return helm.Step{Service: name, Remove: true, Wanted: helm.Wanted{Name: helm.Name{Namespace: s.namespace, Name: name}}}
+	return helm.Step{Service: name, Remove: true, Wanted: helm.Wanted{
+		Name: helm.Name{Namespace: s.namespace, Name: name}, Chart: bundle.Chart{Name: "app"}, Platform: s.platform, Mirror: s.mirror, Timeout: time.Minute,
+	}}
 }
 
 func (s *site) addImage(path, tag string) bundle.Image {

@@ -82,14 +82,21 @@ func (f *forecast) stage(ctx context.Context, steps []Step) []Change {
 	changes, taken := make([]Change, len(steps)), make([]bool, len(steps))
 	var take func(i int)
 	take = func(i int) {
-		if i < 0 || taken[i] {
+		if i < 0 || taken[i] || steps[i].Successor != "" {
 			return
 		}
 		taken[i] = true
 		for _, name := range steps[i].dependsOn() {
-			take(slices.IndexFunc(steps, func(s Step) bool { return s.Service == name }))
+			take(slices.IndexFunc(steps, func(s Step) bool { return s.Service == name && !s.Remove }))
 		}
-		changes[i] = f.step(ctx, steps[i])
+		step := steps[i]
+		for j, old := range steps {
+			if old.Successor == step.Service {
+				changes[j] = f.makeWay(ctx, old, step)
+				step.Optional = step.Optional && changes[j].Action != Remove
+			}
+		}
+		changes[i] = f.step(ctx, step)
 	}
 	for i := range steps {
 		take(i)
@@ -99,7 +106,7 @@ func (f *forecast) stage(ctx context.Context, steps []Step) []Change {
 }
 
 func (s Step) dependsOn() []string {
-	if s.Platform == nil {
+	if s.Platform == nil || s.Remove {
 		return nil
 	}
 	if i := slices.IndexFunc(s.Platform.Services, func(service bundle.Service) bool { return service.Name == s.Service }); i >= 0 {

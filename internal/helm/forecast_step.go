@@ -63,6 +63,9 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 	if change, left := f.leftAlone(ctx, t, s); left {
 		return change
 	}
+	if change, refused := f.refusesOtherChart(t, s); refused {
+		return change
+	}
 	f.noteDropped(ctx, t, nil, nil)
 	t.history, t.planned, t.unrendered = nil, true, false
 	return s.change(Remove, "")
@@ -70,6 +73,13 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 
 // ensure follows Client.Ensure.
 func (f *forecast) ensure(ctx context.Context, t *tracked, s Step) Change {
+	if t.otherChart(s.Wanted) != "" {
+		if change, left := f.leftAlone(ctx, t, s); left {
+			return change
+		}
+		change, _ := f.refusesOtherChart(t, s)
+		return change
+	}
 	if left := f.elsewhere(t, s); left != "" {
 		return s.change(Keep, left)
 	}

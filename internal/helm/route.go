@@ -4,9 +4,12 @@ package helm
 type Step struct {
 	// Service is its name in the platform release.
 	Service string
-	// Wanted is as for Ensure. Mirror is nil where the mirror is out of reach. For a removal only Name is set.
+	// Wanted is as for Ensure. Mirror is nil where the mirror is out of reach.
+	// For a removal, Chart has only the name of the one that is meant, if that is known.
 	Wanted
 	Remove, Excluded bool
+	// Successor is the service whose Ensure makes this removal. Its step follows in the same stage.
+	Successor string
 }
 
 // Hop is one release of a route.
@@ -40,7 +43,7 @@ type Change struct {
 	// From and To are chart versions.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
-	// Note says why the release is left alone, or why the action is not known.
+	// Note says why the release is left alone, when it is removed, or why the action is not known.
 	Note string `json:"note,omitempty"`
 	// OwnNames holds the Ref of each of the release's images that the service will pull by its original name.
 	OwnNames []string `json:"ownNames,omitempty"`

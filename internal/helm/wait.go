@@ -61,7 +61,7 @@ func (s *session) useOurWait(ctx context.Context, a *attempt, w Wanted) {
 				return nil
 			}
 			if a.Notes, err = s.waiter(a, w).Objects(ctx, objects); err != nil {
-				return err
+				return unreadyError{err}
 			}
 			return s.save(ctx, a)
 		},

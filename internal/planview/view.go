@@ -159,6 +159,8 @@ func services(changes []helm.Change) string {
 		switch {
 		case c.Action == helm.Keep:
 			versions = strings.TrimSpace(c.From + " " + c.Note)
+		case c.Action == helm.Remove:
+			versions = strings.TrimSpace(versions + " " + c.Note)
 		case c.Action == helm.Unknown && c.To == "":
 			versions = "is removed, if it is installed"
 		}

@@ -48,9 +48,10 @@ func (s *survey) forecast(ctx context.Context) (map[string][]helm.Change, findin
 		hops  []helm.Hop
 		names []string
 	)
-	stops := s.readable()
+	stops, former := s.readable(), s.former
 	for _, stop := range stops {
-		work := services.Work{Release: stop.Release, Spec: s.Update.Spec, Mirror: s.Mirror}
+		work := services.Work{Release: stop.Release, Former: former, Spec: s.Update.Spec, Mirror: s.Mirror}
+		former = stop.Release
 		own, err := work.Updater(cmp.Or(s.Updater.HelmRelease, v1.Name), stop.Digest, s.Channel.PullSecret)
 		if problem, ok := errors.AsType[*report.Problem](err); ok {
 			addProblem(&found, v1.CheckArtifacts, "Release "+stop.Version, problem)

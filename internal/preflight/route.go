@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/services"
 	"github.com/shturval-updater/shturval-updater/internal/source"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -29,6 +30,8 @@ type Route struct {
 	// Mirror is nil where it is out of reach.
 	Mirror *bundle.Repository
 
+	// former is the installed release, if the first stop needs it and the mirror has it.
+	former   *bundle.Release
 	versions *versionmap.Map
 	found    finding.List
 }
@@ -68,6 +71,9 @@ func (r *Route) Verify(ctx context.Context, src *source.Source, catalog *channel
 	stops, err := catalog.Route(ctx, r.From, r.Target)
 	for _, stop := range stops {
 		r.Stops = append(r.Stops, Stop{v1.Hop{Version: stop.Release.Version, Kubernetes: stop.Kubernetes, Digest: stop.Digest.String()}, stop.Release})
+	}
+	if len(stops) > 0 && services.NeedsFormer(stops[0].Release) {
+		r.former, _, _ = src.Release(ctx, r.From.Installed, src.Keys) // Without it, the check of a removal says what is not known.
 	}
 	if err == nil {
 		return

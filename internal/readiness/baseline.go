@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
@@ -22,6 +23,12 @@ type Baseline struct {
 	Census Census `json:"census,omitempty"`
 	// Operands is true if the release had any.
 	Operands bool `json:"operands,omitempty"`
+	// Roster holds the cluster's other workloads. Partial is true if there were too many.
+	Roster  Roster `json:"roster,omitempty"`
+	Partial bool   `json:"partial,omitempty"`
+
+	// own holds what the release answers for, from Observe to AddBystanders.
+	own sets.Set[operands.Ref]
 }
 
 // Defects are those of one object.

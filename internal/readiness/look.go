@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -19,7 +20,11 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 )
 
-const parallelReads = 8
+const (
+	parallelReads = 8
+	// maxAsked bounds the owners that one look reads for their annotations.
+	maxAsked = 100
+)
 
 var (
 	claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
@@ -143,7 +148,7 @@ func (l look) failing(ctx context.Context, workloads []Object) (failing []subjec
 	subjects, err := l.own(ctx, workloads)
 	for _, s := range subjects {
 		if pods := slices.DeleteFunc(s.faulty, func(p pod) bool { return p.Reason == notReady }); len(pods) > 0 {
-			failing = append(failing, subject{Ref: s.Ref, spec: s.spec, faulty: pods})
+			failing = append(failing, subject{Ref: s.Ref, spec: s.spec, faulty: pods, optedOut: s.optedOut})
 		}
 	}
 	return failing, err
@@ -178,4 +183,28 @@ func (l look) operands(ctx context.Context, index *operands.Index) ([]subject, e
 		subjects[at[of.Ref]].count(p, l)
 	})
 	return subjects, err
+}
+
+// askOwners reads the annotations of the custom resources that are short of pods, of which only the pods have been read.
+func (l look) askOwners(ctx context.Context, subjects []subject) error {
+	asked := 0
+	for i, s := range subjects {
+		if s.optedOut || !operands.Custom(s.GroupKind) || len(s.faulty) == 0 && !s.shrunk {
+			continue
+		}
+		owner := &metav1.PartialObjectMetadata{}
+		mapping, err := l.client.RESTMapper().RESTMapping(s.GroupKind)
+		if err == nil {
+			owner.SetGroupVersionKind(mapping.GroupVersionKind)
+			err = l.client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Name}, owner)
+		}
+		if err != nil && !operands.Unserved(s.GroupKind, err) {
+			return fmt.Errorf("read %s: %w", s.Ref, err)
+		}
+		subjects[i].optedOut = operands.OptedOut(owner.Annotations)
+		if asked++; asked == maxAsked {
+			break
+		}
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ func Observe(ctx context.Context, c client.Client, release operands.Release, obj
 			return b, err
 		}
 		if o.note(subjects, began, began.Sub(start) >= timeout); len(o.awaited) == 0 {
-			b.Broken = o.broken
+			b.Broken, b.own = o.broken, sets.KeySet(o.moves.of)
 			return b, nil
 		}
 		select {
@@ -77,7 +77,7 @@ func (o *observation) note(subjects []subject, now time.Time, over bool) {
 	o.moves.note(subjects, now)
 	awaited, broken := sets.New[operands.Ref](), map[string]Defects{}
 	for _, s := range subjects {
-		starting := s.starting(now, timing{still: now.Sub(o.moves.of[s.Ref].since), timeout: o.timeout})
+		starting := !s.optedOut && s.starting(now, timing{still: now.Sub(o.moves.of[s.Ref].since), timeout: o.timeout})
 		switch fromFirst := o.awaited == nil || o.awaited.Has(s.Ref); {
 		case starting && !fromFirst:
 			if earlier, was := o.broken[s.String()]; was {

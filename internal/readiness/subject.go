@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +38,8 @@ type subject struct {
 	shrunk bool
 	// left says what stays as it was, by its owner's choice.
 	left string
+	// optedOut is true if it, its template or one of its pods says that it is not to be waited for.
+	optedOut bool
 	// replace holds the old pods that a DaemonSet's controller would delete now, but for those that are out of service.
 	replace []pod
 }
@@ -78,11 +81,25 @@ func nodeOf(p *corev1.Pod) string {
 }
 
 func subjectOf(ref operands.Ref, o metav1.Object) subject {
-	return subject{Ref: ref, spec: fmt.Sprintf("%s/%d", o.GetUID(), o.GetGeneration())}
+	return subject{Ref: ref, spec: fmt.Sprintf("%s/%d", o.GetUID(), o.GetGeneration()), optedOut: operands.OptedOut(o.GetAnnotations(), templateOf(o).Annotations)}
+}
+
+// templateOf is empty for a kind that has none.
+func templateOf(o metav1.Object) *corev1.PodTemplateSpec {
+	switch o := o.(type) {
+	case *appsv1.Deployment:
+		return &o.Spec.Template
+	case *appsv1.StatefulSet:
+		return &o.Spec.Template
+	case *appsv1.DaemonSet:
+		return &o.Spec.Template
+	}
+	return &corev1.PodTemplateSpec{}
 }
 
 // count takes in a pod, and reports whether it is one that stays, on a node that counts.
 func (s *subject) count(p *corev1.Pod, l look) (live bool) {
+	s.optedOut = s.optedOut || operands.OptedOut(p.Annotations)
 	switch seen := podOf(p, l.now); {
 	case l.down[seen.node] != nil:
 		s.stranded = append(s.stranded, seen)

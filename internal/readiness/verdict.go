@@ -46,7 +46,15 @@ type trouble struct {
 }
 
 // judge decides without I/O.
-func judge(s subject, before Defects, t timing) (v verdict) {
+func judge(s subject, before Defects, t timing) verdict {
+	v := judgeStrictly(s, before, t)
+	if v.trouble != nil && s.optedOut {
+		return verdict{notes: []string{fmt.Sprintf("%s is not ready, and has opted out of the wait", s.Ref)}}
+	}
+	return v
+}
+
+func judgeStrictly(s subject, before Defects, t timing) (v verdict) {
 	untouched := before.Unfinished && before.Spec == s.spec
 	if fresh := before.fresh(s.faulty, t.stillFor(t.timeout)); len(fresh) > 0 && (!untouched || s.GroupKind != operands.Job) {
 		p := fresh[0]

@@ -89,6 +89,9 @@ func (w Waiter) Operands(ctx context.Context, release operands.Release, own []Ob
 		if err != nil {
 			return nil, err
 		}
+		if err := l.askOwners(ctx, caused); err != nil {
+			return nil, err
+		}
 		hasOperands = hasOperands || len(caused) > 0
 		failing, err := l.failing(ctx, own)
 		return slices.Concat(failing, caused), err

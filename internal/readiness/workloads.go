@@ -72,12 +72,18 @@ func (l look) deployment(ctx context.Context, ref operands.Ref, d *appsv1.Deploy
 		}
 	}, operands.Unfinished)
 	s.expect(int(wanted)-len(s.stranded), old, int(status.AvailableReplicas))
-	for _, c := range status.Conditions {
+	s.lacks.Detail = replicaFailure(d)
+	return s, err
+}
+
+// replicaFailure says why a Deployment's pods cannot be made, if that is so.
+func replicaFailure(d *appsv1.Deployment) string {
+	for _, c := range d.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			s.lacks.Detail = c.Message
+			return c.Message
 		}
 	}
-	return s, err
+	return ""
 }
 
 func (l look) statefulSet(ctx context.Context, ref operands.Ref, set *appsv1.StatefulSet) (subject, error) {

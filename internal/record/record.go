@@ -29,6 +29,8 @@ type Record struct {
 	Scheduled *Scheduled `json:"scheduled,omitempty"`
 	// Cancelled holds the versions above Current whose update a person has ended.
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Retried is the latest spec.retry that the Helm releases have been given.
+	Retried string `json:"retried,omitempty"`
 	// Stopped is true while the unfinished hop is paused, or nobody asks for it any more.
 	Stopped bool `json:"stopped,omitempty"`
 	// Stages, and the fields down to LeftOutChosen, belong to the hop of History[0].

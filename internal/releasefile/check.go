@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/redact"
 	"github.com/shturval-updater/shturval-updater/internal/registry"
 )
+
+var chartName = regexp.MustCompile(`^[A-Za-z0-9][-\w.]{0,249}$`)
+
+const noChartName = "is not the name of a chart; write it as in its Chart.yaml, with no path or version"
 
 func (f *File) check() error {
 	switch {
@@ -50,6 +55,9 @@ func (f *File) checkServices() error {
 		if seen[s.Name] {
 			return fmt.Errorf("service %s is listed twice; names must differ even across namespaces, as dependsOn uses them", s.Name)
 		}
+		if i := slices.IndexFunc(s.Replaces, func(name string) bool { return !chartName.MatchString(name) }); i >= 0 {
+			return fmt.Errorf("service %s: replaces: %.70q %s", s.Name, s.Replaces[i], noChartName)
+		}
 		seen[s.Name] = true
 	}
 	return nil
@@ -60,11 +68,17 @@ func (f *File) checkRemovals() error {
 		if err := checkHelmRelease(r.Name, r.Namespace); err != nil {
 			return fmt.Errorf("remove %q: %w", r.Name, err)
 		}
-		if slices.Contains(f.Remove[:i], r) {
+		if slices.ContainsFunc(f.Remove[:i], func(other Removal) bool { return other.Name == r.Name && other.Namespace == r.Namespace }) {
 			return fmt.Errorf("remove lists %s/%s twice", r.Namespace, r.Name)
 		}
-		if slices.ContainsFunc(f.installed(), func(s Service) bool { return r == Removal{s.Name, s.Namespace} }) {
-			return fmt.Errorf("%s/%s is both removed and installed; drop one of the two entries", r.Namespace, r.Name)
+		if slices.ContainsFunc(f.installed(), func(s Service) bool { return s.Name == r.Name && s.Namespace == r.Namespace }) {
+			return fmt.Errorf("%s/%s is both removed and installed; drop one of the two entries, and name a former chart in the service's replaces", r.Namespace, r.Name)
+		}
+		if r.Chart != "" && !chartName.MatchString(r.Chart) {
+			return fmt.Errorf("remove %s: chart: %.70q %s", r.Name, r.Chart, noChartName)
+		}
+		if r.Successor != "" && !slices.ContainsFunc(f.installed(), func(s Service) bool { return s.Name == r.Successor }) {
+			return fmt.Errorf("remove %s: its successor %.70q is not among the services", r.Name, r.Successor)
 		}
 	}
 	return nil

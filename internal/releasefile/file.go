@@ -30,6 +30,9 @@ type Updater struct {
 type Removal struct {
 	Name      string `yaml:"name"`
 	Namespace string `yaml:"namespace"`
+	// Chart is the name of its chart, and Successor that of the service which takes its place.
+	Chart     string `yaml:"chart"`
+	Successor string `yaml:"successor"`
 }
 
 // Service is a Helm release to install or upgrade.
@@ -42,6 +45,8 @@ type Service struct {
 	DependsOn        []string `yaml:"dependsOn"`
 	BeforeKubernetes bool     `yaml:"beforeKubernetes"`
 	Optional         bool     `yaml:"optional"`
+	// Replaces names the other charts from which the Helm release may be upgraded.
+	Replaces Names `yaml:"replaces"`
 	// Images are those that the service starts and its chart does not show.
 	Images []Image `yaml:"images"`
 	// ImageList is the path or the https:// URL of a file with more of them, one on each line.

@@ -27,6 +27,7 @@ const (
 	maxAPIVersions      = 10000
 	maxDependencies     = 100
 	maxImageValues      = 32
+	maxReplaces         = 32
 	maxPlatforms        = 16
 	maxKubernetesImages = 100
 )
@@ -48,7 +49,7 @@ func (f *File) checkCounts() error {
 	}
 	for _, s := range f.installed() {
 		if err := cmp.Or(atMost("dependsOn", len(s.DependsOn), maxDependencies), atMost("imageValues", len(s.ImageValues), maxImageValues),
-			atMost("images", len(s.Images), maxImages)); err != nil {
+			atMost("images", len(s.Images), maxImages), atMost("replaces", len(s.Replaces), maxReplaces)); err != nil {
 			return fmt.Errorf("service %.70q: %w", s.Name, err)
 		}
 	}

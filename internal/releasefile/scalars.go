@@ -27,6 +27,18 @@ func (v *Version) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
+// Names are a list of names, or a single one.
+type Names []string
+
+// UnmarshalYAML takes either form.
+func (n *Names) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*n = Names{node.Value}
+		return nil
+	}
+	return node.Decode((*[]string)(n))
+}
+
 // Values are Helm values.
 type Values map[string]any
 

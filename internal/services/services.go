@@ -17,7 +17,9 @@ const StampValue = "releaseDigest"
 // Work is a release as one cluster installs it.
 type Work struct {
 	Release *bundle.Release
-	Spec    v1.ShturvalUpdateSpec
+	// Former is the release that the cluster comes from, or nil. It tells the chart of a removal that names none.
+	Former *bundle.Release
+	Spec   v1.ShturvalUpdateSpec
 	// Mirror may be nil for work that is only looked at.
 	Mirror *bundle.Repository
 }
@@ -50,14 +52,45 @@ func UpdaterImage(release *bundle.Release) (bundle.Image, bool) {
 	return bundle.Image{}, false
 }
 
-// Removals is the stage RemoveServices.
-func (w Work) Removals() (steps []helm.Step) {
+// Removals is the stage RemoveServices. A removal with a successor is in that one's stage.
+func (w Work) Removals() []helm.Step { return w.removalsBefore("") }
+
+func (w Work) removalsBefore(successor string) (steps []helm.Step) {
 	for _, removal := range w.Release.Remove {
+		if removal.Successor != successor {
+			continue
+		}
 		step := w.local(removal.Name, removal.Namespace)
-		step.Remove = true
+		step.Remove, step.Successor, step.Chart.Name = true, successor, cmp.Or(removal.Chart, w.formerChart(removal))
+		step.Platform, step.Mirror, step.Timeout = w.Release, w.Mirror, w.Spec.HelmTimeout.Duration
 		steps = append(steps, step)
 	}
 	return steps
+}
+
+// NeedsFormer reports whether a release has a removal that names no chart.
+func NeedsFormer(release *bundle.Release) bool {
+	return release != nil && slices.ContainsFunc(release.Remove, func(r bundle.Removal) bool { return r.Chart == "" })
+}
+
+func (w Work) formerChart(removal bundle.Removal) string {
+	for _, service := range all(w.Former) {
+		if service.Name == removal.Name && service.Namespace == removal.Namespace {
+			return service.Chart.Name
+		}
+	}
+	return ""
+}
+
+// all returns the services of a release, which may be nil, with its node configuration module.
+func all(release *bundle.Release) []bundle.Service {
+	switch {
+	case release == nil:
+		return nil
+	case release.NodeConfig == nil:
+		return release.Services
+	}
+	return append(slices.Clone(release.Services), *release.NodeConfig)
 }
 
 // BeforeKubernetes is the stage NodeConfig.
@@ -85,28 +118,27 @@ func (w Work) DependsOn(service string) []string {
 func (w Work) upgrades(services []bundle.Service) (steps []helm.Step) {
 	for _, service := range services {
 		step := w.local(service.Name, service.Namespace)
+		replaces := slices.Concat(step.Replaces, service.Replaces)
 		step.Wanted = w.wanted(step.Name, service.Chart)
+		step.Replaces, step.Predecessors = replaces, w.removalsBefore(service.Name)
 		step.Optional, step.Listed, step.Unpinned = service.Optional, service.Images, service.Unpinned
 		// An entry that spells out the whole name asks for that very release.
 		if local, _ := overrideOf(w.Spec.Services, service.Name); local.ReleaseName == "" || local.Namespace == "" {
 			needed := slices.ContainsFunc(w.Release.Services, func(s bundle.Service) bool { return slices.Contains(s.DependsOn, service.Name) })
 			step.Single = &helm.Single{Besides: w.releases(), Needed: needed && !service.Optional}
 		}
-		steps = append(steps, step)
+		steps = append(append(steps, step.Predecessors...), step)
 	}
 	return steps
 }
 
 // releases names the Helm releases that the release installs or removes.
 func (w Work) releases() (names []helm.Name) {
-	for _, service := range w.Release.Services {
+	for _, service := range all(w.Release) {
 		names = append(names, w.local(service.Name, service.Namespace).Name)
 	}
-	if service := w.Release.NodeConfig; service != nil {
-		names = append(names, w.local(service.Name, service.Namespace).Name)
-	}
-	for _, step := range w.Removals() {
-		names = append(names, step.Name)
+	for _, removal := range w.Release.Remove {
+		names = append(names, w.local(removal.Name, removal.Namespace).Name)
 	}
 	return names
 }
@@ -119,7 +151,11 @@ func (w Work) wanted(name helm.Name, chart bundle.Chart) helm.Wanted {
 func (w Work) local(service, namespace string) helm.Step {
 	local, _ := overrideOf(w.Spec.Services, service)
 	name := helm.Name{Namespace: cmp.Or(local.Namespace, namespace), Name: cmp.Or(local.ReleaseName, service)}
-	return helm.Step{Service: service, Wanted: helm.Wanted{Name: name}, Excluded: local.Exclude}
+	step := helm.Step{Service: service, Wanted: helm.Wanted{Name: name}, Excluded: local.Exclude}
+	if local.Chart != "" {
+		step.Replaces = []string{local.Chart}
+	}
+	return step
 }
 
 func overrideOf(overrides []v1.ServiceOverride, service string) (v1.ServiceOverride, bool) {

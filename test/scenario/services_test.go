@@ -67,7 +67,7 @@ apiVersion: update.shturval.dev/v1
 kind: Release
 version: 2.14.1
 versionMap: versions.yaml
-remove: [{name: archive, namespace: default}, {name: never-installed, namespace: default}]
+remove: [{name: archive, namespace: default, chart: note}, {name: never-installed, namespace: default}]
 services:
   - {name: after-web, namespace: fresh, chart: ./note, dependsOn: [web]}
   - {name: web, namespace: web, chart: ./charts/web}

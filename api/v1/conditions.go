@@ -36,6 +36,7 @@ const (
 // Reasons of a ShturvalUpdate.
 const (
 	ReasonProgressing       = "Progressing"
+	ReasonChecking          = "Checking"
 	ReasonRetrying          = "Retrying"
 	ReasonUpdateUnfinished  = "UpdateUnfinished"
 	ReasonNotKubeadm        = "NotKubeadm"

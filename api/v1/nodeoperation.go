@@ -7,7 +7,7 @@ import (
 
 // ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
 // It only says which node and why: what runs on the host comes from the verified release of the running hop or, between updates, the installed one.
-// Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
+// Deleting it undoes its cordon, unless its task has failed, and puts its isolated pods back. If the node still needs the update, a new operation starts.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -31,6 +31,26 @@ type ShturvalNodeOperation struct {
 // HostAnnotation is on a Node, and lists what releases have done to its host, such as "release=2.15.0,runc=1.3.0".
 // A node that has all this from its image can be given the annotation when it joins.
 const HostAnnotation = "update.shturval.dev/host"
+
+// UnfinishedAnnotation is on a Node from the failure of a task that may have left it half changed until a task succeeds there,
+// and outlasts the operation. The node counts as not updated whatever version it reports, keeps its cordon, and goes before any other.
+const UnfinishedAnnotation = "update.shturval.dev/unfinished"
+
+// The values of UnfinishedAnnotation name the task: "kubeadm upgrade apply", "kubeadm upgrade node", a new kubelet, or host changes alone.
+const (
+	UnfinishedFirstControlPlane = "first-control-plane"
+	UnfinishedControlPlane      = "control-plane"
+	UnfinishedKubelet           = "kubelet"
+	UnfinishedHost              = "host"
+)
+
+// These are on the operation of a late node.
+const (
+	// ChecksAnnotation is written by the updater: "Passed", or the reason and the message of what keeps the node from being updated.
+	ChecksAnnotation = "update.shturval.dev/checks"
+	// WaiveAnnotation lifts health checks for this node alone, such as "Drains,DiskSpace".
+	WaiveAnnotation = "update.shturval.dev/waive"
+)
 
 // OperationReason says why a node is worked on.
 // +kubebuilder:validation:Enum=Update;Maintenance;Replace;Repair
@@ -135,6 +155,10 @@ type ShturvalNodeOperationStatus struct {
 	// +optional
 	Cordoned bool `json:"cordoned,omitempty"`
 
+	// task is what it takes to judge the task on the host, and to repeat it.
+	// +optional
+	Task HostTask `json:"task,omitzero"`
+
 	// machine is the one that is replaced.
 	// +optional
 	Machine *ReplacedMachine `json:"machine,omitempty"`
@@ -158,6 +182,31 @@ type ShturvalNodeOperationStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	DrainNotes []DrainNote `json:"drainNotes,omitempty"`
+}
+
+// HostTask is what an operation knows of the task that changes its host.
+type HostTask struct {
+	// retries counts how often the update's spec.retry has had it repeated.
+	// +optional
+	Retries int `json:"retries,omitempty"`
+
+	// lastHandledRetry is the value of spec.retry that was last seen.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	LastHandledRetry string `json:"lastHandledRetry,omitempty"`
+
+	// firstControlPlane is true if it runs "kubeadm upgrade apply".
+	// +optional
+	FirstControlPlane bool `json:"firstControlPlane,omitempty"`
+
+	// keepsKubelet is true if it only changes the host.
+	// +optional
+	KeepsKubelet bool `json:"keepsKubelet,omitempty"`
+
+	// leftBehind is true if the node was seen short of the release after the task had failed. Only then does
+	// its reaching the release show that somebody has finished the work by hand.
+	// +optional
+	LeftBehind bool `json:"leftBehind,omitempty"`
 }
 
 // ReplacedMachine is what an operation must know once its node and its Machine are gone.

@@ -45,6 +45,9 @@ const (
 // It needs a privileged pod, and so is no part of a plan. spec.waive can lift it.
 const CheckProgramTrial CheckName = "ProgramTrial"
 
+// CheckWithdrawal finds that the release of an unfinished hop has been withdrawn, and is listed only then. spec.waive can lift it.
+const CheckWithdrawal CheckName = "Withdrawal"
+
 // The names of the problems that only the checks find. The first problem is the reason of a blocked ShturvalUpdate.
 const (
 	ReasonCheckUnknown          = "CheckUnknown"
@@ -69,6 +72,7 @@ const (
 	ReasonHelmReleasePending    = "HelmReleasePending"
 	ReasonOtherChart            = "OtherChart"
 	ReasonObjectNotManaged      = "ObjectNotManaged"
+	ReasonChartBehind           = "ChartBehind"
 	ReasonChartDoesNotRender    = "ChartDoesNotRender"
 	ReasonImageNotInRelease     = "ImageNotInRelease"
 	ReasonImmutableField        = "ImmutableField"

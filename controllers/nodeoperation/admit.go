@@ -1,6 +1,7 @@
 package nodeoperation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // claim takes a place in the budget, or says why there is none.
 func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
 	if !s.onlyDrains() {
-		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork {
+		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork || s.unchecked() {
 			return budget.Wait{Why: obstacle}, nil
 		}
 	}
@@ -47,6 +48,9 @@ func (r *reconciler) glance(ctx context.Context, claims []budget.Claim) (*budget
 	return r.Budget.Glance(ctx, r.client, r.GetCache())
 }
 
+// unchecked is true for a late node until it has passed the checks. A hop has run them on its own nodes.
+func (s situation) unchecked() bool { return s.late && !s.checks.IsReady() }
+
 func (s situation) admit() decision {
 	work := kubeadm.KubeletWork
 	if !s.onlyDrains() {
@@ -55,6 +59,8 @@ func (s situation) admit() decision {
 	switch {
 	case work == kubeadm.NoWork:
 		return s.enter(v1.StepCompleted)
+	case s.unchecked():
+		return decision{step: v1.StepPending, outcome: cmp.Or(s.checks, report.Working(v1.ReasonChecking, "Running the checks on node "+s.node.Name))}
 	case s.obstacle.Why != "":
 		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, s.obstacle.Why))
 		// Other work has deadlines of its own.

@@ -19,17 +19,33 @@ func (r *reconciler) annotate(ctx context.Context, op *v1.ShturvalNodeOperation,
 	if d.host == nil && !d.sawRetry {
 		return nil
 	}
+	annotations := map[string]*string{host.RetriedAnnotation: nil}
+	if d.host != nil {
+		annotations[v1.HostAnnotation] = new(d.host.String())
+	}
+	return r.patchAnnotations(ctx, op, annotations)
+}
+
+// mark keeps the node's sign of a failed task in step with a decision.
+func (r *reconciler) mark(ctx context.Context, op *v1.ShturvalNodeOperation, s situation, d decision) error {
+	switch d.unfinished {
+	case s.node.Unfinished:
+		return nil
+	case "":
+		return r.patchAnnotations(ctx, op, map[string]*string{v1.UnfinishedAnnotation: nil})
+	}
+	return r.patchAnnotations(ctx, op, map[string]*string{v1.UnfinishedAnnotation: &d.unfinished})
+}
+
+// patchAnnotations removes those whose value is nil.
+func (r *reconciler) patchAnnotations(ctx context.Context, op *v1.ShturvalNodeOperation, annotations map[string]*string) error {
 	var patch struct {
 		Metadata struct {
-			UID types.UID `json:"uid"`
-			// A nil value removes its key.
+			UID         types.UID          `json:"uid"`
 			Annotations map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.UID, patch.Metadata.Annotations = op.Spec.NodeUID, map[string]*string{host.RetriedAnnotation: nil}
-	if d.host != nil {
-		patch.Metadata.Annotations[v1.HostAnnotation] = new(d.host.String())
-	}
+	patch.Metadata.UID, patch.Metadata.Annotations = op.Spec.NodeUID, annotations
 	data, err := json.Marshal(patch)
 	if err == nil {
 		err = r.client.Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: op.Name}}, client.RawPatch(types.MergePatchType, data))

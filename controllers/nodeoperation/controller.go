@@ -123,7 +123,7 @@ func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation, aro
 
 func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decision) time.Duration {
 	switch {
-	case op.Status.Step != before:
+	case op.Status.Step != before, d.anew:
 		return time.Millisecond
 	case d.outcome.IsStalled(), d.outcome.IsReady():
 		return stalledPoll
@@ -152,7 +152,10 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 		}
 		s.stepStart = op.Status.StepStartTime.Time
 	}
-	d := next(s)
+	d := s.remember(next(s))
+	if err := r.mark(ctx, op, s, d); err != nil {
+		return decision{}, err
+	}
 	op.Status.Late = s.late && d.step != v1.StepPending
 	if d.createPod {
 		if err := r.createPod(ctx, op, template, s); err != nil {
@@ -171,12 +174,18 @@ func (r *reconciler) conclude(ctx context.Context, op *v1.ShturvalNodeOperation,
 	}
 	if err != nil {
 		op.Status.Workloads = note
+	} else {
+		op.Status.Task = d.task
 	}
 	return d, err
 }
 
 func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s situation) error {
-	pod, err := template.Pod(actionOf(op), s.node, string(op.UID))
+	template.First = op.Status.Task.FirstControlPlane
+	pod, err := template.Pod(actionOf(op), s.node, attempt(op, actionOf(op)))
+	if err == nil {
+		err = r.deleteFormerPod(ctx, op)
+	}
 	if err != nil {
 		return err
 	}
@@ -187,7 +196,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 	var err error
 	switch {
 	case d.step == v1.StepCompleted, d.backInService:
-		err = r.undo(ctx, op)
+		err = r.undo(ctx, op, d.unfinished != "" && op.Spec.Reason == v1.OperationUpdate)
 	case d.deletePod:
 		err = r.deletePod(ctx, op, actionOf(op))
 	}
@@ -197,7 +206,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 	if err != nil {
 		return decision{}, err
 	}
-	if d.step != op.Status.Step {
+	if d.step != op.Status.Step || d.anew {
 		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.Clock.Now()))
 	}
 	op.Status.EtcdSnapshot = cmp.Or(d.snapshot, op.Status.EtcdSnapshot)

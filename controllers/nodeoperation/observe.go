@@ -13,6 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 )
 
 var errNodeGone = errors.New("node gone")
@@ -29,6 +30,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
 		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain, repair: u.Spec.AutoRepair,
 	}
+	s.task = op.Status.Task
 	if since := op.Status.HealthySince; since != nil {
 		s.healthySince = since.Time
 	}
@@ -100,10 +102,12 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	if err != nil {
 		return template, err
 	}
-	template.SkipTrial = s.late && u.Spec.Waives(v1.CheckProgramTrial, rec.NodeRelease.Version)
+	template.SkipTrial = s.late && (u.Spec.Waives(v1.CheckProgramTrial, rec.NodeRelease.Version) || operation.Waives(op, v1.CheckProgramTrial))
 	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, leftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	s.node, _ = s.rollout.Node(op.Name)
-	s.retried = s.node.Annotations[host.RetriedAnnotation] == string(op.UID)
+	s.retried = s.node.Annotations[host.RetriedAnnotation] == attempt(op, actionOf(op))
+	s.retry, s.asksRetry = u.Spec.Retry, u.Spec.AsksRetry(op.Status.Task.LastHandledRetry)
+	s.checks = operation.Checks(op)
 	if s.late && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork {
 		return template, errNoRollout
 	}
@@ -142,8 +146,10 @@ func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation)
 }
 
 // actionOf names the pod of the operation's step.
-func actionOf(op *v1.ShturvalNodeOperation) host.Action {
-	switch op.Status.Step {
+func actionOf(op *v1.ShturvalNodeOperation) host.Action { return actionIn(op.Status.Step) }
+
+func actionIn(step v1.Step) host.Action {
+	switch step {
 	case v1.StepPreparing:
 		return host.Prepare
 	case v1.StepSavingSnapshot:
@@ -156,5 +162,5 @@ func actionOf(op *v1.ShturvalNodeOperation) host.Action {
 }
 
 func podKey(op *v1.ShturvalNodeOperation, action host.Action) client.ObjectKey {
-	return client.ObjectKey{Namespace: v1.Namespace, Name: nodepod.Name(action, op.Spec.NodeName, string(op.UID))}
+	return client.ObjectKey{Namespace: v1.Namespace, Name: nodepod.Name(action, op.Spec.NodeName, attempt(op, action))}
 }

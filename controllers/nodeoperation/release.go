@@ -26,7 +26,10 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	if op.Status.Step != v1.StepCompleted || op.Spec.Reason != v1.OperationUpdate {
 		busy, err := r.hostBusy(ctx, op)
 		if err == nil && !busy {
-			err = r.undo(ctx, op)
+			var unfinished bool
+			if unfinished, err = r.leaveUnfinished(ctx, op); err == nil {
+				err = r.undo(ctx, op, unfinished)
+			}
 		}
 		if err != nil {
 			return ctrl.Result{}, err
@@ -51,8 +54,8 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
 }
 
-// undo removes our pods, ends our isolations, and lifts our cordon unless the node is given up.
-func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) error {
+// undo removes our pods, ends our isolations, and lifts our cordon unless the node is given up or half changed.
+func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation, unfinished bool) error {
 	if err := r.deletePod(ctx, op, actionOf(op)); err != nil {
 		return err
 	}
@@ -64,7 +67,7 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation) err
 	if err := r.Drainer.Release(ctx, op.Name, r.Clock.Now()); err != nil {
 		return err
 	}
-	if op.Status.Step.RemovesMachine() {
+	if unfinished || op.Status.Step.RemovesMachine() {
 		return nil
 	}
 	if err := r.Drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {

@@ -33,6 +33,12 @@ type situation struct {
 	noSnapshot bool
 	// late is true between updates. retried is true once a person has run the failed task again from the host's shell.
 	late, retried bool
+	// checks is the verdict on a late node. It is zero until there is one.
+	checks report.Outcome
+	// retry is the update's spec.retry, and asksRetry is true if the operation has not seen that yet.
+	task      v1.HostTask
+	retry     string
+	asksRetry bool
 
 	obstacle budget.Wait
 	pod      nodepod.State
@@ -52,6 +58,10 @@ type decision struct {
 	sawRetry bool
 	// backInService undoes the work's traces, the cordon among them, before the operation is over.
 	backInService bool
+	// task and unfinished are what the operation and the node are to remember. anew begins another attempt.
+	task       v1.HostTask
+	unfinished string
+	anew       bool
 	// recheck is how long no look is needed unless a watch brings one. Zero asks for the usual poll.
 	recheck time.Duration
 }
@@ -99,16 +109,12 @@ func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 		d := s.wait("it was run again on the host")
 		d.deletePod, d.sawRetry = true, true
 		return d
-	// An administrator may have finished a failed task by hand. A new kubelet is a task's last step, and so shows that.
-	case s.pod.Phase == nodepod.Failed && lack == "" && work == kubeadm.KubeletWork:
+	// An administrator may have finished a failed task by hand. A new kubelet that the task itself has left may be why it failed,
+	// and kubeadm has more to do after the static pods than a control plane shows.
+	case s.pod.Phase == nodepod.Failed && lack == "" && work == kubeadm.KubeletWork && s.task.LeftBehind:
 		return s.enter(then)
-	// kubeadm has more to do after the static pods, and nothing shows whether that was done.
-	case s.pod.Phase == nodepod.Failed && lack == "":
-		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The control plane of node %s is on %s, but its task failed: %s\n"+
-			"Mend the cause, and on the node run: updater host retry. Or run that kubeadm command there until it succeeds; then, to go on: %s",
-			s.node.Name, s.rollout.Target, s.pod.Message, s.deleteCommand()))
 	case s.pod.Phase == nodepod.Failed:
-		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, s.howToRetry()))
+		return s.stall(v1.ReasonHostTaskFailed, fmt.Sprintf("The task on node %s failed: %s\n%s", s.node.Name, s.pod.Message, howToRetry))
 	case s.overdue(s.timeout) && s.pod.Phase == nodepod.Lost && lack == "":
 		return s.enter(then)
 	case s.overdue(s.timeout):
@@ -194,14 +200,8 @@ func (s situation) timedOut(detail string) decision {
 	if detail == "" {
 		detail = "its pod has not ended"
 	}
-	return s.stall(v1.ReasonNodeTimedOut, fmt.Sprintf("Node %s is not done after %s: %s. %s", s.node.Name, s.timeout, detail, s.howToRetry()))
+	return s.stall(v1.ReasonNodeTimedOut, fmt.Sprintf("Node %s is not done after %s: %s. %s", s.node.Name, s.timeout, detail, howToRetry))
 }
 
 // A task that failed halfway is not repeated unasked: each run of kubeadm restarts the control plane.
-func (s situation) howToRetry() string {
-	return "Mend the cause; to run the task again: " + s.deleteCommand()
-}
-
-func (s situation) deleteCommand() string {
-	return fmt.Sprintf("kubectl -n %s delete shturvalnodeoperation %s", v1.Namespace, s.node.Name)
-}
+const howToRetry = "Mend the cause; to run the task again: stm update retry"

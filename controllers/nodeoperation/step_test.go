@@ -114,8 +114,9 @@ func TestNext(t *testing.T) {
 		{"a pod was lost after its work", at(updating, pod(nodepod.Lost, "Unknown"), updated, deadline), checking, "", ""},
 		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline, func(s *situation) { s.pod.Created = s.now }), updating, v1.ReasonNodeTimedOut, "Unknown"},
 		{"a task fails", at(upgrading, pod(nodepod.Failed, "etcd is full")), upgrading, v1.ReasonHostTaskFailed, "etcd is full"},
-		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "delete shturvalnodeoperation worker"},
-		{"a failed task was finished by hand", at(updating, pod(nodepod.Failed, ""), updated), checking, "", ""},
+		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "stm update retry"},
+		{"a failed task was finished by hand", at(updating, pod(nodepod.Failed, ""), updated, leftBehind), checking, "", ""},
+		{"a failed task has left its new kubelet", at(updating, pod(nodepod.Failed, "it does not stay up"), updated), updating, v1.ReasonHostTaskFailed, "does not stay up"},
 		{"kubeadm fails after the static pods", at(upgrading, pod(nodepod.Failed, "addon/coredns"), controlPlaneOn(target)), upgrading, v1.ReasonHostTaskFailed, "addon/coredns"},
 
 		{"an old kubelet gets time", at(checking, after(30*time.Minute-time.Second)), checking, "", "reports 1.33.4"},

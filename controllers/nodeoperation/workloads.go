@@ -52,7 +52,9 @@ func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOper
 		op.Status.Workloads = workload.Left(note, look)
 		if left := op.Status.Workloads; !left.Empty() {
 			op.Status.Blockers = nil
-			return s.awaitWorkloads(left, op.Status.Cordoned, workload.KeepsCordon(left, look)), nil
+			wait := s.awaitWorkloads(left, op.Status.Cordoned, workload.KeepsCordon(left, look))
+			wait.task, wait.unfinished = d.task, d.unfinished
+			return wait, nil
 		}
 	}
 	return d, nil

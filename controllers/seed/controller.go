@@ -21,6 +21,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // grace lets whoever deletes an object in order to replace it create it first.
@@ -49,8 +50,19 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	return ctrl.Result{}, errors.Join(
 		r.seedRecord(ctx),
 		r.createIfAbsent(ctx, &v1.ShturvalUpdateChannel{ObjectMeta: name, Spec: r.seed.Channel}),
-		r.createIfAbsent(ctx, &v1.ShturvalUpdate{ObjectMeta: name, Spec: r.seed.Update}),
+		r.seedUpdate(ctx, name),
 	)
+}
+
+// seedUpdate keeps a pause, as a schedule would otherwise start what a person has held.
+func (r *reconciler) seedUpdate(ctx context.Context, name metav1.ObjectMeta) error {
+	u := &v1.ShturvalUpdate{ObjectMeta: name, Spec: r.seed.Update}
+	if rec, err := record.Load(ctx, r.client); err == nil {
+		u.Spec.Paused = u.Spec.Paused || rec.Paused
+	} else if !errors.As(err, new(*report.Problem)) {
+		return err
+	}
+	return r.createIfAbsent(ctx, u)
 }
 
 // seedRecord prefers the status to the chart's value, which is out of date after the first update.

@@ -32,6 +32,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/schedule"
 	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
 const (
@@ -55,6 +56,9 @@ type reconciler struct {
 	rollingOut, onWorkers bool
 	news                  news
 	source                recent.Value[*source.Source]
+	late                  lateChecks
+	// versions is the latest map that a running hop has been compared with.
+	versions *versionmap.Map
 }
 
 // state is where the update stands after a reconcile.
@@ -99,8 +103,8 @@ func waking(events chan<- event.GenericEvent) func() {
 func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) {
 	now, err := r.reconcile(ctx)
 	switch {
-	case now.IsReady():
-		return 0, err
+	case r.late.again == poll, now.IsReady():
+		return r.late.again, err
 	case now.phase == v1.PhaseBlocked, now.phase == v1.PhasePaused, now.phase == v1.PhaseCancelled:
 		return blockedPoll, err
 	default:
@@ -189,13 +193,16 @@ func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (sta
 	w.note()
 	req := w.classify()
 	busy, err := r.catchUp(ctx, w, req)
+	if err == nil && req.action == runHop {
+		req, err = r.heedWithdrawal(ctx, w, req)
+	}
 	switch err := errors.Join(err, r.keepRedirects(ctx, w, req, around)); {
 	case err != nil:
 		return state{}, err
 	case req.action == runHop:
 		return r.runHop(ctx, w, around)
 	case req.action == planRoute && len(busy) > 0:
-		return updating(fmt.Sprintf("Waiting for the work on node %s to end", report.Names(busy))), nil
+		return waitingFor([]string{"node " + report.Names(busy)}), nil
 	case req.action == planRoute:
 		return r.plan(ctx, w, req.target)
 	default:

@@ -20,19 +20,23 @@ import (
 type halted struct {
 	// busy names the work that has yet to end.
 	busy []string
-	// failure is that of a node which was spared.
-	failure report.Outcome
+	// failed has the operations that have stalled with their host changed.
+	failed []v1.ShturvalNodeOperation
 }
 
 // stop halts, and adds to the request's state what is left half-updated.
 func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) (state, error) {
-	h, err := r.halt(ctx, rec, req.action)
+	h, err := r.halt(ctx, rec)
 	if err != nil {
 		return state{}, err
 	}
 	now := req.state
-	if h.failure.IsStalled() {
-		return state{v1.PhaseFailed, report.Stalled(h.failure.Reason, h.failure.Message+". "+now.Message)}, nil
+	if len(h.failed) > 0 {
+		failure := report.Of(h.failed[0].Status.Conditions)
+		if req.action == awaitWindow {
+			return state{v1.PhaseFailed, report.Stalled(failure.Reason, failure.Message+". "+now.Message)}, nil
+		}
+		now.Message += fmt.Sprintf(". The work on %s has failed and stays as it is, and no other node begins until it is mended", report.Names(nodesOf(h.failed)))
 	}
 	if len(h.busy) > 0 {
 		now.Message += fmt.Sprintf(". The work on %s is being finished", report.Names(h.busy))
@@ -43,9 +47,16 @@ func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) 
 	return now, nil
 }
 
-// halt calls off the work on nodes. It undoes no change: there is no way back. In a pause, a node whose
-// host is being changed keeps its operation, so that it is checked before it returns to service, and a failure shows.
-func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (h halted, err error) {
+func nodesOf(operations []v1.ShturvalNodeOperation) (names []string) {
+	for _, op := range operations {
+		names = append(names, "node "+op.Name)
+	}
+	return names
+}
+
+// halt calls off the work on nodes. It undoes no change: there is no way back. A node whose host is being
+// changed keeps its operation, so that it is checked before it returns to service, and a failure is not forgotten.
+func (r *reconciler) halt(ctx context.Context, rec *record.Record) (h halted, err error) {
 	_, unfinished := rec.Hop()
 	if unfinished {
 		rec.Stopped = true
@@ -62,16 +73,16 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record, how action) (
 		if !ours(op) || !unfinished && between(op) {
 			continue
 		}
-		h.busy = append(h.busy, "node "+op.Name)
-		outcome, spared := report.Of(op.Status.Conditions), how != standStill && op.Status.Step.ChangesHost()
+		// An operation that has lost its hop, as to a correction of the record, would never end.
+		outcome, spared := report.Of(op.Status.Conditions), op.Status.Step.ChangesHost() && (op.Status.Late || rec.UpdatingNodes(op.Status.Step))
 		if stage := rec.Stage(); stage != nil && outcome.IsStalled() {
 			stage.State, stage.Message = v1.StageFailed, outcome.Message
 		}
-		switch {
-		case op.DeletionTimestamp != nil, spared && !outcome.IsStalled():
-		case spared && how == awaitWindow:
-			h.failure = outcome
-		default:
+		if spared && outcome.IsStalled() && op.DeletionTimestamp == nil {
+			h.failed = append(h.failed, op)
+			continue
+		}
+		if h.busy = append(h.busy, "node "+op.Name); !spared {
 			if err := operation.End(ctx, r.client, &op); err != nil {
 				return h, err
 			}

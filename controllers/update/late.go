@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -23,8 +24,9 @@ import (
 // It returns the nodes that are being worked on, for which a hop has to wait.
 func (r *reconciler) catchUp(ctx context.Context, w wishes, req request) (busy []string, err error) {
 	status := &w.update.Status
+	r.late.again = 0
 	if _, unfinished := w.record.Hop(); unfinished {
-		status.LateNodes = nil
+		status.LateNodes, r.late = nil, lateChecks{}
 		return nil, nil
 	}
 	view, err := budget.Read(ctx, r.client)
@@ -32,22 +34,19 @@ func (r *reconciler) catchUp(ctx context.Context, w wishes, req request) (busy [
 		return nil, err
 	}
 	room := view.Budget(nil)
-	nodes, err := r.lateNodes(ctx, w.record, cycle.Rolling(room))
+	nodes, err := r.lateNodes(ctx, w.record, view.Nodes, cycle.Rolling(room))
 	if err != nil {
 		return nil, err
 	}
-	step := w.nextLateStep(nodes, view.Operations, room, req.action != planRoute)
+	r.late.keep(nodes, w.update.Generation)
+	step := w.nextLateStep(nodes, view.Operations, room, req.action != planRoute, r.late.refused)
 	for _, op := range step.end {
 		if err := operation.End(ctx, r.client, &op); err != nil {
 			return nil, err
 		}
 	}
-	for _, n := range step.start {
-		op := operation.New(n, v1.OperationUpdate)
-		op.Annotations = map[string]string{scheduleAnnotation: step.schedule}
-		if err := operation.Start(ctx, r.client, op); err != nil {
-			return nil, err
-		}
+	if err := r.checkAndStart(ctx, w, step); err != nil {
+		return nil, err
 	}
 	if now := step.status; now != nil && w.update.UID != "" && (status.LateNodes == nil || now.Count > status.LateNodes.Count || now.Failed && !status.LateNodes.Failed) {
 		report.Event(r.Events, w.update, corev1.EventTypeWarning, "NodesLate", now.Message)
@@ -57,10 +56,11 @@ func (r *reconciler) catchUp(ctx context.Context, w wishes, req request) (busy [
 }
 
 // lateNodes finds none in a cluster that kubeadm does not manage.
-func (r *reconciler) lateNodes(ctx context.Context, rec *record.Record, rolling cycle.Pools) ([]kubeadm.Node, error) {
+func (r *reconciler) lateNodes(ctx context.Context, rec *record.Record, all []kubeadm.Node, rolling cycle.Pools) ([]kubeadm.Node, error) {
 	if err := r.pinAdopted(ctx, rec); err != nil || rec.NodeRelease == nil {
 		return nil, err
 	}
+	noteAdopted(rec, all)
 	nodes, err := late.Nodes(ctx, r.client, rec.NodeRelease, rolling)
 	if errors.As(err, new(*report.Problem)) {
 		return nil, nil
@@ -83,6 +83,17 @@ func (r *reconciler) pinAdopted(ctx context.Context, rec *record.Record) error {
 		rec.NodeRelease = nodeRelease(v1.Hop{Version: rec.Current, Digest: stop.Digest.String()}, stop.Release.Kubernetes)
 	}
 	return nil
+}
+
+// noteAdopted tells the nodes that were there when a release was adopted from those that join later.
+func noteAdopted(rec *record.Record, nodes []kubeadm.Node) {
+	if pinned := rec.NodeRelease; pinned.AdoptedUpTo.IsZero() && !rec.Installed(pinned.Version) {
+		for _, n := range nodes {
+			if n.Created.After(pinned.AdoptedUpTo.Time) {
+				pinned.AdoptedUpTo = metav1.NewTime(n.Created)
+			}
+		}
+	}
 }
 
 func nodeRelease(hop v1.Hop, k *bundle.Kubernetes) *record.NodeRelease {

@@ -8,6 +8,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
@@ -18,7 +19,9 @@ const maxLateNames = 20 // the bound in the CRD
 
 // lateStep is what is done about late nodes now.
 type lateStep struct {
-	end   []v1.ShturvalNodeOperation
+	end []v1.ShturvalNodeOperation
+	// check has the operations that wait for a verdict. The nodes in start need one too.
+	check []v1.ShturvalNodeOperation
 	start []kubeadm.Node
 	// schedule is the one whose window is open.
 	schedule string
@@ -30,7 +33,7 @@ type lateStep struct {
 func between(op v1.ShturvalNodeOperation) bool { return op.Status.Late || !op.Status.Step.Admitted() }
 
 // nextLateStep begins nodes only in a window, and only if mayStart. One that a person has asked for needs no window.
-func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool) (step lateStep) {
+func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool, refused refusals) (step lateStep) {
 	var (
 		names, behind = []string{}, map[string]bool{}
 		taken         = map[string]bool{}
@@ -48,6 +51,16 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 		case ours(op) && between(op) && w.callsOff(op, behind[op.Name]):
 			step.end = append(step.end, op)
 			continue
+		case ours(op) && !op.Status.Step.Admitted() && !operation.Checks(&op).IsReady():
+			blocked := operation.Checks(&op).IsStalled()
+			if !blocked || refused.due(op.Name, w.now) {
+				step.check = append(step.check, op)
+			}
+			// It has changed nothing, and so holds no other node back.
+			if blocked {
+				continue
+			}
+			room.Take(op.Name, op.Spec.Reason)
 		case !op.Status.Step.Admitted():
 			room.Take(op.Name, op.Spec.Reason)
 		case ours(op) && !outcome.IsStalled():
@@ -66,13 +79,18 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 	}
 	step.schedule = w.schedules.OpenNow(w.now)
 	if mayStart && step.schedule != "" && !w.update.Spec.Paused && w.update.UID != "" && !doing.IsStalled() {
-		step.start = pick(slices.DeleteFunc(slices.Clone(nodes), func(n kubeadm.Node) bool { return taken[n.Name] }), room, false)
+		candidates := slices.DeleteFunc(unfinishedFirst(slices.Clone(nodes), kubeadm.KubeletWork), func(n kubeadm.Node) bool { return taken[n.Name] || !refused.due(n.Name, w.now) })
+		slices.SortStableFunc(candidates, func(a, b kubeadm.Node) int { return refused[a.Name].at.Compare(refused[b.Name].at) })
+		step.start = pick(candidates, room, false)
 	}
 	if len(names) > 0 {
 		message := w.lateMessage(names, doing)
 		// A node that cannot pull its network's image never becomes Ready, and so gets no pod that would tell.
 		if i := slices.IndexFunc(nodes, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
 			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", nodes[i].Name, host.SetUpAdvice)
+		}
+		if i := slices.IndexFunc(names, func(name string) bool { return refused[name].message != "" }); i >= 0 {
+			message += ". " + refused[names[i]].message
 		}
 		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(message)}
 	}

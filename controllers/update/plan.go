@@ -31,18 +31,17 @@ var noWay = []string{v1.ReasonReleaseWithdrawn, v1.ReasonNoRoute, v1.ReasonTarge
 // so a release that was withdrawn or damaged meanwhile is never begun.
 func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (state, error) {
 	u, rec := w.update, w.record
+	if u.Status.ObservedGeneration != u.Generation {
+		r.Pulls.Doubt()
+	}
 	// The other checks ask every kubelet, and need not do so at each look at the pulls.
 	if progress, proving := r.Pulls.Progress(); proving && u.Status.Phase == v1.PhaseUpdating && u.Status.ObservedGeneration == u.Generation {
-		return updating(progress), nil
+		return checking(progress), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
 	running, unfinished := rec.Hop()
-	in := preflight.Input{
-		Route:  preflight.Route{From: channel.Position{Installed: rec.Current, Floor: running.Version}, Target: target.Version},
-		Update: u, Updater: preflight.Updater{Version: r.Self.Version, Image: r.Self.Image, HelmRelease: r.Self.HelmRelease},
-		Config: r.GetConfig(), Client: r.client, Clientset: r.Clientset, Helm: r.helm,
-	}
+	in := r.checksFor(u, rec, preflight.Route{From: channel.Position{Installed: rec.Current, Floor: running.Version}, Target: target.Version})
 	src, err := source.Open(ctx, r.client)
 	if err == nil {
 		defer src.Close()
@@ -58,22 +57,27 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 		rec.Scheduled = nil
 	}
 	resumed := refusal == nil && in.Stops[0].Digest == running.Digest
+	var former halted
 	if !resumed {
-		if h, err := r.halt(ctx, rec, standStill); err != nil || len(h.busy) > 0 && refusal == nil {
-			return updating(fmt.Sprintf("Waiting for the work on %s to end", report.Names(h.busy))), err
+		if former, err = r.halt(ctx, rec); err != nil || len(former.busy) > 0 && refusal == nil {
+			return waitingFor(former.busy), err
 		}
 	}
 	plan, proving := r.check(ctx, in)
-	if obstacle := plan.Obstacle(); obstacle != nil {
-		_, err := r.halt(ctx, rec, awaitWindow)
-		return state{}, cmp.Or(err, obstacle)
-	} else if proving {
+	if rec.Failures = plan.Failures; proving {
 		progress, _ := r.Pulls.Progress()
-		return updating(progress), nil
+		return checking(progress), nil
+	} else if obstacle := plan.Obstacle(); obstacle != nil {
+		_, err := r.halt(ctx, rec)
+		return state{}, cmp.Or(err, obstacle)
 	}
 	// The checks take time, in which the window may have closed or a person may have said stop.
 	if latest, err := r.wishes(ctx, r.client, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
-		return updating("The request has changed"), err
+		return checking("The request has changed"), err
+	}
+	// A later release takes over from a stuck one. The failure stays on the node, which the new hop takes first.
+	if stuck := slices.DeleteFunc(former.failed, func(op v1.ShturvalNodeOperation) bool { return op.Status.Late }); len(stuck) > 0 {
+		return waitingFor(nodesOf(stuck)), r.removeOperations(ctx, stuck)
 	}
 	next := hop{Hop: in.Stops[0].Hop, update: u, record: rec, source: src, release: in.Stops[0].Release}
 	if err := next.noteRedirects(ctx, plan.Route[0].Services, provesEveryName(plan)); err != nil {
@@ -85,13 +89,34 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 	}
 	w.now = r.Clock.Now()
 	w.begin(target, hopsOf(in.Stops))
+	rec.MapRevision = in.Revision()
+	rec.Failures = slices.DeleteFunc(rec.Failures, func(f finding.Failure) bool { return u.Spec.Waives(f.Check, target.Version) })
 	return updating("Updating to " + in.Stops[0].Version), nil
+}
+
+func (r *reconciler) checksFor(u *v1.ShturvalUpdate, rec *record.Record, route preflight.Route) preflight.Input {
+	return preflight.Input{
+		Route: route, Update: u, Failures: rec.Failures,
+		Updater: preflight.Updater{Version: r.Self.Version, Image: r.Self.Image, HelmRelease: r.Self.HelmRelease},
+		Config:  r.GetConfig(), Client: r.client, Clientset: r.Clientset, Helm: r.helm,
+	}
+}
+
+// checking and waitingFor are the states of a request that may yet turn out to be blocked.
+func checking(message string) state {
+	return state{v1.PhaseUpdating, report.Working(v1.ReasonChecking, message)}
+}
+
+func waitingFor(work []string) state {
+	return state{v1.PhaseUpdating, report.Working(v1.ReasonWaiting, fmt.Sprintf("Waiting for the work on %s to end", report.Names(work)))}
 }
 
 // begin puts a route on record, with the schedule that chose its target.
 func (w wishes) begin(target v1.Target, hops []v1.Hop) {
 	now := metav1.NewTime(w.now)
-	if target.Schedule != "" && target.StartTime == nil {
+	if target.Schedule == "" {
+		w.record.Scheduled = nil
+	} else if target.StartTime == nil {
 		target.StartTime = &now
 		w.record.Scheduled = &record.Scheduled{Target: target, Update: w.update.UID}
 	}

@@ -15,11 +15,9 @@ import (
 type action int
 
 const (
-	// standStill calls off all work.
+	// standStill calls off all work that can be.
 	standStill action = iota
-	// pause is standStill, but a node whose host is being changed is seen to its end, or to its failure.
-	pause
-	// awaitWindow is pause, and leaves a node that has failed as it is, as nobody has asked for anything else.
+	// awaitWindow is standStill that nobody has asked for, so a node that has failed matters more.
 	awaitWindow
 	planRoute
 	runHop
@@ -74,6 +72,10 @@ func (w wishes) byHand() (target string, refusal state) {
 func (w wishes) note() {
 	rec, spec := w.record, w.update.Spec
 	_, unfinished := rec.Hop()
+	if w.update.UID != "" {
+		rec.Paused = spec.Paused
+	}
+	withdrawn := rec.Withdrawn
 	// One field holds the latest cancel, and the next must not bring an earlier request back.
 	if rec.Cancel(bare(spec.CancelVersion)); spec.CancelVersion == "" || rec.Withdrawn != bare(spec.Version) {
 		rec.Withdrawn = ""
@@ -91,7 +93,10 @@ func (w wishes) note() {
 		case s.Version == bare(spec.CancelVersion), s.Update != w.update.UID:
 			rec.Cancel(s.Version)
 			rec.Scheduled = nil
-		case byHand != "", !versionmap.Older(rec.Current, s.Version), !unfinished && exists && !under.Covers(rec.Current, s.Version):
+		// A request by hand takes over only once it runs, or is cancelled: one that is blocked may be taken back.
+		case byHand != "" && byHand == rec.Target() && unfinished && !rec.Stopped, rec.Withdrawn != "" && rec.Withdrawn != withdrawn:
+			rec.Scheduled = nil
+		case !versionmap.Older(rec.Current, s.Version), !unfinished && exists && !under.Covers(rec.Current, s.Version):
 			rec.Scheduled = nil
 		}
 	}
@@ -124,7 +129,7 @@ func (w wishes) classify() request {
 	case target.Version == "":
 		return request{state: w.atRest()}
 	case spec.Paused:
-		return request{pause, target, state{v1.PhasePaused, report.Working(v1.ReasonPaused,
+		return request{standStill, target, state{v1.PhasePaused, report.Working(v1.ReasonPaused,
 			fmt.Sprintf("The update to %s is paused; to go on: stm update resume", target.Version))}}
 	case target.StartTime != nil && bare(spec.IgnoreWindowFor) != target.Version:
 		if hold := w.schedules.Hold(target.Schedule, running, w.now); hold.Reason != "" {

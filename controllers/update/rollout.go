@@ -20,13 +20,23 @@ type nodeStep struct {
 }
 
 // inTurn returns the pending nodes that may go now: the control planes, then their kubelets, then the workers.
+// No node goes while another's task is unfinished, as that may be the release's doing.
 func inTurn(rollout kubeadm.Rollout) []kubeadm.Node {
 	pending := rollout.Pending()
 	if len(pending) == 0 {
 		return nil
 	}
+	pending = unfinishedFirst(pending, rollout.Work(pending[0]))
 	controlPlane, work := pending[0].ControlPlane, rollout.Work(pending[0])
 	return slices.DeleteFunc(pending, func(n kubeadm.Node) bool { return n.ControlPlane != controlPlane || rollout.Work(n) != work })
+}
+
+// unfinishedFirst leaves only the nodes whose task has failed, if there are any. It uses the nodes up.
+func unfinishedFirst(nodes []kubeadm.Node, work kubeadm.Work) []kubeadm.Node {
+	if !slices.ContainsFunc(nodes, func(n kubeadm.Node) bool { return n.Failed(work) }) {
+		return nodes
+	}
+	return slices.DeleteFunc(nodes, func(n kubeadm.Node) bool { return !n.Failed(work) })
 }
 
 // nextNodeStep asks for as many operations as the budget has room for. It only proposes: each is admitted on its own.

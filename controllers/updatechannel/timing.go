@@ -12,6 +12,8 @@ import (
 const (
 	firstRetry = 10 * time.Second
 	lastRetry  = 5 * time.Minute
+	// duringHop is the longest interval while a hop is unfinished, which a withdrawal must reach before the nodes are done.
+	duringHop = time.Minute
 )
 
 // inputs holds all that makes a poll due at once when it changes.
@@ -42,6 +44,9 @@ func (p poll) wait(in inputs, now time.Time) time.Duration {
 
 // after returns the poll that follows p and ends now.
 func (p poll) after(in inputs, retry bool, interval time.Duration, now time.Time) poll {
+	if in.position.Floor != "" {
+		interval = min(interval, duringHop)
+	}
 	next := poll{inputs: in, due: now.Add(interval), token: p.token}
 	if retry {
 		next.backoff = min(max(2*p.backoff, firstRetry), lastRetry, interval)

@@ -38,6 +38,13 @@ func TestWhatMakesAPollDue(t *testing.T) {
 	}
 }
 
+func TestAnUnfinishedHopIsPolledForEachMinute(t *testing.T) {
+	in := inputs{position: channel.Position{Installed: "2.14.0", Floor: "2.15.0"}}
+	if got := (poll{}).after(in, false, 6*time.Hour, noon).wait(in, noon); got != time.Minute {
+		t.Errorf("wait() = %s", got)
+	}
+}
+
 func TestFailuresAreRetriedWithinMinutes(t *testing.T) {
 	for interval, want := range map[time.Duration][]float64{
 		6 * time.Hour: {10, 20, 40, 80, 160, 300, 300, 21600, 10},

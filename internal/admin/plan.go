@@ -13,9 +13,11 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -52,6 +54,7 @@ func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull b
 	if err := c.equip(ctx, &in); err != nil {
 		return Proposal{}, err
 	}
+	in.Failures = c.failures(ctx, u)
 	if pull {
 		in.Pulls = pullcheck.Now(in.Clientset)
 	}
@@ -60,6 +63,16 @@ func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull b
 	schedules, err := c.Schedules(ctx)
 	plan.NextWindow = preflight.NextWindowOf(schedules, version)
 	return propose(u, plan), err
+}
+
+// failures returns those that the updater remembers. Once it has stopped looking they may be mended, and
+// a user sees less than it does of all but the nodes, so only theirs count then.
+func (c Cluster) failures(ctx context.Context, u *v1.ShturvalUpdate) finding.Memory {
+	rec, err := record.Load(ctx, c)
+	if err != nil {
+		return nil // The updater has the last word.
+	}
+	return slices.DeleteFunc(rec.Failures, func(f finding.Failure) bool { return u.Status.Phase != v1.PhaseBlocked && f.Nodes == nil })
 }
 
 // equip gives the checks their clients, and tells them of the updater if the user may see that.

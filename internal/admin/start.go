@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,10 @@ type Start struct {
 	Again bool
 	// Agreed holds the terms of the Proposal that a person has said yes to.
 	Agreed Agreement
+	// WhenReady leaves a request that is blocked in place, so that the update starts once nothing blocks it.
+	WhenReady bool
+	// Progress, if set, is told what the updater does before its verdict, and that is waited for however long it takes.
+	Progress func(message string)
 }
 
 func (s Start) apply(u *v1.ShturvalUpdate) {
@@ -47,9 +52,29 @@ func (c Cluster) Vet(ctx context.Context, s Start) (installed bool, err error) {
 	return false, c.requireOffer(ctx, s.Version)
 }
 
-// Start asks for a version that Vet has passed, and returns the updater's answer.
+// Start asks for a version that Vet has passed, and returns the updater's verdict. Unless s.WhenReady is set, a request
+// that is blocked or gets no answer is taken back. For a blocked one, it returns the update that says why, and a *BlockedError.
 func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error) {
-	return c.changeIf(ctx, s.stillAgreed, s.apply)
+	var before *v1.ShturvalUpdate
+	u, err := c.changeIf(ctx, s.stillAgreed, func(u *v1.ShturvalUpdate) {
+		before = u.DeepCopy()
+		s.apply(u)
+	})
+	if err == nil && !s.WhenReady {
+		u, err = c.awaitVerdict(ctx, s, u)
+	}
+	switch {
+	case s.WhenReady || ctx.Err() != nil:
+		return u, err
+	case errors.Is(err, ErrNoAnswer):
+		if _, err := c.patch(ctx, s.takeBack(before)); err != nil {
+			return nil, fmt.Errorf("%w; the request stays, as it cannot be taken back: %w", ErrNoAnswer, err)
+		}
+		return nil, fmt.Errorf("%s, as %w", s.whatStays(before), ErrNoAnswer)
+	case err != nil || u.Status.Phase != v1.PhaseBlocked || u.Status.Floor != before.Status.Floor || u.Spec.Version != s.Version:
+		return u, err
+	}
+	return c.backOut(ctx, s, before, u)
 }
 
 // PastManagement warns of an update that would take a cluster past its management cluster, or returns "".

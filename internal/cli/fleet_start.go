@@ -84,7 +84,7 @@ func (f *waveFlags) arrange(cmd *cobra.Command, typed string, members []fleet.Me
 	} else if f.concurrency < 1 || f.timeout < 0 {
 		return nil, usageErrorf("--concurrency is 1 or more, and --timeout is not negative")
 	}
-	r := &fleet.Rollout{Start: admin.Start{Version: version.String(), Waive: *f.waive}, Concurrency: f.concurrency, Timeout: f.timeout, Say: fleetProgress(cmd, members)}
+	r := &fleet.Rollout{Start: admin.Start{Version: version.String(), Waive: *f.waive, WhenReady: *f.whenReady}, Concurrency: f.concurrency, Timeout: f.timeout, Say: fleetProgress(cmd, members)}
 	var contexts []string
 	for _, m := range members {
 		contexts = append(contexts, m.Names()...)

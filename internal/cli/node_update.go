@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,18 +30,19 @@ func newNodeUpdateCommand(connected connector) *cobra.Command {
 		Short: "Bring a node that is behind up to the installed release",
 		Long: `Bring a node that is behind up to the installed release now, without waiting for a window.
 
-The node is drained within the disruption budget, and gets the release's kubelet and host changes. The updater does the work,
+The node must pass an update's checks of nodes, or nothing is changed.
+It is drained within the disruption budget, and gets the release's kubelet and host changes. The updater does the work,
 so Ctrl-C ends only the waiting, and the same command follows it again.`,
-		Example: "  stm node update worker-7",
+		Example: "  stm node update worker-7\n  stm node update worker-7 --waive KubeletSettings",
 		Args:    cobra.ExactArgs(1),
 	}
-	format := addOutputFlag(cmd)
+	format, waive := addOutputFlag(cmd), addWaiveFlag(cmd, "lift the health `CHECK` for this node; repeat for several")
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
 		node, err := c.node(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		op, err := c.beginNodeUpdate(cmd.Context(), node)
+		op, err := c.beginNodeUpdate(cmd.Context(), node, *waive)
 		if op != nil && err == nil {
 			err = c.followNodeUpdate(cmd, op)
 		}
@@ -57,7 +59,7 @@ so Ctrl-C ends only the waiting, and the same command follows it again.`,
 }
 
 // beginNodeUpdate returns nil for a node that needs nothing.
-func (c cluster) beginNodeUpdate(ctx context.Context, node *corev1.Node) (*v1.ShturvalNodeOperation, error) {
+func (c cluster) beginNodeUpdate(ctx context.Context, node *corev1.Node, waive admin.Waivers) (*v1.ShturvalNodeOperation, error) {
 	u, err := c.ReadUpdate(ctx)
 	if err != nil {
 		return nil, err
@@ -69,6 +71,11 @@ func (c cluster) beginNodeUpdate(ctx context.Context, node *corev1.Node) (*v1.Sh
 	switch err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: node.Name}, op); {
 	case err == nil && op.Spec.Reason != v1.OperationUpdate:
 		return nil, errors.New(budget.Busy(node.Name, op.Spec.Reason) + "; wait for that or, after a drain, run: stm node uncordon " + node.Name)
+	case err == nil && !op.Status.Step.Admitted() && (len(waive) > 0 || operation.Checks(op).IsStalled()):
+		before := op.DeepCopy()
+		setWaivers(op, waive)
+		delete(op.Annotations, v1.ChecksAnnotation)
+		return op, c.Patch(ctx, op, client.MergeFrom(before))
 	case !apierrors.IsNotFound(err):
 		return op, err
 	}
@@ -78,10 +85,17 @@ func (c cluster) beginNodeUpdate(ctx context.Context, node *corev1.Node) (*v1.Sh
 		return nil, errors.New("updates are paused; to allow them: stm update resume")
 	}
 	op = operation.New(kubeadm.Describe(node), v1.OperationUpdate)
+	setWaivers(op, waive)
 	if err := c.Create(ctx, op); err != nil {
 		return nil, admin.Refusal("ask for the node's update", err)
 	}
 	return op, nil
+}
+
+func setWaivers(op *v1.ShturvalNodeOperation, waive admin.Waivers) {
+	if len(waive) > 0 {
+		metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.WaiveAnnotation, waive.String())
+	}
 }
 
 // followNodeUpdate prints each change. The updater removes an operation that is done, so the node itself tells how it went.
@@ -98,7 +112,12 @@ func (c cluster) followNodeUpdate(cmd *cobra.Command, op *v1.ShturvalNodeOperati
 		if op.Status.Step == "" && time.Since(began) > admin.AnswerTimeout {
 			return false, admin.ErrNoAnswer
 		}
-		if outcome := report.Of(op.Status.Conditions); outcome.IsStalled() {
+		// One that stayed would begin by itself once the obstacle is gone.
+		if verdict := operation.Checks(op); verdict.IsStalled() {
+			return false, errors.Join(errors.New(statusview.Printable(verdict.Message)), client.IgnoreNotFound(c.Delete(ctx, op, client.Preconditions{UID: &op.UID})))
+		}
+		// Its status may still show an earlier verdict.
+		if outcome := report.Of(op.Status.Conditions); outcome.IsStalled() && (op.Status.Step.Admitted() || outcome.Reason == v1.ReasonNodeNotReady) {
 			return false, errors.New(statusview.Printable(outcome.Message))
 		}
 		progress.Show(op, time.Since(began))

@@ -34,7 +34,7 @@ and exits with 1 if the update is blocked, paused or cancelled, or has failed.`,
 			return err
 		}
 		if *watch {
-			return followUpdate(cmd, c, format, *color, u)
+			return followUpdate(cmd, c, format, *color, u, false)
 		}
 		return printStatus(cmd, format, *color, u)
 	})
@@ -47,8 +47,8 @@ func printStatus(cmd *cobra.Command, format *outputFormat, color colorMode, u *v
 	return format.print(cmd, u.Status, func(w io.Writer) { fmt.Fprint(w, view.Render(u, time.Now())) })
 }
 
-// followUpdate shows the progress on stderr, and prints the status that the update ends in.
-func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color colorMode, u *v1.ShturvalUpdate) error {
+// followUpdate shows the progress on stderr, and prints the status that the update ends in. With whenReady, a block is no end.
+func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color colorMode, u *v1.ShturvalUpdate, whenReady bool) error {
 	progress := statusview.Follower{
 		View: statusview.View{Color: color.on(cmd.ErrOrStderr())},
 		Out:  cmd.ErrOrStderr(),
@@ -58,7 +58,8 @@ func followUpdate(cmd *cobra.Command, c cluster, format *outputFormat, color col
 		if err == nil {
 			u = latest
 		}
-		if admin.Answered(u) && u.Status.Phase != v1.PhaseUpdating && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying {
+		waits := whenReady && admin.WaitsForChecks(u)
+		if admin.Answered(u) && u.Status.Phase != v1.PhaseUpdating && !waits && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying {
 			return true, nil
 		}
 		progress.Width = terminalWidth(progress.Out)

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 
@@ -78,8 +77,6 @@ func (s *Server) start(ctx context.Context, at *site, form url.Values, agreed ad
 	u, err := at.Start(ctx, request)
 	if err != nil {
 		return err
-	} else if err := admin.UpdateProblem(u); err != nil {
-		return fmt.Errorf("%s stays requested, and the update starts once nothing blocks it. %w", request.Version, err)
 	}
-	return nil
+	return admin.UpdateProblem(u)
 }

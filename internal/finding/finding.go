@@ -18,6 +18,10 @@ type Finding struct {
 	Unread bool
 	// Harmless marks a note.
 	Harmless bool
+	// Undecided marks an unknown for which all was seen, and that only the update itself can settle. It hides no failure.
+	Undecided bool
+	// Nodes names all those that the object stands for, where that is several.
+	Nodes []string
 }
 
 // List collects findings. A check without any has passed. It is not safe for concurrent use.

@@ -94,6 +94,7 @@ func (r *Rollout) start(ctx context.Context, s *Standing) {
 func (r *Rollout) request(ctx context.Context, s *Standing) {
 	start, patience := r.Start, time.Duration(0)
 	start.Again, start.Agreed = true, admin.StartTerms(s.Update).Agree()
+	start.Progress = func(message string) { r.Say(s.Context, message) }
 	if s.State == FailedBefore {
 		patience = retryLimit
 		r.Say(s.Context, fmt.Sprintf("Has failed before, and gets %.0f minutes to go on", retryLimit.Minutes()))
@@ -107,6 +108,8 @@ func (r *Rollout) request(ctx context.Context, s *Standing) {
 		r.Say(s.Context, s.Message)
 	}
 	switch _, err := s.Cluster.Start(ctx, start); {
+	case errors.As(err, new(*admin.BlockedError)):
+		s.fail(ctx, Blocked, err)
 	case errors.Is(err, admin.ErrNoAnswer):
 		s.fail(ctx, Unreachable, err)
 	case err != nil:
@@ -123,7 +126,9 @@ func (r *Rollout) join(ctx context.Context, s *Standing) { r.follow(ctx, s, fals
 func (r *Rollout) follow(ctx context.Context, s *Standing, ours bool, patience time.Duration) {
 	began := time.Now()
 	u, err := s.Follow(ctx, r.Say, func(u *v1.ShturvalUpdate) bool {
-		s.State, s.Message = conclude(u, r.Version, ours)
+		if s.State, s.Message = conclude(u, r.Version, ours); s.State == Blocked && r.WhenReady && admin.WaitsForChecks(u) {
+			s.State = Updating
+		}
 		if admin.Answered(u) && u.Status.Phase != v1.PhaseFailed {
 			patience = 0
 		}

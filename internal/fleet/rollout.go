@@ -49,7 +49,7 @@ func (r *Rollout) Check(ctx context.Context) []*preflight.Plan {
 		if err != nil {
 			s.State, s.Message = Refused, err.Error()
 			return nil
-		} else if plan.Blocked {
+		} else if plan.Blocked && !r.WhenReady {
 			s.State, s.Message = Blocked, "The update would be blocked by "+FailedChecks(plan)
 		}
 		return plan

@@ -14,8 +14,8 @@ import (
 type findings struct {
 	general finding.List
 	nodes   map[remark][]string
-	// harmless marks the remarks that are only notes.
-	harmless map[remark]bool
+	// harmless marks the remarks that are only notes, and open those that are undecided.
+	harmless, open map[remark]bool
 }
 
 type remark struct {
@@ -25,7 +25,7 @@ type remark struct {
 
 func (f *findings) add(node string, r remark) {
 	if f.nodes == nil {
-		f.nodes, f.harmless = map[remark][]string{}, map[remark]bool{}
+		f.nodes, f.harmless, f.open = map[remark][]string{}, map[remark]bool{}, map[remark]bool{}
 	}
 	f.nodes[r] = append(f.nodes[r], node)
 }
@@ -39,16 +39,19 @@ func (f *findings) unknown(node string, check v1.CheckName, message string) {
 	f.add(node, remark{check: check, reason: v1.ReasonCheckUnknown, message: message})
 }
 
+// undecided is unknown, for what was seen in full and turns on something that only the node can tell.
+func (f *findings) undecided(node string, check v1.CheckName, message string) {
+	f.unknown(node, check, message)
+	f.open[remark{check: check, reason: v1.ReasonCheckUnknown, message: message}] = true
+}
+
 func (f *findings) list() finding.List {
 	all := slices.Clone(f.general)
 	for r, nodes := range f.nodes {
-		kind := "Nodes "
-		if len(nodes) == 1 {
-			kind = "Node "
-		}
 		slices.Sort(nodes)
-		all.Add(r.check, r.reason, kind+report.Names(nodes), report.Clip(r.message), r.remedy)
-		all[len(all)-1].Harmless = f.harmless[r]
+		all.Add(r.check, r.reason, finding.NodesObject(nodes), report.Clip(r.message), r.remedy)
+		last := &all[len(all)-1]
+		last.Harmless, last.Undecided, last.Nodes = f.harmless[r], f.open[r], nodes
 	}
 	slices.SortFunc(all, func(a, b finding.Finding) int {
 		return cmp.Or(cmp.Compare(a.Check, b.Check), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))
@@ -59,7 +62,7 @@ func (f *findings) list() finding.List {
 // edited notes a difference that kubeadm would erase, unless a patch may bring it back.
 func (c *checker) edited(node string, r remark) {
 	if c.PatchesDir != "" {
-		c.found.unknown(node, r.check, r.message+"; kubeadm erases that unless a patch in "+c.PatchesDir+" sets it, which cannot be seen from here")
+		c.found.undecided(node, r.check, r.message+"; kubeadm erases that unless a patch in "+c.PatchesDir+" sets it, which cannot be seen from here")
 		return
 	}
 	r.message += "; kubeadm would erase that"

@@ -124,7 +124,7 @@ func (c *checker) checkStaticPodSettings(node string, running given, configured 
 			r.message = "the static pod " + r.message + "; kubeadm-config does not have it, so the upgrade takes it out"
 			c.found.note(node, r)
 		default:
-			c.found.unknown(node, r.check, "the static pod "+r.message+"; the upgrade takes it out unless a patch in "+c.PatchesDir+" sets it"+leftToTrial)
+			c.found.undecided(node, r.check, "the static pod "+r.message+"; the upgrade takes it out unless a patch in "+c.PatchesDir+" sets it"+leftToTrial)
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (c *checker) checkKubeletSettings(k kubelet, shared *kubeletconfig.KubeletC
 		case shared == nil || slices.Contains(c.refused(given{component: "kubelet", gates: shared.FeatureGates}), r):
 			// The ConfigMap has been reported.
 		case !onlyKubeadms:
-			c.found.unknown(k.node.Name, r.check, r.message+"; the upgrade takes it out unless a flag, a drop-in or a patch sets it"+leftToTrial)
+			c.found.undecided(k.node.Name, r.check, r.message+"; the upgrade takes it out unless a flag, a drop-in or a patch sets it"+leftToTrial)
 		default:
 			r.message += "; kubelet-config does not have it, so the upgrade takes it out"
 			c.found.note(k.node.Name, r)

@@ -95,7 +95,7 @@ func (c *checker) reportEdits(node string, component component, found edits) {
 		}
 	}
 	if len(found.proxies) > 0 {
-		c.found.unknown(node, v1.CheckStaticPods, fmt.Sprintf(
+		c.found.undecided(node, v1.CheckStaticPods, fmt.Sprintf(
 			"the static pod %s has %s, which kubeadm keeps only if they are in its own environment or in %s.extraEnvs of kubeadm-config",
 			component.name, enumerate(found.proxies), component.section))
 	}

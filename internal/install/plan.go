@@ -88,7 +88,7 @@ func Prepare(ctx context.Context, c admin.Cluster, o Options) (*Plan, error) {
 		return nil, err
 	}
 	for _, step := range []func(context.Context) error{
-		p.observe, p.chooseVersion, p.readRelease, p.planAccess, p.planNodes, p.planKubeadm, p.planChart, p.planSpecs,
+		p.observe, p.chooseVersion, p.readRelease, p.planAccess, p.planNodes, p.planKubeadm, p.planChart, p.planSpecs, p.planAdoption,
 	} {
 		if err := step(ctx); err != nil {
 			p.Close()

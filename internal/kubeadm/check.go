@@ -123,6 +123,7 @@ func (r Rollout) after() *Cluster {
 				n.Kubelet = r.Target
 			}
 			n.apply(r.Host)
+			n.Unfinished = ""
 		}
 		n.Pods = maps.Clone(n.Pods)
 		for _, name := range components {

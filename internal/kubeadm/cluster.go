@@ -86,6 +86,8 @@ type Node struct {
 	// Host has the versions of what releases have done to the host, and Runtime is such as "containerd://2.1.4".
 	Host    HostState
 	Runtime string
+	// Unfinished is the value of v1.UnfinishedAnnotation.
+	Unfinished string
 	// Replaced is true if updates replace the node's machine, so that nothing is done to its host.
 	Replaced     bool
 	ControlPlane bool
@@ -210,6 +212,7 @@ func Describe(node *corev1.Node) Node {
 		ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
 		Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled,
 		Host: parseHostState(node.Annotations[v1.HostAnnotation]), Runtime: info.ContainerRuntimeVersion,
+		Unfinished: node.Annotations[v1.UnfinishedAnnotation],
 	}
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -70,6 +71,15 @@ func (c *Cluster) MarkReplaced(names []string) {
 	replaced := sets.New(names...)
 	for i := range c.Nodes {
 		c.Nodes[i].Replaced = replaced.Has(c.Nodes[i].Name)
+	}
+}
+
+// Credit takes the nodes that were created up to a time to have some host changes, whatever they show.
+func (c *Cluster) Credit(changes HostState, upTo time.Time) {
+	for i := range c.Nodes {
+		if n := &c.Nodes[i]; !upTo.IsZero() && !n.Created.After(upTo) {
+			n.apply(changes)
+		}
 	}
 }
 

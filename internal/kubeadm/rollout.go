@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 )
 
@@ -168,13 +169,24 @@ func (n Node) Trouble() string {
 	return ""
 }
 
-// KubeletBehind is false for a node that needs at most its host changed.
-func (r Rollout) KubeletBehind(n Node) bool { return r.behind(n.Kubelet) }
+// KubeletBehind is false for a node that needs at most its host changed. A kubelet that a failed task has left on the target proves nothing.
+func (r Rollout) KubeletBehind(n Node) bool {
+	return r.behind(n.Kubelet) || n.Unfinished == v1.UnfinishedKubelet && !n.Kubelet.GreaterThan(r.Target)
+}
+
+// Reports is true if a node has the kubelet and the host changes by its own word, whether it is Ready or not.
+func (r Rollout) Reports(n Node) bool { return !r.behind(n.Kubelet) && len(r.HostLacks(n)) == 0 }
 
 // HostLacks returns the host changes that a node has yet to get.
 func (r Rollout) HostLacks(n Node) HostState { return n.lacks(r.Host) }
 
-func (r Rollout) needsDrain(n Node) bool { return r.KubeletBehind(n) || len(r.HostLacks(n)) > 0 }
+// Failed reports whether a task of the given work has failed on the node, and none has succeeded since.
+func (n Node) Failed(work Work) bool {
+	controlPlane := n.Unfinished == v1.UnfinishedControlPlane || n.Unfinished == v1.UnfinishedFirstControlPlane
+	return n.Unfinished != "" && !n.Replaced && controlPlane == (work == ControlPlaneWork)
+}
+
+func (r Rollout) needsDrain(n Node) bool { return !r.Reports(n) || n.Failed(KubeletWork) }
 
 func (r Rollout) behind(v *version.Version) bool { return v == nil || v.LessThan(r.Target) }
 
@@ -185,7 +197,7 @@ func (r Rollout) controlPlaneBehind(n Node) bool {
 		return false
 	}
 	oldest, newest := n.versions()
-	return oldest != nil && oldest.LessThan(r.Target) || r.First() && (newest == nil || !newest.GreaterThan(r.Target))
+	return oldest != nil && oldest.LessThan(r.Target) || (r.First() || n.Failed(ControlPlaneWork)) && (newest == nil || !newest.GreaterThan(r.Target))
 }
 
 func (r Rollout) controlPlaneSeenAtTarget(n Node) bool {

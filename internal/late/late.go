@@ -59,6 +59,7 @@ func observe(ctx context.Context, c client.Reader, release *record.NodeRelease, 
 		return kubeadm.Rollout{}, err
 	}
 	cluster.MarkReplaced(rolling.Nodes())
+	cluster.Credit(release.Host, release.AdoptedUpTo.Time)
 	rollout, err := cluster.To(release.Kubernetes)
 	rollout.Host = release.Host
 	return rollout, err

@@ -90,7 +90,8 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
 	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
-		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation]
+		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation] ||
+		a.Annotations[v1.UnfinishedAnnotation] != b.Annotations[v1.UnfinishedAnnotation]
 })
 
 // StepChanged passes over an operation's progress within a step.

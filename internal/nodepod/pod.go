@@ -30,6 +30,8 @@ type Template struct {
 	Rollout    kubeadm.Rollout
 	// SkipTrial is true with a waiver of v1.CheckProgramTrial.
 	SkipTrial bool
+	// First is true where "kubeadm upgrade apply" is repeated, which may have moved the cluster's configuration already.
+	First bool
 }
 
 // Name is the name of the pod for an attempt on a node.
@@ -51,7 +53,7 @@ func (t Template) Pod(action host.Action, n kubeadm.Node, attempt string) (*core
 		Action: action, Attempt: attempt, Node: n.Name, Version: t.Kubernetes.Version,
 		Repository: t.Channel.Repository, PlainHTTP: t.Channel.PlainHTTP, CA: t.Channel.CABundle,
 		ProgramsPath: programs.Path, Programs: programs.Digest, Images: t.Rollout.Config.Images(t.Kubernetes, n),
-		First:      action == host.ControlPlane && t.Rollout.First(),
+		First:      action == host.ControlPlane && (t.First || t.Rollout.First()),
 		SkipTrial:  action == host.Prepare && t.SkipTrial,
 		PatchesDir: t.Settings.PatchesDir, IgnorePreflightErrors: t.Settings.IgnorePreflightErrors,
 	}

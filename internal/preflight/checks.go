@@ -21,9 +21,9 @@ var (
 		v1.CheckStaticPods, v1.CheckKubeletSettings, v1.CheckRemovedSettings, v1.CheckEtcdVersion, v1.CheckKubeadmAddons,
 		v1.CheckDiskSpace, v1.CheckCgroups, v1.CheckRuntime,
 	}
-	all = slices.Concat(binding, health)
-	// Waivable lists the health checks, and the one that is made only on the nodes.
-	Waivable = append(slices.Clone(health), v1.CheckProgramTrial)
+	all = slices.Concat(binding, []v1.CheckName{v1.CheckWithdrawal}, health)
+	// Waivable lists the health checks, the one that is made only on the nodes, and the one that is listed only where it has not passed.
+	Waivable = append(slices.Clone(health), v1.CheckProgramTrial, v1.CheckWithdrawal)
 
 	// ofNodes matter only where the route changes Kubernetes.
 	ofNodes = []v1.CheckName{
@@ -44,6 +44,9 @@ const maxListed = 10 // the bound in the CRD
 func (p *Plan) judge(found finding.List, skipped []v1.CheckName, spec v1.ShturvalUpdateSpec) {
 	for _, name := range all {
 		check, unread := found.Judge(name)
+		if name == v1.CheckWithdrawal && check.Result != v1.CheckFailed {
+			continue
+		}
 		check.Waivable = slices.Contains(Waivable, name)
 		switch {
 		case check.Result != v1.CheckPassed && check.Waivable && spec.Waives(name, p.Target.Version):
@@ -59,13 +62,26 @@ func (p *Plan) judge(found finding.List, skipped []v1.CheckName, spec v1.Shturva
 	}
 }
 
-// Obstacle returns a *report.Problem if the updater must not start. It also waits for
-// what the API server or the mirror has failed to tell, as it has every right to read that.
-func (p *Plan) Obstacle() error {
+// conclude is judge, for findings that may hide what has failed before.
+func (p *Plan) conclude(in Input, found finding.List, skipped []v1.CheckName, node string) {
+	covered := slices.DeleteFunc(slices.Clone(all), func(name v1.CheckName) bool { return slices.Contains(skipped, name) || name == v1.CheckWithdrawal })
+	p.Failures = in.Failures.After(found, finding.Scope{Checks: covered, Node: node})
+	p.judge(in.Failures.Recall(found), skipped, in.Update.Spec)
+}
+
+// blocking returns the checks that keep the updater from starting.
+func (p *Plan) blocking() []v1.Check {
 	blocking := slices.DeleteFunc(slices.Clone(p.Checks), func(c v1.Check) bool { return c.Result != v1.CheckFailed })
 	if len(blocking) == 0 {
 		blocking = slices.DeleteFunc(slices.Clone(p.Checks), func(c v1.Check) bool { return !slices.Contains(p.unread, c.Name) })
 	}
+	return blocking
+}
+
+// Obstacle returns a *report.Problem if the updater must not start. It also waits for
+// what the API server or the mirror has failed to tell, as it has every right to read that.
+func (p *Plan) Obstacle() error {
+	blocking := p.blocking()
 	if len(blocking) == 0 {
 		return nil
 	}

@@ -101,7 +101,7 @@ func (s *survey) changed() []kubeadm.Node {
 	for _, leg := range legs {
 		whole.Host = whole.Host.With(leg.Host)
 	}
-	return whole.Pending()
+	return slices.DeleteFunc(whole.Pending(), func(n kubeadm.Node) bool { return s.only != "" && n.Name != s.only })
 }
 
 // inPlace is changed, less the nodes that are replaced, as nothing runs on their hosts.

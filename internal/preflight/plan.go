@@ -27,6 +27,8 @@ type Input struct {
 	Update  *v1.ShturvalUpdate
 	Channel v1.ShturvalUpdateChannelSpec
 	Updater Updater
+	// Failures are those of earlier runs.
+	Failures finding.Memory
 
 	Config    *rest.Config
 	Client    client.Client
@@ -63,6 +65,8 @@ type Plan struct {
 	Blocked bool `json:"blocked"`
 	// Paused is true while spec.paused keeps every update from starting.
 	Paused bool `json:"paused"`
+	// Failures are for the next run.
+	Failures finding.Memory `json:"-"`
 
 	unread []v1.CheckName
 }
@@ -104,11 +108,13 @@ type survey struct {
 	// view is nil if the pools cannot be read. rolling has those whose machines are replaced.
 	view    *budget.View
 	rolling cycle.Pools
+	// only names a late node, which is then the one that is worked on.
+	only string
 }
 
 // Run makes the plan.
 func Run(ctx context.Context, in Input) *Plan {
-	p := &Plan{Installed: in.version(in.From.Installed), Target: in.version(in.Target), Route: []Hop{}, Paused: in.Update.Spec.Paused}
+	p := &Plan{Installed: in.version(in.From.Installed), Target: in.version(in.Target), Route: []Hop{}, Paused: in.Update.Spec.Paused, Failures: in.Failures}
 	found := slices.Clone(in.found)
 	if len(in.Stops) == 0 {
 		if len(found) == 0 {
@@ -133,7 +139,8 @@ func Run(ctx context.Context, in Input) *Plan {
 			p.Pools, found = s.checkDrains(ctx)
 			return found
 		})...)
-	found = append(found, s.checkPulls(ctx, found, changes)...)
+	found = slices.Concat(found, s.checkWithdrawal(), s.checkAdopted(ctx, changes))
+	found = append(found, s.checkPulls(ctx, in.Failures.Recall(found), changes)...)
 	for _, stop := range in.Stops {
 		p.Route = append(p.Route, s.describe(stop, changes[stop.Version]))
 	}
@@ -141,7 +148,7 @@ func Run(ctx context.Context, in Input) *Plan {
 	if len(s.legs) == 0 {
 		skipped = ofNodes
 	}
-	p.judge(found, skipped, in.Update.Spec)
+	p.conclude(in, found, skipped, "")
 	return p
 }
 

@@ -3,6 +3,8 @@ package pullcheck
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -81,6 +83,15 @@ func (p *Prover) Look(r Request) (found finding.List, pending bool) {
 		p.start(r)
 	}
 	return found, p.awaited
+}
+
+// Doubt forgets each answer but a success, as somebody may have mended the node for a new request.
+func (p *Prover) Doubt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.known, func(_ types.UID, v dated) bool {
+		return slices.Contains([]result{failed, untried, slow, refused}, v.result)
+	})
 }
 
 func (p *Prover) start(r Request) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 )
 
 const maxHistory = 50
@@ -31,6 +32,8 @@ type Record struct {
 	Cancelled []string `json:"cancelled,omitempty"`
 	// Retried is the latest spec.retry that the Helm releases have been given.
 	Retried string `json:"retried,omitempty"`
+	// Paused is the latest spec.paused, which a ShturvalUpdate that is seeded again keeps.
+	Paused bool `json:"paused,omitempty"`
 	// Stopped is true while the unfinished hop is paused, or nobody asks for it any more.
 	Stopped bool `json:"stopped,omitempty"`
 	// Stages, and the fields down to LeftOutChosen, belong to the hop of History[0].
@@ -51,6 +54,10 @@ type Record struct {
 	// LeftOut names the workers that are down and that a waiver leaves alone. LeftOutChosen is true once they are known.
 	LeftOut       []string `json:"leftOut,omitempty"`
 	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
+	// MapRevision is that of the version map with which the running hop was last checked.
+	MapRevision int64 `json:"mapRevision,omitempty"`
+	// Failures are those of the checks, for a hop or for a late node.
+	Failures finding.Memory `json:"failures,omitempty"`
 	// NodeRelease outlives its hop.
 	NodeRelease *NodeRelease `json:"nodeRelease,omitempty"`
 	// Redirects outlives its hop too. It has the registries that hops have had the nodes redirect to the mirror, each with an image
@@ -73,6 +80,14 @@ type NodeRelease struct {
 	v1.Hop
 	// Host has the versions of its host changes.
 	Host map[string]string `json:"host,omitempty"`
+	// AdoptedUpTo is set if no hop has installed it, and is when the newest node of that time was created.
+	// The administrator has said that those nodes are on this release, and so that they have its host changes.
+	AdoptedUpTo metav1.Time `json:"adoptedUpTo,omitzero"`
+}
+
+// Installed reports whether a hop has installed a version, as far as the history goes.
+func (r *Record) Installed(version string) bool {
+	return slices.ContainsFunc(r.History, func(e v1.HistoryEntry) bool { return e.Version == version && e.Result == v1.HopCompleted })
 }
 
 // Hop returns the hop that has begun and not ended.

@@ -113,7 +113,7 @@ kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl 
 
 	t.Log("The updater finds the same. A waiver lifts one check, for one target.")
 	c.patchUpdate(`{"waive":[{"check":"DiskSpace","version":"2.16.0"}]}`)
-	c.refused("stm update start 2.15.0 --yes --waive drains,StaticPods", v1.ReasonVersionSkew)
+	c.contains(c.sh("stm update start 2.15.0 --yes --when-ready --waive drains,StaticPods"), v1.ReasonVersionSkew)
 	u, plan := c.awaitUpdate(v1.PhaseBlocked, v1.ReasonVersionSkew), c.plan("2.15.0")
 	c.equal("the updater's problems", c.problems(u.Status.Preflight.Checks), c.problems(plan.Checks))
 	c.equal("waived", checksThatAre(v1.CheckWaived, u.Status.Preflight.Checks), "Drains StaticPods")

@@ -30,7 +30,9 @@ func TestANodeThatCannotPull(t *testing.T) {
 	c.equal("waived", checksThatAre(v1.CheckWaived, c.plan("2.14.1 --waive NodesPull").Checks), "NodesPull")
 
 	t.Log("So does the updater, before the hop begins. It goes on once the node is mended.")
-	c.refused("stm update start 2.14.1 --yes --wait", v1.ReasonNodeCannotPull, "worker-1", "UNAUTHORIZED", "stm install")
+	c.refused("stm update start 2.14.1 --yes", v1.ReasonNodeCannotPull, "worker-1", "UNAUTHORIZED", "stm install")
+	c.equal("the request", c.sh("%s", requested), "")
+	c.sh("stm update start 2.14.1 --yes --when-ready")
 	c.equal("floor", c.awaitUpdate(v1.PhaseBlocked, v1.ReasonNodeCannotPull).Status.Floor, "2.14.0")
 	c.SetMirrorPassword("worker-1", true)
 	c.awaitOutput("2.14.1", floor)
@@ -70,6 +72,7 @@ func (c cluster) bringARegistry() {
 	c.t.Log("The plan tells the nodes that will get the redirect from the one that is the administrator's, and changes none.")
 	c.equal("problems", c.problems(c.plan("2.14.2").Checks), "NodeCannotPull Node worker-2")
 	c.refused("stm update start 2.14.2 --yes --wait", "worker-2", "quay.io/shop/engine:2", "stm install has not set this node up")
+	c.ask("2.14.2")
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonNodeCannotPull)
 	c.ManageByHand("worker-2", "quay.io", "registry.example.com")
 	c.sh("stm update pause")

@@ -86,7 +86,7 @@ images:
 
 	t.Log("A misspelt override would leave its service unprotected.")
 	c.patchUpdate(`{"services":[{"name":"exclded","exclude":true}]}`)
-	c.refused("stm update start 2.14.1 --yes", v1.ReasonUnknownService, `"exclded"`, `"excluded"`)
+	c.contains(c.sh("stm update start 2.14.1 --yes --when-ready"), v1.ReasonUnknownService, `"exclded"`, `"excluded"`)
 	c.patchUpdate(`{"services":[{"name":"excluded","exclude":true},{"name":"renamed","releaseName":"our-own-name","namespace":"default"},{"name":"long-gone","exclude":true}]}`)
 
 	t.Log("Objects that Helm does not manage are not taken over.")

@@ -1,0 +1,118 @@
+package update
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+func namesOf(nodes []kubeadm.Node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
+func TestNoNodeGoesBesideAnUnfinishedOne(t *testing.T) {
+	nodes := []kubeadm.Node{
+		{Name: "a", Ready: true, Kubelet: oldKubernetes},
+		{Name: "b", Ready: true, Kubelet: newKubernetes, Unfinished: v1.UnfinishedKubelet},
+	}
+	roomy := []v1.ShturvalNodePool{{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: v1.ShturvalNodePoolSpec{MaxUnavailable: new(intstr.FromInt(2))}}}
+	retrying := operation.New(nodes[1], v1.OperationUpdate)
+	retrying.Status.Step = v1.StepUpdatingKubelet
+	for want, operations := range map[string][]v1.ShturvalNodeOperation{"[b]": nil, "[]": {*retrying}} {
+		view := &budget.View{Nodes: nodes, Pools: roomy, Operations: operations}
+		rollout := kubeadm.Rollout{Cluster: &kubeadm.Cluster{Nodes: nodes}, Target: newKubernetes}
+		if got := fmt.Sprint(namesOf(nextNodeStep(rollout, operations, view.Budget(nil), false).start)); got != want {
+			t.Errorf("with %d operations, the rollout begins %s, want %s", len(operations), got, want)
+		}
+		n := newNight()
+		n.schedules = schedule.Read(n.objects)
+		if got := fmt.Sprint(namesOf(n.nextLateStep(nodes, operations, view.Budget(nil), true, nil).start)); got != want {
+			t.Errorf("with %d operations, a window begins %s, want %s", len(operations), got, want)
+		}
+	}
+}
+
+func TestALateNodeThatFailsItsChecksHoldsNoOther(t *testing.T) {
+	nodes, n := []kubeadm.Node{{Name: "a", Ready: true}, {Name: "b", Ready: true}}, newNight()
+	n.schedules = schedule.Read(n.objects)
+	asked := func(verdict string) []v1.ShturvalNodeOperation {
+		op := operation.New(nodes[0], v1.OperationUpdate)
+		op.Annotations, op.Status.Step = map[string]string{v1.ChecksAnnotation: verdict}, v1.StepPending
+		operation.Checks(op).Set(&op.Status.Conditions, 1, metav1.Now())
+		return []v1.ShturvalNodeOperation{*op}
+	}
+	full := operation.Verdict(&report.Problem{Reason: v1.ReasonDiskSpaceLow, Message: "it is full"})
+	ago := func(d time.Duration) refusal { return refusal{"it is full", n.now.Add(-d)} }
+	for name, tt := range map[string]struct {
+		operations []v1.ShturvalNodeOperation
+		refused    refusals
+		want       string
+	}{
+		"in a window":              {nil, refusals{"a": ago(time.Second)}, "start [b], check 0"},
+		"the unchecked go first":   {nil, refusals{"a": ago(time.Hour)}, "start [b], check 0"},
+		"then the longest refused": {nil, refusals{"a": ago(time.Minute), "b": ago(time.Hour)}, "start [b], check 0"},
+		"all were just refused":    {nil, refusals{"a": ago(0), "b": ago(0)}, "start [], check 0"},
+		"asked for by hand":        {asked(""), nil, "start [], check 1"},
+		"and refused":              {asked(full), refusals{"a": ago(time.Second)}, "start [b], check 0"},
+		"a while ago":              {asked(full), refusals{"a": ago(time.Minute)}, "start [b], check 1"},
+		"or passed":                {asked(operation.Verdict(nil)), nil, "start [], check 0"},
+	} {
+		step := n.nextLateStep(nodes, tt.operations, (&budget.View{Nodes: nodes, Operations: tt.operations}).Budget(nil), true, tt.refused)
+		if got := fmt.Sprintf("start %v, check %d", namesOf(step.start), len(step.check)); got != tt.want || step.status.Failed {
+			t.Errorf("%s: %s with the status %+v, want %s", name, got, step.status, tt.want)
+		}
+	}
+}
+
+func TestAWithdrawalStopsTheRunningHop(t *testing.T) {
+	for name, tt := range map[string]struct {
+		withdrawn string
+		change    func(*night)
+		want      string
+	}{
+		"its own release":       {"2.14.2", func(*night) {}, "loses data"},
+		"a later one":           {"2.15.0", func(*night) {}, ""},
+		"a map that is not new": {"2.14.2", func(n *night) { n.record.MapRevision = 8 }, ""},
+		"with a waiver":         {"2.14.2", func(n *night) { n.update.Spec.Waive = []v1.Waiver{{Check: v1.CheckWithdrawal, Version: "2.15.0"}} }, ""},
+		"with all stages done":  {"2.14.2", func(n *night) { n.record.Stages = nil }, ""},
+	} {
+		n := newNight()
+		n.look()
+		tt.change(n)
+		versions := &versionmap.Map{Revision: 7, Releases: []versionmap.Release{{Version: tt.withdrawn, Withdrawn: "loses data"}}}
+		if got := n.withdrawnSinceChecked(versions); got != tt.want {
+			t.Errorf("%s: got %q, want %q", name, got, tt.want)
+		}
+	}
+}
+
+func TestAScheduledUpdateOutlastsARequestThatIsTakenBack(t *testing.T) {
+	for want, end := range map[string]func(*v1.ShturvalUpdateSpec){
+		"UpdatePaused WindowClosed": func(spec *v1.ShturvalUpdateSpec) { spec.Version = "" },
+		"Cancelled Cancelled":       func(spec *v1.ShturvalUpdateSpec) { spec.CancelVersion = spec.Version },
+	} {
+		n := newNight()
+		n.look()
+		after(5 * time.Hour)(n)
+		n.look()
+		n.update.Spec.Version = "2.15.1"
+		n.note() // The checks block it.
+		if end(&n.update.Spec); n.look() != want {
+			t.Errorf("got %q, want %q", n.look(), want)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 // nodePrograms is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
@@ -67,7 +68,10 @@ func (h machine) runScript(ctx context.Context, t Task) error {
 	}
 	script := exec.CommandContext(ctx, filepath.Join(h.staged(t.Script), names.HostScript))
 	script.Env = append(os.Environ(), "NODE_NAME="+t.Node, "RELEASE_VERSION="+t.Release, "KUBERNETES_VERSION="+t.Version)
-	return h.runCommand(script)
+	if err := h.runCommand(script); err != nil {
+		return errors.New(redact.Secrets(err.Error()))
+	}
+	return nil
 }
 
 // replace puts a staged program in the place of the host's own, unless the host has none or a newer one.

@@ -1,4 +1,4 @@
-// Package redact keeps the login and the query of a URL or an image reference out of what is shown.
+// Package redact keeps secrets out of what is shown, above all the login and the query of a URL or an image reference.
 // It parses nothing, as it is the address with a mistake in it that ends up in an error.
 package redact
 

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/redact"
 )
 
 const (
@@ -40,7 +41,7 @@ type Archive struct {
 }
 
 // addText and addYAML are the only ways in, and both mask.
-func (a *Archive) addText(name, text string) { a.store(name, []byte(mask(text))) }
+func (a *Archive) addText(name, text string) { a.store(name, []byte(redact.Secrets(text))) }
 
 func addYAML[T any](a *Archive, name string, value T) {
 	data, err := json.Marshal(value)
@@ -68,7 +69,7 @@ func (a *Archive) store(name string, data []byte) {
 func (a *Archive) gap(name string, why error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.gaps = append(a.gaps, name+": "+strings.Join(strings.Fields(mask(why.Error())), " ")+"\n")
+	a.gaps = append(a.gaps, name+": "+strings.Join(strings.Fields(redact.Secrets(why.Error())), " ")+"\n")
 }
 
 // Gaps counts the lines of GapsFile.

@@ -1,13 +1,11 @@
-package support
+package redact
 
 import (
 	"strings"
 	"testing"
-
-	"sigs.k8s.io/yaml"
 )
 
-func TestMaskHidesSecrets(t *testing.T) {
+func TestSecretsAreHidden(t *testing.T) {
 	for _, text := range []string{
 		`Get "https://ann:hunter2@example.com/v2/": EOF`,
 		`proxy http://ann:p@ss-hunter2@proxy:3128`,
@@ -30,13 +28,13 @@ func TestMaskHidesSecrets(t *testing.T) {
 		"-----BEGIN PRIVATE KEY-----\nhunter2",
 		"Using certificate key:\n" + strings.Repeat("a", 57) + "hunter2\n",
 	} {
-		if got := mask(text); strings.Contains(got, "hunter2") {
-			t.Errorf("mask(%q) = %q", text, got)
+		if got := Secrets(text); strings.Contains(got, "hunter2") {
+			t.Errorf("Secrets(%q) = %q", text, got)
 		}
 	}
 }
 
-func TestMaskKeepsWhatSupportNeeds(t *testing.T) {
+func TestSecretsKeepsWhatSupportNeeds(t *testing.T) {
 	sum := "sha256:" + strings.Repeat("ab", 32)
 	for _, text := range []string{
 		"pull https://mirror.example.com:5000/platform/etcd@" + sum + ": 401 Unauthorized",
@@ -47,15 +45,8 @@ func TestMaskKeepsWhatSupportNeeds(t *testing.T) {
 		`User "viewer" cannot list resource "secrets" in API group ""`,
 		"node worker1.production2026eu.example.com is not Ready",
 	} {
-		if got := mask(text); got != text {
-			t.Errorf("mask(%q) = %q", text, got)
+		if got := Secrets(text); got != text {
+			t.Errorf("Secrets(%q) = %q", text, got)
 		}
-	}
-}
-
-func TestExtraArgsOfV1beta3(t *testing.T) {
-	var c component
-	if err := yaml.Unmarshal([]byte(`extraArgs: {v: "2", oidc-client-id: hunter2}`), &c); err != nil || c.ExtraArgs["v"] != "2" || c.ExtraArgs["oidc-client-id"] != omitted {
-		t.Errorf("got %v, %v", c.ExtraArgs, err)
 	}
 }

@@ -63,6 +63,7 @@ const (
 	ReasonSolvedByIsolation     = "SolvedByIsolation"
 	ReasonOperatorBudget        = "OperatorBudget"
 	ReasonWhollyDown            = "WhollyDown"
+	ReasonWouldNotReturn        = "WouldNotReturn"
 	ReasonDownTogether          = "DownTogether"
 	ReasonJobRunning            = "JobRunning"
 	ReasonDoNotDisrupt          = "DoNotDisrupt"

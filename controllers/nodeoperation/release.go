@@ -15,6 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 // release lets a deleted operation go. A host that is being changed finishes first, up to its deadline.
@@ -35,6 +36,12 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 			return ctrl.Result{}, err
 		} else if busy {
 			return ctrl.Result{RequeueAfter: poll}, nil
+		}
+	}
+	// A person goes on without the workloads, so the next node's drain must not wait for them either.
+	if op.Status.Step == v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled() {
+		if err := r.Drainer.ForgetTurns(ctx, op.Name); err != nil {
+			return ctrl.Result{}, err
 		}
 	}
 	controllerutil.RemoveFinalizer(op, operation.Finalizer)

@@ -88,7 +88,8 @@ func (s situation) awaitWorkloads(left *v1.WorkloadNote, cordoned, keepCordon bo
 			what += ". The node is cordoned by an administrator; if a pod needs it: kubectl uncordon " + s.node.Name
 		}
 		d.outcome = report.Stalled(v1.ReasonWorkloadsNotBack, fmt.Sprintf(
-			"Node %s has waited %s for %s. The work goes on once that is back; to go on without it: %s", s.node.Name, limit, what, s.deleteCommand()))
+			"Node %s has waited %s for %s. The work goes on once that is back; to go on without it: kubectl -n %s delete shturvalnodeoperation %[1]s",
+			s.node.Name, limit, what, v1.Namespace))
 	}
 	return d
 }

@@ -74,7 +74,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record) (h halted, er
 			continue
 		}
 		// An operation that has lost its hop, as to a correction of the record, would never end.
-		outcome, spared := report.Of(op.Status.Conditions), op.Status.Step.ChangesHost() && (op.Status.Late || rec.UpdatingNodes(op.Status.Step))
+		outcome, spared := report.Of(op.Status.Conditions), op.Status.Step.ChangesHost() && (needsNoHop(op) || rec.UpdatingNodes(op.Status.Step))
 		if stage := rec.Stage(); stage != nil && outcome.IsStalled() {
 			stage.State, stage.Message = v1.StageFailed, outcome.Message
 		}
@@ -134,4 +134,9 @@ func halfway(rec *record.Record, nodes string) string {
 		}
 	}
 	return text
+}
+
+// needsNoHop is true for work that outlasts a hop. Only its operation knows which workloads a node waits for.
+func needsNoHop(op v1.ShturvalNodeOperation) bool {
+	return op.Status.Late || op.Status.Step == v1.StepAwaitingWorkloads
 }

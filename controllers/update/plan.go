@@ -76,7 +76,7 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 		return checking("The request has changed"), err
 	}
 	// A later release takes over from a stuck one. The failure stays on the node, which the new hop takes first.
-	if stuck := slices.DeleteFunc(former.failed, func(op v1.ShturvalNodeOperation) bool { return op.Status.Late }); len(stuck) > 0 {
+	if stuck := slices.DeleteFunc(former.failed, needsNoHop); len(stuck) > 0 {
 		return waitingFor(nodesOf(stuck)), r.removeOperations(ctx, stuck)
 	}
 	next := hop{Hop: in.Stops[0].Hop, update: u, record: rec, source: src, release: in.Stops[0].Release}

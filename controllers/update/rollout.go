@@ -61,8 +61,10 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 	for _, op := range operations {
 		// One that waits out of turn could wait for ever: a kubelet, say, for a control plane that has joined since.
 		outOfTurn := !op.Status.Step.Admitted() && (halted || !waiting[op.Name])
+		// A late node's task is that of the former release. The node keeps the failure, and so gets this one's first.
+		former := op.Status.Late && op.Status.Step != v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled()
 		switch {
-		case ours(op) && op.DeletionTimestamp == nil && (op.Status.Step == v1.StepCompleted || outOfTurn):
+		case ours(op) && op.DeletionTimestamp == nil && (op.Status.Step == v1.StepCompleted || outOfTurn || former):
 			step.remove = append(step.remove, op)
 		case ours(op):
 			active = append(active, op)

@@ -42,6 +42,7 @@ func (r *reconciler) jobsFor(h hop, steps []helm.Step) []job {
 		case step.Successor != "":
 			continue
 		case step.Remove:
+			step.Soak = &h.update.Spec.Nodes.Soak.Duration
 			j.run = func(ctx context.Context) (helm.Result, error) { return paced(r.helm.Retire(ctx, step)) }
 		default:
 			step.LeaveDownNodes = h.update.Spec.Waives(v1.CheckNodesReady, h.record.Target())

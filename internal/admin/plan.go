@@ -66,13 +66,15 @@ func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull b
 }
 
 // failures returns those that the updater remembers. Once it has stopped looking they may be mended, and
-// a user sees less than it does of all but the nodes, so only theirs count then.
+// a user sees less than it does of all but the nodes, so only theirs count then. A preview tries no pulls.
 func (c Cluster) failures(ctx context.Context, u *v1.ShturvalUpdate) finding.Memory {
 	rec, err := record.Load(ctx, c)
 	if err != nil {
 		return nil // The updater has the last word.
 	}
-	return slices.DeleteFunc(rec.Failures, func(f finding.Failure) bool { return u.Status.Phase != v1.PhaseBlocked && f.Nodes == nil })
+	return slices.DeleteFunc(rec.Failures, func(f finding.Failure) bool {
+		return u.Status.Phase != v1.PhaseBlocked && (f.Nodes == nil || f.Check == v1.CheckNodesPull)
+	})
 }
 
 // equip gives the checks their clients, and tells them of the updater if the user may see that.

@@ -24,7 +24,7 @@ type Start struct {
 	Agreed Agreement
 	// WhenReady leaves a request that is blocked in place, so that the update starts once nothing blocks it.
 	WhenReady bool
-	// Progress, if set, is told what the updater does before its verdict, and that is waited for however long it takes.
+	// Progress, if set, is told what the updater does before its verdict.
 	Progress func(message string)
 }
 
@@ -64,6 +64,11 @@ func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error)
 		u, err = c.awaitVerdict(ctx, s, u)
 	}
 	switch {
+	case !s.WhenReady && before != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		if _, err := c.patch(context.WithoutCancel(ctx), s.takeBack(before)); err != nil {
+			return nil, fmt.Errorf("the checks have not ended in time; the request stays, as it cannot be taken back: %w", err)
+		}
+		return nil, fmt.Errorf("%s, as the checks have not ended in time", s.whatStays(before))
 	case s.WhenReady || ctx.Err() != nil:
 		return u, err
 	case errors.Is(err, ErrNoAnswer):

@@ -106,7 +106,12 @@ func (c Cluster) ResumeIf(ctx context.Context, agreed Agreement) (*v1.ShturvalUp
 
 // Retry asks for one more try of what has failed.
 func (c Cluster) Retry(ctx context.Context) (*v1.ShturvalUpdate, error) {
-	return c.change(ctx, askRetry)
+	u, err := c.change(ctx, askRetry)
+	// The API server drops a field that its CRD lacks.
+	if err == nil && u.Spec.Retry == "" {
+		return nil, fmt.Errorf("the cluster's updater is too old for that; to repeat a node's task: kubectl -n %s delete shturvalnodeoperation NODE", v1.Namespace)
+	}
+	return u, err
 }
 
 func askRetry(u *v1.ShturvalUpdate) { u.Spec.Retry = time.Now().UTC().Format(time.RFC3339Nano) }

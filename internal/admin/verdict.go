@@ -16,9 +16,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// otherWorkPatience is how long a start that is not followed waits for earlier work on nodes to end. The checks come after that.
-const otherWorkPatience = 30 * time.Second
-
 // BlockedError is the error of a start that the updater's checks have blocked.
 type BlockedError struct {
 	// Cause is the updater's reason and message, and Left says what became of the request.
@@ -32,11 +29,10 @@ func (e *BlockedError) Error() string {
 
 // awaitVerdict waits until a request has passed the checks or has failed them.
 func (c Cluster) awaitVerdict(ctx context.Context, s Start, u *v1.ShturvalUpdate) (*v1.ShturvalUpdate, error) {
-	began, heard := time.Now(), time.Now()
+	heard := time.Now()
 	err := wait.PollUntilContextCancel(ctx, Poll, true, func(ctx context.Context) (bool, error) {
 		outcome := report.Of(u.Status.Conditions)
-		waits := outcome.Reason == v1.ReasonWaiting && (s.Progress != nil || time.Since(began) < otherWorkPatience)
-		if Answered(u) && outcome.Reason != v1.ReasonChecking && outcome.Reason != v1.ReasonRetrying && !waits {
+		if Answered(u) && !undecided(u) {
 			return true, nil
 		}
 		if s.Progress != nil {
@@ -57,6 +53,13 @@ func (c Cluster) awaitVerdict(ctx context.Context, s Start, u *v1.ShturvalUpdate
 		return false, nil
 	})
 	return u, err
+}
+
+// undecided is true until the checks have ended. Updater 0.1.0 shows that only by a floor that has not risen.
+func undecided(u *v1.ShturvalUpdate) bool {
+	reason := report.Of(u.Status.Conditions).Reason
+	return reason == v1.ReasonChecking || reason == v1.ReasonRetrying || reason == v1.ReasonWaiting ||
+		reason == v1.ReasonProgressing && u.Status.Floor == u.Status.CurrentVersion && u.Spec.Version != u.Status.CurrentVersion
 }
 
 // backOut takes a blocked request back. Should the obstacle have gone and the hop begun in that very moment, the request stands.

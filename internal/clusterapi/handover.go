@@ -45,6 +45,21 @@ func (o *Owner) FallsBack() bool {
 	return old > 0 && (old >= o.Size() || loan.Former.Kubernetes == o.Blueprint().Kubernetes)
 }
 
+// LossOnHandOver is the VolumeLoss of a machine that Cluster API would replace after HandOver, or "".
+func (o *Owner) LossOnHandOver() string {
+	loan, borrowed := o.Loan()
+	if !borrowed || o.FallsBack() {
+		return ""
+	}
+	for _, m := range o.Machines {
+		old := o.ControlPlane != nil && o.Outdated(m) || o.Deployment != nil && !o.madeAnew(m, loan)
+		if loss := m.VolumeLoss(); old && loss != "" && !m.Deleting() {
+			return loss
+		}
+	}
+	return ""
+}
+
 // madeAnew does without CurrentSet, which is unknown for a while after each change.
 func (o *Owner) madeAnew(m *Machine, loan Loan) bool {
 	spec := o.Deployment.Spec

@@ -13,6 +13,9 @@ import (
 // back on its second server. A containerd that does not know the setting waits 30 seconds.
 const dialTimeout = "6s"
 
+// fixedTags is a registry whose tags never move, so the mirror is asked first. kubeadm pulls by tag, and must get the release's very image.
+const fixedTags = "registry.k8s.io"
+
 // redirectEntries returns what follows the administrator's settings, which may be nil, in a registry's hosts.toml.
 // containerd takes the hosts in their order, for a tag only those that may resolve, and goes on after a failure:
 //
@@ -31,9 +34,11 @@ func redirectEntries(host string, theirs table, mirror string, to server, author
 		byDigest.Header = map[string]string{"Authorization": authorization}
 		byTag.Header = byDigest.Header
 	}
-	addEntry(&list, mirror, byDigest)
-	if address, settings := origin(host, theirs); !resolves(theirs.at("host", address)) {
-		addEntry(&list, address, settings)
+	if host != fixedTags {
+		addEntry(&list, mirror, byDigest)
+		if address, settings := origin(host, theirs); !resolves(theirs.at("host", address)) {
+			addEntry(&list, address, settings)
+		}
 	}
 	addEntry(&list, mirror, byTag)
 	if authorization != "" {

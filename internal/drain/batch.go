@@ -53,11 +53,43 @@ func (p *pass) evictAll(ctx context.Context, evictions []*outcome) {
 		}
 		return
 	}
-	parallel.Map(podsInFlight, parties, func(pt *party) struct{} {
+	parallel.Map(podsInFlight, p.pinnedLast(ctx, r, parties), func(pt *party) struct{} {
 		for _, o := range pt.pods {
 			o.set(p.evictMember(ctx, pt, o))
 		}
 		return struct{}{}
+	})
+}
+
+// pinnedLast holds back the members that are down for as long as the node is out, while others need more than this pass.
+// Those may need them to start, or may never leave. A party that cannot be looked at is held too.
+func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*party {
+	member := func(pt *party) bool { return pt.stored.Workload.UID != "" }
+	refuses := func(pt *party) bool {
+		// Longhorn opens its budget only once the pods that use its volumes have gone.
+		return stateOf(budgetsOver(pt.budgets, pt.pods[0].pod)) == BudgetClosed && !strings.HasPrefix(pt.stored.Workload.APIVersion, longhorn+"/")
+	}
+	pinned := func(pt *party) bool {
+		is, err := r.pinned(ctx, pt.pods[0].pod)
+		return is || err != nil
+	}
+	slow := slices.IndexFunc(parties, func(pt *party) bool {
+		return member(pt) && (refuses(pt) || (len(pt.pods) > 1 || p.turnWait(pt, pt.pods[0].pod).cause != "") && !pinned(pt))
+	})
+	if slow < 0 || p.forced() {
+		return parties
+	}
+	behind := outcome{rank: rankBehind, cause: "can run only on this node, and so waits until " + parties[slow].stored.Workload.String() + " can leave it"}
+	return slices.DeleteFunc(parties, func(pt *party) bool {
+		// One that has begun to leave comes back sooner if it goes on.
+		begun := pt.group.Turn.Node == p.Node && !pt.group.over(p.Now)
+		later := member(pt) && !begun && !refuses(pt) && pinned(pt)
+		for _, o := range pt.pods {
+			if later {
+				o.set(behind)
+			}
+		}
+		return later
 	})
 }
 
@@ -98,13 +130,16 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 	if pt.stored.revision == "" && !slices.ContainsFunc(pt.pods, func(o *outcome) bool { return stateOf(budgetsOver(pt.budgets, o.pod)) != BudgetClosed }) {
 		return nil
 	}
-	g := Group{Wanted: s.replicas, Generation: s.generation, Turn: pt.stored.Turn}
+	g := Group{Wanted: s.replicas, Generation: s.generation, Turn: pt.stored.Turn, Ordered: s.ordered}
 	if g.Members, err = r.membersOf(ctx, of, s); err != nil {
 		return err
 	}
 	if g.Turn.Node == p.Node && !g.over(p.Now) {
 		if g.Pinned, err = r.pinned(ctx, pod); err == nil {
 			g.Patience, err = p.patience(of)
+		}
+		if err == nil {
+			g.Tied, err = r.tied(ctx, of, pod)
 		}
 	}
 	pt.group = g

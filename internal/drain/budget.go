@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
+const longhorn = "longhorn.io"
+
 func budgetsOver(all []policyv1.PodDisruptionBudget, pod *corev1.Pod) []policyv1.PodDisruptionBudget {
 	return slices.DeleteFunc(slices.Clone(all), func(b policyv1.PodDisruptionBudget) bool { return !selects(b.Spec.Selector, pod.Labels) })
 }
@@ -34,7 +36,7 @@ func operatorOf(b policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 	}
 	owners := b.OwnerReferences
 	// Longhorn's budgets have no owner. Each has the name of the InstanceManager that owns the pod.
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && groupOf(*ref) == "longhorn.io" {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && groupOf(*ref) == longhorn {
 		owners = append(slices.Clone(owners), *ref)
 	}
 	for _, ref := range owners {

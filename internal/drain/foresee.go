@@ -19,7 +19,12 @@ import (
 // Foresee finds what would block the drains of some nodes, each with its options, and changes nothing.
 // Its notes name the budgets that are no obstacle, the workloads that go down, what is waited for, and the data that is lost.
 func (d Drainer) Foresee(ctx context.Context, nodes map[string]Options) finding.List {
-	f := &forecast{reader: d.look(ctx), drained: nodes, seen: map[remark]bool{}}
+	f := &forecast{reader: d.look(ctx), drained: nodes, seen: map[remark]bool{}, cordoned: map[string]bool{}}
+	// If they cannot be read, each pod's prospect says so.
+	all, _ := f.nodes()
+	for _, node := range all {
+		f.cordoned[node.Name] = node.Spec.Unschedulable && !CordonedByUs(node)
+	}
 	err := d.eachPod(ctx, metav1.NamespaceAll, metav1.ListOptions{}, func(pod *corev1.Pod) {
 		// Pods are listed by namespace.
 		if pod.Namespace != f.namespace {
@@ -42,10 +47,13 @@ type forecast struct {
 	drained map[string]Options
 	found   finding.List
 	seen    map[remark]bool
+	// cordoned has the nodes that an administrator has cordoned.
+	cordoned map[string]bool
 
 	namespace string
-	census    census
-	// gaps has, for each controller, a pod of the node that takes most of its members away.
+	census    *census
+	// gaps has, for each controller, a pod of the node that takes most of its members away. By their own UIDs,
+	// it has each pod of a StatefulSet, and each on a cordoned node.
 	gaps map[types.UID]gap
 }
 
@@ -67,7 +75,11 @@ func (f *forecast) add(ctx context.Context, pod *corev1.Pod) {
 		p, err := f.foresee(ctx, pod, o)
 		f.report(p, o, err)
 		uid := controllerUID(pod)
-		if together := f.census[uid][pod.Spec.NodeName]; err == nil && p.leavesGap(pod) && together > f.gaps[uid].together {
+		together := f.census.ready[uid][pod.Spec.NodeName]
+		if of, _ := p.verdict.owner(pod); of.Kind == "StatefulSet" || f.cordoned[pod.Spec.NodeName] {
+			uid = pod.UID
+		}
+		if err == nil && p.leavesGap(pod) && together > f.gaps[uid].together {
 			f.gaps[uid] = gap{pod.DeepCopy(), p, together}
 		}
 	}
@@ -76,9 +88,12 @@ func (f *forecast) add(ctx context.Context, pod *corev1.Pod) {
 func (f *forecast) endNamespace(ctx context.Context) {
 	for _, g := range slices.SortedFunc(maps.Values(f.gaps), func(a, b gap) int { return cmp.Compare(a.pod.Name, b.pod.Name) }) {
 		err := f.foreseeGap(ctx, g.pod, &g.prospect, f.census)
+		if err == nil && f.cordoned[g.pod.Spec.NodeName] {
+			err = f.foreseeCordon(ctx, g.pod, &g.prospect)
+		}
 		f.report(g.prospect, f.drained[g.pod.Spec.NodeName], err)
 	}
-	f.census, f.gaps = census{}, map[types.UID]gap{}
+	f.census, f.gaps = newCensus(), map[types.UID]gap{}
 	clear(f.namespaces)
 }
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,6 +45,8 @@ type shape struct {
 	generation  int64
 	selector    *metav1.LabelSelector
 	annotations map[string]string
+	// ordered is true for a StatefulSet that creates a pod only once those before it are ready.
+	ordered bool
 }
 
 func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
@@ -52,6 +54,7 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 		object   metav1.Object
 		replicas *int32
 		selector *metav1.LabelSelector
+		ordered  bool
 		err      error
 	)
 	switch apps := d.client.AppsV1(); o.APIVersion + " " + o.Kind {
@@ -64,22 +67,27 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 	case "apps/v1 StatefulSet":
 		got, getErr := apps.StatefulSets(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
 		object, replicas, selector, err = got, got.Spec.Replicas, got.Spec.Selector, getErr
+		ordered = got.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	default:
 		// No client caches an unstructured object. A field named replicas need not count all of such an owner's pods.
 		got := &unstructured.Unstructured{}
 		got.SetAPIVersion(o.APIVersion)
 		got.SetKind(o.Kind)
 		object, err = got, d.cache.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, got)
+		// Its conversion webhook may be among what a drain has evicted.
+		if client.IgnoreNotFound(err) != nil {
+			return shape{replicas: -1}, nil
+		}
 	}
 	switch {
-	case apierrors.IsNotFound(err), meta.IsNoMatchError(err), err == nil && (object.GetUID() != o.UID || object.GetDeletionTimestamp() != nil):
+	case apierrors.IsNotFound(err), err == nil && (object.GetUID() != o.UID || object.GetDeletionTimestamp() != nil):
 		return shape{}, nil
 	case err != nil:
 		return shape{}, fmt.Errorf("read %s: %w", o, err)
 	case replicas == nil:
 		return shape{replicas: -1, generation: object.GetGeneration(), annotations: object.GetAnnotations()}, nil
 	}
-	return shape{replicas: int(*replicas), selector: selector, annotations: object.GetAnnotations()}, nil
+	return shape{replicas: int(*replicas), selector: selector, annotations: object.GetAnnotations(), ordered: ordered}, nil
 }
 
 // roll finds the members of some workloads on all nodes. It is not safe for concurrent use.

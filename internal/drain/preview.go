@@ -51,12 +51,12 @@ func (d Drainer) Preview(ctx context.Context, node string, o Options) ([]Prospec
 	if err != nil {
 		return nil, err
 	}
-	prospects, r, censuses := []Prospect{}, d.look(ctx), map[string]census{}
+	prospects, r, censuses := []Prospect{}, d.look(ctx), map[string]*census{}
 	for i := range pods {
 		prospect, err := r.foresee(ctx, &pods[i], o)
 		if namespace := pods[i].Namespace; err == nil && prospect.leavesGap(&pods[i]) {
 			if censuses[namespace] == nil {
-				censuses[namespace] = census{}
+				censuses[namespace] = newCensus()
 				err = d.eachPod(ctx, namespace, metav1.ListOptions{}, censuses[namespace].add)
 			}
 			if err == nil {
@@ -147,7 +147,7 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 	case p.Fate == Isolate:
 		p.object = object
 		return
-	case operator != "":
+	case operator != "" && !alone:
 		p.remark(v1.ReasonOperatorBudget, object, "it allows no disruption now, and belongs to "+operator+", whose operator may open it on the cordon; the drain tries, and stops at its timeout if not")
 		return
 	}
@@ -160,7 +160,7 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 	if p.Fate, p.reason = Block, v1.ReasonBudgetExhausted; alone {
 		p.Why, p.Remedy = "the budget "+name+" wants pods to stay healthy, and the cluster has no other node for them", "delete the budget for the update, or add a node"
 	}
-	if operator := operatorOf(b, pod); operator != "" {
+	if operator := operatorOf(b, pod); operator != "" && !alone {
 		p.Remedy = "mend the pods of " + operator + ", whose operator keeps the budget"
 	}
 }

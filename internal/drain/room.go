@@ -43,6 +43,15 @@ func (r *reader) pinned(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	}), err
 }
 
+// tied is true for a Deployment whose pods share a volume that only one node can have.
+func (r *reader) tied(ctx context.Context, of owner, pod *corev1.Pod) (bool, error) {
+	if of.Kind != "Deployment" {
+		return false, nil
+	}
+	why, err := r.in(ctx, pod.Namespace).singleWriter(pod)
+	return why != "", err
+}
+
 // rule is one of the scheduler's filters, as it would judge a pod's replacement while the pod is still there.
 type rule struct {
 	name string

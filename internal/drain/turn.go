@@ -48,13 +48,17 @@ const (
 type Group struct {
 	// Members are the workload's pods on all nodes, those that are pending or shutting down too.
 	Members []*corev1.Pod
-	// Wanted is the number of replicas, or -1 where the owner does not tell. Generation is set then.
+	// Wanted is the number of replicas, or -1 where the owner does not tell. Generation is set then, if it can be read.
 	Wanted     int
 	Generation int64
 	Budget     BudgetState
 	Turn       Turn
 	// Pinned means that no other node can ever take the pod.
 	Pinned bool
+	// Tied means that the members share a volume that only one node can have, so none starts elsewhere before all have left.
+	Tied bool
+	// Ordered means that the owner creates a member only once those before it are ready.
+	Ordered bool
 	// Patience is how long a replacement that has no room holds up the next member on the same node.
 	Patience time.Duration
 }
@@ -119,7 +123,7 @@ func (g Group) over(now time.Time) bool {
 		return standing >= min(g.Turn.Ready, g.Wanted)
 	}
 	// An owner that was edited, and has created no pod since, wants fewer.
-	shrunk := g.Generation != g.Turn.Generation && now.Sub(g.Turn.Since) >= ownerLag && !g.lingers() && len(g.Members) <= standing+g.Turn.Broken
+	shrunk := g.Generation != 0 && g.Turn.Generation != 0 && g.Generation != g.Turn.Generation && now.Sub(g.Turn.Since) >= ownerLag && !g.lingers() && len(g.Members) <= standing+g.Turn.Broken
 	return standing >= g.Turn.Ready || shrunk
 }
 
@@ -130,8 +134,8 @@ func (g Group) lingers() bool {
 
 // stranded is true where the replacement has no node, and none is to be expected.
 func (g Group) stranded(now time.Time) bool {
-	if g.lingers() || g.broken(now) > g.Turn.Broken {
-		return false
+	if lingers := g.lingers(); lingers || g.Tied || g.broken(now) > g.Turn.Broken {
+		return g.Tied && !lingers
 	}
 	// Those that follow the second do not each wait anew.
 	waited := now.Sub(g.Turn.Since) >= g.Patience || g.Turn.Ready-len(g.standing(now)) > 1
@@ -142,6 +146,9 @@ func (g Group) stranded(now time.Time) bool {
 func (g Group) unsettled(pod *corev1.Pod, last bool, now time.Time) string {
 	if len(g.Members) > 1 && !steady(pod, now) {
 		return "it has only just restarted"
+	}
+	if i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool { return g.Ordered && !ready(p) && comesBefore(p.Name, pod.Name) }); i >= 0 {
+		return fmt.Sprintf("it would not be created again while %s %s", g.Members[i].Name, holdUp(g.Members[i]))
 	}
 	i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool {
 		return p.UID != pod.UID && !failing(p, now) && !unschedulable(p) && now.Sub(readyChanged(p)) < transit
@@ -166,6 +173,9 @@ func (g Group) absence(now time.Time) string {
 	}
 	return fmt.Sprintf("%s: %s %s", text, newest.Name, holdUp(newest))
 }
+
+// comesBefore compares the ordinals of two pods of a StatefulSet.
+func comesBefore(a, b string) bool { return len(a) < len(b) || len(a) == len(b) && a < b }
 
 func nodesOf(pods []*corev1.Pod) map[string]bool {
 	nodes := map[string]bool{}

@@ -83,6 +83,25 @@ func (d Drainer) rememberSpread(ctx context.Context, o owner, now time.Time) err
 	return d.writeTurn(ctx, &stored, t)
 }
 
+// ForgetTurns gives up on the members that the drain of a node has evicted. They then count as broken before.
+func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
+	configMaps := d.client.CoreV1().ConfigMaps(v1.Namespace)
+	list, err := configMaps.List(ctx, metav1.ListOptions{LabelSelector: turnLabel})
+	if err != nil {
+		return fmt.Errorf("list the turns: %w", err)
+	}
+	for i := range list.Items {
+		stored, err := decodeTurn(&list.Items[i])
+		if err != nil || stored.Node != node {
+			continue
+		}
+		if err := d.writeTurn(ctx, &stored, Turn{Since: stored.Since, Spread: stored.Spread}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // SweepTurns removes the turns that no drain needs. idle tells whether there is no work on any node.
 func (d Drainer) SweepTurns(ctx context.Context, now time.Time, idle func() (bool, error)) error {
 	list, err := d.client.CoreV1().ConfigMaps(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: turnLabel})

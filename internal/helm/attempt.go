@@ -38,6 +38,8 @@ type attempt struct {
 	Down []readiness.Object `json:"down,omitempty"`
 	// Platform is the version that has begun it.
 	Platform string `json:"platform,omitempty"`
+	// Removal is true if the release is to go.
+	Removal bool `json:"removal,omitempty"`
 	// Succession is true once predecessors are being removed for it, and Predecessors has a note on each.
 	Succession   bool     `json:"succession,omitempty"`
 	Predecessors []string `json:"predecessors,omitempty"`
@@ -56,7 +58,7 @@ func (s *session) unfinished(ctx context.Context, w Wanted) (*attempt, error) {
 		return nil, nil
 	}
 	a, err := s.storedAttempt(ctx, s.name)
-	if err != nil || a == nil {
+	if err != nil || a == nil || a.Removal {
 		return nil, err
 	}
 	// A succession has changed the cluster before its first revision.

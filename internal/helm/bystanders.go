@@ -16,6 +16,10 @@ func (s *session) noteBystanders(ctx context.Context, a *attempt, w Wanted) erro
 	if w.Soak == nil {
 		return nil
 	}
+	// Two attempts that are void would otherwise wait for each other.
+	if err := s.forget(ctx); err != nil {
+		return err
+	}
 	var beside []readiness.Baseline
 	for _, name := range w.Beside {
 		other, err := s.storedAttempt(ctx, name)
@@ -52,5 +56,5 @@ func harmed(err error) error {
 	if _, down := errors.AsType[*readiness.Failure](err); !down {
 		return err
 	}
-	return &Stop{text: fmt.Sprintf("what ran before its upgrade no longer does: %v. The update goes on by itself once that is back, or has the annotation %s=%s", err, v1.WaitAnnotation, v1.WaitOff)}
+	return &Stop{text: fmt.Sprintf("what ran before no longer does: %v. The update goes on by itself once that is back, or has the annotation %s=%s", err, v1.WaitAnnotation, v1.WaitOff)}
 }

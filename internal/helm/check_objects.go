@@ -151,5 +151,6 @@ func (f *forecast) tell(r *rehearsal, v verdict, objects []objectID) {
 		f.problem(v1.CheckChartObjects, v.reason, r.name, what+v.cause, fmt.Sprintf("with %s, the API server refuses %s: %s", r.chart, what, v.cause), v.remedy)
 	case f.first(topic{v1.CheckChartObjects, v.reason, r.name.object(), what + v.cause}):
 		f.found.Unknown(v1.CheckChartObjects, r.name.object(), fmt.Sprintf("a dry run of %s fails today: %s", what, v.cause))
+		f.found[len(f.found)-1].Undecided = true
 	}
 }

@@ -62,6 +62,8 @@ type session struct {
 	history
 	// keeper is set once a revision is being made.
 	keeper *keeper
+	// archive is the wanted chart, once it is fetched.
+	archive []byte
 }
 
 func (c Client) open(name Name) (*session, error) {

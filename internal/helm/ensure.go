@@ -123,11 +123,7 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if left, err := s.elsewhere(ctx, w); err != nil || left != "" {
 		return Result{Left: left}, err
 	}
-	archive, err := w.Mirror.Chart(ctx, w.Chart)
-	if err != nil {
-		return Result{}, err
-	}
-	unpacked, err := chartpack.Unpack(archive)
+	unpacked, err := s.fetch(ctx, w)
 	if err != nil {
 		return Result{}, err
 	}
@@ -166,6 +162,16 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 		result.Notes, err = s.finish(ctx, a, w)
 	}
 	return result, err
+}
+
+// fetch asks the mirror once, as the way there may go with a predecessor.
+func (s *session) fetch(ctx context.Context, w Wanted) (_ *chart.Chart, err error) {
+	if s.archive == nil {
+		if s.archive, err = w.Mirror.Chart(ctx, w.Chart); err != nil {
+			return nil, err
+		}
+	}
+	return chartpack.Unpack(s.archive)
 }
 
 // unmoved makes sure that nobody has made a revision since the history was read, which may be minutes ago.

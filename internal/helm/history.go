@@ -62,6 +62,9 @@ func (h history) settled(w Wanted) (Result, bool) {
 	case h.deployedByUs() && holds(last.Config, w.Settings) && w.madeBy(last):
 		return Result{Changed: last.Labels[platformLabel] == w.Platform.Version, Values: last.Config}, true
 	}
+	if undone := h.undone(w); undone != nil {
+		return Result{Left: fmt.Sprintf("was rolled back from this very chart; to have it again: helm -n %s rollback %s %d", undone.Namespace, undone.Name, undone.Version)}, true
+	}
 	for _, r := range []*release.Release{h.live(), last} {
 		// An upgrade that failed may have changed objects and data all the same. Our own is what a later release mends.
 		if ahead(r, w.Chart) && (r.Info.Status == common.StatusDeployed || !ours(r)) {
@@ -69,6 +72,20 @@ func (h history) settled(w Wanted) (Result, bool) {
 		}
 	}
 	return Result{}, false
+}
+
+// undone returns the revision in which an earlier platform release has deployed the wanted content, if a person has rolled that back.
+func (h history) undone(w Wanted) *release.Release {
+	last := h.last()
+	if w.NoWait || !isRollback(last) || last.Info.Status != common.StatusDeployed || last.Labels[contentLabel] == w.content() {
+		return nil
+	}
+	for _, r := range h {
+		if ours(r) && r.Info.Status == common.StatusSuperseded && r.Labels[contentLabel] == w.content() && r.Labels[platformLabel] != w.Platform.Version {
+			return r
+		}
+	}
+	return nil
 }
 
 func ahead(r *release.Release, wanted bundle.Chart) bool {

@@ -33,9 +33,6 @@ func (c Client) Remove(ctx context.Context, name Name, timeout time.Duration) (R
 	if err := s.narrowManifest(ctx, cluster); err != nil {
 		return Result{}, err
 	}
-	if err := s.forget(ctx); err != nil {
-		return Result{}, err
-	}
 	uninstall := action.NewUninstall(s.config)
 	uninstall.WaitStrategy, uninstall.Timeout, uninstall.DeletionPropagation = kube.HookOnlyStrategy, timeout, "background"
 	if _, err := uninstall.Run(name.Name); err != nil {

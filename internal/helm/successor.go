@@ -6,27 +6,7 @@ import (
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/chartpack"
 )
-
-// Retire is Remove for a step of an update. It refuses a release of another chart, and one that a person has brought back.
-func (c Client) Retire(ctx context.Context, removal Step) (Result, error) {
-	s, err := c.open(removal.Name)
-	if err != nil || s.last() == nil {
-		return Result{}, err
-	}
-	if chart := s.otherChartThanRemoved(removal); chart != "" {
-		return s.refuse(ctx, stopFor(removal.otherChartProblem(chart)))
-	}
-	if err := s.mayRemove(ctx, removal); err != nil {
-		return Result{}, err
-	}
-	result, err := c.Remove(ctx, removal.Name, removal.Timeout)
-	if err != nil || !result.Changed {
-		return result, err
-	}
-	return result, s.editTries(ctx, func(t *tries) { *t = tries{Platform: removal.Platform.Version, Removed: true, Done: true} })
-}
 
 // succeed brings a release in the place of its predecessors. They go first, as two charts for one job tend to claim the same
 // objects and ports, but as late as they can: all that can be checked is checked, and the attempt has begun.
@@ -48,11 +28,13 @@ func (s *session) succeed(ctx context.Context, a *attempt, w Wanted) (Result, er
 	return result, err
 }
 
-func (s *session) clearWay(ctx context.Context, a *attempt, w Wanted, going []Step) (_ *attempt, err error) {
-	if a == nil {
-		if a, err = s.beginSuccession(ctx, w); err != nil {
-			return nil, err
-		}
+func (s *session) clearWay(ctx context.Context, a *attempt, w Wanted, going []Step) (*attempt, error) {
+	unpacked, err := s.fetch(ctx, w)
+	if err == nil && a == nil {
+		a, err = s.begin(ctx, unpacked, w)
+	}
+	if err != nil {
+		return nil, err
 	}
 	a.Succession = true
 	for _, old := range going {
@@ -69,18 +51,6 @@ func (s *session) clearWay(ctx context.Context, a *attempt, w Wanted, going []St
 		}
 	}
 	return a, nil
-}
-
-func (s *session) beginSuccession(ctx context.Context, w Wanted) (*attempt, error) {
-	archive, err := w.Mirror.Chart(ctx, w.Chart)
-	if err != nil {
-		return nil, err
-	}
-	unpacked, err := chartpack.Unpack(archive)
-	if err != nil {
-		return nil, err
-	}
-	return s.begin(ctx, unpacked, w)
 }
 
 // going returns the predecessors to remove now, and a note on each other. It fails if the release cannot come after them.

@@ -35,7 +35,16 @@ func (c Client) Try(ctx context.Context, w Wanted) (Result, error) {
 	if t.overruled(s.history, w) {
 		return s.heed(ctx, w)
 	}
-	if err := s.mayRepeat(ctx, t, w); err != nil {
+	// An upgrade may be what ends the updater, each time.
+	if last := s.last(); last != nil && ours(last) && last.Info.Status.IsPending() {
+		if s, t, err = c.recall(ctx, w, func(_ *session, t *tries) { t.Mishaps++ }); err == nil {
+			err = s.releaseLock()
+		}
+		if err != nil {
+			return Result{}, err
+		}
+	}
+	if err := s.mayTry(ctx, t, w); err != nil {
 		return Result{}, err
 	}
 	result, failure := s.ensure(ctx, w)
@@ -130,8 +139,8 @@ func (h history) failedSince(earlier history) bool {
 	return last != nil && ours(last) && last.Version >= earlier.nextRevision() && last.Info.Status != common.StatusDeployed
 }
 
-// mayRepeat refuses another revision once the tries are spent.
-func (s *session) mayRepeat(ctx context.Context, t tries, w Wanted) error {
+// mayTry refuses another revision once the tries are spent.
+func (s *session) mayTry(ctx context.Context, t tries, w Wanted) error {
 	if _, settled := s.settled(w); settled || !t.spent() || s.last() == nil {
 		return nil
 	}

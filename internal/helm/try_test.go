@@ -1,6 +1,7 @@
 package helm_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func TestTry(t *testing.T) {
 		run       func(*site)
 	}{
 		{{"rollback", testRollback}, {"by-hand", testByHand}, {"bounded", testBounded}, {"late", testReadyTooLate}, {"successor", testSuccessor}},
-		{{"stranger", testStranger}, {"removal", testRemovalOfAStranger}, {"no-successor", testSuccessorThatCannotCome}, {"opt-out", testOwnOptOut}},
+		{{"stranger", testStranger}, {"removal", testRemovalOfAStranger}, {"no-successor", testSuccessorThatCannotCome}, {"opt-out", testOwnOptOut}, {"early-rollback", testRollbackDuringTheWait}},
 	} {
 		group.Go(func() {
 			for _, test := range tests {
@@ -115,6 +116,29 @@ func testRollback(s *site) {
 	s.run("helm", "rollback", "app", "1")
 	s.ok(s.helm.Retry(s.Context()))
 	s.try(w, "by hand: somebody has rolled it back")
+
+	s.Log("A later platform release with that chart leaves the service alone, and its plan says so.")
+	w.Platform = &bundle.Release{Version: "2.15.3"}
+	const undone = "was rolled back from this very chart; to have it again: helm -n rollback rollback app 2"
+	changes, _ := s.forecast(helm.Hop{After: []helm.Step{{Service: "app", Wanted: w}}})
+	s.want(changes, "app: Keep 1.0.0> "+undone)
+	s.try(w, "changed=false "+undone)
+	s.want(s.releases(), "app 3 deployed app-1.0.0")
+}
+
+func testRollbackDuringTheWait(s *site) {
+	s.install("app", source{version: "1.0.0", template: s.workload("Deployment", "server", "app:1", "")}, "--wait")
+	const hook = "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: migrated, annotations: {helm.sh/hook: post-upgrade}}}"
+	w := s.wanted("app", source{version: "2.0.0", template: s.workload("Deployment", "server", "absent:1", "") + hook})
+	ended := make(chan string, 1)
+	go func() { ended <- outcome(s.helm.Try(s.Context(), w)) }()
+	s.until("absent:1", "get deployment server -o wide")
+	s.run("helm", "rollback", "app", "1")
+	s.want([]string{<-ended}, "by hand: somebody has rolled it back to chart 1.0.0 (revision 3)")
+	if maps := s.run("kubectl", "get", "configmaps"); strings.Contains(maps, "migrated") {
+		s.Errorf("the new chart's hook has run:\n%s", maps)
+	}
+	s.want(s.releases(), "app 3 deployed app-1.0.0")
 }
 
 func testByHand(s *site) {
@@ -329,7 +353,7 @@ func testBystanders(s *site) {
 
 	s.try(next, "failed: it waits for StatefulSet shop/db")
 	const db, cart, orders = "StatefulSet shop/db: it has 0 of the 1 Ready pods that it had; Pod shop/db-0: container c keeps crashing", "Deployment shop/cart", "Queue shop/orders"
-	s.try(cni, "failed: what ran before its upgrade no longer does: "+db+"..."+cart+"..."+orders+"...--previous. The update goes on by itself")
+	s.try(cni, "failed: what ran before no longer does: "+db+"..."+cart+"..."+orders+"...--previous. The update goes on by itself")
 
 	s.Log("A retry takes nothing for broken before. A workload can opt out, whatever its kind.")
 	s.ok(s.helm.Retry(s.Context()))
@@ -345,4 +369,24 @@ func testBystanders(s *site) {
 	s.try(cni, "changed=true")
 	s.try(next, "changed=true")
 	s.want(s.releases(), "cni 3 deployed", "next 1 deployed")
+
+	s.Log("A removal is held to the same, also once the release is gone.")
+	removal := s.removal("cni")
+	removal.Chart.Name, removal.Soak, removal.Timeout = "app", new(time.Hour), time.Second
+	soaking, restart := context.WithCancel(s.Context())
+	var removing sync.WaitGroup
+	removing.Go(func() { _, _ = s.helm.Retire(soaking, removal) })
+	s.until(`"removed":true`, "--namespace "+v1.Namespace+" get configmap "+v1.Name+`-tries -o jsonpath={.data.network\.cni}`)
+	restart()
+	removing.Wait()
+	s.box.SetStartup("shop", kubelet.Crashing)
+	shop.run("kubectl", "delete", "pods", "--now", "-l", "app=cart")
+	shop.until("CrashLoopBackOff", "get pods -l app=cart")
+	shop.until("0/1", "get deployment cart")
+	removal.Soak = new(time.Duration)
+	s.want([]string{outcome(s.helm.Retire(s.Context(), removal))}, "failed: what ran before no longer does: "+cart)
+	s.box.SetStartup("shop", kubelet.Quick)
+	shop.until("1/1", "get deployment cart")
+	s.want([]string{outcome(s.helm.Retire(s.Context(), removal))}, "changed=true")
+	s.want(s.releases(), "next 1 deployed")
 }

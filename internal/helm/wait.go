@@ -63,6 +63,12 @@ func (s *session) useOurWait(ctx context.Context, a *attempt, w Wanted) {
 			if a.Notes, err = s.waiter(a, w).Objects(ctx, objects); err != nil {
 				return unreadyError{err}
 			}
+			// After a rollback it is the old chart that is ready, and the new one's hooks must not follow.
+			if now, err := s.open(s.name); err != nil {
+				return err
+			} else if now.nextRevision() != s.nextRevision()+1 {
+				return errors.New("somebody has changed the release meanwhile")
+			}
 			return s.save(ctx, a)
 		},
 	}

@@ -66,7 +66,7 @@ func (p *Plan) noteNodes(ctx context.Context) error {
 		return nil
 	}
 	if k.Host != nil {
-		p.note("The present nodes are taken to have the release's host changes (%s), and do not get them. A node that joins later does", k.Host)
+		p.note("The present nodes are taken to have the release's host changes (%s). They get those of a later release, and a node that joins gets these", k.Host)
 	}
 	nodes, err := kubeadm.Nodes(ctx, p.cluster)
 	var behind []string

@@ -57,6 +57,9 @@ func (p *Plan) values() map[string]any {
 
 func (p *Plan) planChart(ctx context.Context) error {
 	if p.chart == nil || p.found.deployment != nil && p.found.halfway() {
+		if _, past := p.found.pastUpdaterStage(); past && p.found.deployment != nil {
+			p.useRunningUpdater()
+		}
 		p.chart = nil
 		return nil
 	}
@@ -70,6 +73,9 @@ func (p *Plan) planChart(ctx context.Context) error {
 		return fmt.Errorf("read Helm release %s: %w", w.Name, err)
 	case left != "":
 		p.note("The updater %s, and stays as it is", left)
+		if p.found.deployment != nil {
+			p.useRunningUpdater()
+		}
 		p.chart = nil
 	case settled:
 		p.chart = nil
@@ -79,6 +85,11 @@ func (p *Plan) planChart(ctx context.Context) error {
 		p.change("Upgrade Helm release %s, with the updater %s and these settings", w.Name.Name, w.Chart.Version)
 	}
 	return nil
+}
+
+// useRunningUpdater keeps the release's own, which is older, from undoing what a newer one has done on the nodes.
+func (p *Plan) useRunningUpdater() {
+	p.image = p.found.deployment.Spec.Template.Spec.Containers[0].Image
 }
 
 // checkChart finds a mistyped value before a node is touched.

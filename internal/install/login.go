@@ -59,6 +59,8 @@ func (p *Plan) planLogin(ctx context.Context, stored clusterLogin) error {
 	}
 	if login.Username != "" && login.Username == own.Username {
 		p.note("The cluster and its nodes hold the login that you use yourself. If that can push, %s", giveALogin)
+	} else if login.Username != "" && login == stored.Login && !stored.chosen && p.opts.Login.Username == "" {
+		p.note("Every node gets the stored login %q, which may be an administrator's. If that can push, %s", login.Username, giveALogin)
 	}
 	if stored.Username != "" && stored.Username != login.Username {
 		p.note("Change the password of %q in the mirror afterwards, as snapshots of etcd and backups of the nodes may still hold it", stored.Username)

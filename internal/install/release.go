@@ -77,7 +77,7 @@ func (p *Plan) findUpdater(release *bundle.Release, digest string) error {
 		image, _ := services.UpdaterImage(release)
 		p.chart, p.image = &steps[0].Wanted, p.source.Reference(image.Artifact)
 	case installed != nil:
-		p.image = installed.Spec.Template.Spec.Containers[0].Image
+		p.useRunningUpdater()
 	default:
 		return fmt.Errorf("release %s holds no updater; add \"updater: {chart: ./shturval-update}\" to its release file, and build it under a new version", p.Version)
 	}

@@ -165,7 +165,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresse
 			},
 		},
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
-			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{},
+			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{},
 			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{}, &v1.ShturvalNodePool{},
 		}}},
 	}, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,18 +23,20 @@ import (
 
 const (
 	// maxRoster keeps a Roster and a Census within one ConfigMap.
-	maxRoster = 40000
+	maxRoster = 32000
 	// maxScanned bounds the pods that are read for the workloads of other kinds, whose status tells nothing.
 	maxScanned = 20000
 )
 
-// Roster holds the number of Ready pods of each workload in the cluster. It is stored, and has 8 bytes for each, as there may be very many.
+// Roster holds the number of Ready pods of each workload in the cluster. It is stored, and has 10 bytes for each, as there may be very many.
 type Roster []byte
 
 // rosterEntry is fixed in size. Two workloads with one Key differ in Template, and the second then counts as changed.
 type rosterEntry struct {
 	Key             uint32
 	Template, Ready uint16
+	// Lacked is how many it was short already.
+	Lacked uint16
 }
 
 func rosterOf(entries map[uint32]rosterEntry) (r Roster) {
@@ -66,12 +69,17 @@ type standing struct {
 }
 
 func (s standing) entry() rosterEntry {
-	return rosterEntry{s.key, s.template, uint16(min(s.ready, s.wanted, 1<<16-1))} //nolint:gosec // It is clipped.
+	clip := func(n int) uint16 { return uint16(min(max(n, 0), math.MaxUint16)) } //nolint:gosec // It is clipped.
+	return rosterEntry{s.key, s.template, clip(min(s.ready, s.wanted)), clip(s.wanted - s.ready)}
 }
 
 // owed is the number of Ready pods that it must have. Whoever changes a template answers for the roll, but for a total outage.
 func (s standing) owed(before rosterEntry) int {
 	owed := min(int(before.Ready), s.wanted)
+	// Only a ReplicaSet sheds its broken pods first.
+	if s.GroupKind != operands.Deployment {
+		owed = min(owed, max(s.wanted-int(before.Lacked), 0))
+	}
 	switch {
 	case s.exempt:
 		return 0

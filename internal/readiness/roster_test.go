@@ -4,6 +4,10 @@ import (
 	"encoding/json"
 	"maps"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
 
 func TestWhatAWorkloadOwes(t *testing.T) {
@@ -21,6 +25,12 @@ func TestWhatAWorkloadOwes(t *testing.T) {
 	} {
 		if got := tt.now.owed(before); got != tt.want {
 			t.Errorf("%s: owed() = %d, want %d", name, got, tt.want)
+		}
+	}
+	shrunk := standing{wanted: 9}
+	for kind, want := range map[schema.GroupKind]int{operands.DaemonSet: 8, operands.StatefulSet: 8, operands.Deployment: 9} {
+		if shrunk.GroupKind = kind; shrunk.owed(standing{ready: 9, wanted: 10}.entry()) != want {
+			t.Errorf("a %s with one broken pod of 10 does not owe %d of 9", kind.Kind, want)
 		}
 	}
 	if got := (standing{wanted: 3}).owed(rosterEntry{}); got != 0 {

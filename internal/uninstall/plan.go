@@ -116,7 +116,7 @@ func (u *Uninstaller) planNodes(ctx context.Context, p *Plan) error {
 		}
 	}
 	p.noteMachines(m)
-	return nil
+	return u.keepsData(ctx, m)
 }
 
 func (p *Plan) noteMachines(m machines) {

@@ -43,6 +43,9 @@ func (u *Uninstaller) releaseMachines(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := u.keepsData(ctx, m); err != nil {
+		return err
+	}
 	for _, machine := range m.Machines {
 		if err := m.api.Unhook(ctx, machine, machine.Node != nil && slices.Contains(m.givenUp, machine.Node.Name)); err != nil {
 			return err
@@ -54,6 +57,22 @@ func (u *Uninstaller) releaseMachines(ctx context.Context) error {
 		}
 		if err := m.api.Apply(ctx, owner, clusterapi.HandOver); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// keepsData refuses to leave a cycle to Cluster API, which would delete a machine that ours holds.
+func (u *Uninstaller) keepsData(ctx context.Context, m machines) error {
+	if !slices.ContainsFunc(m.Owners, (*clusterapi.Owner).Borrowed) {
+		return nil
+	}
+	if err := m.ReadVolumes(ctx, u.client); err != nil {
+		return err
+	}
+	for _, owner := range m.Owners {
+		if loss := owner.LossOnHandOver(); loss != "" {
+			return fmt.Errorf("the rollout of %s would be left to Cluster API, and %s", owner, loss)
 		}
 	}
 	return nil

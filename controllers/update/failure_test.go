@@ -46,6 +46,20 @@ func TestNoNodeGoesBesideAnUnfinishedOne(t *testing.T) {
 	}
 }
 
+func TestAHopTakesOverFromAFailedLateNode(t *testing.T) {
+	nodes := []kubeadm.Node{{Name: "a", Ready: true, Kubelet: oldKubernetes, Unfinished: v1.UnfinishedKubelet}}
+	rollout := kubeadm.Rollout{Cluster: &kubeadm.Cluster{Nodes: nodes}, Target: newKubernetes}
+	for step, removed := range map[v1.Step]int{v1.StepUpdatingKubelet: 1, v1.StepAwaitingWorkloads: 0} {
+		op := operation.New(nodes[0], v1.OperationUpdate)
+		op.Status.Step, op.Status.Late = step, true
+		report.Stalled(v1.ReasonHostTaskFailed, "").Set(&op.Status.Conditions, 1, metav1.Now())
+		view := &budget.View{Nodes: nodes, Operations: []v1.ShturvalNodeOperation{*op}}
+		if got := nextNodeStep(rollout, view.Operations, view.Budget(nil), false); len(got.remove) != removed {
+			t.Errorf("in step %s, %d operations are removed, want %d", step, len(got.remove), removed)
+		}
+	}
+}
+
 func TestALateNodeThatFailsItsChecksHoldsNoOther(t *testing.T) {
 	nodes, n := []kubeadm.Node{{Name: "a", Ready: true}, {Name: "b", Ready: true}}, newNight()
 	n.schedules = schedule.Read(n.objects)

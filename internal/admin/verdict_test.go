@@ -4,8 +4,10 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 )
 
 func TestABlockedStartIsTakenBack(t *testing.T) {
@@ -38,6 +40,25 @@ func TestABlockedStartIsTakenBack(t *testing.T) {
 		}
 		if start.takeBack(before)(u); !equality.Semantic.DeepEqual(u.Spec, tt.want) {
 			t.Errorf("%s: the spec is %+v, want %+v", name, u.Spec, tt.want)
+		}
+	}
+}
+
+func TestARequestIsUndecidedUntilItsChecksHaveEnded(t *testing.T) {
+	for name, tt := range map[string]struct {
+		reason, version, floor string
+		want                   bool
+	}{
+		"the checks run":                  {v1.ReasonChecking, "2.15.0", "2.14.0", true},
+		"earlier work goes on":            {v1.ReasonWaiting, "2.15.0", "2.14.0", true},
+		"updater 0.1.0 tries the pulls":   {v1.ReasonProgressing, "2.15.0", "2.14.0", true},
+		"the hop has begun":               {v1.ReasonProgressing, "2.15.0", "2.15.0", false},
+		"a late node of the same version": {v1.ReasonProgressing, "2.14.0", "2.14.0", false},
+	} {
+		u := &v1.ShturvalUpdate{Spec: v1.ShturvalUpdateSpec{Version: tt.version}, Status: v1.ShturvalUpdateStatus{CurrentVersion: "2.14.0", Floor: tt.floor}}
+		report.Working(tt.reason, "").Set(&u.Status.Conditions, 1, metav1.Now())
+		if got := undecided(u); got != tt.want {
+			t.Errorf("%s: undecided() = %t", name, got)
 		}
 	}
 }

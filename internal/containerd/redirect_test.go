@@ -127,6 +127,14 @@ func TestTheRegistryIsAskedAsTheAdministratorHasSetIt(t *testing.T) {
 	}
 }
 
+func TestKubeadmsImagesComeFromTheMirror(t *testing.T) {
+	const mirror = "https://m.example/v2/p"
+	text, err := Redirect("registry.k8s.io", mirror, "", nil)
+	if asked := strings.Join(askedForTags(t, text), " "); err != nil || asked != mirror {
+		t.Errorf("asks %q, %v", asked, err)
+	}
+}
+
 func TestWhereNoRedirectIsWritten(t *testing.T) {
 	const theirs = "[host.'https://cache.example']\n"
 	byHand := map[string]string{

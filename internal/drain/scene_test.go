@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -63,6 +64,9 @@ func (s *scene) pod(node int, owner metav1.OwnerReference, changes ...func(*core
 	ok(s.T, s.api.Status().Update(s.Context(), pod))
 	return pod
 }
+
+// pin leaves a pod no other node.
+func (s *scene) pin(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"disk": s.name} }
 
 // batch starts a Job's pod on the first node.
 func (s *scene) batch(retries int32, annotations map[string]string) *corev1.Pod {
@@ -174,6 +178,62 @@ var scenes = map[string]func(*scene){
 			s.Error("the turn has outlived all work")
 		}
 	},
+	"a member that is given up holds no node": func(s *scene) {
+		db := s.custom()
+		first, second := s.pod(1, db), s.pod(2, db)
+		s.says(1, "is shutting down")
+		s.remove(s.T, first)
+		s.later = time.Hour
+		ok(s.T, s.ForgetTurns(s.Context(), s.name+"-2"))
+		s.says(2, "is not back")
+		ok(s.T, s.ForgetTurns(s.Context(), s.name+"-1"))
+		s.says(2)
+		s.wantEvicted(second, true)
+	},
+	"an owner that cannot be read takes turns": func(s *scene) {
+		s.pod(1, cnpg)
+		second := s.pod(2, cnpg)
+		s.says(1, "is shutting down")
+		s.says(2, "it is the last ready member")
+		s.wantEvicted(second, false)
+	},
+	"a pinned member goes last": func(s *scene) {
+		pinned, first, second := s.pod(1, s.custom(), s.pin), s.pod(1, cnpg), s.pod(1, cnpg)
+		s.says(1, "can run only on this node")
+		s.remove(s.T, first)
+		s.says(1, "can run only on this node")
+		s.wantEvicted(pinned, false)
+		s.pod(2, cnpg)
+		s.says(1)
+		s.wantEvicted(second, true)
+		s.wantEvicted(pinned, true)
+	},
+	"and not while a budget refuses": func(s *scene) {
+		pinned := s.pod(1, s.custom(), s.pin, func(p *corev1.Pod) { p.Labels = nil })
+		s.pod(1, cnpg)
+		s.closed(1, policyv1.InsufficientPodsReason, "", cnpg)
+		s.says(1, "can run only on this node")
+		s.wantEvicted(pinned, false)
+	},
+	"a pinned member behind a cordon blocks": func(s *scene) {
+		s.pod(1, s.custom(), s.pin)
+		s.patchNode(`{"spec":{"unschedulable":true}}`, false)
+		s.plans(true, v1.ReasonWouldNotReturn)
+	},
+	"as does one behind a broken ordinal": func(s *scene) {
+		labels := map[string]string{"app": "db"}
+		db := s.own("apps/v1", "StatefulSet", &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{
+			Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "example.com/app"}}}},
+		}})
+		member := func(p *corev1.Pod) { p.Labels = labels }
+		broken, good := s.pod(2, db, member), s.pod(1, db, member)
+		broken.Status = members("x:crashing")[0].Status
+		ok(s.T, s.api.Status().Update(s.Context(), broken))
+		s.plans(true, v1.ReasonWouldNotReturn, "db-2 would not come back while db-1 does not run")
+		s.says(1, "would not be created again")
+		s.wantEvicted(good, false)
+	},
 	"a turn in the queue is no timeout": func(s *scene) {
 		db := s.custom()
 		s.pod(1, db)
@@ -261,6 +321,13 @@ var scenes = map[string]func(*scene){
 		s.pod(1, metav1.OwnerReference{APIVersion: "longhorn.io/v1beta2", Kind: "InstanceManager", Name: "im", UID: "im", Controller: new(true)})
 		s.closed(1, policyv1.InsufficientPodsReason, "")
 		s.plans(false, v1.ReasonOperatorBudget, "belongs to InstanceManager")
+	},
+	"but not where no other node could help": func(s *scene) {
+		budget := s.closed(1, policyv1.InsufficientPodsReason, "", cnpg)
+		p := Prospect{Fate: Evict}
+		if p.meet(*budget, s.pod(1, cnpg), true); p.Fate != Block || !strings.Contains(p.Remedy, "add a node") {
+			s.Errorf("the prospect is %+v", p)
+		}
 	},
 	"but not one that lacks pods": func(s *scene) {
 		s.pod(1, cnpg)

@@ -44,7 +44,9 @@ func TestWait(t *testing.T) {
 	pinned, patient := func(g *Group) { g.Pinned = true }, func(g *Group) { g.Patience = time.Hour }
 	size := func(n int) func(*Group) { return func(g *Group) { g.Wanted = n } }
 	budget := func(state BudgetState) func(*Group) { return func(g *Group) { g.Budget = state } }
-	edited := func(g *Group) { g.Wanted, g.Generation = -1, 2 }
+	edited := func(g *Group) { g.Wanted, g.Generation, g.Turn.Generation = -1, 2, 1 }
+	ordered, tied := func(g *Group) { g.Ordered = true }, func(g *Group) { g.Tied = true }
+	unread := func(g *Group) { g.Wanted, g.Generation, g.Turn.Generation = -1, 0, 1 }
 	justNow := func(g *Group) { g.Turn.Since = noon }
 	for name, tt := range map[string]struct {
 		before, after string
@@ -83,6 +85,11 @@ func TestWait(t *testing.T) {
 		"same node, and room may come":         {"x@1 a@1 b@2", "a@1 b@2 y:homeless", patient, "is not back"},
 		"same node, and no room has come":      {"x@1 a@1 b@2", "a@1 b@2 y:homeless", nil, ""},
 		"no room, and one broken as before":    {"x@1 a@1 b@2 c@3:crashing", "a@1 b@2 c@3:crashing y:homeless", nil, ""},
+		"ordered, after one that crashes":      {"", "db-10@1 db-9@2:crashing", ordered, "not be created again while db-9 is in CrashLoopBackOff"},
+		"ordered, before one that crashes":     {"", "db-9@1 db-10@2:crashing", ordered, ""},
+		"one volume, and it waits for that":    {"x@1 a@1", "a@1 y@2:starting", tied, ""},
+		"one volume, still shutting down":      {"x@1 a@1", "a@1 x@1:leaving", tied, "is not back"},
+		"an operator that cannot be read":      {"x@1 a@2 b@3", "a@2 b@3", unread, "is not back"},
 		"all were on this node":                {"x@1 a@1", "a@1 y:homeless", nil, ""},
 		"the one elsewhere has died since":     {"x@1 a@1 b@2", "a@1 y:homeless", pinned, "last ready member"},
 	} {

@@ -152,6 +152,7 @@ func TestClusterAPICyclesThatFail(t *testing.T) {
 	f.contains(f.sh("kubectl delete deployment,pdb database; stm pool cycle db 2>&1"), "Warning: the cycle will wait, as node "+last+" has the only copy")
 	f.awaitCycle("db", v1.CycleRunning, "a person", "PersistentVolume on-"+last)
 	f.equal("cordon", f.sh("kubectl get node %s -o 'jsonpath={.spec.unschedulable}'", last), "")
+	f.refused("stm uninstall --yes", "would be left to Cluster API", "only copy of PersistentVolume on-"+last)
 	cycling := f.follow("stm pool cycle db --wait")
 	cycling.awaitSaid("a person")
 	f.sh("kubectl annotate node %s %s=true", last, v1.AllowVolumeLossAnnotation)

@@ -37,7 +37,7 @@ spec:
         description: |-
           ShturvalNodeOperation is the one piece of disruptive work on a node, and has the node's name.
           It only says which node and why: what runs on the host comes from the verified release of the running hop or, between updates, the installed one.
-          Deleting it undoes its cordon, and puts its isolated pods back. If the node still needs the update, a new operation starts.
+          Deleting it undoes its cordon, unless its task has failed, and puts its isolated pods back. If the node still needs the update, a new operation starts.
         properties:
           apiVersion:
             description: |-
@@ -187,15 +187,16 @@ spec:
                   and why.
                 items:
                   description: DrainNote tells of a workload whose capacity a drain
-                    has not kept, or whose pod it has left on the node.
+                    has not kept, that it has waited for, or whose pod it has left
+                    on the node.
                   properties:
                     message:
                       description: message says why.
                       maxLength: 1024
                       type: string
                     reason:
-                      description: reason is NotIsolated, IsolationFailed, PodReturned
-                        or Forced.
+                      description: reason is NotIsolated, IsolationFailed, ReplacementFailed,
+                        PodReturned, Awaited, Interrupted or Forced.
                       maxLength: 64
                       type: string
                     time:
@@ -314,6 +315,32 @@ spec:
                   counted from then.
                 format: date-time
                 type: string
+              task:
+                description: task is what it takes to judge the task on the host,
+                  and to repeat it.
+                properties:
+                  firstControlPlane:
+                    description: firstControlPlane is true if it runs "kubeadm upgrade
+                      apply".
+                    type: boolean
+                  keepsKubelet:
+                    description: keepsKubelet is true if it only changes the host.
+                    type: boolean
+                  lastHandledRetry:
+                    description: lastHandledRetry is the value of spec.retry that
+                      was last seen.
+                    maxLength: 64
+                    type: string
+                  leftBehind:
+                    description: |-
+                      leftBehind is true if the node was seen short of the release after the task had failed. Only then does
+                      its reaching the release show that somebody has finished the work by hand.
+                    type: boolean
+                  retries:
+                    description: retries counts how often the update's spec.retry
+                      has had it repeated.
+                    type: integer
+                type: object
               workloads:
                 description: workloads is how the node's workloads stood before it
                   was disrupted. It keeps its place in the budget until they are back

@@ -78,9 +78,9 @@ spec:
                       and the periodic health checks too unless healthChecks.enabled is set. A repair that is asked for by hand always works. Defaults to true.
                     type: boolean
                   forceDrainAfter:
-                    description: forceDrainAfter is how long the drain of a repair
-                      may take before its pods are deleted, past their budgets. Defaults
-                      to 1h.
+                    description: |-
+                      forceDrainAfter is how long the drain of a repair may take before its pods are deleted, past their budgets.
+                      Without it that is 1h, and pods that are Ready on a Ready node keep their budgets.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -235,7 +235,8 @@ spec:
                     type: boolean
                   isolationTimeout:
                     description: |-
-                      isolationTimeout is how long a replacement may take before the pod is put back and evicted as usual.
+                      isolationTimeout is how long a replacement may take. If it has no node by then, the pod is put back and evicted as usual.
+                      If it has one and is not available, the drain keeps the pod and stops.
                       Defaults to the Deployment's progressDeadlineSeconds, which is usually 10m.
                     maxLength: 32
                     type: string

@@ -79,9 +79,9 @@ spec:
                       and the periodic health checks too unless healthChecks.enabled is set. A repair that is asked for by hand always works. Defaults to true.
                     type: boolean
                   forceDrainAfter:
-                    description: forceDrainAfter is how long the drain of a repair
-                      may take before its pods are deleted, past their budgets. Defaults
-                      to 1h.
+                    description: |-
+                      forceDrainAfter is how long the drain of a repair may take before its pods are deleted, past their budgets.
+                      Without it that is 1h, and pods that are Ready on a Ready node keep their budgets.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -163,7 +163,8 @@ spec:
                     type: boolean
                   isolationTimeout:
                     description: |-
-                      isolationTimeout is how long a replacement may take before the pod is put back and evicted as usual.
+                      isolationTimeout is how long a replacement may take. If it has no node by then, the pod is put back and evicted as usual.
+                      If it has one and is not available, the drain keeps the pod and stops.
                       Defaults to the Deployment's progressDeadlineSeconds, which is usually 10m.
                     maxLength: 32
                     type: string
@@ -189,7 +190,7 @@ spec:
                   timeout:
                     default: 30m
                     description: timeout is how long a drain may take before onTimeout
-                      applies. Defaults to 30m.
+                      applies, and how long it lets a Job finish. Defaults to 30m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -263,7 +264,8 @@ spec:
                   soak:
                     default: 1m
                     description: |-
-                      soak is how long a node must stay Ready on the new version before the next one starts.
+                      soak is how long a node must stay Ready on the new version before the next one starts,
+                      and how long after a service's upgrade the other workloads must still be as they were.
                       Defaults to 1m, as Kubernetes takes 50s to notice a kubelet that has died.
                     maxLength: 32
                     type: string
@@ -302,6 +304,12 @@ spec:
                   description: ServiceOverride adapts one service of a release to
                     this cluster.
                   properties:
+                    chart:
+                      description: |-
+                        chart is the name of the chart that the Helm release has in this cluster, where the platform release
+                        expects another. It allows the upgrade from that chart, or its removal.
+                      maxLength: 250
+                      type: string
                     exclude:
                       description: 'exclude leaves the service alone: it is not installed,
                         upgraded or removed.'

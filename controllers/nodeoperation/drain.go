@@ -16,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/repair"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 const maxBlockers = 20 // the bound in the CRD
@@ -72,6 +73,7 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 			report.Event(r.Events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
 		},
 	})
+	op.Status.Workloads = workload.Amend(op.Status.Workloads, d.Evicted)
 	if op.Status.DrainNotes = d.Notes; err == nil {
 		op.Status.Blockers = d.Blockers[:min(len(d.Blockers), maxBlockers)]
 	}

@@ -27,6 +27,8 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 			}
 		}
 		rounds()
+		// A further node may be waiting for a place.
+		r.Operations = slices.DeleteFunc(r.Operations, func(op v1.ShturvalNodeOperation) bool { return !op.Status.Step.Admitted() })
 		if lost := r.size - r.oldNodes(); lost == 0 || lost > r.surge+r.unavailable || lost != len(r.Operations) || !strings.HasPrefix(r.status().WaitingFor, "the workloads") {
 			t.Fatalf("%d nodes are gone, with %s, in %+v", lost, r.state(), r.status())
 		}

@@ -205,6 +205,8 @@ func (p *pass) evictMember(ctx context.Context, pt *party, o *outcome) outcome {
 		answer.refusal += aboutRefusal(budgets[0], pod)
 	} else if answer.refusal == "" {
 		if i := slices.IndexFunc(g.Members, func(m *corev1.Pod) bool { return m.UID == pod.UID }); i >= 0 {
+			ref, _ := workload.Of(pod)
+			o.evicted = &workload.Eviction{Ref: ref, Pod: pod.Name, Ready: max(g.Turn.Ready, 1), Generation: g.Generation}
 			g.Members[i].DeletionTimestamp = &metav1.Time{Time: p.Now}
 		}
 	}

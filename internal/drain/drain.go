@@ -21,6 +21,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 const (
@@ -64,6 +65,8 @@ type Result struct {
 	// Awaited is when the drain last waited by design, for a pod to finish or for a turn. Its timeout counts from then.
 	Awaited time.Time
 	Notes   []v1.DrainNote
+	// Evicted are the Ready members that this pass has taken without a replacement first.
+	Evicted []workload.Eviction
 }
 
 // Pass moves each pod that must leave a cordoned node one step on. Its notes count even if it fails.
@@ -83,6 +86,9 @@ func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 		}
 	}
 	for _, o := range outcomes {
+		if o.evicted != nil {
+			result.Evicted = append(result.Evicted, *o.evicted)
+		}
 		if o.rank != rankGone {
 			result.Blockers = append(result.Blockers, v1.DrainBlocker{Namespace: o.pod.Namespace, Name: o.pod.Name, Cause: report.Clip(o.cause)})
 		}

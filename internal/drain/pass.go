@@ -14,6 +14,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 const maxNotes = 256 // the bound in the CRD
@@ -21,8 +22,9 @@ const maxNotes = 256 // the bound in the CRD
 // outcome is where a pod stands after its step.
 type outcome struct {
 	judged
-	rank  int
-	cause string
+	rank    int
+	cause   string
+	evicted *workload.Eviction
 }
 
 const (

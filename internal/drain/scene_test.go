@@ -152,7 +152,10 @@ func (s *scene) turnLasts(of metav1.OwnerReference, idle bool) bool {
 	return stored.revision != ""
 }
 
-var cnpg = metav1.OwnerReference{APIVersion: "postgresql.cnpg.io/v1", Kind: "Cluster", Name: "db", UID: "db", Controller: new(true)}
+// cnpg is an owner whose kind the API server does not serve.
+func (s *scene) cnpg() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "postgresql.cnpg.io/v1", Kind: "Cluster", Name: "db", UID: types.UID(s.name), Controller: new(true)}
+}
 
 var scenes = map[string]func(*scene){
 	"any kind loses one member at a time": func(s *scene) {
@@ -191,27 +194,27 @@ var scenes = map[string]func(*scene){
 		s.wantEvicted(second, true)
 	},
 	"an owner that cannot be read takes turns": func(s *scene) {
-		s.pod(1, cnpg)
-		second := s.pod(2, cnpg)
+		s.pod(1, s.cnpg())
+		second := s.pod(2, s.cnpg())
 		s.says(1, "is shutting down")
 		s.says(2, "it is the last ready member")
 		s.wantEvicted(second, false)
 	},
 	"a pinned member goes last": func(s *scene) {
-		pinned, first, second := s.pod(1, s.custom(), s.pin), s.pod(1, cnpg), s.pod(1, cnpg)
+		pinned, first, second := s.pod(1, s.custom(), s.pin), s.pod(1, s.cnpg()), s.pod(1, s.cnpg())
 		s.says(1, "can run only on this node")
 		s.remove(s.T, first)
 		s.says(1, "can run only on this node")
 		s.wantEvicted(pinned, false)
-		s.pod(2, cnpg)
+		s.pod(2, s.cnpg())
 		s.says(1)
 		s.wantEvicted(second, true)
 		s.wantEvicted(pinned, true)
 	},
 	"and not while a budget refuses": func(s *scene) {
 		pinned := s.pod(1, s.custom(), s.pin, func(p *corev1.Pod) { p.Labels = nil })
-		s.pod(1, cnpg)
-		s.closed(1, policyv1.InsufficientPodsReason, "", cnpg)
+		s.pod(1, s.cnpg())
+		s.closed(1, policyv1.InsufficientPodsReason, "", s.cnpg())
 		s.says(1, "can run only on this node")
 		s.wantEvicted(pinned, false)
 	},
@@ -309,8 +312,8 @@ var scenes = map[string]func(*scene){
 		s.wantEvicted(pod, true)
 	},
 	"the budget of an operator is tried": func(s *scene) {
-		primary := s.pod(1, cnpg)
-		budget := s.closed(1, policyv1.InsufficientPodsReason, "", cnpg)
+		primary := s.pod(1, s.cnpg())
+		budget := s.closed(1, policyv1.InsufficientPodsReason, "", s.cnpg())
 		s.plans(false, v1.ReasonOperatorBudget, "belongs to Cluster "+s.name+"/db")
 		s.says(1, "cannot be evicted", "whose operator has yet to open it")
 		ok(s.T, s.api.Delete(s.Context(), budget))
@@ -323,29 +326,29 @@ var scenes = map[string]func(*scene){
 		s.plans(false, v1.ReasonOperatorBudget, "belongs to InstanceManager")
 	},
 	"but not where no other node could help": func(s *scene) {
-		budget := s.closed(1, policyv1.InsufficientPodsReason, "", cnpg)
+		budget := s.closed(1, policyv1.InsufficientPodsReason, "", s.cnpg())
 		p := Prospect{Fate: Evict}
-		if p.meet(*budget, s.pod(1, cnpg), true); p.Fate != Block || !strings.Contains(p.Remedy, "add a node") {
+		if p.meet(*budget, s.pod(1, s.cnpg()), true); p.Fate != Block || !strings.Contains(p.Remedy, "add a node") {
 			s.Errorf("the prospect is %+v", p)
 		}
 	},
 	"but not one that lacks pods": func(s *scene) {
-		s.pod(1, cnpg)
-		s.closed(0, policyv1.InsufficientPodsReason, "", cnpg)
+		s.pod(1, s.cnpg())
+		s.closed(0, policyv1.InsufficientPodsReason, "", s.cnpg())
 		s.plans(true, v1.ReasonBudgetExhausted, "mend the pods of Cluster")
 	},
 	"any other budget gives its reason": func(s *scene) {
-		s.pod(1, cnpg)
+		s.pod(1, s.cnpg())
 		s.closed(1, policyv1.InsufficientPodsReason, "")
 		s.plans(true, v1.ReasonBudgetExhausted, "(InsufficientPods)")
 	},
 	"as one that cannot count": func(s *scene) {
-		s.pod(1, cnpg)
+		s.pod(1, s.cnpg())
 		s.closed(1, policyv1.SyncFailedReason, "clusters does not implement the scale subresource")
 		s.plans(true, v1.ReasonBudgetExhausted, "SyncFailed: clusters does not implement the scale subresource", "minAvailable")
 	},
 	"a repair spares a pod that serves": func(s *scene) {
-		pod := s.pod(1, cnpg)
+		pod := s.pod(1, s.cnpg())
 		s.closed(1, policyv1.InsufficientPodsReason, "")
 		s.job.Force, s.job.SpareServing, s.later = true, true, time.Hour
 		s.says(1, "it is not forced, as it still serves")
@@ -354,7 +357,7 @@ var scenes = map[string]func(*scene){
 		s.wantEvicted(pod, true)
 	},
 	"and data on the host": func(s *scene) {
-		pod := s.pod(1, cnpg, func(p *corev1.Pod) {
+		pod := s.pod(1, s.cnpg(), func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "disk", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}}}
 			p.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "disk", MountPath: "/data"}}
 		})

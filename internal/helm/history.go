@@ -74,10 +74,14 @@ func (h history) settled(w Wanted) (Result, bool) {
 	return Result{}, false
 }
 
+func (h history) rolledBack() bool {
+	last := h.last()
+	return last != nil && isRollback(last) && last.Info.Status == common.StatusDeployed
+}
+
 // undone returns the revision in which an earlier platform release has deployed the wanted content, if a person has rolled that back.
 func (h history) undone(w Wanted) *release.Release {
-	last := h.last()
-	if w.NoWait || !isRollback(last) || last.Info.Status != common.StatusDeployed || last.Labels[contentLabel] == w.content() {
+	if w.NoWait || !h.rolledBack() || h.last().Labels[contentLabel] == w.content() {
 		return nil
 	}
 	for _, r := range h {

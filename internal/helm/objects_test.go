@@ -297,6 +297,7 @@ func testCRDs(s *site) {
 	}
 	steps := []helm.Step{s.removal("leaving"), s.step("app", withCRDs("2.0.0", all...)), s.step("ancient", withCRDs("2.0.0", crd("Stored", "", field)))}
 	s.want(s.dryRuns(helm.Hop{Before: steps[:1], After: steps[1:]}),
+		"DataKept CustomResourceDefinition orphans.example.com: stays, although its release is removed",
 		"CRDLeftAlone CustomResourceDefinition markeds.example.com: is newer than the chart's (example.com/version 3.0.0, not 2.0.0)",
 		"claimeds.example.com: belongs to Helm release crds/keeper", "widers.example.com: ...it serves v2alpha1", "tendeds.example.com: is managed by some-operator",
 		"StoredVersionDropped Helm release crds/ancient: ...storeds.example.com...migrate its objects from v1beta1")

@@ -55,11 +55,11 @@ func (c *cluster) listStored(ctx context.Context, namespace string) (map[Name][]
 	return stored, nil
 }
 
-// readHistory decodes only the deployed revision and the latest.
+// readHistory decodes only the deployed revision and the latest, unless that is a rollback.
 func (c *cluster) readHistory(ctx context.Context, revisions []storedRevision) (history, error) {
 	var h history
 	for i, stored := range slices.Backward(revisions) {
-		if !stored.deployed && i < len(revisions)-1 {
+		if !stored.deployed && i < len(revisions)-1 && !h.rolledBack() {
 			continue
 		}
 		r, err := c.readRevision(ctx, stored)
@@ -69,7 +69,7 @@ func (c *cluster) readHistory(ctx context.Context, revisions []storedRevision) (
 		if err != nil {
 			return nil, err
 		}
-		if h = slices.Insert(h, 0, r); stored.deployed {
+		if h = slices.Insert(h, 0, r); stored.deployed && !h.rolledBack() {
 			break
 		}
 	}

@@ -30,6 +30,37 @@ func Note(l Look) *v1.WorkloadNote {
 	return note
 }
 
+// Eviction is that of a Ready member.
+type Eviction struct {
+	Ref
+	Pod string
+	// Ready is how many the workload had with it.
+	Ready      int
+	Generation int64
+}
+
+// Amend adds the members that have become Ready only after the note was taken, and that the drain has evicted since.
+func Amend(note *v1.WorkloadNote, evicted []Eviction) *v1.WorkloadNote {
+	if note == nil || len(evicted) == 0 {
+		return note
+	}
+	note = note.DeepCopy()
+	for _, e := range evicted {
+		i := slices.IndexFunc(note.Items, func(w v1.NotedWorkload) bool { return RefOf(w) == e.Ref })
+		if i < 0 && len(note.Items) < maxWorkloads {
+			i = len(note.Items)
+			note.Items = append(note.Items, v1.NotedWorkload{Group: e.Group, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Generation: e.Generation})
+		}
+		if i < 0 || slices.Contains(note.Items[i].Pods, e.Pod) || len(note.Items[i].Pods) >= maxPods {
+			continue
+		}
+		w := &note.Items[i]
+		w.Pods, w.Ready = append(w.Pods, e.Pod), max(w.Ready, e.Ready)
+		w.Broken = slices.DeleteFunc(w.Broken, func(name string) bool { return name == e.Pod })
+	}
+	return note
+}
+
 // compare puts the DaemonSets first, as other pods often fail for their sake.
 func compare(a, b Ref) int {
 	if PerNode(a) && !PerNode(b) {

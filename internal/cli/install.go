@@ -15,6 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/admin"
 	"github.com/shturval-updater/shturval-updater/internal/install"
+	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/statusview"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -174,6 +175,10 @@ func (f *installFlags) run(cmd *cobra.Command, c cluster) error {
 	}
 	if err := f.output.print(cmd, installResult{plan, true, &ch.Status}, func(w io.Writer) { writeInstalled(w, plan, ch) }); err != nil {
 		return err
+	}
+	// A map may well name a later release that has yet to be loaded.
+	if report.Of(ch.Status.Conditions).Reason == v1.ReasonReleaseMissing {
+		return plan.LeftOut()
 	}
 	return errors.Join(admin.ChannelProblem(ch), plan.LeftOut())
 }

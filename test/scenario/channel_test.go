@@ -12,8 +12,10 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/record"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -121,9 +123,15 @@ func (c cluster) layerOf(image string) digest.Digest {
 
 func TestTamperedMirrorChangesNothing(t *testing.T) {
 	c := start(t, sandbox.Options{})
+	direct, err := client.New(c.Config, client.Options{})
+	c.must(err)
 	snapshot := func() string {
-		return c.releases() + c.nodes() + fmt.Sprint(c.HostTasks()) +
-			c.sh("kubectl -n shturval-update-system get configmap shturval-update-record -o 'jsonpath={.data}'")
+		rec, err := record.Load(t.Context(), direct)
+		c.must(err)
+		rec.Failures = nil // It is meant to remember those.
+		stored, err := json.Marshal(rec)
+		c.must(err)
+		return c.releases() + c.nodes() + fmt.Sprint(c.HostTasks(), rec.Current, rec.Floor()) + string(stored)
 	}
 	c.awaitStartUp()
 	before := snapshot()

@@ -64,7 +64,9 @@ func (c cluster) must(err error) {
 func (c cluster) sh(format string, args ...any) string {
 	c.t.Helper()
 	out, err := c.Run(c.t.Context(), "sh", "-ec", fmt.Sprintf(format, args...))
-	c.must(err)
+	if err != nil {
+		c.t.Fatalf("%v\n%s", err, out)
+	}
 	return strings.TrimSpace(out)
 }
 

@@ -129,7 +129,7 @@ func (c cluster) checkFailedNode() {
 	c.label()
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonReleaseWithdrawn, "its kubelet crashes", "stm update start 2.15.1", "--waive Withdrawal")
 	close(hold)
-	c.awaitOutput("", ours+"get nodeoperations -o name")
+	c.awaitOutput("", ours+"get nodeoperation -o name")
 	work += " kubelet:worker-1"
 	c.equal("work on hosts", c.work(), work)
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4")

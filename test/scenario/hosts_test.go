@@ -34,7 +34,7 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "no route to the mirror"} })
 	c.must(c.SetFreeDisk("late-1", 1<<20))
 	c.refused("stm node update late-1", "has not passed DiskSpace", "--waive DiskSpace")
-	c.awaitOutput("", ours+"get nodeoperations -o name")
+	c.awaitOutput("", ours+"get nodeoperation -o name")
 	c.refused("stm node update late-1 --waive DiskSpace", "cannot be prepared, and is untouched: no route to the mirror")
 	c.must(c.SetFreeDisk("late-1", 50<<30))
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 late-1=v1.32.3 worker-1=v1.33.4")

@@ -95,7 +95,7 @@ func TestDrainsThatAreBlocked(t *testing.T) {
   "spec": {"nodeSelector": {"kubernetes.io/hostname": "worker-1"}, "tolerations": [{"operator": "Exists"}], "containers": [{"name": "app", "image": "$MIRROR/samples/web:2.14.0"}]}}}}
 EOF`)
 	c.sh(pinnedDatabase, "worker-2")
-	c.refused("kubectl rollout status deployment stubborn; stm node drain worker-1 --dry-run", "Deployment default/stubborn: it will be down for a moment")
+	c.refused("kubectl rollout status deployment stubborn; stm node drain worker-1 --dry-run >&2", "Deployment default/stubborn: it will be down for a moment")
 	c.load("2.14.2", "2.15.0")
 	c.ask("2.15.0")
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonBudgetExhausted, "default/database", "isolation cannot help")

@@ -72,7 +72,7 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 	stopsAt := func(words ...string) {
 		t.Helper()
 		c.awaitUpdate(v1.PhaseFailed, v1.ReasonWorkloadsNotBack, words...)
-		c.equal("nodes", c.nodes(), "cp-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4 worker-3=v1.33.4")
+		c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4 worker-3=v1.33.4")
 	}
 	stopsAt("for DaemonSet storage/x", "on node worker-1: container x keeps crashing")
 	c.contains(strings.Join(strings.Fields(c.sh("stm update status || true")), " "), "DaemonSet storage/x", "keeps crashing")

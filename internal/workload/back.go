@@ -136,6 +136,7 @@ func (c comparison) counts(m Member) bool {
 // lacks says why the workload is not back, or returns "". A pod that has kept
 // its name must be back itself, whatever else has become Ready meanwhile.
 func (c comparison) lacks() string {
+	c.before = c.afterSwaps()
 	var amiss []Member
 	for _, m := range c.members {
 		if !c.counts(m) {
@@ -163,6 +164,21 @@ func (c comparison) lacks() string {
 		return count + "no other has been created; " + c.describe()
 	}
 	return count + c.blame(amiss[max(0, slices.IndexFunc(amiss, func(m Member) bool { return m.Failing }))])
+}
+
+// afterSwaps is for a workload that was short of room. A pod that had none may have taken the place
+// of one that we evicted, which is then the one that goes without.
+func (c comparison) afterSwaps() v1.NotedWorkload {
+	w := *c.before.DeepCopy()
+	for i, name := range w.Broken {
+		healed, _ := named(c.members, name)
+		j := slices.IndexFunc(c.members, func(m Member) bool { return m.Node == "" && !slices.Contains(w.Broken, m.Name) })
+		if j >= 0 && healed.Node == c.Node && c.counts(healed) && c.Waited >= c.settle() {
+			w.Broken[i] = c.members[j].Name
+			w.Pods = slices.DeleteFunc(w.Pods, func(pod string) bool { return pod == w.Broken[i] })
+		}
+	}
+	return w
 }
 
 // wanted is how many were Ready, as far as that many are still asked for. A pod that was broken neither helps nor hinders.

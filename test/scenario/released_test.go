@@ -40,7 +40,8 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.contains(c.releases(), "web=web-2.15.0/1/deployed")
 	c.runs(c.Samples)
 	c.equal("the nodes whose redirects were renewed", c.sh(redirected), "registry.example.com registry.example.com")
-	c.awaitNoLeftovers()
+	c.awaitOutput("", ours+"get nodeoperation -o name; "+ours+"get pods -l update.shturval.dev/host-action -o name")
+	c.awaitOutput("shturval.dev/redirects: registry.example.com", "kubectl get nodes -o yaml | grep -o 'shturval.dev.*' | uniq")
 
 	t.Log("This updater installs a bundle of the released stm, and redirects its new registry.")
 	file, err := released.BuildRelease(t.Context(), t.TempDir(), samples.Release{

@@ -45,7 +45,7 @@ images: [{ref: "registry.example.com/samples/web:2.14.0", from: "oci:./images/we
 `})
 
 	t.Log("Releases that only share a name block the plan, and each remedy works.")
-	c.refused("stm update plan 2.14.1", "default/cache", "has the chart memcached", "{name: logs, chart: note}", "has the chart legacy-logs", "just before gateway comes")
+	c.refused("stm update plan 2.14.1 >&2", "default/cache", "has the chart memcached", "{name: logs, chart: note}", "has the chart legacy-logs", "just before gateway comes")
 	c.patchUpdate(`{"services":[{"name":"cache","exclude":true},{"name":"logs","chart":"note"}]}`)
 	c.ask("2.14.1")
 	c.label()

@@ -118,6 +118,6 @@ images:
 	c.equal("releases in namespace default", c.sh("helm -n default list -q | xargs"), "ahead early excluded flux half-ahead our-own-name")
 	c.equal("releases in namespace fresh", c.sh("helm -n fresh list -q"), "after-web")
 	c.awaitOutput("", "kubectl get statefulsets,pods -o name")
-	c.equal("the removed service's volume", c.sh("kubectl get pvc data-archive-0 -o 'jsonpath={.metadata.ownerReferences}{.metadata.deletionTimestamp}'"), "")
+	c.equal("the removed service's volume", c.sh("kubectl get pvc data-archive-0 -o 'jsonpath={.metadata.ownerReferences[*].name}{.metadata.deletionTimestamp}'"), "kube-system")
 	c.sh("kubectl get crd tapes.samples.example.com")
 }

@@ -115,7 +115,7 @@ func TestFailuresShowTheirCauseAndNoSecret(t *testing.T) {
 	c.installSmallChart("note", "1.0.0", note, "--set 'word=planted value'")
 	smallChart(files, "labelled", "2.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: note, labels: {word: "{{ .Values.word }}"}}}`)
 	c.publish(samples.Release{
-		Version: "2.15.0", Files: files, ReleaseYAML: strings.TrimSuffix(samples.KubernetesOnly, "}") + ", services: [{name: note, namespace: default, chart: ./labelled}]}",
+		Version: "2.15.0", Files: files, ReleaseYAML: strings.TrimSuffix(samples.KubernetesOnly, "}") + ", services: [{name: note, namespace: default, chart: ./labelled, replaces: note}]}",
 	})
 	archive := func() string {
 		text := c.sh("cd %s; stm diagnose --file s.tar.gz >/dev/null 2>&1 || true; tar -xzf s.tar.gz; grep -r '' stm-support", t.TempDir())

@@ -101,7 +101,7 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 }
 
 func TestUninstallInTheMiddleOfAHelmUpgrade(t *testing.T) {
-	c := start(t, sandbox.Options{ControlPlanes: 1})
+	c := start(t, sandbox.Options{})
 	c.sh("stm node drain worker-2")
 	c.load("2.14.2")
 	c.SetStartup("web", kubelet.Slow)

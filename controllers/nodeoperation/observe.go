@@ -36,7 +36,8 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	}
 	if s.step == v1.StepAwaitingWorkloads {
 		return s, template, r.observeDone(ctx, op, &s)
-	} else if s.onlyDrains() {
+	}
+	if s.onlyDrains() {
 		err = r.observeNode(ctx, op, &s)
 	} else {
 		template, err = r.observeUpdate(ctx, op, around, u, &s)

@@ -40,13 +40,13 @@ func (v *View) Budget(excused []string) *Budget {
 		if op.Status.Machine != nil {
 			b.miss(op.Name, op.Status.Machine, awaiting)
 		}
-		if op.Spec.Reason == v1.OperationMaintenance && slices.Contains(excused, op.Name) {
-			continue
-		} else if awaiting {
+		switch {
+		case op.Spec.Reason == v1.OperationMaintenance && slices.Contains(excused, op.Name):
+		case awaiting:
 			b.take(op.Name, absence{why: Awaiting(&op), passing: !report.Of(op.Status.Conditions).IsStalled()})
-		} else if op.Status.Machine != nil && report.Of(op.Status.Conditions).IsStalled() {
+		case op.Status.Machine != nil && report.Of(op.Status.Conditions).IsStalled():
 			b.take(op.Name, absence{why: "the repair of node " + op.Name + " has failed"})
-		} else if v.admitted(op) {
+		case v.admitted(op):
 			b.Take(op.Name, op.Spec.Reason)
 		}
 	}

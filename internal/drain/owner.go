@@ -76,7 +76,7 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 		object, err = got, d.cache.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, got)
 		// Its conversion webhook may be among what a drain has evicted.
 		if client.IgnoreNotFound(err) != nil {
-			return shape{replicas: -1}, nil
+			return shape{replicas: -1}, nil //nolint:nilerr // Its pods tell enough.
 		}
 	}
 	switch {

@@ -124,9 +124,9 @@ func (s *site) take(steps []helm.Step, findings ...string) {
 	s.bearOut(steps)
 }
 
-func (s *site) upgrade(name string, c source, findings ...string) {
+func (s *site) upgrade(c source, findings ...string) {
 	s.Helper()
-	s.take([]helm.Step{s.step(name, c)}, findings...)
+	s.take([]helm.Step{s.step("app", c)}, findings...)
 }
 
 func testDropped(s *site) {
@@ -154,7 +154,7 @@ func testDropped(s *site) {
 
 	s.Log("A later chart renders them again, and a removal leaves them too.")
 	data[4] = next.crds
-	s.upgrade("app", chartOf("3.0.0", data...))
+	s.upgrade(chartOf("3.0.0", data...))
 	s.take([]helm.Step{s.removal("app")}, "DataKept Namespace dropped-vault: stays, although its release is removed", "Volume dropped", "dropped/data", "certs", "issuers")
 	s.gone("configmap/app")
 	stay()
@@ -212,7 +212,7 @@ func testHookData(s *site) {
 	s.install("app", chartOf("1.0.0", objects...), helm3)
 	s.create(volumeClaim("name: owned, " + s.ownedBy("database/db")))
 	stay := s.watch("pvc/backups", "pvc/owned", "namespace/hook-data-vault")
-	s.upgrade("app", chartOf("2.0.0", objects...),
+	s.upgrade(chartOf("2.0.0", objects...),
 		"DataKept Namespace hook-data-vault: stays, although it is a hook", "hook-data/backups", "hook-data/owned: stays, although Database hook-data/db goes")
 	s.gone("pvc/scratch")
 	s.collected("pvc/owned")
@@ -305,7 +305,7 @@ func testScaleRetries(s *site) {
 	s.want([]string{s.get("deployment/app", "{.spec.replicas}")}, "2")
 
 	s.Log("What a failed revision has set is no person's count.")
-	s.upgrade("app", chartOf("3.0.0", scaled(4)), "DataKept PersistentVolumeClaim scale-retries/data")
+	s.upgrade(chartOf("3.0.0", scaled(4)), "DataKept PersistentVolumeClaim scale-retries/data")
 	s.want([]string{s.get("deployment/app", "{.spec.replicas}")}, "4")
 	stay()
 
@@ -337,7 +337,7 @@ func testShrinking(s *site) {
 	s.until("scaled-2", "get pod scaled-2 -o name")
 	s.until("shrunk-1", "get pod shrunk-1 -o name")
 	stay := s.watch("pvc/data-scaled-2", "pod/scaled-2", "pvc/data-shrunk-1")
-	s.upgrade("app", chartOf("2.0.0", claim, statefulSet("scaled", "", 1), statefulSet("shrunk", "", 1)),
+	s.upgrade(chartOf("2.0.0", claim, statefulSet("scaled", "", 1), statefulSet("shrunk", "", 1)),
 		"SizeKept PersistentVolumeClaim shrinking/grown: .spec.resources.requests.storage stays at 2Mi, where the chart says 1Mi", "SizeKept StatefulSet shrinking/scaled",
 		"DataKept PersistentVolumeClaim shrinking/data-shrunk-1: stays, although the chart scales StatefulSet shrinking/shrunk down")
 	s.gone("pod/shrunk-1")

@@ -69,13 +69,14 @@ func checkMaintenance(operations []v1.ShturvalNodeOperation, b *budget.Budget, c
 			continue
 		}
 		object, remedy := "Node "+op.Name, "end that with: stm node uncordon "+op.Name
-		if outcome := report.Of(op.Status.Conditions); op.Status.Step == v1.StepAwaitingWorkloads && outcome.IsStalled() {
+		switch outcome := report.Of(op.Status.Conditions); {
+		case op.Status.Step == v1.StepAwaitingWorkloads && outcome.IsStalled():
 			found.Add(v1.CheckNodesReady, outcome.Reason, object, outcome.Message, "mend that workload")
-		} else if op.Status.Step == v1.StepAwaitingWorkloads {
+		case op.Status.Step == v1.StepAwaitingWorkloads:
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "its maintenance is over, but "+budget.Awaiting(&op))
-		} else if b.Exhausted(op.Name, changed) {
+		case b.Exhausted(op.Name, changed):
 			found.Add(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, which leaves no room in its budget", remedy)
-		} else {
+		default:
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, and is updated only after that; "+remedy)
 		}
 	}

@@ -209,7 +209,7 @@ func (c comparison) wantsOrdinal(pod string) bool {
 // Otherwise a node would wait for one that is out for days, and in a large cluster for one after another.
 func (c comparison) excuse(amiss []Member, missing int) (ours []Member, excused int) {
 	for _, peer := range c.Peers {
-		theirs, _ := peer.entry(RefOf(c.before))
+		theirs := peer.entry(RefOf(c.before))
 		for _, name := range theirs.Pods {
 			m, there := named(c.members, name)
 			i := slices.IndexFunc(amiss, func(other Member) bool { return other.Name == name || !there && peer.Out && c.mayBeTheirs(other) })

@@ -95,7 +95,7 @@ func (l Look) note(ref Ref, s State) v1.NotedWorkload {
 func (l Look) lent(ref Ref, s State, members []Member) int {
 	taken, size := 0, 0
 	for _, peer := range l.Peers {
-		theirs, _ := peer.entry(ref)
+		theirs := peer.entry(ref)
 		size = max(size, theirs.Ready+len(theirs.Broken))
 		for _, name := range theirs.Pods {
 			if _, there := named(members, name); !there {

@@ -148,11 +148,11 @@ func RefOf(w v1.NotedWorkload) Ref {
 	return ref
 }
 
-func (p Peer) entry(ref Ref) (v1.NotedWorkload, bool) {
+func (p Peer) entry(ref Ref) v1.NotedWorkload {
 	for _, w := range p.Note.List() {
 		if RefOf(w) == ref {
-			return w, true
+			return w
 		}
 	}
-	return v1.NotedWorkload{}, false
+	return v1.NotedWorkload{}
 }

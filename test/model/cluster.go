@@ -22,7 +22,8 @@ import (
 
 // Every node starts on Old, and is on New once a node pod has run there.
 const (
-	Old, New = "1.33.4", "1.34.3"
+	Old      = "1.33.4"
+	New      = "1.34.3"
 	Platform = "linux/amd64"
 )
 

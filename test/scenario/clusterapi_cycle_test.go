@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"fmt"
+	"html"
 	"strings"
 	"testing"
 	"time"
@@ -199,6 +200,8 @@ func (f fleet) cycleFromDashboard(pool string) {
 	query := "?context=" + f.sh("kubectl config current-context") + "&pool=" + pool
 	f.contains(f.sh("%s '%scycle-preview%s&maxSurge=25%%25&maxUnavailable=11%%25'", curl, root, query), `"most">13<`, `"fewest">8<`, "from template "+pool+"-1")
 	f.contains(f.sh("%s '%scycle-preview%s&maxSurge=0'", curl, root, query), "both 0")
-	f.sh("%s -d 'maxSurge=0&maxUnavailable=1' '%sstart-cycle%s'", curl, root, query)
+	const limits = "maxSurge=0&maxUnavailable=1"
+	terms := f.sh(`%s '%scycle-preview%s&%s' | sed -n 's/.*name="terms" value="\([^"]*\)".*/\1/p'`, curl, root, query, limits)
+	f.sh("%s -d '%s' --data-urlencode 'terms=%s' '%sstart-cycle%s'", curl, limits, html.UnescapeString(terms), root, query)
 	f.awaitOutput("1", fmt.Sprintf("%s '%scluster%s' | grep -c 'Cycle running.*waiting for a deletion: machine %s'", curl, root, query, pool))
 }

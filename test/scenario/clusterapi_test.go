@@ -27,6 +27,8 @@ type fleet struct {
 
 func startFleet(t *testing.T, nodes sandbox.Options, opts clusterapi.Options) fleet {
 	c := start(t, nodes)
+	// Its pod has data on the host, and would hold any machine that a drain moved it to.
+	c.sh("kubectl -n logging scale deployment --all --replicas 0")
 	f := fleet{c, clusterapi.Start(t, c.Sandbox, opts)}
 	t.Cleanup(func() {
 		if t.Failed() {

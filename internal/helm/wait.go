@@ -13,6 +13,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/readiness"
 )
 
+const watchPause = time.Second
+
 // waitingClient is Helm's client with our wait. Helm's own never ends for some objects that are fine, and names no pod.
 type waitingClient struct {
 	stayingClient
@@ -37,9 +39,15 @@ func (w waiter) Wait(resources kube.ResourceList, _ time.Duration) error {
 
 // WatchUntilReady looks for the cause before Helm deletes a hook that has failed.
 func (w waiter) WatchUntilReady(resources kube.ResourceList, timeout time.Duration) error {
+	end := time.Now().Add(timeout)
 	err := w.Waiter.WatchUntilReady(resources, timeout)
-	if err == nil {
-		return nil
+	// An API server that has just restarted may refuse the watch. Another revision would run the hook again.
+	for Passing(err) && time.Until(end) > 2*watchPause {
+		time.Sleep(watchPause)
+		err = w.Waiter.WatchUntilReady(resources, time.Until(end))
+	}
+	if err == nil || Passing(err) {
+		return err
 	}
 	if failure := w.client.explainHook(applied(resources)); failure != nil {
 		return failure

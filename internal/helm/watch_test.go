@@ -15,7 +15,7 @@ import (
 )
 
 var errNoRightYet = fmt.Errorf("watch: %w", apierrors.NewForbidden(schema.GroupResource{Group: "batch", Resource: "jobs"}, "",
-	errors.New(`User "updater" cannot watch resource "jobs" in API group "batch" in the namespace "notes"`)))
+	errors.New(`User "updater" cannot watch resource "jobs" in API group "batch" in the namespace "notes"`))) //nolint:staticcheck // These are RBAC's words.
 
 // refusedWatch is refused until a time, and then sees the hook succeed.
 type refusedWatch struct {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
@@ -97,7 +98,7 @@ func (p *pass) parties(evictions []*outcome) (parties []*party, owners []types.U
 	byOwner := map[types.UID]*party{}
 	for _, o := range evictions {
 		of, member := o.verdict.owner(o.pod)
-		if !member || !p.serves(o.pod) || workload.OptedOut(o.pod.Annotations) {
+		if !member || !p.serves(o.pod) || operands.OptedOut(o.pod.Annotations) {
 			parties = append(parties, &party{pods: []*outcome{o}})
 			continue
 		}
@@ -120,7 +121,7 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 		return nil
 	}
 	s, err := p.shapeOf(ctx, of)
-	if err != nil || s.replicas == 0 || workload.OptedOut(s.annotations) {
+	if err != nil || s.replicas == 0 || operands.OptedOut(s.annotations) {
 		return err
 	}
 	if pt.stored, err = p.readTurn(ctx, of); err != nil {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
@@ -43,7 +44,7 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 		return reprieve{limit, v1.ReasonDoNotDisrupt, "it has the annotation " + mark}, nil
 	}
 	ref := metav1.GetControllerOfNoCopy(pod)
-	if _, member := workload.Of(pod); member || ref == nil || pod.Annotations[safeToEvict] == "true" || workload.OptedOut(pod.Annotations) {
+	if _, member := workload.Of(pod); member || ref == nil || pod.Annotations[safeToEvict] == "true" || operands.OptedOut(pod.Annotations) {
 		return reprieve{}, nil
 	}
 	short := reprieve{min(limit, shortReprieve), v1.ReasonJobRunning, "it is running, and an eviction would cost its progress"}
@@ -55,7 +56,7 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 		return reprieve{}, fmt.Errorf("list Jobs: %w", err)
 	}
 	switch job := living(jobs.Items, ref.UID); {
-	case job == nil, workload.OptedOut(job.Annotations):
+	case job == nil, operands.OptedOut(job.Annotations):
 		return reprieve{}, nil
 	case failsOnEviction(job, pod):
 		return reprieve{limit, v1.ReasonJobRunning, "it is running, and an eviction would fail it for good"}, nil

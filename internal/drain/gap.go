@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
@@ -62,10 +63,10 @@ func (p Prospect) leavesGap(pod *corev1.Pod) bool {
 // foreseeGap tells where a workload loses its only member, or several at once.
 func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c *census) error {
 	of, _ := p.verdict.owner(pod)
-	if stuck := c.stuck[of.UID]; stuck != "" && of.Kind == "StatefulSet" && comesBefore(stuck, pod.Name) && !workload.OptedOut(pod.Annotations) {
+	if stuck := c.stuck[of.UID]; stuck != "" && of.Kind == "StatefulSet" && comesBefore(stuck, pod.Name) && !operands.OptedOut(pod.Annotations) {
 		if s, err := r.shapeOf(ctx, of); err != nil {
 			return err
-		} else if s.ordered && !workload.OptedOut(s.annotations) {
+		} else if s.ordered && !operands.OptedOut(s.annotations) {
 			p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
 			p.Why = fmt.Sprintf("it creates its pods in order, so %s would not come back while %s does not run", pod.Name, stuck)
 			p.Remedy = fmt.Sprintf("mend %s, or accept the loss with the annotation %s=%s", stuck, v1.WaitAnnotation, v1.WaitOff)

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/workload"
+	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
 
 // blip is how long a fault may last and yet pass by itself: a replacement's first pull, or a kept pod's failed probe.
@@ -24,7 +24,7 @@ func (p *pass) weigh(ctx context.Context, f fleet, pod *corev1.Pod, v verdict) (
 		return outcome{}, nil
 	}
 	// One that requires isolation is put back and tried again, and never evicted.
-	if p.Force && !p.SpareServing || v.required || workload.OptedOut(pod.Annotations, v.deployment.Annotations) {
+	if p.Force && !p.SpareServing || v.required || operands.OptedOut(pod.Annotations, v.deployment.Annotations) {
 		return outcome{}, nil
 	}
 	late, replacement := !p.Now.Before(m.Deadline), f.started(pod)

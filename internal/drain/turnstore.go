@@ -83,16 +83,28 @@ func (d Drainer) rememberSpread(ctx context.Context, o owner, now time.Time) err
 	return d.writeTurn(ctx, &stored, t)
 }
 
-// ForgetTurns gives up on the members that the drain of a node has evicted. They then count as broken before.
-func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
-	configMaps := d.client.CoreV1().ConfigMaps(v1.Namespace)
-	list, err := configMaps.List(ctx, metav1.ListOptions{LabelSelector: turnLabel})
+// listTurns leaves out the damaged ones. The drain that meets one names it.
+func (d Drainer) listTurns(ctx context.Context) (turns []storedTurn, err error) {
+	list, err := d.client.CoreV1().ConfigMaps(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: turnLabel})
 	if err != nil {
-		return fmt.Errorf("list the turns: %w", err)
+		return nil, fmt.Errorf("list the turns: %w", err)
 	}
 	for i := range list.Items {
-		stored, err := decodeTurn(&list.Items[i])
-		if err != nil || stored.Node != node {
+		if stored, err := decodeTurn(&list.Items[i]); err == nil {
+			turns = append(turns, stored)
+		}
+	}
+	return turns, nil
+}
+
+// ForgetTurns gives up on the members that the drain of a node has evicted. They then count as broken before.
+func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
+	turns, err := d.listTurns(ctx)
+	if err != nil {
+		return err
+	}
+	for _, stored := range turns {
+		if stored.Node != node {
 			continue
 		}
 		if err := d.writeTurn(ctx, &stored, Turn{Since: stored.Since, Spread: stored.Spread}); err != nil {
@@ -104,19 +116,14 @@ func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
 
 // SweepTurns removes the turns that no drain needs. idle tells whether there is no work on any node.
 func (d Drainer) SweepTurns(ctx context.Context, now time.Time, idle func() (bool, error)) error {
-	list, err := d.client.CoreV1().ConfigMaps(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: turnLabel})
-	if err != nil {
-		return fmt.Errorf("list the turns: %w", err)
-	} else if len(list.Items) == 0 {
-		return nil
+	turns, err := d.listTurns(ctx)
+	if err != nil || len(turns) == 0 {
+		return err
 	}
 	isIdle, err := idle()
 	errs := []error{err}
-	for i := range list.Items {
-		// The drain that meets a damaged one names it.
-		if stored, err := decodeTurn(&list.Items[i]); err == nil {
-			errs = append(errs, d.sweepTurn(ctx, stored, now, isIdle))
-		}
+	for _, stored := range turns {
+		errs = append(errs, d.sweepTurn(ctx, stored, now, isIdle))
 	}
 	return errors.Join(errs...)
 }

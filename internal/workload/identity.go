@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/operands"
 )
 
@@ -39,14 +38,3 @@ func Of(pod *corev1.Pod) (ref Ref, is bool) {
 
 // PerNode is true for a DaemonSet, also of another API group. Its pods do not move.
 func PerNode(ref Ref) bool { return ref.Kind == operands.DaemonSet.Kind }
-
-// OptedOut reports whether any of these annotations, of a pod, a pod template or a workload, turns the wait off.
-func OptedOut(annotations ...map[string]string) bool {
-	for _, a := range annotations {
-		// YAML reads a bare off as false, which some tools then write as text.
-		if wish := strings.ToLower(strings.TrimSpace(a[v1.WaitAnnotation])); wish == v1.WaitOff || wish == "false" {
-			return true
-		}
-	}
-	return false
-}

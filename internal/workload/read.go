@@ -97,7 +97,7 @@ func (r *reader) members(ctx context.Context, options ...client.ListOption) (map
 			pod := &page.Items[i]
 			if ref, is := Of(pod); is && (pod.Namespace != v1.Namespace || pod.Labels["app.kubernetes.io/name"] != v1.Name) {
 				s := states[ref]
-				s.Members, s.OptedOut = append(s.Members, MemberOf(pod, r.now)), s.OptedOut || OptedOut(pod.Annotations)
+				s.Members, s.OptedOut = append(s.Members, MemberOf(pod, r.now)), s.OptedOut || operands.OptedOut(pod.Annotations)
 				states[ref] = s
 			}
 		}
@@ -167,7 +167,7 @@ func (r *reader) moving(ctx context.Context, ref Ref) (State, error) {
 func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.PodTemplateSpec, selector labels.Selector, err error) {
 	get := func(object client.Object) {
 		err = r.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
-		s.Gone, s.OptedOut = apierrors.IsNotFound(err) || object.GetDeletionTimestamp() != nil, OptedOut(object.GetAnnotations())
+		s.Gone, s.OptedOut = apierrors.IsNotFound(err) || object.GetDeletionTimestamp() != nil, operands.OptedOut(object.GetAnnotations())
 		err = client.IgnoreNotFound(err)
 	}
 	replicated := func(replicas *int32, minReady int32, t *corev1.PodTemplateSpec, of *metav1.LabelSelector) {
@@ -195,7 +195,7 @@ func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.
 	default:
 		return r.custom(ctx, ref), nil, nil, nil
 	}
-	s.OptedOut = s.OptedOut || OptedOut(template.Annotations)
+	s.OptedOut = s.OptedOut || operands.OptedOut(template.Annotations)
 	return s, template, selector, err
 }
 
@@ -210,5 +210,5 @@ func (r *reader) custom(ctx context.Context, ref Ref) State {
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil {
 		return State{Gone: apierrors.IsNotFound(err)}
 	}
-	return State{Gone: object.DeletionTimestamp != nil, OptedOut: OptedOut(object.Annotations), Generation: object.Generation}
+	return State{Gone: object.DeletionTimestamp != nil, OptedOut: operands.OptedOut(object.Annotations), Generation: object.Generation}
 }

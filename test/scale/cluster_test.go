@@ -23,8 +23,9 @@ import (
 const (
 	soak = time.Second
 
-	replicas, deploymentsInNamespace = 10, 10
-	imagesOnNode                     = 20
+	replicas, members    = 10, 3
+	workloadsInNamespace = 10
+	imagesOnNode         = 20
 )
 
 var inPool = map[string]string{"pool": "workers"}
@@ -92,25 +93,33 @@ func (c *cluster) podSpec() corev1.PodSpec {
 	return corev1.PodSpec{NodeSelector: inPool, Containers: []corev1.Container{{Name: "web", Image: c.Mirror + "/samples/web:" + samples.Baseline}}}
 }
 
-func (c *cluster) deploy(pods int) {
-	deployments := pods / replicas
+// deploy makes Deployments, whose pods a drain replaces first, and StatefulSets, whose members take turns.
+func (c *cluster) deploy(stateless, stateful int) {
+	deployments, sets := stateless/replicas, stateful/members
 	namespace := func(i int) string { return fmt.Sprint("team-", i) }
-	c.each((deployments+deploymentsInNamespace-1)/deploymentsInNamespace, func(ctx context.Context, i int) error { return c.addNamespace(ctx, namespace(i)) })
-	c.each(deployments, func(ctx context.Context, i int) error {
+	c.each((deployments+sets+workloadsInNamespace-1)/workloadsInNamespace, func(ctx context.Context, i int) error { return c.addNamespace(ctx, namespace(i)) })
+	c.each(deployments+sets, func(ctx context.Context, i int) error {
 		labels := map[string]string{"app": fmt.Sprint("app-", i)}
-		d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace(i / deploymentsInNamespace), Name: labels["app"]}, Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: c.podSpec()},
-		}}
-		if err := c.api.Create(ctx, d); err != nil {
-			return err
+		meta := metav1.ObjectMeta{Namespace: namespace(i / workloadsInNamespace), Name: labels["app"]}
+		selector, template := &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: c.podSpec()}
+		if i < deployments {
+			d := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template}}
+			return c.createAndAwait(ctx, d, func() bool { return d.Status.AvailableReplicas == replicas })
 		}
-		return wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
-			err := c.api.Get(ctx, client.ObjectKeyFromObject(d), d)
-			return d.Status.AvailableReplicas == replicas, err
-		})
+		s := &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: new(int32(members)), Selector: selector, Template: template}}
+		return c.createAndAwait(ctx, s, func() bool { return s.Status.AvailableReplicas == members })
 	})
-	c.say("%d pods of %d Deployments run", deployments*replicas, deployments)
+	c.say("%d pods of %d Deployments and %d of %d StatefulSets run", deployments*replicas, deployments, sets*members, sets)
+}
+
+func (c *cluster) createAndAwait(ctx context.Context, workload client.Object, available func() bool) error {
+	if err := c.api.Create(ctx, workload); err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
+		err := c.api.Get(ctx, client.ObjectKeyFromObject(workload), workload)
+		return available(), err
+	})
 }
 
 // addUnrelatedPods makes pods that cost the machine nothing more, as no scheduler has their name.

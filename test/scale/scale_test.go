@@ -16,6 +16,7 @@ var (
 	sizes     = flag.String("nodes", "500,5000", "the numbers of workers")
 	nodeTime  = flag.Duration("node-time", 5*time.Minute, "the mean time of a kubelet's update; each takes from half to one and a half times that")
 	moved     = flag.Float64("pods", 0.2, "pods of Deployments for each worker, which the drains move")
+	stateful  = flag.Float64("members", 0.06, "pods of StatefulSets for each worker, which the drains evict one at a time")
 	unrelated = flag.Int("unrelated", 4, "pods for each worker that are on no node")
 	idleTime  = flag.Duration("idle", time.Minute, "how long the idle updater is watched")
 	profile   = flag.String("profile", "", "address on which the updater serves /debug/pprof/")
@@ -32,7 +33,7 @@ func BenchmarkScale(b *testing.B) {
 
 func measure(b *testing.B, workers int) {
 	c := start(b, workers)
-	c.deploy(int(*moved * float64(workers)))
+	c.deploy(int(*moved*float64(workers)), int(*stateful*float64(workers)))
 	before := c.usage()
 	c.addUnrelatedPods(*unrelated * workers)
 	c.say("memory: %d MiB before %d unrelated pods, %d MiB with them", before.resident>>20, *unrelated*workers, c.usage().resident>>20)

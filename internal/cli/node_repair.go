@@ -37,7 +37,7 @@ removing that calls the repair off. Exits with 1 if the repair is refused or, wi
 		Args:    cobra.ExactArgs(1),
 	}
 	toEnd := cmd.Flags().Bool("wait", false, "show the progress until the replacement is healthy")
-	allowLoss := cmd.Flags().Bool("allow-volume-loss", false, "delete the machine even if it has the only copy of a PersistentVolume")
+	allowLoss := cmd.Flags().Bool("allow-volume-loss", false, "delete the machine even if it has the only copy of a volume")
 	format := addOutputFlag(cmd)
 	cmd.RunE = connected(func(cmd *cobra.Command, args []string, c cluster) error {
 		request := []string{v1.RepairAnnotation}

@@ -48,7 +48,7 @@ func (m *Machine) VolumeLoss() string {
 	if m.Node == nil {
 		holder, object = "machine "+m.Name, fmt.Sprintf("-n %s machine %s", m.Namespace, m.Name)
 	}
-	return fmt.Sprintf("%s has the only copy of PersistentVolume %s. Move that data, or give it up: kubectl annotate %s %s=true",
+	return fmt.Sprintf("%s has the only copy of %s. Move that data, or give it up: kubectl annotate %s %s=true",
 		holder, report.FirstNames(m.Volumes, 2), object, v1.AllowVolumeLossAnnotation)
 }
 

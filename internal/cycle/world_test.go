@@ -53,7 +53,7 @@ func (w *world) fleet() *clusterapi.Fleet {
 	f := clusterapi.NewFleet(w.Objects, w.Nodes)
 	for _, m := range f.Machines {
 		if slices.Contains(w.data, m.Name) {
-			m.Volumes = []string{"data"}
+			m.Volumes = []string{"PersistentVolume data"}
 		}
 	}
 	return f

@@ -1,4 +1,4 @@
-// Package localvolume finds the PersistentVolumes whose data is on a single node, and would be lost with its machine.
+// Package localvolume finds the volumes whose data is on a single node, and would be lost with its machine.
 package localvolume
 
 import (
@@ -28,12 +28,14 @@ func Find(ctx context.Context, c client.Reader, nodes []Node) (map[string][]stri
 		if !holdsData(v) {
 			return nil
 		}
-		if on := at.lastCopies(v); len(on) > 0 {
+		selected := at.nodesOf(v)
+		if on := lastCopies(selected); len(on) > 0 {
 			holders[v] = on
 			if v.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
 				deletable[claimOf(v)] = v
 			}
-		} else if v.Spec.HostPath != nil && v.Spec.NodeAffinity == nil {
+		}
+		if onHost(v) && (v.Spec.NodeAffinity == nil || len(selected) > 1) {
 			unplaced[claimOf(v)] = v
 		}
 		return nil
@@ -47,10 +49,13 @@ func Find(ctx context.Context, c client.Reader, nodes []Node) (map[string][]stri
 	if err := dropEphemeral(ctx, c, deletable, holders); err != nil {
 		return nil, err
 	}
-	found := map[string][]string{}
+	found, err := hostPaths(ctx, c, at)
+	if err != nil {
+		return nil, err
+	}
 	for v, on := range holders {
 		for _, node := range on {
-			found[node] = append(found[node], fmt.Sprintf("%s (claim %s)", v.Name, claimOf(v)))
+			found[node] = append(found[node], fmt.Sprintf("PersistentVolume %s (claim %s)", v.Name, claimOf(v)))
 		}
 	}
 	for _, volumes := range found {
@@ -69,7 +74,7 @@ func claimOf(v *corev1.PersistentVolume) client.ObjectKey {
 	return client.ObjectKey{Namespace: v.Spec.ClaimRef.Namespace, Name: v.Spec.ClaimRef.Name}
 }
 
-// placeByPods is for a hostPath that names no node. Its data is wherever a pod has written it.
+// placeByPods is for a host's directory that names no node, or several. Its data is wherever a pod has written it.
 func placeByPods(ctx context.Context, c client.Reader, unplaced claims, holders map[*corev1.PersistentVolume][]string) error {
 	namespaces := map[string]bool{}
 	for claim := range unplaced {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,6 +51,7 @@ func TestFind(t *testing.T) {
 		"local-by-any-label":     {local + on(corev1.LabelTopologyZone, "zone-b"), corev1.VolumeBound, "b"},
 		"local-path":             {hostPath + ", nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [b]}]}]}}", corev1.VolumeBound, "b"},
 		"host-path-with-a-pod":   {hostPath, corev1.VolumeBound, "b"},
+		"local-of-several-nodes": {local + on(corev1.LabelHostname, "host-a, host-b"), corev1.VolumeBound, "b"},
 		"host-path-unused":       {hostPath, corev1.VolumeBound, ""},
 		"driver-of-a-node":       {csi + on("openebs.io/nodeid", "id-a"), corev1.VolumeBound, "a"},
 		"driver-by-name":         {csi + on("example.com/home", "a"), corev1.VolumeBound, "a"},
@@ -80,9 +82,26 @@ func TestFind(t *testing.T) {
 	inDefault := metav1.ObjectMeta{Namespace: "default"}
 	create(&corev1.ServiceAccount{ObjectMeta: inDefault}, "default", "{}")
 	create(&corev1.Pod{ObjectMeta: inDefault}, "writer",
-		"spec: {nodeName: b, containers: [{name: c, image: c}], volumes: [{name: v, persistentVolumeClaim: {claimName: host-path-with-a-pod}}]}")
+		"spec: {nodeName: b, containers: [{name: c, image: c}], volumes: [{name: v, persistentVolumeClaim: {claimName: host-path-with-a-pod}},"+
+			"{name: w, persistentVolumeClaim: {claimName: local-of-several-nodes}}]}")
 	create(&corev1.PersistentVolumeClaim{ObjectMeta: inDefault}, "ephemeral",
 		"{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: writer, uid: u, controller: true}]}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+
+	workload := func(dir, mount, place string) string {
+		return fmt.Sprintf(`spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {%s
+  volumes: [{name: v, hostPath: {path: %s}}], containers: [{name: c, image: c, volumeMounts: [{name: v, mountPath: /v, %s}]}]}}}`, place, dir, mount)
+	}
+	const pinned = "nodeSelector: {kubernetes.io/hostname: host-a},"
+	for name, text := range map[string]string{
+		"pinned": workload("/srv/db/", "", pinned), "named": workload("/library", "", "nodeName: down,"), "cache": workload("/cache", "", ""),
+		"reader": workload("/srv/www", "readOnly: true", pinned), "clock": workload("/etc/localtime", "", pinned),
+	} {
+		create(&appsv1.Deployment{ObjectMeta: inDefault}, name, text)
+	}
+	set := &appsv1.StatefulSet{ObjectMeta: inDefault}
+	create(set, "search", workload("/index", "", ""))
+	create(&corev1.Pod{ObjectMeta: inDefault}, "search-0", fmt.Sprintf(`{spec: {nodeName: b, containers: [{name: c, image: c}]},
+  metadata: {labels: {a: b}, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: search, uid: %s, controller: true}]}}`, set.UID))
 
 	found, err := Find(t.Context(), c, nodes)
 	if err != nil {
@@ -90,10 +109,17 @@ func TestFind(t *testing.T) {
 	}
 	for name, tt := range tests {
 		holders := slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(node string) bool {
-			return !slices.Contains(found[node], fmt.Sprintf("%s (claim default/%[1]s)", name))
+			return !slices.Contains(found[node], fmt.Sprintf("PersistentVolume %s (claim default/%[1]s)", name))
 		})
 		if got := strings.Join(holders, " "); got != tt.want {
 			t.Errorf("%s: the last copy is on %q, want %q", name, got, tt.want)
 		}
+	}
+	for node := range found {
+		found[node] = slices.DeleteFunc(found[node], func(volume string) bool { return !strings.HasPrefix(volume, "hostPath") })
+	}
+	const want = "map[a:[hostPath /srv/db (Deployment default/pinned)] b:[hostPath /index (StatefulSet default/search)] dead:[] down:[hostPath /library (Deployment default/named)]]"
+	if got := fmt.Sprint(found); got != want {
+		t.Errorf("the data without a PersistentVolume is %s, want %s", got, want)
 	}
 }

@@ -16,6 +16,10 @@ type Node struct {
 	Ready  bool
 }
 
+func (n Node) object() *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
+}
+
 // hostKey matches the topology keys that name one host, such as kubernetes.io/hostname, topology.topolvm.io/node and openebs.io/nodeid.
 var hostKey = regexp.MustCompile(`(?i)[/._-](node|host)[_-]?(name|id)?$`)
 
@@ -35,16 +39,16 @@ func newLocator(nodes []Node) *locator {
 	return l
 }
 
-// lastCopies names the nodes that have a volume while no other node that is Ready has it.
-// A volume of a zone is on no node, even where the zone has only one.
-func (l *locator) lastCopies(v *corev1.PersistentVolume) (names []string) {
+func onHost(v *corev1.PersistentVolume) bool { return v.Spec.Local != nil || v.Spec.HostPath != nil }
+
+// nodesOf returns the nodes that a volume's affinity selects. A volume of a zone is on no node, even where the zone has only one.
+func (l *locator) nodesOf(v *corev1.PersistentVolume) (found []*Node) {
 	if v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil {
 		return nil
 	}
-	var found []*Node
 	for _, term := range v.Spec.NodeAffinity.Required.NodeSelectorTerms {
 		candidates, named := l.named(term)
-		if !named && v.Spec.Local == nil && v.Spec.HostPath == nil {
+		if !named && !onHost(v) {
 			return nil
 		} else if !named {
 			candidates = l.all()
@@ -52,11 +56,16 @@ func (l *locator) lastCopies(v *corev1.PersistentVolume) (names []string) {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
 		for _, n := range candidates {
 			// The API server has checked the selector.
-			if fits, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}); fits && !slices.Contains(found, n) {
+			if fits, _ := selector.Match(n.object()); fits && !slices.Contains(found, n) {
 				found = append(found, n)
 			}
 		}
 	}
+	return found
+}
+
+// lastCopies names those of a volume's nodes beside which no other is Ready.
+func lastCopies(found []*Node) (names []string) {
 	ready := slices.DeleteFunc(slices.Clone(found), func(n *Node) bool { return !n.Ready })
 	for _, n := range found {
 		if len(ready) == 0 || len(ready) == 1 && n.Ready {

@@ -99,7 +99,7 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 		}
 	}
 	onReleases := func(steps []helm.Step, v verbs) (progress, error) {
-		return r.afterRedirects(ctx, h, stage.Name, func() progress { return r.runJobs(ctx, h, r.jobsFor(h, steps), v) })
+		return r.afterRedirects(ctx, h, stage.Name, func() (progress, error) { return r.runJobs(ctx, h, r.jobsFor(h, steps), v) })
 	}
 	switch stage.Name {
 	case v1.StageRemoveServices:

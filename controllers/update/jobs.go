@@ -27,6 +27,8 @@ type job struct {
 	dependsOn []string
 	release   helm.Name
 	excluded  bool
+	// begun is true for an upgrade that an earlier try has left unfinished. It is read only once a job has failed.
+	begun bool
 	// spared has a note on each predecessor, for the case that it is excluded.
 	spared []string
 	run    func(context.Context) (helm.Result, error)
@@ -43,7 +45,7 @@ var (
 )
 
 // runJobs starts the jobs that are due, and fills in the state of all.
-func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) progress {
+func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) (progress, error) {
 	key := func(j job) background.Key {
 		return background.Key{Subject: j.release.String(), Purpose: v.do + " " + h.Digest}
 	}
@@ -53,14 +55,24 @@ func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) pr
 			jobs[i].State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded", Predecessors: j.spared}}
 		}
 	}
+	if slices.ContainsFunc(jobs, func(j job) bool { return j.Err != nil }) {
+		begun, err := r.helm.Begun(ctx)
+		if err != nil {
+			return progress{}, err
+		}
+		for i, j := range jobs {
+			jobs[i].begun = slices.Contains(begun, j.release)
+		}
+	}
 	for _, i := range due(jobs, r.Clock.Now()) {
 		r.jobs.Start(ctx, key(jobs[i]), jobs[i].run)
 		jobs[i].Running = true
 	}
-	return summarize(jobs, v)
+	return summarize(jobs, v), nil
 }
 
-// due picks the jobs to start. Independent ones go together. After a failure only the failed ones are tried.
+// due picks the jobs to start. Independent ones go together. After a failure only those that have begun
+// are tried: a retry or a restart forgets which have failed, and one of them may be the cause.
 func due(jobs []job, now time.Time) []int {
 	room := jobsInFlight
 	unfinished := map[string]bool{}
@@ -79,7 +91,7 @@ func due(jobs []job, now time.Time) []int {
 	for i, j := range jobs {
 		switch {
 		case j.Done, j.Running, waits(j), len(start) >= room:
-		case j.Err == nil && anyFailed, j.Err != nil && now.Before(j.RetryAt):
+		case j.Err == nil && anyFailed && !j.begun, j.Err != nil && now.Before(j.RetryAt):
 		default:
 			start = append(start, i)
 		}

@@ -49,6 +49,11 @@ func lastNeeds(service string, jobs []job) []job {
 	return jobs
 }
 
+func begun(jobs []job) []job {
+	jobs[len(jobs)-1].begun = true
+	return jobs
+}
+
 func TestDue(t *testing.T) {
 	for name, tt := range map[string]struct {
 		jobs []job
@@ -61,6 +66,7 @@ func TestDue(t *testing.T) {
 		"a dependency of an earlier stage": {lastNeeds("cni", jobsIn(fresh)), []int{0}},
 		"a failure starts nothing new":     {jobsIn(fresh, backingOff), nil},
 		"only the failed one is tried":     {jobsIn(fresh, dueAgain), []int{1}},
+		"and one that had begun":           {begun(jobsIn(backingOff, fresh, fresh)), []int{2}},
 		"a failed one's dependency starts": {lastNeeds("a", jobsIn(fresh, dueAgain)), []int{0}},
 	} {
 		if got := due(tt.jobs, noon); !slices.Equal(got, tt.want) {

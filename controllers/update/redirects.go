@@ -100,14 +100,14 @@ func (r *reconciler) forecastRedirects(ctx context.Context, h hop) error {
 }
 
 // afterRedirects lets a stage work on Helm releases only while every Ready node has the hop's redirects.
-func (r *reconciler) afterRedirects(ctx context.Context, h hop, stage v1.StageName, work func() progress) (progress, error) {
+func (r *reconciler) afterRedirects(ctx context.Context, h hop, stage v1.StageName, work func() (progress, error)) (progress, error) {
 	if h.record.RedirectsFor != h.redirectsKey() {
 		if err := r.forecastRedirects(ctx, h); err != nil {
 			return progress{}, err
 		}
 	}
 	if len(h.record.Redirects) == 0 {
-		return work(), nil
+		return work()
 	}
 	view, err := h.survey.view()
 	if err != nil {
@@ -122,11 +122,11 @@ func (r *reconciler) afterRedirects(ctx context.Context, h hop, stage v1.StageNa
 	if p, held := heldByRedirects(nodes); held {
 		return p, nil
 	}
-	p := work()
+	p, err := work()
 	if stage == v1.StageServices && p.state != v1.StageFailed {
 		p.message += withoutRedirects(nodes)
 	}
-	return p, nil
+	return p, err
 }
 
 // leavingNodes are those whose machines are being replaced and, if the rolling pools are still to come, theirs.

@@ -21,8 +21,10 @@ func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (
 		return progress{state: v1.StageSkipped, message: "The release has no updater"}, err
 	}
 	jobs := r.jobsFor(h, steps)
-	p := r.runJobs(ctx, h, jobs, upgrading)
+	p, err := r.runJobs(ctx, h, jobs, upgrading)
 	switch result := jobs[0].Result; {
+	case err != nil:
+		return p, err
 	case p.state == v1.StageRunning && jobs[0].Err == nil:
 		return running("Upgrading the updater's chart to " + steps[0].Chart.Version), nil
 	case !jobs[0].Done || result.Left != "":

@@ -93,8 +93,11 @@ func (r *reconciler) answerRetry(ctx context.Context, w wishes) error {
 	if !w.update.Spec.AsksRetry(w.record.Retried) {
 		return nil
 	}
-	if err := r.helm.Retry(ctx); err != nil {
-		return err
+	// A retry for a node must not undo the rollback of a service.
+	if hop, unfinished := w.record.Hop(); unfinished {
+		if err := r.helm.Retry(ctx, hop.Version); err != nil {
+			return err
+		}
 	}
 	r.jobs.Forget()
 	w.record.Retried = w.update.Spec.Retry

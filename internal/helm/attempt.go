@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	attemptKey = "upgrade"
+	attemptPrefix = v1.Name + "-before."
+	attemptKey    = "upgrade"
 	// notesMark and noteMark set the notes apart in a revision's description, which "helm history" shows.
 	notesMark, noteMark = ", with notes: ", " | "
 )
@@ -36,6 +37,8 @@ type attempt struct {
 	Notes []string `json:"notes,omitempty"`
 	// Down holds the first of the other workloads that have not come back in time. A repeated wait looks at them first.
 	Down []readiness.Object `json:"down,omitempty"`
+	// Counts holds, by object, the replicas that were to stay before a hook could scale or delete it.
+	Counts map[string][]keptCount `json:"counts,omitempty"`
 	// Platform is the version that has begun it.
 	Platform string `json:"platform,omitempty"`
 	// Removal is true if the release is to go.
@@ -47,9 +50,23 @@ type attempt struct {
 
 func attemptMap(name Name) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: v1.Namespace, Name: v1.Name + "-before." + name.key(),
+		Namespace: v1.Namespace, Name: attemptPrefix + name.key(),
 		Labels: map[string]string{"app.kubernetes.io/name": v1.Name},
 	}}
+}
+
+// Begun names the releases that have an attempt on record.
+func (c Client) Begun(ctx context.Context) (names []Name, err error) {
+	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
+	if err := c.Kube.List(ctx, list, client.InNamespace(v1.Namespace), client.MatchingLabels(attemptMap(Name{}).Labels)); err != nil {
+		return nil, fmt.Errorf("list the upgrades that have begun: %w", err)
+	}
+	for _, item := range list.Items {
+		if key, is := strings.CutPrefix(item.Name, attemptPrefix); is {
+			names = append(names, nameOfKey(key))
+		}
+	}
+	return names, nil
 }
 
 // unfinished returns nil where no attempt is under way. A revision by somebody else, such as a rollback, has ended one.

@@ -62,6 +62,8 @@ type session struct {
 	history
 	// keeper is set once a revision is being made.
 	keeper *keeper
+	// attempt is the one that this revision is part of, or nil.
+	attempt *attempt
 	// archive is the wanted chart, once it is fetched.
 	archive []byte
 }

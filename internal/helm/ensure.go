@@ -148,6 +148,7 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
+	s.attempt = a
 	s.useOurWait(ctx, a, w)
 	result := Result{Changed: true, Notes: left}
 	if result.Values, err = s.deploy(ctx, unpacked, w); err != nil {

@@ -20,7 +20,7 @@ import (
 const noLongerRendered = "the chart no longer renders it"
 
 // keeper keeps one revision from destroying data, and from undoing what others have set. Helm calls it twice:
-// as the last post-renderer, and after the hooks, just before it applies the manifest. It stores nothing, so a retry decides anew.
+// as the last post-renderer, and after the hooks, just before it applies the manifest. A retry decides anew, but for the counts that a hook has changed.
 type keeper struct {
 	// ctx is the caller's, as Helm hands none on.
 	ctx     context.Context
@@ -112,12 +112,17 @@ func (k *keeper) noteSizes(manifest, hooks []object) error {
 			continue
 		}
 		wanted, err := o.decode(id)
-		if err == nil {
-			_, k.beforeHooks[id], err = k.sizes(id, wanted)
-		}
 		if err != nil {
 			return err
 		}
+		live, sizes, err := k.sizes(id, wanted)
+		if err != nil {
+			return err
+		}
+		k.beforeHooks[id] = k.session.attempt.keepCounts(id, live, sizes)
+	}
+	if a := k.session.attempt; a != nil && len(a.Counts) > 0 {
+		return k.session.save(k.ctx, a)
 	}
 	return nil
 }

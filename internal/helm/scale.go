@@ -44,6 +44,38 @@ func resize(o *unstructured.Unstructured, sizes []size) {
 	}
 }
 
+// keptCount is a size as an attempt stores it.
+type keptCount struct {
+	Path     fieldPath `json:"path"`
+	Replicas int64     `json:"replicas"`
+}
+
+// keepCounts adds to an object's sizes the counts that the hook of a failed revision has taken away, and notes them all for the next.
+func (a *attempt) keepCounts(id objectID, live *unstructured.Unstructured, sizes []size) []size {
+	if a == nil {
+		return sizes
+	}
+	for _, c := range a.Counts[id.String()] {
+		var now int64
+		if live != nil {
+			now, _ = countAt(live, c.Path)
+		}
+		if now == 0 && !slices.ContainsFunc(sizes, func(s size) bool { return slices.Equal(s.path, c.Path) }) {
+			sizes = append(sizes, size{path: c.Path, live: c.Replicas})
+		}
+	}
+	delete(a.Counts, id.String())
+	for _, s := range sizes {
+		if replicas, is := s.live.(int64); is {
+			if a.Counts == nil {
+				a.Counts = map[string][]keptCount{}
+			}
+			a.Counts[id.String()] = append(a.Counts[id.String()], keptCount{s.path, replicas})
+		}
+	}
+	return sizes
+}
+
 // scaler finds the sizes that a person or an autoscaler has set on the objects of one release.
 type scaler struct {
 	cluster *cluster

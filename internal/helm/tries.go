@@ -28,6 +28,8 @@ type tries struct {
 	// Failures counts the revisions that have failed, and Mishaps those that a server's absence has cut short.
 	Failures int `json:"failures,omitempty"`
 	Mishaps  int `json:"mishaps,omitempty"`
+	// Counted is the latest revision among them, which a repeated step must not count again.
+	Counted int `json:"counted,omitempty"`
 	// Unready is true if the latest of them was applied, and did not become ready in time.
 	Unready bool `json:"unready,omitempty"`
 	// Allowed is the latest revision at the time of a retry, if that was a person's. We may upgrade that one.
@@ -45,6 +47,11 @@ func triesMap() *corev1.ConfigMap {
 // key relies on a namespace having no dot.
 func (n Name) key() string { return n.Namespace + "." + n.Name }
 
+func nameOfKey(key string) Name {
+	namespace, name, _ := strings.Cut(key, ".")
+	return Name{namespace, name}
+}
+
 // editAllTries writes only what has changed. Several jobs share the ConfigMap, so the edit may be repeated.
 func (c Client) editAllTries(ctx context.Context, edit func(map[Name]*tries) error) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -54,12 +61,11 @@ func (c Client) editAllTries(ctx context.Context, edit func(map[Name]*tries) err
 			return fmt.Errorf("read ConfigMap %s/%s: %w", stored.Namespace, stored.Name, err)
 		}
 		for key, text := range stored.Data {
-			namespace, name, _ := strings.Cut(key, ".")
 			t := &tries{}
 			if err := json.Unmarshal([]byte(text), t); err != nil {
 				return fmt.Errorf("ConfigMap %s/%s is damaged; delete it: %w", stored.Namespace, stored.Name, err)
 			}
-			all[Name{namespace, name}] = t
+			all[nameOfKey(key)] = t
 		}
 		if err := edit(all); err != nil {
 			return err
@@ -100,11 +106,11 @@ func (s *session) editTries(ctx context.Context, edit func(*tries)) error {
 	})
 }
 
-// Retry lets each release that has failed be tried afresh, also over what a person has done to it up to now.
-func (c Client) Retry(ctx context.Context) error {
+// Retry lets each release that has failed under a platform release be tried afresh, also over what a person has done to it up to now.
+func (c Client) Retry(ctx context.Context, platform string) error {
 	return c.editAllTries(ctx, func(all map[Name]*tries) error {
 		for name, t := range all {
-			if t.Done {
+			if t.Done || t.Platform != platform {
 				continue
 			}
 			s, err := c.open(name)

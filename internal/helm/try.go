@@ -37,7 +37,7 @@ func (c Client) Try(ctx context.Context, w Wanted) (Result, error) {
 	}
 	// An upgrade may be what ends the updater, each time.
 	if last := s.last(); last != nil && ours(last) && last.Info.Status.IsPending() {
-		if s, t, err = c.recall(ctx, w, func(_ *session, t *tries) { t.Mishaps++ }); err == nil {
+		if s, t, err = c.recall(ctx, w, func(_ *session, t *tries) { t.countInterrupted(last.Version) }); err == nil {
 			err = s.releaseLock()
 		}
 		if err != nil {
@@ -50,7 +50,7 @@ func (c Client) Try(ctx context.Context, w Wanted) (Result, error) {
 	result, failure := s.ensure(ctx, w)
 	now, t, err := c.recall(ctx, w, func(now *session, t *tries) {
 		if t.Done = failure == nil; failure != nil && now.failedSince(s.history) {
-			t.count(failure)
+			t.count(now.last().Version, failure)
 		}
 	})
 	switch {
@@ -109,7 +109,14 @@ func (t tries) overruled(h history, w Wanted) bool {
 	return t.Tried && (last == nil || !ours(last))
 }
 
-func (t *tries) count(failure error) {
+func (t *tries) countInterrupted(revision int) {
+	if t.Counted != revision {
+		t.Counted, t.Mishaps = revision, t.Mishaps+1
+	}
+}
+
+func (t *tries) count(revision int, failure error) {
+	t.Counted = revision
 	_, t.Unready = errors.AsType[unreadyError](failure)
 	if Passing(failure) || apierrors.IsConflict(failure) {
 		t.Mishaps++

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"helm.sh/helm/v4/pkg/release/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -32,8 +34,8 @@ func TestTry(t *testing.T) {
 		namespace string
 		run       func(*site)
 	}{
-		{{"rollback", testRollback}, {"by-hand", testByHand}, {"bounded", testBounded}, {"late", testReadyTooLate}, {"successor", testSuccessor}},
-		{{"stranger", testStranger}, {"removal", testRemovalOfAStranger}, {"no-successor", testSuccessorThatCannotCome}, {"opt-out", testOwnOptOut}, {"early-rollback", testRollbackDuringTheWait}},
+		{{"rollback", testRollback}, {"by-hand", testByHand}, {"bounded", testBounded}, {"killing", testUpgradeThatEndsTheUpdater}, {"late", testReadyTooLate}, {"successor", testSuccessor}},
+		{{"stranger", testStranger}, {"removal", testRemovalOfAStranger}, {"no-successor", testSuccessorThatCannotCome}, {"opt-out", testOwnOptOut}, {"migration", testCountOutlastsAFailedHook}, {"early-rollback", testRollbackDuringTheWait}},
 	} {
 		group.Go(func() {
 			for _, test := range tests {
@@ -91,7 +93,7 @@ func testRollback(s *site) {
 	s.try(w, "failed: ...No_Name")
 
 	s.Log("A retry that came before the rollback does not cover it.")
-	s.ok(s.helm.Retry(s.Context()))
+	s.ok(s.helm.Retry(s.Context(), s.platform.Version))
 	s.run("helm", "rollback", "app", "1")
 	const stands = "by hand: somebody has rolled it back to chart 1.0.0 (revision 3)...stm update retry"
 	s.try(w, stands)
@@ -102,7 +104,11 @@ func testRollback(s *site) {
 	s.try(w, stands)
 	s.want(s.releases(), "app 3 deployed app-1.0.0")
 
-	s.ok(s.helm.Retry(s.Context()))
+	s.Log("Nor a retry under another, which has yet to come to this service.")
+	s.ok(s.helm.Retry(s.Context(), "2.15.9"))
+	s.try(w, stands)
+
+	s.ok(s.helm.Retry(s.Context(), w.Platform.Version))
 	s.try(w, "failed: ...No_Name")
 	s.run("helm", "uninstall", "app")
 	s.try(w, "by hand: somebody has uninstalled it")
@@ -114,7 +120,7 @@ func testRollback(s *site) {
 	w.Platform = &bundle.Release{Version: "2.15.2"}
 	s.try(w, "changed=true")
 	s.run("helm", "rollback", "app", "1")
-	s.ok(s.helm.Retry(s.Context()))
+	s.ok(s.helm.Retry(s.Context(), w.Platform.Version))
 	s.try(w, "by hand: somebody has rolled it back")
 
 	s.Log("A later platform release with that chart leaves the service alone, and its plan says so.")
@@ -171,9 +177,21 @@ func testBounded(s *site) {
 		s.try(w, "failed: ...No_Name...After 3 tries...stm update retry")
 	}
 	s.want(s.releases(), "app 4 failed app-2.0.0")
-	s.ok(s.helm.Retry(s.Context()))
+	s.ok(s.helm.Retry(s.Context(), s.platform.Version))
 	s.try(w, "failed: ...No_Name")
 	s.want(s.releases(), "app 5 failed app-2.0.0")
+}
+
+func testUpgradeThatEndsTheUpdater(s *site) {
+	s.install("app", source{version: "1.0.0", template: note})
+	w := s.wanted("app", refusedByServer)
+	s.try(w, "failed: ...No_Name")
+	_, err := s.box.Run(s.Context(), "kubectl", "--namespace", v1.Namespace, "patch", "configmap", v1.Name+"-tries", "-p",
+		fmt.Sprintf(`{"data":{"killing.app":"{\"platform\":\"%s\",\"tried\":true,\"mishaps\":29}"}}`, s.platform.Version))
+	s.ok(err)
+	s.store("app", 3, common.StatusPendingUpgrade, refusedByServer, map[string]string{"update.shturval.dev/revision": "3"})
+	s.try(w, "failed: ...After 30 tries...stm update retry")
+	s.want(s.releases(), "app 3 failed")
 }
 
 func testReadyTooLate(s *site) {
@@ -191,6 +209,28 @@ func testReadyTooLate(s *site) {
 	w.Timeout = ample
 	s.try(w, "changed=true")
 	s.want(s.releases(), "app 4 deployed")
+}
+
+// Here the test is the hook, which stops the workload for a migration.
+func testCountOutlastsAFailedHook(s *site) {
+	const hook = `
+---
+{apiVersion: v1, kind: Pod, metadata: {name: stop, annotations: {helm.sh/hook: pre-upgrade}},
+  spec: {schedulerName: none, restartPolicy: Never, containers: [{name: a, image: a, args: [scale, deployment/server, --replicas=0]}]}}`
+	server := s.workload("Deployment", "server", "app:1", "replicas: 1,")
+	s.install("app", source{version: "1.0.0", template: server})
+	s.run("kubectl", "scale", "deployment/server", "--replicas=3")
+	s.until("3/3", "get deployment server")
+	w := s.wanted("app", source{version: "2.0.0", template: server + hook})
+	for _, try := range []struct{ phase, want string }{{"Failed", "failed: ...stop"}, {"Succeeded", "changed=true"}} {
+		ended := make(chan string, 1)
+		go func() { ended <- outcome(s.helm.Try(s.Context(), w)) }()
+		s.until("Pending", "get pods --field-selector metadata.name=stop")
+		s.run("kubectl", "scale", "deployment/server", "--replicas=0")
+		s.run("kubectl", "patch", "pod/stop", "--subresource=status", "-p", `{"status":{"phase":"`+try.phase+`"}}`)
+		s.want([]string{<-ended}, try.want)
+	}
+	s.want([]string{s.run("kubectl", "get", "deployment/server", "-o", "jsonpath={.spec.replicas}")}, "3")
 }
 
 func testStranger(s *site) {
@@ -274,7 +314,7 @@ func testSuccessor(s *site) {
 	s.try(steps[1].Wanted, "by hand: its predecessor successor/old: somebody has installed it again")
 	s.want(s.releases(), "new 1 failed", "old 1 deployed")
 
-	s.ok(s.helm.Retry(s.Context()))
+	s.ok(s.helm.Retry(s.Context(), s.platform.Version))
 	s.try(steps[1].Wanted, "changed=true...its predecessor successor/old is removed")
 	s.want(s.releases(), "new 2 deployed next-1.0.0")
 	s.want([]string{s.run("kubectl", "get", "configmap", "shared", "-o", "jsonpath={.data.of}")}, "new")
@@ -352,11 +392,15 @@ func testBystanders(s *site) {
 	s.run("kubectl", "rollout", "status", "daemonset/agent")
 
 	s.try(next, "failed: it waits for StatefulSet shop/db")
+	begun, err := s.helm.Begun(s.Context())
+	if s.ok(err); !slices.Contains(begun, cni.Name) || slices.Contains(begun, next.Name) {
+		s.Errorf("these have begun: %v", begun)
+	}
 	const db, cart, orders = "StatefulSet shop/db: it has 0 of the 1 Ready pods that it had; Pod shop/db-0: container c keeps crashing", "Deployment shop/cart", "Queue shop/orders"
 	s.try(cni, "failed: what ran before no longer does: "+db+"..."+cart+"..."+orders+"...--previous. The update goes on by itself")
 
 	s.Log("A retry takes nothing for broken before. A workload can opt out, whatever its kind.")
-	s.ok(s.helm.Retry(s.Context()))
+	s.ok(s.helm.Retry(s.Context(), s.platform.Version))
 	s.try(cni, db)
 	shop.run("kubectl", "annotate", "statefulset/db", "queue/orders", v1.WaitAnnotation+"="+v1.WaitOff)
 	s.try(cni, "no longer does: "+cart+"...--previous. The update")
@@ -369,6 +413,25 @@ func testBystanders(s *site) {
 	s.try(cni, "changed=true")
 	s.try(next, "changed=true")
 	s.want(s.releases(), "cni 3 deployed", "next 1 deployed")
+
+	s.Log("Two attempts that rollbacks have ended do not wait for each other.")
+	pair := []helm.Wanted{s.wanted("left", refusedByServer), s.wanted("right", refusedByServer)}
+	for i := range pair {
+		pair[i].Soak, pair[i].Beside = new(time.Duration), []helm.Name{pair[1-i].Name}
+		s.install(pair[i].Name.Name, source{version: "1.0.0", template: note})
+		s.try(pair[i], "failed: ...No_Name")
+		s.run("helm", "rollback", pair[i].Name.Name, "1")
+	}
+	s.box.SetStartup("shop", kubelet.Crashing)
+	shop.run("kubectl", "delete", "pods", "--now", "-l", "app=cart")
+	shop.until("CrashLoopBackOff", "get pods -l app=cart")
+	shop.until("0/1", "get deployment cart")
+	s.ok(s.helm.Retry(s.Context(), s.platform.Version))
+	s.try(pair[0], "failed: it waits for "+cart)
+	s.try(pair[1], "failed: ...No_Name")
+	s.run("helm", "uninstall", "left", "right")
+	s.box.SetStartup("shop", kubelet.Quick)
+	shop.until("1/1", "get deployment cart")
 
 	s.Log("A removal is held to the same, also once the release is gone.")
 	removal := s.removal("cni")

@@ -19,9 +19,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
-// roomLag is how long a replacement without room is waited for while no node is about to come back.
-const roomLag = time.Minute
-
 // party is the pods of one workload that leave the node without a replacement first. A pod that takes no turn is a party of its own.
 type party struct {
 	pods []*outcome
@@ -131,15 +128,12 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 	if pt.stored.revision == "" && !slices.ContainsFunc(pt.pods, func(o *outcome) bool { return stateOf(budgetsOver(pt.budgets, o.pod)) != BudgetClosed }) {
 		return nil
 	}
-	g := Group{Wanted: s.replicas, Generation: s.generation, Turn: pt.stored.Turn, Ordered: s.ordered}
+	g := Group{Wanted: s.replicas, Generation: s.generation, Turn: pt.stored.Turn, Ordered: s.ordered, MinReady: s.minReady, Settle: p.Settle, Patience: p.patience(of)}
 	if g.Members, err = r.membersOf(ctx, of, s); err != nil {
 		return err
 	}
 	if g.Turn.Node == p.Node && !g.over(p.Now) {
 		if g.Pinned, err = r.pinned(ctx, pod); err == nil {
-			g.Patience, err = p.patience(of)
-		}
-		if err == nil {
 			g.Tied, err = r.tied(ctx, of, pod)
 		}
 	}
@@ -147,17 +141,12 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 	return err
 }
 
-// patience is long while another node of ours is out, as that may bring room. A failed isolation has waited for it already.
-func (p *pass) patience(of owner) (time.Duration, error) {
+// patience lasts until an autoscaler could have added a node. A failed isolation has waited for that already.
+func (p *pass) patience(of owner) time.Duration {
 	if _, waited := p.noted(of.String(), v1.ReasonIsolationFailed); waited {
-		return 0, nil
+		return 0
 	}
-	nodes, err := p.nodes()
-	limit := min(cmp.Or(p.IsolationTimeout, p.Timeout/3), p.Timeout/2)
-	if slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name != p.Node && CordonedByUs(n) }) {
-		return limit, err
-	}
-	return min(limit, roomLag), err
+	return min(cmp.Or(p.IsolationTimeout, p.Timeout/3), p.Timeout/2)
 }
 
 // firstHold returns a wait for anything but this node's own turn, which the node got along with all its others.

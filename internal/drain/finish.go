@@ -30,6 +30,26 @@ type reprieve struct {
 	// limit counts from the cordon.
 	limit       time.Duration
 	reason, why string
+	// began is set for a pod that would be run again. To wait for longer than it has run would cost more than its eviction.
+	began time.Time
+}
+
+func (r reprieve) after(cordon time.Time) time.Duration {
+	if r.began.IsZero() {
+		return r.limit
+	}
+	return min(r.limit, max(shortReprieve, cordon.Sub(r.began).Truncate(time.Second)))
+}
+
+func (r reprieve) String() string {
+	if r.began.IsZero() {
+		return "up to " + r.limit.String()
+	}
+	return fmt.Sprintf("as long as it has run by then, from %s up to %s,", r.after(r.began), r.limit)
+}
+
+func startOf(pod *corev1.Pod) time.Time {
+	return cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time
 }
 
 func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now time.Time) (reprieve, error) {
@@ -41,15 +61,19 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 		return reprieve{}, nil
 	}
 	if mark := protection(pod, now); mark != "" {
-		return reprieve{limit, v1.ReasonDoNotDisrupt, "it has the annotation " + mark}, nil
+		return reprieve{limit: limit, reason: v1.ReasonDoNotDisrupt, why: "it has the annotation " + mark}, nil
 	}
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if _, member := workload.Of(pod); member || ref == nil || pod.Annotations[safeToEvict] == "true" || operands.OptedOut(pod.Annotations) {
 		return reprieve{}, nil
 	}
-	short := reprieve{min(limit, shortReprieve), v1.ReasonJobRunning, "it is running, and an eviction would cost its progress"}
+	running := reprieve{limit: limit, reason: v1.ReasonJobRunning, why: "it is running, and an eviction would cost its progress"}
 	if ref.APIVersion != "batch/v1" || ref.Kind != "Job" {
-		return short, nil
+		// Only a deadline tells a pipeline's step from an operator's pod that never ends, such as Longhorn's instance manager.
+		if pod.Spec.ActiveDeadlineSeconds == nil {
+			running.limit = min(limit, shortReprieve)
+		}
+		return running, nil
 	}
 	jobs, err := r.in(ctx, pod.Namespace).jobs()
 	if err != nil {
@@ -59,9 +83,11 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 	case job == nil, operands.OptedOut(job.Annotations):
 		return reprieve{}, nil
 	case failsOnEviction(job, pod):
-		return reprieve{limit, v1.ReasonJobRunning, "it is running, and an eviction would fail it for good"}, nil
+		running.why = "it is running, and an eviction would fail it for good"
+	default:
+		running.began = startOf(pod)
 	}
-	return short, nil
+	return running, nil
 }
 
 // protection returns the annotation that asks for the pod to be left alone, or "".
@@ -70,8 +96,8 @@ func protection(pod *corev1.Pod, now time.Time) string {
 		return safeToEvict + "=false"
 	}
 	// Karpenter also takes a duration, which counts from the pod's start.
-	wish, started := pod.Annotations[doNotDisrupt], cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp)
-	if span, err := time.ParseDuration(wish); wish == "true" || err == nil && now.Sub(started.Time) < span {
+	wish := pod.Annotations[doNotDisrupt]
+	if span, err := time.ParseDuration(wish); wish == "true" || err == nil && now.Sub(startOf(pod)) < span {
 		return doNotDisrupt + "=" + wish
 	}
 	return ""
@@ -105,7 +131,7 @@ func matchesEviction(rule batchv1.PodFailurePolicyRule) bool {
 // letFinish holds a pod during its reprieve. After that it is moved like any other, or a pod that never ends would stop every update.
 func (p *pass) letFinish(pod *corev1.Pod, v verdict) (result outcome, holds bool) {
 	name, r := v.workload(pod), v.reprieve
-	if r.limit == 0 || p.lost() {
+	if r.limit = r.after(p.Started); r.limit == 0 || p.lost() {
 		return result, false
 	}
 	end := p.Started.Add(r.limit)

@@ -17,21 +17,22 @@ import (
 // status would not do: just after an isolation it still counts the old pod.
 type fleet struct {
 	lineage
-	now time.Time
+	now    time.Time
+	settle time.Duration
 	// owned has those that a ReplicaSet counts. isolated has those that are shutting down too.
 	owned, isolated []*corev1.Pod
 }
 
 // withFleet keeps other drains away from the Deployment meanwhile, so that they share its surge.
 // It gives the pod as it is now, and does nothing if that is gone or going.
-func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now time.Time, act func(fleet, *corev1.Pod) error) error {
+func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now time.Time, settle time.Duration, act func(fleet, *corev1.Pod) error) error {
 	defer d.locks.hold(l.deployment.UID)()
 	selector := metav1.FormatLabelSelector(l.deployment.Spec.Selector)
 	list, err := d.client.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return fmt.Errorf("list the pods of Deployment %s/%s: %w", pod.Namespace, l.deployment.Name, err)
 	}
-	f, sets, listed := fleet{lineage: l, now: now}, l.ownSets(), false
+	f, sets, listed := fleet{lineage: l, now: now, settle: settle}, l.ownSets(), false
 	for i := range list.Items {
 		other := &list.Items[i]
 		if other.UID == pod.UID {
@@ -60,8 +61,7 @@ func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now 
 }
 
 func (f fleet) available(pod *corev1.Pod) bool {
-	wait := time.Duration(f.deployment.Spec.MinReadySeconds) * time.Second
-	return steady(pod, f.now) && (wait == 0 || f.now.Sub(readyChanged(pod)) > wait)
+	return proven(pod, time.Duration(f.deployment.Spec.MinReadySeconds)*time.Second, f.settle, f.now)
 }
 
 func count(pods []*corev1.Pod, match func(*corev1.Pod) bool) (n int) {

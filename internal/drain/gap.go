@@ -17,7 +17,7 @@ import (
 // census counts a namespace's ready pods, by controller and node.
 type census struct {
 	ready map[types.UID]map[string]int
-	// stuck has, by controller, the first pod that fails or finds no node.
+	// stuck has, by controller, the first pod that fails, finds no node, or has long not been ready.
 	stuck map[types.UID]string
 }
 
@@ -31,7 +31,7 @@ func (c *census) add(pod *corev1.Pod) {
 		c.ready[uid] = map[string]int{pod.Spec.NodeName: 1}
 	case ready(pod):
 		c.ready[uid][pod.Spec.NodeName]++
-	case (failing(pod, time.Now()) || unschedulable(pod)) && (c.stuck[uid] == "" || comesBefore(pod.Name, c.stuck[uid])):
+	case (failing(pod, time.Now()) || unschedulable(pod) || time.Since(readyChanged(pod)) >= transit) && (c.stuck[uid] == "" || comesBefore(pod.Name, c.stuck[uid])):
 		c.stuck[uid] = pod.Name
 	}
 }
@@ -68,7 +68,7 @@ func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c
 			return err
 		} else if s.ordered && !operands.OptedOut(s.annotations) {
 			p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
-			p.Why = fmt.Sprintf("it creates its pods in order, so %s would not come back while %s does not run", pod.Name, stuck)
+			p.Why = fmt.Sprintf("it creates its pods in order, so %s would not come back while %s is not ready", pod.Name, stuck)
 			p.Remedy = fmt.Sprintf("mend %s, or accept the loss with the annotation %s=%s", stuck, v1.WaitAnnotation, v1.WaitOff)
 			return nil
 		}

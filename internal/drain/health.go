@@ -30,6 +30,15 @@ func steady(pod *corev1.Pod, now time.Time) bool {
 	return ready(pod) && pod.DeletionTimestamp == nil && (!restarted || now.Sub(readyChanged(pod)) >= proving)
 }
 
+// proven is true for a steady pod that has been ready for long enough. Without a readiness probe, a container
+// that is about to crash is ready until it does, so it needs the time to settle too.
+func proven(pod *corev1.Pod, minReady, settle time.Duration, now time.Time) bool {
+	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.ReadinessProbe == nil }) {
+		minReady = max(minReady, settle)
+	}
+	return steady(pod, now) && (minReady == 0 || now.Sub(readyChanged(pod)) > minReady)
+}
+
 // failing is true for a pod that crashes, or cannot pull or start.
 func failing(pod *corev1.Pod, now time.Time) bool { return readiness.Failing(pod, now).Reason != "" }
 

@@ -43,7 +43,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		return waiting("waits for the rollout of its Deployment"), nil
 	}
 	result = leaving
-	err = p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
+	err = p.withFleet(ctx, v.lineage, pod, p.Now, p.Settle, func(f fleet, pod *corev1.Pod) error {
 		// A sibling may have been put back just now, which makes room and is no cause to try again.
 		failure, _ := p.noted(v.workload(pod), v1.ReasonIsolationFailed)
 		if result = waiting("waits for its turn within the maxSurge of its Deployment"); !f.hasRoom() || controllerUID(pod) != v.set.UID || failure.Time.Time.Equal(p.Now) {
@@ -80,7 +80,7 @@ func (p *pass) followIsolation(ctx context.Context, pod *corev1.Pod, v verdict) 
 		return leaving, p.putBack(ctx, fleet{lineage: v.lineage}, pod)
 	}
 	result = leaving
-	err = p.withFleet(ctx, v.lineage, pod, p.Now, func(f fleet, pod *corev1.Pod) error {
+	err = p.withFleet(ctx, v.lineage, pod, p.Now, p.Settle, func(f fleet, pod *corev1.Pod) error {
 		m, isolated := markOf(pod)
 		why, hopeless := f.trouble(pod)
 		if !isolated {

@@ -34,7 +34,7 @@ func TestWithRealControllers(t *testing.T) {
 		"no-budget": underBudget(5, nil), "min-5": underBudget(5, new(atLeast("5"))), "min-all": underBudget(5, new(atLeast("100%"))),
 		"max-0": underBudget(5, new(atMost("0"))), "max-1": underBudget(5, new(atMost("1"))),
 		"one-min-1": underBudget(1, new(atLeast("1"))), "one-max-0": underBudget(1, new(atMost("0"))),
-		"two-nodes": sharedSurge, "two-deployments": parallelDeployments, "min-ready": minReady, "degraded": degraded, "autoscaler": autoscaler,
+		"two-nodes": sharedSurge, "two-deployments": parallelDeployments, "min-ready": minReady, "no-probe": noProbe, "degraded": degraded, "autoscaler": autoscaler,
 	}
 	for _, more := range []map[string]func(*site){unsafeCases, stuckCases, leakCases, optionCases, keepCases, roomCases, memberCases} {
 		maps.Copy(cases, more)
@@ -160,6 +160,17 @@ func parallelDeployments(s *site) {
 func minReady(s *site) {
 	s.deploy(1)
 	s.patchApp(`{"spec":{"minReadySeconds":500}}`)
+	s.provesReplacement()
+}
+
+func noProbe(s *site) {
+	s.deploy(1)
+	s.job.Settle = 500 * time.Second
+	s.provesReplacement()
+}
+
+// provesReplacement wants the old pod kept until the new one has been Ready for 500 seconds.
+func (s *site) provesReplacement() {
 	s.later = 501 * time.Second
 	s.isolateFirst(1)
 	s.later = 0

@@ -12,6 +12,8 @@ type Options struct {
 	Timeout time.Duration
 	// IsolationTimeout and GracePeriod are 0 where the Deployment's and the pod's own apply.
 	IsolationTimeout, GracePeriod time.Duration
+	// Settle is how long a new pod without a readiness probe must run before another leaves for it.
+	Settle time.Duration
 
 	NoIsolation, KeepLocalData, EvictUnmanaged, Force bool
 	// SpareHostData and SpareServing limit Force in a repair, which nobody has asked for.

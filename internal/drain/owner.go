@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,7 @@ func (l lineage) owner(pod *corev1.Pod) (o owner, found bool) {
 // shape is what an owner says of its pods. One that is gone or going wants none.
 type shape struct {
 	replicas    int
+	minReady    time.Duration
 	generation  int64
 	selector    *metav1.LabelSelector
 	annotations map[string]string
@@ -53,6 +55,7 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 	var (
 		object   metav1.Object
 		replicas *int32
+		minReady int32
 		selector *metav1.LabelSelector
 		ordered  bool
 		err      error
@@ -60,13 +63,13 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 	switch apps := d.client.AppsV1(); o.APIVersion + " " + o.Kind {
 	case "apps/v1 Deployment":
 		got, getErr := apps.Deployments(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
-		object, replicas, selector, err = got, got.Spec.Replicas, got.Spec.Selector, getErr
+		object, replicas, minReady, selector, err = got, got.Spec.Replicas, got.Spec.MinReadySeconds, got.Spec.Selector, getErr
 	case "apps/v1 ReplicaSet":
 		got, getErr := apps.ReplicaSets(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
-		object, replicas, selector, err = got, got.Spec.Replicas, got.Spec.Selector, getErr
+		object, replicas, minReady, selector, err = got, got.Spec.Replicas, got.Spec.MinReadySeconds, got.Spec.Selector, getErr
 	case "apps/v1 StatefulSet":
 		got, getErr := apps.StatefulSets(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
-		object, replicas, selector, err = got, got.Spec.Replicas, got.Spec.Selector, getErr
+		object, replicas, minReady, selector, err = got, got.Spec.Replicas, got.Spec.MinReadySeconds, got.Spec.Selector, getErr
 		ordered = got.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	default:
 		// No client caches an unstructured object. A field named replicas need not count all of such an owner's pods.
@@ -87,7 +90,7 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 	case replicas == nil:
 		return shape{replicas: -1, generation: object.GetGeneration(), annotations: object.GetAnnotations()}, nil
 	}
-	return shape{replicas: int(*replicas), selector: selector, annotations: object.GetAnnotations(), ordered: ordered}, nil
+	return shape{replicas: int(*replicas), minReady: time.Duration(minReady) * time.Second, selector: selector, annotations: object.GetAnnotations(), ordered: ordered}, nil
 }
 
 // roll finds the members of some workloads on all nodes. It is not safe for concurrent use.

@@ -96,7 +96,7 @@ func (r *reader) foresee(ctx context.Context, pod *corev1.Pod, o Options) (Prosp
 		return p, nil
 	}
 	if r := v.reprieve; r.limit > 0 {
-		p.remark(r.reason, p.Workload, fmt.Sprintf("%s; a drain gives it up to %s to finish, and then moves it", r.why, r.limit))
+		p.remark(r.reason, p.Workload, fmt.Sprintf("%s; a drain gives it %s to finish, and then moves it", r.why, r))
 	}
 	return p, r.foreseeBudget(ctx, pod, &p)
 }

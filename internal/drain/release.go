@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 // firstToGo makes a pod its ReplicaSet's next victim.
@@ -110,7 +112,7 @@ func (r *reader) releasePod(ctx context.Context, pod *corev1.Pod, now time.Time)
 	case l.deployment == nil:
 		return r.putBack(ctx, fleet{lineage: l}, pod)
 	}
-	return r.withFleet(ctx, l, pod, now, func(f fleet, pod *corev1.Pod) error {
+	return r.withFleet(ctx, l, pod, now, workload.MaxSettle, func(f fleet, pod *corev1.Pod) error {
 		m, isolated := markOf(pod)
 		covered := f.covers(pod)
 		needed := steady(pod, now) && (m.Failed || f.serving() == 1)

@@ -231,11 +231,13 @@ var scenes = map[string]func(*scene){
 		}})
 		member := func(p *corev1.Pod) { p.Labels = labels }
 		broken, good := s.pod(2, db, member), s.pod(1, db, member)
-		broken.Status = members("x:crashing")[0].Status
-		ok(s.T, s.api.Status().Update(s.Context(), broken))
-		s.plans(true, v1.ReasonWouldNotReturn, "db-2 would not come back while db-1 does not run")
-		s.says(1, "would not be created again")
-		s.wantEvicted(good, false)
+		for _, other := range members("x:crashing x:unready") {
+			broken.Status = other.Status
+			ok(s.T, s.api.Status().Update(s.Context(), broken))
+			s.plans(true, v1.ReasonWouldNotReturn, "db-2 would not come back while db-1 is not ready")
+			s.says(1, "would not be created again")
+			s.wantEvicted(good, false)
+		}
 	},
 	"a turn in the queue is no timeout": func(s *scene) {
 		db := s.custom()
@@ -291,11 +293,43 @@ var scenes = map[string]func(*scene){
 	},
 	"a job with retries gets a short while": func(s *scene) {
 		job := s.batch(6, nil)
-		s.plans(false, v1.ReasonJobRunning, "its progress", "up to 30s")
+		s.plans(false, v1.ReasonJobRunning, "its progress", "as long as it has run by then, from 30s up to 1h0m0s")
+		s.job.Started = job.CreationTimestamp.Time
 		s.says(1, "may finish until")
 		s.later = shortReprieve
 		s.says(1)
 		s.wantEvicted(job, true)
+	},
+	"or as long as it has run": func(s *scene) {
+		job := s.batch(6, nil)
+		s.job.Started, s.later = job.CreationTimestamp.Add(20*time.Minute), 19*time.Minute
+		s.says(1, "may finish until")
+		s.later = 20 * time.Minute
+		s.says(1, "has not finished within 20m")
+		s.wantEvicted(job, true)
+	},
+	"a step of a pipeline finishes": func(s *scene) {
+		once := func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever }
+		step, endless := s.pod(1, s.custom(), once, func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(7200)) }), s.pod(1, s.cnpg(), once)
+		s.later = 59 * time.Minute
+		s.says(1, "may finish until", endless.Name+" has not finished within 30s")
+		s.wantEvicted(step, false)
+	},
+	"room is awaited for a third of the timeout": func(s *scene) {
+		db := s.custom()
+		first, second := s.pod(1, db), s.pod(1, db)
+		s.pod(2, db)
+		s.says(1, "is shutting down")
+		s.remove(s.T, first)
+		homeless := s.pod(2, db, func(p *corev1.Pod) { p.Spec.NodeName = "" })
+		homeless.Status = members("x:homeless")[0].Status
+		ok(s.T, s.api.Status().Update(s.Context(), homeless))
+		s.later = 19 * time.Minute
+		s.says(1, "cannot be scheduled")
+		s.wantEvicted(second, false)
+		s.later = 20 * time.Minute
+		s.says(1)
+		s.wantEvicted(second, true)
 	},
 	"a job that is safe to evict goes at once": func(s *scene) {
 		job := s.batch(0, map[string]string{safeToEvict: "true"})

@@ -59,6 +59,8 @@ type Group struct {
 	Tied bool
 	// Ordered means that the owner creates a member only once those before it are ready.
 	Ordered bool
+	// MinReady is the owner's minReadySeconds, and Settle is as in Options.
+	MinReady, Settle time.Duration
 	// Patience is how long a replacement that has no room holds up the next member on the same node.
 	Patience time.Duration
 }
@@ -68,7 +70,7 @@ func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
 	if g.Wanted == 0 {
 		return ""
 	}
-	others := slices.DeleteFunc(g.standing(now), func(p *corev1.Pod) bool { return p.UID == pod.UID })
+	others := slices.DeleteFunc(g.available(now), func(p *corev1.Pod) bool { return p.UID == pod.UID })
 	last, own := len(others) == 0, g.Turn.Node == pod.Spec.NodeName
 	if g.Turn.UID == pod.UID {
 		g.Turn.UID = "" // Its eviction was refused or cut off.
@@ -111,6 +113,11 @@ func (g Group) standing(now time.Time) []*corev1.Pod {
 	})
 }
 
+// available returns those of them for which another may leave.
+func (g Group) available(now time.Time) []*corev1.Pod {
+	return slices.DeleteFunc(g.standing(now), func(p *corev1.Pod) bool { return !proven(p, g.MinReady, g.Settle, now) })
+}
+
 func (g Group) broken(now time.Time) int {
 	return count(g.Members, func(p *corev1.Pod) bool {
 		return p.DeletionTimestamp == nil && p.Spec.NodeName != "" && !steady(p, now)
@@ -118,7 +125,7 @@ func (g Group) broken(now time.Time) int {
 }
 
 func (g Group) over(now time.Time) bool {
-	standing := len(g.standing(now))
+	standing := len(g.available(now))
 	if g.Wanted >= 0 {
 		return standing >= min(g.Turn.Ready, g.Wanted)
 	}
@@ -164,7 +171,7 @@ func (g Group) absence(now time.Time) string {
 	text := fmt.Sprintf("%s from node %s is not back", g.Turn.Pod, g.Turn.Node)
 	var newest *corev1.Pod
 	for _, p := range g.Members {
-		if !steady(p, now) && (newest == nil || newest.CreationTimestamp.Before(&p.CreationTimestamp)) {
+		if !proven(p, g.MinReady, g.Settle, now) && (newest == nil || newest.CreationTimestamp.Before(&p.CreationTimestamp)) {
 			newest = p
 		}
 	}

@@ -26,6 +26,10 @@ func members(text string) (pods []*corev1.Pod) {
 			}
 		case "restarted":
 			c.Status, pod.Status.ContainerStatuses = corev1.ConditionTrue, []corev1.ContainerStatus{{RestartCount: 1}}
+		case "new", "probed":
+			if c.Status, pod.Spec.Containers = corev1.ConditionTrue, make([]corev1.Container, 1); state == "probed" {
+				pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{}
+			}
 		case "crashing":
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
 		case "homeless":
@@ -47,6 +51,7 @@ func TestWait(t *testing.T) {
 	edited := func(g *Group) { g.Wanted, g.Generation, g.Turn.Generation = -1, 2, 1 }
 	ordered, tied := func(g *Group) { g.Ordered = true }, func(g *Group) { g.Tied = true }
 	unread := func(g *Group) { g.Wanted, g.Generation, g.Turn.Generation = -1, 0, 1 }
+	settle, minReady := func(g *Group) { g.Settle = 10 * time.Second }, func(g *Group) { g.MinReady = time.Minute }
 	justNow := func(g *Group) { g.Turn.Since = noon }
 	for name, tt := range map[string]struct {
 		before, after string
@@ -68,6 +73,10 @@ func TestWait(t *testing.T) {
 		"the replacement crashes":              {"x@1 a@2 b@3", "a@2 b@3 y@4:crashing", nil, "y is in CrashLoopBackOff"},
 		"it is ready between crashes":          {"x@1 a@2 b@3", "a@2 b@3 y@4:restarted", nil, "is not back"},
 		"it waits for the other node":          {"x@1 a@2 b@3", "a@2 b@3 y:homeless", pinned, "y cannot be scheduled: no room"},
+		"it has just started, with no probe":   {"x@1 a@2 b@3", "a@2 b@3 y@1:new", settle, "y is not available yet"},
+		"its probe has just passed":            {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", settle, ""},
+		"but not its minReadySeconds":          {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", minReady, "y is not available yet"},
+		"the last, beside one that is new":     {"", "a@1 b@2:new", settle, "last ready member"},
 		"it is back":                           {"x@1 a@2 b@3", "a@2 b@3 y@1", nil, ""},
 		"back, and one is broken as before":    {"x@1 a@2 b@3:crashing", "a@2 b@3:crashing y@1", nil, ""},
 		"scaled down":                          {"x@1 a@2 b@3", "a@2 b@3", size(2), ""},

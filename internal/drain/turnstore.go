@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 const (
@@ -132,7 +133,7 @@ func (d Drainer) sweepTurn(ctx context.Context, stored storedTurn, now time.Time
 	defer d.locks.hold(stored.Workload.UID)()
 	if !idle || now.Sub(stored.Since) < forgotten {
 		s, err := d.shapeOf(ctx, stored.Workload)
-		g := Group{Wanted: s.replicas, Generation: s.generation, Turn: stored.Turn}
+		g := Group{Wanted: s.replicas, Generation: s.generation, Turn: stored.Turn, MinReady: s.minReady, Settle: workload.MaxSettle}
 		if err == nil && g.Wanted != 0 {
 			g.Members, err = d.look(ctx).roll(stored.Workload.UID).membersOf(ctx, stored.Workload, s)
 		}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// maxSettle is how long a pod that has returned must stay Ready, unless the soak is shorter. One without a probe is Ready until it crashes.
-	maxSettle = 10 * time.Second
+	// MaxSettle is how long a pod that has returned must stay Ready, unless the soak is shorter. One without a probe is Ready until it crashes.
+	MaxSettle = 10 * time.Second
 	// maxPatience is how long it takes to believe that a pod flaps, or that an operator wants fewer.
 	maxPatience = 2 * time.Minute
 	// maxExplained keeps a note small, however much is amiss.
@@ -119,7 +119,7 @@ type comparison struct {
 	members []Member
 }
 
-func (c comparison) settle() time.Duration { return min(c.Soak, maxSettle) }
+func (c comparison) settle() time.Duration { return min(c.Soak, MaxSettle) }
 
 func (c comparison) counts(m Member) bool {
 	switch {

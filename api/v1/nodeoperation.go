@@ -36,6 +36,10 @@ const HostAnnotation = "update.shturval.dev/host"
 // and outlasts the operation. The node counts as not updated whatever version it reports, keeps its cordon, and goes before any other.
 const UnfinishedAnnotation = "update.shturval.dev/unfinished"
 
+// OwedAnnotation is beside UnfinishedAnnotation where a later release has taken over from a wait for workloads.
+// It lists those that were not back, as JSON. The node's next update waits for them too.
+const OwedAnnotation = "update.shturval.dev/owed-workloads"
+
 // The values of UnfinishedAnnotation name the task: "kubeadm upgrade apply", "kubeadm upgrade node", a new kubelet, or host changes alone.
 const (
 	UnfinishedFirstControlPlane = "first-control-plane"

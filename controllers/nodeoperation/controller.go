@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/manager"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/operation"
@@ -140,7 +141,14 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	case errors.Is(err, errNoRollout):
 		return decision{outcome: report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now")}, nil
 	case errors.Is(err, errNodeGone):
-		return r.apply(ctx, op, decision{step: v1.StepCompleted, outcome: report.Ready(v1.ReasonCompleted, "The node has left the cluster")})
+		d := decision{step: v1.StepCompleted, outcome: report.Ready(v1.ReasonCompleted, "The node has left the cluster"), task: s.task}
+		// A cycle or a repair follows the machine from here.
+		if s.reason == v1.OperationReplace || s.reason == v1.OperationRepair {
+			return r.apply(ctx, op, d)
+		}
+		// An autoscaler removes a node that a drain has emptied, whatever has become of its pods.
+		s.node = kubeadm.Node{Name: op.Name}
+		return r.conclude(ctx, op, s, d)
 	case err != nil:
 		return decision{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 )
 
 // attempt names a run of an operation's task. A host runs each attempt once.
@@ -125,5 +126,5 @@ func (r *reconciler) leaveUnfinished(ctx context.Context, op *v1.ShturvalNodeOpe
 	if err != nil || pod.Phase == nodepod.Succeeded {
 		return false, err
 	}
-	return true, r.patchAnnotations(ctx, op, map[string]*string{v1.UnfinishedAnnotation: new(unfinishedPart(op.Status.Step, op.Status.Task))})
+	return true, operation.Annotate(ctx, r.client, op, map[string]*string{v1.UnfinishedAnnotation: new(unfinishedPart(op.Status.Step, op.Status.Task))})
 }

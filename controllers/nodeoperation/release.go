@@ -23,11 +23,11 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	if !controllerutil.ContainsFinalizer(op, operation.Finalizer) {
 		return ctrl.Result{}, nil
 	}
+	var unfinished bool
 	// An update's work is undone before it is on record as completed.
 	if op.Status.Step != v1.StepCompleted || op.Spec.Reason != v1.OperationUpdate {
 		busy, err := r.hostBusy(ctx, op)
 		if err == nil && !busy {
-			var unfinished bool
 			if unfinished, err = r.leaveUnfinished(ctx, op); err == nil {
 				err = r.undo(ctx, op, unfinished)
 			}
@@ -39,7 +39,7 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 		}
 	}
 	// A person goes on without the workloads, so the next node's drain must not wait for them either.
-	if op.Status.Step == v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled() {
+	if !unfinished && op.Status.Step == v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled() {
 		if err := r.Drainer.ForgetTurns(ctx, op.Name); err != nil {
 			return ctrl.Result{}, err
 		}

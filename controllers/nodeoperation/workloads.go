@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
 	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
@@ -35,9 +36,14 @@ func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOper
 			look.Peers, _ = r.peers(ctx, op)
 		}
 		op.Status.Workloads = workload.Note(look)
+		if d.step == v1.StepDraining && s.reason == v1.OperationUpdate {
+			op.Status.Workloads = workload.Inherit(op.Status.Workloads, operation.Owed(s.node))
+		}
 	case d.step == v1.StepCompleted && !note.Empty():
 		if op.Status.Machine != nil {
 			look.Node = op.Status.Machine.Successor
+		} else if s.node.UID == "" {
+			look.Node = ""
 		}
 		if s.step == v1.StepAwaitingWorkloads {
 			look.Waited = s.now.Sub(s.stepStart)

@@ -85,6 +85,9 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerAway(ctx, toGo)); err != nil {
 		return progress{}, err
 	}
+	if former := overtaken(inPlace, operations, h.record.Stage().StartTime); len(former) > 0 {
+		return running("Taking over from the wait of " + report.Names(nodesOf(former))), inParallel(former, func(op v1.ShturvalNodeOperation) error { return operation.HandOver(ctx, r.client, &op) })
+	}
 	replacing := lookAtPools(pools, rollout, h.Version, r.Clock.Now())
 	next := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
 	if err := r.takeNodeStep(ctx, next, toGo); err != nil {

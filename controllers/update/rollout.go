@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
@@ -83,6 +85,19 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 	step.controlPlanes = onControlPlane || len(turn) > 0 && turn[0].ControlPlane
 	step.progress = describe(rollout, turn, operations, active)
 	return step
+}
+
+// overtaken returns the waits for workloads that have stalled under an earlier release, on nodes that this one will change. It may be their fix.
+func overtaken(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation, stageStart *metav1.Time) (former []v1.ShturvalNodeOperation) {
+	for _, op := range operations {
+		if !ours(op) || op.Status.Step != v1.StepAwaitingWorkloads || !op.CreationTimestamp.Before(stageStart) || !report.Of(op.Status.Conditions).IsStalled() {
+			continue
+		}
+		if n, _ := rollout.Node(op.Name); n.UID == op.Spec.NodeUID && rollout.Work(n) != kubeadm.NoWork {
+			former = append(former, op)
+		}
+	}
+	return former
 }
 
 func byNode(operations []v1.ShturvalNodeOperation) map[string]*v1.ShturvalNodeOperation {

@@ -39,6 +39,9 @@ func (v *View) Budget(excused []string) *Budget {
 		awaiting := op.Status.Step == v1.StepAwaitingWorkloads
 		if op.Status.Machine != nil {
 			b.miss(op.Name, op.Status.Machine, awaiting)
+		} else if _, present := b.poolsOf[op.Name]; awaiting && !present {
+			// Somebody else has removed the node, and its labels with it.
+			b.poolsOf[op.Name] = append(slices.Clone(b.Pools), b.rest)
 		}
 		switch {
 		case op.Spec.Reason == v1.OperationMaintenance && slices.Contains(excused, op.Name):

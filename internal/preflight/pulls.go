@@ -78,6 +78,7 @@ func (s *survey) newMachines(names pullcheck.Names) (found finding.List) {
 	if len(names) > 0 && slices.ContainsFunc(s.changed(), func(n kubeadm.Node) bool { return n.Replaced }) {
 		found.Unknown(v1.CheckNodesPull, "The new machines", fmt.Sprintf("services will pull from %s there, which is tried only once they have joined; "+
 			"give their templates these redirects (stm mirror config writes the files)", report.Names(slices.Sorted(maps.Keys(names)))))
+		found[0].Undecided = true
 	}
 	return found
 }

@@ -3,8 +3,14 @@ package preflight
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
 )
 
 func TestWhichServicesPullOnMachinesThatAreReplaced(t *testing.T) {
@@ -14,5 +20,17 @@ func TestWhichServicesPullOnMachinesThatAreReplaced(t *testing.T) {
 		if got := pullsEarly(release, changes); got != want {
 			t.Errorf("with an operand of %s: got %t", service, got)
 		}
+	}
+}
+
+func TestNewMachinesHideNoFailureThatIsFixed(t *testing.T) {
+	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{{Name: "a", Replaced: true, Kubelet: version.MustParseSemantic("1.33.4")}}}
+	s := &survey{legs: map[string]kubeadm.Leg{"2.15.0": {Rollout: kubeadm.Rollout{Cluster: cluster, Target: version.MustParseSemantic("1.34.3")}}}}
+	s.Stops = []Stop{{Hop: v1.Hop{Version: "2.15.0"}}}
+	var failed finding.List
+	failed.Add(v1.CheckNodesPull, "Broken", "Node a", "it cannot pull", "fix that")
+	earlier := finding.Memory{}.After(failed, finding.Scope{Checks: []v1.CheckName{v1.CheckNodesPull}})
+	if check, _ := earlier.Recall(s.newMachines(pullcheck.Names{"quay.io": "quay.io/a/b:1"})).Judge(v1.CheckNodesPull); check.Result != v1.CheckUnknown {
+		t.Errorf("the check is %+v", check)
 	}
 }

@@ -30,6 +30,15 @@ func Note(l Look) *v1.WorkloadNote {
 	return note
 }
 
+// Inherit puts into a note the workloads that earlier work on the node has not brought back. They would pass for broken before.
+func Inherit(note *v1.WorkloadNote, owed []v1.NotedWorkload) *v1.WorkloadNote {
+	others := slices.DeleteFunc(slices.Clone(note.Items), func(w v1.NotedWorkload) bool {
+		return slices.ContainsFunc(owed, func(o v1.NotedWorkload) bool { return RefOf(o) == RefOf(w) })
+	})
+	items := slices.Concat(owed, others)
+	return &v1.WorkloadNote{Time: note.Time, Items: items[:min(len(items), maxWorkloads)]}
+}
+
 // Eviction is that of a Ready member.
 type Eviction struct {
 	Ref

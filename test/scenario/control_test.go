@@ -87,6 +87,10 @@ func (c cluster) checkFailedNode() {
 	c.must(c.SetKubeletVersion(c.t.Context(), "worker-1", "1.34.3"))
 	c.patchUpdate(`{"nodes":{"timeout":"1s"}}`)
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonNodeTimedOut, "worker-1", "stm update retry")
+	c.contains(c.sh("stm update pause"), "node worker-1 has failed")
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3! worker-2=v1.33.4")
+	c.sh("stm update resume")
+	c.awaitUpdate(v1.PhaseFailed, v1.ReasonNodeTimedOut, "worker-1")
 	close(hold)
 	c.patchUpdate(`{"nodes":{"timeout":"30m"}}`)
 	work := "control-plane:control-plane-1 kubelet:control-plane-1 kubelet:worker-1"

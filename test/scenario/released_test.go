@@ -30,6 +30,7 @@ func TestTheReleasedVersionUpdatesItselfToThisOne(t *testing.T) {
 	c.sh("stm install --yes --from $MIRROR --plain-http --key %s --version 2.14.1 --set update.nodes.soak=1s", c.Samples.PublicKey)
 	c.awaitOutput("Idle 2.14.1", progress)
 	c.runs(released)
+	c.refused("stm update retry", "too old", "delete shturvalnodeoperation")
 
 	t.Log("The released stm and updater take a bundle of this stm, and this updater finishes the hop.")
 	c.must(c.Samples.Add(t.Context(), "2.15.0"))

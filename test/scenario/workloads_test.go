@@ -79,6 +79,22 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 	for _, namespace := range []string{"db", "storage", "shop"} {
 		c.awaitReadyPods(namespace, 2)
 	}
+
+	t.Log("A later release takes that node first, and then waits for the same workloads.")
+	c.publish(samples.Release{
+		Version: "2.15.1", Files: map[string]string{"host.sh": "#!/bin/sh\n"}, VersionsYAML: versionMap(6, `{version: 2.15.1, kubernetes: 1.34.3, from: ">=2.14.0 <2.15.1"}`),
+		ReleaseYAML: strings.TrimSuffix(samples.KubernetesOnly, "}") + ", host: {script: host.sh}}",
+	})
+	work := c.work() + " kubelet:worker-1"
+	c.sh("stm update refresh; stm update start 2.15.1 --yes")
+	c.eventually(func(context.Context) error {
+		if got := c.work(); got != work {
+			return fmt.Errorf("the work on hosts is %q, want %q", got, work)
+		}
+		return nil
+	})
+	stopsAt("for DaemonSet storage/x", "StatefulSet db/x", "Deployment shop/x")
+	c.equal("work on hosts", c.work(), work)
 	c.SetStartup("storage", kubelet.Quick)
 	stopsAt("for StatefulSet db/x", "on node worker-1: it is not Ready")
 	c.SetStartup("db", kubelet.Quick)
@@ -87,7 +103,17 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 	t.Log("It goes on by itself once the last of them is no longer wanted.")
 	c.patchUpdate(`{"nodes":{"timeout":"30m"}}`)
 	c.sh("kubectl -n shop scale deployment x --replicas 0")
-	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")
+	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.1")
 	c.awaitReadyPods("db", 3)
+
+	t.Log("A drained node that is removed keeps its place too.")
+	c.sh("stm node drain worker-3")
+	c.SwitchOff("worker-3")
+	c.sh("kubectl delete node worker-3")
+	drain = c.follow("stm node drain worker-2")
+	drain.awaitSaid("node worker-3 waits for StatefulSet db/x")
+	c.sh("kubectl -n db scale statefulset x --replicas 0")
+	c.contains(drain.end(true), "is drained")
+	c.sh("kubectl uncordon worker-2; kubectl annotate nodes --all %s-", v1.HostAnnotation)
 	c.awaitNoLeftovers()
 }

@@ -45,7 +45,8 @@ func (s situation) remember(d decision) decision {
 		task.LeftBehind = true
 	}
 	switch {
-	case !s.step.ChangesHost():
+	// A node that is marked during the wait for its workloads is being handed over to a later release.
+	case !s.step.ChangesHost(), s.step == v1.StepAwaitingWorkloads:
 	case d.taskFailed():
 		unfinished = unfinishedPart(s.step, task)
 	case !runsTask(d.step) && s.node.Failed(workIn(s.step)):

@@ -38,6 +38,7 @@ func TestAFailedTaskIsRemembered(t *testing.T) {
 		"which succeeds":                     {at(updating, pod(nodepod.Succeeded, ""), updated, halfDone), checking, "", 0},
 		"or fails on the new kubelet":        {at(updating, failed, updated, halfDone), updating, kubelet, 0},
 		"a control plane's work clears none": {at(v1.StepVerifyingControlPlane, controlPlaneOn(target), func(s *situation) { s.soak, s.rollout.Nodes[0].Unfinished = 0, kubelet }), v1.StepCompleted, kubelet, 0},
+		"nor does a wait for workloads":      {at(v1.StepAwaitingWorkloads, updated, halfDone), v1.StepCompleted, kubelet, 0},
 
 		"a retry":                         {at(updating, failed, drainedOff, leftBehind, retry), updating, kubelet, 1},
 		"of a task that has done nothing": {at(checking, deadline, drainedOff, retry), updating, kubelet, 1},

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,35 +20,31 @@ import (
 // systemPaths belong to the host, and hold no application's data.
 var systemPaths = []string{"/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/tmp", "/usr", "/var/lib/kubelet", "/var/log", "/var/run"}
 
-// hostPaths finds, by node, the data that workloads write to a host with no PersistentVolume. A StatefulSet has it
-// wherever a member runs. A Deployment, whose pods are all alike, has any only if it is bound to one node.
+// hostPaths finds, by node, the data that workloads write to a host with no PersistentVolume.
+// It is wherever their pods run, and on the one node that they select even while none does.
 func hostPaths(ctx context.Context, c client.Reader, at *locator) (map[string][]string, error) {
 	found := map[string][]string{}
-	add := func(kind string, owner metav1.Object, spec corev1.PodSpec, nodes []string) {
-		for _, node := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
-			found[node] = append(found[node], fmt.Sprintf("hostPath %s (%s %s/%s)", dataPath(spec), kind, owner.GetNamespace(), owner.GetName()))
-		}
-	}
-	_, err := pages.Items(ctx, c, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) error {
-		if spec := d.Spec.Template.Spec; dataPath(spec) != "" {
-			add("Deployment", d, spec, at.boundTo(spec))
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list the Deployments: %w", err)
-	}
-	_, err = pages.Items(ctx, c, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
-		spec := set.Spec.Template.Spec
-		if dataPath(spec) == "" {
+	add := func(kind string, owner metav1.Object, selector *metav1.LabelSelector, spec corev1.PodSpec) error {
+		dir := dataPath(spec)
+		if dir == "" {
 			return nil
 		}
-		nodes, err := nodesOfMembers(ctx, c, set)
-		add("StatefulSet", set, spec, append(nodes, at.boundTo(spec)...))
+		nodes, err := nodesOfPods(ctx, c, owner.GetNamespace(), selector)
+		for node := range sets.New(nodes...).Insert(at.boundTo(spec)...) {
+			found[node] = append(found[node], fmt.Sprintf("hostPath %s (%s %s/%s)", dir, kind, owner.GetNamespace(), owner.GetName()))
+		}
 		return err
+	}
+	_, err := pages.Items(ctx, c, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) error {
+		return add("Deployment", d, d.Spec.Selector, d.Spec.Template.Spec)
 	})
+	if err == nil {
+		_, err = pages.Items(ctx, c, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
+			return add("StatefulSet", set, set.Spec.Selector, set.Spec.Template.Spec)
+		})
+	}
 	if err != nil {
-		return nil, fmt.Errorf("list the StatefulSets and their pods: %w", err)
+		return nil, fmt.Errorf("look for workloads that write to a hostPath: %w", err)
 	}
 	return found, nil
 }
@@ -85,13 +82,13 @@ func (l *locator) boundTo(spec corev1.PodSpec) (names []string) {
 	return names
 }
 
-func nodesOfMembers(ctx context.Context, c client.Reader, set *appsv1.StatefulSet) (nodes []string, err error) {
-	selector, _ := metav1.LabelSelectorAsSelector(set.Spec.Selector) // The API server has checked it.
+func nodesOfPods(ctx context.Context, c client.Reader, namespace string, s *metav1.LabelSelector) (nodes []string, err error) {
+	selector, _ := metav1.LabelSelectorAsSelector(s) // The API server has checked it.
 	_, err = pages.Items(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
-		if pod.Spec.NodeName != "" && metav1.IsControlledBy(pod, set) {
+		if pod.Spec.NodeName != "" && dataPath(pod.Spec) != "" {
 			nodes = append(nodes, pod.Spec.NodeName)
 		}
 		return nil
-	}, client.InNamespace(set.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	}, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
 	return nodes, err
 }

@@ -87,21 +87,24 @@ func TestFind(t *testing.T) {
 	create(&corev1.PersistentVolumeClaim{ObjectMeta: inDefault}, "ephemeral",
 		"{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: writer, uid: u, controller: true}]}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 
-	workload := func(dir, mount, place string) string {
-		return fmt.Sprintf(`spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {%s
-  volumes: [{name: v, hostPath: {path: %s}}], containers: [{name: c, image: c, volumeMounts: [{name: v, mountPath: /v, %s}]}]}}}`, place, dir, mount)
+	pod := func(name, dir, mount, place string) string {
+		return fmt.Sprintf(`{metadata: {labels: {app: %s}}, spec: {%s volumes: [{name: v, hostPath: {path: %s}}],
+  containers: [{name: c, image: c, volumeMounts: [{name: v, mountPath: /v, %s}]}]}}`, name, place, dir, mount)
+	}
+	workload := func(o client.Object, name, dir, mount, place, runsOn string) {
+		o.SetNamespace("default")
+		create(o, name, fmt.Sprintf("spec: {selector: {matchLabels: {app: %s}}, template: %s}", name, pod(name, dir, mount, place)))
+		if runsOn != "" {
+			create(&corev1.Pod{ObjectMeta: inDefault}, name, pod(name, dir, mount, "nodeName: "+runsOn+","))
+		}
 	}
 	const pinned = "nodeSelector: {kubernetes.io/hostname: host-a},"
-	for name, text := range map[string]string{
-		"pinned": workload("/srv/db/", "", pinned), "named": workload("/library", "", "nodeName: down,"), "cache": workload("/cache", "", ""),
-		"reader": workload("/srv/www", "readOnly: true", pinned), "clock": workload("/etc/localtime", "", pinned),
-	} {
-		create(&appsv1.Deployment{ObjectMeta: inDefault}, name, text)
-	}
-	set := &appsv1.StatefulSet{ObjectMeta: inDefault}
-	create(set, "search", workload("/index", "", ""))
-	create(&corev1.Pod{ObjectMeta: inDefault}, "search-0", fmt.Sprintf(`{spec: {nodeName: b, containers: [{name: c, image: c}]},
-  metadata: {labels: {a: b}, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: search, uid: %s, controller: true}]}}`, set.UID))
+	workload(&appsv1.Deployment{}, "pinned", "/srv/db/", "", pinned, "")
+	workload(&appsv1.Deployment{}, "named", "/library", "", "nodeName: down,", "down")
+	workload(&appsv1.Deployment{}, "free", "/wiki", "", "", "dead")
+	workload(&appsv1.Deployment{}, "reader", "/srv/www", "readOnly: true", pinned, "a")
+	workload(&appsv1.Deployment{}, "clock", "/etc/localtime", "", pinned, "a")
+	workload(&appsv1.StatefulSet{}, "search", "/index", "", "", "b")
 
 	found, err := Find(t.Context(), c, nodes)
 	if err != nil {
@@ -118,7 +121,8 @@ func TestFind(t *testing.T) {
 	for node := range found {
 		found[node] = slices.DeleteFunc(found[node], func(volume string) bool { return !strings.HasPrefix(volume, "hostPath") })
 	}
-	const want = "map[a:[hostPath /srv/db (Deployment default/pinned)] b:[hostPath /index (StatefulSet default/search)] dead:[] down:[hostPath /library (Deployment default/named)]]"
+	const want = "map[a:[hostPath /srv/db (Deployment default/pinned)] b:[hostPath /index (StatefulSet default/search)] " +
+		"dead:[hostPath /wiki (Deployment default/free)] down:[hostPath /library (Deployment default/named)]]"
 	if got := fmt.Sprint(found); got != want {
 		t.Errorf("the data without a PersistentVolume is %s, want %s", got, want)
 	}

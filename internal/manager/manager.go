@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -165,7 +166,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresse
 			},
 		},
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
-			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{},
+			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
 			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{}, &v1.ShturvalNodePool{},
 		}}},
 	}, nil

@@ -186,19 +186,20 @@ func testOwners(s *site) {
 
 // testOperators has custom resources whose operators delete claims themselves.
 func testOperators(s *site) {
-	s.install("app", chartOf("1.0.0", custom("Database", "name: finalized", ""), custom("Database", "name: labelled", ""), custom("Database", "name: stateless", "")))
-	for _, name := range []string{"finalized", "stateless"} {
+	s.install("app", chartOf("1.0.0", custom("Database", "name: finalized", ""), custom("Database", "name: labelled", ""), custom("Database", "name: topic", "")))
+	for _, name := range []string{"finalized", "topic"} {
 		s.run("kubectl", "patch", "database", name, "--type=merge", "-p", `{"metadata":{"finalizers":["example.com/delete-volumes"]}}`)
 	}
 	s.create(volumeClaim("name: first, "+s.ownedBy("database/finalized")), volumeClaim("name: second, labels: {cluster-name: labelled}"), s.volume("operators", "second"))
 	s.until("Bound", "get pvc second")
-	stay := s.watch("database/finalized", "pvc/first", "pvc/second")
+	stay := s.watch("database/finalized", "database/topic", "pvc/first", "pvc/second")
 	s.take([]helm.Step{s.removal("app")},
 		"DataKept Database operators/finalized: stays, as the finalizer example.com/delete-volumes may delete its volumes; delete it yourself",
-		"operators/first: stays, with Database operators/finalized", "operators/second: stays, although Database operators/labelled goes, and its volume is set to Retain")
+		"operators/first: stays, with Database operators/finalized", "operators/second: stays, although Database operators/labelled goes, and its volume is set to Retain",
+		"DataKept Database operators/topic: stays, as the finalizer example.com/delete-volumes may delete what it stands for")
 	stay()
 	s.gone("database/labelled")
-	s.want([]string{s.get("pv/operators", "{.spec.persistentVolumeReclaimPolicy}"), s.get("database/stateless", "{.metadata.deletionTimestamp}")}, "Retain", "T")
+	s.want([]string{s.get("pv/operators", "{.spec.persistentVolumeReclaimPolicy}")}, "Retain")
 }
 
 func testHookData(s *site) {

@@ -66,7 +66,14 @@ func (c *cluster) spare(ctx context.Context, name Name, doomed []object, althoug
 		}
 	}
 	held, err := c.holdings(ctx, going)
-	return c.withHoldings(stay, held), err
+	stay = c.withHoldings(stay, held)
+	// A topic, a bucket or a cloud's database has no claim to show for it.
+	for _, o := range going {
+		if finalizer := finalizerOf(o.GroupVersionKind().GroupKind(), &o.ObjectMeta); finalizer != "" && !isHook(o) && !stay.has(c.idOf(o)) {
+			stay = append(stay, survivor{id: c.idOf(o), why: fmt.Sprintf("as the finalizer %s may delete what it stands for; delete it yourself once that is not needed", finalizer)})
+		}
+	}
+	return stay, err
 }
 
 func (c *cluster) withHoldings(stay survivors, held []holding) survivors {

@@ -104,11 +104,14 @@ func (h hostsDirs) point(s Settings, authorization string) error {
 func (h hostsDirs) redirectAll(s Settings, authorization string, hosts []string) error {
 	to := h.toMirror(s)
 	_, catchAll := h.dir(everyHost)
-	for _, host := range slices.Concat(hosts, h.leadingTo(s.redirectAddress())) {
+	present := h.leadingTo(s.redirectAddress())
+	// Only an install that brings a login has seen how the mirror takes it.
+	basic := s.BasicLogin || s.Username == "" && slices.ContainsFunc(present, func(host string) bool { return h.alwaysLogsIn(host, s.redirectAddress()) })
+	for _, host := range slices.Concat(hosts, present) {
 		// A new hosts.toml would switch the administrator's settings off.
 		if dir, exists := h.dir(host); exists && !h.certificatesOnly(dir) || !exists && !catchAll {
 			err := h.add(dir, s.redirectAddress(), authorization != "", func(theirs table) (string, error) {
-				return redirectEntries(host, theirs, s.redirectAddress(), to, authorization)
+				return redirectEntries(host, theirs, s.redirectAddress(), to, authorization, basic)
 			})
 			if err != nil {
 				return err
@@ -116,6 +119,19 @@ func (h hostsDirs) redirectAll(s Settings, authorization string, hosts []string)
 		}
 	}
 	return nil
+}
+
+// alwaysLogsIn is true if each of our entries for the mirror in a registry's hosts.toml has a header.
+func (h hostsDirs) alwaysLogsIn(host, mirror string) bool {
+	dir, _ := h.dir(host)
+	text, _ := h.read(filepath.Join(dir, hostsName))
+	ours, _ := parseTable([]byte(ourBlock.FindString(text)))
+	for address := range ours.at("host") {
+		if strings.TrimRight(address, "/") == mirror && ours.at("host", address, "header") == nil {
+			return false
+		}
+	}
+	return ours.at("host", mirror) != nil
 }
 
 var portableName = regexp.MustCompile(`^(.+)_(\d+)_$`)

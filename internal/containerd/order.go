@@ -25,7 +25,7 @@ const fixedTags = "registry.k8s.io"
 //  3. The mirror, for tags too.
 //
 // Last of all, containerd asks the registry once more, with its usual patience.
-func redirectEntries(host string, theirs table, mirror string, to server, authorization string) (string, error) {
+func redirectEntries(host string, theirs table, mirror string, to server, authorization string, basic bool) (string, error) {
 	list := entries{taken: theirs.at("host")}
 	byDigest, byTag := to, to
 	byDigest.Capabilities, byDigest.DialTimeout = []string{"pull"}, dialTimeout
@@ -41,8 +41,8 @@ func redirectEntries(host string, theirs table, mirror string, to server, author
 		}
 	}
 	addEntry(&list, mirror, byTag)
-	if authorization != "" {
-		// Some registries refuse the header, and do not say where a token is to be had.
+	if authorization != "" && !basic {
+		// Some registries refuse the header, and do not say where a token is to be had. Any other must not get the chance to ask.
 		addEntry(&list, mirror, to)
 	}
 	return list.text, list.err
@@ -50,7 +50,7 @@ func redirectEntries(host string, theirs table, mirror string, to server, author
 
 // Redirect returns a whole hosts.toml for a registry. mirror is the URL that stands for its /v2, and ca and client are paths on the node.
 func Redirect(host, mirror, ca string, client [][]string) (string, error) {
-	return redirectEntries(host, nil, mirror, server{Capabilities: pullOnly, OverridePath: true, CA: caFile(ca), Client: client}, "")
+	return redirectEntries(host, nil, mirror, server{Capabilities: pullOnly, OverridePath: true, CA: caFile(ca), Client: client}, "", false)
 }
 
 type entries struct {

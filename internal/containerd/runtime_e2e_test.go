@@ -89,13 +89,18 @@ func (p *process) restart(ctx context.Context) error {
 // pulls wants a name to give the image with this ID.
 func (p *process) pulls(image string, secret *cri.AuthConfig, want string) {
 	p.t.Helper()
-	check(p.t, p.call(func(conn *grpc.ClientConn) error {
+	if got, err := p.pull(image, secret); err != nil || got != want {
+		p.t.Fatalf("%s gives %s, want %s: %v", image, got, want, err)
+	}
+}
+
+func (p *process) pull(image string, secret *cri.AuthConfig) (id string, err error) {
+	err = p.call(func(conn *grpc.ClientConn) error {
 		got, err := cri.NewImageServiceClient(conn).PullImage(p.t.Context(), &cri.PullImageRequest{Image: &cri.ImageSpec{Image: image}, Auth: secret})
-		if err == nil && got.ImageRef != want {
-			err = fmt.Errorf("%s gives %s, want %s", image, got.ImageRef, want)
-		}
+		id = got.GetImageRef()
 		return err
-	}))
+	})
+	return id, err
 }
 
 // site is a registry behind a door, which notes each request and the login that comes with it.
@@ -239,6 +244,20 @@ func followRedirects(t *testing.T, program string) {
 	p.pulls(at+"redis:7", nil, cached)
 	origin.neverSaw("/")
 	cache.neverSaw("nodes")
+
+	t.Log("A mirror that takes the header is never asked without it, not for an image that it lacks, nor after a renewal.")
+	basic := s
+	basic.BasicLogin = true
+	_, err = n.setUp(t.Context(), basic)
+	check(t, err)
+	_, err = n.redirect(t.Context(), Redirects{Mirror: s.Mirror})
+	check(t, err)
+	if _, err := p.pull(at+"absent:1", hers); err == nil {
+		t.Error("an image that nobody has is pulled")
+	}
+	mirror.neverSaw("ann")
+	_, err = n.setUp(t.Context(), s)
+	check(t, err)
 
 	t.Log("A mirror that refuses the header is asked without it.")
 	mirror.refusesHeader.Store(true)

@@ -19,6 +19,8 @@ type Settings struct {
 	CA       string `json:"ca,omitempty"`
 	Username string `json:"username,omitempty"`
 	Password string `json:"password,omitempty"`
+	// BasicLogin is true if the mirror takes that login as it is, with no token.
+	BasicLogin bool `json:"basicLogin,omitempty"`
 	// DropLogin removes the login that the node has for the mirror. An empty Username alone leaves it.
 	DropLogin bool `json:"dropLogin,omitempty"`
 	// Redirected lists the registries whose images containerd asks the mirror for.

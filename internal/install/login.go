@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 
@@ -90,9 +91,11 @@ func chooseLogin(o Options, stored clusterLogin, own registry.Credential) (Login
 
 // tryLogin reads all of the release, as a registry may grant rights for each repository.
 func (p *Plan) tryLogin(ctx context.Context) error {
-	if _, err := p.authorization(ctx); err != nil {
+	header, err := p.authorization(ctx)
+	if err != nil {
 		return err
 	}
+	p.settings.BasicLogin = strings.HasPrefix(header, "Basic ")
 	mirror, err := bundle.OpenRepository(p.asCluster())
 	if err != nil {
 		return err

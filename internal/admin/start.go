@@ -65,10 +65,7 @@ func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error)
 	}
 	switch {
 	case !s.WhenReady && before != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-		if _, err := c.patch(context.WithoutCancel(ctx), s.takeBack(before)); err != nil {
-			return nil, fmt.Errorf("the checks have not ended in time; the request stays, as it cannot be taken back: %w", err)
-		}
-		return nil, fmt.Errorf("%s, as the checks have not ended in time", s.whatStays(before))
+		return c.giveUp(context.WithoutCancel(ctx), s, before)
 	case s.WhenReady || ctx.Err() != nil:
 		return u, err
 	case errors.Is(err, ErrNoAnswer):

@@ -91,6 +91,12 @@ func (t Timetable) Unannounced() string {
 	return t.read(t.Schedules).Course(t.Situation).Target.Version
 }
 
+// UpdatesLateNodes is true if a window is open in which the late nodes would be drained.
+func (t Timetable) UpdatesLateNodes() bool {
+	late := t.Update.Status.LateNodes
+	return late != nil && !late.Failed && t.read(t.Schedules).OpenNow(t.Now) != ""
+}
+
 // ResumeTerms say what a resume lets go on.
 func (t Timetable) ResumeTerms() Terms {
 	terms := TargetTerms(t.Update)
@@ -99,6 +105,9 @@ func (t Timetable) ResumeTerms() Terms {
 	}
 	if t.Unscheduled() {
 		terms.add(unscheduled)
+	}
+	if t.UpdatesLateNodes() {
+		terms.add("The late nodes would be updated right now")
 	}
 	return terms
 }

@@ -3,10 +3,14 @@ package admin
 import (
 	"strings"
 	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/helm"
 	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/schedule"
 )
 
 func TestWhatOutdatesAPlan(t *testing.T) {
@@ -50,5 +54,15 @@ func TestWhatOutdatesAPlan(t *testing.T) {
 		if (err == nil) != (tt.news == "") || err != nil && !strings.Contains(err.Error(), tt.news) {
 			t.Errorf("%s: got %v, want %q", name, err, tt.news)
 		}
+	}
+}
+
+func TestAResumeThatWouldDrainLateNodesSaysSo(t *testing.T) {
+	at := Timetable{Situation: schedule.Situation{Update: &v1.ShturvalUpdate{}, Now: time.Now()}}
+	at.Update.Spec.Paused, at.Update.Status.LateNodes = true, &v1.LateNodes{Count: 1}
+	shown := Unseal(at.ResumeTerms().Seal())
+	at.Schedules = append(at.Schedules, *NewSchedule("always", v1.ShturvalUpdateScheduleSpec{Schedule: "* * * * *", TimeZone: "UTC", WindowDuration: &metav1.Duration{Duration: time.Hour}}))
+	if err := shown.Covers(at.ResumeTerms()); err == nil || !strings.Contains(err.Error(), "late nodes") {
+		t.Errorf("got %v", err)
 	}
 }

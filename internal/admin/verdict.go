@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,19 @@ func (c Cluster) backOut(ctx context.Context, s Start, before, blocked *v1.Shtur
 		return blocked, &BlockedError{WhyStopped(blocked), fmt.Sprintf("it may start once nothing blocks it, as taking the request back has failed (%v); to end it: stm update cancel", err)}
 	}
 	return blocked, &BlockedError{WhyStopped(blocked), s.whatStays(before)}
+}
+
+// giveUp takes back a request that has had no verdict by the caller's deadline, unless its hop has just begun.
+func (c Cluster) giveUp(ctx context.Context, s Start, before *v1.ShturvalUpdate) (*v1.ShturvalUpdate, error) {
+	after, err := c.patch(ctx, s.takeBack(before))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the checks have not ended in time; the request stays, as it cannot be taken back: %w", err)
+	case after.Status.Floor != before.Status.Floor && !stands(before):
+		return c.patch(ctx, s.apply)
+	}
+	doing := statusview.OneLine(report.Of(after.Status.Conditions).Message)
+	return nil, fmt.Errorf("%s, as the checks have not ended in time (%s); to have it wait: stm update start %s --when-ready", s.whatStays(before), cmp.Or(doing, "no answer"), s.Version)
 }
 
 // WaitsForChecks is true for an update that is blocked, and starts once nothing blocks it.

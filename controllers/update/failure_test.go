@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -56,6 +57,31 @@ func TestAHopTakesOverFromAFailedLateNode(t *testing.T) {
 		view := &budget.View{Nodes: nodes, Operations: []v1.ShturvalNodeOperation{*op}}
 		if got := nextNodeStep(rollout, view.Operations, view.Budget(nil), false); len(got.remove) != removed {
 			t.Errorf("in step %s, %d operations are removed, want %d", step, len(got.remove), removed)
+		}
+	}
+}
+
+func TestALaterReleaseTakesOverAStalledWait(t *testing.T) {
+	controlPlane := func(name string, on *version.Version) kubeadm.Node {
+		return kubeadm.Node{Name: name, Ready: true, ControlPlane: true, Kubelet: oldKubernetes, Pods: map[string]kubeadm.StaticPod{"kube-apiserver": {Version: on, Ready: true}}}
+	}
+	behind, done := kubeadm.Node{Name: "a", Kubelet: oldKubernetes}, kubeadm.Node{Name: "a", Kubelet: newKubernetes}
+	for name, tt := range map[string]struct {
+		nodes []kubeadm.Node
+		age   time.Duration
+		want  int
+	}{
+		"on a node that it changes":      {[]kubeadm.Node{behind}, time.Hour, 1},
+		"not on another":                 {[]kubeadm.Node{done}, time.Hour, 0},
+		"nor a wait of its own":          {[]kubeadm.Node{behind}, -time.Hour, 0},
+		"nor before the next API server": {[]kubeadm.Node{controlPlane("a", newKubernetes), controlPlane("b", oldKubernetes)}, time.Hour, 0},
+	} {
+		op := operation.New(tt.nodes[0], v1.OperationUpdate)
+		op.CreationTimestamp, op.Status.Step = metav1.NewTime(noon.Add(-tt.age)), v1.StepAwaitingWorkloads
+		report.Stalled(v1.ReasonWorkloadsNotBack, "").Set(&op.Status.Conditions, 1, metav1.Now())
+		rollout := kubeadm.Rollout{Cluster: &kubeadm.Cluster{Nodes: tt.nodes}, Target: newKubernetes}
+		if got := overtaken(rollout, []v1.ShturvalNodeOperation{*op}, new(metav1.NewTime(noon))); len(got) != tt.want {
+			t.Errorf("%s: %d waits are taken over", name, len(got))
 		}
 	}
 }

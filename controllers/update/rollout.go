@@ -89,11 +89,13 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 
 // overtaken returns the waits for workloads that have stalled under an earlier release, on nodes that this one will change. It may be their fix.
 func overtaken(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation, stageStart *metav1.Time) (former []v1.ShturvalNodeOperation) {
+	upgrading := func() bool { behind, _ := rollout.Order(); return len(behind) > 0 }
 	for _, op := range operations {
 		if !ours(op) || op.Status.Step != v1.StepAwaitingWorkloads || !op.CreationTimestamp.Before(stageStart) || !report.Of(op.Status.Conditions).IsStalled() {
 			continue
 		}
-		if n, _ := rollout.Node(op.Name); n.UID == op.Spec.NodeUID && rollout.Work(n) != kubeadm.NoWork {
+		// The next control plane would get the very upgrade that this one waits for.
+		if n, _ := rollout.Node(op.Name); n.UID == op.Spec.NodeUID && rollout.Work(n) != kubeadm.NoWork && (!n.ControlPlane || !upgrading()) {
 			former = append(former, op)
 		}
 	}

@@ -125,7 +125,10 @@ func (g Group) broken(now time.Time) int {
 }
 
 func (g Group) over(now time.Time) bool {
-	standing := len(g.available(now))
+	// Only a replacement has to prove itself. One that was flapping before would hold the turn for ever.
+	standing := count(g.standing(now), func(p *corev1.Pod) bool {
+		return p.CreationTimestamp.Time.Before(g.Turn.Since.Truncate(time.Second)) || proven(p, g.MinReady, g.Settle, now)
+	})
 	if g.Wanted >= 0 {
 		return standing >= min(g.Turn.Ready, g.Wanted)
 	}

@@ -26,7 +26,10 @@ func members(text string) (pods []*corev1.Pod) {
 			}
 		case "restarted":
 			c.Status, pod.Status.ContainerStatuses = corev1.ConditionTrue, []corev1.ContainerStatus{{RestartCount: 1}}
+		case "flapping":
+			c.Status = corev1.ConditionTrue
 		case "new", "probed":
+			pod.CreationTimestamp = c.LastTransitionTime
 			if c.Status, pod.Spec.Containers = corev1.ConditionTrue, make([]corev1.Container, 1); state == "probed" {
 				pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{}
 			}
@@ -77,6 +80,7 @@ func TestWait(t *testing.T) {
 		"its probe has just passed":            {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", settle, ""},
 		"but not its minReadySeconds":          {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", minReady, "y is not available yet"},
 		"the last, beside one that is new":     {"", "a@1 b@2:new", settle, "last ready member"},
+		"back, and one flaps as before":        {"x@1 a@2 b@3:flapping", "a@2 b@3:flapping y@1", minReady, ""},
 		"it is back":                           {"x@1 a@2 b@3", "a@2 b@3 y@1", nil, ""},
 		"back, and one is broken as before":    {"x@1 a@2 b@3:crashing", "a@2 b@3:crashing y@1", nil, ""},
 		"scaled down":                          {"x@1 a@2 b@3", "a@2 b@3", size(2), ""},

@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/budget"
@@ -10,7 +11,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/drain"
 	"github.com/shturval-updater/shturval-updater/internal/finding"
 	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operation"
 	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/workload"
 )
 
 // Pool tells how many of a pool's nodes go at a time. Pools go side by side.
@@ -59,7 +62,26 @@ func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found finding.L
 		}
 	}
 	found = append(found, checkMaintenance(view.Operations, b, changed)...)
-	return pools, append(found, drain.New(s.Clientset, s.Client).Foresee(ctx, options)...)
+	return pools, append(found, excuseAwaited(drain.New(s.Clientset, s.Client).Foresee(ctx, options), view)...)
+}
+
+// excuseAwaited does not block on a workload that an update is waiting for already, as this release may be its fix. The drains still spare its members.
+func excuseAwaited(found finding.List, view *budget.View) finding.List {
+	var awaited []v1.NotedWorkload
+	for _, op := range view.Operations {
+		if op.Spec.Reason == v1.OperationUpdate && op.Status.Step == v1.StepAwaitingWorkloads {
+			awaited = append(awaited, op.Status.Workloads.List()...)
+		}
+	}
+	for _, n := range view.Nodes {
+		awaited = append(awaited, operation.Owed(n)...)
+	}
+	for i, f := range found {
+		if f.Reason == v1.ReasonWouldNotReturn && slices.ContainsFunc(awaited, func(w v1.NotedWorkload) bool { return workload.RefOf(w).String() == f.Object }) {
+			found[i].Harmless = true
+		}
+	}
+	return found
 }
 
 // checkMaintenance counts maintenance as a problem only where it leaves the update no room.

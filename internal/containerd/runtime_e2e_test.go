@@ -89,12 +89,12 @@ func (p *process) restart(ctx context.Context) error {
 // pulls wants a name to give the image with this ID.
 func (p *process) pulls(image string, secret *cri.AuthConfig, want string) {
 	p.t.Helper()
-	if got, err := p.pull(image, secret); err != nil || got != want {
+	if got, err := p.pullWith(image, secret); err != nil || got != want {
 		p.t.Fatalf("%s gives %s, want %s: %v", image, got, want, err)
 	}
 }
 
-func (p *process) pull(image string, secret *cri.AuthConfig) (id string, err error) {
+func (p *process) pullWith(image string, secret *cri.AuthConfig) (id string, err error) {
 	err = p.call(func(conn *grpc.ClientConn) error {
 		got, err := cri.NewImageServiceClient(conn).PullImage(p.t.Context(), &cri.PullImageRequest{Image: &cri.ImageSpec{Image: image}, Auth: secret})
 		id = got.GetImageRef()
@@ -252,7 +252,7 @@ func followRedirects(t *testing.T, program string) {
 	check(t, err)
 	_, err = n.redirect(t.Context(), Redirects{Mirror: s.Mirror})
 	check(t, err)
-	if _, err := p.pull(at+"absent:1", hers); err == nil {
+	if _, err := p.pullWith(at+"absent:1", hers); err == nil {
 		t.Error("an image that nobody has is pulled")
 	}
 	mirror.neverSaw("ann")

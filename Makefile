@@ -54,29 +54,29 @@ test-cluster-api: programs ## Run the tests against Cluster API's controller; fl
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
 		go test -tags clusterapi -count=1 -timeout 30m -parallel 3 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
-test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/faults.md)
+test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'
 
 test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
 
-e2e: lab ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/lab.md)
+e2e: lab ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/testing.md)
 	go test -tags e2e -count=1 -timeout 60m -v -skip '^TestFull' ./test/e2e
 
 e2e-full: programs ## Update the lab over three minors, and under faults (needs root and haproxy)
 	go run -tags e2e ./test/lab/prepare -full
 	go test -tags e2e -count=1 -timeout 150m -v -run '^TestFull' ./test/e2e
 
-bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/benchmarks.md)
+bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see docs/figures.md)
 	@go build -o bin/test/ ./test/bench && exec bin/test/bench $(BENCH)
 
-bench-drain: lab ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/drain-figures.md)
+bench-drain: lab ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/figures.md)
 	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
 bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/dashboard.md)
 	go test -tags ui -run '^$$' -bench Dashboard -benchtime 1x -timeout 20m -v ./test/scenario
 
-bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/scale.md)
+bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/figures.md)
 	go test -run '^$$' -bench Scale -benchtime 1x -timeout 3h -v ./test/scale $(BENCH)
 
 .PHONY: test-programs

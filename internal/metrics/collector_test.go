@@ -95,7 +95,7 @@ node_operations{reason="Update",step="Pending"} 4500
 
 func TestTheRulesAndTheDocsNameRealMetrics(t *testing.T) {
 	named := map[string]bool{}
-	for _, file := range []string{"../../charts/shturval-update/alerts.yaml", "../../docs/metrics.md"} {
+	for _, file := range []string{"../../charts/shturval-update/alerts.yaml", "../../docs/monitoring.md"} {
 		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

@@ -1,4 +1,4 @@
-// Command bench times stm beside oras, crane, skopeo and curl, and prints Markdown. See docs/benchmarks.md.
+// Command bench times stm beside oras, crane, skopeo and curl, and prints Markdown. See docs/figures.md.
 package main
 
 import (

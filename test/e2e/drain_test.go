@@ -31,7 +31,7 @@ var trials = []trial{
 	{"`stm node drain`, budgets", stmDrain, true},
 }
 
-// BenchmarkDrain prints the table of docs/drain-figures.md.
+// BenchmarkDrain prints the table of docs/figures.md.
 func BenchmarkDrain(b *testing.B) {
 	ctx := interruptible(b)
 	c := startCluster(ctx, b)

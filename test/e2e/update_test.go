@@ -1,6 +1,6 @@
 //go:build e2e && linux
 
-// Package e2e updates a real cluster in the lab from a signed bundle. See docs/lab.md.
+// Package e2e updates a real cluster in the lab from a signed bundle. See docs/testing.md.
 package e2e
 
 import (

@@ -1,4 +1,4 @@
-// Package faults stands between the updater and a real API server, and makes its writes go wrong. See docs/faults.md.
+// Package faults stands between the updater and a real API server, and makes its writes go wrong. See docs/testing.md.
 package faults
 
 import (

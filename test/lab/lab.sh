@@ -8,7 +8,7 @@
 #   lab.sh down           remove the nodes, the mirror and the network; keep the cache
 #
 # They act on the prepared cluster, or with LAB=ordinary on the other.
-# The Go package beside this file calls the other steps. See docs/lab.md.
+# The Go package beside this file calls the other steps. See docs/testing.md.
 set -euo pipefail
 shopt -s inherit_errexit
 

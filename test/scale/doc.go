@@ -1,2 +1,2 @@
-// Package scale measures an update of thousands of simulated nodes on the sandbox's real control plane. See docs/scale.md.
+// Package scale measures an update of thousands of simulated nodes on the sandbox's real control plane. See docs/figures.md.
 package scale

@@ -16,7 +16,7 @@ import (
 )
 
 // ErrNoLab says how to get the real images.
-var ErrNoLab = errors.New("the lab's Kubernetes images have not been built; run `make e2e` once, as root (see docs/lab.md)")
+var ErrNoLab = errors.New("the lab's Kubernetes images have not been built; run `make e2e` once, as root (see docs/testing.md)")
 
 // labImage matches a folder that the lab names PROGRAM-TAG-HASH.
 var labImage = regexp.MustCompile(`^(etcd|pause|kube-[a-z-]+)-(v?[0-9].*)-[0-9a-f]{12}$`)

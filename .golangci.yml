@@ -25,24 +25,185 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["**/api/v1/*.go", "**/versionmap/*.go", "!$test"]
+          files: ["**/api/v1/*.go", "**/versionmap/*.go", "**/hosttask/*.go", "!$test"]
           deny:
-            - {pkg: github.com/shturval-updater, desc: api/v1 and versionmap import none of our packages}
+            - {pkg: github.com/shturval-updater, desc: api/v1 and versionmap and hosttask import none of our packages}
         no-cluster:
-          files: ["**/bundle/*.go", "**/channel/*.go", "!$test"]
+          files: ["**/bundle/*.go", "**/bundle/build/*.go", "**/channel/*.go", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: bundles and channels need no cluster}
             - {pkg: sigs.k8s.io/controller-runtime, desc: bundles and channels need no cluster}
-            - {pkg: github.com/shturval-updater/shturval-updater/api, desc: bundles and channels need no cluster}
-            - {pkg: github.com/shturval-updater/shturval-updater/controllers, desc: bundles and channels need no cluster}
         channel:
           files: ["**/channel/*.go", "!$test"]
           deny:
             - {pkg: github.com/shturval-updater/shturval-updater/internal, desc: channel builds on bundle and versionmap alone}
-        internal:
-          files: ["**/internal/**/*.go", "!$test"]
+            - {pkg: github.com/shturval-updater/shturval-updater/api, desc: a channel needs no cluster}
+        reader:
+          files: ["**/bundle/*.go", "!$test"]
           deny:
-            - {pkg: github.com/shturval-updater/shturval-updater/controllers, desc: controllers import internal packages and not the reverse}
+            - {pkg: helm.sh, desc: only bundle/build links Helm}
+            - {pkg: github.com/shturval-updater/shturval-updater/internal/release/helmchart, desc: only bundle/build links Helm}
+        # Each folder of internal/ may import its own packages and the layers below it. The longest matching prefix decides.
+        base:
+          files: ["**/internal/base/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "base is a layer; see CONTRIBUTING.md"}
+        oci:
+          files: ["**/internal/oci/*.go", "**/internal/oci/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "oci is a layer; see CONTRIBUTING.md"}
+        release:
+          files: ["**/internal/release/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "release is a layer; see CONTRIBUTING.md"}
+        kube:
+          files: ["**/internal/kube/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+            - github.com/shturval-updater/shturval-updater/channel
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "kube is a layer; see CONTRIBUTING.md"}
+        nodes:
+          files: ["**/internal/nodes/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/internal/nodes
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+            - github.com/shturval-updater/shturval-updater/channel
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "nodes is a layer; see CONTRIBUTING.md"}
+        platform:
+          files: ["**/internal/platform/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/internal/nodes
+            - github.com/shturval-updater/shturval-updater/internal/platform
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+            - github.com/shturval-updater/shturval-updater/channel
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "platform is a layer; see CONTRIBUTING.md"}
+        checks:
+          files: ["**/internal/checks/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/internal/nodes
+            - github.com/shturval-updater/shturval-updater/internal/platform
+            - github.com/shturval-updater/shturval-updater/internal/checks
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+            - github.com/shturval-updater/shturval-updater/channel
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "checks is a layer; see CONTRIBUTING.md"}
+        host:
+          files: ["**/internal/host/*.go", "**/internal/host/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/host
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "host is a layer; see CONTRIBUTING.md"}
+        operator:
+          files: ["**/internal/operator/**/*.go", "**/controllers/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/internal/nodes
+            - github.com/shturval-updater/shturval-updater/internal/platform
+            - github.com/shturval-updater/shturval-updater/internal/checks
+            - github.com/shturval-updater/shturval-updater/internal/operator
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle$
+            - github.com/shturval-updater/shturval-updater/channel
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "the controllers and their wiring import only the layers below"}
+        stm:
+          files: ["**/internal/stm/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/internal/kube
+            - github.com/shturval-updater/shturval-updater/internal/nodes
+            - github.com/shturval-updater/shturval-updater/internal/platform
+            - github.com/shturval-updater/shturval-updater/internal/checks
+            - github.com/shturval-updater/shturval-updater/internal/stm
+            - github.com/shturval-updater/shturval-updater/api/v1
+            - github.com/shturval-updater/shturval-updater/bundle
+            - github.com/shturval-updater/shturval-updater/channel
+            - github.com/shturval-updater/shturval-updater/charts
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "stm is a layer; see CONTRIBUTING.md"}
+        bundle:
+          files: ["**/bundle/*.go", "**/bundle/build/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/shturval-updater/shturval-updater/versionmap
+            - github.com/shturval-updater/shturval-updater/internal/host/hosttask
+            - github.com/shturval-updater/shturval-updater/internal/base
+            - github.com/shturval-updater/shturval-updater/internal/oci
+            - github.com/shturval-updater/shturval-updater/internal/release
+            - github.com/shturval-updater/shturval-updater/bundle$
+          deny:
+            - {pkg: github.com/shturval-updater/shturval-updater/, desc: "a bundle needs no cluster"}
         no-test-mode:
           files: ["!**/test/**/*.go", "!$test"]
           deny:

@@ -3,7 +3,7 @@ override VERSION := $(VERSION:v%=%)
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
-LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/buildinfo.Version=$(VERSION)
+LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/base/buildinfo.Version=$(VERSION)
 TRIMPATH ?= -trimpath
 RELEASE_BUILD := go build $(TRIMPATH) -ldflags '$(LDFLAGS)'
 IMAGE_ARCHS ?= amd64 arm64
@@ -28,7 +28,7 @@ image: ## Write the updater's image for amd64 and arm64 to dist/image, as an OCI
 		GOOS=linux GOARCH=$$arch $(RELEASE_BUILD) -o bin/linux-$$arch/updater ./cmd/updater || exit; \
 	done
 	rm -rf dist/image
-	go run ./internal/cmd/image --out dist/image --tag $(VERSION) $(foreach arch,$(IMAGE_ARCHS),linux/$(arch)=bin/linux-$(arch)/updater)
+	go run ./hack/image --out dist/image --tag $(VERSION) $(foreach arch,$(IMAGE_ARCHS),linux/$(arch)=bin/linux-$(arch)/updater)
 
 dist: image ## Write stm for Linux, macOS and Windows, the packaged chart, the image and SHA256SUMS to dist
 	rm -f dist/stm-* dist/*.tgz dist/SHA256SUMS
@@ -36,7 +36,7 @@ dist: image ## Write stm for Linux, macOS and Windows, the packaged chart, the i
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		$(RELEASE_BUILD) -o dist/stm-$(VERSION)-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/stm || exit; \
 	done
-	go run ./internal/cmd/dist --out dist --version $(VERSION) $$(cd dist && echo stm-* image/index.json)
+	go run ./hack/dist --out dist --version $(VERSION) $$(cd dist && echo stm-* image/index.json)
 
 demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
 	@go build -o bin/test/ ./test/cmd/demo && exec bin/test/demo
@@ -73,7 +73,7 @@ bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see d
 bench-drain: lab ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/figures.md)
 	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
-bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/dashboard.md)
+bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/figures.md)
 	go test -tags ui -run '^$$' -bench Dashboard -benchtime 1x -timeout 20m -v ./test/scenario
 
 bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/figures.md)
@@ -81,7 +81,7 @@ bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH
 
 .PHONY: test-programs
 test-programs: ## Hold the host code against the lab's Kubernetes programs, or with TRIED=walk against each minor (needs root)
-	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/containerd ./internal/host ./internal/hostcheck ./internal/kubeprogram ./internal/removedsetting
+	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host/containerd ./internal/host ./internal/checks/hostcheck ./internal/release/kubeprogram ./internal/kube/removedsetting
 
 verify: build ## Check types, lint, and fail on stale generated files
 	go build ./...
@@ -92,16 +92,16 @@ verify: build ## Check types, lint, and fail on stale generated files
 	go -C tools/etcd mod tidy -diff
 	$(CONTROLLER_GEN) object paths=./api/... output:stdout | diff -u api/v1/zz_generated.deepcopy.go -
 	rm -rf bin/crds && $(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=bin/crds && diff -ru $(CRDS) bin/crds
-	diff -u docs/troubleshooting.md internal/dashboard/troubleshooting.md
-	go run ./internal/cmd/reference api $(sort $(wildcard $(CRDS)/*.yaml)) | diff -u docs/api.md -
-	go run ./internal/cmd/reference cli bin/stm bin/updater | diff -u docs/cli.md -
+	diff -u docs/troubleshooting.md internal/stm/dashboard/troubleshooting.md
+	go run ./hack/reference api $(sort $(wildcard $(CRDS)/*.yaml)) | diff -u docs/api.md -
+	go run ./hack/reference cli bin/stm bin/updater | diff -u docs/cli.md -
 
 generate: ## Write the CRDs, the deep copy functions, the API and command references and the dashboard's copy of a page
-	cp docs/troubleshooting.md internal/dashboard/
+	cp docs/troubleshooting.md internal/stm/dashboard/
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
-	go run ./internal/cmd/reference api $(sort $(wildcard $(CRDS)/*.yaml)) >docs/api.md
+	go run ./hack/reference api $(sort $(wildcard $(CRDS)/*.yaml)) >docs/api.md
 	$(MAKE) build
-	go run ./internal/cmd/reference cli bin/stm bin/updater >docs/cli.md
+	go run ./hack/reference cli bin/stm bin/updater >docs/cli.md
 
 programs:
 	go run ./test/cmd/fetch

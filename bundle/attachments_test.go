@@ -12,8 +12,8 @@ import (
 	orasoci "oras.land/oras-go/v2/content/oci"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 

@@ -11,9 +11,10 @@ import (
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/imagesource"
+	"github.com/shturval-updater/shturval-updater/bundle/build"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 )
 
 func TestSeveralReleasesMakeOneBundle(t *testing.T) {
@@ -21,7 +22,7 @@ func TestSeveralReleasesMakeOneBundle(t *testing.T) {
 	p, m := newPublisher(t), newMirror(t)
 	p.write("old.yaml", strings.Replace(releaseYAML, "2.15.0", "2.14.0", 1))
 	build := func(first, second string) (string, error) {
-		b, err := bundle.Build(t.Context(), []string{p.path(first), p.path(second)}, bundle.BuildOptions{Key: p.key})
+		b, err := build.Releases(t.Context(), []string{p.path(first), p.path(second)}, build.Options{Key: p.key})
 		if err != nil {
 			return "", err
 		}

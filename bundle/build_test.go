@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/bundle/build"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
@@ -104,7 +105,7 @@ func TestBuildKeepsDigestsFromEverySource(t *testing.T) {
 	p.write("release.yaml", releaseYAML)
 	p.edit("web/values.yaml", "example.com", upstream.Location)
 	p.options.Key = p.key
-	b, m := must(bundle.Build(t.Context(), []string{p.path("release.yaml")}, p.options))(t), newMirror(t)
+	b, m := must(build.Releases(t.Context(), []string{p.path("release.yaml")}, p.options))(t), newMirror(t)
 	defer func() { _ = b.Close() }()
 	must(bundle.Load(t.Context(), []*bundle.Bundle{b}, bundle.LoadOptions{To: []bundle.Registry{m.Registry}}))(t)
 	ok(t, m.complete(p.keys()))

@@ -10,22 +10,23 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/volume"
+	"github.com/shturval-updater/shturval-updater/internal/oci/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
 // Bundle is a set of signed releases and version maps, with all that the releases name. It comes from
-// Open, Build or Download. It holds the metadata, and reads blobs from where they are when they are needed.
+// Open, Download or package build. It holds the metadata, and reads blobs from where they are when they are needed.
 type Bundle struct {
 	// name is how messages call the bundle.
 	name  string
 	index []byte
-	blobs map[digest.Digest]storedBlob
+	blobs map[digest.Digest]bundleformat.StoredBlob
 	// file is set where the blobs lie in files, which may have been damaged on their way.
-	file *volume.Set
+	file *layouttar.Volumes
 	// remote means that the blobs are yet to come over a link that may be slow.
 	remote bool
 	close  func() error
@@ -36,13 +37,6 @@ type Bundle struct {
 	nodes       []node
 	attachments []attachment
 	found       []ServiceImages
-}
-
-type storedBlob struct {
-	size    int64
-	content oci.Content
-	// rest, if set, reads on from an offset, unchecked.
-	rest func(ctx context.Context, offset int64) io.ReadCloser
 }
 
 // node is a manifest or an index in one repository.
@@ -88,7 +82,7 @@ func (b *Bundle) Close() error { return b.close() }
 
 func (b *Bundle) content(blob ocispec.Descriptor) oci.Content {
 	if b.holds(blob) {
-		return b.blobs[blob.Digest].content
+		return b.blobs[blob.Digest].Content
 	}
 	return func(context.Context, func(io.Reader) error) error { return missingBlob(blob) }
 }
@@ -145,7 +139,7 @@ func (b *Bundle) Contents() Contents {
 		}
 	}
 	for _, blob := range b.blobs {
-		contents.Size += blob.size
+		contents.Size += blob.Size
 	}
 	return contents
 }
@@ -164,9 +158,9 @@ func (b *Bundle) verify(ctx context.Context, keys Keys, onProgress func(Progress
 		return err
 	}
 	blobs := b.ordered()
-	meter := startMeter(onProgress, "Verifying "+b.name, totalSize(blobs))
+	meter := bundleformat.StartMeter(onProgress, "Verifying "+b.name, totalSize(blobs))
 	return parallel.Each(ctx, localConcurrency, blobs, func(ctx context.Context, blob ocispec.Descriptor) error {
-		return meter.watch(b.checked(blob))(ctx, oci.Discard)
+		return meter.Watch(b.checked(blob))(ctx, oci.Discard)
 	})
 }
 
@@ -217,7 +211,7 @@ func (b *Bundle) ordered() []ocispec.Descriptor {
 
 func (b *Bundle) holds(blob ocispec.Descriptor) bool {
 	stored, ok := b.blobs[blob.Digest]
-	return ok && stored.size == blob.Size
+	return ok && stored.Size == blob.Size
 }
 
 func totalSize(blobs []ocispec.Descriptor) (size int64) {

@@ -9,10 +9,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 )
 
 // Check makes sure that the registry can serve every manifest and blob of a release, and that
@@ -21,7 +21,7 @@ import (
 func (r *Repository) Check(ctx context.Context, release *Release) error {
 	err := all(release.Artifacts, func(a Artifact) error {
 		if err := r.checkManifest(ctx, a.Path, a.Digest); err != nil {
-			return fmt.Errorf("%s: %w", a.name(), err)
+			return fmt.Errorf("%s: %w", a.Reference(), err)
 		}
 		return nil
 	})
@@ -76,9 +76,9 @@ func (r *Repository) checkTag(ctx context.Context, a Artifact) error {
 		manifest, err := r.manifestInTurn(ctx, a.Path, a.Tag)
 		switch {
 		case errors.Is(err, ErrNotFound):
-			return registry.Errorf(ErrIncomplete, "the tag %s, by which kubeadm pulls %s, is missing; load the bundle again", a.name(), a.Digest)
+			return registry.Errorf(ErrIncomplete, "the tag %s, by which kubeadm pulls %s, is missing; load the bundle again", a.Reference(), a.Digest)
 		case err == nil && manifest.Digest != a.Digest:
-			return registry.Errorf(ErrIncomplete, "kubeadm pulls %s by tag, and that is %s instead of %s; remove the tag and load the bundle again", a.name(), manifest.Digest, a.Digest)
+			return registry.Errorf(ErrIncomplete, "kubeadm pulls %s by tag, and that is %s instead of %s; remove the tag and load the bundle again", a.Reference(), manifest.Digest, a.Digest)
 		}
 		return err
 	})

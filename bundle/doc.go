@@ -1,3 +1,3 @@
-// Package bundle defines the release format. It builds signed bundles, reads and verifies them,
+// Package bundle defines the release format. It reads and verifies bundles,
 // loads them into OCI registries, and reads releases back from a registry.
 package bundle

@@ -9,11 +9,12 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/signature"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 )
 
 // readRelease decodes a release. Unless tag is empty, the release must be the one that it names.
@@ -24,9 +25,9 @@ func readRelease(ctx context.Context, blobs stored.Blobs, manifest oci.Blob, tag
 	}
 	var release Release
 	// A field of a later format may have another type, which leaves the others to be read.
-	if err := json.Unmarshal(data, &release); release.FormatVersion > formatVersion {
+	if err := json.Unmarshal(data, &release); release.FormatVersion > bundleformat.Version {
 		return nil, fmt.Errorf("it has format version %d, and this program reads up to %d; use a newer stm, and first update the cluster to a release with a newer updater",
-			release.FormatVersion, formatVersion)
+			release.FormatVersion, bundleformat.Version)
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", names.ReleaseFile, err)
 	}

@@ -8,8 +8,8 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 )
 
 func TestOnlyAReleaseOfALaterFormatIsRefused(t *testing.T) {

@@ -13,11 +13,12 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/imagesource"
-	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -46,13 +47,13 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 	if err != nil {
 		return nil, err
 	}
-	d := &downloader{DownloadOptions: o, collection: newCollection(), source: &Repository{client: client}, releases: map[string]func() (pinnedRelease, error){}}
+	d := &downloader{DownloadOptions: o, Collection: bundleformat.NewCollection(), source: &Repository{client: client}, releases: map[string]func() (pinnedRelease, error){}}
 	b := &Bundle{name: d.source.Location(), remote: true, close: func() error { client.Close(); return nil }}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	startMeter(o.OnProgress, "Reading the releases in "+b.name, 0)
+	bundleformat.StartMeter(o.OnProgress, "Reading the releases in "+b.name, 0)
 	if err = d.gather(ctx, version); err == nil {
-		err = d.finish(ctx, b, d.leaveOut())
+		err = b.assemble(ctx, d.Collection, d.leaveOut())
 	}
 	// What is carried must be signed too, whatever the registry has served the second time.
 	if err == nil {
@@ -66,7 +67,7 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 
 type downloader struct {
 	DownloadOptions
-	*collection
+	*bundleformat.Collection
 	source *Repository
 
 	// base lists all blobs of the installed release. It is nil unless the bundle is a delta.
@@ -142,7 +143,7 @@ func (d *downloader) artifactsOf(ctx context.Context, route []versionmap.Release
 		} else if err != nil {
 			return nil, err
 		}
-		d.nameArtifacts(release.Release)
+		release.Release.NameArtifacts(d.Collection)
 		artifacts = append(append(artifacts, Artifact{Path: names.ReleasePath, Tag: stop.Version, Digest: release.digest}), release.Artifacts...)
 	}
 	return artifacts, nil
@@ -174,21 +175,21 @@ func (d *downloader) route(ctx context.Context, versions *versionmap.Map, versio
 // gatherer adds the parts of an artifact to the bundle.
 func (d *downloader) gatherer(ctx context.Context, a Artifact) imagesource.Visitor {
 	isDocument := names.HoldsDocuments(a.Path)
-	visitor := d.visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
+	visitor := d.Visitor(a.Path, func(blob ocispec.Descriptor, content oci.Content) {
 		if isDocument {
 			d.essential.Store(blob.Digest, true)
 			if blob.Size <= maxPrefetched && d.prefetched.Add(blob.Size) <= maxPrefetched {
-				d.add(blob, prefetched(ctx, blob, content))
+				d.Add(blob, prefetched(ctx, blob, content))
 				return
 			}
 		}
-		d.put(blob.Digest, storedBlob{blob.Size, content, func(ctx context.Context, offset int64) io.ReadCloser {
+		d.Put(blob.Digest, bundleformat.StoredBlob{Size: blob.Size, Content: content, Rest: func(ctx context.Context, offset int64) io.ReadCloser {
 			return d.source.client.OpenBlob(ctx, a.Path, blob, offset)
 		}})
 	})
 	visitor.Manifest = func(manifest oci.Blob) {
-		if d.addBlobs(manifest); isDocument && manifest.Digest == a.Digest {
-			d.name(a.Path, a.Tag, manifest.Descriptor)
+		if d.AddBlobs(manifest); isDocument && manifest.Digest == a.Digest {
+			d.Name(a.Path, a.Tag, manifest.Descriptor)
 		}
 	}
 	return visitor
@@ -203,7 +204,7 @@ func (d *downloader) walk(ctx context.Context, a Artifact, withSignatures bool, 
 		err = image.Walk(ctx, visitor)
 	}
 	if err != nil {
-		return fmt.Errorf("download %s: %w", a.name(), err)
+		return fmt.Errorf("download %s: %w", a.Reference(), err)
 	}
 	return nil
 }

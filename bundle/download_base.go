@@ -8,10 +8,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
 var errNoBase = errors.New("the source lacks the installed release")
@@ -45,9 +45,9 @@ func (d *downloader) leaveOut() *delta {
 		return nil
 	}
 	for blob := range d.base.Blobs {
-		_, needed := d.blobs[blob]
+		_, needed := d.Blobs[blob]
 		if _, essential := d.essential.Load(blob); needed && !essential {
-			delete(d.blobs, blob)
+			delete(d.Blobs, blob)
 		} else {
 			delete(d.base.Blobs, blob)
 		}

@@ -3,8 +3,8 @@ package bundle
 import (
 	"errors"
 
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 )
 
 // The kinds of failure, for errors.Is. The errors that match them have messages fit for a user.

@@ -13,37 +13,29 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
-	"github.com/shturval-updater/shturval-updater/internal/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/releasefile"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/imagesource"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 )
 
 // Chart returns a chart's .tgz archive, checked against its digest.
 func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
 	links, err := r.links(ctx, c.Path, c.Digest)
 	if err != nil {
-		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
+		return nil, fmt.Errorf("fetch chart %s: %w", c.Reference(), err)
 	}
-	layer, err := chartLayer(links)
+	layer, err := bundleformat.ChartLayer(links)
 	if err != nil {
-		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), err)
+		return nil, fmt.Errorf("fetch chart %s: %w", c.Reference(), err)
 	}
-	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), releasefile.MaxChartSize)
+	archive, err := oci.ReadAll(ctx, layer, r.client.Blob(c.Path, layer), bundleformat.MaxChartSize)
 	if err != nil {
-		return nil, fmt.Errorf("fetch chart %s: %w", c.name(), stored.MissingAsIncomplete(err, layer.Digest))
+		return nil, fmt.Errorf("fetch chart %s: %w", c.Reference(), stored.MissingAsIncomplete(err, layer.Digest))
 	}
 	return archive.Data, nil
-}
-
-func chartLayer(links oci.Links) (ocispec.Descriptor, error) {
-	i := slices.IndexFunc(links.Layers, func(layer ocispec.Descriptor) bool { return layer.MediaType == chartContentType })
-	if i < 0 {
-		return ocispec.Descriptor{}, errors.New("it is not a Helm chart")
-	}
-	return links.Layers[i], nil
 }
 
 // Programs writes kubeadm, kubelet and kubectl into dir, which it creates if need be. Each is checked
@@ -51,14 +43,14 @@ func chartLayer(links oci.Links) (ocispec.Descriptor, error) {
 func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error {
 	links, err := r.links(ctx, a.Path, a.Digest)
 	if err != nil {
-		return fmt.Errorf("fetch programs %s: %w", a.name(), err)
+		return fmt.Errorf("fetch programs %s: %w", a.Reference(), err)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return parallel.Each(ctx, len(programNames), programNames, func(ctx context.Context, name string) error {
+	return parallel.Each(ctx, len(bundleformat.ProgramNames), bundleformat.ProgramNames, func(ctx context.Context, name string) error {
 		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
-			return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
+			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
 		}
 		return nil
 	})
@@ -68,18 +60,18 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) error {
 	links, err := r.links(ctx, a.Path, a.Digest)
 	if err != nil {
-		return fmt.Errorf("fetch %s: %w", a.name(), err)
+		return fmt.Errorf("fetch %s: %w", a.Reference(), err)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	for _, layer := range links.Layers {
-		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], programTitle(""))
-		if !hostFileName.MatchString(name) {
-			return fmt.Errorf("%s holds %.80q, which is no name for a program", a.name(), name)
+		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], bundleformat.ProgramTitle(""))
+		if !bundleformat.HostFileName.MatchString(name) {
+			return fmt.Errorf("%s holds %.80q, which is no name for a program", a.Reference(), name)
 		}
 		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
-			return fmt.Errorf("fetch %s from %s: %w", name, a.name(), err)
+			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
 		}
 	}
 	return nil
@@ -87,14 +79,14 @@ func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) erro
 
 func (r *Repository) program(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
 	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
-		return layer.Annotations[ocispec.AnnotationTitle] == programTitle(name)
+		return layer.Annotations[ocispec.AnnotationTitle] == bundleformat.ProgramTitle(name)
 	})
 	if i < 0 {
 		return errors.New("the artifact holds no such program")
 	}
 	err := r.client.Blob(path, layers[i])(ctx, func(layer io.Reader) error {
 		return atomicfile.Write(filepath.Join(dir, name), 0o755, func(file *os.File) error {
-			return oci.ReadLayer(file, layer, name, maxProgramSize)
+			return oci.ReadLayer(file, layer, name, bundleformat.MaxProgramSize)
 		})
 	})
 	return stored.MissingAsIncomplete(err, layers[i].Digest)
@@ -104,11 +96,11 @@ func (r *Repository) program(ctx context.Context, path string, layers []ocispec.
 func (r *Repository) Platforms(ctx context.Context, a Artifact) ([]string, error) {
 	links, err := r.links(ctx, a.Path, a.Digest)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", a.name(), err)
+		return nil, fmt.Errorf("read %s: %w", a.Reference(), err)
 	}
 	platforms, err := imagesource.PlatformsOf(ctx, links, stored.In(r.client, a.Path))
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", a.name(), stored.MissingAsIncomplete(err, links.Config.Digest))
+		return nil, fmt.Errorf("read %s: %w", a.Reference(), stored.MissingAsIncomplete(err, links.Config.Digest))
 	}
 	return platforms, nil
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/base/redact"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/redact"
-	"github.com/shturval-updater/shturval-updater/internal/volume"
+	"github.com/shturval-updater/shturval-updater/internal/oci/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
 
 // Open is OpenAll for paths that must make up one bundle.
@@ -36,13 +36,13 @@ func Open(ctx context.Context, paths ...string) (*Bundle, error) {
 // OpenAll reads bundles in place. A path is a bundle, one of its volumes, or a folder of those. It checks
 // their structure and metadata. Layers and signatures are checked by Verify and Load.
 func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
-	files, err := volume.Open(ctx, paths, layouttar.Recognize)
+	files, err := layouttar.OpenVolumes(ctx, paths, layouttar.Recognize)
 	if err != nil {
 		return nil, redact.Error(err, paths...)
 	}
 	bundles := make([]*Bundle, len(files))
 	for i, file := range files {
-		bundles[i] = &Bundle{name: file.Name, blobs: map[digest.Digest]storedBlob{}, file: file, close: file.Close}
+		bundles[i] = &Bundle{name: file.Name, blobs: map[digest.Digest]bundleformat.StoredBlob{}, file: file, close: file.Close}
 		if err == nil {
 			err = diagnose(ctx, bundles[i].read(ctx), nil)
 		}
@@ -57,14 +57,14 @@ func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
 }
 
 func (b *Bundle) read(ctx context.Context) error {
-	archive, err := layouttar.Read(b.file, b.file.Size, formatVersion)
+	archive, err := layouttar.Read(b.file, b.file.Size, bundleformat.Version)
 	if err != nil {
 		return fileError{b, err}
 	}
 	b.index = archive.Index
 	for d, section := range archive.Blobs {
 		blob := ocispec.Descriptor{Digest: d, Size: section.Size()}
-		b.blobs[d] = storedBlob{size: blob.Size, content: sectionContent(blob, section)}
+		b.blobs[d] = bundleformat.StoredBlob{Size: blob.Size, Content: sectionContent(blob, section)}
 	}
 	if err := b.readIndex(ctx); err != nil {
 		return b.damaged(err)
@@ -115,8 +115,8 @@ func diagnose(ctx context.Context, err error, onProgress func(Progress)) error {
 		return err
 	}
 	if file := fault.bundle.file; file.Split() {
-		meter := startMeter(onProgress, "Looking for the damaged volumes", file.Size)
-		if err := file.Check(ctx, func(r io.Reader) io.Reader { return meter.count(ctx, r, new(int64)) }); err != nil {
+		meter := bundleformat.StartMeter(onProgress, "Looking for the damaged volumes", file.Size)
+		if err := file.Check(ctx, func(r io.Reader) io.Reader { return meter.Count(ctx, r, new(int64)) }); err != nil {
 			return err
 		}
 	}

@@ -20,8 +20,9 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/bundle/build"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
 
@@ -59,7 +60,7 @@ type publisher struct {
 	t       *testing.T
 	dir     string
 	key     *ecdsa.PrivateKey
-	options bundle.BuildOptions
+	options build.Options
 }
 
 const (
@@ -148,7 +149,7 @@ func (p *publisher) serve() string {
 func (p *publisher) tryBuild() (string, error) {
 	file := filepath.Join(p.t.TempDir(), "bundle.tar")
 	p.options.Key = p.key
-	b, err := bundle.Build(p.t.Context(), []string{p.path("release.yaml")}, p.options)
+	b, err := build.Releases(p.t.Context(), []string{p.path("release.yaml")}, p.options)
 	if err != nil {
 		return file, err
 	}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/helmrepo"
+	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
@@ -131,7 +131,7 @@ func TestChartsFromAHelmRepository(t *testing.T) {
 	if s.build(); s.asked() != "/stable/index.yaml" {
 		t.Error("want one request, for the index, when the chart is cached")
 	}
-	ok(t, os.Truncate(s.path("stable/index.yaml"), helmrepo.MaxIndexSize+1))
+	ok(t, os.Truncate(s.path("stable/index.yaml"), helmchart.MaxIndexSize+1))
 	_, err := s.tryBuild()
 	wantError(t, err, nil, "index.yaml: the download is over the limit of 100 MiB")
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -133,8 +133,8 @@ func (r *indexReader) readDocument(ctx context.Context, d *document, entry ocisp
 		return err
 	}
 	for _, artifact := range d.release.Artifacts {
-		if _, err := r.addNode(ctx, node{path: artifact.Path, owner: artifact.name()}, artifact.descriptor(), 0); err != nil {
-			return fmt.Errorf("%s: %w", artifact.name(), err)
+		if _, err := r.addNode(ctx, node{path: artifact.Path, owner: artifact.Reference()}, artifact.descriptor(), 0); err != nil {
+			return fmt.Errorf("%s: %w", artifact.Reference(), err)
 		}
 	}
 	return nil

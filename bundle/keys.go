@@ -3,7 +3,7 @@ package bundle
 import (
 	"crypto"
 
-	"github.com/shturval-updater/shturval-updater/internal/signature"
+	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
 )
 
 // Keys is a list of trusted public keys. A signature by any one of them is enough.

@@ -11,8 +11,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 

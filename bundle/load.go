@@ -9,9 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/redact"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
 
 // LoadOptions configures Load.
@@ -141,7 +142,7 @@ func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err err
 		return err
 	}
 	l.transfer.Location = l.client.Location().String()
-	startMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
+	bundleformat.StartMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
 	// This finds a conflict before any write, and a wrong address or password with few requests.
 	err = parallel.Each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
 		present, err := l.holds(ctx, d)

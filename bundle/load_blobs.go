@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
 
 // checkConcurrency is low, as with every processor hashing each answer of the registry would wait for its turn.
@@ -31,7 +32,7 @@ type contentLoad struct {
 type phase struct {
 	queue
 	size  int64
-	meter *meter
+	meter *bundleformat.Meter
 }
 
 func (p *phase) add(t *task) {
@@ -87,8 +88,8 @@ func (c *contentLoad) compare(ctx context.Context) error {
 }
 
 func (c *contentLoad) run(ctx context.Context, p *phase, step string, workers int) error {
-	if p.meter = new(meter); p.size > 0 && !c.dryRun {
-		p.meter = startMeter(c.onProgress, step, p.size)
+	if p.meter = new(bundleformat.Meter); p.size > 0 && !c.dryRun {
+		p.meter = bundleformat.StartMeter(c.onProgress, step, p.size)
 	}
 	return p.run(ctx, workers)
 }
@@ -120,7 +121,7 @@ func (c *contentLoad) addBlob(places []*placement) []*Bundle {
 func (c *contentLoad) addChecks(blob ocispec.Descriptor, holders []*Bundle) {
 	for _, b := range holders {
 		if !c.dryRun {
-			c.checks.add(&task{size: blob.Size, run: func(ctx context.Context) error { return c.checks.meter.watch(b.checked(blob))(ctx, oci.Discard) }})
+			c.checks.add(&task{size: blob.Size, run: func(ctx context.Context) error { return c.checks.meter.Watch(b.checked(blob))(ctx, oci.Discard) }})
 		}
 	}
 }
@@ -159,7 +160,7 @@ func (c *contentLoad) relayed(relay *registry.Client, err error) error {
 
 func (c *contentLoad) upload(in *phase, p *placement, content oci.Content) *task {
 	t := &task{size: p.Size, run: func(ctx context.Context) error {
-		if err := c.push(ctx, p, in.meter.watch(content)); err != nil {
+		if err := c.push(ctx, p, in.meter.Watch(content)); err != nil {
 			return fmt.Errorf("%s: %w", p.owner, err)
 		}
 		c.record(func(t *Transfer) {

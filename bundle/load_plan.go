@@ -9,7 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
 // plan is all that a set of bundles needs in a registry, with each thing listed once.
@@ -127,8 +127,8 @@ func (p *plan) addOwnTags() {
 		}
 		seen[a] = true
 		tag := ownTag{name: a.Tag, forKubeadm: forKubeadm}
-		if owners[a.name()] = cmp.Or(owners[a.name()], a.Digest); owners[a.name()] != a.Digest {
-			tag.lostTo = owners[a.name()]
+		if owners[a.Reference()] = cmp.Or(owners[a.Reference()], a.Digest); owners[a.Reference()] != a.Digest {
+			tag.lostTo = owners[a.Reference()]
 		}
 		manifest.tags = append(manifest.tags, tag)
 	}
@@ -137,7 +137,7 @@ func (p *plan) addOwnTags() {
 			continue
 		}
 		for _, a := range d.release.Artifacts {
-			add(a, slices.ContainsFunc(d.release.kubeadmImages(), func(image Image) bool { return image.Artifact == a }))
+			add(a, slices.ContainsFunc(d.release.KubeadmImages(), func(image Image) bool { return image.Artifact == a }))
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
 // placement is a blob in one repository.

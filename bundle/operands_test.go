@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/bundle/build"
 )
 
 // operator is a publisher whose chart has more templates, and whose origin holds team/web:1.0, team/migrate:1.0 and the chart.
@@ -38,7 +39,7 @@ func (o *operator) settings(data string) {
 func (o *operator) release() (release *bundle.Release, summary []string) {
 	o.t.Helper()
 	o.warnings = nil
-	b := must(bundle.Build(o.t.Context(), []string{o.path("release.yaml")}, o.options))(o.t)
+	b := must(build.Releases(o.t.Context(), []string{o.path("release.yaml")}, o.options))(o.t)
 	defer func() { _ = b.Close() }()
 	for _, image := range b.Found()[0].Images {
 		summary = append(summary, o.short(fmt.Sprintf("%s %v %t", image.Ref, image.Where, image.LeftOut == "")))

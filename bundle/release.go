@@ -2,9 +2,6 @@ package bundle
 
 import "github.com/opencontainers/go-digest"
 
-// formatVersion is the version of the bundle and release format that this package writes.
-const formatVersion = 1
-
 // Release is the signed description of one platform version. It names all of its content by digest.
 // Readers ignore fields that they do not know, as an old updater must read the release that replaces it.
 type Release struct {

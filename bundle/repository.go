@@ -11,10 +11,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/stored"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/stored"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 

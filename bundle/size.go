@@ -12,7 +12,7 @@ func (r *Repository) DownloadSize(ctx context.Context, a Artifact) (size int64, 
 		links, err = r.links(ctx, a.Path, links.Manifests[0].Digest)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("read %s: %w", a.name(), err)
+		return 0, fmt.Errorf("read %s: %w", a.Reference(), err)
 	}
 	for _, layer := range links.Layers {
 		size += layer.Size

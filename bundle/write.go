@@ -11,14 +11,11 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/layouttar"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
-	"github.com/shturval-updater/shturval-updater/internal/volume"
+	"github.com/shturval-updater/shturval-updater/internal/oci/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
-
-// sourceConcurrency is kind to the public registries that a build reads from.
-const sourceConcurrency = 8
 
 // WriteOptions configures WriteFile.
 type WriteOptions struct {
@@ -39,11 +36,11 @@ type WriteResult struct {
 // another bundle's. A download that fails or is killed leaves the folder PATH.partial, and the next goes on from that.
 func (b *Bundle) WriteFile(ctx context.Context, path string, o WriteOptions) (*WriteResult, error) {
 	blobs := b.ordered()
-	layout, err := layouttar.Prepare(nil, formatVersion, b.index, blobs)
+	layout, err := layouttar.Prepare(nil, bundleformat.Version, b.index, blobs)
 	if err != nil {
 		return nil, err
 	}
-	file, err := volume.Create(volume.Spec{Path: path, ID: digest.FromBytes(b.index), Size: layout.Size, Limit: o.Split, Whole: layouttar.Recognize})
+	file, err := layouttar.CreateVolumes(layouttar.VolumeSpec{Path: path, ID: digest.FromBytes(b.index), Size: layout.Size, Limit: o.Split, Whole: layouttar.Recognize})
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +59,7 @@ func (b *Bundle) WriteFile(ctx context.Context, path string, o WriteOptions) (*W
 
 type bundleWriter struct {
 	*Bundle
-	out        *volume.Writer
+	out        *layouttar.VolumeWriter
 	slots      []*slot
 	onProgress func(Progress)
 }
@@ -70,7 +67,7 @@ type bundleWriter struct {
 // slot is the place of a blob in the file that is being written.
 type slot struct {
 	ocispec.Descriptor
-	out    *volume.Writer
+	out    *layouttar.VolumeWriter
 	offset int64
 	// have is the number of bytes at its start that seem to be there. Only when that is all of them have they been checked.
 	have int64
@@ -81,10 +78,10 @@ func (s *slot) section() *io.SectionReader { return io.NewSectionReader(s.out, s
 func (s *slot) writer(from int64) io.Writer { return io.NewOffsetWriter(s.out, s.offset+from) }
 
 func (w *bundleWriter) write(ctx context.Context, blobs []ocispec.Descriptor) (result *WriteResult, err error) {
-	if _, err := layouttar.Prepare(w.out, formatVersion, w.index, blobs); err != nil {
+	if _, err := layouttar.Prepare(w.out, bundleformat.Version, w.index, blobs); err != nil {
 		return nil, err
 	}
-	step, concurrency := "Writing ", sourceConcurrency
+	step, concurrency := "Writing ", bundleformat.SourceConcurrency
 	if w.remote {
 		step, concurrency = "Downloading to ", registry.Concurrency
 		if err := w.resume(ctx); err != nil {
@@ -95,7 +92,7 @@ func (w *bundleWriter) write(ctx context.Context, blobs []ocispec.Descriptor) (r
 	for _, s := range w.slots {
 		left += s.Size - s.have
 	}
-	meter, owners := startMeter(w.onProgress, step+w.out.Name, left), w.owners()
+	meter, owners := bundleformat.StartMeter(w.onProgress, step+w.out.Name, left), w.owners()
 	var q queue
 	for _, s := range w.slots {
 		q.add(&task{size: s.Size - s.have, run: func(ctx context.Context) error {
@@ -129,13 +126,13 @@ func (b *Bundle) owners() map[digest.Digest]string {
 	return owners
 }
 
-func (w *bundleWriter) fill(ctx context.Context, s *slot, meter *meter) error {
+func (w *bundleWriter) fill(ctx context.Context, s *slot, meter *bundleformat.Meter) error {
 	if s.have == s.Size {
 		return nil
 	}
 	// The content hides that it starts again, so the meter counts each byte once.
-	return meter.watchFrom(func(ctx context.Context, read func(io.Reader) error) error {
-		if rest := w.blobs[s.Digest].rest; s.have > 0 && rest != nil {
+	return meter.WatchFrom(func(ctx context.Context, read func(io.Reader) error) error {
+		if rest := w.blobs[s.Digest].Rest; s.have > 0 && rest != nil {
 			if err := s.continued(rest(ctx, s.have), read); !errors.Is(err, oci.ErrCorrupt) {
 				return err
 			}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"io"
 
-	"github.com/shturval-updater/shturval-updater/internal/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/volume"
+	"github.com/shturval-updater/shturval-updater/internal/oci/layouttar"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
 
 // A blob is written from its start into a file of zeros, so the file itself shows how far each one got.
@@ -21,20 +21,20 @@ const zeroTail = 64 << 10
 // resume finds out what need not be downloaded.
 func (w *bundleWriter) resume(ctx context.Context) error {
 	used := w.out.Used
-	err := w.out.Earlier(ctx, func(earlier *volume.Set) error {
+	err := w.out.Earlier(ctx, func(earlier *layouttar.Volumes) error {
 		// What cannot be read as a bundle has nothing to offer.
-		archive, _ := layouttar.Read(earlier, earlier.Size, formatVersion)
+		archive, _ := layouttar.Read(earlier, earlier.Size, bundleformat.Version)
 		if archive == nil {
 			return nil
 		}
 		used = true
-		startMeter(w.onProgress, "Taking over what an earlier download has", 0)
+		bundleformat.StartMeter(w.onProgress, "Taking over what an earlier download has", 0)
 		return parallel.Each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.takeOver(ctx, archive.Blobs[s.Digest]) })
 	})
 	if err != nil || !used {
 		return err
 	}
-	startMeter(w.onProgress, "Checking what is already on disk", 0)
+	bundleformat.StartMeter(w.onProgress, "Checking what is already on disk", 0)
 	return parallel.Each(ctx, localConcurrency, w.slots, func(ctx context.Context, s *slot) error { return s.measure(ctx) })
 }
 

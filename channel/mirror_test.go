@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/bundle/build"
 	"github.com/shturval-updater/shturval-updater/channel"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -82,7 +83,7 @@ func (m mirror) load(version string, key *ecdsa.PrivateKey) bundle.ReleaseEntry 
 	} {
 		ok(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	b, err := bundle.Build(t.Context(), []string{filepath.Join(dir, "release.yaml")}, bundle.BuildOptions{Key: key})
+	b, err := build.Releases(t.Context(), []string{filepath.Join(dir, "release.yaml")}, build.Options{Key: key})
 	ok(t, err)
 	defer func() { ok(t, b.Close()) }()
 	_, err = bundle.Load(t.Context(), []*bundle.Bundle{b}, bundle.LoadOptions{To: []bundle.Registry{m.address()}})

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/render"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 )
 
 func ok(t *testing.T, err error) {
@@ -32,7 +32,7 @@ func manifests(t *testing.T, kubernetes, text string) ([]byte, error) {
 	ok(t, err)
 	values, err := common.ReadValues([]byte(text))
 	ok(t, err)
-	return render.Manifests(chart, render.Options{Name: v1.Name, Namespace: v1.Namespace, KubeVersion: kubernetes, Values: values})
+	return helmchart.Render(chart, helmchart.RenderOptions{Name: v1.Name, Namespace: v1.Namespace, KubeVersion: kubernetes, Values: values})
 }
 
 func deployment(t *testing.T, values string) appsv1.DeploymentSpec {

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/shturval-updater/shturval-updater/internal/cli"
+	"github.com/shturval-updater/shturval-updater/internal/stm/cli"
 )
 
 func main() {

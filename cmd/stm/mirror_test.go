@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 

@@ -21,13 +21,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
 	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
-	"github.com/shturval-updater/shturval-updater/internal/buildinfo"
-	"github.com/shturval-updater/shturval-updater/internal/containerd"
+	"github.com/shturval-updater/shturval-updater/internal/base/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/journal"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/metrics"
-	"github.com/shturval-updater/shturval-updater/internal/uninstall"
+	"github.com/shturval-updater/shturval-updater/internal/host/containerd"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/telemetry"
+	"github.com/shturval-updater/shturval-updater/internal/platform/uninstall"
 )
 
 func main() {
@@ -66,7 +65,7 @@ func newRunCommand() *cobra.Command {
 }
 
 func run(listen manager.Addresses) error {
-	journal.WriteTo(os.Stderr)
+	telemetry.LogTo(os.Stderr)
 	// Most of the heap is the nodes, which stay. Go's default would keep as much again for garbage.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
@@ -87,7 +86,7 @@ func run(listen manager.Addresses) error {
 	err = errors.Join(
 		seed.Setup(m), updatechannel.Setup(m), updateschedule.Setup(m), update.Setup(m),
 		nodepool.Setup(m), cycle.Setup(m), repair.Setup(m), nodeoperation.Setup(m), isolation.Setup(m), health.Setup(m),
-		metrics.Setup(m), journal.Setup(ctx, m),
+		telemetry.SetupMetrics(m), telemetry.SetupJournal(ctx, m),
 	)
 	if err != nil {
 		return err

@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
-	"github.com/shturval-updater/shturval-updater/internal/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
 // run moves an active cycle one step on, and returns its status.

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/health"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/statusview"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
+	"github.com/shturval-updater/shturval-updater/internal/checks/health"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
 // The reasons of the events.
@@ -68,6 +68,6 @@ func describe(check v1.Check) string {
 // event makes the action differ with the message. The recorder folds events of one reason
 // and action into a series, which keeps only the first text.
 func (r *reconciler) event(u *v1.ShturvalUpdate, kind, reason, message string) {
-	message = report.Brief(statusview.OneLine(message))
+	message = report.Brief(safetext.OneLine(message))
 	r.events.Eventf(u, nil, kind, reason, fmt.Sprintf("CheckHealth-%08x", crc32.ChecksumIEEE([]byte(message))), "%s", message)
 }

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/health"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
+	"github.com/shturval-updater/shturval-updater/internal/checks/health"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/health"
+	"github.com/shturval-updater/shturval-updater/internal/checks/health"
 )
 
 // site is the little of a cluster that the controller reads itself.

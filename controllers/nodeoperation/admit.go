@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 )
 
 // claim takes a place in the budget, or says why there is none.

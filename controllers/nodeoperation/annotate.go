@@ -4,8 +4,8 @@ import (
 	"context"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
 // annotate puts on the node what its task has done to the host, and takes away the sign of a retry that has been seen.
@@ -13,7 +13,7 @@ func (r *reconciler) annotate(ctx context.Context, op *v1.ShturvalNodeOperation,
 	if d.host == nil && !d.sawRetry {
 		return nil
 	}
-	annotations := map[string]*string{host.RetriedAnnotation: nil}
+	annotations := map[string]*string{hosttask.RetriedAnnotation: nil}
 	if d.host != nil {
 		annotations[v1.HostAnnotation] = new(d.host.String())
 	}

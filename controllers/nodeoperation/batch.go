@@ -3,7 +3,7 @@ package nodeoperation
 import (
 	"sync"
 
-	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 )
 
 // admissions gathers the claims that arrive while a decision is made, so that the next one serves them all.

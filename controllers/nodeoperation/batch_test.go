@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 )
 
 func TestClaimsThatArriveDuringADecisionShareTheNext(t *testing.T) {

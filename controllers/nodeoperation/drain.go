@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/repair"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/workload"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 const maxBlockers = 20 // the bound in the CRD

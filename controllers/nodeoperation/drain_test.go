@@ -11,16 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
 // An uncordon may come between the look at a node and the pass of its drain.
 func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
-	known, err := kinds.Scheme()
+	known, err := kubeclient.Scheme()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,15 +8,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
 // attempt names a run of an operation's task. A host runs each attempt once.
-func attempt(op *v1.ShturvalNodeOperation, action host.Action) string {
-	if retries := op.Status.Task.Retries; retries > 0 && (action == host.ControlPlane || action == host.Kubelet) {
+func attempt(op *v1.ShturvalNodeOperation, action hosttask.Action) string {
+	if retries := op.Status.Task.Retries; retries > 0 && (action == hosttask.ControlPlane || action == hosttask.Kubelet) {
 		return fmt.Sprintf("%s-%d", op.UID, retries)
 	}
 	return string(op.UID)
@@ -63,10 +63,10 @@ func (s situation) remember(d decision) decision {
 
 func (s situation) runAgain(failure decision) (d decision) {
 	switch action := actionIn(s.step); {
-	case action == host.Prepare, action == host.Snapshot:
+	case action == hosttask.Prepare, action == hosttask.Snapshot:
 		failure.deletePod = true
 		return failure
-	case action == host.ControlPlane:
+	case action == hosttask.ControlPlane:
 		d = s.enter(v1.StepUpgradingControlPlane)
 	case s.node.Cordoned:
 		d = s.enter(v1.StepUpdatingKubelet)
@@ -82,7 +82,7 @@ func runsTask(step v1.Step) bool {
 }
 
 func workIn(step v1.Step) kubeadm.Work {
-	if actionIn(step) == host.ControlPlane {
+	if actionIn(step) == hosttask.ControlPlane {
 		return kubeadm.ControlPlaneWork
 	}
 	return kubeadm.KubeletWork

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
 var errNodeGone = errors.New("node gone")
@@ -106,7 +106,7 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	template.SkipTrial = s.late && (u.Spec.Waives(v1.CheckProgramTrial, rec.NodeRelease.Version) || operation.Waives(op, v1.CheckProgramTrial))
 	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, leftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	s.node, _ = s.rollout.Node(op.Name)
-	s.retried = s.node.Annotations[host.RetriedAnnotation] == attempt(op, actionOf(op))
+	s.retried = s.node.Annotations[hosttask.RetriedAnnotation] == attempt(op, actionOf(op))
 	s.retry, s.asksRetry = u.Spec.Retry, u.Spec.AsksRetry(op.Status.Task.LastHandledRetry)
 	s.checks = operation.Checks(op)
 	if s.late && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork {
@@ -147,21 +147,21 @@ func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation)
 }
 
 // actionOf names the pod of the operation's step.
-func actionOf(op *v1.ShturvalNodeOperation) host.Action { return actionIn(op.Status.Step) }
+func actionOf(op *v1.ShturvalNodeOperation) hosttask.Action { return actionIn(op.Status.Step) }
 
-func actionIn(step v1.Step) host.Action {
+func actionIn(step v1.Step) hosttask.Action {
 	switch step {
 	case v1.StepPreparing:
-		return host.Prepare
+		return hosttask.Prepare
 	case v1.StepSavingSnapshot:
-		return host.Snapshot
+		return hosttask.Snapshot
 	case v1.StepUpgradingControlPlane, v1.StepVerifyingControlPlane:
-		return host.ControlPlane
+		return hosttask.ControlPlane
 	default:
-		return host.Kubelet
+		return hosttask.Kubelet
 	}
 }
 
-func podKey(op *v1.ShturvalNodeOperation, action host.Action) client.ObjectKey {
+func podKey(op *v1.ShturvalNodeOperation, action hosttask.Action) client.ObjectKey {
 	return client.ObjectKey{Namespace: v1.Namespace, Name: nodepod.Name(action, op.Spec.NodeName, attempt(op, action))}
 }

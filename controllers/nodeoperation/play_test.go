@@ -22,14 +22,14 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/test/model"
 )
 
@@ -101,7 +101,7 @@ func (st *stage) progress(operations []v1.ShturvalNodeOperation) (text string) {
 }
 
 func (st *stage) install(ctx context.Context) error {
-	known, err := kinds.Scheme()
+	known, err := kubeclient.Scheme()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 )
 
 const repeatAfter = 30 * time.Second

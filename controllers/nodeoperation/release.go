@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
 // release lets a deleted operation go. A host that is being changed finishes first, up to its deadline.
@@ -66,8 +66,8 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation, unf
 	if err := r.deletePod(ctx, op, actionOf(op)); err != nil {
 		return err
 	}
-	if actionOf(op) == host.ControlPlane {
-		if err := r.deletePod(ctx, op, host.Snapshot); err != nil {
+	if actionOf(op) == hosttask.ControlPlane {
+		if err := r.deletePod(ctx, op, hosttask.Snapshot); err != nil {
 			return err
 		}
 	}
@@ -84,7 +84,7 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation, unf
 	return nil
 }
 
-func (r *reconciler) deletePod(ctx context.Context, op *v1.ShturvalNodeOperation, action host.Action) error {
+func (r *reconciler) deletePod(ctx context.Context, op *v1.ShturvalNodeOperation, action hosttask.Action) error {
 	key := podKey(op, action)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if err := r.client.Delete(ctx, pod); client.IgnoreNotFound(err) != nil {

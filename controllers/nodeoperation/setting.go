@@ -13,12 +13,12 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/recent"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/recent"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 // sharedFor bounds how old a setting may be, in real time. A cache has no such bound: after a restart of the API server it may be half a minute behind.

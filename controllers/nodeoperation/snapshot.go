@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 )
 
 // saveSnapshot keeps the control plane untouched until a verified snapshot of etcd is on its node.

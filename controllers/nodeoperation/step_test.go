@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 )
 
 var (

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
-	"github.com/shturval-updater/shturval-updater/internal/repair"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
 )
 
 // The bounds in the CRDs.

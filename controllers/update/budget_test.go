@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 )
 
 var oldKubernetes, newKubernetes = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")

@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 

@@ -11,11 +11,10 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/helm"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/services"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 // hop is the running hop, as one reconcile sees it.
@@ -89,7 +88,7 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 	if stage.Name == v1.StageUpdater {
 		return r.updateSelf(ctx, h, stage.StartTime.Time)
 	}
-	if err := services.CheckUpdater(r.Self.Version, h.release); err != nil {
+	if err := helm.CheckUpdater(r.Self.Version, h.release); err != nil {
 		return progress{}, err
 	}
 	if stage.Name != v1.StageKubernetes {

@@ -17,8 +17,8 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/background"
-	"github.com/shturval-updater/shturval-updater/internal/helm"
+	"github.com/shturval-updater/shturval-updater/internal/base/background"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 )
 
 type jobState = background.State[helm.Result]

@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/parallel"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 // updateKubernetes prepares the nodes that are updated in place, and then asks for their ShturvalNodeOperations, and for the cycles of the other pools.
@@ -81,7 +81,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 		return r.prepareNodes(ctx, h, template, nodes)
 	}
 	// Before the first drain, or its pods could land on the node that goes next.
-	toGo := outdated(rollout)
+	toGo := yetToDrain(rollout)
 	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerAway(ctx, toGo)); err != nil {
 		return progress{}, err
 	}
@@ -125,8 +125,8 @@ func inParallel[T any](items []T, do func(T) error) error {
 	return cmp.Or(parallel.Map(inFlight, items, do)...)
 }
 
-// outdated names the nodes that are still to be drained, once the control planes are done.
-func outdated(rollout kubeadm.Rollout) map[string]bool {
+// yetToDrain names the nodes that are still to be drained, once the control planes are done.
+func yetToDrain(rollout kubeadm.Rollout) map[string]bool {
 	names := map[string]bool{}
 	if controlPlanes, kubelets := rollout.Order(); len(controlPlanes) == 0 {
 		for _, name := range kubelets {

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 )
 
 // workers is a rollout to 1.34.3 of nodes that are named a, b, c and so on.

@@ -10,14 +10,14 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/late"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/platform/outdated"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 // catchUp reports the nodes that are behind the installed release, and brings them up in a window.
@@ -61,7 +61,7 @@ func (r *reconciler) lateNodes(ctx context.Context, rec *record.Record, all []ku
 		return nil, err
 	}
 	noteAdopted(rec, all)
-	nodes, err := late.Nodes(ctx, r.client, rec.NodeRelease, rolling)
+	nodes, err := outdated.Nodes(ctx, r.client, rec.NodeRelease, rolling)
 	if errors.As(err, new(*report.Problem)) {
 		return nil, nil
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/operation"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
 // scheduleAnnotation is on the operation of a late node, and names the schedule in whose window it began.
@@ -87,7 +87,7 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 		message := w.lateMessage(names, doing)
 		// A node that cannot pull its network's image never becomes Ready, and so gets no pod that would tell.
 		if i := slices.IndexFunc(nodes, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
-			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", nodes[i].Name, host.SetUpAdvice)
+			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", nodes[i].Name, hosttask.SetUpAdvice)
 		}
 		if i := slices.IndexFunc(names, func(name string) bool { return refused[name].message != "" }); i >= 0 {
 			message += ". " + refused[names[i]].message

@@ -14,12 +14,11 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
-	"github.com/shturval-updater/shturval-updater/internal/finding"
-	"github.com/shturval-updater/shturval-updater/internal/preflight"
-	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/checks/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 const planTimeout = 4 * time.Minute
@@ -90,7 +89,7 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 	w.now = r.Clock.Now()
 	w.begin(target, hopsOf(in.Stops))
 	rec.MapRevision = in.Revision()
-	rec.Failures = slices.DeleteFunc(rec.Failures, func(f finding.Failure) bool { return u.Spec.Waives(f.Check, target.Version) })
+	rec.Failures = slices.DeleteFunc(rec.Failures, func(f report.Failure) bool { return u.Spec.Waives(f.Check, target.Version) })
 	return updating("Updating to " + in.Stops[0].Version), nil
 }
 
@@ -165,7 +164,7 @@ func checkPins(pinned, hops []v1.Hop) error {
 // check runs the checks, and puts their result into the status in memory. It is not in the
 // record, whose every change brings another reconcile, and so another run. proving is true while the nodes' pulls are all that is not known.
 func (r *reconciler) check(ctx context.Context, in preflight.Input) (plan *preflight.Plan, proving bool) {
-	in.Pulls = func(_ context.Context, request pullcheck.Request) (found finding.List) {
+	in.Pulls = func(_ context.Context, request pullcheck.Request) (found report.Findings) {
 		found, proving = r.Pulls.Look(request)
 		return found
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
 )
 
 // poolWork is a pool whose cycle has yet to bring it to the hop's version.

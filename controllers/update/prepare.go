@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 const (
@@ -55,7 +55,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 		pods[list[i].Name] = &list[i]
 	}
 	attempt := func(n kubeadm.Node) string { return h.Digest + "-" + string(n.UID) }
-	podOf := func(n kubeadm.Node) *corev1.Pod { return pods[nodepod.Name(host.Prepare, n.Name, attempt(n))] }
+	podOf := func(n kubeadm.Node) *corev1.Pod { return pods[nodepod.Name(hosttask.Prepare, n.Name, attempt(n))] }
 	step := nextPrepareStep(nodes, func(n kubeadm.Node) nodepod.State { return nodepod.StateOf(podOf(n)) },
 		h.update.Spec.Nodes.Timeout.Duration, r.Clock.Now())
 	for _, n := range step.remove {
@@ -64,7 +64,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 		}
 	}
 	err = inParallel(step.start, func(n kubeadm.Node) error {
-		pod, err := template.Pod(host.Prepare, n, attempt(n))
+		pod, err := template.Pod(hosttask.Prepare, n, attempt(n))
 		if err != nil {
 			return err
 		}
@@ -131,13 +131,13 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 // stages is false for a late node's pod, which belongs to its operation.
 func stages(pod client.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return pod.GetLabels()[nodepod.ActionLabel] == string(host.Prepare) && (owner == nil || owner.Kind != "ShturvalNodeOperation")
+	return pod.GetLabels()[nodepod.ActionLabel] == string(hosttask.Prepare) && (owner == nil || owner.Kind != "ShturvalNodeOperation")
 }
 
 // preparePods may go by the cache, as a pod's name says what it is for, and each that the cache learns of brings another look.
 func (r *reconciler) preparePods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	if err := r.GetCache().List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(host.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.GetCache().List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(hosttask.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list node pods: %w", err)
 	}
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !stages(&pod) }), nil

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 func initials(nodes []kubeadm.Node) (names string) {

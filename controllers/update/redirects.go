@@ -14,16 +14,16 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/helm"
-	"github.com/shturval-updater/shturval-updater/internal/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/preflight"
-	"github.com/shturval-updater/shturval-updater/internal/pullcheck"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/checks/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 // redirectsKey changes with all that decides which names a hop's services pull by.

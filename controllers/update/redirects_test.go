@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 func TestWhichRegistriesAHopRedirects(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 )
 
 // night is a cluster on 2.14.0 at the start of a window, from 20:00 to midnight, of a schedule that allows minors.

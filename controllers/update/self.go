@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/services"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 )
 
 // updateSelf upgrades the updater's own Helm release. The stage is complete only when the leader is the pod
@@ -29,7 +29,7 @@ func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (
 		return running("Upgrading the updater's chart to " + steps[0].Chart.Version), nil
 	case !jobs[0].Done || result.Left != "":
 		return p, nil
-	case result.Values[services.StampValue] != r.Self.ReleaseDigest:
+	case result.Values[helm.StampValue] != r.Self.ReleaseDigest:
 		return r.awaitSuccessor(ctx, h, started)
 	case result.Changed:
 		p.message = "Updater " + r.Self.Version + " is running"

@@ -8,19 +8,18 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/background"
-	"github.com/shturval-updater/shturval-updater/internal/helm"
-	"github.com/shturval-updater/shturval-updater/internal/services"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/base/background"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-func (h hop) work() services.Work {
-	return services.Work{Release: h.release, Former: h.former, Spec: h.update.Spec, Mirror: h.source.Repository}
+func (h hop) work() helm.Work {
+	return helm.Work{Release: h.release, Former: h.former, Spec: h.update.Spec, Mirror: h.source.Repository}
 }
 
 // readFormer returns nil where the hop does not need the installed release, or the mirror no longer has it.
 func (r *reconciler) readFormer(ctx context.Context, h hop) (*bundle.Release, error) {
-	if !services.NeedsFormer(h.release) {
+	if !helm.NeedsFormer(h.release) {
 		return nil, nil
 	}
 	if r.former != nil && r.former.Version == h.record.Current {
@@ -58,7 +57,7 @@ func (r *reconciler) jobsFor(h hop, steps []helm.Step) []job {
 }
 
 // beside returns the releases that may be upgraded while a step begins.
-func beside(work services.Work, step helm.Step, steps []helm.Step) (names []helm.Name) {
+func beside(work helm.Work, step helm.Step, steps []helm.Step) (names []helm.Name) {
 	for _, other := range steps {
 		if !other.Remove && !other.Excluded && other.Name != step.Name && !slices.Contains(work.DependsOn(other.Service), step.Service) {
 			names = append(names, other.Name)

@@ -5,8 +5,8 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 const maxListed = 64 // the bound in the CRD

@@ -10,7 +10,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/channel"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 

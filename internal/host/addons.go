@@ -15,7 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/shturval-updater/shturval-updater/internal/addon"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 )
 
 // adminConfig is what kubeadm acts with on a control plane.
@@ -63,7 +64,7 @@ func (h machine) observeAddons(ctx context.Context) (addons []addon.Addon, err e
 }
 
 // spare returns the phases and the checks of kubeadm's that concern add-ons which are not its own.
-func spare(t Task, addons []addon.Addon) (phases, checks []string) {
+func spare(t hosttask.Task, addons []addon.Addon) (phases, checks []string) {
 	lacksImage := false
 	for _, a := range addons {
 		if a.Treatment == addon.ByKubeadm {
@@ -73,7 +74,7 @@ func spare(t Task, addons []addon.Addon) (phases, checks []string) {
 		if a.Name == addon.CoreDNS {
 			checks = append(checks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
 		}
-		lacksImage = lacksImage || !a.Disabled && t.image(a.Name) == ""
+		lacksImage = lacksImage || !a.Disabled && imageOf(t, a.Name) == ""
 	}
 	// kubeadm pulls even for a phase that it skips.
 	if lacksImage {
@@ -82,8 +83,8 @@ func spare(t Task, addons []addon.Addon) (phases, checks []string) {
 	return phases, checks
 }
 
-func finishAddons(ctx context.Context, t Task, addons []addon.Addon) error {
-	image := t.image(addon.KubeProxy)
+func finishAddons(ctx context.Context, t hosttask.Task, addons []addon.Addon) error {
+	image := imageOf(t, addon.KubeProxy)
 	if image == "" || !slices.ContainsFunc(addons, func(a addon.Addon) bool { return a.Name == addon.KubeProxy && a.Treatment == addon.ImageOnly }) {
 		return nil
 	}
@@ -93,16 +94,16 @@ func finishAddons(ctx context.Context, t Task, addons []addon.Addon) error {
 	return nil
 }
 
-// component returns the bare name, such as "etcd", and the tag.
-func (i Image) component() (name, tag string) {
+// componentOf returns the bare name, such as "etcd", and the tag.
+func componentOf(i hosttask.Image) (name, tag string) {
 	name, tag, _ = strings.Cut(path.Base(i.Ref), ":")
 	return name, tag
 }
 
-// image returns the reference of a component's image, or "" if the task has none.
-func (t Task) image(component string) string {
+// imageOf returns the reference of a component's image, or "" if the task has none.
+func imageOf(t hosttask.Task, component string) string {
 	for _, image := range t.Images {
-		if name, _ := image.component(); name == component {
+		if name, _ := componentOf(image); name == component {
 			return image.Ref
 		}
 	}

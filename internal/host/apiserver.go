@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 )
 
 // kubectl acts as the node, which every host can. A later release may have been staged in the place of the task's.
-func (h machine) kubectl(ctx context.Context, t Task, args ...string) (string, error) {
+func (h machine) kubectl(ctx context.Context, t hosttask.Task, args ...string) (string, error) {
 	program := filepath.Join(h.staged(t.Programs), "kubectl")
 	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
 		program = staged[0]
@@ -24,12 +26,12 @@ func (h machine) kubectl(ctx context.Context, t Task, args ...string) (string, e
 	return Ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
 }
 
-func (h machine) askAPIServer(ctx context.Context, t Task) error {
+func (h machine) askAPIServer(ctx context.Context, t hosttask.Task) error {
 	_, err := h.kubectl(ctx, t, "get", "--raw=/readyz")
 	return err
 }
 
-func (h machine) awaitAPIServer(ctx context.Context, t Task) (err error) {
+func (h machine) awaitAPIServer(ctx context.Context, t hosttask.Task) (err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
 		err = h.askAPIServer(ctx, t)
 		return err == nil, nil

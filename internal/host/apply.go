@@ -11,8 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
-	"github.com/shturval-updater/shturval-updater/internal/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 )
 
 // nodePrograms is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
@@ -25,7 +26,7 @@ var (
 )
 
 // apply changes the host. Each of its steps is safe to repeat.
-func (h machine) apply(ctx context.Context, t Task) error {
+func (h machine) apply(ctx context.Context, t hosttask.Task) error {
 	k, err := findKubelet(ctx)
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func (h machine) apply(ctx context.Context, t Task) error {
 	if err := os.Setenv("PATH", filepath.Dir(k.program)+":"+os.Getenv("PATH")); err != nil {
 		return err
 	}
-	if t.Action != Kubelet {
+	if t.Action != hosttask.Kubelet {
 		// On a control plane, this run already writes the kubelet's files.
 		if err := h.keepFormer(t, k); err != nil {
 			return err
@@ -54,7 +55,7 @@ func (h machine) apply(ctx context.Context, t Task) error {
 }
 
 // runScript comes before the kubelet, whose version is the proof that the whole task is done.
-func (h machine) runScript(ctx context.Context, t Task) error {
+func (h machine) runScript(ctx context.Context, t hosttask.Task) error {
 	if t.Script == "" {
 		return nil
 	}
@@ -75,7 +76,7 @@ func (h machine) runScript(ctx context.Context, t Task) error {
 }
 
 // replace puts a staged program in the place of the host's own, unless the host has none or a newer one.
-func (h machine) replace(ctx context.Context, t Task, name string) error {
+func (h machine) replace(ctx context.Context, t hosttask.Task, name string) error {
 	installed, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil

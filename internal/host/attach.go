@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -46,14 +48,14 @@ type result struct {
 
 // Run does a task, or waits for the same attempt if an earlier pod has started it.
 // self is the updater's own program, which the host's systemd will run. message takes the task's answer, if it has one.
-func (h machine) Run(ctx context.Context, t Task, self io.Reader, message io.Writer) error {
+func (h machine) Run(ctx context.Context, t hosttask.Task, self io.Reader, message io.Writer) error {
 	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
 		return err
 	}
 	switch t.Action {
-	case Prepare:
+	case hosttask.Prepare:
 		return h.prepare(ctx, t, message)
-	case Snapshot:
+	case hosttask.Snapshot:
 		return h.snapshot(ctx, t, message)
 	}
 	if done, err := h.conclude(ctx, t); done || err != nil {
@@ -75,7 +77,7 @@ func (h machine) Run(ctx context.Context, t Task, self io.Reader, message io.Wri
 var errNoResult = fmt.Errorf("the task ended without a result; on the node, see: journalctl -u %s", unitName)
 
 // conclude is await, and then the reboot that the task has asked for. The pod ends with the host, and its successor finds nothing left to do.
-func (h machine) conclude(ctx context.Context, t Task) (done bool, err error) {
+func (h machine) conclude(ctx context.Context, t hosttask.Task) (done bool, err error) {
 	if done, err = h.await(ctx, t); !done || err != nil {
 		return done, err
 	}
@@ -90,7 +92,7 @@ func (h machine) conclude(ctx context.Context, t Task) (done bool, err error) {
 }
 
 // await waits until no task runs, and returns the result of this attempt if there is one.
-func (h machine) await(ctx context.Context, t Task) (done bool, err error) {
+func (h machine) await(ctx context.Context, t hosttask.Task) (done bool, err error) {
 	for {
 		if running, err := unitRuns(ctx); err != nil {
 			return false, err
@@ -128,7 +130,7 @@ func unitRuns(ctx context.Context) (bool, error) {
 
 func (h machine) program() string { return filepath.Join(h.Dir, "updater") }
 
-func (h machine) start(ctx context.Context, t Task, self io.Reader) error {
+func (h machine) start(ctx context.Context, t hosttask.Task, self io.Reader) error {
 	if err := copyProgram(h.program(), self); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -40,7 +42,7 @@ func (h machine) judgeAfterBoot(ctx context.Context) {
 
 // runBootUnit turns the task's success into a failure if the kubelet does not start.
 func (h machine) runBootUnit(ctx context.Context) error {
-	var t Task
+	var t hosttask.Task
 	if err := errors.Join(h.run(ctx, "systemctl", "disable", bootUnit), os.Remove(bootUnitFile), h.read("task.json", &t)); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // terminationLog is the file from which the kubelet takes a container's last words.
@@ -15,7 +17,7 @@ const terminationLog = "/dev/termination-log"
 func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "host", Short: "See or repeat the updater's work on this host, without the API server"}
 	cmd.AddCommand(newStatusCommand(), newRetryCommand())
-	for _, action := range actions {
+	for _, action := range hosttask.Actions {
 		cmd.AddCommand(&cobra.Command{
 			Use: string(action), Hidden: true, DisableFlagParsing: true,
 			RunE: func(cmd *cobra.Command, args []string) error {
@@ -39,7 +41,7 @@ func local(cmd *cobra.Command) machine {
 
 // runPod handles no signal. A pod that is killed has no result, and its successor attaches to the task.
 func runPod(cmd *cobra.Command, args []string) error {
-	task, err := ParseTask(args)
+	task, err := hosttask.ParseTask(args)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // newPrograms takes a component that the host does not have yet.
@@ -32,7 +34,7 @@ func componentVersion(ctx context.Context, program string) (*version.Version, er
 }
 
 // tryComponent shows, before any node is drained, that a component runs here and is what the release says.
-func (h machine) tryComponent(ctx context.Context, c Component) error {
+func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
 	program := filepath.Join(h.staged(c.Files), c.Name)
 	has, err := componentVersion(ctx, program)
 	if err != nil {
@@ -59,7 +61,7 @@ func (h machine) tryComponent(ctx context.Context, c Component) error {
 }
 
 // installComponent replaces a component's programs where the host has them, unless it has a newer version, and restarts its service.
-func (h machine) installComponent(ctx context.Context, c Component) error {
+func (h machine) installComponent(ctx context.Context, c hosttask.Component) error {
 	service, err := unitProgram(ctx, c.Name)
 	if err != nil {
 		return err
@@ -90,7 +92,7 @@ func (h machine) installComponent(ctx context.Context, c Component) error {
 }
 
 // places says where each of a component's programs goes: where it is now, first of all beside the main one. That goes last.
-func (h machine) places(c Component, main string) (places []string, err error) {
+func (h machine) places(c hosttask.Component, main string) (places []string, err error) {
 	entries, err := os.ReadDir(h.staged(c.Files))
 	for _, entry := range entries {
 		place := filepath.Join(filepath.Dir(main), entry.Name())
@@ -132,7 +134,7 @@ func (h machine) installAll(ctx context.Context, from string, places []string) e
 }
 
 // replaceService puts the former programs back if the new ones do not start. Without its runtime, a node could not even report that.
-func (h machine) replaceService(ctx context.Context, c Component, places []string) error {
+func (h machine) replaceService(ctx context.Context, c hosttask.Component, places []string) error {
 	former := h.staged(c.Files) + ".former"
 	// A run that was cut off has saved them already, and may have replaced some since.
 	if _, err := os.Stat(former); err != nil {

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 )
 
 func TestFailureEndsInTheTailOfKubeadmsOutput(t *testing.T) {
-	h, task := machine{Dir: t.TempDir(), Log: io.Discard}, Task{Action: ControlPlane, Attempt: "1", Version: "1.34.3", First: true, Programs: digest.FromString("")}
+	h, task := machine{Dir: t.TempDir(), Log: io.Discard}, hosttask.Task{Action: hosttask.ControlPlane, Attempt: "1", Version: "1.34.3", First: true, Programs: digest.FromString("")}
 	dir := h.staged(task.Programs)
 	t.Setenv("PATH", dir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -60,7 +62,7 @@ func TestKubeadmIsRepeatedOnlyWhileItsJobDoesNotRun(t *testing.T) {
 		"it never runs":        {`echo '[ERROR CreateJob]: late'; exit 1`, jobCheckTries, true},
 		"another failure":      {`echo 'etcd is full'; exit 1`, 1, true},
 	} {
-		h, task := machine{Dir: t.TempDir(), Log: io.Discard}, Task{Programs: digest.FromString("")}
+		h, task := machine{Dir: t.TempDir(), Log: io.Discard}, hosttask.Task{Programs: digest.FromString("")}
 		counter := filepath.Join(h.Dir, "runs")
 		ok(t, os.MkdirAll(h.staged(task.Programs), 0o700))
 		ok(t, os.WriteFile(counter, []byte("0\n"), 0o600))

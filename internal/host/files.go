@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
 )
 
 func (h machine) read(name string, into any) error {

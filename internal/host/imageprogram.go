@@ -15,16 +15,17 @@ import (
 	"github.com/klauspost/compress/zstd"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
 var errNoProgram = errors.New("its image has no program of that name")
 
 // fetchProgram copies the program out of one of kubeadm's images. The container runtime has the image too,
 // but would run it only in a pod, and the kubelet removes each pod that it does not know.
-func fetchProgram(ctx context.Context, mirror *registry.Client, image Image, file string) error {
-	name, _ := image.component()
+func fetchProgram(ctx context.Context, mirror *registry.Client, image hosttask.Image, file string) error {
+	name, _ := componentOf(image)
 	layers, err := layersOf(ctx, mirror, name, image.Digest.String())
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const defaultRuntime = "unix:///run/containerd/containerd.sock"
@@ -52,12 +54,9 @@ func connectRuntime() (*grpc.ClientConn, error) {
 	return conn, nil
 }
 
-// SetUpAdvice is the remedy for a node that cannot pull.
-const SetUpAdvice = "to point a node that has joined at the mirror, run stm install again"
-
 // pull makes sure that each tag, as this node resolves it, is the image that the release names.
 // kubeadm and the static pods go by tag, and a tag proves nothing.
-func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error {
+func pull(ctx context.Context, images []hosttask.Image, login auth.CredentialFunc) error {
 	conn, err := connectRuntime()
 	if err != nil {
 		return err
@@ -71,7 +70,7 @@ func pull(ctx context.Context, images []Image, login auth.CredentialFunc) error 
 	return nil
 }
 
-func pullImage(ctx context.Context, runtime cri.ImageServiceClient, image Image, login auth.CredentialFunc) error {
+func pullImage(ctx context.Context, runtime cri.ImageServiceClient, image hosttask.Image, login auth.CredentialFunc) error {
 	spec := &cri.ImageSpec{Image: image.Ref}
 	if seen, err := digestsOf(ctx, runtime, spec); err != nil || slices.Contains(seen, image.Digest.String()) {
 		return err
@@ -89,7 +88,7 @@ func pullImage(ctx context.Context, runtime cri.ImageServiceClient, image Image,
 		}
 	}
 	if _, err := runtime.PullImage(ctx, request); err != nil {
-		return fmt.Errorf("pull %s: %s; kubeadm's imageRepository must lead to the mirror; %s", image.Ref, status.Convert(err).Message(), SetUpAdvice)
+		return fmt.Errorf("pull %s: %s; kubeadm's imageRepository must lead to the mirror; %s", image.Ref, status.Convert(err).Message(), hosttask.SetUpAdvice)
 	}
 	seen, err := digestsOf(ctx, runtime, spec)
 	if err != nil || slices.Contains(seen, image.Digest.String()) {

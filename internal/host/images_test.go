@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 func ok(t *testing.T, err error) {
@@ -111,7 +113,7 @@ func TestPullImage(t *testing.T) {
 		"another host gets no password": {"elsewhere.example/pause:3.10", "", signed, "401"},
 	} {
 		runtime := &imageService{local: tt.local, remote: tt.remote}
-		err := pullImage(t.Context(), runtime.serve(t), Image{Ref: tt.ref, Digest: signed}, login)
+		err := pullImage(t.Context(), runtime.serve(t), hosttask.Image{Ref: tt.ref, Digest: signed}, login)
 		if (err == nil) != (tt.failure == "") || err != nil && !strings.Contains(err.Error(), tt.failure) {
 			t.Errorf("%s: got error %v, want %q", name, err, tt.failure)
 		}

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shturval-updater/shturval-updater/internal/addon"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 )
 
 const jobCheckTries = 8
 
 // runKubeadm looks at the add-ons right before it runs, so a task that is run again days later goes by the cluster of that day.
-func (h machine) runKubeadm(ctx context.Context, t Task) error {
+func (h machine) runKubeadm(ctx context.Context, t hosttask.Task) error {
 	addons, err := h.observeAddons(ctx)
 	if err != nil {
 		return fmt.Errorf("kubeadm was not run: %w", err)
@@ -26,7 +27,7 @@ func (h machine) runKubeadm(ctx context.Context, t Task) error {
 
 // repeatKubeadm repeats a run that has ended in the check which gives a Job 15 seconds, and so has changed nothing.
 // After an outage of the API server, the controllers and the kubelets need a minute before a Job can run.
-func (h machine) repeatKubeadm(ctx context.Context, t Task, args []string) error {
+func (h machine) repeatKubeadm(ctx context.Context, t hosttask.Task, args []string) error {
 	for try := 1; ; try++ {
 		err := h.run(ctx, h.kubeadm(t), args...)
 		if err == nil || try == jobCheckTries || !strings.Contains(err.Error(), "[ERROR CreateJob]") {
@@ -36,13 +37,15 @@ func (h machine) repeatKubeadm(ctx context.Context, t Task, args []string) error
 	}
 }
 
-func (h machine) kubeadm(t Task) string { return filepath.Join(h.staged(t.Programs), "kubeadm") }
+func (h machine) kubeadm(t hosttask.Task) string {
+	return filepath.Join(h.staged(t.Programs), "kubeadm")
+}
 
-func kubeadmArgs(t Task, addons []addon.Addon) []string {
+func kubeadmArgs(t hosttask.Task, addons []addon.Addon) []string {
 	args := []string{"upgrade", "node"}
 	skipped, ignored := spare(t, addons)
 	switch {
-	case t.Action == Kubelet:
+	case t.Action == hosttask.Kubelet:
 		// On a control plane this also finishes the add-ons, should an earlier run have stopped short of them.
 		skipped = append(skipped, "control-plane")
 	case t.First && strings.Contains(t.Version, "-"):
@@ -54,11 +57,11 @@ func kubeadmArgs(t Task, addons []addon.Addon) []string {
 	if threeNumbers.FindString(t.Version) == "1.35.0" {
 		skipped = append(skipped, "post-upgrade")
 	}
-	return append(args, t.kubeadmOptions(skipped, ignored)...)
+	return append(args, kubeadmOptions(t, skipped, ignored)...)
 }
 
 // kubeadmOptions adds the cluster's own settings to the phases that a run skips and the checks that it ignores.
-func (t Task) kubeadmOptions(skipped, ignored []string) (args []string) {
+func kubeadmOptions(t hosttask.Task, skipped, ignored []string) (args []string) {
 	if len(skipped) > 0 {
 		args = append(args, "--skip-phases="+strings.Join(skipped, ","))
 	}

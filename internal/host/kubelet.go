@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // The files that kubeadm writes for the kubelet, in kubeadmKubeletDir.
@@ -31,10 +33,10 @@ func (k kubelet) file(name string) string { return filepath.Join(k.dir, name) }
 func (k kubelet) settings() []string { return []string{k.file(flagsFile), k.file(configFile)} }
 
 // former is the folder with the kubelet and its files as they were before the task.
-func (h machine) former(t Task) string { return h.staged(t.Programs) + ".former" }
+func (h machine) former(t hosttask.Task) string { return h.staged(t.Programs) + ".former" }
 
 // keepFormer leaves the copies of an earlier run, which may have replaced some of the files since.
-func (h machine) keepFormer(t Task, k kubelet) error {
+func (h machine) keepFormer(t hosttask.Task, k kubelet) error {
 	if _, err := os.Stat(h.former(t)); err == nil {
 		return nil
 	}
@@ -45,7 +47,7 @@ func (h machine) keepFormer(t Task, k kubelet) error {
 }
 
 // updateKubelet has configure write the new kubelet's files, and then starts it.
-func (h machine) updateKubelet(ctx context.Context, t Task, k kubelet, configure func(context.Context, Task) error) error {
+func (h machine) updateKubelet(ctx context.Context, t hosttask.Task, k kubelet, configure func(context.Context, hosttask.Task) error) error {
 	if err := h.keepFormer(t, k); err != nil {
 		return err
 	}
@@ -66,8 +68,8 @@ func (h machine) updateKubelet(ctx context.Context, t Task, k kubelet, configure
 	return h.judgeKubelet(ctx, t, k)
 }
 
-func (h machine) replacePrograms(ctx context.Context, t Task, k kubelet) error {
-	if t.refusesPauseFlag() {
+func (h machine) replacePrograms(ctx context.Context, t hosttask.Task, k kubelet) error {
+	if refusesPauseFlag(t) {
 		if err := removePauseFlag(k.file(flagsFile)); err != nil {
 			return fmt.Errorf("remove %s: %w", pauseFlag, err)
 		}
@@ -88,7 +90,7 @@ func (h machine) restartKubelet(ctx context.Context) error {
 }
 
 // judgeKubelet keeps a new kubelet that stays up. Without a kubelet, a node could not even report that it has none.
-func (h machine) judgeKubelet(ctx context.Context, t Task, k kubelet) error {
+func (h machine) judgeKubelet(ctx context.Context, t hosttask.Task, k kubelet) error {
 	switch err := h.awaitSteadyKubelet(ctx); {
 	case errors.Is(err, errUnsteady):
 		return h.putBack(ctx, t, k, h.doesNotStart(ctx, t, err))
@@ -99,7 +101,7 @@ func (h machine) judgeKubelet(ctx context.Context, t Task, k kubelet) error {
 }
 
 // doesNotStart adds the kubelet's last complaint.
-func (h machine) doesNotStart(ctx context.Context, t Task, cause error) error {
+func (h machine) doesNotStart(ctx context.Context, t hosttask.Task, cause error) error {
 	journal, _ := Ask(ctx, "journalctl", "--unit=kubelet.service", "--boot", "--since=-2min", "--output=cat", "--no-pager") // There may be no journal.
 	if complaints := complaintsIn(journal); len(complaints) > 0 {
 		cause = fmt.Errorf("%w: %s", cause, complaints[len(complaints)-1])
@@ -109,7 +111,7 @@ func (h machine) doesNotStart(ctx context.Context, t Task, cause error) error {
 }
 
 // putBack leaves kubeadm and kubectl on the new version, as they run only when somebody calls them.
-func (h machine) putBack(ctx context.Context, t Task, k kubelet, cause error) error {
+func (h machine) putBack(ctx context.Context, t hosttask.Task, k kubelet, cause error) error {
 	former := h.former(t)
 	err := errors.Join(h.installAll(ctx, former, []string{k.program}), restoreSettings(former, k))
 	_ = h.run(ctx, "systemctl", "reset-failed", "kubelet.service") // If that mattered, the restart tells.

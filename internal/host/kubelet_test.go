@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 type node struct {
 	machine
 	kubelet
-	task Task
+	task hosttask.Task
 	bin  string
 }
 
@@ -44,7 +46,7 @@ func contentOf(file string) string {
 }
 
 func newNode(t *testing.T, version, newKubelet string) node {
-	n := node{machine: machine{Dir: t.TempDir(), Log: io.Discard}, bin: t.TempDir(), task: Task{Action: Kubelet, Version: version, Programs: digest.FromString("")}}
+	n := node{machine: machine{Dir: t.TempDir(), Log: io.Discard}, bin: t.TempDir(), task: hosttask.Task{Action: hosttask.Kubelet, Version: version, Programs: digest.FromString("")}}
 	n.kubelet = kubelet{program: filepath.Join(n.bin, "kubelet"), dir: t.TempDir()}
 	t.Setenv("PATH", n.bin)
 	script(t, n.kubelet.program, "# old")
@@ -55,7 +57,7 @@ func newNode(t *testing.T, version, newKubelet string) node {
 	return n
 }
 
-func (n node) configure(context.Context, Task) error {
+func (n node) configure(context.Context, hosttask.Task) error {
 	return errors.Join(os.WriteFile(n.file(configFile), []byte("new"), 0o600), os.WriteFile(n.file(instanceFile), []byte("new"), 0o600))
 }
 
@@ -88,7 +90,7 @@ func TestAKubeletThatDoesNotStartIsPutBack(t *testing.T) {
 	for _, cutOff := range []bool{false, true} {
 		n := newNode(t, "1.37.2", "exit 1")
 		if cutOff {
-			halfway := func(ctx context.Context, task Task) error {
+			halfway := func(ctx context.Context, task hosttask.Task) error {
 				return errors.Join(n.configure(ctx, task), n.replacePrograms(ctx, task, n.kubelet), io.ErrUnexpectedEOF)
 			}
 			if err := n.updateKubelet(t.Context(), n.task, n.kubelet, halfway); !errors.Is(err, io.ErrUnexpectedEOF) {

@@ -9,7 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -21,8 +22,8 @@ const (
 
 var pauseFlagText = regexp.MustCompile(` ?` + pauseFlag + `[= ][^\s"']*`)
 
-func (t Task) refusesPauseFlag() bool {
-	return t.reaches(version.MajorMinor(1, pauseFlagMinor))
+func refusesPauseFlag(t hosttask.Task) bool {
+	return reaches(t, version.MajorMinor(1, pauseFlagMinor))
 }
 
 func removePauseFlag(file string) error {

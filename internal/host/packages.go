@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
 )
 
 const dnfConfig = "/etc/dnf/dnf.conf"

@@ -14,18 +14,19 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
 // prepare changes nothing that runs, and needs no registry where it has been done before.
-func (h machine) prepare(ctx context.Context, t Task, message io.Writer) error {
+func (h machine) prepare(ctx context.Context, t hosttask.Task, message io.Writer) error {
 	// A host that cannot be updated should fail now, before any node is cordoned.
 	k, err := findKubelet(ctx)
 	if err != nil {
 		return err
 	}
 	logins := credentials.NewMemoryStore()
-	if config := os.Getenv(CredentialsVariable); config != "" {
+	if config := os.Getenv(hosttask.CredentialsVariable); config != "" {
 		if logins, err = credentials.NewMemoryStoreFromDockerConfig([]byte(config)); err != nil {
 			return errors.New("the channel's pull Secret holds no valid Docker configuration") // err could quote it
 		}
@@ -44,13 +45,13 @@ func (h machine) prepare(ctx context.Context, t Task, message io.Writer) error {
 			return fmt.Errorf("host component %s: %w", c.Name, err)
 		}
 	}
-	if err := pull(ctx, t.Images, credentials.Credential(logins)); err != nil || t.Action != Prepare || t.SkipTrial {
+	if err := pull(ctx, t.Images, credentials.Credential(logins)); err != nil || t.Action != hosttask.Prepare || t.SkipTrial {
 		return err
 	}
 	return h.tryPrograms(ctx, t, k, logins, message)
 }
 
-func (t Task) registry(logins credentials.Store) bundle.Registry {
+func registryOf(t hosttask.Task, logins credentials.Store) bundle.Registry {
 	return bundle.Registry{Location: t.Repository, PlainHTTP: t.PlainHTTP, CA: []byte(t.CA), Credentials: registry.Logins(credentials.Credential(logins))}
 }
 
@@ -59,8 +60,8 @@ func (h machine) staged(artifact digest.Digest) string {
 	return filepath.Join(h.Dir, "programs", artifact.Encoded())
 }
 
-// parts names the task's artifacts.
-func (t Task) parts() map[digest.Digest]string {
+// partsOf names the task's artifacts.
+func partsOf(t hosttask.Task) map[digest.Digest]string {
 	parts := map[digest.Digest]string{t.Programs: "the Kubernetes " + t.Version + " programs"}
 	for _, c := range t.Components {
 		parts[c.Files] = c.Name + " " + c.Version
@@ -71,13 +72,13 @@ func (t Task) parts() map[digest.Digest]string {
 	return parts
 }
 
-func (h machine) stage(ctx context.Context, t Task, logins credentials.Store) error {
-	missing := t.parts()
+func (h machine) stage(ctx context.Context, t hosttask.Task, logins credentials.Store) error {
+	missing := partsOf(t)
 	maps.DeleteFunc(missing, func(d digest.Digest, _ string) bool { _, err := os.Stat(h.staged(d)); return err == nil })
 	if len(missing) == 0 {
 		return nil
 	}
-	repository, err := bundle.OpenRepository(t.registry(logins))
+	repository, err := bundle.OpenRepository(registryOf(t, logins))
 	if err != nil {
 		return err
 	}
@@ -101,10 +102,10 @@ func (h machine) stage(ctx context.Context, t Task, logins credentials.Store) er
 }
 
 // clearStage removes what belongs to an earlier release, or to a download that was cut off.
-func (h machine) clearStage(t Task) error {
+func (h machine) clearStage(t hosttask.Task) error {
 	dirs, err := filepath.Glob(filepath.Join(h.Dir, "programs", "*"))
 	for _, dir := range dirs {
-		if _, wanted := t.parts()[digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(dir))]; !wanted {
+		if _, wanted := partsOf(t)[digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(dir))]; !wanted {
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}

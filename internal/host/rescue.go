@@ -10,7 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shturval-updater/shturval-updater/internal/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // kubeadmBackups matches the folders to which kubeadm moves a manifest before it writes the new one.
@@ -21,9 +22,9 @@ var controlPlanePods = []string{"etcd", "kube-apiserver", "kube-controller-manag
 func manifest(pod string) string { return filepath.Join(kubeadmManifests, pod+".yaml") }
 
 // rescue brings the API server back as far as this host can, since kubeadm reads its configuration from there.
-func (h machine) rescue(ctx context.Context, t Task) error {
+func (h machine) rescue(ctx context.Context, t hosttask.Task) error {
 	saved := map[string]string{}
-	if began, err := os.Stat(filepath.Join(h.Dir, "task.json")); err == nil && t.Action == ControlPlane {
+	if began, err := os.Stat(filepath.Join(h.Dir, "task.json")); err == nil && t.Action == hosttask.ControlPlane {
 		saved = savedManifests(kubeadmBackups, began.ModTime())
 	}
 	for _, pod := range controlPlanePods {
@@ -52,7 +53,7 @@ func (h machine) rescue(ctx context.Context, t Task) error {
 }
 
 // tryFormerAPIServer does what kubeadm does when a new API server fails, had it not been cut off. It never sets etcd back, whose data may be newer.
-func (h machine) tryFormerAPIServer(ctx context.Context, t Task, former string) error {
+func (h machine) tryFormerAPIServer(ctx context.Context, t hosttask.Task, former string) error {
 	current, aside := manifest("kube-apiserver"), filepath.Join(h.Dir, "kube-apiserver.failed.yaml")
 	fmt.Fprintf(h.Log, "Putting back %s; the manifest that it replaces is kept as %s\n", former, aside)
 	if err := copyManifest(aside, current); err != nil {

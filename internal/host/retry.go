@@ -13,10 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/version"
-)
 
-// RetriedAnnotation on a Node names an attempt that was run again from the host's shell. The updater then fetches its result anew.
-const RetriedAnnotation = "update.shturval.dev/retried"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+)
 
 // untoldMark is there from a retry until the updater has been told of it, as the shell may go away in between.
 const untoldMark = "retried"
@@ -56,7 +55,7 @@ func (h machine) retry(ctx context.Context) error {
 	return h.announce(ctx, t)
 }
 
-func (h machine) runAgain(ctx context.Context, t Task) error {
+func (h machine) runAgain(ctx context.Context, t hosttask.Task) error {
 	// kubeadm would go down by a minor if it were told to.
 	if text, err := os.ReadFile(manifest("kube-apiserver")); err == nil && isNewer(text, t.Version) {
 		return fmt.Errorf("the control plane here is past %s by now, so that task is not run again", t.Version)
@@ -64,7 +63,7 @@ func (h machine) runAgain(ctx context.Context, t Task) error {
 	if err := h.rescue(ctx, t); err != nil {
 		return err
 	}
-	if t.Action == Kubelet {
+	if t.Action == hosttask.Kubelet {
 		if cordoned, err := h.kubectl(ctx, t, "get", "node/"+t.Node, "--output=jsonpath={.spec.unschedulable}"); err != nil {
 			return err
 		} else if cordoned != "true" {
@@ -90,7 +89,7 @@ func isNewer(manifest []byte, than string) bool {
 }
 
 // follow prints the task's output until it ends.
-func (h machine) follow(ctx context.Context, t Task) error {
+func (h machine) follow(ctx context.Context, t hosttask.Task) error {
 	log, err := os.Open(filepath.Join(h.Dir, logFile))
 	if err != nil {
 		return err
@@ -111,14 +110,14 @@ func (h machine) follow(ctx context.Context, t Task) error {
 }
 
 // announce has the updater look at the task again.
-func (h machine) announce(ctx context.Context, t Task) error {
+func (h machine) announce(ctx context.Context, t hosttask.Task) error {
 	err := h.awaitAPIServer(ctx, t)
 	if err == nil {
-		_, err = h.kubectl(ctx, t, "annotate", "--overwrite", "node/"+t.Node, RetriedAnnotation+"="+t.Attempt)
+		_, err = h.kubectl(ctx, t, "annotate", "--overwrite", "node/"+t.Node, hosttask.RetriedAnnotation+"="+t.Attempt)
 	}
 	if err != nil {
 		return fmt.Errorf("the task is done, but the updater cannot be told: %s; once the API server answers, run: kubectl annotate node %s %s=%s",
-			lastLine(err), t.Node, RetriedAnnotation, t.Attempt)
+			lastLine(err), t.Node, hosttask.RetriedAnnotation, t.Attempt)
 	}
 	fmt.Fprintln(h.Log, "The task is done, and the update goes on by itself.")
 	return os.RemoveAll(filepath.Join(h.Dir, untoldMark))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/shturval-updater/shturval-updater/internal/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 )
 
 func TestAFailedScriptKeepsItsSecretsOnTheHost(t *testing.T) {

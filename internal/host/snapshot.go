@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/shturval-updater/shturval-updater/internal/etcdsnapshot"
+	"github.com/shturval-updater/shturval-updater/internal/host/etcdsnapshot"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 )
 
 // snapshot changes nothing that runs, so it needs no unit, and a pod that is lost can simply be run again.
-func (h machine) snapshot(ctx context.Context, t Task, message io.Writer) error {
+func (h machine) snapshot(ctx context.Context, t hosttask.Task, message io.Writer) error {
 	member, err := etcdsnapshot.LocalMember(kubeadmManifests)
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const (
@@ -29,12 +31,12 @@ const (
 
 // survey is the JSON of "updater host status".
 type survey struct {
-	Task       Action    `json:"task"`
-	Kubernetes string    `json:"kubernetes"`
-	State      string    `json:"state"`
-	Ended      time.Time `json:"ended,omitzero"`
-	Error      string    `json:"error,omitempty"`
-	Log        string    `json:"log"`
+	Task       hosttask.Action `json:"task"`
+	Kubernetes string          `json:"kubernetes"`
+	State      string          `json:"state"`
+	Ended      time.Time       `json:"ended,omitzero"`
+	Error      string          `json:"error,omitempty"`
+	Log        string          `json:"log"`
 	// APIServer is "ready", or why it is not.
 	APIServer string `json:"apiServer"`
 	Kubelet   string `json:"kubelet"`
@@ -65,7 +67,7 @@ func newStatusCommand() *cobra.Command {
 }
 
 // latest returns the latest task that changed this host, and how it ended.
-func (h machine) latest(ctx context.Context) (t Task, r result, state string, err error) {
+func (h machine) latest(ctx context.Context) (t hosttask.Task, r result, state string, err error) {
 	switch err := h.read("task.json", &t); {
 	case errors.Is(err, fs.ErrNotExist):
 		return t, r, "", errors.New("the updater has not changed this host yet")

@@ -13,10 +13,9 @@ import (
 	"time"
 
 	"oras.land/oras-go/v2/registry/remote/credentials"
-)
 
-// NotTried begins the message of a Prepare task that has succeeded without a part of its trial.
-const NotTried = "Not tried: "
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+)
 
 const trialPatience = 2 * time.Minute
 
@@ -25,7 +24,7 @@ var inHostMounts = []string{"nsenter", "--target=1", "--mount", "--root", "--wd"
 
 // trial runs the new programs on this node's own settings, each only so far that it changes nothing.
 type trial struct {
-	task Task
+	task hosttask.Task
 	// programs holds the staged programs, and scratch all that they write.
 	programs, scratch string
 	// kubeadmTemp takes the dry runs of kubeadm 1.34 and before, whatever they are told.
@@ -38,7 +37,7 @@ type trial struct {
 type refusal struct{ error }
 
 // tryPrograms fails only for a refusal, and tells message what it could not try.
-func (h machine) tryPrograms(ctx context.Context, t Task, k kubelet, logins credentials.Store, message io.Writer) error {
+func (h machine) tryPrograms(ctx context.Context, t hosttask.Task, k kubelet, logins credentials.Store, message io.Writer) error {
 	tr := trial{task: t, programs: h.staged(t.Programs), scratch: filepath.Join(h.Dir, "trial"), kubeadmTemp: "/etc/kubernetes/tmp", enter: inHostMounts}
 	if err := errors.Join(os.RemoveAll(tr.scratch), os.Mkdir(tr.scratch, 0o700)); err != nil {
 		return err
@@ -71,7 +70,7 @@ func verdict(outcomes []error, message io.Writer) error {
 		return fmt.Errorf("%s; if the release's own host changes mend that, waive the check ProgramTrial", strings.Join(refused, "; "))
 	}
 	if len(untried) > 0 {
-		fmt.Fprintln(message, NotTried+strings.Join(untried, "; "))
+		fmt.Fprintln(message, hosttask.NotTried+strings.Join(untried, "; "))
 	}
 	return nil
 }

@@ -19,8 +19,9 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"sigs.k8s.io/yaml"
 
-	"github.com/shturval-updater/shturval-updater/internal/addon"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 )
 
 // flagRefusal matches the complaints that do not depend on the container, and that quote no value but a feature gate's.
@@ -38,16 +39,16 @@ type controlPlane struct {
 	// config is the ClusterConfiguration, endpoint the API server's "HOST:PORT", and runtime the CRI socket.
 	config, endpoint, runtime string
 	// fetch copies the program of an image to a file.
-	fetch func(ctx context.Context, image Image, file string) error
+	fetch func(ctx context.Context, image hosttask.Image, file string) error
 }
 
 func (tr trial) runningControlPlane(ctx context.Context, logins credentials.Store) []error {
-	mirror, err := registry.New(registry.Options(tr.task.registry(logins)))
+	mirror, err := registry.New(registry.Options(registryOf(tr.task, logins)))
 	if err != nil {
 		return []error{fmt.Errorf("the control plane (%w)", err)}
 	}
 	defer mirror.Close()
-	cp := controlPlane{fetch: func(ctx context.Context, image Image, file string) error {
+	cp := controlPlane{fetch: func(ctx context.Context, image hosttask.Image, file string) error {
 		return fetchProgram(ctx, mirror, image, file)
 	}}
 	server, podErr := readPod(manifest("kube-apiserver"))
@@ -72,7 +73,7 @@ func (tr trial) controlPlane(ctx context.Context, cp controlPlane) (outcomes []e
 		return []error{fmt.Errorf("the control plane (%w)", err)}
 	}
 	for _, image := range tr.task.Images {
-		if name, _ := image.component(); slices.Contains(controlPlanePods, name) {
+		if name, _ := componentOf(image); slices.Contains(controlPlanePods, name) {
 			outcomes = append(outcomes, tr.component(ctx, cp, image, filepath.Join(manifests, name+".yaml")))
 		}
 	}
@@ -86,7 +87,7 @@ func (tr trial) futureManifests(ctx context.Context, cp controlPlane) (dir strin
 		return "", err
 	}
 	phases := [][]string{{"control-plane", "all"}}
-	if tr.task.image("etcd") != "" {
+	if imageOf(tr.task, "etcd") != "" {
 		phases = append(phases, []string{"etcd", "local"})
 	}
 	for _, phase := range phases {
@@ -121,9 +122,9 @@ patches: {directory: %q}
 `, cluster["apiVersion"], address, port, tr.task.Node, cp.runtime, tr.task.PatchesDir), err
 }
 
-// component asks for the version, which a program tells once it has read its flags, and before it does anything else.
-func (tr trial) component(ctx context.Context, cp controlPlane, image Image, manifest string) error {
-	name, tag := image.component()
+// componentOf asks for the version, which a program tells once it has read its flags, and before it does anything else.
+func (tr trial) component(ctx context.Context, cp controlPlane, image hosttask.Image, manifest string) error {
+	name, tag := componentOf(image)
 	program := filepath.Join(tr.scratch, name)
 	defer func() { _ = os.Remove(program) }()
 	flags, err := flagsOf(manifest, name)

@@ -15,18 +15,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // TestKubeadmsDryRunGivesTheFutureConfiguration needs root, to give kubeadm an /etc and a /var/lib of its own.
 func TestKubeadmsDryRunGivesTheFutureConfiguration(t *testing.T) {
 	for _, u := range upgrades {
 		for name, tt := range map[string]struct {
-			task Task
+			task hosttask.Task
 			want string
 		}{
-			"healthy":          {Task{IgnorePreflightErrors: []string{"all"}}, ""},
-			"a check fails":    {Task{}, "refused: [ERROR IsPrivilegedUser]"},
-			"a missing folder": {Task{IgnorePreflightErrors: []string{"all"}, PatchesDir: "/etc/absent"}, "refused: could not apply patches"},
+			"healthy":          {hosttask.Task{IgnorePreflightErrors: []string{"all"}}, ""},
+			"a check fails":    {hosttask.Task{}, "refused: [ERROR IsPrivilegedUser]"},
+			"a missing folder": {hosttask.Task{IgnorePreflightErrors: []string{"all"}, PatchesDir: "/etc/absent"}, "refused: could not apply patches"},
 		} {
 			t.Run(u.to+"/"+name, func(t *testing.T) {
 				t.Parallel()

@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // This file has what a kubelet refuses only after its lock, and so no run of it can show.
@@ -24,7 +26,7 @@ var (
 	boundedIDs = version.MustParseGeneric("1.36.7")
 )
 
-func (t Task) reaches(v *version.Version) bool {
+func reaches(t hosttask.Task, v *version.Version) bool {
 	target, err := version.ParseGeneric(t.Version)
 	return err == nil && target.AtLeast(v)
 }
@@ -38,7 +40,7 @@ func (tr trial) staticPods(ctx context.Context, k kubelet, args []string, dir st
 	}
 	config, _ := os.ReadFile(flagValue(args, "--config")) // There may be none.
 	allowed := referencesAllowed.MatchString(strings.Join(args, " ") + " " + string(config))
-	if loses := running.LessThan(noReferencesByDefault) && tr.task.reaches(noReferencesByDefault) || allowed && tr.task.reaches(noReferences); !loses {
+	if loses := running.LessThan(noReferencesByDefault) && reaches(tr.task, noReferencesByDefault) || allowed && reaches(tr.task, noReferences); !loses {
 		return nil
 	}
 	files, _ := filepath.Glob(filepath.Join(dir, "[^.]*")) // The pattern is valid.
@@ -70,7 +72,7 @@ func apiReference(pod corev1.PodSpec) string {
 
 // subordinateIDs asks as the kubelet does. Hardly any host has a range for it.
 func (tr trial) subordinateIDs(ctx context.Context) error {
-	if !tr.task.reaches(boundedIDs) {
+	if !reaches(tr.task, boundedIDs) {
 		return nil
 	}
 	var (

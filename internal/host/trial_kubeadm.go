@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // kubeadmRefusal matches the complaints that the real run would meet too. Any other may be the dry run's own.
@@ -22,11 +24,11 @@ func (tr trial) images(ctx context.Context) error {
 	}
 	has := map[string][]string{}
 	for _, image := range tr.task.Images {
-		name, tag := image.component()
+		name, tag := componentOf(image)
 		has[name] = append(has[name], tag)
 	}
 	for ref := range strings.Lines(output) {
-		if name, tag := (Image{Ref: strings.TrimSpace(ref)}).component(); has[name] != nil && !slices.Contains(has[name], tag) {
+		if name, tag := componentOf(hosttask.Image{Ref: strings.TrimSpace(ref)}); has[name] != nil && !slices.Contains(has[name], tag) {
 			return refusal{fmt.Errorf("kubeadm %s wants the image %s:%s, and the release has the tag %s; ask the publisher for a corrected release",
 				tr.task.Version, name, tag, strings.Join(has[name], " and "))}
 		}
@@ -46,7 +48,7 @@ func (tr trial) kubeadm(ctx context.Context, k kubelet) error {
 		return fmt.Errorf(untried, err)
 	}
 	env := []string{"KUBEADM_UPGRADE_DRYRUN_DIR=" + tr.dryRunDir(), "PATH=" + filepath.Dir(k.program) + ":" + os.Getenv("PATH")}
-	options := tr.task.kubeadmOptions([]string{"control-plane", "addon", "post-upgrade"}, nil)
+	options := kubeadmOptions(tr.task, []string{"control-plane", "addon", "post-upgrade"}, nil)
 	before := tr.kubeadmFolders()
 	output, err := tr.run(ctx, env, append([]string{tr.program("kubeadm"), "upgrade", "node", "--dry-run"}, options...)...)
 	tr.collect(slices.DeleteFunc(tr.kubeadmFolders(), func(dir string) bool { return slices.Contains(before, dir) }))

@@ -37,7 +37,7 @@ func (tr trial) runningKubelet(ctx context.Context, k kubelet) []error {
 // kubelet believes a failure only if the host's own kubelet passes the same trial.
 func (tr trial) kubelet(ctx context.Context, k kubelet, args []string) error {
 	future := tr.futureConfig(k, args)
-	if tr.task.refusesPauseFlag() && !unitHasPauseFlag(ctx, k) {
+	if refusesPauseFlag(tr.task) && !unitHasPauseFlag(ctx, k) {
 		future = withoutFlag(future, pauseFlag)
 	}
 	output, err := tr.startKubelet(ctx, tr.program("kubelet"), future)

@@ -27,8 +27,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
-	"github.com/shturval-updater/shturval-updater/internal/addon"
-	"github.com/shturval-updater/shturval-updater/internal/registry"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -49,7 +50,7 @@ func must[T any](value T, err error) T {
 }
 
 func newTrial(t *testing.T, version string) trial {
-	return trial{task: Task{Version: version, Node: "cp"}, programs: must(programs.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
+	return trial{task: hosttask.Task{Version: version, Node: "cp"}, programs: must(programs.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
 }
 
 // expectVerdict takes "", "refused: PART" or "untried: PART".
@@ -59,7 +60,7 @@ func expectVerdict(t *testing.T, want string, outcomes ...error) {
 	got := ""
 	if err := verdict(outcomes, &message); err != nil {
 		got = "refused: " + err.Error()
-	} else if untried, is := strings.CutPrefix(message.String(), NotTried); is {
+	} else if untried, is := strings.CutPrefix(message.String(), hosttask.NotTried); is {
 		got = "untried: " + untried
 	}
 	kind, part, _ := strings.Cut(want, " ")
@@ -133,7 +134,7 @@ func TestTheNewControlPlaneIsTriedOnItsFutureFlags(t *testing.T) {
 			t.Run(u.to+"/"+name, func(t *testing.T) {
 				tr := newTrial(t, u.to)
 				for _, component := range controlPlanePods[1:] {
-					tr.task.Images = append(tr.task.Images, Image{Ref: "mirror/" + component + ":v" + u.to})
+					tr.task.Images = append(tr.task.Images, hosttask.Image{Ref: "mirror/" + component + ":v" + u.to})
 				}
 				if tt.patch != "" {
 					tr.task.PatchesDir = t.TempDir()
@@ -142,8 +143,8 @@ func TestTheNewControlPlaneIsTriedOnItsFutureFlags(t *testing.T) {
 				expectVerdict(t, tt.want, tr.controlPlane(t.Context(), controlPlane{
 					config:   "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v" + u.from + "\ncertificatesDir: " + t.TempDir() + "\n" + tt.config,
 					endpoint: "192.0.2.1:6443", runtime: "unix://" + filepath.Join(tr.scratch, "no.sock"),
-					fetch: func(_ context.Context, image Image, file string) error {
-						component, _ := image.component()
+					fetch: func(_ context.Context, image hosttask.Image, file string) error {
+						component, _ := componentOf(image)
 						return os.Symlink(tr.program(component), file)
 					},
 				})...)
@@ -154,20 +155,20 @@ func TestTheNewControlPlaneIsTriedOnItsFutureFlags(t *testing.T) {
 
 func TestEtcdIsTriedOnItsFlags(t *testing.T) {
 	tr, etcd := trial{scratch: t.TempDir()}, must(programs.Tool(t.Context(), "etcd"))
-	cp := controlPlane{fetch: func(_ context.Context, _ Image, file string) error { return os.Symlink(etcd, file) }}
+	cp := controlPlane{fetch: func(_ context.Context, _ hosttask.Image, file string) error { return os.Symlink(etcd, file) }}
 	for flag, want := range map[string]string{"--snapshot-count=5": "", "--experimental-gone=hunter2": "refused: not defined: -experimental-gone"} {
 		manifest := filepath.Join(tr.scratch, "etcd.yaml")
 		ok(t, os.WriteFile(manifest, fmt.Appendf(nil, "spec: {containers: [{command: [etcd, %q, %q]}]}", "--data-dir="+t.TempDir(), flag), 0o600))
-		expectVerdict(t, want, tr.component(t.Context(), cp, Image{Ref: "mirror/etcd:3"}, manifest))
+		expectVerdict(t, want, tr.component(t.Context(), cp, hosttask.Image{Ref: "mirror/etcd:3"}, manifest))
 	}
 }
 
 func TestKubeadmsImagesAreComparedWithTheReleases(t *testing.T) {
 	for _, u := range upgrades {
 		tr := newTrial(t, u.to)
-		tr.task.Images = []Image{{Ref: "mirror:5000/p/kube-proxy:v" + u.from}, {Ref: "mirror:5000/p/kube-proxy:v" + u.to}}
+		tr.task.Images = []hosttask.Image{{Ref: "mirror:5000/p/kube-proxy:v" + u.from}, {Ref: "mirror:5000/p/kube-proxy:v" + u.to}}
 		expectVerdict(t, "", tr.images(t.Context()))
-		tr.task.Images = append(tr.task.Images, Image{Ref: "mirror:5000/p/coredns:v1.0.0"})
+		tr.task.Images = append(tr.task.Images, hosttask.Image{Ref: "mirror:5000/p/coredns:v1.0.0"})
 		expectVerdict(t, "refused: wants the image coredns:v1.1", tr.images(t.Context()))
 	}
 }
@@ -176,7 +177,7 @@ func TestKubeadmHasThePhasesThatAreSkipped(t *testing.T) {
 	own := []addon.Addon{{Name: addon.KubeProxy, Treatment: addon.ImageOnly}, {Name: addon.CoreDNS, Treatment: addon.LeftAlone}}
 	for _, u := range upgrades {
 		for _, version := range []string{u.from, u.to} {
-			for _, task := range []Task{{Action: ControlPlane, First: true}, {Action: ControlPlane}, {Action: Kubelet}} {
+			for _, task := range []hosttask.Task{{Action: hosttask.ControlPlane, First: true}, {Action: hosttask.ControlPlane}, {Action: hosttask.Kubelet}} {
 				task.Version = "1.35.0"
 				args := kubeadmArgs(task, own)
 				help := must(newTrial(t, version).run(t.Context(), nil, newTrial(t, version).program("kubeadm"), args[0], args[1], "--help"))
@@ -221,11 +222,11 @@ func TestAProgramIsTakenFromItsImage(t *testing.T) {
 	for _, component := range []string{"etcd", "pause"} {
 		ok(t, remote.WriteIndex(must(name.ParseReference(server.Host+"/p/"+component+":3")), index))
 	}
-	ok(t, fetchProgram(t.Context(), mirror, Image{Ref: "registry.k8s.io/etcd:3", Digest: pin}, file))
+	ok(t, fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/etcd:3", Digest: pin}, file))
 	if got := contentOf(file); got != "wanted" {
 		t.Errorf("got the program %q", got)
 	}
-	if err := fetchProgram(t.Context(), mirror, Image{Ref: "registry.k8s.io/pause:3", Digest: pin}, file); !errors.Is(err, errNoProgram) {
+	if err := fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/pause:3", Digest: pin}, file); !errors.Is(err, errNoProgram) {
 		t.Errorf("got %v for an image without the program", err)
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // runUnit does the task that Run has left for the systemd unit, and leaves the result.
 func (h machine) runUnit(ctx context.Context) error {
-	var t Task
+	var t hosttask.Task
 	if err := h.read("task.json", &t); err != nil {
 		return err
 	}

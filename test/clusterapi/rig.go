@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/controlplane"
 )
@@ -103,7 +103,7 @@ func (r *Rig) startManagementCluster() {
 
 func (r *Rig) connect() {
 	r.t.Helper()
-	scheme, err := kinds.Scheme()
+	scheme, err := kubeclient.Scheme()
 	r.must(err)
 	addStubKinds(scheme)
 	// Without a logger, controller-runtime prints a stack trace. One that was set before stays.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/channel"
-	"github.com/shturval-updater/shturval-updater/internal/chartpack"
+	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
 
@@ -55,7 +55,7 @@ func checkCharts(t *testing.T, repository *bundle.Repository, r *bundle.Release)
 	for _, want := range []bundle.Chart{*r.Updater.Chart, r.NodeConfig.Chart, r.Services[0].Chart, r.Services[1].Chart} {
 		archive, err := repository.Chart(t.Context(), want)
 		ok(t, err)
-		chart, err := chartpack.Unpack(archive)
+		chart, err := helmchart.Unpack(archive)
 		ok(t, err)
 		if chart.Name() != want.Name || chart.Metadata.Version != want.Version {
 			t.Errorf("got the chart %+v, want %+v", chart.Metadata, want)

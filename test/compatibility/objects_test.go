@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -24,7 +24,7 @@ func TestStoredObjects(t *testing.T) {
 	server := sandbox.StartAPIServer(t)
 	crds, err := envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{Paths: []string{"../../charts/shturval-update/crds"}, ErrorIfPathMissing: true})
 	ok(t, err)
-	scheme, err := kinds.Scheme()
+	scheme, err := kubeclient.Scheme()
 	ok(t, err)
 	direct, err := client.New(server.Config, client.Options{Scheme: scheme})
 	ok(t, err)

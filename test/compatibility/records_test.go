@@ -15,13 +15,13 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/budget"
-	"github.com/shturval-updater/shturval-updater/internal/clusterapi"
-	"github.com/shturval-updater/shturval-updater/internal/drain"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/repair"
-	"github.com/shturval-updater/shturval-updater/internal/report"
-	"github.com/shturval-updater/shturval-updater/internal/source"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 func (c cluster) configMap(t *testing.T, name string) *corev1.ConfigMap {

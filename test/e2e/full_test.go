@@ -13,8 +13,8 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/lab"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"

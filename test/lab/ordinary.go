@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 

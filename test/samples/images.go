@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/cache"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )

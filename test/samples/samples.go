@@ -127,7 +127,7 @@ func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 	}
 	root := programs.Root()
 	key, err := fingerprint(s.stm, s.updater, s.app, s.updaterChart,
-		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/ocimage"), filepath.Join(root, "test/programs/versions.go"))
+		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/oci/ocimage"), filepath.Join(root, "test/programs/versions.go"))
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kinds"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -45,7 +45,7 @@ func start(b *testing.B, workers int) *cluster {
 	c.Sandbox = sandbox.Start(b, sandbox.Options{ControlPlanes: 1, Large: true, UpdaterArgs: []string{
 		"--set", "update.nodes.soak=" + soak.String(), "--set-json", fmt.Sprintf(`env=[{"name":"UPDATER_PROFILE_ADDRESS","value":%q}]`, *profile),
 	}})
-	known, err := kinds.Scheme()
+	known, err := kubeclient.Scheme()
 	must(b, err)
 	c.api, err = client.New(c.Config, client.Options{Scheme: known})
 	must(b, err)

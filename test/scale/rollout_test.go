@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/record"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
@@ -51,8 +51,8 @@ func (c *cluster) update() *rollout {
 		r.work = append(r.work, work[workerName(i)]+kubelet.KubeletRestart+soak)
 	}
 	var watching sync.Once
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if task.Action == host.Kubelet {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if task.Action == hosttask.Kubelet {
 			// The API server has had its restart.
 			watching.Do(func() { c.watchCordons(ctx, r) })
 			time.Sleep(work[node])

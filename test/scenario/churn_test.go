@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -23,8 +23,8 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	}
 	// The second worker-1 holds the update until worker-2 is back.
 	cordoned, second := make(chan struct{}), atomic.Bool{}
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if node == "worker-1" && task.Action == host.Kubelet && second.Swap(true) {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if node == "worker-1" && task.Action == hosttask.Kubelet && second.Swap(true) {
 			return sandbox.Outcome{Hold: cordoned}
 		}
 		if _, hangs := hanging.LoadAndDelete(fmt.Sprint(task.Action, " ", node)); hangs {
@@ -42,11 +42,11 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	c.ask("2.15.0")
 
 	t.Log("A node leaves while it is staged.")
-	c.awaitHostPod(host.Prepare, "worker-5")
+	c.awaitHostPod(hosttask.Prepare, "worker-5")
 	leave("worker-5")
 
 	t.Log("While worker-2 is drained, a node that is done comes back on the old version, and one joins on each version.")
-	c.awaitHostPod(host.Kubelet, "worker-2")
+	c.awaitHostPod(hosttask.Kubelet, "worker-2")
 	leave("worker-1")
 	join("worker-1", "1.33.4")
 	join("worker-6", "1.33.4")
@@ -59,7 +59,7 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	close(cordoned)
 
 	t.Log("A node leaves for good in the middle of its task.")
-	c.awaitHostPod(host.Kubelet, "worker-3")
+	c.awaitHostPod(hosttask.Kubelet, "worker-3")
 	leave("worker-3")
 
 	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")
@@ -67,7 +67,7 @@ func TestNodesJoinLeaveAndComeBackInAnUpdate(t *testing.T) {
 	c.equal("work", c.work(), "control-plane:control-plane-1 kubelet:control-plane-1 kubelet:worker-1 kubelet:worker-2 "+
 		"kubelet:worker-1 kubelet:worker-2 kubelet:worker-3 kubelet:worker-4 kubelet:worker-6")
 	for _, task := range c.HostTasks() {
-		if task.Action == host.Kubelet && !task.Cordoned {
+		if task.Action == hosttask.Kubelet && !task.Cordoned {
 			t.Errorf("%s was not cordoned for its task", task.Node)
 		}
 	}

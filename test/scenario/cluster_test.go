@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/report"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -271,7 +271,7 @@ func (c cluster) releases() string {
 func (c cluster) work() string {
 	var tasks []string
 	for _, task := range c.HostTasks() {
-		if task.Action != host.Prepare && task.Action != host.Snapshot {
+		if task.Action != hosttask.Prepare && task.Action != hosttask.Snapshot {
 			tasks = append(tasks, string(task.Action)+":"+task.Node)
 		}
 	}

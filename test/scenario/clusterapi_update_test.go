@@ -9,7 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/clusterapi"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
@@ -96,8 +96,8 @@ func TestClusterAPIUpdateCycleAndRepairAtOnce(t *testing.T) {
 	f.rig.AddTemplate("web-3", clusterapi.TemplateSpec{})
 	f.rig.AddTemplate("batch-2", clusterapi.TemplateSpec{})
 	metal, hold := f.machines("metal"), make(chan struct{})
-	f.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if task.Action == host.Kubelet && strings.HasPrefix(node, "metal-") {
+	f.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if task.Action == hosttask.Kubelet && strings.HasPrefix(node, "metal-") {
 			return sandbox.Outcome{Hold: hold}
 		}
 		return sandbox.Outcome{}

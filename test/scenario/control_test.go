@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -80,7 +80,7 @@ func (c cluster) checkBlockedStarts() {
 func (c cluster) checkFailedNode() {
 	c.t.Log("Once the check is seen to pass, the update begins. The new kubelet of worker-1 registers, and its task fails.")
 	current, hold := c.faults(), make(chan struct{})
-	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Hold: hold, Fail: "it does not stay up"}})
+	current.Store(&fault{"worker-1", hosttask.Kubelet, sandbox.Outcome{Hold: hold, Fail: "it does not stay up"}})
 	c.must(c.SetKubeletReachable("worker-1", true))
 	c.label()
 	c.awaitHosts("worker-1")
@@ -115,7 +115,7 @@ func (c cluster) checkFailedNode() {
 
 	c.t.Log("Deleting the operation runs the task again, though the node reports the version.")
 	hold = make(chan struct{})
-	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Hold: hold, Fail: "it does not stay up"}})
+	current.Store(&fault{"worker-1", hosttask.Kubelet, sandbox.Outcome{Hold: hold, Fail: "it does not stay up"}})
 	c.sh(ours + "delete nodeoperation worker-1")
 	c.awaitHosts("worker-1")
 	c.awaitUpdate(v1.PhaseUpdating, v1.ReasonProgressing, "worker-1")
@@ -125,7 +125,7 @@ func (c cluster) checkFailedNode() {
 
 	c.t.Log("So does a retry. The release is withdrawn meanwhile: the node finishes, and no other begins.")
 	hold = make(chan struct{})
-	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Hold: hold}})
+	current.Store(&fault{"worker-1", hosttask.Kubelet, sandbox.Outcome{Hold: hold}})
 	c.sh("stm update retry")
 	c.awaitHosts("worker-1")
 	fix := `{version: 2.15.1, kubernetes: 1.34.3, from: ">=2.14.0 <2.15.1"}`
@@ -139,7 +139,7 @@ func (c cluster) checkFailedNode() {
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4")
 
 	c.t.Log("A waiver goes on with it, and the later release takes over from the node that then fails.")
-	current.Store(&fault{"worker-2", host.Kubelet, sandbox.Outcome{Fail: "it does not stay up"}})
+	current.Store(&fault{"worker-2", hosttask.Kubelet, sandbox.Outcome{Fail: "it does not stay up"}})
 	c.refused("stm update start 2.15.0 --yes --wait --waive Withdrawal", v1.ReasonHostTaskFailed, "worker-2")
 	current.Store(nil)
 	c.sh("stm update start 2.15.1 --yes --wait")

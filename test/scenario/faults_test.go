@@ -72,7 +72,7 @@ func TestFaultsFindABug(t *testing.T) {
 	if !*allFaults {
 		t.Skip("it compiles another updater; run: make test-faults")
 	}
-	program := mutant(t, "internal/drain/cordon.go", "var result Cordoned\n", `var result Cordoned
+	program := mutant(t, "internal/nodes/drain/cordon.go", "var result Cordoned\n", `var result Cordoned
 	if n, err := d.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil && !n.Spec.Unschedulable {
 		_ = d.patchNode(ctx, name, func(n *corev1.Node) bool { n.Spec.Unschedulable = true; return true })
 		_ = d.patchNode(ctx, name, func(n *corev1.Node) bool { metav1.SetMetaDataAnnotation(&n.ObjectMeta, cordonAnnotation, "true"); return true })

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/health"
+	"github.com/shturval-updater/shturval-updater/internal/checks/health"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -31,7 +31,7 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.contains(c.sh("stm update status"), "Behind the installed release 2.14.0: late-1", "stm node update late-1")
 	c.equal("work", c.work(), "")
 	c.contains(c.sh("stm node update worker-1 -o json"), `"changed": false`)
-	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "no route to the mirror"} })
+	c.OnHostTask(func(string, hosttask.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "no route to the mirror"} })
 	c.must(c.SetFreeDisk("late-1", 1<<20))
 	c.refused("stm node update late-1", "has not passed DiskSpace", "--waive DiskSpace")
 	c.awaitOutput("", ours+"get nodeoperation -o name")
@@ -40,10 +40,10 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 late-1=v1.32.3 worker-1=v1.33.4")
 	c.sh("kubectl -n shturval-update-system delete shturvalnodeoperation late-1")
 	staged := make(chan struct{})
-	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Hold: staged} })
+	c.OnHostTask(func(string, hosttask.Task) sandbox.Outcome { return sandbox.Outcome{Hold: staged} })
 	before := len(c.HostTasks())
 	c.startOperation("late-1", "Update")
-	c.awaitHostPod(host.Prepare, "late-1")
+	c.awaitHostPod(hosttask.Prepare, "late-1")
 	c.patchUpdate(`{"helmTimeout":"11m"}`)
 	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate)
 	close(staged)
@@ -64,8 +64,8 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.sh("stm update refresh")
 	c.contains(c.sh("stm update plan 2.14.1"), "Kubernetes:  1.33.4\n", "Hosts:       containerd 2.2.0, a script, a reboot")
 	var failed atomic.Bool
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if node == "worker-1" && task.Action == host.Kubelet && !failed.Swap(true) {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if node == "worker-1" && task.Action == hosttask.Kubelet && !failed.Swap(true) {
 			return sandbox.Outcome{Fail: "host-script: exit status 1: the disk is full"}
 		}
 		return sandbox.Outcome{}
@@ -75,8 +75,8 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.equal("a host whose task has failed", c.sh(hostOf, "worker-1"), "v1.33.4 containerd://2.1.4")
 
 	t.Log("A node's word that its task was run again is checked with the host.")
-	c.sh("kubectl annotate node worker-1 %s=$(kubectl -n shturval-update-system get shturvalnodeoperation worker-1 -o jsonpath='{.metadata.uid}')", host.RetriedAnnotation)
-	c.awaitOutput("", "kubectl get node worker-1 -o yaml | grep "+host.RetriedAnnotation+" || true")
+	c.sh("kubectl annotate node worker-1 %s=$(kubectl -n shturval-update-system get shturvalnodeoperation worker-1 -o jsonpath='{.metadata.uid}')", hosttask.RetriedAnnotation)
+	c.awaitOutput("", "kubectl get node worker-1 -o yaml | grep "+hosttask.RetriedAnnotation+" || true")
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "the disk is full")
 	c.sh("kubectl -n shturval-update-system delete shturvalnodeoperation worker-1")
 	c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.14.1")
@@ -97,7 +97,7 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.awaitOutput("", lateNodes)
 	c.awaitOutput("", "kubectl -n shturval-update-system get shturvalnodeoperations -o name")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.33.4 late-1=v1.33.4 late-2=v1.33.4 worker-1=v1.33.4")
-	for i, task := range slices.DeleteFunc(c.HostTasks(), func(task sandbox.HostTask) bool { return task.Action != host.Kubelet }) {
+	for i, task := range slices.DeleteFunc(c.HostTasks(), func(task sandbox.HostTask) bool { return task.Action != hosttask.Kubelet }) {
 		withHost, late := i > 0, i == 0 || task.Node == "late-2"
 		if !task.Cordoned || task.KeepKubelet == late || task.Reboot != withHost || (task.Script != "") != withHost || (len(task.Components) == 1) != withHost {
 			t.Errorf("task %d is %+v", i, task)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
@@ -117,7 +117,7 @@ func TestInstallOnAnOrdinaryCluster(t *testing.T) {
 	c.sh("%s", "helm -n shturval-update-system upgrade shturval-update oci://$MIRROR/shturval/charts/shturval-update --version 2.14.1 --reuse-values --set replicas=2"+ca)
 
 	// Nor does a new installation in the middle of an update.
-	c.OnHostTask(func(string, host.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "the disk is full"} })
+	c.OnHostTask(func(string, hosttask.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "the disk is full"} })
 	c.refused("stm update start 2.15.0 --yes --wait", "the disk is full")
 	c.sh("stm uninstall --yes")
 	c.contains(c.sh("%s", command+"2.14.1 -y"), "Install the updater 2.15.0")

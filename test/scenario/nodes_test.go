@@ -5,20 +5,20 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
 // fault applies an outcome to one action on one node, until the test sets another.
 type fault struct {
 	node   string
-	action host.Action
+	action hosttask.Action
 	sandbox.Outcome
 }
 
 func (c cluster) faults() *atomic.Pointer[fault] {
 	var current atomic.Pointer[fault]
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
 		if f := current.Load(); f != nil && f.node == node && f.action == task.Action {
 			return f.Outcome
 		}
@@ -37,24 +37,24 @@ func TestNodesThatFail(t *testing.T) {
 	c.contains(c.sh("stm update start 2.15.0 --yes --when-ready"), v1.ReasonNodeNotReady, "worker-2")
 
 	t.Log("A node that cannot be prepared stops it before any node is changed.")
-	current.Store(&fault{"worker-2", host.Prepare, sandbox.Outcome{Fail: "no space left on device"}})
+	current.Store(&fault{"worker-2", hosttask.Prepare, sandbox.Outcome{Fail: "no space left on device"}})
 	c.must(c.SetReady(t.Context(), "worker-2", true))
 	c.label()
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "worker-2", "no space left on device")
 	c.equal("work on hosts", c.work(), "")
 
 	t.Log("That is tried again by itself. So is a snapshot of etcd, without which no control plane is touched.")
-	current.Store(&fault{"control-plane-1", host.Snapshot, sandbox.Outcome{Fail: "etcd does not answer"}})
+	current.Store(&fault{"control-plane-1", hosttask.Snapshot, sandbox.Outcome{Fail: "etcd does not answer"}})
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "No snapshot of etcd", "etcd does not answer")
 	c.equal("work on hosts", c.work(), "")
 
 	t.Log("A failure of kubeadm is not tried again.")
-	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: "etcd did not come up"}})
+	current.Store(&fault{"control-plane-1", hosttask.ControlPlane, sandbox.Outcome{Fail: "etcd did not come up"}})
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, "etcd did not come up", "stm update retry")
 	c.equal("work on hosts", c.work(), "control-plane:control-plane-1")
 
 	t.Log("A pod that reports success while the kubelet stays the same fails at the deadline.")
-	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Pretend: true}})
+	current.Store(&fault{"worker-1", hosttask.Kubelet, sandbox.Outcome{Pretend: true}})
 	c.sh("stm update retry")
 	c.awaitUpdate(v1.PhaseUpdating, v1.ReasonProgressing, "Checking node worker-1")
 	c.patchUpdate(`{"nodes":{"timeout":"3s"}}`)
@@ -117,9 +117,9 @@ EOF`)
 
 	t.Log("When the request is withdrawn, a host that is being changed finishes, and its node returns to service.")
 	hold := make(chan struct{})
-	current.Store(&fault{"worker-2", host.Kubelet, sandbox.Outcome{Hold: hold}})
+	current.Store(&fault{"worker-2", hosttask.Kubelet, sandbox.Outcome{Hold: hold}})
 	c.sh("kubectl delete pdb database")
-	c.awaitHostPod(host.Kubelet, "worker-2")
+	c.awaitHostPod(hosttask.Kubelet, "worker-2")
 	c.patchUpdate(`{"version":null}`)
 	c.awaitUpdate(v1.PhaseBlocked, v1.ReasonUpdateUnfinished, "from 2.14.0 to 2.15.0")
 	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.33.4!")

@@ -13,7 +13,7 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/checks/preflight"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"

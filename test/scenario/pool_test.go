@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
@@ -89,8 +89,8 @@ func (c cluster) holdWorkers() (release func(nodes ...string)) {
 	for i := range 6 {
 		holds[fmt.Sprint("worker-", i+1)] = make(chan struct{})
 	}
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if task.Action != host.Kubelet {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if task.Action != hosttask.Kubelet {
 			return sandbox.Outcome{}
 		}
 		return sandbox.Outcome{Hold: holds[node]}
@@ -108,7 +108,7 @@ func (c cluster) awaitHosts(want string) {
 	c.eventually(func(context.Context) error {
 		var busy []string
 		for _, task := range c.HostTasks() {
-			if task.Action == host.Kubelet && !task.Finished {
+			if task.Action == hosttask.Kubelet && !task.Finished {
 				busy = append(busy, task.Node)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/shturval-updater/shturval-updater/internal/ocimage"
+	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )

@@ -18,9 +18,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/controllers/update"
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
 	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/manager"
-	"github.com/shturval-updater/shturval-updater/internal/schedule"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -60,7 +60,7 @@ const pinnedDatabase = `kubectl create -f - <<EOF
 EOF
 kubectl create pdb database --selector app=database --min-available 1; kubectl rollout status deployment database`
 
-func (c cluster) awaitHostPod(action host.Action, node string) {
+func (c cluster) awaitHostPod(action hosttask.Action, node string) {
 	c.t.Helper()
 	c.awaitOutput("Running", fmt.Sprintf(
 		"kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action=%s --field-selector spec.nodeName=%s -o 'jsonpath={..phase}'", action, node))
@@ -111,11 +111,11 @@ func TestScheduledUpdateKeepsToItsWindows(t *testing.T) {
 	t.Log("An updater that starts in the middle of the next window goes on. That one closes while a host is being changed.")
 	stop()
 	hold := make(chan struct{})
-	current.Store(&fault{"worker-1", host.Kubelet, sandbox.Outcome{Hold: hold}})
+	current.Store(&fault{"worker-1", hosttask.Kubelet, sandbox.Outcome{Hold: hold}})
 	c.sh("kubectl delete pdb database")
 	clock.set(window(1).Add(time.Hour))
 	c.runControllers(clock)
-	c.awaitHostPod(host.Kubelet, "worker-1")
+	c.awaitHostPod(hosttask.Kubelet, "worker-1")
 	clock.set(window(1).Add(length))
 	c.awaitUpdate(v1.PhasePaused, v1.ReasonWindowClosed, "The work on node worker-1 is being finished")
 	close(hold)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
@@ -126,7 +126,7 @@ func TestFailuresShowTheirCauseAndNoSecret(t *testing.T) {
 	t.Log("The whole tail of kubeadm's output is in the status.")
 	output := "kubeadm upgrade apply: exit status 1: the first line\n" + strings.Repeat("[upgrade] one more step\n", 80) + "error: etcd is full"
 	current := c.faults()
-	current.Store(&fault{"control-plane-1", host.ControlPlane, sandbox.Outcome{Fail: output}})
+	current.Store(&fault{"control-plane-1", hosttask.ControlPlane, sandbox.Outcome{Fail: output}})
 	c.sh("stm update start 2.15.0 --yes --waive ChartObjects")
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHostTaskFailed, output)
 	c.contains(squeeze(c.sh("stm update status")), squeeze(output))

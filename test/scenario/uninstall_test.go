@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/uninstall"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/platform/uninstall"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
@@ -55,7 +55,7 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 	c.awaitOutput("2", isolatedShop)
 
 	t.Log("helm uninstall ends a drain that has isolated pods. The administrator's cordon stays.")
-	c.sh("kubectl annotate node worker-2 %s=earlier", host.RetriedAnnotation)
+	c.sh("kubectl annotate node worker-2 %s=earlier", hosttask.RetriedAnnotation)
 	c.sh(ours+"create secret generic left; "+ours+"label secret left %s=%s", nodepod.InstallLabel, nodepod.InstallSetUp)
 	c.sh(helmOurs + "uninstall shturval-update --wait")
 	c.checkUninstalled()
@@ -67,7 +67,7 @@ func TestUninstallInTheMiddleOfAnUpdate(t *testing.T) {
 	c.applyPool("workers", "nodeSelector: {matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}]}, maxUnavailable: 3")
 	c.sh(ours + `patch updatepool workers --type merge -p '{"metadata":{"finalizers":["example.com/keep"]}}'`)
 	hold := make(chan struct{})
-	c.faults().Store(&fault{"worker-3", host.Kubelet, sandbox.Outcome{Hold: hold}})
+	c.faults().Store(&fault{"worker-3", hosttask.Kubelet, sandbox.Outcome{Hold: hold}})
 	c.sh(helmOurs+`install again "oci://$MIRROR/shturval/charts/shturval-update" --version 2.14.0 --plain-http -f %s/values.yaml`, folder)
 	c.awaitOutput("2", isolatedShop)
 	c.awaitHosts("worker-3")

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
@@ -27,8 +27,8 @@ func TestUpdateOfThreeControlPlanesFromAPrivateMirror(t *testing.T) {
 	c.sh("kubectl -n widgets scale deployment widgets --replicas 2") // takes a field from Helm
 	c.patchChannel(`{"interval":"3h"}`)
 	// The updater is killed in the middle of the work on a control plane and on a kubelet.
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if node == "control-plane-2" && task.Action == host.ControlPlane || node == "worker-2" && task.Action == host.Kubelet {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if node == "control-plane-2" && task.Action == hosttask.ControlPlane || node == "worker-2" && task.Action == hosttask.Kubelet {
 			if c.KillUpdater() == 0 {
 				t.Error("no updater was running")
 			}
@@ -71,7 +71,7 @@ func TestUpdateOfThreeControlPlanesFromAPrivateMirror(t *testing.T) {
 
 func (c cluster) checkHostTasks() {
 	tasks := c.HostTasks()
-	firstChange := slices.IndexFunc(tasks, func(task sandbox.HostTask) bool { return task.Action != host.Prepare })
+	firstChange := slices.IndexFunc(tasks, func(task sandbox.HostTask) bool { return task.Action != hosttask.Prepare })
 	if firstChange != 5 {
 		c.t.Errorf("%d nodes were prepared before the first change, want the 5 that are behind", firstChange)
 	}
@@ -79,10 +79,10 @@ func (c cluster) checkHostTasks() {
 		if task.First != (i == firstChange+1) {
 			c.t.Errorf("task %d on %s has First = %t", i, task.Node, task.First)
 		}
-		if task.Action == host.ControlPlane && (tasks[i-1].Action != host.Snapshot || tasks[i-1].Node != task.Node) {
+		if task.Action == hosttask.ControlPlane && (tasks[i-1].Action != hosttask.Snapshot || tasks[i-1].Node != task.Node) {
 			c.t.Errorf("the control plane of %s was changed without a snapshot just before", task.Node)
 		}
-		if task.Action != host.Kubelet {
+		if task.Action != hosttask.Kubelet {
 			continue
 		}
 		if !task.Cordoned || slices.ContainsFunc(task.Pods, func(pod string) bool { return strings.HasPrefix(pod, "web/") }) {

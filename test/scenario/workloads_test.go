@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
@@ -58,8 +58,8 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 	c.SetStartup("db", kubelet.Slow)
 	c.SetStartup("shop", kubelet.Crashing)
 	c.SetStartup("storage", kubelet.Crashing)
-	c.OnHostTask(func(node string, task host.Task) sandbox.Outcome {
-		if task.Action == host.Kubelet {
+	c.OnHostTask(func(node string, task hosttask.Task) sandbox.Outcome {
+		if task.Action == hosttask.Kubelet {
 			if _, err := c.Run(context.WithoutCancel(t.Context()), "kubectl", "-n", "storage", "delete", "pods", "--wait=false", "--field-selector", "spec.nodeName="+node); err != nil {
 				t.Error(err)
 			}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/shturval-updater/shturval-updater/internal/mirror/server"
+	"github.com/shturval-updater/shturval-updater/internal/stm/mirror/server"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 

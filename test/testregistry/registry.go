@@ -18,7 +18,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/shturval-updater/shturval-updater/internal/mirror/server"
+	"github.com/shturval-updater/shturval-updater/internal/stm/mirror/server"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 

@@ -1,4 +1,4 @@
-// Command gates prints the table of feature gates in internal/removedsetting, from Kubernetes' own source.
+// Command gates prints the table of feature gates in internal/kube/removedsetting, from Kubernetes' own source.
 // It takes one version of each minor, in ascending order, and compiles nothing.
 package main
 

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // Outcome is a test's say in a host task. With the zero value, the task does its work.
@@ -23,7 +23,7 @@ type Outcome struct {
 
 // HostTask is the record of a task that a node has begun.
 type HostTask struct {
-	host.Task
+	hosttask.Task
 	Node string
 	// Cordoned and Pods describe the node as the task began. Pods has "NAMESPACE/NAME"
 	// for each pod that had not ended, the task's own included.
@@ -42,7 +42,7 @@ type hostRun struct {
 }
 
 // OnHostTask has decide called as each task begins, from that task's goroutine. nil removes it.
-func (n *Nodes) OnHostTask(decide func(node string, task host.Task) Outcome) {
+func (n *Nodes) OnHostTask(decide func(node string, task hosttask.Task) Outcome) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.onHostTask = decide
@@ -90,7 +90,7 @@ func (w *worker) beginHostTask(ctx, nodeCtx context.Context, pod *corev1.Pod) (*
 	if record, err = w.nodes.describe(ctx, w.node.name); err != nil {
 		return nil, err
 	}
-	if record.Task, err = host.ParseTask(env.expandAll(pod.Spec.Containers[0].Args[1:])); err != nil {
+	if record.Task, err = hosttask.ParseTask(env.expandAll(pod.Spec.Containers[0].Args[1:])); err != nil {
 		return nil, err
 	}
 	return w.nodes.attach(nodeCtx, record), nil
@@ -101,7 +101,7 @@ func (n *Nodes) attach(ctx context.Context, record HostTask) *hostRun {
 	defer n.mu.Unlock()
 	if i := slices.IndexFunc(n.hostRuns, func(run *hostRun) bool {
 		return run.Node == record.Node && run.Action == record.Action && run.Attempt == record.Attempt
-	}); i >= 0 && record.Action != host.Prepare && record.Action != host.Snapshot { // These run in the pod itself.
+	}); i >= 0 && record.Action != hosttask.Prepare && record.Action != hosttask.Snapshot { // These run in the pod itself.
 		return n.hostRuns[i]
 	}
 	run, decide := &hostRun{HostTask: record, done: make(chan struct{})}, n.onHostTask
@@ -133,7 +133,7 @@ func (n *Nodes) conclude(ctx context.Context, record HostTask, outcome Outcome) 
 		return "", errors.New(outcome.Fail)
 	case outcome.Pretend:
 		return "", nil
-	case record.Action == host.Snapshot:
+	case record.Action == hosttask.Snapshot:
 		return n.snapshot(ctx, n.named(record.Node), record.Version)
 	}
 	return "", n.perform(ctx, n.named(record.Node), record.Task)

@@ -18,8 +18,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/containerd"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/oci/nodeconfig"
 )
 
 // runtimes stands for the nodes' containerd, as the pods of stm install meet it. Each pull goes
@@ -28,7 +28,7 @@ type runtimes struct {
 	mu sync.Mutex
 	// ordinary is true if the nodes begin without any setting for the mirror.
 	ordinary bool
-	settings map[string]containerd.Settings
+	settings map[string]nodeconfig.Settings
 	fetched  map[string]bool
 	broken   map[string]string
 	steps    []string
@@ -69,7 +69,7 @@ func (n *Nodes) InstallSteps() (steps []string) {
 
 func (r *runtimes) init() {
 	if r.settings == nil {
-		r.settings, r.fetched, r.broken = map[string]containerd.Settings{}, map[string]bool{}, map[string]string{}
+		r.settings, r.fetched, r.broken = map[string]nodeconfig.Settings{}, map[string]bool{}, map[string]string{}
 		r.redirects = map[string]*redirects{}
 	}
 }
@@ -153,18 +153,18 @@ func (w *worker) pointContainerd(ctx context.Context, pod *corev1.Pod) (string, 
 	if err != nil {
 		return "", err
 	}
-	var s containerd.Settings
-	if err := json.Unmarshal([]byte(env[containerd.SettingsVariable]), &s); err != nil || !slices.Equal(pod.Spec.Containers[0].Args, []string{containerd.Command}) {
-		return "", errors.Join(errors.New("this is not the pod of updater "+containerd.Command), err)
+	var s nodeconfig.Settings
+	if err := json.Unmarshal([]byte(env[nodeconfig.SettingsVariable]), &s); err != nil || !slices.Equal(pod.Spec.Containers[0].Args, []string{nodeconfig.Command}) {
+		return "", errors.Join(errors.New("this is not the pod of updater "+nodeconfig.Command), err)
 	}
 	for _, image := range []string{s.SandboxImage, s.Proof} {
 		if _, err := w.nodes.opts.Mirror.with(s.CA, authn.AuthConfig{Username: s.Username, Password: s.Password}).pull(ctx, image); err != nil && image != "" {
 			return "", err
 		}
 	}
-	r, result := &w.nodes.runtimes, containerd.Result{}
+	r, result := &w.nodes.runtimes, nodeconfig.Result{}
 	if s.Proof = ""; !reflect.DeepEqual(r.settings[w.node.name], s) {
-		result = containerd.Result{Changed: 1, Restarted: true}
+		result = nodeconfig.Result{Changed: 1, Restarted: true}
 		r.settings[w.node.name], r.steps = s, append(r.steps, nodepod.InstallSetUp+" "+w.node.name)
 	}
 	result.NoLogin = s.DropLogin

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/controlplane"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
@@ -60,7 +60,7 @@ type Nodes struct {
 	nodes      map[string]*node
 	addresses  map[string]*node
 	updaters   map[types.UID]*process.Process
-	onHostTask func(node string, task host.Task) Outcome
+	onHostTask func(node string, task hosttask.Task) Outcome
 	override   Override
 	hostRuns   []*hostRun
 	startups   map[string]Startup

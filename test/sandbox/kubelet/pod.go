@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/shturval-updater/shturval-updater/internal/containerd"
-	"github.com/shturval-updater/shturval-updater/internal/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/oci/nodeconfig"
 )
 
 const (
@@ -41,7 +41,7 @@ func (w *worker) run(ctx, nodeCtx context.Context) {
 	case pod.Labels[nodepod.InstallLabel] != "":
 		w.runInstallPod(ctx, pod)
 	case !w.pullImages(ctx, pod):
-	case command(pod) == containerd.RedirectCommand:
+	case command(pod) == nodeconfig.RedirectCommand:
 		w.runRedirectPod(ctx, pod)
 	case command(pod) == "run":
 		w.runUpdater(ctx, pod)

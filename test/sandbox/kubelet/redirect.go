@@ -9,7 +9,7 @@ import (
 	distribution "github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/shturval-updater/shturval-updater/internal/containerd"
+	"github.com/shturval-updater/shturval-updater/internal/oci/nodeconfig"
 )
 
 // redirects is what a node's containerd does with images that do not name the mirror.
@@ -63,10 +63,10 @@ func (n *Nodes) redirected(node, image string) string {
 
 // runRedirectPod takes every node for one that stm install has set up, unless ForgetMirror or ManageByHand says otherwise.
 func (w *worker) runRedirectPod(ctx context.Context, pod *corev1.Pod) {
-	var request containerd.Redirects
+	var request nodeconfig.Redirects
 	env, err := w.environment(ctx, pod)
 	if err == nil {
-		err = json.Unmarshal([]byte(env[containerd.RedirectsVariable]), &request)
+		err = json.Unmarshal([]byte(env[nodeconfig.RedirectsVariable]), &request)
 	}
 	var answer []byte
 	if err == nil {
@@ -79,7 +79,7 @@ func (w *worker) runRedirectPod(ctx context.Context, pod *corev1.Pod) {
 	w.report(func(s *state) { s.exit(0, string(answer)) })
 }
 
-func (n *Nodes) redirect(node string, request containerd.Redirects) (result containerd.Redirected) {
+func (n *Nodes) redirect(node string, request nodeconfig.Redirects) (result nodeconfig.Redirected) {
 	r := &n.runtimes
 	r.mu.Lock()
 	defer r.mu.Unlock()

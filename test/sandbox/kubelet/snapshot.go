@@ -11,8 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/etcdsnapshot"
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 const snapshotDir = "/var/lib/shturval-update/etcd-snapshots/"
@@ -33,7 +32,7 @@ func (n *Nodes) snapshot(ctx context.Context, node *node, version string) (strin
 	}
 	content, at := []byte(nodes.String()), n.snapshotTime(node.name)
 	message, err := json.Marshal(v1.EtcdSnapshot{
-		Path: snapshotDir + etcdsnapshot.Name(version, at), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)),
+		Path: snapshotDir + hosttask.SnapshotName(version, at), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)),
 		Revision: revision, Time: metav1.NewTime(at),
 	})
 	return string(message), err
@@ -44,7 +43,7 @@ func (n *Nodes) snapshotTime(node string) time.Time {
 	at := time.Now()
 	for _, task := range n.HostTasks() {
 		var earlier v1.EtcdSnapshot
-		if task.Node != node || task.Action != host.Snapshot || json.Unmarshal([]byte(task.Message), &earlier) != nil {
+		if task.Node != node || task.Action != hosttask.Snapshot || json.Unmarshal([]byte(task.Message), &earlier) != nil {
 			continue
 		}
 		if next := earlier.Time.Add(time.Second); at.Before(next) {

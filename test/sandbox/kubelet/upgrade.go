@@ -9,20 +9,20 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/shturval-updater/shturval-updater/internal/host"
+	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
 // KubeletRestart is how long a node is not Ready while its kubelet is replaced.
 const KubeletRestart = 500 * time.Millisecond
 
 // perform has the effect that a task has on a real node. Like kubeadm, it does not guard version skew.
-func (n *Nodes) perform(ctx context.Context, node *node, task host.Task) error {
+func (n *Nodes) perform(ctx context.Context, node *node, task hosttask.Task) error {
 	switch {
-	case task.Action == host.Prepare:
+	case task.Action == hosttask.Prepare:
 		return n.prepare(ctx, node, task)
 	case node.prepared.Load() != task.Version:
 		return fmt.Errorf("%s was never prepared for Kubernetes %s", node.name, task.Version)
-	case task.Action == host.ControlPlane:
+	case task.Action == hosttask.ControlPlane:
 		return n.upgradeControlPlane(ctx, node, task)
 	}
 	if err := n.changeHost(ctx, node, task); err != nil || task.KeepKubelet {
@@ -32,14 +32,14 @@ func (n *Nodes) perform(ctx context.Context, node *node, task host.Task) error {
 }
 
 // changeHost shows the one host change that a node reports.
-func (n *Nodes) changeHost(ctx context.Context, node *node, task host.Task) error {
-	if i := slices.IndexFunc(task.Components, func(c host.Component) bool { return c.Name == "containerd" }); i >= 0 {
+func (n *Nodes) changeHost(ctx context.Context, node *node, task hosttask.Task) error {
+	if i := slices.IndexFunc(task.Components, func(c hosttask.Component) bool { return c.Name == "containerd" }); i >= 0 {
 		return n.SetRuntime(ctx, node.name, "containerd://"+task.Components[i].Version)
 	}
 	return nil
 }
 
-func (n *Nodes) prepare(ctx context.Context, node *node, task host.Task) error {
+func (n *Nodes) prepare(ctx context.Context, node *node, task hosttask.Task) error {
 	artifacts := []digest.Digest{task.Programs, cmp.Or(task.Script, task.Programs)}
 	for _, c := range task.Components {
 		artifacts = append(artifacts, c.Files)
@@ -64,7 +64,7 @@ func (n *Nodes) prepare(ctx context.Context, node *node, task host.Task) error {
 
 // upgradeControlPlane is "kubeadm upgrade apply" for the first node. For the others it is
 // "kubeadm upgrade node", which follows the cluster's configuration whatever the task says.
-func (n *Nodes) upgradeControlPlane(ctx context.Context, node *node, task host.Task) (err error) {
+func (n *Nodes) upgradeControlPlane(ctx context.Context, node *node, task hosttask.Task) (err error) {
 	if !node.controlPlane {
 		return fmt.Errorf("%s is not a control plane", node.name)
 	}

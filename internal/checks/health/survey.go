@@ -1,0 +1,90 @@
+package health
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
+)
+
+// survey is what several checks need, each part with the error of reading it. It does not change once the checks run.
+type survey struct {
+	Input
+	server server
+
+	nodes    []corev1.Node
+	nodesErr error
+	// down holds the names of the nodes that are not Ready.
+	down       map[string]bool
+	cluster    *kubeadm.Cluster
+	clusterErr error
+
+	// operations is by the name of the node.
+	operations    map[string]v1.ShturvalNodeOperation
+	operationsErr error
+
+	channel    v1.ShturvalUpdateChannel
+	channelErr error
+
+	platform platform
+}
+
+func (s *survey) observe(ctx context.Context) {
+	var group sync.WaitGroup
+	group.Go(func() { s.observeNodes(ctx) })
+	group.Go(func() { s.observeOperations(ctx) })
+	group.Go(func() {
+		s.channelErr = s.Client.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, &s.channel)
+	})
+	group.Go(func() { s.platform = observePlatform(ctx, s.Input) })
+	group.Wait()
+}
+
+func (s *survey) observeNodes(ctx context.Context) {
+	s.down = map[string]bool{}
+	s.nodesErr = kubeclient.EachPage(ctx, s.Client, func(page *corev1.NodeList) {
+		for _, node := range page.Items {
+			kubeadm.Trim(&node)
+			s.nodes, s.down[node.Name] = append(s.nodes, node), !kubeadm.Describe(&node).Ready
+		}
+	})
+	if s.clusterErr = s.nodesErr; s.nodesErr == nil {
+		s.cluster, s.clusterErr = kubeadm.Observe(ctx, knownNodes{s.Client, s.nodes})
+	}
+}
+
+func (s *survey) observeOperations(ctx context.Context) {
+	s.operations = map[string]v1.ShturvalNodeOperation{}
+	err := kubeclient.EachPage(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
+		for _, op := range page.Items {
+			s.operations[op.Spec.NodeName] = op
+		}
+	}, client.InNamespace(v1.Namespace))
+	if !absent(err) {
+		s.operationsErr = err
+	}
+}
+
+// absent also holds where the updater's CRDs are not installed.
+func absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
+
+// knownNodes saves listing thousands of nodes twice.
+type knownNodes struct {
+	client.Reader
+	nodes []corev1.Node
+}
+
+func (k knownNodes) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if nodes, ok := list.(*corev1.NodeList); ok {
+		nodes.Items = k.nodes
+		return nil
+	}
+	return k.Reader.List(ctx, list, options...)
+}

@@ -1,0 +1,180 @@
+// Package preflight tells what an update would do, and finds what would keep it from finishing. It changes nothing,
+// but for the short pods that try a pull.
+// "stm update plan" runs it with the user's rights, and the updater before each hop.
+package preflight
+
+import (
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+)
+
+// Input is a route, and the cluster that is to take it.
+type Input struct {
+	Route
+	Update  *v1.ShturvalUpdate
+	Channel v1.ShturvalUpdateChannelSpec
+	Updater Updater
+	// Failures are those of earlier runs.
+	Failures report.Memory
+
+	Config    *rest.Config
+	Client    client.Client
+	Clientset kubernetes.Interface
+	Helm      helm.Client
+	// Pulls tries the nodes' pulls. It is nil where no pod may be created.
+	Pulls pullcheck.Func
+}
+
+// Updater is the updater that runs now. It is zero where that cannot be seen.
+type Updater struct{ Version, Image, HelmRelease string }
+
+// UpdaterOf reads what the chart tells the updater about itself.
+func UpdaterOf(d *appsv1.Deployment) Updater {
+	variables := map[string]string{}
+	for _, container := range d.Spec.Template.Spec.Containers {
+		for _, v := range container.Env {
+			variables[v.Name] = v.Value
+		}
+	}
+	return Updater{Version: variables["UPDATER_VERSION"], Image: variables["UPDATER_IMAGE"], HelmRelease: variables["UPDATER_HELM_RELEASE"]}
+}
+
+// Plan is the result. Its JSON is the output of "stm update plan".
+type Plan struct {
+	Installed Version `json:"installed"`
+	Target    Version `json:"target"`
+	Route     []Hop   `json:"route"`
+	Pools     []Pool  `json:"pools,omitempty"`
+	// NextWindow is left to the caller.
+	NextWindow *NextWindow `json:"nextWindow,omitempty"`
+	Checks     []v1.Check  `json:"checks"`
+	// Blocked is true if a check has failed.
+	Blocked bool `json:"blocked"`
+	// Paused is true while spec.paused keeps every update from starting.
+	Paused bool `json:"paused"`
+	// Failures are for the next run.
+	Failures report.Memory `json:"-"`
+
+	unread []v1.CheckName
+}
+
+// Version is a platform version.
+type Version struct {
+	Version string `json:"version"`
+	// SupportedUntil is a date such as 2027-06-30, if the map has one.
+	SupportedUntil string `json:"supportedUntil,omitempty"`
+}
+
+// Hop is what one release changes.
+type Hop struct {
+	Version string `json:"version"`
+	// Digest is empty where the release cannot be read. Its notes and services are then unknown.
+	Digest string `json:"digest,omitempty"`
+	Notes  string `json:"notes,omitempty"`
+	// Kubernetes is nil where no node changes.
+	Kubernetes *KubernetesChange `json:"kubernetes,omitempty"`
+	Services   []helm.Change     `json:"services"`
+}
+
+// KubernetesChange lists the nodes in their order: every control plane, and then each kubelet.
+type KubernetesChange struct {
+	From          string   `json:"from,omitempty"`
+	To            string   `json:"to"`
+	ControlPlanes []string `json:"controlPlanes"`
+	Kubelets      []string `json:"kubelets"`
+	// Host sums up what else is done to those nodes, such as "runc 1.3.0, a script, a reboot".
+	Host string `json:"host,omitempty"`
+}
+
+// survey is one run of the checks. Its fields do not change once the checks run.
+type survey struct {
+	Input
+	// legs has the rollouts that change a node, by platform version.
+	legs     map[string]kubeadm.Leg
+	platform []string
+	// view is nil if the pools cannot be read. rolling has those whose machines are replaced.
+	view    *budget.View
+	rolling cycle.Pools
+	// only names a late node, which is then the one that is worked on.
+	only string
+}
+
+// Run makes the plan.
+func Run(ctx context.Context, in Input) *Plan {
+	p := &Plan{Installed: in.version(in.From.Installed), Target: in.version(in.Target), Route: []Hop{}, Paused: in.Update.Spec.Paused, Failures: in.Failures}
+	found := slices.Clone(in.found)
+	if len(in.Stops) == 0 {
+		if len(found) == 0 {
+			p.judge(nil, all, in.Update.Spec)
+			return p
+		}
+		for _, check := range all[1:] {
+			found.Unknown(check, "The route to "+in.Target, "it is not known")
+		}
+		p.judge(found, nil, v1.ShturvalUpdateSpec{})
+		return p
+	}
+	s := &survey{Input: in}
+	found = append(found, s.observe(ctx)...)
+	var changes map[string][]helm.Change
+	found = append(found, report.Together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
+		func(ctx context.Context) (found report.Findings) {
+			changes, found = s.forecast(ctx)
+			return found
+		},
+		func(ctx context.Context) (found report.Findings) {
+			p.Pools, found = s.checkDrains(ctx)
+			return found
+		})...)
+	found = slices.Concat(found, s.checkWithdrawal(), s.checkAdopted(ctx, changes))
+	found = append(found, s.checkPulls(ctx, in.Failures.Recall(found), changes)...)
+	for _, stop := range in.Stops {
+		p.Route = append(p.Route, s.describe(stop, changes[stop.Version]))
+	}
+	var skipped []v1.CheckName
+	if len(s.legs) == 0 {
+		skipped = ofNodes
+	}
+	p.conclude(in, found, skipped, "")
+	return p
+}
+
+func (r Route) version(version string) Version {
+	v := Version{Version: version}
+	if r.versions != nil {
+		entry, _ := r.versions.Find(version)
+		v.SupportedUntil = entry.SupportedUntil
+	}
+	return v
+}
+
+func (s *survey) describe(stop Stop, changes []helm.Change) Hop {
+	hop := Hop{Version: stop.Version, Digest: stop.Digest, Services: append([]helm.Change{}, changes...)}
+	if stop.Release != nil {
+		hop.Notes = stop.Release.Notes
+	}
+	if leg, changes := s.legs[stop.Version]; changes {
+		hop.Kubernetes = &KubernetesChange{From: leg.Oldest(), To: leg.Kubernetes.Version}
+		hop.Kubernetes.ControlPlanes, hop.Kubernetes.Kubelets = leg.Order()
+		if host := leg.Kubernetes.Host; host != nil {
+			hop.Kubernetes.Host = host.String()
+			if slices.ContainsFunc(leg.Nodes, func(n kubeadm.Node) bool { return n.Replaced }) {
+				hop.Kubernetes.Host += "; not on nodes whose machines are replaced"
+			}
+		}
+	}
+	return hop
+}

@@ -1,0 +1,72 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+	"github.com/shturval-updater/shturval-updater/versionmap"
+)
+
+// readable returns the stops whose release is known.
+func (s *survey) readable() []Stop {
+	return slices.DeleteFunc(slices.Clone(s.Stops), func(stop Stop) bool { return stop.Release == nil })
+}
+
+func (s *survey) checkReleases(context.Context) (found report.Findings) {
+	updater := s.Updater.Version
+	if updater == "" {
+		found.Unknown(v1.CheckUpdaterVersion, "Deployment "+v1.Namespace+"/"+v1.Name, "it cannot be read from here")
+	}
+	for _, stop := range s.Stops {
+		if stop.Release == nil {
+			for _, check := range ofReleases {
+				found.Unknown(check, "Release "+stop.Version, "it cannot be read")
+			}
+			continue
+		}
+		if own := stop.Release.Updater; own != nil && own.Chart != nil && versionmap.Older(updater, own.Chart.Version) {
+			updater = own.Chart.Version
+		}
+		if problem, ok := errors.AsType[*report.Problem](helm.CheckUpdater(updater, stop.Release)); ok {
+			addProblem(&found, v1.CheckUpdaterVersion, "Release "+stop.Version, problem)
+		}
+	}
+	return found
+}
+
+// forecast returns what each hop does to the Helm releases, by platform version.
+func (s *survey) forecast(ctx context.Context) (map[string][]helm.Change, report.Findings) {
+	var (
+		found report.Findings
+		hops  []helm.Hop
+		names []string
+	)
+	stops, former := s.readable(), s.former
+	for _, stop := range stops {
+		work := helm.Work{Release: stop.Release, Former: former, Spec: s.Update.Spec, Mirror: s.Mirror}
+		former = stop.Release
+		own, err := work.Updater(cmp.Or(s.Updater.HelmRelease, v1.Name), stop.Digest, s.Channel.PullSecret)
+		if problem, ok := errors.AsType[*report.Problem](err); ok {
+			addProblem(&found, v1.CheckArtifacts, "Release "+stop.Version, problem)
+		}
+		hop := helm.Hop{Before: slices.Concat(own, work.Removals(), work.BeforeKubernetes()), After: work.AfterKubernetes()}
+		if leg, changes := s.legs[stop.Version]; changes {
+			hop.Kubernetes = leg.Kubernetes.Version
+		}
+		for _, step := range slices.Concat(hop.Before[len(own):], hop.After) {
+			names = append(names, step.Service)
+		}
+		hops = append(hops, hop)
+	}
+	lists, charts := s.Helm.Forecast(ctx, hops)
+	changes := map[string][]helm.Change{}
+	for i, list := range lists {
+		changes[stops[i].Version] = list
+	}
+	return changes, slices.Concat(found, helm.CheckServiceNames(s.Update.Spec.Services, names), charts)
+}

@@ -1,0 +1,137 @@
+package kubeadm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
+)
+
+// CurrentFor is how long after its latest event a watch is believed to be alive.
+const CurrentFor = 2 * time.Second
+
+// Census is a client whose nodes come from a watch. Given one, the functions of this package copy no Node object,
+// and describe each only when it has changed. It is safe for concurrent use.
+type Census struct {
+	client.Client
+	store cache.Store
+	heard atomic.Pointer[time.Time]
+	size  atomic.Int64
+
+	mu sync.Mutex
+	// objects and nodes are in the order of the names, and place finds a name in both.
+	objects []*corev1.Node
+	nodes   []Node
+	place   map[string]int
+}
+
+// watching is a Census, or a client that embeds one.
+type watching interface {
+	stored() []*corev1.Node
+	described() []Node
+}
+
+// NewCensus takes an informer of Nodes.
+func NewCensus(c client.Client, nodes cache.SharedInformer) (*Census, error) {
+	census := &Census{Client: c, store: nodes.GetStore()}
+	_, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+		if before != after { // A resync repeats what is stored.
+			census.heard.Store(new(time.Now()))
+		}
+	}})
+	return census, err
+}
+
+// Current is true if the watch has just brought a change. One that is silent may have been cut off.
+func (c *Census) Current() bool {
+	heard := c.heard.Load()
+	return heard != nil && time.Since(*heard) < CurrentFor
+}
+
+// Leisure is how long work that no rollout waits for may be put off: 1 ms for each node at the latest look.
+func (c *Census) Leisure() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
+
+// NodeObjects returns the Nodes, trimmed, which the caller must not change.
+func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {
+	if census, ok := c.(watching); ok {
+		return census.stored(), nil
+	}
+	err = kubeclient.EachPage(ctx, c, func(page *corev1.NodeList) {
+		for _, node := range page.Items {
+			Trim(&node)
+			objects = append(objects, &node)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	return objects, nil
+}
+
+// Trim drops most of a node's size, and nothing that the updater reads.
+func Trim(node *corev1.Node) {
+	node.ManagedFields, node.Status.Images, node.Status.Capacity, node.Status.Allocatable = nil, nil, nil, nil
+}
+
+func (c *Census) stored() []*corev1.Node {
+	stored := c.store.List()
+	objects := make([]*corev1.Node, len(stored))
+	c.size.Store(int64(len(stored)))
+	for i := range stored {
+		objects[i] = stored[i].(*corev1.Node)
+	}
+	return objects
+}
+
+// described returns what the Node objects show by themselves, in the order of their names.
+func described(ctx context.Context, c client.Reader) ([]Node, error) {
+	if census, ok := c.(watching); ok {
+		return census.described(), nil
+	}
+	objects, err := NodeObjects(ctx, c)
+	return describeAll(objects), err
+}
+
+// describeAll sorts the objects too.
+func describeAll(objects []*corev1.Node) []Node {
+	slices.SortFunc(objects, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	nodes := make([]Node, len(objects))
+	for i, object := range objects {
+		nodes[i] = Describe(object)
+	}
+	return nodes
+}
+
+func (c *Census) described() []Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if objects := c.stored(); !c.refresh(objects) {
+		c.objects, c.nodes, c.place = objects, describeAll(objects), make(map[string]int, len(objects))
+		for i, object := range objects {
+			c.place[object.Name] = i
+		}
+	}
+	return slices.Clone(c.nodes)
+}
+
+// refresh gives up if a node has joined or left.
+func (c *Census) refresh(objects []*corev1.Node) bool {
+	for _, object := range objects {
+		i, known := c.place[object.Name]
+		if !known {
+			return false
+		} else if c.objects[i] != object {
+			c.objects[i], c.nodes[i] = object, Describe(object)
+		}
+	}
+	return len(objects) == len(c.objects)
+}

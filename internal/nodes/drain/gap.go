@@ -1,0 +1,121 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
+)
+
+// census counts a namespace's ready pods, by controller and node.
+type census struct {
+	ready map[types.UID]map[string]int
+	// stuck has, by controller, the first pod that fails, finds no node, or has long not been ready.
+	stuck map[types.UID]string
+}
+
+func newCensus() *census { return &census{map[types.UID]map[string]int{}, map[types.UID]string{}} }
+
+func (c *census) add(pod *corev1.Pod) {
+	uid := controllerUID(pod)
+	switch ref, member := workload.Of(pod); {
+	case !member || workload.PerNode(ref) || pod.DeletionTimestamp != nil:
+	case ready(pod) && c.ready[uid] == nil:
+		c.ready[uid] = map[string]int{pod.Spec.NodeName: 1}
+	case ready(pod):
+		c.ready[uid][pod.Spec.NodeName]++
+	case (failing(pod, time.Now()) || unschedulable(pod) || time.Since(readyChanged(pod)) >= transit) && (c.stuck[uid] == "" || comesBefore(pod.Name, c.stuck[uid])):
+		c.stuck[uid] = pod.Name
+	}
+}
+
+// of returns how many members of a pod's workload are ready on its node, and in all.
+func (c *census) of(pod *corev1.Pod, l lineage) (here, all int) {
+	controllers := []types.UID{controllerUID(pod)}
+	if l.deployment != nil {
+		controllers = nil
+		for _, set := range l.ownSets() {
+			controllers = append(controllers, set.UID)
+		}
+	}
+	for _, uid := range controllers {
+		here += c.ready[uid][pod.Spec.NodeName]
+		for _, n := range c.ready[uid] {
+			all += n
+		}
+	}
+	return here, all
+}
+
+// leavesGap is true for a ready member that goes before its replacement is there.
+func (p Prospect) leavesGap(pod *corev1.Pod) bool {
+	_, member := p.verdict.owner(pod)
+	return member && p.Fate == Evict && ready(pod) && pod.DeletionTimestamp == nil
+}
+
+// foreseeGap tells where a workload loses its only member, or several at once.
+func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c *census) error {
+	of, _ := p.verdict.owner(pod)
+	if stuck := c.stuck[of.UID]; stuck != "" && of.Kind == "StatefulSet" && comesBefore(stuck, pod.Name) && !operands.OptedOut(pod.Annotations) {
+		if s, err := r.shapeOf(ctx, of); err != nil {
+			return err
+		} else if s.ordered && !operands.OptedOut(s.annotations) {
+			p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
+			p.Why = fmt.Sprintf("it creates its pods in order, so %s would not come back while %s is not ready", pod.Name, stuck)
+			p.Remedy = fmt.Sprintf("mend %s, or accept the loss with the annotation %s=%s", stuck, v1.WaitAnnotation, v1.WaitOff)
+			return nil
+		}
+	}
+	here, all := c.of(pod, p.verdict.lineage)
+	if all == 1 {
+		p.remark(v1.ReasonWhollyDown, p.Workload, "it will be down for a moment: it has one ready pod, and "+p.Why)
+	}
+	if here < 2 {
+		return nil
+	}
+	pinned, pinnedErr := r.pinned(ctx, pod)
+	tied, tiedErr := r.tied(ctx, of, pod)
+	if err := cmp.Or(pinnedErr, tiedErr); err != nil || !pinned && !tied {
+		return err
+	}
+	list, err := r.in(ctx, pod.Namespace).budgets()
+	if err != nil {
+		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
+	}
+	why := fmt.Sprintf("%d of its %d ready pods can run only on node %s", here, all, pod.Spec.NodeName)
+	if !pinned {
+		why = fmt.Sprintf("%d of its %d ready pods share a volume that only one node can have", here, all)
+	}
+	switch budgets := budgetsOver(list.Items, pod); {
+	case len(budgets) == 1 && int(budgets[0].Status.DisruptionsAllowed) < here && operatorOf(budgets[0], pod) == "":
+		name := pod.Namespace + "/" + budgets[0].Name
+		p.Fate, p.object, p.reason = Block, "PodDisruptionBudget "+name, v1.ReasonBudgetExhausted
+		p.Why = fmt.Sprintf("the budget %s lets %d of the pods of %s go, and %s", name, budgets[0].Status.DisruptionsAllowed, p.Workload, why)
+		p.Remedy = "move some to other nodes, or loosen the budget"
+	case here == all && !pinned:
+		p.remark(v1.ReasonWhollyDown, p.Workload, "it will be down for a moment: "+why)
+	case here == all:
+		p.remark(v1.ReasonWhollyDown, p.Workload, "it will be down while its node is out: "+why)
+	default:
+		p.remark(v1.ReasonDownTogether, p.Workload, why+", and will be down together")
+	}
+	return nil
+}
+
+// foreseeCordon is for work that should return the node to service, which an administrator's cordon prevents.
+func (r *reader) foreseeCordon(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
+	if pinned, err := r.pinned(ctx, pod); err != nil || !pinned || p.Fate == Block {
+		return err
+	}
+	p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
+	p.Why = fmt.Sprintf("its pod %s can run only on node %s, and would not come back while an administrator's cordon is on that", pod.Name, pod.Spec.NodeName)
+	p.Remedy = "kubectl uncordon " + pod.Spec.NodeName
+	return nil
+}

@@ -1,0 +1,188 @@
+// Package manager sets up the controller-runtime manager that the updater's controllers share.
+package manager
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
+)
+
+// With one control plane, the API is away for a minute while we upgrade it. The lease outlasts that.
+const (
+	leaseDuration = 120 * time.Second
+	renewDeadline = 100 * time.Second
+
+	reconcileTimeout = 5 * time.Minute
+	apiPoll          = 2 * time.Second
+)
+
+// Manager is a controller-runtime manager with what our controllers have in common.
+//
+// Its client reads Nodes from a cache and all else from the API server, because decisions rest on our own
+// latest writes. Watches see only our namespace, and there only the version record and the node pods.
+type Manager struct {
+	ctrl.Manager
+	Self      Self
+	Clock     clock.PassiveClock
+	Events    events.EventRecorder
+	Clientset kubernetes.Interface
+	// Direct has no cache at all.
+	Direct   client.Client
+	Census   *kubeadm.Census
+	Routine  *Routine
+	Budget   budget.Keeper
+	Releases *source.Releases
+	Drainer  drain.Drainer
+	Machines *clusterapi.Link
+	Pulls    *pullcheck.Prover
+}
+
+// Addresses are where the manager listens. An empty one is not served.
+type Addresses struct{ Health, Metrics, Profile string }
+
+// New waits until the API server answers for our kinds. So a pod that is ready can work, leader or not.
+func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*Manager, error) {
+	m := &Manager{Self: self, Clock: clock.RealClock{}, Releases: &source.Releases{}}
+	known, err := kubeclient.Scheme()
+	if err != nil {
+		return nil, err
+	}
+	if m.Direct, err = client.New(cfg, client.Options{Scheme: known}); err != nil {
+		return nil, err
+	}
+	if m.Clientset, err = kubernetes.NewForConfig(cfg); err != nil {
+		return nil, err
+	}
+	if err := awaitAPI(ctx, m.Direct); err != nil {
+		return nil, err
+	}
+	options, err := options(cfg, known, self, listen)
+	if err != nil {
+		return nil, err
+	}
+	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
+		return nil, fmt.Errorf("set up the manager: %w", err)
+	}
+	if m.Census, err = newCensus(ctx, m.Manager); err != nil {
+		return nil, fmt.Errorf("watch nodes: %w", err)
+	}
+	m.Routine = &Routine{Census: m.Census}
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Census)
+	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
+	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
+	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return nil, err
+	}
+	return m, m.AddReadyzCheck("ping", healthz.Ping)
+}
+
+// GetClient returns the Census.
+func (m *Manager) GetClient() client.Client { return m.Census }
+
+func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.Census, error) {
+	informer, err := m.GetCache().GetInformer(ctx, &corev1.Node{})
+	if err != nil {
+		return nil, err
+	}
+	shared, ok := informer.(toolscache.SharedInformer)
+	if !ok {
+		return nil, fmt.Errorf("the informer is a %T, which has no store", informer)
+	}
+	return kubeadm.NewCensus(m.GetClient(), shared)
+}
+
+func awaitAPI(ctx context.Context, c client.Reader) error {
+	return wait.PollUntilContextCancel(ctx, apiPoll, true, func(ctx context.Context) (bool, error) {
+		err := c.List(ctx, &v1.ShturvalUpdateList{}, client.InNamespace(v1.Namespace))
+		if err != nil {
+			ctrl.Log.Info("Waiting for the API server", "error", err.Error())
+		}
+		return err == nil, nil
+	})
+}
+
+func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresses) (ctrl.Options, error) {
+	// With the pod's name as its identity, a container that restarts need not wait for its own lease to run out.
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1.Namespace, v1.Name,
+		resourcelock.ResourceLockConfig{Identity: self.Pod}, cfg, renewDeadline/4)
+	if err != nil {
+		return ctrl.Options{}, err
+	}
+	nodePods, err := labels.Parse(nodepod.ActionLabel)
+	if err != nil {
+		return ctrl.Options{}, err
+	}
+	return ctrl.Options{
+		Scheme:                              known,
+		HealthProbeBindAddress:              listen.Health,
+		PprofBindAddress:                    listen.Profile,
+		Metrics:                             metrics.Options{BindAddress: cmp.Or(listen.Metrics, "0")},
+		LeaderElection:                      true,
+		LeaderElectionID:                    v1.Name,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       new(leaseDuration),
+		RenewDeadline:                       new(renewDeadline),
+		Controller:                          config.Controller{ReconciliationTimeout: reconcileTimeout, SkipNameValidation: new(true)},
+		Cache: cache.Options{
+			ReaderFailOnMissingInformer: true,
+			DefaultNamespaces:           map[string]cache.Config{v1.Namespace: {}},
+			DefaultTransform:            cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Field: fields.OneTermEqualSelector("metadata.name", record.Name)},
+				&corev1.Pod{}:       {Label: nodePods, Transform: trimPod},
+				&corev1.Node{}:      {Transform: trimNode},
+			},
+		},
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
+			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
+			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{}, &v1.ShturvalNodePool{},
+		}}},
+	}, nil
+}
+
+func trimNode(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		kubeadm.Trim(node)
+	}
+	return object, nil
+}
+
+// trimPod keeps what nodepod.StateOf reads, as there is a staging pod for every node.
+func trimPod(object any) (any, error) {
+	if pod, ok := object.(*corev1.Pod); ok {
+		pod.ManagedFields, pod.Spec, pod.Status.Conditions = nil, corev1.PodSpec{}, nil
+	}
+	return object, nil
+}

@@ -1,0 +1,188 @@
+package helm
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/postrenderer"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
+)
+
+const noLongerRendered = "the chart no longer renders it"
+
+// keeper keeps one revision from destroying data, and from undoing what others have set. Helm calls it twice:
+// as the last post-renderer, and after the hooks, just before it applies the manifest. A retry decides anew, but for the counts that a hook has changed.
+type keeper struct {
+	// ctx is the caller's, as Helm hands none on.
+	ctx     context.Context
+	session *session
+	wanted  Wanted
+	earlier postrenderer.PostRenderer
+
+	cluster *cluster
+	scaler  *scaler
+	// beforeHooks holds the sizes as they were before any hook could scale or delete a workload.
+	beforeHooks map[objectID][]size
+	hooksScale  bool
+	// unsent are the release's own CRDs that stay in its manifest, and are not applied.
+	unsent sets.Set[objectID]
+	// notes name the CRDs that it has left.
+	notes []string
+}
+
+// Run takes out what Helm must not touch at all, and takes over what other releases have left.
+func (k *keeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
+	manifests, err := k.earlier.Run(manifests)
+	if err != nil {
+		return nil, err
+	}
+	text := manifests.String()
+	objects, err := parse(text, k.session.name.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if k.cluster, err = discover(k.ctx, k.session.Config); err != nil {
+		return nil, err
+	}
+	omitted, err := k.prepare(flatten(objects))
+	for _, o := range omitted {
+		text = strings.Replace(text, o.text, "", 1)
+	}
+	return bytes.NewBufferString(text), err
+}
+
+func (k *keeper) prepare(objects []object) (omitted []object, err error) {
+	s, manifest := k.session, slices.DeleteFunc(slices.Clone(objects), isHook)
+	before, after := release.HookPreUpgrade, release.HookPostUpgrade
+	if s.last() == nil {
+		before, after = release.HookPreInstall, release.HookPostInstall
+	}
+	hooks := slices.Concat(hooksAt(before, objects), k.cluster.without(hooksAt(after, objects), hooksAt(before, objects)))
+	if omitted, err = k.leaveCRDs(slices.Concat(manifest, hooks)); err != nil {
+		return nil, err
+	}
+	if err := s.takeOver(k.ctx, k.cluster, k.cluster.without(manifest, omitted)); err != nil {
+		return nil, err
+	}
+	if err := k.noteSizes(manifest, hooksAt(before, objects)); err != nil {
+		return nil, err
+	}
+	stay, err := k.cluster.spareHooks(k.ctx, s.name, hooks)
+	if err != nil {
+		return nil, err
+	}
+	spared := slices.DeleteFunc(hooks, func(o object) bool { return !stay.has(k.cluster.idOf(o)) })
+	return append(omitted, spared...), s.secure(k.ctx, stay)
+}
+
+// leaveCRDs judges the CRDs among the templates as those of the crds folder. It returns those that Helm would refuse to adopt.
+func (k *keeper) leaveCRDs(objects []object) (omitted []object, err error) {
+	k.unsent = sets.New[objectID]()
+	for _, o := range objects {
+		live, why, err := k.session.leavesCRD(k.ctx, k.cluster, o)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("read %s %s: %w", o.Kind, o.Name, err)
+		case why == "":
+			continue
+		case ownerOf(live) == k.session.name && !isHook(o):
+			k.unsent.Insert(k.cluster.idOf(o))
+		default:
+			omitted = append(omitted, o)
+		}
+		k.notes = append(k.notes, leftCRD(o, why))
+	}
+	return omitted, nil
+}
+
+func (k *keeper) noteSizes(manifest, hooks []object) error {
+	k.scaler, k.hooksScale, k.beforeHooks = newScaler(k.cluster, k.session.history, hooks, k.wanted), mayScale(hooks), map[objectID][]size{}
+	for _, o := range manifest {
+		id := k.cluster.idOf(o)
+		if len(hooks) == 0 || !hasSize(id.GroupKind) {
+			continue
+		}
+		wanted, err := o.decode(id)
+		if err != nil {
+			return err
+		}
+		live, sizes, err := k.sizes(id, wanted)
+		if err != nil {
+			return err
+		}
+		k.beforeHooks[id] = k.session.attempt.keepCounts(id, live, sizes)
+	}
+	if a := k.session.attempt; a != nil && len(a.Counts) > 0 {
+		return k.session.save(k.ctx, a)
+	}
+	return nil
+}
+
+func (k *keeper) sizes(id objectID, wanted *unstructured.Unstructured) (live *unstructured.Unstructured, sizes []size, err error) {
+	if id.Name == "" {
+		return nil, nil, nil
+	}
+	live, err = readObject(k.ctx, k.cluster.reader, wanted.GroupVersionKind(), id.NamespacedName)
+	if err != nil && !operands.Unserved(id.GroupKind, err) {
+		return nil, nil, fmt.Errorf("read %s: %w", id, err)
+	}
+	sizes, err = k.scaler.kept(k.ctx, id, wanted, live)
+	return live, sizes, err
+}
+
+// narrow returns what Helm may compare, apply and delete. It writes the sizes that stay into the targets.
+func (k *keeper) narrow(originals, targets kube.ResourceList) (_, _ kube.ResourceList, err error) {
+	var dropped []object
+	for _, info := range originals.Difference(targets) {
+		dropped = append(dropped, objectOfInfo(info))
+	}
+	stay, err := k.cluster.spare(k.ctx, k.session.name, dropped, noLongerRendered)
+	if err != nil {
+		return nil, nil, err
+	}
+	originals = originals.Filter(func(info *resource.Info) bool {
+		id := k.cluster.idOf(objectOfInfo(info))
+		return !k.unsent.Has(id) && (targets.Contains(info) || !stay.has(id) && !holdsData(id.Kind))
+	})
+	targets = targets.Filter(func(info *resource.Info) bool { return !k.unsent.Has(k.cluster.idOf(objectOfInfo(info))) })
+	for _, info := range targets {
+		more, err := k.resize(info)
+		if err != nil {
+			return nil, nil, err
+		}
+		stay = append(stay, more...)
+	}
+	return originals, targets, k.session.secure(k.ctx, stay)
+}
+
+func (k *keeper) resize(target *resource.Info) (survivors, error) {
+	id := k.cluster.idOf(objectOfInfo(target))
+	wanted, is := target.Object.(*unstructured.Unstructured)
+	if !is || !hasSize(id.GroupKind) {
+		return nil, nil
+	}
+	live, sizes, err := k.sizes(id, wanted)
+	if err != nil {
+		return nil, err
+	}
+	if live == nil || k.hooksScale {
+		sizes = k.beforeHooks[id]
+	}
+	resize(wanted, sizes)
+	return k.cluster.spareScaledDown(k.ctx, id, wanted, live)
+}
+
+func objectOfInfo(info *resource.Info) (o object) {
+	o.SetGroupVersionKind(info.Mapping.GroupVersionKind)
+	o.Namespace, o.Name = info.Namespace, info.Name
+	return o
+}

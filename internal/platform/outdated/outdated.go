@@ -1,0 +1,80 @@
+package outdated
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+)
+
+// Nodes returns those that can be brought up to a release by themselves.
+func Nodes(ctx context.Context, c client.Reader, release *record.NodeRelease, rolling cycle.Pools) (late []kubeadm.Node, err error) {
+	rollout, err := observe(ctx, c, release, rolling)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range rollout.Pending() {
+		if obstacle(rollout, n) == nil {
+			late = append(late, n)
+		}
+	}
+	return late, nil
+}
+
+// Is tells whether a node is behind. It fails for one that cannot be brought up by itself.
+func Is(ctx context.Context, c client.Reader, node string) (bool, error) {
+	rec, err := record.Load(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	if rec.NodeRelease == nil {
+		return false, fmt.Errorf("the updater knows no release with the Kubernetes of version %s; load that version's bundle, and run: stm update refresh", rec.Current)
+	}
+	view, err := budget.Read(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	rollout, err := observe(ctx, c, rec.NodeRelease, cycle.Rolling(view.Budget(nil)))
+	if err != nil {
+		return false, err
+	}
+	n, found := rollout.Node(node)
+	if !found {
+		return false, fmt.Errorf("node %s has left the cluster", node)
+	} else if rollout.Work(n) == kubeadm.NoWork {
+		return false, nil
+	}
+	return true, obstacle(rollout, n)
+}
+
+func observe(ctx context.Context, c client.Reader, release *record.NodeRelease, rolling cycle.Pools) (kubeadm.Rollout, error) {
+	cluster, err := kubeadm.Observe(ctx, c)
+	if err != nil {
+		return kubeadm.Rollout{}, err
+	}
+	cluster.MarkReplaced(rolling.Nodes())
+	cluster.Credit(release.Host, release.AdoptedUpTo.Time)
+	rollout, err := cluster.To(release.Kubernetes)
+	rollout.Host = release.Host
+	return rollout, err
+}
+
+func obstacle(rollout kubeadm.Rollout, n kubeadm.Node) error {
+	switch {
+	case n.Replaced:
+		return fmt.Errorf("the pool of node %s replaces its machines; see: stm pool cycle --help", n.Name)
+	case cycle.Unclaimed([]kubeadm.Node{n}, nil) != nil:
+		return fmt.Errorf("node %s is under a KubeadmControlPlane, which replaces its machines", n.Name)
+	case rollout.Work(n) == kubeadm.ControlPlaneWork:
+		return fmt.Errorf("the control plane of node %s is not on %s, which takes an update with its checks; see: stm update list", n.Name, rollout.Target)
+	}
+	if why := rollout.Obstacle(n); why != "" {
+		return fmt.Errorf("node %s must not get ahead of the API servers, and %s", n.Name, why)
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+package schedule
+
+import (
+	"testing"
+
+	"github.com/shturval-updater/shturval-updater/test/fuzzing"
+)
+
+func TestMain(m *testing.M) { fuzzing.Run(m, 300) }

@@ -1,0 +1,40 @@
+package kubeprogram_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/test/programs"
+)
+
+func TestCheck(t *testing.T) {
+	for _, version := range []string{"1.33.4", "1.34.3"} {
+		dir, err := programs.Kubernetes(t.Context(), version)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+			path := filepath.Join(dir, name)
+			if err := kubeprogram.Check(path, name, runtime.GOARCH, version); err != nil {
+				t.Error(err)
+			}
+			refused(t, kubeprogram.Check(path, name, runtime.GOARCH, "1.34.30"), "is version "+version)
+			refused(t, kubeprogram.Check(path, name, "s390x", version), "is built for "+runtime.GOARCH)
+		}
+		refused(t, kubeprogram.Check(filepath.Join(dir, "kubeadm"), "kubelet", runtime.GOARCH, version), "is really kubeadm")
+	}
+	refused(t, kubeprogram.Check(os.Args[0], "kubelet", runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
+	refused(t, kubeprogram.Check("kubeprogram.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux program")
+	refused(t, kubeprogram.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
+}
+
+func refused(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
+)
+
+var errNamespace = usageErrorf("the updater's objects are always in namespace %s; leave out --namespace", v1.Namespace)
+
+// cluster adds what only commands do.
+type cluster struct{ admin.Cluster }
+
+// clusterCommand is the work of a command that needs a cluster.
+type clusterCommand func(cmd *cobra.Command, args []string, c cluster) error
+
+// connector turns such work into a cobra RunE.
+type connector func(clusterCommand) func(*cobra.Command, []string) error
+
+// addClusterFlags gives a group of commands kubectl's flags, less those that mean nothing here.
+func addClusterFlags(group *cobra.Command) connector {
+	flags := genericclioptions.NewConfigFlags(false)
+	flags.CacheDir, flags.DisableCompression = nil, nil
+	flags.AddFlags(group.PersistentFlags())
+	return func(run clusterCommand) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			c, err := connect(flags)
+			if err != nil {
+				return err
+			}
+			return run(cmd, args, c)
+		}
+	}
+}
+
+func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
+	if ns := *flags.Namespace; ns != "" && ns != v1.Namespace {
+		return cluster{}, errNamespace
+	}
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return cluster{}, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	c, err := admin.Connect(config)
+	return cluster{c}, err
+}

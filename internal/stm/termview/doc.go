@@ -1,0 +1,2 @@
+// Package termview writes a plan, the status of an update and a drain for a terminal or a log.
+package termview

@@ -1,9 +1,0 @@
-package window
-
-import (
-	"testing"
-
-	"github.com/shturval-updater/shturval-updater/test/fuzzing"
-)
-
-func TestMain(m *testing.M) { fuzzing.Run(m, 300) }

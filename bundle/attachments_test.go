@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
-// cosign runs the real program in the publisher's folder.
+// cosign runs the real binary in the publisher's folder.
 func (p *publisher) cosign(args ...string) {
 	p.t.Helper()
 	cmd := exec.CommandContext(p.t.Context(), must(programs.Tool(p.t.Context(), "cosign"))(p.t), args...)

@@ -57,7 +57,7 @@ func TestPlatformsLeaveOutTheOthers(t *testing.T) {
 	p, ctx := newPublisher(t), t.Context()
 	all := map[string]string{}
 	for _, architecture := range []string{"amd64", "arm64", "s390x"} {
-		p.write(architecture, "a program for "+architecture)
+		p.write(architecture, "a binary for "+architecture)
 		all["linux/"+architecture] = p.path(architecture)
 	}
 	ok(t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Programs: all, Tags: []string{"web", "migrate"}}))
@@ -98,7 +98,7 @@ func TestPlatformsLeaveOutTheOthers(t *testing.T) {
 	}
 	p.edit("release.yaml", "services:", "kubernetes: {version: 1.34.3, programs: {linux/arm64: ./bin}}\nservices:")
 	_, err := p.tryBuild()
-	wantError(t, err, nil, "is to serve linux/amd64, but the release has no Kubernetes programs for it")
+	wantError(t, err, nil, "is to serve linux/amd64, but the release has no Kubernetes binaries for it")
 }
 
 func TestLayersAreDownloadedOnce(t *testing.T) {

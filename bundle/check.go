@@ -90,7 +90,7 @@ func (r *Repository) manifestInTurn(ctx context.Context, path, name string) (oci
 	return r.client.Manifest(ctx, path, name)
 }
 
-// once runs check unless it has passed before. Failures are not kept, as a load can mend them.
+// once runs check unless it has passed before. Failures are not kept, as a load can fix them.
 func (r *Repository) once(key string, check func() error) error {
 	if _, passed := r.present.Load(key); passed {
 		return nil

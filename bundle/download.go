@@ -43,7 +43,7 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 	if len(o.Keys) == 0 {
 		return nil, errors.New("downloading needs a public key")
 	}
-	client, err := registry.New(registry.Options(o.From), registry.Patient)
+	client, err := registry.New(registry.Options(o.From), registry.LongRetry)
 	if err != nil {
 		return nil, err
 	}

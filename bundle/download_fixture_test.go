@@ -16,7 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 )
 
-// noise is a program that does not compress.
+// noise is a binary that does not compress.
 func noise(seed byte, size int) string {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)

@@ -43,7 +43,7 @@ func (r *Repository) Chart(ctx context.Context, c Chart) ([]byte, error) {
 func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error {
 	links, err := r.links(ctx, a.Path, a.Digest)
 	if err != nil {
-		return fmt.Errorf("fetch programs %s: %w", a.Reference(), err)
+		return fmt.Errorf("fetch binaries %s: %w", a.Reference(), err)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) erro
 	for _, layer := range links.Layers {
 		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], bundleformat.ProgramTitle(""))
 		if !bundleformat.HostFileName.MatchString(name) {
-			return fmt.Errorf("%s holds %.80q, which is no name for a program", a.Reference(), name)
+			return fmt.Errorf("%s holds %.80q, which is no name for a binary", a.Reference(), name)
 		}
 		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
 			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
@@ -82,7 +82,7 @@ func (r *Repository) program(ctx context.Context, path string, layers []ocispec.
 		return layer.Annotations[ocispec.AnnotationTitle] == bundleformat.ProgramTitle(name)
 	})
 	if i < 0 {
-		return errors.New("the artifact holds no such program")
+		return errors.New("the artifact holds no such binary")
 	}
 	err := r.client.Blob(path, layers[i])(ctx, func(layer io.Reader) error {
 		return atomicfile.Write(filepath.Join(dir, name), 0o755, func(file *os.File) error {

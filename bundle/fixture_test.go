@@ -109,7 +109,7 @@ func newPublisher(t *testing.T) *publisher {
 	p.write("web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.2.3+build\n")
 	p.write("web/values.yaml", "image: example.com/team/web:1.0\nlimits: {cpu: 1, memory: 2}\n")
 	p.write("web/templates/pods.yaml", templateYAML)
-	p.images("a program")
+	p.images("a binary")
 	return p
 }
 

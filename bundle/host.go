@@ -16,9 +16,9 @@ type Host struct {
 	Reboot bool      `json:"reboot,omitempty"`
 }
 
-// HostComponent is a program of the host, such as containerd, with those that come with it.
+// HostComponent is a binary of the host, such as containerd, with those that come with it.
 type HostComponent struct {
-	// Name is that of the main program.
+	// Name is that of the main binary.
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	// Programs maps a platform, such as "linux/amd64", to its files.

@@ -11,7 +11,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 )
 
-// withHost has the shell stand in for the programs of a component, of which only the architecture is read.
+// withHost has the shell stand in for the binaries of a component, of which only the architecture is read.
 func withHost(t *testing.T) (p *publisher, program string) {
 	p = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`)
 	program = string(must(os.ReadFile("/bin/sh"))(t))
@@ -66,13 +66,13 @@ func TestHostChangesReachAHost(t *testing.T) {
 func TestBuildRefusesWhatAHostCannotUse(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct{ file, old, replacement, want string }{
-		{"release.yaml", ": runc.amd64}", ": bin}", "bin holds no Linux program named runc"},
-		{"release.yaml", ": runc.amd64}", ": host.sh}", "host.sh holds no Linux program named runc"},
+		{"release.yaml", ": runc.amd64}", ": bin}", "bin holds no Linux binary named runc"},
+		{"release.yaml", ": runc.amd64}", ": host.sh}", "host.sh holds no Linux binary named runc"},
 		{"release.yaml", ": runc.amd64}", ": gone}", "gone: no such file"},
 		{"release.yaml", platform + ": runc", "linux/s390x: runc", "programs lacks linux/" + runtime.GOARCH},
 		{"release.yaml", "name: runc", "name: containerd", "lists containerd twice"},
 		{"release.yaml", "name: runc", "name: kubelet", "kubelet belongs under kubernetes.programs"},
-		{"release.yaml", "name: runc", "name: ../runc", "name must be that of its program"},
+		{"release.yaml", "name: runc", "name: ../runc", "name must be that of its binary"},
 		{"release.yaml", "reboot:", "restart:", "the fields here are components, script, reboot"},
 		{"host.sh", "#!/bin/sh\n", "", "must name the interpreter"},
 	} {

@@ -50,8 +50,8 @@ func TestProgramsAreDownloadedAndChecked(t *testing.T) {
 		}
 	}
 	p.write("altered/kubeadm.sha256", digest.FromString("other").Encoded())
-	p.write("unsummed/kubeadm", "a program")
-	p.write("empty/kubeadm", "a program")
+	p.write("unsummed/kubeadm", "a binary")
+	p.write("empty/kubeadm", "a binary")
 	p.write("empty/kubeadm.sha256", "")
 	p.write("gone/kubeadm.sha256", digest.FromString("other").Encoded())
 	site := p.serve()
@@ -62,7 +62,7 @@ func TestProgramsAreDownloadedAndChecked(t *testing.T) {
 	}
 
 	if got := contents(t, must(buildFrom("good"))(t)).Releases[0].Digest; got != want {
-		t.Errorf("the release is %s with downloaded programs, and %s with local ones", got, want)
+		t.Errorf("the release is %s with downloaded binaries, and %s with local ones", got, want)
 	}
 	for folder, words := range map[string]string{
 		"altered":  "kubeadm does not match kubeadm.sha256",
@@ -116,7 +116,7 @@ func TestKubernetesReachesANode(t *testing.T) {
 		}
 	}
 
-	t.Run("a program that the registry has damaged never appears", func(t *testing.T) {
+	t.Run("a binary that the registry has damaged never appears", func(t *testing.T) {
 		layer := must(oci.ParseLinks(must(m.client.Manifest(ctx, artifact.Path, artifact.Digest.String()))(t)))(t).Layers[1]
 		stored := must(os.OpenFile(m.stored(layer.Digest), os.O_WRONLY, 0))(t)
 		defer func() { _ = stored.Close() }()

@@ -90,7 +90,7 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 	return result, errors.Join(failures...)
 }
 
-// sourceError is a failure of the registry that a bundle is downloaded from, which no other target would mend.
+// sourceError is a failure of the registry that a bundle is downloaded from, which no other target would fix.
 type sourceError struct{ error }
 
 func (e sourceError) Unwrap() error { return e.error }
@@ -138,7 +138,7 @@ type registryLoader struct {
 
 func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err error) {
 	l.transfer = Transfer{Location: redact.Address(target.Location), Uploads: map[string]int64{}}
-	if l.client, err = registry.New(registry.Options(target), registry.Patient); err != nil {
+	if l.client, err = registry.New(registry.Options(target), registry.LongRetry); err != nil {
 		return err
 	}
 	l.transfer.Location = l.client.Location().String()

@@ -73,7 +73,7 @@ func TestNoReleaseAppearsWithoutOneOfItsManifests(t *testing.T) {
 	p.edit("release.yaml", "2.15.0", "2.14.0")
 	m.load(p.build())
 	p.edit("release.yaml", "2.14.0", "2.15.0")
-	p.images("a rebuilt program")
+	p.images("a rebuilt binary")
 	file := p.build()
 	tag := "digest-" + contents(t, file).Releases[0].Images[1].Digest.Encoded()
 	m.retag("team/web", "1.0", tag)

@@ -181,7 +181,7 @@ func TestATakenTagStaysWhereItIs(t *testing.T) {
 	p.edit("release.yaml", "2.15.0", "2.14.0")
 	first := p.build()
 	p.edit("release.yaml", "2.14.0", "2.15.0")
-	p.images("a rebuilt program")
+	p.images("a rebuilt binary")
 	second := p.build()
 	apart.load(first)
 	for m, transfer := range map[*mirror]bundle.Transfer{apart: apart.load(second), together: together.load(first, second)} {

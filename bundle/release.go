@@ -16,7 +16,7 @@ type Release struct {
 	Services   []Service   `json:"services,omitempty"`
 	// Images holds the images found in the charts and those that the publisher added.
 	Images []Image `json:"images,omitempty"`
-	// Artifacts lists every image, chart and program set, so that a reader can copy or
+	// Artifacts lists every image, chart and binary set, so that a reader can copy or
 	// check a release whose other fields it does not know.
 	Artifacts []Artifact `json:"artifacts,omitempty"`
 }

@@ -80,7 +80,7 @@ func TestEachDamagedOrMissingVolumeIsNamed(t *testing.T) {
 	ok(t, os.WriteFile(volumes[1], []byte("noise"), 0o600))
 	m.load(append(volumes, again)...)
 
-	// The sender can mend its own copies.
+	// The sender can fix its own copies.
 	ok(t, os.Remove(volumes[0]))
 	o.download(file, volumeSize)
 	ok(t, verify(t, filepath.Dir(file), o.keys()))

@@ -67,8 +67,8 @@ func (r *Routes) describeFloor() string {
 	return r.floor.Version + ", to which an update has begun"
 }
 
-// obstacle says what keeps the cluster from a node, by finding the rule without which it would get there.
-func (r *Routes) obstacle(to int) string {
+// blocker says what keeps the cluster from a node, by finding the rule without which it would get there.
+func (r *Routes) blocker(to int) string {
 	for _, w := range []waiver{waiveWithdrawn, waiveKubernetes, waiveFloor} {
 		if p := r.paths(w)[to]; p != nil {
 			return r.firstFault(p)

@@ -1,8 +1,6 @@
 package versionmap
 
-import (
-	"slices"
-)
+import "slices"
 
 // Query describes the cluster that a route is for.
 type Query struct {
@@ -101,7 +99,7 @@ func (r *Routes) To(target string) ([]Release, error) {
 	}
 	best := r.paths(waiveNothing)[to]
 	if best == nil {
-		return nil, refuse(NoRoute, "no route leads from %s to %s: %s; %s", r.nodes[0].Version, r.nodes[to].Version, r.obstacle(to), r.advice(to))
+		return nil, refuse(NoRoute, "no route leads from %s to %s: %s; %s", r.nodes[0].Version, r.nodes[to].Version, r.blocker(to), r.advice(to))
 	}
 	hops := make([]Release, len(best.hops))
 	for i, hop := range best.hops {

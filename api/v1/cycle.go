@@ -157,7 +157,7 @@ type CycleStatus struct {
 	// +kubebuilder:validation:MaxLength=1024
 	WaitingFor string `json:"waitingFor,omitempty"`
 
-	// setback is set while a node's operation has stalled. The cycle goes on by itself once the cause is mended.
+	// setback is set while a node's operation has stalled. The cycle goes on by itself once the cause is fixed.
 	// +optional
 	Setback *CycleSetback `json:"setback,omitempty"`
 

@@ -48,7 +48,7 @@ const (
 	UnfinishedHost              = "host"
 )
 
-// These are on the operation of a late node.
+// These are on the operation of an outdated node.
 const (
 	// ChecksAnnotation is written by the updater: "Passed", or the reason and the message of what keeps the node from being updated.
 	ChecksAnnotation = "update.shturval.dev/checks"
@@ -93,7 +93,7 @@ type ShturvalNodeOperationSpec struct {
 type Step string
 
 // An operation waits in StepPending until it is admitted. Then it either saves a snapshot of etcd and
-// upgrades the node's control plane, or drains the node and updates its kubelet. A late node begins with
+// upgrades the node's control plane, or drains the node and updates its kubelet. An outdated node begins with
 // StepPreparing. Maintenance stays in StepDrained.
 // A node that is replaced goes on from there to StepDeletingMachine.
 // Each ends with StepAwaitingWorkloads, unless its workloads are back by then.

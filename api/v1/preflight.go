@@ -41,7 +41,7 @@ const (
 	CheckRuntime         CheckName = "Runtime"
 )
 
-// CheckProgramTrial is the trial of the new programs on each node's own settings, before the first node is changed.
+// CheckProgramTrial is the trial of the new binaries on each node's own settings, before the first node is changed.
 // It needs a privileged pod, and so is no part of a plan. spec.waive can lift it.
 const CheckProgramTrial CheckName = "ProgramTrial"
 
@@ -129,7 +129,7 @@ const (
 // Waiver lifts one health check for one target.
 type Waiver struct {
 	// check is the name of a health check, such as "Drains".
-	// +kubebuilder:validation:XValidation:rule="!(self in ['Artifacts', 'Platforms', 'UpdaterVersion', 'VersionSkew', 'ControlPlaneReady', 'NodePods', 'Machines'])",message="this check cannot be waived; mend what it reports"
+	// +kubebuilder:validation:XValidation:rule="!(self in ['Artifacts', 'Platforms', 'UpdaterVersion', 'VersionSkew', 'ControlPlaneReady', 'NodePods', 'Machines'])",message="this check cannot be waived; fix what it reports"
 	Check CheckName `json:"check"`
 
 	// version is the target of the update, such as "2.15.0". The waiver holds for each hop on the way there.

@@ -17,7 +17,7 @@ const (
 	PhasePaused Phase = "UpdatePaused"
 	// PhaseCancelled means that spec.cancelVersion has ended the latest update.
 	PhaseCancelled Phase = "Cancelled"
-	// PhaseFailed means that a stage has failed. It goes on once the cause is mended.
+	// PhaseFailed means that a stage has failed. It goes on once the cause is fixed.
 	PhaseFailed Phase = "Failed"
 )
 

@@ -1,4 +1,4 @@
-// Package build makes signed bundles from release files. It is apart from package bundle, so that a program that only reads releases does not link Helm.
+// Package build makes signed bundles from release files. It is apart from package bundle, so that a binary that only reads releases does not link Helm.
 package build
 
 import (

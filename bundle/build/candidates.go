@@ -106,8 +106,8 @@ func (b *builder) askOrigins(ctx context.Context, candidates map[string]images.F
 // askOrigin waits only once for a host that is down.
 func (b *builder) askOrigin(ctx context.Context, candidate images.Finding, down *sync.Map) (a answer) {
 	ref, err := reference.ParseNamed(candidate.Ref)
-	if err != nil || candidate.Obstacle != "" {
-		return answer{err: cmp.Or(err, errors.New(candidate.Obstacle))}
+	if err != nil || candidate.Blocker != "" {
+		return answer{err: cmp.Or(err, errors.New(candidate.Blocker))}
 	}
 	if known, ok := down.Load(reference.Domain(ref)); ok {
 		a, _ = known.(answer)

@@ -83,7 +83,7 @@ var (
 	errLoginRefused = errors.New("the login is missing or wrong")
 )
 
-// downloadProgram saves a program from a folder that is laid out like those of dl.k8s.io: NAME and NAME.sha256.
+// downloadProgram saves a binary from a folder that is laid out like those of dl.k8s.io: NAME and NAME.sha256.
 func (b *builder) downloadProgram(ctx context.Context, folder, name, target string) error {
 	base, err := url.Parse(folder)
 	if err != nil {

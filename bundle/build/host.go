@@ -22,7 +22,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
-// addHost packs the host components for the platforms that have Kubernetes programs, and the script.
+// addHost packs the host components for the platforms that have Kubernetes binaries, and the script.
 func (b *builder) addHost(ctx context.Context, release *bundle.Release) error {
 	wanted := b.file.Host
 	if wanted == nil {
@@ -69,20 +69,20 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 		case architecture != path.Base(platform):
 			return bundle.Artifact{}, fmt.Errorf("%s: %s is built for %s, not for %s", source, name, architecture, path.Base(platform))
 		case !bundleformat.HostFileName.MatchString(name):
-			return bundle.Artifact{}, fmt.Errorf("%s: %.80q is no name for a program; rename or remove it", source, name)
+			return bundle.Artifact{}, fmt.Errorf("%s: %.80q is no name for a binary; rename or remove it", source, name)
 		case slices.Contains(bundleformat.ProgramNames, name):
 			return bundle.Artifact{}, fmt.Errorf("%s: %s belongs under kubernetes.programs", source, name)
 		}
 		set = append(set, &program{platform: platform, name: name, path: files[name]})
 	}
 	if !slices.ContainsFunc(set, func(p *program) bool { return p.name == c.Name }) {
-		return bundle.Artifact{}, fmt.Errorf("%s holds no Linux program named %s", source, c.Name)
+		return bundle.Artifact{}, fmt.Errorf("%s holds no Linux binary named %s", source, c.Name)
 	}
 	system, architecture, _ := strings.Cut(platform, "/")
 	return b.packFiles(ctx, ocispec.Platform{OS: system, Architecture: architecture}, fmt.Sprintf("%s-%s-%s-%s", c.Name, c.Version, system, architecture), set)
 }
 
-// packScript mends what an editor on Windows does to a script, which would keep it from starting.
+// packScript fixes what an editor on Windows does to a script, which would keep it from starting.
 func (b *builder) packScript(ctx context.Context, file string) (bundle.Artifact, error) {
 	data, err := releasefile.ReadFile(b.path(file), releasefile.MaxSize)
 	if err != nil {
@@ -109,7 +109,7 @@ func (b *builder) packFiles(ctx context.Context, platform ocispec.Platform, tag 
 	return b.addProgramSet(platform, tag, files)
 }
 
-// addProgramSet makes one artifact of packed programs.
+// addProgramSet makes one artifact of packed binaries.
 func (b *builder) addProgramSet(platform ocispec.Platform, tag string, set []*program) (bundle.Artifact, error) {
 	var layers []oci.Layer
 	for _, p := range set {

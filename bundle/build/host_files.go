@@ -20,7 +20,7 @@ const maxComponentFiles = 64
 var errTooManyFiles = fmt.Errorf("it holds over the limit of %d files", maxComponentFiles)
 
 // componentFiles maps the names of a component's files to their paths on this machine.
-// The source is as its makers publish it: one program, a folder, or a .tar.gz.
+// The source is as its makers publish it: one binary, a folder, or a .tar.gz.
 func (b *builder) componentFiles(name, source string) (map[string]string, error) {
 	info, err := os.Stat(source)
 	switch {
@@ -49,7 +49,7 @@ func folderFiles(dir string) (map[string]string, error) {
 	return files, nil
 }
 
-// unpackFiles goes by the last part of each name, as containerd's archive has its programs in bin/.
+// unpackFiles goes by the last part of each name, as containerd's archive has its binaries in bin/.
 func (b *builder) unpackFiles(source string) (map[string]string, error) {
 	file, err := os.Open(source)
 	if err != nil {
@@ -79,7 +79,7 @@ func (b *builder) unpackFiles(source string) (map[string]string, error) {
 		case len(files) == maxComponentFiles:
 			return nil, errTooManyFiles
 		case files[name] != "":
-			return nil, fmt.Errorf("it holds two files named %.80q; unpack it, and give a folder with the programs", name)
+			return nil, fmt.Errorf("it holds two files named %.80q; unpack it, and give a folder with the binaries", name)
 		}
 		if files[name], err = b.keepFile(archive); err != nil {
 			return nil, fmt.Errorf("unpack it: %w", err)

@@ -53,7 +53,7 @@ func (b *builder) gatherPrograms(ctx context.Context, release *bundle.Release) e
 		}
 	}
 	if slices.ContainsFunc(b.programs, (*program).remote) {
-		bundleformat.StartMeter(b.OnProgress, "Downloading the programs of Kubernetes "+release.Kubernetes.Version, 0)
+		bundleformat.StartMeter(b.OnProgress, "Downloading the binaries of Kubernetes "+release.Kubernetes.Version, 0)
 	}
 	for _, p := range b.programs {
 		if err := b.gatherProgram(ctx, p); err != nil {
@@ -82,7 +82,7 @@ func (b *builder) addPrograms(ctx context.Context, release *bundle.Release) erro
 	if release.Kubernetes == nil {
 		return nil
 	}
-	bundleformat.StartMeter(b.OnProgress, "Packing the programs of Kubernetes "+release.Kubernetes.Version, 0)
+	bundleformat.StartMeter(b.OnProgress, "Packing the binaries of Kubernetes "+release.Kubernetes.Version, 0)
 	if err := parallel.Each(ctx, 2*len(bundleformat.ProgramNames), b.programs, b.packProgram); err != nil {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}

@@ -40,7 +40,7 @@ func (b *builder) narrow(ctx context.Context, ref reference.Named, image imageso
 func (b *builder) checkProgramPlatforms() error {
 	for _, platform := range b.Platforms {
 		if k := b.file.Kubernetes; k != nil && k.Programs[platform] == "" {
-			return fmt.Errorf("the bundle is to serve %s, but the release has no Kubernetes programs for it; add it to kubernetes.platforms or kubernetes.programs", platform)
+			return fmt.Errorf("the bundle is to serve %s, but the release has no Kubernetes binaries for it; add it to kubernetes.platforms or kubernetes.programs", platform)
 		}
 	}
 	return nil

@@ -29,13 +29,13 @@ type Options struct {
 	// Source says how to reach a registry that charts or images come from. It is asked once for each
 	// host, and the Location of its answer is ignored. Nil means HTTPS with no credentials.
 	Source func(ctx context.Context, host string) bundle.Registry
-	// CA holds PEM certificates to trust, besides the system's, for charts and programs at https:// URLs.
+	// CA holds PEM certificates to trust, besides the system's, for charts and binaries at https:// URLs.
 	CA []byte
 	// HelmRepositories is the path of Helm's repositories.yaml, which has the logins of classic repositories. It may be empty.
 	HelmRepositories string
 	// CacheDir is a folder in which downloads are kept for later builds. Empty means none.
 	CacheDir string
-	// Platforms, such as "linux/amd64", are the only ones whose programs and images are taken. Empty means all.
+	// Platforms, such as "linux/amd64", are the only ones whose binaries and images are taken. Empty means all.
 	// An image that loses a platform gets another digest, and one that is named by its digest stays whole.
 	Platforms []string
 	// OnProgress and OnWarning may be nil.

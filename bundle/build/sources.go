@@ -160,7 +160,7 @@ func (b *builder) client(ctx context.Context, host string) (*registry.Client, er
 				source = b.Source(ctx, host)
 			}
 			source.Location = host
-			return registry.New(registry.Options(source), registry.Patient)
+			return registry.New(registry.Options(source), registry.LongRetry)
 		})
 		b.clients[host] = connect
 	}

@@ -14,7 +14,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: An update has failed halfway. It goes on once the cause is mended.
+          summary: An update has failed halfway. It goes on once the cause is fixed.
           description: "Run: stm update status"
       - alert: ShturvalUpdateBlocked
         expr: max without (instance, pod) (shturval_update_phase{phase="Blocked"}) == 1
@@ -24,7 +24,7 @@ groups:
           summary: An update cannot start or go on.
           description: "Run: stm update status"
       - alert: ShturvalChannelFailing
-        # In a closed network, it is usual that the newest release has not been carried in yet.
+        # In an air-gapped network, it is usual that the newest release has not been carried in yet.
         expr: max without (instance, pod, condition, reason) (shturval_update_condition{kind="ShturvalUpdateChannel", condition!="Ready", reason!="ReleaseMissing"})
         for: 1h
         labels: {severity: warning}

@@ -47,7 +47,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: critical, cluster: a, phase: Failed}
-            exp_annotations: {summary: "An update has failed halfway. It goes on once the cause is mended.", description: "Run: stm update status"}
+            exp_annotations: {summary: "An update has failed halfway. It goes on once the cause is fixed.", description: "Run: stm update status"}
       - {alertname: ShturvalUpdateBlocked, eval_time: 59m}
       - alertname: ShturvalUpdateBlocked
         eval_time: 60m

@@ -1,4 +1,4 @@
-// Command updater is the controller that updates a cluster, and the program that its node pods run.
+// Command updater is the controller that updates a cluster, and the binary that its node pods run.
 package main
 
 import (

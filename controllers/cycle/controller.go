@@ -44,8 +44,8 @@ type look struct {
 	update *v1.ShturvalUpdate
 	record *record.Record
 
-	api   *clusterapi.API
-	fleet *clusterapi.Fleet
+	api       *clusterapi.API
+	inventory *clusterapi.Inventory
 	// unseen says why there is no fleet.
 	unseen error
 }
@@ -53,10 +53,10 @@ type look struct {
 // Setup adds the controller to a manager. It reconciles all pools together, on one look at Cluster API.
 func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("cycle").
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOneSoon).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.StepChanged)).
-		Watches(&corev1.Node{}, manager.EnqueueTheOneSoon, builder.WithPredicates(manager.NodeChanged)).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&corev1.ConfigMap{}, manager.EnqueueSingletonSoon).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.NodeChanged)).
 		WatchesRawSource(m.MachinesChanged()).
 		Complete(manager.Repeating(poll, (&reconciler{m, m.GetClient()}).reconcile))
 }
@@ -91,7 +91,7 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 		return nil, err
 	}
 	l := &look{record: rec, update: &v1.ShturvalUpdate{}}
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, l.update); err != nil {
+	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, l.update); err != nil {
 		return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	if l.View, err = budget.Read(ctx, r.client); err != nil {
@@ -99,10 +99,10 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 	}
 	l.budget = l.Budget(nil)
 	if l.api, l.unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
-		l.fleet, l.unseen = l.api.Observe(ctx, l.Nodes)
+		l.inventory, l.unseen = l.api.Observe(ctx, l.Nodes)
 	}
 	if l.unseen == nil {
-		if err := l.fleet.ReadVolumes(ctx, r.client); err != nil {
+		if err := l.inventory.ReadVolumes(ctx, r.client); err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +153,7 @@ func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) erro
 		return l.unseen
 	}
 	for _, m := range hooked(l, pool) {
-		if _, borrowed := m.Owner.Loan(); borrowed && pool.DeletionTimestamp == nil {
+		if _, borrowed := m.Owner.SavedSpec(); borrowed && pool.DeletionTimestamp == nil {
 			return nil
 		}
 		if err := l.api.SetHook(ctx, m, clusterapi.CycleHook, false); err != nil {
@@ -165,10 +165,10 @@ func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) erro
 }
 
 func hooked(l *look, pool cycle.Pool) (machines []*clusterapi.Machine) {
-	if l.fleet == nil {
+	if l.inventory == nil {
 		return nil
 	}
-	for _, m := range l.fleet.Machines {
+	for _, m := range l.inventory.Machines {
 		if m.Owner == nil || !m.Hooked(clusterapi.CycleHook) {
 			continue
 		}

@@ -79,9 +79,9 @@ func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.
 		next.Update = l.record.Floor()
 	}
 	if err == nil && byUpdate {
-		target, err = cycle.ForUpdate(ctx, l.api, l.fleet, pool, l.record.Kubernetes)
+		target, err = cycle.ForUpdate(ctx, l.api, l.inventory, pool, l.record.Kubernetes)
 	} else if err == nil {
-		target, err = cycle.ByHand(ctx, l.api, l.fleet, pool, *pool.Spec.Cycle)
+		target, err = cycle.ByHand(ctx, l.api, l.inventory, pool, *pool.Spec.Cycle)
 	}
 	problem, refused := errors.AsType[*report.Problem](err)
 	switch {

@@ -30,19 +30,19 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 		}
 		return c, nil
 	}
-	owner := l.fleet.Owner(c.Owner)
+	owner := l.inventory.Owner(c.Owner)
 	if owner == nil {
 		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleFailed, v1.ReasonChangedByOthers, c.Owner+" is deleted", ""
 		c.EndTime = new(metav1.NewTime(r.Clock.Now()))
 		return c, r.endOperations(ctx, l, pool, true)
 	}
-	obstacle, err := l.api.Obstacle(ctx, l.fleet, owner)
+	blocker, err := l.api.Blocker(ctx, l.inventory, owner)
 	if err != nil {
 		return retrying(c, err), err
 	}
 	step := cycle.Next(cycle.Situation{
 		Now: r.Clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
-		Pool: pool, Owner: owner, Operations: l.Operations, Obstacle: obstacle, Skew: l.fleet.Skew(owner, c.Kubernetes),
+		Pool: pool, Owner: owner, Operations: l.Operations, Blocker: blocker, Skew: l.inventory.Skew(owner, c.Kubernetes),
 	})
 	// The cause of a failure goes on record before its traces are cleared away.
 	if step.Status.Reason != c.Reason {

@@ -90,7 +90,7 @@ func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool 
 		own appsv1.Deployment
 		ch  v1.ShturvalUpdateChannel
 	)
-	if key := manager.TheOne.NamespacedName; r.client.Get(ctx, key, &own) != nil || r.client.Get(ctx, key, &ch) != nil {
+	if key := manager.Singleton.NamespacedName; r.client.Get(ctx, key, &own) != nil || r.client.Get(ctx, key, &ch) != nil {
 		return false
 	}
 	polled := ch.Status.LastSyncTime != nil && !ch.Status.LastSyncTime.Time.Before(r.created.Truncate(time.Second))
@@ -100,7 +100,7 @@ func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool 
 // calledOff is true if the checks were turned off while they ran, or were cut short because the updater is stopping.
 func (r *reconciler) calledOff(ctx context.Context) bool {
 	var latest v1.ShturvalUpdate
-	err := r.client.Get(ctx, manager.TheOne.NamespacedName, &latest)
+	err := r.client.Get(ctx, manager.Singleton.NamespacedName, &latest)
 	return ctx.Err() != nil || err == nil && !latest.Spec.HealthChecksOn()
 }
 

@@ -58,7 +58,7 @@ func newSite() (*site, *reconciler) {
 }
 
 func giving(result v1.CheckResult) func(context.Context, *v1.ShturvalUpdate) health.Report {
-	check := v1.Check{Name: health.Nodes, Result: result, Problems: []v1.Problem{{Object: "Node a", Message: "down", Remedy: "mend"}}}
+	check := v1.Check{Name: health.Nodes, Result: result, Problems: []v1.Problem{{Object: "Node a", Message: "down", Remedy: "fix"}}}
 	return func(context.Context, *v1.ShturvalUpdate) health.Report {
 		return health.Report{Healthy: result != v1.CheckFailed, Checks: []v1.Check{check}}
 	}

@@ -32,7 +32,7 @@ type reconciler struct{ *manager.Manager }
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-		q.AddAfter(manager.TheOne, settle)
+		q.AddAfter(manager.Singleton, settle)
 	}}
 	return ctrl.NewControllerManagedBy(m).Named("isolation").
 		WatchesRawSource(manager.AtStart).

@@ -13,10 +13,10 @@ import (
 )
 
 // claim takes a place in the budget, or says why there is none.
-func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (budget.Wait, error) {
+func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot) (budget.Wait, error) {
 	if !s.onlyDrains() {
-		if obstacle := s.rollout.Obstacle(s.node); obstacle != "" || s.rollout.Work(s.node) == kubeadm.NoWork || s.unchecked() {
-			return budget.Wait{Why: obstacle}, nil
+		if blocker := s.rollout.Blocker(s.node); blocker != "" || s.rollout.Work(s.node) == kubeadm.NoWork || s.unchecked() {
+			return budget.Wait{Why: blocker}, nil
 		}
 	}
 	return r.admissions.join(budget.Claim{Operation: op, Excused: s.leftOut}, func(claims []budget.Claim) ([]budget.Wait, error) { return r.decide(ctx, claims) })
@@ -24,8 +24,8 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 
 // decide goes by a watch of the nodes that may have been cut off only while every answer is no.
 func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
-	current := r.Census.Current()
-	view, err := r.glance(ctx, claims)
+	current := r.NodeLister.Current()
+	view, err := r.readCached(ctx, claims)
 	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
 		view, err = budget.Read(ctx, r.Direct)
 	}
@@ -35,23 +35,23 @@ func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budge
 	return r.Budget.Admit(ctx, r.client, view, claims...)
 }
 
-// glance goes by shared reads only if every claim is routine.
-func (r *reconciler) glance(ctx context.Context, claims []budget.Claim) (*budget.View, error) {
+// readCached goes by shared reads only if every claim is routine.
+func (r *reconciler) readCached(ctx context.Context, claims []budget.Claim) (*budget.View, error) {
 	routine := func(known []kubeadm.Node) bool {
 		return !slices.ContainsFunc(claims, func(c budget.Claim) bool { return !r.routine(ctx, c.Operation, known) })
 	}
 	if routine(nil) {
-		if view, err := r.Budget.Glance(ctx, r.Routine, r.GetCache()); err != nil || routine(view.Nodes) {
+		if view, err := r.Budget.ReadCached(ctx, r.Routine, r.GetCache()); err != nil || routine(view.Nodes) {
 			return view, err
 		}
 	}
-	return r.Budget.Glance(ctx, r.client, r.GetCache())
+	return r.Budget.ReadCached(ctx, r.client, r.GetCache())
 }
 
-// unchecked is true for a late node until it has passed the checks. A hop has run them on its own nodes.
-func (s situation) unchecked() bool { return s.late && !s.checks.IsReady() }
+// unchecked is true for an outdated node until it has passed the checks. A hop has run them on its own nodes.
+func (s snapshot) unchecked() bool { return s.late && !s.checks.IsReady() }
 
-func (s situation) admit() decision {
+func (s snapshot) admit() decision {
 	work := kubeadm.KubeletWork
 	if !s.onlyDrains() {
 		work = s.rollout.Work(s.node)
@@ -61,10 +61,10 @@ func (s situation) admit() decision {
 		return s.enter(v1.StepCompleted)
 	case s.unchecked():
 		return decision{step: v1.StepPending, outcome: cmp.Or(s.checks, report.Working(v1.ReasonChecking, "Running the checks on node "+s.node.Name))}
-	case s.obstacle.Why != "":
-		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, s.obstacle.Why))
+	case s.blocker.Why != "":
+		outcome := report.Working(v1.ReasonWaiting, fmt.Sprintf("Node %s waits, because %s", s.node.Name, s.blocker.Why))
 		// Other work has deadlines of its own.
-		if !s.obstacle.Passing && s.overdue(s.timeout) {
+		if !s.blocker.Passing && s.overdue(s.timeout) {
 			outcome = report.Stalled(v1.ReasonNodeNotReady, outcome.Message+"; bring that node back or remove it, and the work goes on")
 		}
 		return decision{step: v1.StepPending, outcome: outcome}
@@ -78,7 +78,7 @@ func (s situation) admit() decision {
 }
 
 // hold keeps a drained node's place in the budget until somebody returns the node to service, or gives it up.
-func (s situation) hold() decision {
+func (s snapshot) hold() decision {
 	switch maintenance := s.reason == v1.OperationMaintenance; {
 	case !s.node.Cordoned && maintenance:
 		return s.enter(v1.StepCompleted)

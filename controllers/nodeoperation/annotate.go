@@ -21,7 +21,7 @@ func (r *reconciler) annotate(ctx context.Context, op *v1.ShturvalNodeOperation,
 }
 
 // mark keeps the node's sign of a failed task in step with a decision.
-func (r *reconciler) mark(ctx context.Context, op *v1.ShturvalNodeOperation, s situation, d decision) error {
+func (r *reconciler) mark(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, d decision) error {
 	switch d.unfinished {
 	case s.node.Unfinished:
 		return nil

@@ -174,7 +174,7 @@ func (r *reconciler) advance(ctx context.Context, op *v1.ShturvalNodeOperation, 
 }
 
 // conclude applies a decision, as far as the node's workloads allow.
-func (r *reconciler) conclude(ctx context.Context, op *v1.ShturvalNodeOperation, s situation, d decision) (decision, error) {
+func (r *reconciler) conclude(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, d decision) (decision, error) {
 	note := op.Status.Workloads
 	d, err := r.watchWorkloads(ctx, op, s, d)
 	if err == nil {
@@ -188,7 +188,7 @@ func (r *reconciler) conclude(ctx context.Context, op *v1.ShturvalNodeOperation,
 	return d, err
 }
 
-func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s situation) error {
+func (r *reconciler) createPod(ctx context.Context, op *v1.ShturvalNodeOperation, template nodepod.Template, s snapshot) error {
 	template.First = op.Status.Task.FirstControlPlane
 	pod, err := template.Pod(actionOf(op), s.node, attempt(op, actionOf(op)))
 	if err == nil {

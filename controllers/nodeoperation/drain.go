@@ -33,7 +33,7 @@ func callsOffOnUncordon(op *v1.ShturvalNodeOperation) bool {
 }
 
 // drain cordons the node, and makes one pass.
-func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s situation) (d drained, err error) {
+func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot) (d drained, err error) {
 	cordoned := drain.Earlier
 	if !callsOffOnUncordon(op) {
 		if cordoned, err = r.Drainer.Cordon(ctx, op.Name); err != nil {
@@ -84,7 +84,7 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 // drainPoll looks less often as a drain goes on, since each look reads every workload that is left.
 func drainPoll(elapsed time.Duration) time.Duration { return min(max(elapsed/20, poll), stalledPoll) }
 
-func (s situation) drain() decision {
+func (s snapshot) drain() decision {
 	switch {
 	case len(s.drained.Blockers) == 0 && s.onlyDrains():
 		return s.enter(v1.StepDrained)

@@ -36,7 +36,7 @@ func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", ResourceVersion: "1"}}
 		cluster, cache := clientsetfake.NewClientset(node), fake.NewClientBuilder().WithScheme(known).Build()
 		r := &reconciler{client: cache, Manager: &manager.Manager{Clock: clock.RealClock{}, Drainer: drain.New(cluster, cache)}}
-		s := situation{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason}
+		s := snapshot{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason}
 		s.drainSettings.Timeout = &metav1.Duration{Duration: time.Hour}
 		op := operation.New(s.node, tt.reason)
 		op.Status.Cordoned, op.Status.StepStartTime = tt.before, new(metav1.Now())

@@ -22,13 +22,13 @@ func attempt(op *v1.ShturvalNodeOperation, action hosttask.Action) string {
 	return string(op.UID)
 }
 
-// taskFailed is false for a stall that running the task again would not mend.
+// taskFailed is false for a stall that running the task again would not fix.
 func (d decision) taskFailed() bool {
 	return d.outcome.IsStalled() && (d.outcome.Reason == v1.ReasonHostTaskFailed || d.outcome.Reason == v1.ReasonNodeTimedOut)
 }
 
 // remember adds to a decision what must outlast it, and turns a failure into a new attempt if a person has asked for one.
-func (s situation) remember(d decision) decision {
+func (s snapshot) remember(d decision) decision {
 	task, unfinished := s.task, s.node.Unfinished
 	if s.onlyDrains() {
 		d.task, d.unfinished = task, unfinished
@@ -61,7 +61,7 @@ func (s situation) remember(d decision) decision {
 	return d
 }
 
-func (s situation) runAgain(failure decision) (d decision) {
+func (s snapshot) runAgain(failure decision) (d decision) {
 	switch action := actionIn(s.step); {
 	case action == hosttask.Prepare, action == hosttask.Snapshot:
 		failure.deletePod = true

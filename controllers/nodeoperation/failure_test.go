@@ -10,10 +10,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 )
 
-func leftBehind(s *situation) { s.task.LeftBehind = true }
-func halfDone(s *situation)   { s.rollout.Nodes[1].Unfinished = v1.UnfinishedKubelet }
-func drainedOff(s *situation) { s.rollout.Nodes[1].Cordoned = true }
-func retry(s *situation)      { s.retry, s.asksRetry = "now", true }
+func leftBehind(s *snapshot) { s.task.LeftBehind = true }
+func halfDone(s *snapshot)   { s.rollout.Nodes[1].Unfinished = v1.UnfinishedKubelet }
+func drainedOff(s *snapshot) { s.rollout.Nodes[1].Cordoned = true }
+func retry(s *snapshot)      { s.retry, s.asksRetry = "now", true }
 
 func TestAFailedTaskIsRemembered(t *testing.T) {
 	const (
@@ -22,14 +22,14 @@ func TestAFailedTaskIsRemembered(t *testing.T) {
 	)
 	failed, deadline := pod(nodepod.Failed, "it broke"), after(30*time.Minute)
 	for name, tt := range map[string]struct {
-		s          situation
+		s          snapshot
 		step       v1.Step
 		unfinished string
 		retries    int
 	}{
 		"a task that runs":                   {at(updating, pod(nodepod.Running, "")), updating, "", 0},
 		"one that fails":                     {at(updating, failed), updating, kubelet, 0},
-		"one that only changes the host":     {at(updating, failed, updated, func(s *situation) { s.task.KeepsKubelet = true }), updating, v1.UnfinishedHost, 0},
+		"one that only changes the host":     {at(updating, failed, updated, func(s *snapshot) { s.task.KeepsKubelet = true }), updating, v1.UnfinishedHost, 0},
 		"one that never ends":                {at(updating, pod(nodepod.Running, ""), updated, deadline), updating, kubelet, 0},
 		"and is then given more time":        {at(updating, pod(nodepod.Running, ""), updated, halfDone), updating, kubelet, 0},
 		"a node that does not come back":     {at(checking, updated, workerDown, deadline), checking, kubelet, 0},
@@ -37,7 +37,7 @@ func TestAFailedTaskIsRemembered(t *testing.T) {
 		"a new operation runs the task":      {at(v1.StepPending, updated, halfDone), v1.StepDraining, kubelet, 0},
 		"which succeeds":                     {at(updating, pod(nodepod.Succeeded, ""), updated, halfDone), checking, "", 0},
 		"or fails on the new kubelet":        {at(updating, failed, updated, halfDone), updating, kubelet, 0},
-		"a control plane's work clears none": {at(v1.StepVerifyingControlPlane, controlPlaneOn(target), func(s *situation) { s.soak, s.rollout.Nodes[0].Unfinished = 0, kubelet }), v1.StepCompleted, kubelet, 0},
+		"a control plane's work clears none": {at(v1.StepVerifyingControlPlane, controlPlaneOn(target), func(s *snapshot) { s.soak, s.rollout.Nodes[0].Unfinished = 0, kubelet }), v1.StepCompleted, kubelet, 0},
 		"nor does a wait for workloads":      {at(v1.StepAwaitingWorkloads, updated, halfDone), v1.StepCompleted, kubelet, 0},
 
 		"a retry":                         {at(updating, failed, drainedOff, leftBehind, retry), updating, kubelet, 1},
@@ -60,7 +60,7 @@ func TestAFailedTaskIsRemembered(t *testing.T) {
 func TestOnlyANodeThatWasBehindCanBeFinishedByHand(t *testing.T) {
 	failed := pod(nodepod.Failed, "")
 	for name, tt := range map[string]struct {
-		s    situation
+		s    snapshot
 		want bool
 	}{
 		"on the former kubelet":     {at(v1.StepUpdatingKubelet, failed), true},
@@ -74,13 +74,13 @@ func TestOnlyANodeThatWasBehindCanBeFinishedByHand(t *testing.T) {
 }
 
 func TestARetryRepeatsKubeadmUpgradeApply(t *testing.T) {
-	s := at(v1.StepSavingSnapshot, controlPlaneOn(old), onCP, func(s *situation) { s.noSnapshot = true })
+	s := at(v1.StepSavingSnapshot, controlPlaneOn(old), onCP, func(s *snapshot) { s.noSnapshot = true })
 	task := s.remember(next(s)).task
-	s = at(v1.StepUpgradingControlPlane, controlPlaneOn(target), pod(nodepod.Failed, "addon/coredns"), retry, func(s *situation) { s.task = task })
+	s = at(v1.StepUpgradingControlPlane, controlPlaneOn(target), pod(nodepod.Failed, "addon/coredns"), retry, func(s *snapshot) { s.task = task })
 	if task = s.remember(next(s)).task; !task.FirstControlPlane || task.Retries != 1 {
 		t.Errorf("the task is %+v", task)
 	}
-	marked := func(n *situation) { n.rollout.Nodes[0].Unfinished, n.noSnapshot = s.remember(next(s)).unfinished, true }
+	marked := func(n *snapshot) { n.rollout.Nodes[0].Unfinished, n.noSnapshot = s.remember(next(s)).unfinished, true }
 	if d := next(at(v1.StepPending, onCP, marked)); d.step != v1.StepSavingSnapshot {
 		t.Errorf("a new operation goes to %s", d.step)
 	}
@@ -96,7 +96,7 @@ func TestALateNodeWaitsForItsChecks(t *testing.T) {
 		"Pending DiskSpaceLow": report.Stalled(v1.ReasonDiskSpaceLow, "it is full"),
 		"Preparing Preparing":  report.Ready(string(v1.CheckPassed), ""),
 	} {
-		d := next(at(v1.StepPending, func(s *situation) { s.late, s.checks = true, verdict }))
+		d := next(at(v1.StepPending, func(s *snapshot) { s.late, s.checks = true, verdict }))
 		if got := strings.Join([]string{string(d.step), d.outcome.Reason}, " "); got != want {
 			t.Errorf("with the verdict %+v: %s, want %s", verdict, got, want)
 		}

@@ -18,7 +18,7 @@ import (
 
 var errNodeGone = errors.New("node gone")
 
-func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (s situation, template nodepod.Template, err error) {
+func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (s snapshot, template nodepod.Template, err error) {
 	if op.Spec.Reason == v1.OperationUpdate {
 		around.readAhead()
 	}
@@ -26,7 +26,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	if err != nil {
 		return s, template, err
 	}
-	s = situation{
+	s = snapshot{
 		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
 		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain, repair: u.Spec.AutoRepair,
 	}
@@ -47,7 +47,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 	case s.node.UID != op.Spec.NodeUID:
 		err = errNodeGone
 	case s.step == v1.StepPending:
-		s.obstacle, err = r.claim(ctx, op, s)
+		s.blocker, err = r.claim(ctx, op, s)
 	case s.step != v1.StepDraining && s.step != v1.StepDrained:
 		s.pod, err = r.podState(ctx, op)
 	}
@@ -55,7 +55,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 }
 
 // observeDone is for a node whose own work is over. One that was replaced is waited for though it has left.
-func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperation, s *situation) error {
+func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperation, s *snapshot) error {
 	if s.late, s.node.Name = op.Status.Late, op.Name; op.Status.Machine != nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperati
 }
 
 // observeNode goes past the cache, which may not show our own cordon yet.
-func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperation, s *situation) error {
+func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperation, s *snapshot) error {
 	node := &corev1.Node{}
 	if err := r.Direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read node %s: %w", op.Name, err)
@@ -76,7 +76,7 @@ func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperati
 	return nil
 }
 
-func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting, u *v1.ShturvalUpdate, s *situation) (nodepod.Template, error) {
+func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting, u *v1.ShturvalUpdate, s *snapshot) (nodepod.Template, error) {
 	rec, err := around.record()
 	if err != nil {
 		return nodepod.Template{}, err

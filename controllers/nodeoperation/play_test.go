@@ -142,13 +142,13 @@ func (m liveManager) GetCache() cache.Cache { return m.liveCache }
 func (st *stage) restart() (err error) {
 	m := &manager.Manager{Manager: liveManager{liveCache: liveCache{Reader: st.api}}, Clock: clock.RealClock{}, Events: &events.FakeRecorder{}, Direct: st.api}
 	watch := toolscache.NewSharedInformer(&toolscache.ListWatch{}, &corev1.Node{}, 0)
-	if m.Census, err = kubeadm.NewCensus(st.api, watch); err != nil {
+	if m.NodeLister, err = kubeadm.NewNodeLister(st.api, watch); err != nil {
 		return err
 	}
 	if m.Clientset, err = kubernetes.NewForConfig(st.cluster.Config()); err != nil {
 		return err
 	}
-	m.Routine, m.Drainer = &manager.Routine{Census: m.Census}, drain.New(m.Clientset, m.Census)
+	m.Routine, m.Drainer = &manager.Routine{NodeLister: m.NodeLister}, drain.New(m.Clientset, m.NodeLister)
 	st.r, st.nodes = &reconciler{Manager: m, client: m.GetClient()}, watch.GetStore()
 	return nil
 }

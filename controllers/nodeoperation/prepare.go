@@ -10,18 +10,18 @@ import (
 
 const repeatAfter = 30 * time.Second
 
-// prepare keeps a late node in service until it holds the programs and images. A hop has done that for its own nodes.
-func (s situation) prepare() decision {
+// prepare keeps an outdated node in service until it holds the binaries and images. A hop has done that for its own nodes.
+func (s snapshot) prepare() decision {
 	if s.pod.Phase == nodepod.Succeeded {
 		d := s.enter(v1.StepDraining)
 		d.deletePod = true
 		return d
 	}
-	return s.repeat(fmt.Sprintf("Node %s cannot be prepared, and is untouched: %s\nMend the cause, and it is tried again by itself", s.node.Name, s.pod.Message))
+	return s.repeat(fmt.Sprintf("Node %s cannot be prepared, and is untouched: %s\nFix the cause, and it is tried again by itself", s.node.Name, s.pod.Message))
 }
 
 // repeat runs a task that changes nothing that runs, so a failure is simply tried again.
-func (s situation) repeat(failure string) decision {
+func (s snapshot) repeat(failure string) decision {
 	switch phase := s.pod.Phase; {
 	case phase == nodepod.Running && s.now.Sub(s.pod.Created) >= s.timeout:
 		return s.timedOut(s.pod.Advised())

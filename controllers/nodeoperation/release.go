@@ -54,7 +54,7 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 		return false, err
 	}
 	u := &v1.ShturvalUpdate{}
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
+	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, u); err != nil {
 		// A deleted update is soon seeded again, with its timeout.
 		return true, client.IgnoreNotFound(err)
 	}

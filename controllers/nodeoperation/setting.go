@@ -30,7 +30,7 @@ type setting struct {
 	record func() (*record.Record, error)
 	// controlPlanes has no other nodes.
 	controlPlanes func() (*kubeadm.Cluster, error)
-	// running is the release of the unfinished hop, and installed the one that late nodes are brought up to.
+	// running is the release of the unfinished hop, and installed the one that outdated nodes are brought up to.
 	running, installed func() (release, error)
 }
 
@@ -114,7 +114,7 @@ func (r *reconciler) newSetting(ctx context.Context) *setting {
 	s := &setting{
 		update: once(ctx, func(ctx context.Context) (*v1.ShturvalUpdate, error) {
 			u := &v1.ShturvalUpdate{}
-			if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); err != nil {
+			if err := r.client.Get(ctx, manager.Singleton.NamespacedName, u); err != nil {
 				return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
 			}
 			return u, nil

@@ -13,8 +13,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 )
 
-// situation is all that the next step depends on.
-type situation struct {
+// snapshot is all that the next step depends on.
+type snapshot struct {
 	now          time.Time
 	step         v1.Step
 	stepStart    time.Time
@@ -33,16 +33,16 @@ type situation struct {
 	noSnapshot bool
 	// late is true between updates. retried is true once a person has run the failed task again from the host's shell.
 	late, retried bool
-	// checks is the verdict on a late node. It is zero until there is one.
+	// checks is the verdict on an outdated node. It is zero until there is one.
 	checks report.Outcome
 	// retry is the update's spec.retry, and asksRetry is true if the operation has not seen that yet.
 	task      v1.HostTask
 	retry     string
 	asksRetry bool
 
-	obstacle budget.Wait
-	pod      nodepod.State
-	drained  drained
+	blocker budget.Wait
+	pod     nodepod.State
+	drained drained
 }
 
 // decision is the step to be in, and what to do about the node pod.
@@ -67,8 +67,8 @@ type decision struct {
 }
 
 // next decides what an operation does now. It reads no client and no clock.
-// An operation that has stalled is still decided on, so it goes on once the cause is mended.
-func next(s situation) decision {
+// An operation that has stalled is still decided on, so it goes on once the cause is fixed.
+func next(s snapshot) decision {
 	switch s.step {
 	case v1.StepPreparing:
 		return s.prepare()
@@ -94,7 +94,7 @@ func next(s situation) decision {
 	}
 }
 
-func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
+func (s snapshot) runTask(work kubeadm.Work, then v1.Step) decision {
 	lack := s.rollout.Lacks(s.node, work)
 	switch {
 	case s.pod.Phase == nodepod.Succeeded:
@@ -130,7 +130,7 @@ func (s situation) runTask(work kubeadm.Work, then v1.Step) decision {
 }
 
 // verify believes only the node. A pod that reports success proves nothing.
-func (s situation) verify(work kubeadm.Work) decision {
+func (s snapshot) verify(work kubeadm.Work) decision {
 	if lack := s.rollout.Lacks(s.node, work); lack != "" && s.overdue(s.timeout) {
 		return s.timedOut(lack)
 	} else if lack != "" {
@@ -150,13 +150,13 @@ func (s situation) verify(work kubeadm.Work) decision {
 }
 
 // onlyDrains is true for all work but an update. That ends with an empty node, which whoever asked for it then has.
-func (s situation) onlyDrains() bool {
+func (s snapshot) onlyDrains() bool {
 	return s.reason == v1.OperationMaintenance || s.reason == v1.OperationReplace || s.reason == v1.OperationRepair
 }
 
-func (s situation) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }
+func (s snapshot) overdue(limit time.Duration) bool { return s.now.Sub(s.stepStart) >= limit }
 
-func (s situation) enter(step v1.Step) decision {
+func (s snapshot) enter(step v1.Step) decision {
 	s.step = step
 	switch step {
 	case v1.StepDrained:
@@ -170,7 +170,7 @@ func (s situation) enter(step v1.Step) decision {
 }
 
 var activities = map[v1.Step]string{
-	v1.StepPreparing:             "Staging programs and images on node %s",
+	v1.StepPreparing:             "Staging binaries and images on node %s",
 	v1.StepSavingSnapshot:        "Saving a snapshot of etcd on node %s",
 	v1.StepUpgradingControlPlane: "Upgrading the control plane of node %s",
 	v1.StepVerifyingControlPlane: "Checking the control plane of node %s",
@@ -179,7 +179,7 @@ var activities = map[v1.Step]string{
 	v1.StepVerifyingKubelet:      "Checking node %s",
 }
 
-func (s situation) wait(detail string) decision {
+func (s snapshot) wait(detail string) decision {
 	message := fmt.Sprintf(activities[s.step], s.node.Name)
 	if detail != "" {
 		message += ": " + detail
@@ -192,11 +192,11 @@ func (s situation) wait(detail string) decision {
 	return d
 }
 
-func (s situation) stall(reason, message string) decision {
+func (s snapshot) stall(reason, message string) decision {
 	return decision{step: s.step, outcome: report.Stalled(reason, message)}
 }
 
-func (s situation) timedOut(detail string) decision {
+func (s snapshot) timedOut(detail string) decision {
 	if detail == "" {
 		detail = "its pod has not ended"
 	}
@@ -204,4 +204,4 @@ func (s situation) timedOut(detail string) decision {
 }
 
 // A task that failed halfway is not repeated unasked: each run of kubeadm restarts the control plane.
-const howToRetry = "Mend the cause; to run the task again: stm update retry"
+const howToRetry = "Fix the cause; to run the task again: stm update retry"

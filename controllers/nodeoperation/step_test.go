@@ -20,18 +20,18 @@ var (
 	old, target = version.MustParseSemantic("1.33.4"), version.MustParseSemantic("1.34.3")
 )
 
-func awaited(until time.Duration) func(*situation) {
-	return func(s *situation) { s.drained.Awaited = began.Add(until) }
+func awaited(until time.Duration) func(*snapshot) {
+	return func(s *snapshot) { s.drained.Awaited = began.Add(until) }
 }
 
 // at is a situation of a cluster of the nodes cp and worker, at the start of a step.
 // The steps of a control plane are cp's. The others are the worker's, with the control plane upgraded.
-func at(step v1.Step, changes ...func(*situation)) situation {
+func at(step v1.Step, changes ...func(*snapshot)) snapshot {
 	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{
 		{Name: "cp", Ready: true, Kubelet: old, ControlPlane: true},
 		{Name: "worker", Ready: true, Kubelet: old},
 	}}
-	s := situation{
+	s := snapshot{
 		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drained: drained{Options: drain.Options{Timeout: time.Hour}}, soak: time.Minute,
 		rollout: kubeadm.Rollout{Cluster: cluster, Target: target}, node: cluster.Nodes[1],
 	}
@@ -44,35 +44,35 @@ func at(step v1.Step, changes ...func(*situation)) situation {
 		change(&s)
 	}
 	s.node, _ = cluster.Node(s.node.Name)
-	s.obstacle.Why = cmp.Or(s.rollout.Obstacle(s.node), s.obstacle.Why)
+	s.blocker.Why = cmp.Or(s.rollout.Blocker(s.node), s.blocker.Why)
 	return s
 }
 
-func controlPlaneOn(v *version.Version) func(*situation) {
-	return func(s *situation) {
+func controlPlaneOn(v *version.Version) func(*snapshot) {
+	return func(s *snapshot) {
 		pod := kubeadm.StaticPod{Version: v, Ready: true}
 		s.rollout.Config.KubernetesVersion = v.String()
 		s.rollout.Nodes[0].Pods = map[string]kubeadm.StaticPod{"kube-apiserver": pod, "kube-controller-manager": pod, "kube-scheduler": pod}
 	}
 }
 
-func after(d time.Duration) func(*situation) { return func(s *situation) { s.now = began.Add(d) } }
+func after(d time.Duration) func(*snapshot) { return func(s *snapshot) { s.now = began.Add(d) } }
 
-func pod(phase nodepod.Phase, message string) func(*situation) {
-	return func(s *situation) { s.pod = nodepod.State{Phase: phase, Message: message} }
+func pod(phase nodepod.Phase, message string) func(*snapshot) {
+	return func(s *snapshot) { s.pod = nodepod.State{Phase: phase, Message: message} }
 }
 
-func onCP(s *situation)       { s.node = s.rollout.Nodes[0] }
-func cpDown(s *situation)     { s.obstacle.Why = "node cp is not Ready" }
-func workerDown(s *situation) { s.rollout.Nodes[1].Ready = false }
-func updated(s *situation)    { s.rollout.Nodes[1].Kubelet = target }
-func rival(s *situation)      { s.obstacle = budget.Wait{Why: "node cp is being worked on", Passing: true} }
-func blocked(s *situation) {
+func onCP(s *snapshot)       { s.node = s.rollout.Nodes[0] }
+func cpDown(s *snapshot)     { s.blocker.Why = "node cp is not Ready" }
+func workerDown(s *snapshot) { s.rollout.Nodes[1].Ready = false }
+func updated(s *snapshot)    { s.rollout.Nodes[1].Kubelet = target }
+func rival(s *snapshot)      { s.blocker = budget.Wait{Why: "node cp is being worked on", Passing: true} }
+func blocked(s *snapshot) {
 	s.drained.Blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
 }
 
-func forced(leaving bool) func(*situation) {
-	return func(s *situation) { s.drained.Force, s.drained.Leaving = true, leaving }
+func forced(leaving bool) func(*snapshot) {
+	return func(s *snapshot) { s.drained.Force, s.drained.Leaving = true, leaving }
 }
 
 func TestNext(t *testing.T) {
@@ -84,7 +84,7 @@ func TestNext(t *testing.T) {
 	deadline := after(30 * time.Minute)
 	for _, tt := range []struct {
 		name string
-		s    situation
+		s    snapshot
 		step v1.Step
 		// stalled is the reason, if a person must act.
 		stalled, words string
@@ -102,7 +102,7 @@ func TestNext(t *testing.T) {
 		{"a drain is blocked", at(draining, blocked, after(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
 		{"a wait by design is no part of the timeout", at(draining, blocked, after(time.Hour), awaited(time.Minute)), draining, "", "shop/db-0"},
 		{"but a queue that stands still is", at(draining, blocked, after(2*time.Hour), awaited(time.Hour)), draining, v1.ReasonDrainBlocked, "shop/db-0"},
-		{"the only good pod stops a drain at once", at(draining, blocked, func(s *situation) { s.drained.Kept = true }), draining, v1.ReasonReplacementFailed, v1.WaitAnnotation},
+		{"the only good pod stops a drain at once", at(draining, blocked, func(s *snapshot) { s.drained.Kept = true }), draining, v1.ReasonReplacementFailed, v1.WaitAnnotation},
 		{"forced pods get their grace", at(draining, blocked, after(time.Hour), forced(true)), draining, "", "shop/db-0"},
 		{"even force is refused", at(draining, blocked, after(time.Hour), forced(false)), draining, v1.ReasonDrainBlocked, "even by force"},
 		{"a late drain goes on", at(draining, after(2*time.Hour)), updating, "", ""},
@@ -112,7 +112,7 @@ func TestNext(t *testing.T) {
 		{"a pod that never ends", at(updating, pod(nodepod.Running, ""), updated, deadline), updating, v1.ReasonNodeTimedOut, "its pod has not ended"},
 		{"a late success is checked", at(updating, pod(nodepod.Succeeded, ""), deadline), checking, "", ""},
 		{"a pod was lost after its work", at(updating, pod(nodepod.Lost, "Unknown"), updated, deadline), checking, "", ""},
-		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline, func(s *situation) { s.pod.Created = s.now }), updating, v1.ReasonNodeTimedOut, "Unknown"},
+		{"a pod keeps getting lost", at(updating, pod(nodepod.Lost, "Unknown"), deadline, func(s *snapshot) { s.pod.Created = s.now }), updating, v1.ReasonNodeTimedOut, "Unknown"},
 		{"a task fails", at(upgrading, pod(nodepod.Failed, "etcd is full")), upgrading, v1.ReasonHostTaskFailed, "etcd is full"},
 		{"a failure says how to retry", at(updating, pod(nodepod.Failed, "")), updating, v1.ReasonHostTaskFailed, "stm update retry"},
 		{"a failed task was finished by hand", at(updating, pod(nodepod.Failed, ""), updated, leftBehind), checking, "", ""},
@@ -123,8 +123,8 @@ func TestNext(t *testing.T) {
 		{"a kubelet stays old", at(checking, deadline), checking, v1.ReasonNodeTimedOut, "should be on 1.34.3, and reports 1.33.4"},
 		{"a new kubelet stays down", at(checking, updated, workerDown, deadline), checking, v1.ReasonNodeTimedOut, "not Ready"},
 		{"a control plane stays old", at(checkingCP, deadline), checkingCP, v1.ReasonNodeTimedOut, "should be on 1.34.3, and runs 1.33.4"},
-		{"a late node soaks too", at(checking, updated, deadline), checking, "", "stay Ready for 1m"},
-		{"no soak", at(checking, updated, func(s *situation) { s.soak = 0 }), completed, "", ""},
+		{"an outdated node soaks too", at(checking, updated, deadline), checking, "", "stay Ready for 1m"},
+		{"no soak", at(checking, updated, func(s *snapshot) { s.soak = 0 }), completed, "", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			d, stalled := next(tt.s), ""
@@ -153,10 +153,10 @@ func TestOnlyAnAbsentOrLostPodIsReplaced(t *testing.T) {
 
 func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
 	const saving, upgrading = v1.StepSavingSnapshot, v1.StepUpgradingControlPlane
-	ended := func(s *situation) { s.pod.Created, s.pod.Ended = began, began }
-	waived := func(s *situation) { s.noSnapshot = true }
+	ended := func(s *snapshot) { s.pod.Created, s.pod.Ended = began, began }
+	waived := func(s *snapshot) { s.noSnapshot = true }
 	for name, tt := range map[string]struct {
-		s                      situation
+		s                      snapshot
 		step                   v1.Step
 		create, again, stalled bool
 		path                   string
@@ -183,7 +183,7 @@ func TestTheControlPlaneWaitsForItsSnapshot(t *testing.T) {
 
 func TestALostPodIsReplacedOncePastTheDeadline(t *testing.T) {
 	for age, want := range map[time.Duration]bool{time.Minute: true, 31 * time.Minute: false} {
-		created := func(s *situation) { s.pod.Created = began.Add(age) }
+		created := func(s *snapshot) { s.pod.Created = began.Add(age) }
 		if d := next(at(v1.StepUpdatingKubelet, pod(nodepod.Lost, ""), after(30*time.Minute), created)); d.deletePod != want {
 			t.Errorf("a pod from %s into the step is replaced: %t, want %t", age, d.deletePod, want)
 		}
@@ -197,13 +197,13 @@ func TestAPodThatWasRefusedIsCreatedPastTheDeadline(t *testing.T) {
 }
 
 func TestTheSoakIsUnbroken(t *testing.T) {
-	readyChanged := func(d time.Duration) func(*situation) {
-		return func(s *situation) { s.rollout.Nodes[1].ReadyChanged = began.Add(d) }
+	readyChanged := func(d time.Duration) func(*snapshot) {
+		return func(s *snapshot) { s.rollout.Nodes[1].ReadyChanged = began.Add(d) }
 	}
 	for _, tt := range []struct {
 		name      string
 		now       time.Duration
-		change    func(*situation)
+		change    func(*snapshot)
 		completed bool
 		since     time.Time
 	}{

@@ -24,7 +24,7 @@ var handedBack = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 
 // watchWorkloads stands at both ends of a disruption, whatever its reason. The note is stored
 // with the step that disrupts, and the operation completes only once nothing is left of it.
-func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOperation, s situation, d decision) (_ decision, err error) {
+func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, d decision) (_ decision, err error) {
 	look := workload.Look{Node: op.Name, Now: s.now, Soak: s.soak, Timeout: s.timeout}
 	switch note := op.Status.Workloads; {
 	case note == nil && (d.step == v1.StepDraining || d.step == v1.StepUpgradingControlPlane):
@@ -84,7 +84,7 @@ func (r *reconciler) peers(ctx context.Context, op *v1.ShturvalNodeOperation) (p
 func moves(w v1.NotedWorkload) bool { return !workload.PerNode(workload.RefOf(w)) }
 
 // awaitWorkloads keeps the place of a node whose own work is done. cordoned is true while our cordon is on record.
-func (s situation) awaitWorkloads(left *v1.WorkloadNote, cordoned, keepCordon bool) decision {
+func (s snapshot) awaitWorkloads(left *v1.WorkloadNote, cordoned, keepCordon bool) decision {
 	begins, what := s.step != v1.StepAwaitingWorkloads, workload.Explain(left)
 	d := decision{step: v1.StepAwaitingWorkloads}
 	d.backInService = begins && !cordoned || cordoned && (!keepCordon || s.reason == v1.OperationMaintenance)

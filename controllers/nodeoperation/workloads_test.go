@@ -11,11 +11,11 @@ import (
 func TestAwaitWorkloads(t *testing.T) {
 	const checking, awaiting = v1.StepVerifyingKubelet, v1.StepAwaitingWorkloads
 	left := &v1.WorkloadNote{Items: []v1.NotedWorkload{{Kind: "StatefulSet", Namespace: "shop", Name: "db", WaitingFor: "pod db-0: it has no node"}}}
-	maintenance := func(s *situation) { s.reason = v1.OperationMaintenance }
-	byHand := func(s *situation) { s.rollout.Nodes[1].Cordoned = true }
+	maintenance := func(s *snapshot) { s.reason = v1.OperationMaintenance }
+	byHand := func(s *snapshot) { s.rollout.Nodes[1].Cordoned = true }
 	for _, tt := range []struct {
 		name                 string
-		s                    situation
+		s                    snapshot
 		cordoned, keepCordon bool
 		returns, stalled     bool
 		words                string

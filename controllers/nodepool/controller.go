@@ -31,10 +31,10 @@ type reconciler struct{ *manager.Manager }
 // Setup adds the controller to a manager. It reconciles all pools together, as they may overlap.
 func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("nodepool").
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&v1.ShturvalNodePool{}, m.EnqueueTheOneAtLeisure()).
-		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.StepChanged)).
-		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&v1.ShturvalNodePool{}, m.EnqueueSingletonDebounced()).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeChanged)).
 		Complete(reconciler{m})
 }
 
@@ -43,7 +43,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return ctrl.Result{}, err
 	}
-	view, err := r.Budget.Glance(ctx, r.GetClient(), r.GetCache())
+	view, err := r.Budget.ReadCached(ctx, r.GetClient(), r.GetCache())
 	if err != nil {
 		return ctrl.Result{}, err
 	}

@@ -45,16 +45,16 @@ type look struct {
 	ledger *repair.Ledger
 	// api is nil without Cluster API.
 	api *clusterapi.API
-	repair.Situation
+	repair.Snapshot
 }
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("repair").
-		Watches(&v1.ShturvalUpdate{}, manager.EnqueueTheOne, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PoolChanged)).
-		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.StepChanged)).
-		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeHealthChanged)).
+		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
+		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeHealthChanged)).
 		WatchesRawSource(m.MachinesChanged()).
 		Complete(manager.Repeating(poll, (&reconciler{Manager: m, client: m.GetClient()}).reconcile))
 }
@@ -65,7 +65,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		return idlePoll, err
 	}
 	before, step := l.ledger.Entries, r.decide(ctx, l)
-	buried := r.bury(ctx, step)
+	buried := r.forceDelete(ctx, step)
 	if err := l.ledger.Save(ctx, r.client, repair.Content{Entries: step.Entries, Outages: step.Outages}, l.Now); err != nil {
 		return 0, err
 	}
@@ -92,7 +92,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 // observe returns nil while there is no ShturvalUpdate, as that may have turned repair off.
 func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 	l = &look{update: &v1.ShturvalUpdate{}}
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, l.update); err != nil {
+	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, l.update); err != nil {
 		return nil, client.IgnoreNotFound(fmt.Errorf("read the ShturvalUpdate: %w", err))
 	}
 	if l.ledger, err = repair.Load(ctx, r.client); err != nil {
@@ -102,19 +102,19 @@ func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 		return nil, err
 	}
 	l.budget = l.Budget(nil)
-	l.Situation = repair.Situation{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries, Outages: l.ledger.Outages}
+	l.Snapshot = repair.Snapshot{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries, Outages: l.ledger.Outages}
 	l.api, l.Unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
 	return l, nil
 }
 
-// bury reports whether it has freed what a node held. A failure holds up only its own repair.
-func (r *reconciler) bury(ctx context.Context, step repair.Step) (buried bool) {
-	for _, i := range step.Bury {
+// forceDelete reports whether it has freed what a node held. A failure holds up only its own repair.
+func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (buried bool) {
+	for _, i := range step.ForceDelete {
 		e := &step.Entries[i]
-		if err := r.Drainer.Bury(ctx, e.Node, e.NodeUID); err != nil {
+		if err := r.Drainer.ForceDelete(ctx, e.Node, e.NodeUID); err != nil {
 			e.Message = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err))
 		} else {
-			e.Buried, buried = true, true
+			e.ForceDeleted, buried = true, true
 		}
 	}
 	return buried
@@ -127,7 +127,7 @@ func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
 	}
 	step := r.next(ctx, l, l.api.Cached())
 	sameStates := slices.EqualFunc(step.Entries, l.Entries, func(a, b repair.Entry) bool { return a.State == b.State })
-	if sameStates && len(step.Bury) == 0 && !slices.ContainsFunc(step.Remove, func(r repair.Removal) bool { return !r.Machine.Deleting() }) {
+	if sameStates && len(step.ForceDelete) == 0 && !slices.ContainsFunc(step.Remove, func(r repair.Removal) bool { return !r.Machine.Deleting() }) {
 		return step
 	}
 	return r.next(ctx, l, l.api)
@@ -135,26 +135,26 @@ func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
 
 func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) repair.Step {
 	if api != nil {
-		l.Fleet, l.Unseen = api.Observe(ctx, l.Nodes)
+		l.Inventory, l.Unseen = api.Observe(ctx, l.Nodes)
 	}
 	if l.Unseen != nil {
-		l.Fleet = clusterapi.NewFleet(clusterapi.Objects{}, l.Nodes)
+		l.Inventory = clusterapi.NewInventory(clusterapi.Objects{}, l.Nodes)
 	}
-	obstacles := map[*clusterapi.Owner]string{}
-	l.Obstacle = func(o *clusterapi.Owner) string {
-		if _, known := obstacles[o]; !known {
-			why, err := api.Obstacle(ctx, l.Fleet, o)
-			if obstacles[o] = why; err != nil {
-				obstacles[o] = err.Error()
+	blockers := map[*clusterapi.Owner]string{}
+	l.Blocker = func(o *clusterapi.Owner) string {
+		if _, known := blockers[o]; !known {
+			why, err := api.Blocker(ctx, l.Inventory, o)
+			if blockers[o] = why; err != nil {
+				blockers[o] = err.Error()
 			}
 		}
-		return obstacles[o]
+		return blockers[o]
 	}
-	l.Now, l.Patients = r.Clock.Now(), repair.Examine(l.Fleet, l.View.Pools, l.Settings)
+	l.Now, l.Candidates = r.Clock.Now(), repair.Examine(l.Inventory, l.View.Pools, l.Settings)
 	if l.Unread = nil; l.Unseen == nil && l.AtStake() {
-		l.Unread = errors.Join(l.Fleet.ReadVolumes(ctx, r.client), api.ReadHealthChecks(ctx, l.Fleet))
+		l.Unread = errors.Join(l.Inventory.ReadVolumes(ctx, r.client), api.ReadHealthChecks(ctx, l.Inventory))
 	}
-	return repair.Next(l.Situation)
+	return repair.Next(l.Snapshot)
 }
 
 func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err error) {
@@ -169,8 +169,8 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 	for _, op := range step.End {
 		err = errors.Join(err, operation.Finish(ctx, r.client, op, "", l.Now))
 	}
-	for _, patient := range step.Drain {
-		err = errors.Join(err, operation.Start(ctx, r.client, operation.New(*patient.Node, v1.OperationRepair)))
+	for _, candidate := range step.Drain {
+		err = errors.Join(err, operation.Start(ctx, r.client, operation.New(*candidate.Node, v1.OperationRepair)))
 	}
 	for _, removal := range step.Remove {
 		err = errors.Join(err, r.remove(ctx, l, removal))
@@ -193,7 +193,7 @@ func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal
 // mirror shows a repair on its operation, once the node is given up.
 func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e repair.Entry, now time.Time) error {
 	step := v1.StepDeletingMachine
-	if e.Buried {
+	if e.ForceDeleted {
 		step = v1.StepAwaitingReplacement
 	}
 	outcome := report.Working(string(step), e.Message)

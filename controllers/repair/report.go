@@ -107,7 +107,7 @@ func owners(l *look, pool v1.ShturvalNodePool) (names []string) {
 	if l.Unseen != nil {
 		return pool.Status.Owners
 	}
-	for _, o := range l.Fleet.Owners {
+	for _, o := range l.Inventory.Owners {
 		i := slices.IndexFunc(o.Machines, func(m *clusterapi.Machine) bool { return m.Node != nil })
 		if i < 0 && slices.Contains(pool.Status.Owners, o.String()) || i >= 0 && slices.Contains(l.budget.PoolsOf(o.Machines[i].Node.Name), pool.Name) {
 			names = append(names, o.String())
@@ -136,7 +136,7 @@ func status(step repair.Step, pool string) (s v1.RepairStatus) {
 
 // noteTemplates warns of what a repair, or a scale-up, would bring back.
 func noteTemplates(l *look) {
-	conditions, outdated := &l.update.Status.Conditions, l.Fleet.Outdated()
+	conditions, outdated := &l.update.Status.Conditions, l.Inventory.Outdated()
 	if len(outdated) == 0 {
 		meta.RemoveStatusCondition(conditions, v1.ConditionTemplatesOutdated)
 		return

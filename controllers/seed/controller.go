@@ -36,7 +36,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.TheOne, grace) }}
+	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.Singleton, grace) }}
 	return ctrl.NewControllerManagedBy(m).Named("seed").
 		WatchesRawSource(manager.AtStart).
 		Watches(&corev1.ConfigMap{}, afterDeletion).
@@ -68,7 +68,7 @@ func (r *reconciler) seedUpdate(ctx context.Context, name metav1.ObjectMeta) err
 // seedRecord prefers the status to the chart's value, which is out of date after the first update.
 func (r *reconciler) seedRecord(ctx context.Context) error {
 	u := &v1.ShturvalUpdate{}
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, u); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, u); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	s := u.Status
@@ -93,7 +93,7 @@ func (r *reconciler) seedRecord(ctx context.Context) error {
 }
 
 func (r *reconciler) createIfAbsent(ctx context.Context, object client.Object) error {
-	err := r.client.Get(ctx, manager.TheOne.NamespacedName, object)
+	err := r.client.Get(ctx, manager.Singleton.NamespacedName, object)
 	if apierrors.IsNotFound(err) {
 		err = client.IgnoreAlreadyExists(r.client.Create(ctx, object))
 	}

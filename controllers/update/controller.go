@@ -56,7 +56,7 @@ type reconciler struct {
 	rollingOut, onWorkers bool
 	news                  news
 	source                recent.Value[*source.Source]
-	late                  lateChecks
+	late                  outdatedChecks
 	// versions is the latest map that a running hop has been compared with.
 	versions *versionmap.Map
 }
@@ -77,16 +77,16 @@ func Setup(m *manager.Manager) error {
 	}
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOneAfter(r.source.Forget)).
-		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOneAfter(m.Routine.Forget)).
-		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueTheOneAtLeisure()).
-		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueTheOne, builder.WithPredicates(manager.PlaceFreed)).
-		Watches(&v1.ShturvalNodePool{}, manager.EnqueueTheOneAfter(m.Routine.Forget), builder.WithPredicates(manager.PoolChanged)).
-		Watches(&corev1.Node{}, m.EnqueueTheOneAtLeisure(), builder.WithPredicates(manager.NodeChanged)).
-		Watches(&corev1.ConfigMap{}, m.EnqueueTheOneAtLeisure()).
-		Watches(&corev1.Pod{}, manager.EnqueueTheOneSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
-		WatchesRawSource(watch.Channel(jobEnded, manager.EnqueueTheOne)).
-		WatchesRawSource(watch.Channel(nodeAnswered, m.EnqueueTheOneAtLeisure())).
+		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingletonAfter(r.source.Forget)).
+		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingletonAfter(m.Routine.Forget)).
+		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced()).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PlaceFreed)).
+		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingletonAfter(m.Routine.Forget), builder.WithPredicates(manager.PoolChanged)).
+		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeChanged)).
+		Watches(&corev1.ConfigMap{}, m.EnqueueSingletonDebounced()).
+		Watches(&corev1.Pod{}, manager.EnqueueSingletonSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
+		WatchesRawSource(watch.Channel(jobEnded, manager.EnqueueSingleton)).
+		WatchesRawSource(watch.Channel(nodeAnswered, m.EnqueueSingletonDebounced())).
 		Complete(manager.Repeating(poll, r.look))
 }
 
@@ -113,14 +113,14 @@ func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) 
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (state, error) {
-	around := r.survey(ctx)
+	around := r.snapshot(ctx)
 	// A rollout is read even before the specs say that it goes on.
 	if r.rollingOut {
 		r.rollingOut = false
 		around.readAhead()
 	}
 	stored := parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, r.client) })
-	w, err := r.wishes(ctx, around.reader, nil)
+	w, err := r.desiredState(ctx, around.reader, nil)
 	if err != nil {
 		return state{}, err
 	}
@@ -144,14 +144,14 @@ func (r *reconciler) reconcile(ctx context.Context) (state, error) {
 	return now, errors.Join(err, r.report(ctx, w, before, now))
 }
 
-// wishes reads the specs. A deleted update asks for nothing, like one without a version.
-func (r *reconciler) wishes(ctx context.Context, lists client.Reader, rec *record.Record) (wishes, error) {
-	w := wishes{update: &v1.ShturvalUpdate{}, record: rec}
+// desiredState reads the specs. A deleted update asks for nothing, like one without a version.
+func (r *reconciler) desiredState(ctx context.Context, lists client.Reader, rec *record.Record) (desiredState, error) {
+	w := desiredState{update: &v1.ShturvalUpdate{}, record: rec}
 	listed := parallel.Ahead(func() (list v1.ShturvalUpdateScheduleList, err error) {
 		err = lists.List(ctx, &list, client.InNamespace(v1.Namespace))
 		return list, err
 	})
-	if err := r.client.Get(ctx, manager.TheOne.NamespacedName, w.update); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, w.update); client.IgnoreNotFound(err) != nil {
 		return w, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	schedules, err := listed()
@@ -159,7 +159,7 @@ func (r *reconciler) wishes(ctx context.Context, lists client.Reader, rec *recor
 		return w, fmt.Errorf("list the schedules: %w", err)
 	}
 	var ch v1.ShturvalUpdateChannel
-	if err := r.GetCache().Get(ctx, manager.TheOne.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
+	if err := r.GetCache().Get(ctx, manager.Singleton.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
 		return w, fmt.Errorf("read the channel: %w", err)
 	}
 	w.schedules, w.channel, w.now = schedule.Read(schedules.Items), ch.Status, r.Clock.Now()
@@ -186,7 +186,7 @@ func updating(message string) state {
 
 // advance changes the record in memory. Its write brings the next reconcile, so a hop is
 // on record, and its floor in the status, before the hop changes anything.
-func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (state, error) {
+func (r *reconciler) advance(ctx context.Context, w desiredState, around *snapshot) (state, error) {
 	if err := r.answerRetry(ctx, w); err != nil {
 		return state{}, err
 	}
@@ -211,7 +211,7 @@ func (r *reconciler) advance(ctx context.Context, w wishes, around *survey) (sta
 }
 
 // report projects the record into the status. Without a record, the status keeps the last copy of it.
-func (r *reconciler) report(ctx context.Context, w wishes, before *v1.ShturvalUpdate, now state) error {
+func (r *reconciler) report(ctx context.Context, w desiredState, before *v1.ShturvalUpdate, now state) error {
 	u, rec := w.update, w.record
 	s := &u.Status
 	s.ObservedGeneration, s.Phase = u.Generation, now.phase

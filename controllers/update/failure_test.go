@@ -41,7 +41,7 @@ func TestNoNodeGoesBesideAnUnfinishedOne(t *testing.T) {
 		}
 		n := newNight()
 		n.schedules = schedule.Read(n.objects)
-		if got := fmt.Sprint(namesOf(n.nextLateStep(nodes, operations, view.Budget(nil), true, nil).start)); got != want {
+		if got := fmt.Sprint(namesOf(n.nextOutdatedStep(nodes, operations, view.Budget(nil), true, nil).start)); got != want {
 			t.Errorf("with %d operations, a window begins %s, want %s", len(operations), got, want)
 		}
 	}
@@ -111,7 +111,7 @@ func TestALateNodeThatFailsItsChecksHoldsNoOther(t *testing.T) {
 		"a while ago":              {asked(full), refusals{"a": ago(time.Minute)}, "start [b], check 1"},
 		"or passed":                {asked(operation.Verdict(nil)), nil, "start [], check 0"},
 	} {
-		step := n.nextLateStep(nodes, tt.operations, (&budget.View{Nodes: nodes, Operations: tt.operations}).Budget(nil), true, tt.refused)
+		step := n.nextOutdatedStep(nodes, tt.operations, (&budget.View{Nodes: nodes, Operations: tt.operations}).Budget(nil), true, tt.refused)
 		if got := fmt.Sprintf("start %v, check %d", namesOf(step.start), len(step.check)); got != tt.want || step.status.Failed {
 			t.Errorf("%s: %s with the status %+v, want %s", name, got, step.status, tt.want)
 		}

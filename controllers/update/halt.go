@@ -36,7 +36,7 @@ func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) 
 		if req.action == awaitWindow {
 			return state{v1.PhaseFailed, report.Stalled(failure.Reason, failure.Message+". "+now.Message)}, nil
 		}
-		now.Message += fmt.Sprintf(". The work on %s has failed and stays as it is, and no other node begins until it is mended", report.Names(nodesOf(h.failed)))
+		now.Message += fmt.Sprintf(". The work on %s has failed and stays as it is, and no other node begins until it is fixed", report.Names(nodesOf(h.failed)))
 	}
 	if len(h.busy) > 0 {
 		now.Message += fmt.Sprintf(". The work on %s is being finished", report.Names(h.busy))
@@ -89,7 +89,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record) (h halted, er
 		}
 	}
 	h.busy = slices.Concat(h.busy, r.jobs.Running())
-	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerBack(ctx, nil))
+	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.UntaintExcept(ctx, nil))
 }
 
 // countNodes counts afresh, as a host may have finished since the halt, and words the result.

@@ -25,8 +25,8 @@ type hop struct {
 	source  *source.Source
 	release *bundle.Release
 	// former is as in services.Work.
-	former *bundle.Release
-	survey *survey
+	former   *bundle.Release
+	snapshot *snapshot
 }
 
 // progress is how far a stage is.
@@ -42,7 +42,7 @@ func running(message string) progress { return progress{state: v1.StageRunning, 
 func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
 
 // runHop moves the first unfinished stage one step on.
-func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (state, error) {
+func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapshot) (state, error) {
 	u, rec := w.update, w.record
 	pinned, _ := rec.Hop()
 	stage := rec.Stage()
@@ -60,7 +60,7 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (stat
 		return state{}, err
 	}
 	defer src.Close()
-	h := hop{Hop: pinned, update: u, record: rec, source: src, survey: around}
+	h := hop{Hop: pinned, update: u, record: rec, source: src, snapshot: around}
 	if h.release, err = r.Releases.Of(ctx, src, pinned); err != nil {
 		return state{}, err
 	}
@@ -78,7 +78,7 @@ func (r *reconciler) runHop(ctx context.Context, w wishes, around *survey) (stat
 	} else if err != nil {
 		return state{}, err
 	}
-	if r.rollingOut && r.news.holds(stage, time.Now(), r.Census.Leisure()) {
+	if r.rollingOut && r.news.holds(stage, time.Now(), r.NodeLister.Debounce()) {
 		rec.Nodes, p.message = counts, stage.Message
 	}
 	return r.note(h, stage, p), nil

@@ -113,7 +113,7 @@ func summarize(jobs []job, v verbs) progress {
 		case stopped:
 			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v", v.do, j.release, j.Err))
 		case j.Err != nil && !helm.Passing(j.Err):
-			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v. Mend the cause; it is tried again within 10 minutes", v.do, j.release, j.Err))
+			return failed(v1.ReasonHelmFailed, fmt.Sprintf("Cannot %s Helm release %s: %v. Fix the cause; it is tried again within 10 minutes", v.do, j.release, j.Err))
 		case j.Err != nil:
 			notes = append(notes, fmt.Sprintf("%s is tried again: %v", j.service, j.Err))
 		case j.Running:

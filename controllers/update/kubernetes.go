@@ -23,13 +23,13 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if h.release.Kubernetes == nil {
 		return progress{state: v1.StageSkipped, message: "The release leaves Kubernetes as it is"}, nil
 	}
-	h.survey.readAhead()
+	h.snapshot.readAhead()
 	// The operations are read before the nodes, so a node whose operation is over is not taken for pending.
-	view, err := h.survey.view()
+	view, err := h.snapshot.view()
 	if err != nil {
 		return progress{}, err
 	}
-	config, err := h.survey.config()
+	config, err := h.snapshot.config()
 	if err != nil {
 		return progress{}, err
 	}
@@ -72,7 +72,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 		return progress{}, err
 	}
 	inPlace := kubeadm.Rollout{Cluster: rollout.Without(pools.Nodes()), Target: rollout.Target, Host: rollout.Host}
-	repairs, err := h.survey.repairs()
+	repairs, err := h.snapshot.repairs()
 	if err != nil {
 		return progress{}, err
 	}
@@ -82,7 +82,7 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	}
 	// Before the first drain, or its pods could land on the node that goes next.
 	toGo := yetToDrain(rollout)
-	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.SteerAway(ctx, toGo)); err != nil {
+	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.TaintOutdated(ctx, toGo)); err != nil {
 		return progress{}, err
 	}
 	if former := overtaken(inPlace, operations, h.record.Stage().StartTime); len(former) > 0 {
@@ -104,7 +104,7 @@ func (r *reconciler) takeNodeStep(ctx context.Context, next nodeStep, toGo map[s
 	return inParallel([]func() error{
 		func() error { return r.startOperations(ctx, next.start) },
 		func() error { return r.removeOperations(ctx, next.remove) },
-		func() error { return r.Drainer.SteerBack(ctx, toGo) },
+		func() error { return r.Drainer.UntaintExcept(ctx, toGo) },
 	}, func(do func() error) error { return do() })
 }
 

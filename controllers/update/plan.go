@@ -28,7 +28,7 @@ var noWay = []string{v1.ReasonReleaseWithdrawn, v1.ReasonNoRoute, v1.ReasonTarge
 
 // plan runs before every hop, and when one is taken up again. It checks the whole route that is left,
 // so a release that was withdrawn or damaged meanwhile is never begun.
-func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (state, error) {
+func (r *reconciler) plan(ctx context.Context, w desiredState, target v1.Target) (state, error) {
 	u, rec := w.update, w.record
 	if u.Status.ObservedGeneration != u.Generation {
 		r.Pulls.Doubt()
@@ -66,12 +66,12 @@ func (r *reconciler) plan(ctx context.Context, w wishes, target v1.Target) (stat
 	if rec.Failures = plan.Failures; proving {
 		progress, _ := r.Pulls.Progress()
 		return checking(progress), nil
-	} else if obstacle := plan.Obstacle(); obstacle != nil {
+	} else if blocker := plan.Blocker(); blocker != nil {
 		_, err := r.halt(ctx, rec)
-		return state{}, cmp.Or(err, obstacle)
+		return state{}, cmp.Or(err, blocker)
 	}
 	// The checks take time, in which the window may have closed or a person may have said stop.
-	if latest, err := r.wishes(ctx, r.client, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
+	if latest, err := r.desiredState(ctx, r.client, rec); err != nil || latest.update.Generation != u.Generation || !latest.stillWants(target) {
 		return checking("The request has changed"), err
 	}
 	// A later release takes over from a stuck one. The failure stays on the node, which the new hop takes first.
@@ -111,7 +111,7 @@ func waitingFor(work []string) state {
 }
 
 // begin puts a route on record, with the schedule that chose its target.
-func (w wishes) begin(target v1.Target, hops []v1.Hop) {
+func (w desiredState) begin(target v1.Target, hops []v1.Hop) {
 	now := metav1.NewTime(w.now)
 	if target.Schedule == "" {
 		w.record.Scheduled = nil
@@ -123,7 +123,7 @@ func (w wishes) begin(target v1.Target, hops []v1.Hop) {
 	w.record.Follow(hops, now)
 }
 
-func (w wishes) stillWants(target v1.Target) bool {
+func (w desiredState) stillWants(target v1.Target) bool {
 	req := w.classify()
 	return req.action == planRoute && req.target.Version == target.Version && req.target.Schedule == target.Schedule
 }

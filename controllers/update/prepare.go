@@ -42,7 +42,7 @@ func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.Sht
 	return nodes
 }
 
-// prepareNodes stages programs and images on all nodes before the first is touched,
+// prepareNodes stages binaries and images on all nodes before the first is touched,
 // so that a node that cannot pull, or a mirror that goes down, does not strand a half-updated cluster.
 func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.Template, nodes []kubeadm.Node) (progress, error) {
 	list, err := r.preparePods(ctx)
@@ -115,7 +115,7 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 			}
 		case nodepod.Failed, nodepod.Lost:
 			active++
-			step.progress = failed(v1.ReasonHostTaskFailed, fmt.Sprintf("Node %s cannot be prepared: %s. Mend the cause; it is tried again by itself", n.Name, pod.Message))
+			step.progress = failed(v1.ReasonHostTaskFailed, fmt.Sprintf("Node %s cannot be prepared: %s. Fix the cause; it is tried again by itself", n.Name, pod.Message))
 			if now.Sub(pod.Created) >= prepareRetry && now.Sub(pod.Ended) >= prepareRetry {
 				step.remove = append(step.remove, n)
 			}
@@ -123,12 +123,12 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 	}
 	step.start, step.done = step.start[:max(0, min(len(step.start), max(preparingAtOnce, len(nodes)/preparingRounds)-active))], prepared == len(nodes)
 	if step.state == "" {
-		step.progress = running(fmt.Sprintf("Staging programs and images (%d of %d nodes done)%s", prepared, len(nodes), detail))
+		step.progress = running(fmt.Sprintf("Staging binaries and images (%d of %d nodes done)%s", prepared, len(nodes), detail))
 	}
 	return step
 }
 
-// stages is false for a late node's pod, which belongs to its operation.
+// stages is false for an outdated node's pod, which belongs to its operation.
 func stages(pod client.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return pod.GetLabels()[nodepod.ActionLabel] == string(hosttask.Prepare) && (owner == nil || owner.Kind != "ShturvalNodeOperation")

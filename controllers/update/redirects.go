@@ -109,7 +109,7 @@ func (r *reconciler) afterRedirects(ctx context.Context, h hop, stage v1.StageNa
 	if len(h.record.Redirects) == 0 {
 		return work()
 	}
-	view, err := h.survey.view()
+	view, err := h.snapshot.view()
 	if err != nil {
 		return progress{}, err
 	}
@@ -167,7 +167,7 @@ func withoutRedirects(nodes pullcheck.Progress) (note string) {
 
 // keepRedirects reaches the nodes that join or come back while no stage waits for that: between hops, and while
 // machines are replaced, as a new one may need a redirect to become Ready at all.
-func (r *reconciler) keepRedirects(ctx context.Context, w wishes, req request, around *survey) error {
+func (r *reconciler) keepRedirects(ctx context.Context, w desiredState, req request, around *snapshot) error {
 	stage := w.record.Stage()
 	switch {
 	case len(w.record.Redirects) == 0, req.action == runHop && (stage == nil || stage.Name != v1.StageKubernetes):
@@ -177,7 +177,7 @@ func (r *reconciler) keepRedirects(ctx context.Context, w wishes, req request, a
 		return nil
 	}
 	var ch v1.ShturvalUpdateChannel
-	if err := r.GetCache().Get(ctx, manager.TheOne.NamespacedName, &ch); err != nil {
+	if err := r.GetCache().Get(ctx, manager.Singleton.NamespacedName, &ch); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	view, err := around.view()

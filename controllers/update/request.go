@@ -32,9 +32,9 @@ type request struct {
 	state state
 }
 
-// wishes is all that decides where a cluster is headed. None of it is read from the registry,
+// desiredState is all that decides where a cluster is headed. None of it is read from the registry,
 // so a downgrade is refused whatever became of that.
-type wishes struct {
+type desiredState struct {
 	// update is zero if the object is deleted.
 	update    *v1.ShturvalUpdate
 	record    *record.Record
@@ -46,7 +46,7 @@ type wishes struct {
 func bare(version string) string { return strings.TrimPrefix(version, "v") }
 
 // byHand returns the version that spec.version asks for, or the reason to refuse it. With neither, it asks for nothing.
-func (w wishes) byHand() (target string, refusal state) {
+func (w desiredState) byHand() (target string, refusal state) {
 	spec, rec := w.update.Spec, w.record
 	if spec.Version == "" {
 		return "", state{}
@@ -69,7 +69,7 @@ func (w wishes) byHand() (target string, refusal state) {
 }
 
 // note brings what the record remembers of requests up to date. classify relies on it.
-func (w wishes) note() {
+func (w desiredState) note() {
 	rec, spec := w.record, w.update.Spec
 	_, unfinished := rec.Hop()
 	if w.update.UID != "" {
@@ -103,7 +103,7 @@ func (w wishes) note() {
 }
 
 // target prefers a person's wish to an update in progress, and that to a schedule's new choice.
-func (w wishes) target(byHand string) v1.Target {
+func (w desiredState) target(byHand string) v1.Target {
 	rec := w.record
 	switch {
 	case byHand != "":
@@ -117,7 +117,7 @@ func (w wishes) target(byHand string) v1.Target {
 	return due
 }
 
-func (w wishes) classify() request {
+func (w desiredState) classify() request {
 	byHand, refusal := w.byHand()
 	if refusal.phase != "" {
 		return request{state: refusal}
@@ -144,7 +144,7 @@ func (w wishes) classify() request {
 }
 
 // atRest is the state while nothing is asked for.
-func (w wishes) atRest() state {
+func (w desiredState) atRest() state {
 	rec, cancelled := w.record, bare(w.update.Spec.CancelVersion)
 	hop, unfinished := rec.Hop()
 	switch {

@@ -47,7 +47,7 @@ func TestClassify(t *testing.T) {
 		{"called off between hops", "", between, standStill, v1.ReasonUpToDate},
 		{"a damaged record", "2.11.0", &record.Record{Current: "2.10"}, standStill, v1.ReasonInstalledVersionUnknown},
 	} {
-		got := wishes{update: &v1.ShturvalUpdate{Spec: v1.ShturvalUpdateSpec{Version: tt.version}}, record: tt.rec}.classify()
+		got := desiredState{update: &v1.ShturvalUpdate{Spec: v1.ShturvalUpdateSpec{Version: tt.version}}, record: tt.rec}.classify()
 		isBlocked := tt.action == standStill && tt.want != v1.ReasonUpToDate
 		if got.action != tt.action || got.target.Version+got.state.Reason != tt.want || (got.state.phase == v1.PhaseBlocked) != isBlocked {
 			t.Errorf("%s: classify(%q) = %+v, want action %d and %s", tt.name, tt.version, got, tt.action, tt.want)

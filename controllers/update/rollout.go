@@ -63,7 +63,7 @@ func nextNodeStep(rollout kubeadm.Rollout, operations []v1.ShturvalNodeOperation
 	for _, op := range operations {
 		// One that waits out of turn could wait for ever: a kubelet, say, for a control plane that has joined since.
 		outOfTurn := !op.Status.Step.Admitted() && (halted || !waiting[op.Name])
-		// A late node's task is that of the former release. The node keeps the failure, and so gets this one's first.
+		// An outdated node's task is that of the former release. The node keeps the failure, and so gets this one's first.
 		former := op.Status.Late && op.Status.Step != v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled()
 		switch {
 		case ours(op) && op.DeletionTimestamp == nil && (op.Status.Step == v1.StepCompleted || outOfTurn || former):
@@ -163,7 +163,7 @@ func describe(rollout kubeadm.Rollout, turn []kubeadm.Node, operations, active [
 	// A last node's operation may have been deleted before the node was Ready.
 	for _, n := range rollout.Nodes {
 		if trouble := n.Trouble(); trouble != "" && free(n) {
-			return running(fmt.Sprintf("Waiting, because %s; mend or remove it", trouble))
+			return running(fmt.Sprintf("Waiting, because %s; fix or remove it", trouble))
 		}
 	}
 	return progress{state: v1.StageCompleted, message: fmt.Sprintf("Every node is on Kubernetes %s", rollout.Target)}

@@ -16,7 +16,7 @@ import (
 
 // night is a cluster on 2.14.0 at the start of a window, from 20:00 to midnight, of a schedule that allows minors.
 type night struct {
-	wishes
+	desiredState
 	spec    *v1.ShturvalUpdateScheduleSpec
 	objects []v1.ShturvalUpdateSchedule
 }

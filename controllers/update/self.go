@@ -52,7 +52,7 @@ func (r *reconciler) awaitSuccessor(ctx context.Context, h hop, started time.Tim
 	}
 	if timeout := h.update.Spec.HelmTimeout.Duration; r.Clock.Since(started) >= timeout {
 		return failed(v1.ReasonUpdaterNotStarted, fmt.Sprintf(
-			"The new updater has not taken over after %s%s. The old one keeps running; mend the cause, or choose a later version", timeout, detail)), nil
+			"The new updater has not taken over after %s%s. The old one keeps running; fix the cause, or choose a later version", timeout, detail)), nil
 	}
 	return running("Waiting for the new updater to take over" + detail), nil
 }

@@ -88,7 +88,7 @@ func paced(result helm.Result, err error) (helm.Result, error) {
 }
 
 // answerRetry takes a request at once, in whatever phase, so that it never covers what a person does later.
-func (r *reconciler) answerRetry(ctx context.Context, w wishes) error {
+func (r *reconciler) answerRetry(ctx context.Context, w desiredState) error {
 	if !w.update.Spec.AsksRetry(w.record.Retried) {
 		return nil
 	}

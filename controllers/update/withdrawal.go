@@ -13,7 +13,7 @@ import (
 
 // heedWithdrawal stops a running hop whose release has been withdrawn. The checks then run, as for any
 // hop that has stopped, and name the way forward. It reads each revision of the map once.
-func (r *reconciler) heedWithdrawal(ctx context.Context, w wishes, req request) (request, error) {
+func (r *reconciler) heedWithdrawal(ctx context.Context, w desiredState, req request) (request, error) {
 	polled := w.channel.MapRevision
 	if polled <= w.record.MapRevision {
 		return req, nil
@@ -32,7 +32,7 @@ func (r *reconciler) heedWithdrawal(ctx context.Context, w wishes, req request) 
 }
 
 // withdrawnSinceChecked returns the publisher's reason. A hop with nothing left to do is recorded all the same.
-func (w wishes) withdrawnSinceChecked(versions *versionmap.Map) string {
+func (w desiredState) withdrawnSinceChecked(versions *versionmap.Map) string {
 	rec := w.record
 	if versions.Revision <= rec.MapRevision || rec.Stage() == nil || w.update.Spec.Waives(v1.CheckWithdrawal, rec.Target()) {
 		return ""

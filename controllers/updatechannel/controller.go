@@ -44,7 +44,7 @@ func Setup(m *manager.Manager) error {
 	changed := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdateChannel{}, builder.WithPredicates(changed)).
-		Watches(&corev1.ConfigMap{}, manager.EnqueueTheOne).
+		Watches(&corev1.ConfigMap{}, manager.EnqueueSingleton).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 

@@ -36,7 +36,7 @@ type severity int
 const (
 	harmless   severity = iota // withdrawn
 	outOfReach                 // no route leads there
-	notLoaded                  // in a closed network, the usual state of a new release
+	notLoaded                  // in an air-gapped network, the usual state of a new release
 	faulty                     // loaded, and it or its route cannot be used
 )
 

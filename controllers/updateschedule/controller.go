@@ -28,9 +28,9 @@ type reconciler struct{ *manager.Manager }
 // Setup adds the controller to a manager. It reconciles all schedules together, as they share their freezes.
 func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("updateschedule").
-		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalUpdate{}, manager.EnqueueTheOne).
-		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueTheOne).
+		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
+		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton).
+		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingleton).
 		Complete(reconciler{m})
 }
 
@@ -48,7 +48,7 @@ func (r reconciler) reconcile(ctx context.Context) error {
 		u         v1.ShturvalUpdate
 		ch        v1.ShturvalUpdateChannel
 	)
-	cache, key := r.GetCache(), manager.TheOne.NamespacedName
+	cache, key := r.GetCache(), manager.Singleton.NamespacedName
 	err := errors.Join(cache.List(ctx, &schedules), client.IgnoreNotFound(cache.Get(ctx, key, &u)), client.IgnoreNotFound(cache.Get(ctx, key, &ch)))
 	if err != nil {
 		return err

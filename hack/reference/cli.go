@@ -26,7 +26,7 @@ var (
 
 func writeProgram(page *bytes.Buffer, program string) error { return writeCommand(page, program, nil) }
 
-// writeCommand has a section for the program, for completion, and for each other command that is no mere group.
+// writeCommand has a section for the binary, for completion, and for each other command that is no mere group.
 func writeCommand(page *bytes.Buffer, program string, path []string) error {
 	cmd := exec.Command(program, append(slices.Clone(path), "--help")...)
 	cmd.Env = []string{} // Some defaults come from the environment.

@@ -1,4 +1,4 @@
-// Command reference prints a generated page of the manual: "api" from the files of the CRDs, or "cli" from the help of programs.
+// Command reference prints a generated page of the manual: "api" from the files of the CRDs, or "cli" from the help of binaries.
 package main
 
 import (

@@ -39,7 +39,7 @@ func (h machine) awaitAPIServer(ctx context.Context, t hosttask.Task) (err error
 	return err
 }
 
-// lastLine is the complaint of a program that has failed.
+// lastLine is the complaint of a binary that has failed.
 func lastLine(err error) string {
 	_, complaint, _ := strings.Cut(err.Error(), "exit status 1: ")
 	complaint = cmp.Or(complaint, err.Error())

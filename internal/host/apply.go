@@ -75,7 +75,7 @@ func (h machine) runScript(ctx context.Context, t hosttask.Task) error {
 	return nil
 }
 
-// replace puts a staged program in the place of the host's own, unless the host has none or a newer one.
+// replace puts a staged binary in the place of the host's own, unless the host has none or a newer one.
 func (h machine) replace(ctx context.Context, t hosttask.Task, name string) error {
 	installed, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrNotFound) {
@@ -88,14 +88,14 @@ func (h machine) replace(ctx context.Context, t hosttask.Task, name string) erro
 	if err != nil {
 		return err
 	}
-	// A program that cannot tell its version is broken, and is replaced too.
+	// A binary that cannot tell its version is broken, and is replaced too.
 	if have, err := programVersion(ctx, installed); err == nil && have.GreaterThan(target) {
 		return nil
 	}
 	return h.install(ctx, filepath.Join(h.staged(t.Programs), name), installed)
 }
 
-// findKubelet finds the program that the kubelet's unit runs.
+// findKubelet finds the binary that the kubelet's unit runs.
 func findKubelet(ctx context.Context) (kubelet, error) {
 	program, err := unitProgram(ctx, "kubelet")
 	switch {
@@ -104,7 +104,7 @@ func findKubelet(ctx context.Context) (kubelet, error) {
 	case program == "":
 		return kubelet{}, errors.New("the host has no kubelet.service; the updater needs systemd to run the kubelet")
 	case filepath.Base(program) != "kubelet":
-		return kubelet{}, fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet program itself", program)
+		return kubelet{}, fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet binary itself", program)
 	}
 	return kubelet{program: program, dir: kubeadmKubeletDir}, nil
 }

@@ -31,9 +31,9 @@ const (
 
 // machine is the host whose root is this process's root.
 type machine struct {
-	// Dir holds staged programs, the updater's copy of itself, and the latest task and result.
+	// Dir holds staged binaries, the updater's copy of itself, and the latest task and result.
 	Dir string
-	// Log takes the output of the programs that are run.
+	// Log takes the output of the binaries that are run.
 	Log io.Writer
 	// Poll is the time between two looks at a kubelet that has just started.
 	Poll time.Duration
@@ -47,7 +47,7 @@ type result struct {
 }
 
 // Run does a task, or waits for the same attempt if an earlier pod has started it.
-// self is the updater's own program, which the host's systemd will run. message takes the task's answer, if it has one.
+// self is the updater's own binary, which the host's systemd will run. message takes the task's answer, if it has one.
 func (h machine) Run(ctx context.Context, t hosttask.Task, self io.Reader, message io.Writer) error {
 	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
 		return err

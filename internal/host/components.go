@@ -41,7 +41,7 @@ func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
 		return fmt.Errorf("it does not tell its version on this host: %w", err)
 	}
 	if has.String() != threeNumbers.FindString(c.Version) {
-		return fmt.Errorf("the release names version %s, and its program says %s; ask the publisher for a corrected release", c.Version, has)
+		return fmt.Errorf("the release names version %s, and its binary says %s; ask the publisher for a corrected release", c.Version, has)
 	}
 	if c.Name != "containerd" {
 		return nil
@@ -60,7 +60,7 @@ func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
 	return nil
 }
 
-// installComponent replaces a component's programs where the host has them, unless it has a newer version, and restarts its service.
+// installComponent replaces a component's binaries where the host has them, unless it has a newer version, and restarts its service.
 func (h machine) installComponent(ctx context.Context, c hosttask.Component) error {
 	service, err := unitProgram(ctx, c.Name)
 	if err != nil {
@@ -91,7 +91,7 @@ func (h machine) installComponent(ctx context.Context, c hosttask.Component) err
 	return h.replaceService(ctx, c, places)
 }
 
-// places says where each of a component's programs goes: where it is now, first of all beside the main one. That goes last.
+// places says where each of a component's binaries goes: where it is now, first of all beside the main one. That goes last.
 func (h machine) places(c hosttask.Component, main string) (places []string, err error) {
 	entries, err := os.ReadDir(h.staged(c.Files))
 	for _, entry := range entries {
@@ -106,7 +106,7 @@ func (h machine) places(c hosttask.Component, main string) (places []string, err
 	return append(places, behindLink(main)), err
 }
 
-// behindLink follows a link to a program of the same name, so that both paths get the new one. A link to another name may be one of many to one program.
+// behindLink follows a link to a binary of the same name, so that both paths get the new one. A link to another name may be one of many to one binary.
 func behindLink(path string) string {
 	if file, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(file) == filepath.Base(path) {
 		return file
@@ -119,7 +119,7 @@ func onPath(name string) string {
 	return path
 }
 
-// installAll passes over a place for which from has no program.
+// installAll passes over a place for which from has no binary.
 func (h machine) installAll(ctx context.Context, from string, places []string) error {
 	for _, place := range places {
 		source := filepath.Join(from, filepath.Base(place))
@@ -133,7 +133,7 @@ func (h machine) installAll(ctx context.Context, from string, places []string) e
 	return nil
 }
 
-// replaceService puts the former programs back if the new ones do not start. Without its runtime, a node could not even report that.
+// replaceService puts the former binaries back if the new ones do not start. Without its runtime, a node could not even report that.
 func (h machine) replaceService(ctx context.Context, c hosttask.Component, places []string) error {
 	former := h.staged(c.Files) + ".former"
 	// A run that was cut off has saved them already, and may have replaced some since.
@@ -150,9 +150,9 @@ func (h machine) replaceService(ctx context.Context, c hosttask.Component, place
 		return os.RemoveAll(former)
 	}
 	if undo := errors.Join(h.installAll(ctx, former, places), h.run(ctx, "systemctl", "reset-failed", c.Name+".service"), h.run(ctx, "systemctl", "restart", c.Name+".service")); undo != nil {
-		return fmt.Errorf("%w; going back to the former programs, in %s, has failed too: %w", err, former, undo)
+		return fmt.Errorf("%w; going back to the former binaries, in %s, has failed too: %w", err, former, undo)
 	}
-	return fmt.Errorf("%w; the former programs run again", err)
+	return fmt.Errorf("%w; the former binaries run again", err)
 }
 
 func saveAll(dir string, files []string) error {

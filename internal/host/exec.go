@@ -15,7 +15,7 @@ import (
 // These leave room in a pod's termination message, which holds 4096 bytes, and may have two complaints.
 const outputTail, complaintTail = 2000, 1000
 
-// run runs a program. Its error ends in the tail of the program's output.
+// run runs a binary. Its error ends in the tail of the binary's output.
 func (h machine) run(ctx context.Context, program string, args ...string) error {
 	return h.runCommand(exec.CommandContext(ctx, program, args...))
 }
@@ -53,7 +53,7 @@ func failure(cmd *exec.Cmd, err error, output []byte) error {
 	return fmt.Errorf("%s: %w: %s", line, err, bytes.TrimSpace(bytes.ToValidUTF8(output, nil)))
 }
 
-// Ask runs a program for its answer. Its error ends in the tail of the program's complaint.
+// Ask runs a binary for its answer. Its error ends in the tail of the binary's complaint.
 func Ask(ctx context.Context, program string, args ...string) (string, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)

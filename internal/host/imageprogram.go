@@ -20,9 +20,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
-var errNoProgram = errors.New("its image has no program of that name")
+var errNoProgram = errors.New("its image has no binary of that name")
 
-// fetchProgram copies the program out of one of kubeadm's images. The container runtime has the image too,
+// fetchProgram copies the binary out of one of kubeadm's images. The container runtime has the image too,
 // but would run it only in a pod, and the kubelet removes each pod that it does not know.
 func fetchProgram(ctx context.Context, mirror *registry.Client, image hosttask.Image, file string) error {
 	name, _ := componentOf(image)

@@ -121,7 +121,7 @@ func (h machine) putBack(ctx context.Context, t hosttask.Task, k kubelet, cause 
 	if err != nil {
 		return fmt.Errorf("%w; going back to the former kubelet, in %s, has failed too: %s; see: journalctl -u kubelet", cause, former, strings.TrimSpace(err.Error()))
 	}
-	// The next run must save the files anew, with whatever has been mended in them.
+	// The next run must save the files anew, with whatever has been fixed in them.
 	return errors.Join(fmt.Errorf("%w; the former kubelet was put back with its configuration and flags, and runs again", cause), os.RemoveAll(former))
 }
 

@@ -23,7 +23,7 @@ const (
 	kubeletUnit = `case $* in *MainPID*) kubelet && echo 7 || echo 0;; esac`
 )
 
-// node is a host in a folder, whose programs are scripts.
+// node is a host in a folder, whose binaries are scripts.
 type node struct {
 	machine
 	kubelet

@@ -17,7 +17,7 @@ import (
 
 const dnfConfig = "/etc/dnf/dnf.conf"
 
-// install puts a staged program in its place on the host, for good.
+// install puts a staged binary in its place on the host, for good.
 func (h machine) install(ctx context.Context, staged, target string) error {
 	if err := h.guard(ctx, target); err != nil {
 		return err
@@ -28,7 +28,7 @@ func (h machine) install(ctx context.Context, staged, target string) error {
 	return h.relabel(ctx, target)
 }
 
-// relabel gives a program the type that SELinux's policy names for its path. A new file has only its folder's,
+// relabel gives a binary the type that SELinux's policy names for its path. A new file has only its folder's,
 // with which systemd would start it in the wrong domain.
 func (h machine) relabel(ctx context.Context, program string) error {
 	if _, err := Ask(ctx, "selinuxenabled"); err != nil || onPath("restorecon") == "" {
@@ -77,7 +77,7 @@ func (h machine) divert(ctx context.Context, file string) error {
 	if diverter, err := Ask(ctx, "dpkg-divert", "--listpackage", file); err != nil || diverter == "LOCAL" {
 		return err
 	}
-	// The package's own program stays, for whoever lifts the diversion.
+	// The package's own binary stays, for whoever lifts the diversion.
 	if err := copyFile(file+".distrib", file); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (h machine) prepare(ctx context.Context, t hosttask.Task, message io.Writer
 	if err := h.stage(ctx, t, logins); err != nil {
 		return err
 	}
-	// This also shows a folder that is mounted noexec, and a program that does not run on this system.
+	// This also shows a folder that is mounted noexec, and a binary that does not run on this system.
 	for _, name := range nodePrograms {
 		if _, err := programVersion(ctx, filepath.Join(h.staged(t.Programs), name)); err != nil {
 			return err

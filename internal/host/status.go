@@ -180,7 +180,7 @@ func (s survey) write(out io.Writer) error {
 		fmt.Fprintf(out, "\n%s\n", s.Error)
 	}
 	if s.State == stateFailed || s.State == stateInterrupted {
-		fmt.Fprintln(out, "\nMend the cause, and then run: updater host retry")
+		fmt.Fprintln(out, "\nFix the cause, and then run: updater host retry")
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func TestTheTaskWaitsForAKubeletThatStaysUp(t *testing.T) {
 		want  error
 	}{
 		"steady":                {"7", 1 + steadyLooks, nil},
-		"crashes, then mended":  {"n < 40 ? 100 + n / 8 : 7", 40 + steadyLooks, nil},
+		"crashes, then fixed":   {"n < 40 ? 100 + n / 8 : 7", 40 + steadyLooks, nil},
 		"stopped, then started": {"n < 20 ? 0 : 7", 20 + steadyLooks, nil},
 		"starts at the last":    {"n < 70 ? 0 : 7", 70 + steadyLooks, nil},
 		"never starts":          {"0", patientLooks, errUnsteady},

@@ -19,13 +19,13 @@ import (
 
 const trialPatience = 2 * time.Minute
 
-// inHostMounts runs a program as the host's systemd would. Under a mere chroot, /proc/mounts shows no cgroups.
+// inHostMounts runs a binary as the host's systemd would. Under a mere chroot, /proc/mounts shows no cgroups.
 var inHostMounts = []string{"nsenter", "--target=1", "--mount", "--root", "--wd", "--"}
 
-// trial runs the new programs on this node's own settings, each only so far that it changes nothing.
+// trial runs the new binaries on this node's own settings, each only so far that it changes nothing.
 type trial struct {
 	task hosttask.Task
-	// programs holds the staged programs, and scratch all that they write.
+	// programs holds the staged binaries, and scratch all that they write.
 	programs, scratch string
 	// kubeadmTemp takes the dry runs of kubeadm 1.34 and before, whatever they are told.
 	kubeadmTemp string
@@ -33,7 +33,7 @@ type trial struct {
 	enter []string
 }
 
-// refusal is a new program's verdict. Any other error of a trial means that it could not be made.
+// refusal is a new binary's verdict. Any other error of a trial means that it could not be made.
 type refusal struct{ error }
 
 // tryPrograms fails only for a refusal, and tells message what it could not try.
@@ -67,7 +67,7 @@ func verdict(outcomes []error, message io.Writer) error {
 		}
 	}
 	if len(refused) > 0 {
-		return fmt.Errorf("%s; if the release's own host changes mend that, waive the check ProgramTrial", strings.Join(refused, "; "))
+		return fmt.Errorf("%s; if the release's own host changes fix that, waive the check ProgramTrial", strings.Join(refused, "; "))
 	}
 	if len(untried) > 0 {
 		fmt.Fprintln(message, hosttask.NotTried+strings.Join(untried, "; "))
@@ -75,7 +75,7 @@ func verdict(outcomes []error, message io.Writer) error {
 	return nil
 }
 
-// run gives the program none of the pod's environment, which holds the registry's password.
+// run gives the binary none of the pod's environment, which holds the registry's password.
 func (tr trial) run(ctx context.Context, env []string, command ...string) (output string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trialPatience)
 	defer cancel()
@@ -88,7 +88,7 @@ func (tr trial) run(ctx context.Context, env []string, command ...string) (outpu
 
 func (tr trial) program(name string) string { return filepath.Join(tr.programs, name) }
 
-// reasonFor words a failure without the program's arguments and output.
+// reasonFor words a failure without the binary's arguments and output.
 func reasonFor(output string, err error) string {
 	if complaints := complaintsIn(output); len(complaints) > 0 {
 		return complaints[0]

@@ -38,7 +38,7 @@ func controlPlaneBehind(target string) bool {
 type controlPlane struct {
 	// config is the ClusterConfiguration, endpoint the API server's "HOST:PORT", and runtime the CRI socket.
 	config, endpoint, runtime string
-	// fetch copies the program of an image to a file.
+	// fetch copies the binary of an image to a file.
 	fetch func(ctx context.Context, image hosttask.Image, file string) error
 }
 
@@ -122,7 +122,7 @@ patches: {directory: %q}
 `, cluster["apiVersion"], address, port, tr.task.Node, cp.runtime, tr.task.PatchesDir), err
 }
 
-// componentOf asks for the version, which a program tells once it has read its flags, and before it does anything else.
+// componentOf asks for the version, which a binary tells once it has read its flags, and before it does anything else.
 func (tr trial) component(ctx context.Context, cp controlPlane, image hosttask.Image, manifest string) error {
 	name, tag := componentOf(image)
 	program := filepath.Join(tr.scratch, name)
@@ -140,7 +140,7 @@ func (tr trial) component(ctx context.Context, cp controlPlane, image hosttask.I
 		return nil
 	}
 	if complaints := complaintsIn(output); len(complaints) > 0 && flagRefusal.MatchString(complaints[0]) {
-		return refusal{fmt.Errorf("%s %s would not start: %s; mend its extraArgs in ConfigMap kube-system/kubeadm-config, or its patch", name, tag, complaints[0])}
+		return refusal{fmt.Errorf("%s %s would not start: %s; fix its extraArgs in ConfigMap kube-system/kubeadm-config, or its patch", name, tag, complaints[0])}
 	}
 	return fmt.Errorf("%s (%w)", name, err)
 }

@@ -50,7 +50,7 @@ func (tr trial) kubelet(ctx context.Context, k kubelet, args []string) error {
 	if own, err := tr.startKubelet(ctx, k.program, args); err != nil {
 		return fmt.Errorf("the kubelet (the one that runs does not pass either: %s)", reasonFor(own, err))
 	}
-	return refusal{fmt.Errorf("the kubelet %s would not start on this node: %s; mend that in ConfigMap kube-system/kubelet-config, "+
+	return refusal{fmt.Errorf("the kubelet %s would not start on this node: %s; fix that in ConfigMap kube-system/kubelet-config, "+
 		"or else in the kubelet's flags or files on the node, and then restart it", tr.task.Version, reasonFor(output, err))}
 }
 

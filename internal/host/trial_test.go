@@ -224,10 +224,10 @@ func TestAProgramIsTakenFromItsImage(t *testing.T) {
 	}
 	ok(t, fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/etcd:3", Digest: pin}, file))
 	if got := contentOf(file); got != "wanted" {
-		t.Errorf("got the program %q", got)
+		t.Errorf("got the binary %q", got)
 	}
 	if err := fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/pause:3", Digest: pin}, file); !errors.Is(err, errNoProgram) {
-		t.Errorf("got %v for an image without the program", err)
+		t.Errorf("got %v for an image without the binary", err)
 	}
 }
 

@@ -76,7 +76,7 @@ func fromDebian(name string) (string, error) {
 	return path, nil
 }
 
-// fromConda keeps only the program, which is static.
+// fromConda keeps only the binary, which is static.
 func fromConda(ctx context.Context, name, version string) (string, error) {
 	dir, err := cache.Path("bench/" + name + "-" + version)
 	if err != nil {

@@ -107,8 +107,8 @@ func (c cluster) testCordon(t *testing.T, clientset kubernetes.Interface) {
 func TestALoanIsGivenBack(t *testing.T) {
 	owner := &clusterapi.Owner{Deployment: &clusterv1.MachineDeployment{}}
 	decode(t, "machinedeployment.yaml", owner.Deployment)
-	loan, _ := owner.Loan()
-	wantKept(t, "loan", []byte(owner.Deployment.Annotations["update.shturval.dev/cycle"]), loan)
+	savedSpec, _ := owner.SavedSpec()
+	wantKept(t, "loan", []byte(owner.Deployment.Annotations["update.shturval.dev/cycle"]), savedSpec)
 	clusterapi.GiveBack(true)(owner)
 	wantKept(t, "MachineDeployment", []byte(`
 metadata: {annotations: {update.shturval.dev/cycle: null, cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "9"}}

@@ -134,7 +134,7 @@ func (c *cluster) checkUpdated(ctx context.Context, t *testing.T) {
 		{"etcd is the one that kubeadm names", atOnce, func(ctx context.Context) error { return c.etcdIsOf(ctx, newKubernetes) }},
 		{"the cluster's own kube-proxy and CoreDNS are as they were", atOnce, c.addOnsAreUntouched},
 		{"the operand runs from the new registry", soon, func(ctx context.Context) error { return c.operandIs(ctx, lab.NewOperand) }},
-		{"each new program was tried on each node beforehand", atOnce, c.allWasTried},
+		{"each new binary was tried on each node beforehand", atOnce, c.allWasTried},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
 		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
 		{"each host has the components, and ran the script once before its one reboot", atOnce, c.hostsAreChanged},

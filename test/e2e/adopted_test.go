@@ -69,7 +69,7 @@ func (c *cluster) isIdleOn(ctx context.Context, version string) error {
 func (c *cluster) lateNodesAre(ctx context.Context, want ...string) error {
 	out, err := c.Run(ctx, "kubectl", "--namespace", v1.Namespace, "get", "shturvalupdate", v1.Name, "--output", "jsonpath={.status.lateNodes.names[*]}")
 	if got := strings.Fields(out); err == nil && !slices.Equal(got, want) {
-		return fmt.Errorf("the status names the late nodes %v, want %v", got, want)
+		return fmt.Errorf("the status names the outdated nodes %v, want %v", got, want)
 	}
 	return err
 }

@@ -50,7 +50,7 @@ func (c *cluster) awaitNewAPIServer(ctx context.Context, n int, version string) 
 	})
 }
 
-// cutKubeadmOff leaves a control plane as if kubeadm had died between taking a manifest away and writing the new one. It then mends that from the shell.
+// cutKubeadmOff leaves a control plane as if kubeadm had died between taking a manifest away and writing the new one. It then fixes that from the shell.
 func (c *cluster) cutKubeadmOff(ctx context.Context, t *testing.T) error {
 	if err := c.awaitNewAPIServer(ctx, 1, oldKubernetes); err != nil {
 		return err
@@ -125,6 +125,6 @@ func (c *cluster) killHost(ctx context.Context, t *testing.T) error {
 	if err := systemd.Kill(); err != nil || kubelet() {
 		return errors.Join(err, errors.New("the host was not killed before its kubelet was replaced"))
 	}
-	t.Logf("FAULT: %s is killed between two of its programs", nodeName(n))
+	t.Logf("FAULT: %s is killed between two of its binaries", nodeName(n))
 	return nil
 }

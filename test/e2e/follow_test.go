@@ -139,7 +139,7 @@ func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 	t.Fatalf("the update is not complete after %s: %s", time.Since(start).Round(time.Second), lastLine)
 }
 
-// fault waits for its moment in an update, strikes or mends, and returns an error if the moment was missed or the answer was wrong.
+// fault waits for its moment in an update, strikes or fixes, and returns an error if the moment was missed or the answer was wrong.
 type fault func(context.Context, *testing.T) error
 
 // followUnder is follow with faults beside it, each of which must have had its turn by the end.

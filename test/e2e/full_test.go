@@ -101,10 +101,10 @@ func (c *cluster) publish(ctx context.Context, t *testing.T, releases ...samples
 	c.mustRun(ctx, t, "stm", "update", "refresh")
 }
 
-// brokenRelease is 2.15.0 with a line of text for the updater's program.
+// brokenRelease is 2.15.0 with a line of text for the updater's binary.
 func brokenRelease(t *testing.T) samples.Release {
 	program, layout := filepath.Join(t.TempDir(), "updater"), filepath.Join(t.TempDir(), "image")
-	must(t, os.WriteFile(program, []byte("no program\n"), 0o600))
+	must(t, os.WriteFile(program, []byte("no binary\n"), 0o600))
 	must(t, ocimage.Write(layout, ocimage.Spec{Name: "updater", Programs: map[string]string{nodePlatform: program}, Tags: []string{newPlatform}}))
 	text, err := os.ReadFile(filepath.Join(programs.Root(), "test/samples/platform/2.15/release.yaml"))
 	must(t, err)

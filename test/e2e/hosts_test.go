@@ -108,7 +108,7 @@ func (c *cluster) kubeletPackageIs(ctx context.Context, n int, revision string) 
 	return c.prints(ctx, n, want, "dpkg-query", "--show", "--showformat", "${Version}", "kubelet")
 }
 
-// reinstallPackages has each package manager try to write the old programs again.
+// reinstallPackages has each package manager try to write the old binaries again.
 func (c *cluster) reinstallPackages(ctx context.Context, t *testing.T) {
 	c.mustRunOn(ctx, t, 1, "sh", "-c", "dpkg --install "+lab.Packages+"/deb/*-"+lab.FirstRevision+".deb")
 	c.mustRunOn(ctx, t, 2, "apt-get", "install", "--yes", "--reinstall", "kubelet="+oldKubernetes+"-"+lab.FirstRevision)

@@ -90,8 +90,8 @@ func (c *cluster) block(ctx context.Context, t *testing.T) {
 	c.checkUnchanged(ctx, t, oldPlatform)
 }
 
-// update mends the edits and waives the finding on the flag, which leaves that to the trial on the node.
-// From then on it mends only the two kubelets that stop the update.
+// update fixes the edits and waives the finding on the flag, which leaves that to the trial on the node.
+// From then on it fixes only the two kubelets that stop the update.
 func (c *cluster) update(ctx context.Context, t *testing.T) {
 	measured := c.measure(ctx, t, func() {
 		c.keepWriting(ctx, t, func() {
@@ -135,7 +135,7 @@ func (c *cluster) checkAfter(ctx context.Context, t *testing.T) {
 		{"the API server and the kubelets are new", atOnce, func(ctx context.Context) error { return c.kubernetesIs(ctx, newKubernetes) }},
 		{"etcd is the one that kubeadm names", atOnce, func(ctx context.Context) error { return c.etcdIsOf(ctx, newKubernetes) }},
 		{"the flag and the kubelet setting have survived", atOnce, c.editsAreInForce},
-		{"each new program was tried on each node beforehand", atOnce, c.allWasTried},
+		{"each new binary was tried on each node beforehand", atOnce, c.allWasTried},
 		{"no node is cordoned", atOnce, c.nodesAreInService},
 		{"no isolated pod or taint of the drain is left", atOnce, c.drainsLeftNothing},
 		{"the applications' Deployments were never edited", atOnce, c.applicationsAreUnedited},

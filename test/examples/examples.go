@@ -1,4 +1,4 @@
-// Package examples checks the examples in the help of a program against the program's own flags.
+// Package examples checks the examples in the help of a binary against the binary's own flags.
 package examples
 
 import (
@@ -32,7 +32,7 @@ func Check(t *testing.T, newRoot func() *cobra.Command) {
 }
 
 func parse(root *cobra.Command, path, line string) error {
-	// What comes before the program is sudo or a variable, and what comes after these marks is the shell's.
+	// What comes before the binary is sudo or a variable, and what comes after these marks is the shell's.
 	_, line, _ = strings.Cut(line, " "+root.Name()+" ")
 	words := word.FindAllString(line, -1)
 	if end := slices.IndexFunc(words, func(w string) bool { return strings.ContainsAny(w[:1], "#>|") }); end >= 0 {

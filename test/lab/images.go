@@ -39,7 +39,7 @@ func (i image) name() string { return strings.TrimSuffix(path.Base(i.ref), ":"+i
 
 func (i image) tag() string { return i.ref[strings.LastIndex(i.ref, ":")+1:] }
 
-// Images builds the images that kubeadm wants for a Kubernetes version, around the real programs.
+// Images builds the images that kubeadm wants for a Kubernetes version, around the real binaries.
 func Images(ctx context.Context, kubernetes string) ([]samples.Image, error) {
 	built, err := kubeadmImages(ctx, kubernetes)
 	var images []samples.Image
@@ -107,7 +107,7 @@ func recipeOf(ctx context.Context, i image, kubernetes string) (r recipe, err er
 	return r, err
 }
 
-// recipe is an image of one program, on a base layer unless the program is static.
+// recipe is an image of one binary, on a base layer unless the binary is static.
 type recipe struct {
 	tag, program, base string
 }

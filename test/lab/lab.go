@@ -107,7 +107,7 @@ func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape)
 	return err
 }
 
-// AddProgram puts a program on the hub's PATH.
+// AddProgram puts a binary on the hub's PATH.
 func (l *Lab) AddProgram(path string) error {
 	return os.Symlink(path, l.Path("bin", filepath.Base(path)))
 }

@@ -33,7 +33,7 @@ var OwnCoreDNS = "docker.io/coredns/coredns:" + coreDNS.Version
 
 // These repeat what the scripts set up.
 const (
-	// RPMNode is the node whose programs come from rpm packages. The others have debs.
+	// RPMNode is the node whose binaries come from rpm packages. The others have debs.
 	RPMNode = Nodes
 	// Containerd2Node begins with Containerd. The others have Debian's.
 	Containerd2Node = Nodes
@@ -141,7 +141,7 @@ func pushes(images []image) (commands [][]string) {
 }
 
 // CreateOrdinaryCluster runs kubeadm, with its default images, on three new hosts that know nothing of the
-// mirror. Packages own their programs, and their images are preloaded. kubeadm's kube-proxy is then replaced by the
+// mirror. Packages own their binaries, and their images are preloaded. kubeadm's kube-proxy is then replaced by the
 // DaemonSet node-proxy, and its CoreDNS deleted to make way for the chart. Call StartInternet first.
 func (l *Lab) CreateOrdinaryCluster(ctx context.Context, kubernetes string) error {
 	dir, dirErr := programs.Kubernetes(ctx, kubernetes)

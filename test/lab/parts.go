@@ -29,13 +29,13 @@ func etcdOf(tag string) Component {
 	return Component{"etcd", version}
 }
 
-// Programs returns the folder with the component's programs, which it builds the first time.
+// Programs returns the folder with the component's binaries, which it builds the first time.
 func (c Component) Programs(ctx context.Context) (string, error) {
 	dir, err := script(ctx, Prepared, "component", c.Name, c.Version)
 	return strings.TrimSpace(dir), err
 }
 
-// DebianPrograms returns the folder with the programs that a node begins with, such as containerd 1.6.
+// DebianPrograms returns the folder with the binaries that a node begins with, such as containerd 1.6.
 func DebianPrograms(ctx context.Context) (string, error) {
 	dir, err := script(ctx, Prepared, "debian_programs")
 	return strings.TrimSpace(dir), err

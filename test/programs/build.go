@@ -36,8 +36,8 @@ func Build(ctx context.Context, command string) (string, error) {
 // built holds the packages that this process has brought up to date.
 var built sync.Map
 
-// BuildPackage compiles a main package, given as "./path" from Root, and returns the program's path.
-// All processes share that path, where the go command leaves a program that is up to date alone.
+// BuildPackage compiles a main package, given as "./path" from Root, and returns the binary's path.
+// All processes share that path, where the go command leaves a binary that is up to date alone.
 func BuildPackage(ctx context.Context, pkg string) (string, error) {
 	return buildIn(ctx, Root(), pkg, path.Base(pkg))
 }

@@ -10,7 +10,7 @@ import (
 
 const clusterAPIModule = "sigs.k8s.io/cluster-api"
 
-// Controller is a program with the source that it was built from, which holds its manifests.
+// Controller is a binary with the source that it was built from, which holds its manifests.
 type Controller struct {
 	Program, Source string
 }

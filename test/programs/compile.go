@@ -14,7 +14,7 @@ import (
 
 const kubernetesModule = "k8s.io/kubernetes"
 
-// compileKubernetes builds the programs of s into dir, as tools of Kubernetes' own Go module.
+// compileKubernetes builds the binaries of s into dir, as tools of Kubernetes' own Go module.
 func compileKubernetes(ctx context.Context, s source, dir string) error {
 	module := filepath.Join(dir, "module")
 	if err := os.Mkdir(module, 0o750); err != nil {
@@ -51,7 +51,7 @@ func writeKubernetesModule(ctx context.Context, dir, version string) error {
 	if err != nil {
 		return err
 	}
-	ours := fmt.Appendf(nil, "module programs\ngo %s\nrequire %s v%s\n", theirs.Go.Version, kubernetesModule, version)
+	ours := fmt.Appendf(nil, "module binaries\ngo %s\nrequire %s v%s\n", theirs.Go.Version, kubernetesModule, version)
 	for _, staging := range theirs.Replace {
 		ours = fmt.Appendf(ours, "replace %s => %[1]s v0%s\n", staging.Old.Path, strings.TrimPrefix(version, "1"))
 	}

@@ -19,7 +19,7 @@ import (
 	"testing/fstest"
 )
 
-const content = "the program"
+const content = "the binary"
 
 // releases serves files as a project's download site would, and counts the downloads of /plain.
 func releases(t *testing.T) (url string, downloads *atomic.Int32) {
@@ -71,10 +71,10 @@ func wantProgram(t *testing.T, s source) {
 	}
 	program := filepath.Join(dir, "tool")
 	if got, err := os.ReadFile(program); err != nil || string(got) != content {
-		t.Errorf("the program holds %q (%v), want %q", got, err, content)
+		t.Errorf("the binary holds %q (%v), want %q", got, err, content)
 	}
 	if info, err := os.Stat(program); err != nil || info.Mode()&0o100 == 0 {
-		t.Errorf("the program is not executable (%v)", err)
+		t.Errorf("the binary is not executable (%v)", err)
 	}
 }
 

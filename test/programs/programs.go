@@ -1,4 +1,4 @@
-// Package programs gives tests the real programs that they run: Kubernetes, etcd and client tools
+// Package binaries gives tests the real binaries that they run: Kubernetes, etcd and client tools
 // at pinned versions, fetched once into the user's cache, and this project's own commands.
 package programs
 
@@ -56,7 +56,7 @@ func fetch(ctx context.Context, s source) (string, error) {
 	return dir, nil
 }
 
-// fromConda keeps only the programs of the environment, as they need none of its libraries.
+// fromConda keeps only the binaries of the environment, as they need none of its libraries.
 func fromConda(ctx context.Context, micromamba string, s source, dir string) error {
 	prefix := filepath.Join(dir, "environment")
 	args := []string{"create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}

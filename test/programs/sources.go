@@ -13,25 +13,25 @@ const (
 	prometheusVersion = "2.42.0"
 )
 
-// source says where the programs of one project are published.
+// source says where the binaries of one project are published.
 type source struct {
 	name, version string
 	// packages are conda-forge's.
 	packages []string
-	// debian is the package of Debian 12, for a program that conda-forge lacks.
+	// debian is the package of Debian 12, for a binary that conda-forge lacks.
 	debian string
 	// compiled marks a Kubernetes that is built from its Go module.
 	compiled  bool
 	downloads []download
 }
 
-// download is one program in a project's own release.
+// download is one binary in a project's own release.
 type download struct {
 	program string
 	url     string
 	// checksums is the URL of the SHA-256 sum, alone or in the format of sha256sum.
 	checksums string
-	// member is the program's path in the file, if that is a .tar.gz.
+	// member is the binary's path in the file, if that is a .tar.gz.
 	member string
 }
 

@@ -23,5 +23,5 @@ func (s *Set) Released(ctx context.Context) (*Set, error) {
 // STM returns the path of the stm that builds the set's bundles.
 func (s *Set) STM() string { return s.stm }
 
-// Updater returns the path of the program in the set's updater image.
+// Updater returns the path of the binary in the set's updater image.
 func (s *Set) Updater() string { return s.updater }

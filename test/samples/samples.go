@@ -1,5 +1,5 @@
 // Package samples publishes a small platform the way a publisher would, with the real stm, and
-// installs it the way an administrator would. Its images hold real programs, so the same bundles
+// installs it the way an administrator would. Its images hold real binaries, so the same bundles
 // serve the sandbox and the lab.
 //
 // platform/2.14 holds the charts and the release file, platform/2.15 the files that change in 2.15,

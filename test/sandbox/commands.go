@@ -37,7 +37,7 @@ func (s *Sandbox) linkPrograms(ctx context.Context) error {
 	return link(stm)
 }
 
-// Command prepares "stm", "kubectl", "helm" or any other program. Its environment points to the sandbox
+// Command prepares "stm", "kubectl", "helm" or any other binary. Its environment points to the sandbox
 // and holds the mirror's login, and nothing of the user's but PATH and what describes the terminal.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	if path, err := exec.LookPath(filepath.Join(s.Bin(), name)); err == nil {

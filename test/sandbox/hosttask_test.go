@@ -55,8 +55,8 @@ func (c cluster) testFailingHostTasks(t *testing.T) {
 	moved := c.task(hosttask.Prepare, "moved tag")
 	moved.Images[0].Digest = digest.FromString("another image")
 	c.fails(t, moved, "in the release")
-	absent := c.task(hosttask.Prepare, "no programs")
-	absent.Programs = digest.FromString("other programs")
+	absent := c.task(hosttask.Prepare, "no binaries")
+	absent.Programs = digest.FromString("other binaries")
 	c.fails(t, absent, "MANIFEST_UNKNOWN")
 
 	defer c.OnHostTask(nil)

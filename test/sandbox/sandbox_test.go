@@ -18,7 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
-// cluster is a bare sandbox whose mirror holds text:v1, an image whose program is not one.
+// cluster is a bare sandbox whose mirror holds text:v1, an image whose binary is not one.
 type cluster struct {
 	*sandbox.Sandbox
 	text digest.Digest

@@ -25,7 +25,7 @@ import (
 // patience only ends a test that hangs. Nothing here asserts speed.
 const patience = 4 * time.Minute
 
-var theOne = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
+var singleton = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
 
 // cluster is a sandbox whose methods end the test on an error.
 type cluster struct {
@@ -130,8 +130,8 @@ func matches(conditions []metav1.Condition, reason string, words []string) error
 	return nil
 }
 
-// awaitRight waits until RBAC has seen a binding.
-func (c cluster) awaitRight(user, to string) {
+// awaitPermission waits until RBAC has seen a binding.
+func (c cluster) awaitPermission(user, to string) {
 	c.t.Helper()
 	c.awaitOutput("yes", "kubectl auth can-i "+to+" --as "+user)
 }
@@ -149,7 +149,7 @@ func (c cluster) awaitUpdate(phase v1.Phase, reason string, words ...string) *v1
 	var u *v1.ShturvalUpdate
 	c.eventually(func(ctx context.Context) error {
 		u = &v1.ShturvalUpdate{}
-		if err := c.ours.Get(ctx, theOne, u); err != nil {
+		if err := c.ours.Get(ctx, singleton, u); err != nil {
 			return err
 		}
 		if u.Status.ObservedGeneration != u.Generation || u.Status.Phase != phase {
@@ -165,7 +165,7 @@ func (c cluster) awaitChannel(reason string, words ...string) *v1.ShturvalUpdate
 	var ch *v1.ShturvalUpdateChannel
 	c.eventually(func(ctx context.Context) error {
 		ch = &v1.ShturvalUpdateChannel{}
-		if err := c.ours.Get(ctx, theOne, ch); err != nil {
+		if err := c.ours.Get(ctx, singleton, ch); err != nil {
 			return err
 		}
 		if _, asked := ch.Labels["example"]; asked || ch.Status.ObservedGeneration != ch.Generation {

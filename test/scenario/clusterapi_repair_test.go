@@ -24,7 +24,7 @@ func (f fleet) awaitRepairs(pool, want string) {
 	f.t.Helper()
 	f.eventually(func(ctx context.Context) error {
 		u := &v1.ShturvalUpdate{}
-		if err := f.ours.Get(ctx, theOne, u); err != nil {
+		if err := f.ours.Get(ctx, singleton, u); err != nil {
 			return err
 		}
 		var got []string

@@ -227,7 +227,7 @@ func TestDashboardListsClustersAndKeepsOthersOut(t *testing.T) {
 	c.sh(`kubectl create serviceaccount viewer; kubectl create serviceaccount nobody
 kubectl create clusterrole viewer --verb get,list,watch --resource shturvalupdates,shturvalupdatechannels,shturvalupdateschedules,configmaps
 kubectl create clusterrolebinding viewer --clusterrole viewer --serviceaccount default:viewer`)
-	c.awaitRight("system:serviceaccount:default:viewer", "watch shturvalupdates -A")
+	c.awaitPermission("system:serviceaccount:default:viewer", "watch shturvalupdates -A")
 	as := func(account string) func(*api.Cluster, *api.AuthInfo) {
 		return func(_ *api.Cluster, user *api.AuthInfo) {
 			*user = api.AuthInfo{Token: c.sh("kubectl create token %s", account)}

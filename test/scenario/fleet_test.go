@@ -182,7 +182,7 @@ func (l laptop) checkCarryingOn() {
 
 	l.t.Log("A right that ends meanwhile is not taken for an API server that is away.")
 	l.last.sh("kubectl create clusterrolebinding viewer --clusterrole cluster-admin --user viewer")
-	l.last.awaitRight("viewer", "get shturvalupdates -A")
+	l.last.awaitPermission("viewer", "get shturvalupdates -A")
 	l.stm(1, "update status --watch --contexts prod-b --as viewer", map[string]func(*os.Process){
 		atTheGate:                  func(*os.Process) { l.last.sh("kubectl delete clusterrolebinding viewer") },
 		`User "viewer" cannot get`: func(stm *os.Process) { l.must(stm.Signal(os.Interrupt)) },

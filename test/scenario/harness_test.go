@@ -207,7 +207,7 @@ func (h *harness) prints(line string) func() string {
 // hurry cuts short the pause before a Helm release is tried again, which doubles up to 10 minutes. Any change of the spec does that.
 func (h *harness) hurry(ctx context.Context) {
 	u := &v1.ShturvalUpdate{}
-	if h.ours.Get(ctx, theOne, u) != nil || u.Status.ObservedGeneration != u.Generation {
+	if h.ours.Get(ctx, singleton, u) != nil || u.Status.ObservedGeneration != u.Generation {
 		return
 	}
 	if o := report.Of(u.Status.Conditions); o.Reason == v1.ReasonHelmFailed || strings.Contains(o.Message, "is tried again") {
@@ -216,10 +216,10 @@ func (h *harness) hurry(ctx context.Context) {
 	}
 }
 
-// status looks at the update without starting a program.
+// status looks at the update without starting a binary.
 func (h *harness) status() string {
 	u := &v1.ShturvalUpdate{}
-	if err := h.ours.Get(h.t.Context(), theOne, u); err != nil {
+	if err := h.ours.Get(h.t.Context(), singleton, u); err != nil {
 		return err.Error()
 	}
 	if outcome := report.Of(u.Status.Conditions); !outcome.IsReady() {

@@ -62,7 +62,7 @@ func TestHealthChecks(t *testing.T) {
 
 	t.Log("What a user may not read is unknown, and the other checks run.")
 	c.sh("kubectl create clusterrole nodes --verb list --resource nodes,shturvalnodeoperations; kubectl create clusterrolebinding nodes --clusterrole nodes --user viewer")
-	c.awaitRight("viewer", "list nodes")
+	c.awaitPermission("viewer", "list nodes")
 	text, results := c.diagnose(0, "--as viewer")
 	c.equal("results", results, "Nodes=Passed ControlPlane=Unknown SystemPods=Unknown Services=Unknown VersionDrift=Unknown Channel=Unknown Certificates=Unknown")
 	c.contains(text, `User "viewer" cannot list resource "pods"`)

@@ -84,7 +84,7 @@ func TestHostChangesAndLateNodes(t *testing.T) {
 	c.equal("a changed host", c.sh(hostOf, "worker-1"), changed)
 	c.equal("work", c.work(), "kubelet:late-1 kubelet:control-plane-1 kubelet:late-1 kubelet:worker-1 kubelet:worker-1")
 
-	t.Log("The next late node gets all of that in a window, once it passes the checks.")
+	t.Log("The next outdated node gets all of that in a window, once it passes the checks.")
 	join("late-2")
 	c.must(c.SetFreeDisk("late-2", 1<<20))
 	before = len(c.HostTasks())

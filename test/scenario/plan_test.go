@@ -92,8 +92,8 @@ func TestOnePlanReportsEveryProblem(t *testing.T) {
 	t.Log("Somebody who may read no Secret, and so not the mirror, gets the route and the notes, and passes nothing unseen.")
 	c.sh(`kubectl create clusterrole look --verb get,list --resource nodes,shturvalupdates,shturvalupdatechannels,shturvalupdateschedules,shturvalnodepools,shturvalnodeoperations
 kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl create clusterrolebinding view --clusterrole view --user guest`)
-	c.awaitRight("guest", "list nodes")
-	c.awaitRight("guest", "list pods -A")
+	c.awaitPermission("guest", "list nodes")
+	c.awaitPermission("guest", "list pods -A")
 	plan = c.plan("2.15.0 --as guest")
 	c.contains(plan.Route[0].Notes, "Kubernetes moves to 1.34")
 	c.equal("passed", checksThatAre(v1.CheckPassed, plan.Checks), "UpdaterVersion VersionSkew ControlPlaneReady Machines NodesReady ImageRepository EtcdSnapshot Drains ServiceNames StaticPods EtcdVersion KubeadmAddons Cgroups Runtime")

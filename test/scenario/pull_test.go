@@ -29,7 +29,7 @@ func TestANodeThatCannotPull(t *testing.T) {
 	c.equal("pods", c.sh(pullPods), "")
 	c.equal("waived", checksThatAre(v1.CheckWaived, c.plan("2.14.1 --waive NodesPull").Checks), "NodesPull")
 
-	t.Log("So does the updater, before the hop begins. It goes on once the node is mended.")
+	t.Log("So does the updater, before the hop begins. It goes on once the node is fixed.")
 	c.refused("stm update start 2.14.1 --yes", v1.ReasonNodeCannotPull, "worker-1", "UNAUTHORIZED", "stm install")
 	c.equal("the request", c.sh("%s", requested), "")
 	c.sh("stm update start 2.14.1 --yes --when-ready")

@@ -106,7 +106,7 @@ func TestOwnReleases(t *testing.T) {
 }
 
 // prepareOwnReleases writes two versions of a chart and the updater's image, pushes all other images,
-// and returns the folder of the Kubernetes programs.
+// and returns the folder of the Kubernetes binaries.
 func (c cluster) prepareOwnReleases(work, upstream string) string {
 	stm, err := programs.Build(c.t.Context(), "stm")
 	c.must(err)

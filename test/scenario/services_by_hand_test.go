@@ -14,7 +14,7 @@ func TestServicesGiveWayToPeople(t *testing.T) {
 	// The Service is applied at once. The hook fails unless a ConfigMap lets it pass.
 	const front = `{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {app: APP}, ports: [{port: 80}]}}`
 	const smoke = `{apiVersion: batch/v1, kind: Job, metadata: {name: smoke, annotations: {helm.sh/hook: post-upgrade}}, spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never,
-  containers: [{name: smoke, image: "{{ .Values.registry }}/samples/web:2.14.0", args: [exit, "{{ if lookup "v1" "ConfigMap" "default" "mended" }}0{{ else }}1{{ end }}"]}]}}}}`
+  containers: [{name: smoke, image: "{{ .Values.registry }}/samples/web:2.14.0", args: [exit, "{{ if lookup "v1" "ConfigMap" "default" "fixed" }}0{{ else }}1{{ end }}"]}]}}}}`
 	const selector = "kubectl get service front -o 'jsonpath={.spec.selector.app}'"
 	c.installSmallChart("front", "1.0.0", strings.Replace(front, "APP", "old", 1))
 	for _, name := range []string{"cache", "logs", "renamed", "proxy"} {
@@ -60,7 +60,7 @@ images: [{ref: "registry.example.com/samples/web:2.14.0", from: "oci:./images/we
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonHelmFailed, "default/front", "smoke")
 	c.sh("stm update pause")
 	c.awaitOutput("", "stm update status | sed -n '/is being finished/p'")
-	c.sh("helm rollback front 1; kubectl create configmap mended; stm update resume")
+	c.sh("helm rollback front 1; kubectl create configmap fixed; stm update resume")
 	c.awaitUpdate(v1.PhaseFailed, v1.ReasonChangedByHand, "rolled it back to chart 1.0.0", "stm update retry")
 	c.sh("stm update pause")
 	if c.KillUpdater() != 1 {

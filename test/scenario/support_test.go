@@ -104,7 +104,7 @@ func TestSupportArchiveHoldsNoSecrets(t *testing.T) {
 
 	t.Log("What cannot be read is noted, and the rest is written.")
 	c.sh("kubectl create clusterrole nodes --verb list --resource nodes; kubectl create clusterrolebinding nodes --clusterrole nodes --user viewer")
-	c.awaitRight("viewer", "list nodes")
+	c.awaitPermission("viewer", "list nodes")
 	c.contains(unpack("--as viewer"), "nodes.yaml:    kubeletVersion", "gaps.txt:helm.yaml: ", `gaps.txt:updater/pods.yaml: pods is forbidden: User "viewer"`)
 	c.contains(unpack("--server https://ann:planted-in-server@127.0.0.1:1"), "versions.yaml:stm: ", "gaps.txt:nodes.yaml: ", "connection refused")
 	c.refused(fmt.Sprintf("stm diagnose --file %s/objects.yaml", dir), "is no support archive")

@@ -1,4 +1,4 @@
-# The leader cannot give the lease up once an uninstall has taken its rights. Were the lease left behind,
+# The leader cannot give the lease up once an uninstall has taken its permissions. Were the lease left behind,
 # a new installation would have to wait for it to run out.
 apiVersion: coordination.k8s.io/v1
 kind: Lease

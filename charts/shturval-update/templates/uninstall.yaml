@@ -1,4 +1,4 @@
-# It runs before the delete, while the ServiceAccount still has its rights.
+# It runs before the delete, while the ServiceAccount still has its permissions.
 apiVersion: batch/v1
 kind: Job
 metadata:

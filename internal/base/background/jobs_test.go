@@ -64,7 +64,7 @@ func TestAFailureBacksOffAndStaysUntilItIsMended(t *testing.T) {
 		t.Errorf("after RetryNow: %+v", s)
 	}
 	var during background.State[string]
-	jobs.Start(t.Context(), web, func(context.Context) (string, error) { during = jobs.State(web); return "mended", nil })
+	jobs.Start(t.Context(), web, func(context.Context) (string, error) { during = jobs.State(web); return "fixed", nil })
 	<-ended
 	if after := jobs.State(web); !during.Running || !errors.Is(during.Err, failure) || after.Err != nil || !after.Done {
 		t.Errorf("got %+v during the next run and %+v after it", during, after)

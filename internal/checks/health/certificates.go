@@ -38,7 +38,7 @@ type certificate struct {
 
 func (c certificate) object() string { return fmt.Sprintf("%s, %s", c.role, c.Subject) }
 
-func (s *survey) checkCertificates(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkCertificates(ctx context.Context) (found report.Findings) {
 	var seen []certificate
 	for _, ca := range publishedCAs {
 		var published corev1.ConfigMap
@@ -58,7 +58,7 @@ func (s *survey) checkCertificates(ctx context.Context) (found report.Findings) 
 }
 
 // connectionCertificates are those of both ends of our own connection.
-func (s *survey) connectionCertificates() (seen []certificate) {
+func (s *snapshot) connectionCertificates() (seen []certificate) {
 	for i, c := range s.server.chain {
 		if i == 0 {
 			seen = append(seen, certificate{c, "The API server's certificate", renewRemedy})

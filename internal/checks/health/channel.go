@@ -22,7 +22,7 @@ const (
 	updaterLog = "kubectl -n " + v1.Namespace + " logs deployment/" + v1.Name
 )
 
-func (s *survey) checkChannel(context.Context) (found report.Findings) {
+func (s *snapshot) checkChannel(context.Context) (found report.Findings) {
 	switch {
 	case absent(s.channelErr) && s.Update == nil: // The cause is that of the installed release.
 	case s.channelErr != nil:
@@ -38,12 +38,12 @@ func judgeOutcome(ch *v1.ShturvalUpdateChannel) (found report.Findings) {
 	case outcome.Reason == "":
 		found.Unknown(Channel, theChannel, "it has not been polled yet")
 	case outcome.Reason == v1.ReasonUpToDate:
-	// In a closed network, it is usual that the newest release has not been carried in yet.
+	// In an air-gapped network, it is usual that the newest release has not been carried in yet.
 	case outcome.IsReady(), outcome.Reason == v1.ReasonReleaseMissing:
 		found.Note(Channel, outcome.Reason, theChannel, outcome.Message)
 	default:
 		cause, remedy, _ := strings.Cut(outcome.Message, "; ")
-		found.Add(Channel, outcome.Reason, theChannel, cause, cmp.Or(remedy, "mend that, then run: stm update refresh"))
+		found.Add(Channel, outcome.Reason, theChannel, cause, cmp.Or(remedy, "fix that, then run: stm update refresh"))
 	}
 	return found
 }

@@ -17,7 +17,7 @@ const etcd = "etcd"
 // versioned are the static pods that carry the Kubernetes version.
 var versioned = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
-func (s *survey) checkControlPlane(context.Context) report.Findings {
+func (s *snapshot) checkControlPlane(context.Context) report.Findings {
 	found := s.server.judge()
 	members, unseen := s.controlPlanes(ControlPlane)
 	if len(members) == 0 {
@@ -40,7 +40,7 @@ func (s *survey) checkControlPlane(context.Context) report.Findings {
 }
 
 // controlPlanes returns the nodes that run one, or why a check cannot see any.
-func (s *survey) controlPlanes(check v1.CheckName) (nodes []kubeadm.Node, unseen report.Findings) {
+func (s *snapshot) controlPlanes(check v1.CheckName) (nodes []kubeadm.Node, unseen report.Findings) {
 	const object = "The control plane's pods"
 	if notKubeadm, ok := errors.AsType[*report.Problem](s.clusterErr); ok {
 		cause, _, _ := strings.Cut(notKubeadm.Message, "; ")
@@ -60,7 +60,7 @@ func judgeStaticPods(node kubeadm.Node, components []string) (found report.Findi
 	object := "Control plane " + node.Name
 	if !node.Ready {
 		// Without a kubelet, the status of its pods is out of date.
-		found.Add(ControlPlane, v1.ReasonNodeNotReady, object, "its node is not Ready", "mend the node before any other")
+		found.Add(ControlPlane, v1.ReasonNodeNotReady, object, "its node is not Ready", "fix the node before any other")
 		return found
 	}
 	for _, component := range components {
@@ -76,7 +76,7 @@ func judgeStaticPods(node kubeadm.Node, components []string) (found report.Findi
 }
 
 // judgeQuorum takes every control plane for a member, as only etcd's own certificates would let us ask it.
-func (s *survey) judgeQuorum(members []kubeadm.Node) (found report.Findings) {
+func (s *snapshot) judgeQuorum(members []kubeadm.Node) (found report.Findings) {
 	up, unexpected := 0, 0
 	for _, node := range members {
 		if node.Ready && node.Pods[etcd].Ready {

@@ -1,5 +1,5 @@
 // Package health finds what is wrong with a running cluster. It changes nothing.
-// "stm diagnose" runs it with the user's rights, and the updater every 15 minutes.
+// "stm diagnose" runs it with the user's permissions, and the updater every 15 minutes.
 //
 // Messages give times and never ages, so a problem that lasts reads the same in every run.
 package health
@@ -55,7 +55,7 @@ type Input struct {
 func Run(ctx context.Context, in Input) Report {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	s := &survey{Input: in, server: askServer(ctx, in.Config)}
+	s := &snapshot{Input: in, server: askServer(ctx, in.Config)}
 	if s.server.shut() {
 		return newReport(s.shutOut(), in.Now)
 	}
@@ -68,7 +68,7 @@ func Run(ctx context.Context, in Input) Report {
 }
 
 // shutOut spares every check its own wait for an API server that does not let us in. An expired certificate may be why.
-func (s *survey) shutOut() report.Findings {
+func (s *snapshot) shutOut() report.Findings {
 	found := append(s.server.judge(), judgeExpired(s.connectionCertificates(), s.Now)...)
 	for _, check := range all {
 		if check != ControlPlane {

@@ -14,7 +14,7 @@ import (
 )
 
 // checkMachines goes by the conditions that repair goes by. What is wrong with a node itself is the Nodes check's.
-func (s *survey) checkMachines(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 	if s.nodesErr != nil {
 		found.Unread("Nodes", s.nodesErr, Machines)
 		return found
@@ -30,7 +30,7 @@ func (s *survey) checkMachines(ctx context.Context) (found report.Findings) {
 	for i := range s.nodes {
 		nodes = append(nodes, kubeadm.Describe(&s.nodes[i]))
 	}
-	_, fleet, err := clusterapi.Look(ctx, s.Config, s.Client, update.Spec.ClusterAPI, nodes)
+	_, inventory, err := clusterapi.Look(ctx, s.Config, s.Client, update.Spec.ClusterAPI, nodes)
 	if err == nil {
 		if err = s.Client.List(ctx, &pools); absent(err) {
 			err = nil
@@ -45,7 +45,7 @@ func (s *survey) checkMachines(ctx context.Context) (found report.Findings) {
 	case err != nil:
 		found.Unread("The management cluster", err, Machines)
 	default:
-		found = judgeMachines(repair.Examine(fleet, pools.Items, update.Spec.AutoRepair), fleet.Outdated(), s.Now)
+		found = judgeMachines(repair.Examine(inventory, pools.Items, update.Spec.AutoRepair), inventory.Outdated(), s.Now)
 		found = append(found, judgeRepairs(update.Status.Repairs)...)
 	}
 	return found
@@ -77,7 +77,7 @@ func judgeRepairs(repairs v1.RepairStatus) (found report.Findings) {
 	}
 	for _, r := range repairs.Recent {
 		if object := "The repair of machine " + r.Machine; r.State == v1.RepairFailed {
-			found.Add(Machines, v1.ReasonRepairFailed, object, r.Message, "mend what keeps new machines from coming")
+			found.Add(Machines, v1.ReasonRepairFailed, object, r.Message, "fix what keeps new machines from coming")
 		} else if r.State == v1.RepairRunning {
 			found.Note(Machines, v1.ReasonRepairStarted, object, r.Message)
 		}

@@ -22,7 +22,7 @@ var pressures = map[corev1.NodeConditionType]string{
 	corev1.NodeNetworkUnavailable: "check the network plugin's pod on it, and its routes",
 }
 
-func (s *survey) checkNodes(context.Context) (found report.Findings) {
+func (s *snapshot) checkNodes(context.Context) (found report.Findings) {
 	if s.nodesErr != nil {
 		found.Unread("Nodes", s.nodesErr, Nodes)
 		return found
@@ -36,7 +36,7 @@ func (s *survey) checkNodes(context.Context) (found report.Findings) {
 	return found
 }
 
-func (s *survey) judgeNode(node *corev1.Node) report.Findings {
+func (s *snapshot) judgeNode(node *corev1.Node) report.Findings {
 	found, object := nodeProblems(node), "Node "+node.Name
 	if work := s.workOn(node.Name); work != "" {
 		if len(found) == 0 {
@@ -81,7 +81,7 @@ func joining(node *corev1.Node, now time.Time) bool {
 }
 
 // workOn describes the operation on a node, or returns "".
-func (s *survey) workOn(node string) string {
+func (s *snapshot) workOn(node string) string {
 	op, exists := s.operations[node]
 	if !exists {
 		return ""

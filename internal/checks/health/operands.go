@@ -15,7 +15,7 @@ import (
 )
 
 // checkOperands looks at what the services cause to run. The updater's own pods are system pods.
-func (s *survey) checkOperands(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkOperands(ctx context.Context) (found report.Findings) {
 	var releases []operands.Release
 	for _, one := range s.platform.services {
 		if one.Err == nil && one.Revision > 0 && !one.updater {
@@ -39,7 +39,7 @@ func (s *survey) checkOperands(ctx context.Context) (found report.Findings) {
 }
 
 // checkOperand passes over a workload that is gone or scaled to zero, which is its operator's affair.
-func (s *survey) checkOperand(ctx context.Context, o operands.Operand) (found report.Findings) {
+func (s *snapshot) checkOperand(ctx context.Context, o operands.Operand) (found report.Findings) {
 	w, err := s.readWorkload(ctx, helm.Workload{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
 	switch {
 	case absent(err):

@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
-func (s *survey) checkSystemPods(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkSystemPods(ctx context.Context) (found report.Findings) {
 	for _, namespace := range []string{metav1.NamespaceSystem, v1.Namespace} {
 		err := kubeclient.EachPage(ctx, s.Client, func(page *corev1.PodList) {
 			for i := range page.Items {
@@ -34,7 +34,7 @@ func (s *survey) checkSystemPods(ctx context.Context) (found report.Findings) {
 }
 
 // judgePod passes over the pods of a node that is down or being worked on, as the Nodes check tells of that once.
-func (s *survey) judgePod(pod *corev1.Pod) (p v1.Problem, bad bool) {
+func (s *snapshot) judgePod(pod *corev1.Pod) (p v1.Problem, bad bool) {
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	if finished || pod.DeletionTimestamp != nil || s.down[pod.Spec.NodeName] || s.operations[pod.Spec.NodeName].Status.Step.ChangesHost() {
 		return p, false

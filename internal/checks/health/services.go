@@ -13,7 +13,7 @@ import (
 
 const servicesAtOnce = 8
 
-func (s *survey) checkServices(ctx context.Context) report.Findings {
+func (s *snapshot) checkServices(ctx context.Context) report.Findings {
 	lists := parallel.Map(servicesAtOnce, s.platform.services, func(one service) report.Findings {
 		return append(s.platform.judgeRelease(one, s.Now), s.checkWorkloads(ctx, one)...)
 	})
@@ -47,7 +47,7 @@ func (p platform) judgeRelease(s service, now time.Time) (found report.Findings)
 	case s.Failed:
 		// Helm's own description can quote the release's values.
 		found.Add(Services, v1.ReasonHelmFailed, s.object(), fmt.Sprintf("revision %d has failed", s.Revision),
-			"mend the cause, then upgrade it again or roll it back; see: "+history)
+			"fix the cause, then upgrade it again or roll it back; see: "+history)
 	case s.Pending && now.Sub(s.Began) < startGrace:
 		found.Note(Services, v1.ReasonHelmReleasePending, s.object(), fmt.Sprintf("revision %d has just begun, and is %s", s.Revision, s.Status))
 	case s.Pending:

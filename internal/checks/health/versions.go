@@ -14,7 +14,7 @@ import (
 
 const aheadRemedy = "update the platform to a release that has caught up, as nothing is ever lowered"
 
-func (s *survey) checkVersions(context.Context) report.Findings {
+func (s *snapshot) checkVersions(context.Context) report.Findings {
 	p := s.platform
 	found := slices.Concat(unknown(VersionDrift, p.noEntry, p.noServices), p.unread(VersionDrift))
 	if wanted, err := version.ParseGeneric(p.Kubernetes); err == nil {
@@ -26,7 +26,7 @@ func (s *survey) checkVersions(context.Context) report.Findings {
 	return p.duringHop(found)
 }
 
-func (s *survey) judgeControlPlaneVersions(wanted *version.Version) report.Findings {
+func (s *snapshot) judgeControlPlaneVersions(wanted *version.Version) report.Findings {
 	nodes, found := s.controlPlanes(VersionDrift)
 	for _, node := range nodes {
 		i := slices.IndexFunc(versioned, func(component string) bool { return differs(node.Pods[component].Version, wanted) })
@@ -39,7 +39,7 @@ func (s *survey) judgeControlPlaneVersions(wanted *version.Version) report.Findi
 	return found
 }
 
-func (s *survey) judgeKubelets(wanted *version.Version) (found report.Findings) {
+func (s *snapshot) judgeKubelets(wanted *version.Version) (found report.Findings) {
 	if s.nodesErr != nil {
 		found.Unread("Nodes", s.nodesErr, VersionDrift)
 	}

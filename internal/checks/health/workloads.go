@@ -34,7 +34,7 @@ func (w workload) short() bool { return w.available < w.wanted || w.rolling }
 
 func (w workload) object() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
 
-func (s *survey) checkWorkloads(ctx context.Context, of service) (found report.Findings) {
+func (s *snapshot) checkWorkloads(ctx context.Context, of service) (found report.Findings) {
 	for _, name := range of.Workloads {
 		w, err := s.readWorkload(ctx, name)
 		switch {
@@ -58,7 +58,7 @@ func (s *survey) checkWorkloads(ctx context.Context, of service) (found report.F
 	return found
 }
 
-func (s *survey) readWorkload(ctx context.Context, name helm.Workload) (workload, error) {
+func (s *snapshot) readWorkload(ctx context.Context, name helm.Workload) (workload, error) {
 	apps, err := appsclient.NewForConfig(s.Config)
 	if err != nil {
 		return workload{Workload: name}, err
@@ -78,7 +78,7 @@ func (s *survey) readWorkload(ctx context.Context, name helm.Workload) (workload
 }
 
 // explainShortage asks the pods, as a workload's status does not tell a slow start from a failure.
-func (s *survey) explainShortage(ctx context.Context, w workload) (found report.Findings) {
+func (s *snapshot) explainShortage(ctx context.Context, w workload) (found report.Findings) {
 	var seen census
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err == nil {
@@ -103,7 +103,7 @@ type census struct {
 	trouble v1.Problem
 }
 
-func (s *survey) count(c *census, pod *corev1.Pod) {
+func (s *snapshot) count(c *census, pod *corev1.Pod) {
 	c.pods++
 	switch p, bad := s.judgePod(pod); {
 	case bad:
@@ -115,7 +115,7 @@ func (s *survey) count(c *census, pod *corev1.Pod) {
 	}
 }
 
-func (s *survey) judgeShortage(w workload, seen census) (found report.Findings) {
+func (s *snapshot) judgeShortage(w workload, seen census) (found report.Findings) {
 	const reason = "WorkloadUnavailable"
 	short := fmt.Sprintf("%d of %d pods are available", w.available, w.wanted)
 	switch {
@@ -123,7 +123,7 @@ func (s *survey) judgeShortage(w workload, seen census) (found report.Findings) 
 		found.Add(Services, reason, w.object(), fmt.Sprintf("%s; %s: %s", short, seen.trouble.Object, seen.trouble.Message), seen.trouble.Remedy)
 	case w.available >= w.wanted:
 	case seen.stranded > 0 && w.available == 0:
-		found.Add(Services, reason, w.object(), short+", as their nodes are not Ready", "mend the nodes")
+		found.Add(Services, reason, w.object(), short+", as their nodes are not Ready", "fix the nodes")
 	case seen.stranded > 0:
 		found.Note(Services, reason, w.object(), short+", as a node is not Ready")
 	case seen.pods < w.wanted && seen.changing == 0 && s.Now.Sub(w.created.Time) >= startGrace:

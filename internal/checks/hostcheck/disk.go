@@ -12,7 +12,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
-// A worker gets new programs. A control plane also gets images, a snapshot and kubeadm's copy of etcd's data.
+// A worker gets new binaries. A control plane also gets images, a snapshot and kubeadm's copy of etcd's data.
 const (
 	workerGiB       = 1
 	controlPlaneGiB = 4

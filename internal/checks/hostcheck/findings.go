@@ -68,7 +68,7 @@ func (c *checker) edited(node string, r remark) {
 	c.found.add(node, r)
 }
 
-// enumerate names all, as each has to be mended.
+// enumerate names all, as each has to be fixed.
 func enumerate(names []string) string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
 }

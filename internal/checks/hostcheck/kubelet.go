@@ -86,7 +86,7 @@ func explain(err error, page string) string {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		return "reading the kubelet's " + page + " is forbidden; it takes the right to get nodes/proxy"
+		return "reading the kubelet's " + page + " is forbidden; it takes the RBAC permission to get nodes/proxy"
 	case apierrors.IsMethodNotSupported(err):
 		return "the kubelet does not serve " + page + ", as with enableDebuggingHandlers turned off"
 	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err):

@@ -21,7 +21,7 @@ import (
 // v1beta4Minor is the first minor version whose kubeadm cannot read v1beta3.
 const v1beta4Minor = 37
 
-const leftToTrial = ", which shows when the programs are tried on the node"
+const leftToTrial = ", which shows when the binaries are tried on the node"
 
 // given is what one place gives a component.
 type given struct {
@@ -65,7 +65,7 @@ func (c *checker) refusesGate(name string, value bool) bool {
 }
 
 // mustGo is true for a static pod's flag that differs from kubeadm-config only in what the route refuses.
-// That is no edit, but how the pod looks once the configuration has been mended.
+// That is no edit, but how the pod looks once the configuration has been fixed.
 func (c *checker) mustGo(component component, flag string, running flags) bool {
 	configured := component.extras.Args
 	switch name, experimental := strings.CutPrefix(flag, "experimental-"); {

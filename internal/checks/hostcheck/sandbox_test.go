@@ -36,13 +36,13 @@ func TestInTheSandbox(t *testing.T) {
 		expect(t, Run(t.Context(), c.input(t, "1.34.3", "1.38.0")),
 			"KubeadmAddons AddonLeftAlone DaemonSet kube-system/kube-proxy: does not have it", "KubeadmAddons AddonLeftAlone Deployment kube-system/coredns: does not have it")
 	})
-	t.Run("few rights", c.testFewRights)
+	t.Run("few permissions", c.testFewPermissions)
 	t.Run("one of each problem", c.testProblems)
 	t.Run("the remedies", c.testRemedies)
 	t.Run("silent kubelets", c.testSilentKubelets)
 }
 
-func (c cluster) testFewRights(t *testing.T) {
+func (c cluster) testFewPermissions(t *testing.T) {
 	in, config := c.input(t, "1.35.0"), rest.CopyConfig(c.Config)
 	config.Impersonate.UserName = "viewer"
 	in.Client = must(kubernetes.NewForConfig(config))

@@ -16,7 +16,7 @@ import (
 )
 
 // checkAdopted doubts an installed version that is only the administrator's word. Every route starts from its charts.
-func (s *survey) checkAdopted(ctx context.Context, changes map[string][]helm.Change) (found report.Findings) {
+func (s *snapshot) checkAdopted(ctx context.Context, changes map[string][]helm.Change) (found report.Findings) {
 	if slices.ContainsFunc(s.Update.Status.History, func(e v1.HistoryEntry) bool { return e.Result == v1.HopCompleted }) {
 		return nil
 	}

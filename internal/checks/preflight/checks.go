@@ -9,7 +9,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
-// The checks, in the order in which their problems are best mended.
+// The checks, in the order in which their problems are best fixed.
 var (
 	binding = []v1.CheckName{
 		v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckPlatforms, v1.CheckControlPlaneReady, v1.CheckNodePods, v1.CheckMachines,
@@ -77,9 +77,9 @@ func (p *Plan) blocking() []v1.Check {
 	return blocking
 }
 
-// Obstacle returns a *report.Problem if the updater must not start. It also waits for
+// Blocker returns a *report.Problem if the updater must not start. It also waits for
 // what the API server or the mirror has failed to tell, as it has every right to read that.
-func (p *Plan) Obstacle() error {
+func (p *Plan) Blocker() error {
 	blocking := p.blocking()
 	if len(blocking) == 0 {
 		return nil

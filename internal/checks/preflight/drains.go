@@ -43,7 +43,7 @@ func describePool(pool *budget.Pool) Pool {
 }
 
 // checkDrains looks at the pools, at maintenance that is under way, and at the pods.
-func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found report.Findings) {
+func (s *snapshot) checkDrains(ctx context.Context) (pools []Pool, found report.Findings) {
 	changed, view := s.changed(), s.view
 	if view == nil {
 		return nil, nil
@@ -61,7 +61,7 @@ func (s *survey) checkDrains(ctx context.Context) (pools []Pool, found report.Fi
 		}
 	}
 	found = append(found, checkMaintenance(view.Operations, b, changed)...)
-	return pools, append(found, excuseAwaited(drain.New(s.Clientset, s.Client).Foresee(ctx, options), view)...)
+	return pools, append(found, excuseAwaited(drain.New(s.Clientset, s.Client).DryRun(ctx, options), view)...)
 }
 
 // excuseAwaited does not block on a workload that an update is waiting for already, as this release may be its fix. The drains still spare its members.
@@ -92,7 +92,7 @@ func checkMaintenance(operations []v1.ShturvalNodeOperation, b *budget.Budget, c
 		object, remedy := "Node "+op.Name, "end that with: stm node uncordon "+op.Name
 		switch outcome := report.Of(op.Status.Conditions); {
 		case op.Status.Step == v1.StepAwaitingWorkloads && outcome.IsStalled():
-			found.Add(v1.CheckNodesReady, outcome.Reason, object, outcome.Message, "mend that workload")
+			found.Add(v1.CheckNodesReady, outcome.Reason, object, outcome.Message, "fix that workload")
 		case op.Status.Step == v1.StepAwaitingWorkloads:
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "its maintenance is over, but "+budget.Awaiting(&op))
 		case b.Exhausted(op.Name, changed):

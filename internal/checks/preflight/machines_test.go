@@ -49,7 +49,7 @@ func TestMachinesPassWhereNoNodeChanges(t *testing.T) {
 		{"a rolling pool", `{}`, cycle.Pools{{ShturvalNodePool: &v1.ShturvalNodePool{}, Nodes: []string{node.Name}}}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s := &survey{
+			s := &snapshot{
 				Input: Input{Config: managementCluster(t, tt.clusterSpec), Update: &v1.ShturvalUpdate{}},
 				view:  &budget.View{Nodes: []kubeadm.Node{node}}, rolling: tt.rolling,
 			}

@@ -36,7 +36,7 @@ func kubernetesOf(stop Stop) *bundle.Kubernetes {
 }
 
 // observe walks the cluster along the route.
-func (s *survey) observe(ctx context.Context) (found report.Findings) {
+func (s *snapshot) observe(ctx context.Context) (found report.Findings) {
 	var err error
 	if s.platform, err = kubeadm.Platforms(ctx, s.Client); err != nil {
 		found.Unread("Nodes", err, v1.CheckPlatforms, v1.CheckChartImages)
@@ -81,7 +81,7 @@ func (s *survey) observe(ctx context.Context) (found report.Findings) {
 }
 
 // walk returns the legs in their order.
-func (s *survey) walk() (legs []kubeadm.Leg) {
+func (s *snapshot) walk() (legs []kubeadm.Leg) {
 	for _, stop := range s.Stops {
 		if leg, changes := s.legs[stop.Version]; changes {
 			legs = append(legs, leg)
@@ -91,7 +91,7 @@ func (s *survey) walk() (legs []kubeadm.Leg) {
 }
 
 // changed returns the nodes that any leg works on, as they are now.
-func (s *survey) changed() []kubeadm.Node {
+func (s *snapshot) changed() []kubeadm.Node {
 	legs := s.walk()
 	if len(legs) == 0 {
 		return nil
@@ -104,17 +104,17 @@ func (s *survey) changed() []kubeadm.Node {
 }
 
 // inPlace is changed, less the nodes that are replaced, as nothing runs on their hosts.
-func (s *survey) inPlace() []kubeadm.Node {
+func (s *snapshot) inPlace() []kubeadm.Node {
 	return slices.DeleteFunc(s.changed(), func(n kubeadm.Node) bool { return n.Replaced })
 }
 
-func (s *survey) checkNodes(context.Context) report.Findings {
+func (s *snapshot) checkNodes(context.Context) report.Findings {
 	legs := s.walk()
 	replaced := s.rolling.Nodes()
 	found := slices.DeleteFunc(kubeadm.Check(legs), func(f report.Finding) bool {
 		return f.Check == v1.CheckPlatforms && slices.Contains(replaced, strings.TrimPrefix(f.Object, "Node "))
 	})
-	// A hop that has begun may have left a node down itself, and going on is what mends that. It waits for the others by itself.
+	// A hop that has begun may have left a node down itself, and going on is what fixes that. It waits for the others by itself.
 	for i, f := range found {
 		if s.From.Floor == s.Stops[0].Version && (f.Check == v1.CheckNodesReady || f.Check == v1.CheckControlPlaneReady) {
 			found[i].Harmless, found[i].Message = true, f.Message+", which may hold the update up"
@@ -143,7 +143,7 @@ func (s *survey) checkNodes(context.Context) report.Findings {
 }
 
 // checkNodePods asks admission about a node pod, in a dry run.
-func (s *survey) checkNodePods(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkNodePods(ctx context.Context) (found report.Findings) {
 	legs := s.walk()
 	nodes := s.inPlace()
 	if len(nodes) == 0 {
@@ -171,7 +171,7 @@ func (s *survey) checkNodePods(ctx context.Context) (found report.Findings) {
 	return found
 }
 
-func (s *survey) checkHosts(ctx context.Context) report.Findings {
+func (s *snapshot) checkHosts(ctx context.Context) report.Findings {
 	settings := s.Update.Spec.Kubeadm
 	in := hostcheck.Input{
 		Client: s.Clientset, Nodes: s.inPlace(), Etcd: map[string]string{},
@@ -189,7 +189,7 @@ func (s *survey) checkHosts(ctx context.Context) report.Findings {
 	return hostcheck.Run(ctx, in)
 }
 
-func (s *survey) checkClients(ctx context.Context) report.Findings {
+func (s *snapshot) checkClients(ctx context.Context) report.Findings {
 	legs := s.walk()
 	if len(legs) == 0 {
 		return nil

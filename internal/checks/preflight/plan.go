@@ -1,6 +1,6 @@
 // Package preflight tells what an update would do, and finds what would keep it from finishing. It changes nothing,
 // but for the short pods that try a pull.
-// "stm update plan" runs it with the user's rights, and the updater before each hop.
+// "stm update plan" runs it with the user's permissions, and the updater before each hop.
 package preflight
 
 import (
@@ -99,8 +99,8 @@ type KubernetesChange struct {
 	Host string `json:"host,omitempty"`
 }
 
-// survey is one run of the checks. Its fields do not change once the checks run.
-type survey struct {
+// snapshot is one run of the checks. Its fields do not change once the checks run.
+type snapshot struct {
 	Input
 	// legs has the rollouts that change a node, by platform version.
 	legs     map[string]kubeadm.Leg
@@ -108,7 +108,7 @@ type survey struct {
 	// view is nil if the pools cannot be read. rolling has those whose machines are replaced.
 	view    *budget.View
 	rolling cycle.Pools
-	// only names a late node, which is then the one that is worked on.
+	// only names an outdated node, which is then the one that is worked on.
 	only string
 }
 
@@ -127,7 +127,7 @@ func Run(ctx context.Context, in Input) *Plan {
 		p.judge(found, nil, v1.ShturvalUpdateSpec{})
 		return p
 	}
-	s := &survey{Input: in}
+	s := &snapshot{Input: in}
 	found = append(found, s.observe(ctx)...)
 	var changes map[string][]helm.Change
 	found = append(found, report.Together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
@@ -161,7 +161,7 @@ func (r Route) version(version string) Version {
 	return v
 }
 
-func (s *survey) describe(stop Stop, changes []helm.Change) Hop {
+func (s *snapshot) describe(stop Stop, changes []helm.Change) Hop {
 	hop := Hop{Version: stop.Version, Digest: stop.Digest, Services: append([]helm.Change{}, changes...)}
 	if stop.Release != nil {
 		hop.Notes = stop.Release.Notes

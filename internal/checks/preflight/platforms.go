@@ -22,7 +22,7 @@ type imageNeed struct {
 	check v1.CheckName
 }
 
-func (s *survey) imageNeeds() (needs []imageNeed) {
+func (s *snapshot) imageNeeds() (needs []imageNeed) {
 	seen := map[bundle.Artifact]bool{}
 	add := func(a bundle.Artifact, check v1.CheckName, platforms []string) {
 		if !seen[a] && len(platforms) > 0 {
@@ -47,7 +47,7 @@ func (s *survey) imageNeeds() (needs []imageNeed) {
 }
 
 // checkPlatforms looks in the mirror for each image in the nodes' own architectures.
-func (s *survey) checkPlatforms(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkPlatforms(ctx context.Context) (found report.Findings) {
 	needs := s.imageNeeds()
 	if s.Mirror == nil && len(needs) > 0 {
 		found.Unknown(v1.CheckPlatforms, "The images", "their architectures cannot be seen without the mirror")
@@ -57,7 +57,7 @@ func (s *survey) checkPlatforms(ctx context.Context) (found report.Findings) {
 	return slices.Concat(lists...)
 }
 
-func (s *survey) checkImage(ctx context.Context, need imageNeed) (found report.Findings) {
+func (s *snapshot) checkImage(ctx context.Context, need imageNeed) (found report.Findings) {
 	object := strings.TrimSuffix("Image "+need.Path+":"+need.Tag, ":")
 	has, err := s.Mirror.Platforms(ctx, need.Artifact)
 	lacking := slices.DeleteFunc(slices.Clone(need.platforms), func(p string) bool { return slices.Contains(has, p) })

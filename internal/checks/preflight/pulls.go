@@ -22,7 +22,7 @@ import (
 )
 
 // checkPulls comes after the other checks, whose findings tell whether the update is about to start.
-func (s *survey) checkPulls(ctx context.Context, others report.Findings, changes map[string][]helm.Change) (found report.Findings) {
+func (s *snapshot) checkPulls(ctx context.Context, others report.Findings, changes map[string][]helm.Change) (found report.Findings) {
 	const object = "The nodes"
 	image := s.pullImage()
 	if why := s.whyNoPulls(image); why != "" {
@@ -47,7 +47,7 @@ func (s *survey) checkPulls(ctx context.Context, others report.Findings, changes
 	names, unknown := s.ownNames(ctx, changes)
 	unknown = append(unknown, s.newMachines(names)...)
 	return slices.Concat(s.Pulls(ctx, pullcheck.Request{
-		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view, pullsEarly(s.Stops[0].Release, changes[s.Stops[0].Version])), Owner: s.Update, Blocked: rest.Obstacle() != nil,
+		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view, pullsEarly(s.Stops[0].Release, changes[s.Stops[0].Version])), Owner: s.Update, Blocked: rest.Blocker() != nil,
 	}), unknown)
 }
 
@@ -59,7 +59,7 @@ func OwnNames(release *bundle.Release, changes []helm.Change) []bundle.Image {
 }
 
 // ownNames covers the whole route, so that a node that fails its last hop is known before the first.
-func (s *survey) ownNames(ctx context.Context, changes map[string][]helm.Change) (names pullcheck.Names, found report.Findings) {
+func (s *snapshot) ownNames(ctx context.Context, changes map[string][]helm.Change) (names pullcheck.Names, found report.Findings) {
 	if s.Mirror == nil {
 		found.Unknown(v1.CheckNodesPull, "The nodes", "no pull under an image's original name is tried, as the mirror cannot be read from here")
 		return nil, found
@@ -72,7 +72,7 @@ func (s *survey) ownNames(ctx context.Context, changes map[string][]helm.Change)
 }
 
 // newMachines says what cannot be tried yet. That also has the update prove every name on them.
-func (s *survey) newMachines(names pullcheck.Names) (found report.Findings) {
+func (s *snapshot) newMachines(names pullcheck.Names) (found report.Findings) {
 	if len(names) > 0 && slices.ContainsFunc(s.changed(), func(n kubeadm.Node) bool { return n.Replaced }) {
 		found.Unknown(v1.CheckNodesPull, "The new machines", fmt.Sprintf("services will pull from %s there, which is tried only once they have joined; "+
 			"give their templates these redirects (stm mirror config writes the files)", report.Names(slices.Sorted(maps.Keys(names)))))
@@ -90,7 +90,7 @@ func pullsEarly(release *bundle.Release, changes []helm.Change) bool {
 }
 
 // redirector never names the next updater's image, as a plan must not run a release on the hosts that nobody has asked for yet.
-func (s *survey) redirector() pullcheck.Redirector {
+func (s *snapshot) redirector() pullcheck.Redirector {
 	const firstWithRedirects = "0.2.0"
 	by := pullcheck.Redirector{Channel: s.Channel}
 	if s.Updater.Version != "" && !versionmap.Older(s.Updater.Version, firstWithRedirects) {
@@ -104,7 +104,7 @@ func (s *survey) redirector() pullcheck.Redirector {
 	return by
 }
 
-func (s *survey) whyNoPulls(image string) string {
+func (s *snapshot) whyNoPulls(image string) string {
 	switch {
 	case s.Update.Spec.Waives(v1.CheckNodesPull, s.Target):
 		return "this check is waived"
@@ -119,7 +119,7 @@ func (s *survey) whyNoPulls(image string) string {
 }
 
 // pullImage prefers the next updater's image. The nodes have yet to get its layers, and the running one may have been pruned.
-func (s *survey) pullImage() string {
+func (s *snapshot) pullImage() string {
 	if next := s.Stops[0].Release; next != nil && s.Mirror != nil {
 		if image, has := helm.UpdaterImage(next); has {
 			return s.Mirror.Reference(image.Artifact)
@@ -132,7 +132,7 @@ func (s *survey) pullImage() string {
 }
 
 // pullers leaves out the nodes that can run no pod of ours, and those that are replaced before a service needs them.
-func (s *survey) pullers(view *budget.View, early bool) []kubeadm.Node {
+func (s *snapshot) pullers(view *budget.View, early bool) []kubeadm.Node {
 	leaving := map[string]bool{}
 	if leg, changes := s.legs[s.Stops[0].Version]; changes && !early {
 		for _, n := range leg.Pending() {
@@ -147,8 +147,8 @@ func (s *survey) pullers(view *budget.View, early bool) []kubeadm.Node {
 	})
 }
 
-// mayPods asks about the user's rights in our namespace.
-func (s *survey) mayPods(ctx context.Context, verbs ...string) (bool, error) {
+// mayPods asks about the user's permissions in our namespace.
+func (s *snapshot) mayPods(ctx context.Context, verbs ...string) (bool, error) {
 	for _, verb := range verbs {
 		review, err := s.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: v1.Namespace, Verb: verb, Resource: "pods"}},

@@ -25,7 +25,7 @@ func TestWhichServicesPullOnMachinesThatAreReplaced(t *testing.T) {
 
 func TestNewMachinesHideNoFailureThatIsFixed(t *testing.T) {
 	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{{Name: "a", Replaced: true, Kubelet: version.MustParseSemantic("1.33.4")}}}
-	s := &survey{legs: map[string]kubeadm.Leg{"2.15.0": {Rollout: kubeadm.Rollout{Cluster: cluster, Target: version.MustParseSemantic("1.34.3")}}}}
+	s := &snapshot{legs: map[string]kubeadm.Leg{"2.15.0": {Rollout: kubeadm.Rollout{Cluster: cluster, Target: version.MustParseSemantic("1.34.3")}}}}
 	s.Stops = []Stop{{Hop: v1.Hop{Version: "2.15.0"}}}
 	var failed report.Findings
 	failed.Add(v1.CheckNodesPull, "Broken", "Node a", "it cannot pull", "fix that")

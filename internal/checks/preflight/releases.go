@@ -13,11 +13,11 @@ import (
 )
 
 // readable returns the stops whose release is known.
-func (s *survey) readable() []Stop {
+func (s *snapshot) readable() []Stop {
 	return slices.DeleteFunc(slices.Clone(s.Stops), func(stop Stop) bool { return stop.Release == nil })
 }
 
-func (s *survey) checkReleases(context.Context) (found report.Findings) {
+func (s *snapshot) checkReleases(context.Context) (found report.Findings) {
 	updater := s.Updater.Version
 	if updater == "" {
 		found.Unknown(v1.CheckUpdaterVersion, "Deployment "+v1.Namespace+"/"+v1.Name, "it cannot be read from here")
@@ -40,7 +40,7 @@ func (s *survey) checkReleases(context.Context) (found report.Findings) {
 }
 
 // forecast returns what each hop does to the Helm releases, by platform version.
-func (s *survey) forecast(ctx context.Context) (map[string][]helm.Change, report.Findings) {
+func (s *snapshot) forecast(ctx context.Context) (map[string][]helm.Change, report.Findings) {
 	var (
 		found report.Findings
 		hops  []helm.Hop

@@ -18,7 +18,7 @@ func (r Route) Revision() int64 {
 }
 
 // checkWithdrawal covers the one withdrawn release that a route may have: that of the unfinished hop.
-func (s *survey) checkWithdrawal() (found report.Findings) {
+func (s *snapshot) checkWithdrawal() (found report.Findings) {
 	if begun := s.Stops[0].Version; s.versions != nil && begun == s.From.Floor {
 		if cause, remedy := withdrawal(s.versions, s.From.Installed, begun, s.Target); cause != "" {
 			found.Add(v1.CheckWithdrawal, v1.ReasonReleaseWithdrawn, "Release "+begun, cause, remedy)

@@ -85,7 +85,7 @@ func (p *Prover) Look(r Request) (found report.Findings, pending bool) {
 	return found, p.awaited
 }
 
-// Doubt forgets each answer but a success, as somebody may have mended the node for a new request.
+// Doubt forgets each answer but a success, as somebody may have fixed the node for a new request.
 func (p *Prover) Doubt() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -90,7 +90,7 @@ func judge(pod *corev1.Pod) (outcome result, message string) {
 	return outcome, message
 }
 
-// judgeContainer asks only whether the image has come, and not whether its program runs.
+// judgeContainer asks only whether the image has come, and not whether its binary runs.
 func judgeContainer(pod *corev1.Pod, name string) (result, string) {
 	for _, c := range pod.Status.ContainerStatuses {
 		switch waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}); {

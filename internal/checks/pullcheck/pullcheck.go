@@ -118,16 +118,16 @@ func (r runner) try(ctx context.Context, req Request, n kubeadm.Node) verdict {
 	if v.result, v.message, lacking = r.pullNames(ctx, n.Name, req.Names); v.result != failed {
 		return v
 	}
-	return r.foresee(ctx, req.Redirector, n, lacking, v.message)
+	return r.dryRunPod(ctx, req.Redirector, n, lacking, v.message)
 }
 
-// foresee asks whether the update will mend a node's failure to pull under some names.
-func (r runner) foresee(ctx context.Context, by Redirector, n kubeadm.Node, lacking Names, cause string) verdict {
+// dryRunPod asks whether the update will fix a node's failure to pull under some names.
+func (r runner) dryRunPod(ctx context.Context, by Redirector, n kubeadm.Node, lacking Names, cause string) verdict {
 	v := verdict{node: n, result: failed, message: cannotPull(lacking, cause)}
 	var dry redirection
 	switch {
 	case len(lacking.only(standingOf(n).proved)) > 0:
-		v.remedy = "it could before, so the update adds no redirect there; mend its runtime's settings, as by running stm install again"
+		v.remedy = "it could before, so the update adds no redirect there; fix its runtime's settings, as by running stm install again"
 		return v
 	case by.Coming && runsContainerd(n):
 		v.result, v.message = refused, fmt.Sprintf("it cannot pull %s yet. The update adds the redirect if stm install has set the node up, "+

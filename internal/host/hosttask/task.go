@@ -17,13 +17,13 @@ import (
 type Action string
 
 const (
-	// Prepare stages the programs, pulls the images, and tries the programs. ControlPlane and Kubelet begin with the first two.
+	// Prepare stages the binaries, pulls the images, and tries the binaries. ControlPlane and Kubelet begin with the first two.
 	Prepare Action = "prepare"
 	// Snapshot saves a snapshot of the node's etcd. Its pod's termination message is the JSON of a v1.EtcdSnapshot.
 	Snapshot Action = "snapshot"
 	// ControlPlane upgrades the node's static pods.
 	ControlPlane Action = "control-plane"
-	// Kubelet applies the host changes, updates the kubelet's configuration and the programs, and restarts the kubelet.
+	// Kubelet applies the host changes, updates the kubelet's configuration and the binaries, and restarts the kubelet.
 	Kubelet Action = "kubelet"
 )
 
@@ -62,7 +62,7 @@ type Task struct {
 	First                 bool
 	PatchesDir            string
 	IgnorePreflightErrors []string
-	// SkipTrial keeps a Prepare task from trying the new programs on the node's settings.
+	// SkipTrial keeps a Prepare task from trying the new binaries on the node's settings.
 	SkipTrial bool `json:",omitempty"`
 
 	// KeepKubelet leaves a Kubelet task only the host changes below. Their files lie in ProgramsPath.
@@ -74,7 +74,7 @@ type Task struct {
 	Reboot  bool
 }
 
-// Component is a program of the host, such as containerd, with those that come with it.
+// Component is a binary of the host, such as containerd, with those that come with it.
 type Component struct {
 	Name, Version string
 	Files         digest.Digest

@@ -42,7 +42,7 @@ func TestATaskSurvivesItsArguments(t *testing.T) {
 
 func TestParseTaskRefuses(t *testing.T) {
 	valid := Task{Action: Kubelet, Attempt: "1", Version: "1.34.3", Repository: "mirror", ProgramsPath: "programs", Programs: digest.FromString("")}.Args()
-	// The programs' digest becomes the name of a folder on the host.
+	// The binaries' digest becomes the name of a folder on the host.
 	for extra, want := range map[string]string{
 		"prepare":                   "unknown action",
 		"--force":                   "unknown flag",

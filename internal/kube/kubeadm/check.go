@@ -34,7 +34,7 @@ func (c *Cluster) Walk(route []*bundle.Kubernetes) ([]Leg, error) {
 }
 
 // Check finds what would break the skew policy on a real walk, or keep it from finishing.
-// Of a Kubernetes without programs, only the version is known.
+// Of a Kubernetes without binaries, only the version is known.
 func Check(legs []Leg) (found report.Findings) {
 	type key struct {
 		check v1.CheckName
@@ -65,23 +65,23 @@ func (l Leg) checkNode(n Node) (found report.Findings) {
 	object, k := "Node "+n.Name, l.Kubernetes
 	switch trouble := n.Trouble(); {
 	case trouble != "" && n.ControlPlane:
-		found.Add(v1.CheckControlPlaneReady, v1.ReasonNodeNotReady, object, trouble, "mend or remove the node")
+		found.Add(v1.CheckControlPlaneReady, v1.ReasonNodeNotReady, object, trouble, "fix or remove the node")
 	case trouble != "":
-		found.Add(v1.CheckNodesReady, v1.ReasonNodeNotReady, object, trouble, "mend or remove the node; with a waiver, it is left on its version")
+		found.Add(v1.CheckNodesReady, v1.ReasonNodeNotReady, object, trouble, "fix or remove the node; with a waiver, it is left on its version")
 	}
 	if skew, remedy := l.skew(n); skew != "" {
 		found.Add(v1.CheckVersionSkew, v1.ReasonVersionSkew, object, skew, remedy)
 	}
 	if _, ok := k.Programs[n.Platform]; !ok && k.Programs != nil && l.Work(n) != NoWork {
 		found.Add(v1.CheckPlatforms, v1.ReasonPlatformMissing, object, fmt.Sprintf("node %s is %s, and the release has Kubernetes %s only for %s",
-			n.Name, n.Platform, k.Version, strings.Join(slices.Sorted(maps.Keys(k.Programs)), ", ")), "ask the publisher for a release with its programs")
+			n.Name, n.Platform, k.Version, strings.Join(slices.Sorted(maps.Keys(k.Programs)), ", ")), "ask the publisher for a release with its binaries")
 	}
 	return found
 }
 
 func (r Rollout) skew(n Node) (problem, remedy string) {
 	if n.Kubelet == nil {
-		return fmt.Sprintf("node %s reports no kubelet version", n.Name), "mend or remove the node"
+		return fmt.Sprintf("node %s reports no kubelet version", n.Name), "fix or remove the node"
 	}
 	if n.Kubelet.Major() != r.Target.Major() || n.Kubelet.Minor()+MaxKubeletLag < r.Target.Minor() {
 		return fmt.Sprintf("the kubelet of node %s is on %s, more than %d minors behind %s", n.Name, n.Kubelet, MaxKubeletLag, r.Target),

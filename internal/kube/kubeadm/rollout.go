@@ -118,8 +118,8 @@ func (r Rollout) Oldest() string {
 // First is true until "kubeadm upgrade apply" has moved the cluster's configuration to the target.
 func (r Rollout) First() bool { return r.behind(parseVersion(r.Config.KubernetesVersion)) }
 
-// Obstacle says why the skew policy keeps work on a node from starting now, or returns "".
-func (r Rollout) Obstacle(n Node) string {
+// Blocker says why the skew policy keeps work on a node from starting now, or returns "".
+func (r Rollout) Blocker(n Node) string {
 	if r.Work(n) != KubeletWork {
 		return ""
 	}

@@ -83,10 +83,10 @@ func roll(t *rapid.T, r Rollout) {
 	const whole = 4
 	interruptions := 2
 	for steps := 2*len(r.Nodes) + interruptions; len(r.Pending()) > 0; steps-- {
-		if first := r.Pending()[0]; steps == 0 || r.Obstacle(first) != "" {
-			t.Fatalf("the rollout to %s does not end: %s is next, with the obstacle %q", r.Target, first.Name, r.Obstacle(first))
+		if first := r.Pending()[0]; steps == 0 || r.Blocker(first) != "" {
+			t.Fatalf("the rollout to %s does not end: %s is next, with the obstacle %q", r.Target, first.Name, r.Blocker(first))
 		}
-		free := slices.DeleteFunc(r.Pending(), func(n Node) bool { return r.Obstacle(n) != "" })
+		free := slices.DeleteFunc(r.Pending(), func(n Node) bool { return r.Blocker(n) != "" })
 		name := free[rapid.IntRange(0, len(free)-1).Draw(t, "node")].Name
 		n := &r.Nodes[slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Name == name })]
 		work, changes := r.Work(*n), whole
@@ -149,7 +149,7 @@ func TestAControlPlaneThatIsNotSeenHoldsTheKubelets(t *testing.T) {
 	c.Nodes[1].Kubelet, c.Nodes[0].Pods["kube-apiserver"] = parseVersion("1.33.4"), StaticPod{Ready: true}
 	r, err := c.To("1.34.3")
 	ok(t, err)
-	if got := r.Obstacle(c.Nodes[1]); !strings.Contains(got, "cp is not on 1.34.3") {
+	if got := r.Blocker(c.Nodes[1]); !strings.Contains(got, "cp is not on 1.34.3") {
 		t.Errorf("Obstacle() = %q", got)
 	}
 }

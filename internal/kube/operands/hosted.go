@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// The objects of these run a user's program, though they need not hold a pod template.
+// The objects of these run a user's binary, though they need not hold a pod template.
 var (
 	hostingGroups = []string{
 		"serving.knative.dev", "serving.kserve.io", "tekton.dev", "sparkoperator.k8s.io", "spark.apache.org", "flink.apache.org",

@@ -134,7 +134,7 @@ func (o *owners) read(ctx context.Context, ref Ref) (link, error) {
 }
 
 // Unserved reports whether an error means that there is nothing to read.
-// That includes a custom resource whose conversion webhook is down. That must not bar the upgrade that mends it.
+// That includes a custom resource whose conversion webhook is down. That must not bar the upgrade that fixes it.
 func Unserved(kind schema.GroupKind, err error) bool {
 	return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || Custom(kind) && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err))
 }

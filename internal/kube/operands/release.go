@@ -92,7 +92,7 @@ func forUsers(role *metav1.PartialObjectMetadata) bool {
 	})
 }
 
-// addRules learns what an operator looks after from its rights, as many install their CRDs themselves or have them in another chart.
+// addRules learns what an operator looks after from its permissions, as many install their CRDs themselves or have them in another chart.
 func (r *Release) addRules(rules []rbacv1.PolicyRule) {
 	for _, rule := range rules {
 		if covers(rule.Verbs, "create") && covers(rule.APIGroups, "", appsv1.GroupName, batchv1.GroupName) &&
@@ -116,7 +116,7 @@ func covers(granted []string, wanted ...string) bool {
 	return slices.ContainsFunc(granted, func(one string) bool { return one == "*" || slices.Contains(wanted, one) })
 }
 
-// operates is false for a chart that holds only CRDs, and for a right to every group, as Argo CD has.
+// operates is false for a chart that holds only CRDs, and for a permission to every group, as Argo CD has.
 func (r *Release) operates(resource schema.GroupResource) bool {
 	return len(r.runsIn) > 0 && r.defines.Has(resource) ||
 		r.makesPods && r.reports.HasAny(resource, schema.GroupResource{Group: resource.Group, Resource: rbacv1.ResourceAll})

@@ -19,8 +19,8 @@ type Baseline struct {
 	Down []string `json:"down,omitempty"`
 	// Broken is by the object, as in "DaemonSet calico-system/calico-node".
 	Broken map[string]Defects `json:"broken,omitempty"`
-	// Census tells later of an operand that has vanished.
-	Census Census `json:"census,omitempty"`
+	// Counts tells later of an operand that has vanished.
+	Counts Counts `json:"census,omitempty"`
 	// Operands is true if the release had any.
 	Operands bool `json:"operands,omitempty"`
 	// Roster holds the cluster's other workloads. Partial is true if there were too many.

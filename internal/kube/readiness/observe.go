@@ -60,7 +60,7 @@ func observeOnce(ctx context.Context, c client.Client, release operands.Release,
 		return b, nil, err
 	}
 	b.Operands = len(caused) > 0
-	b.Census, err = takeCensus(ctx, caused, index.Intent)
+	b.Counts, err = countPods(ctx, caused, index.Intent)
 	return b, slices.Concat(own, caused), err
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// maxRoster keeps a Roster and a Census within one ConfigMap.
+	// maxRoster keeps a Roster and a Counts within one ConfigMap.
 	maxRoster = 32000
 	// maxScanned bounds the pods that are read for the workloads of other kinds, whose status tells nothing.
 	maxScanned = 20000

@@ -44,7 +44,7 @@ func TestAFullRosterFitsBesideACensus(t *testing.T) {
 		entries[i*100003] = rosterEntry{Key: i * 100003, Template: 1, Ready: 5000}
 	}
 	stored, err := json.Marshal(Baseline{Roster: rosterOf(entries)})
-	if err != nil || len(stored)+censusBytes > 900<<10 {
+	if err != nil || len(stored)+countsBytes > 900<<10 {
 		t.Fatalf("it takes %d bytes: %v", len(stored), err)
 	}
 	var read Baseline

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// stalledAfter is how long a roll that was broken before may stand still, in case that the upgrade mends it.
+	// stalledAfter is how long a roll that was broken before may stand still, in case that the upgrade fixes it.
 	stalledAfter = time.Minute
 	// hopelessAfter is how long an image may fail to be pulled. Other faults do pass, as while a database is migrated.
 	hopelessAfter = 90 * time.Second

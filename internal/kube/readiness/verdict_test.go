@@ -65,7 +65,7 @@ func TestJudge(t *testing.T) {
 		{"now two crash", seen(deployment, "1", 2, "", "a=CrashLoop"), seen(deployment, "2", 1, "", "b=CrashLoop", "c=CrashLoop"), 0, "waits for c"},
 		{"now it has another fault", seen(deployment, "1", 2, "", "a=CrashLoop"), seen(deployment, "2", 2, "", "b=ImagePullFailed"), 0, "waits for b"},
 		{"the first new pod crashes", seen(deployment, "1", 2, "", "a=CrashLoop"), seen(deployment, "2", 2, old, "b=CrashLoop"), 9 * time.Minute, "waits for w and b"},
-		{"all was broken, and may be mended", seen(deployment, "1", 0, "", "a=CrashLoop"), seen(deployment, "2", 0, old, "a=CrashLoop", "b=ImagePullFailed"), 0, "waits for w and b"},
+		{"all was broken, and may be fixed", seen(deployment, "1", 0, "", "a=CrashLoop"), seen(deployment, "2", 0, old, "a=CrashLoop", "b=ImagePullFailed"), 0, "waits for w and b"},
 		{"all was broken, and stays so", seen(deployment, "1", 0, "", "a=CrashLoop"), seen(deployment, "2", 0, old, "a=CrashLoop", "b=ImagePullFailed"), stalledAfter, "passes with notes"},
 		{"it was only starting", seen(deployment, "1", 0, "", "a=NotReady"), seen(deployment, "2", 0, "", "b=ImagePullFailed"), 0, "waits for b"},
 		{"the same pod is still Pending", seen(deployment, "1", 2, "", "a=NotReady"), seen(deployment, "1", 2, "", "a=NotReady"), 0, "passes with notes"},

@@ -84,7 +84,7 @@ func (w Waiter) Operands(ctx context.Context, release operands.Release, own []Ob
 		index := l.index(release)
 		caused, err := l.operands(ctx, index)
 		if err == nil {
-			caused, err = w.Before.Census.compare(ctx, caused, index.Intent)
+			caused, err = w.Before.Counts.compare(ctx, caused, index.Intent)
 		}
 		if err != nil {
 			return nil, err

@@ -1,5 +1,5 @@
 // Package removedsetting knows which feature gates and flags stop a component of each Kubernetes minor from starting.
-// It needs nothing of a release but its version. Tests hold both tables against the real programs.
+// It needs nothing of a release but its version. Tests hold both tables against the real binaries.
 package removedsetting
 
 import (

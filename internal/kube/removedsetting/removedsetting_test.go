@@ -43,7 +43,7 @@ func TestParseGates(t *testing.T) {
 	}
 }
 
-// ask returns all that a real program says about its flags. With --version it does nothing but read them.
+// ask returns all that a real binary says about its flags. With --version it does nothing but read them.
 func ask(t *testing.T, kubernetes, program string, args ...string) string {
 	dir, err := programs.Kubernetes(t.Context(), kubernetes)
 	if err != nil {
@@ -78,7 +78,7 @@ func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
 				t.Errorf("%s still has the gate %s", kubernetes, gate)
 			}
 		}
-		// A program names all gates that are locked, unless it meets one that it does not have.
+		// A binary names all gates that are locked, unless it meets one that it does not have.
 		for _, value := range []string{"true", "false"} {
 			said := ask(t, kubernetes, "kube-controller-manager", "--feature-gates="+strings.Join(present, "="+value+",")+"="+value)
 			if unknown := removedGate.FindString(said); unknown != "" {
@@ -86,7 +86,7 @@ func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
 			}
 			for _, gate := range present {
 				if locked := strings.Contains(said, "gate "+gate+" to "+value+", feature is locked"); locked != (Gate(minor, gate, value == "true") == Locked) {
-					t.Errorf("%s with %s=%s: the program refuses it: %t", kubernetes, gate, value, locked)
+					t.Errorf("%s with %s=%s: the binary refuses it: %t", kubernetes, gate, value, locked)
 				}
 			}
 		}
@@ -100,7 +100,7 @@ func TestTheFlagsAreThoseOfTheRealPrograms(t *testing.T) {
 			for name := range strings.FieldsSeq(removed.names) {
 				unknown := strings.Contains(ask(t, kubernetes, removed.component, "--"+name+"=1"), "unknown flag: --"+name)
 				if got := Flag(minor, removed.component, name); (got == Removed) != unknown {
-					t.Errorf("%s %s --%s: got the verdict %d, and the program refuses it: %t", removed.component, kubernetes, name, got, unknown)
+					t.Errorf("%s %s --%s: got the verdict %d, and the binary refuses it: %t", removed.component, kubernetes, name, got, unknown)
 				}
 			}
 		}

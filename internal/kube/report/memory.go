@@ -72,8 +72,8 @@ func (m Memory) Recall(found Findings) Findings {
 	all := slices.Clone(found)
 	for _, f := range m {
 		if i := slices.IndexFunc(found, f.hiddenBy); i >= 0 && !slices.ContainsFunc(found, f.is) {
-			message := fmt.Sprintf("%s. That was found earlier, and stands until it is seen to be mended, but the check cannot look now (%s: %s)", f.Message, found[i].Object, found[i].Message)
-			all.Add(f.Check, f.Reason, f.Object, message, strings.TrimPrefix(f.Remedy+", and mend what keeps the check from looking", ", and "))
+			message := fmt.Sprintf("%s. That was found earlier, and stands until it is seen to be fixed, but the check cannot look now (%s: %s)", f.Message, found[i].Object, found[i].Message)
+			all.Add(f.Check, f.Reason, f.Object, message, strings.TrimPrefix(f.Remedy+", and fix what keeps the check from looking", ", and "))
 		}
 	}
 	return all

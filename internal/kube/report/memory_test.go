@@ -13,7 +13,7 @@ import (
 const check = v1.CheckKubeletSettings
 
 func fails(object string) Finding {
-	return Finding{Check: check, Problem: v1.Problem{Reason: "Broken", Object: object, Message: "it is broken", Remedy: "mend it"}}
+	return Finding{Check: check, Problem: v1.Problem{Reason: "Broken", Object: object, Message: "it is broken", Remedy: "fix it"}}
 }
 
 func unseen(object string) Finding {
@@ -63,7 +63,7 @@ func TestAFailureStandsUntilItIsSeenToPass(t *testing.T) {
 		"after it has passed":             {[]Findings{{on(fails, "a")}, nil, {on(unseen, "a")}}, "Failed Passed Unknown"},
 		"it has never failed":             {[]Findings{{on(unseen, "a")}}, "Unknown"},
 		"another node stops answering":    {[]Findings{{on(fails, "a")}, {on(unseen, "b")}}, "Failed Unknown"},
-		"one of two is mended":            {[]Findings{{on(fails, "a", "b")}, {on(unseen, "b")}, {on(unseen, "a")}}, "Failed Failed Unknown"},
+		"one of two is fixed":             {[]Findings{{on(fails, "a", "b")}, {on(unseen, "b")}, {on(unseen, "a")}}, "Failed Failed Unknown"},
 		"another fails meanwhile":         {[]Findings{{on(fails, "a")}, {on(fails, "b"), on(unseen, "a")}, {on(unseen, "a")}}, "Failed Failed Failed"},
 		"a patch is given, as advised":    {[]Findings{{on(fails, "a")}, {patched}}, "Failed Unknown"},
 		"what it is compared with goes":   {[]Findings{{on(fails, "a")}, {unseen("ConfigMap kube-system/kubelet-config")}}, "Failed Failed"},

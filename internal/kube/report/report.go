@@ -128,7 +128,7 @@ func FirstNames(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-// Problem is an error that a retry does not mend. Its message names the cause and the remedy.
+// Problem is an error that a retry does not fix. Its message names the cause and the remedy.
 type Problem struct {
 	Reason  string
 	Message string
@@ -136,7 +136,7 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Message }
 
-// AsOutcome is Stalled for a Problem, and Working for any other error, which a retry may mend.
+// AsOutcome is Stalled for a Problem, and Working for any other error, which a retry may fix.
 func AsOutcome(err error) Outcome {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return Stalled(p.Reason, p.Message)

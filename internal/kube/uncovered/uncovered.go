@@ -1,5 +1,5 @@
 // Package uncovered finds the add-ons that were applied without Helm, and that an update therefore leaves behind.
-// An application is no add-on: that takes a place in kube-system, a system priority, the node itself, or rights in the whole cluster.
+// An application is no add-on: that takes a place in kube-system, a system priority, the node itself, or permissions in the whole cluster.
 package uncovered
 
 import (
@@ -100,7 +100,7 @@ func workloads(ctx context.Context, c client.Reader) (found []AddOn, err error) 
 	return found, nil
 }
 
-// clusterWide returns the ServiceAccounts that have rights in every namespace. Applications have auth-delegator, to check tokens.
+// clusterWide returns the ServiceAccounts that have permissions in every namespace. Applications have auth-delegator, to check tokens.
 func clusterWide(ctx context.Context, c client.Reader) (sets.Set[types.NamespacedName], error) {
 	accounts := sets.New[types.NamespacedName]()
 	err := kubeclient.EachPage(ctx, c, func(page *rbacv1.ClusterRoleBindingList) {

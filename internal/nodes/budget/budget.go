@@ -171,9 +171,9 @@ type Wait struct {
 	Passing bool
 }
 
-// Obstacle applies the limit of each of the node's pools. Work on a node that is down already costs nothing, but
+// Blocker applies the limit of each of the node's pools. Work on a node that is down already costs nothing, but
 // never starts beside another control plane that is out: the node's etcd may be what keeps the quorum.
-func (b *Budget) Obstacle(node string, reason v1.OperationReason) Wait {
+func (b *Budget) Blocker(node string, reason v1.OperationReason) Wait {
 	pool := b.full(node, reason)
 	if pool == nil {
 		return Wait{}
@@ -194,7 +194,7 @@ func (b *Budget) Obstacle(node string, reason v1.OperationReason) Wait {
 	return wait
 }
 
-// Fits is true if there is no Obstacle.
+// Fits is true if there is no Blocker.
 func (b *Budget) Fits(node string, reason v1.OperationReason) bool {
 	return b.full(node, reason) == nil
 }

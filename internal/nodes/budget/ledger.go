@@ -80,7 +80,7 @@ func (v *View) Wait(op *v1.ShturvalNodeOperation, excused []string) Wait {
 			b.Take(other.Name, other.Spec.Reason)
 		}
 	}
-	return b.Obstacle(op.Name, op.Spec.Reason)
+	return b.Blocker(op.Name, op.Spec.Reason)
 }
 
 func rollsOut(reason v1.OperationReason) bool {

@@ -70,7 +70,7 @@ func waiting(t *testing.T, nodes int) (client.Client, []*v1.ShturvalNodeOperatio
 
 // admit has a cache that has seen no operation at all, which must hide no admission.
 func admit(t *testing.T, k *budget.Keeper, c client.Client, operations ...*v1.ShturvalNodeOperation) ([]budget.Wait, error) {
-	view, err := k.Glance(t.Context(), c, fake.NewClientBuilder().WithScheme(c.Scheme()).Build())
+	view, err := k.ReadCached(t.Context(), c, fake.NewClientBuilder().WithScheme(c.Scheme()).Build())
 	must(t, err)
 	var claims []budget.Claim
 	for _, op := range operations {
@@ -164,7 +164,7 @@ func TestAGlanceConfirmsWhatTheCacheCannotKnow(t *testing.T) {
 		left.Status.Step = v1.StepDeletingMachine
 		must(t, c.Status().Update(ctx, left))
 
-		view, err := leader.Glance(ctx, c, cache)
+		view, err := leader.ReadCached(ctx, c, cache)
 		must(t, err)
 		if len(view.Operations) != nodes-1 || view.Operation(over.Name) != nil || view.Operation(left.Name).Status.Step != v1.StepDeletingMachine {
 			t.Errorf("with %d nodes, the operations are %+v", nodes, view.Operations)

@@ -21,9 +21,9 @@ import (
 // The nodes are read last, so that one which an operation has left broken is seen as down.
 func Read(ctx context.Context, c client.Reader) (*View, error) { return read(ctx, c, nil, nil) }
 
-// Glance is Read for a caller that looks often. It takes the operations from a cache, and only those from c that the
+// ReadCached is Read for a caller that looks often. It takes the operations from a cache, and only those from c that the
 // ledger shows the cache to be unsure of. So it counts no fewer nodes as out than Read would. The caller must not change them.
-func (k *Keeper) Glance(ctx context.Context, c, cache client.Reader) (*View, error) {
+func (k *Keeper) ReadCached(ctx context.Context, c, cache client.Reader) (*View, error) {
 	return read(ctx, c, cache, k.written.Load())
 }
 

@@ -57,8 +57,8 @@ type address struct {
 	secret string
 }
 
-// Look connects, and observes once. It uses the rights of local, or those in the kubeconfig Secret.
-func Look(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, *Fleet, error) {
+// Look connects, and observes once. It uses the permissions of local, or those in the kubeconfig Secret.
+func Look(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, *Inventory, error) {
 	at, err := locate(ctx, local, secrets, settings, clusterOf(nodes))
 	if err != nil {
 		return nil, nil, err
@@ -67,8 +67,8 @@ func Look(ctx context.Context, local *rest.Config, secrets client.Reader, settin
 	if err != nil {
 		return nil, nil, err
 	}
-	fleet, err := api.Observe(ctx, nodes)
-	return api, fleet, err
+	inventory, err := api.Observe(ctx, nodes)
+	return api, inventory, err
 }
 
 func (at address) connect() (*API, error) {
@@ -120,7 +120,7 @@ func clusterOf(nodes []kubeadm.Node) client.ObjectKey {
 	})
 }
 
-// parseKubeconfig refuses whatever would run a program or read a file: "stm" reads this Secret on people's own machines.
+// parseKubeconfig refuses whatever would run a binary or read a file: "stm" reads this Secret on people's own machines.
 // The parser's errors may quote the credentials, so none is passed on.
 func parseKubeconfig(data []byte) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)

@@ -9,18 +9,18 @@ import (
 
 // Borrowed is true while an owner has a loan, or our pause.
 func (o *Owner) Borrowed() bool {
-	_, borrowed := o.Loan()
+	_, borrowed := o.SavedSpec()
 	paused, _ := o.Paused()
 	return borrowed || paused
 }
 
 // HandOver ends a loan for good. Cluster API then replaces the machines that are outdated, by the owner's own strategy.
 func HandOver(o *Owner) {
-	loan, borrowed := o.Loan()
+	savedSpec, borrowed := o.SavedSpec()
 	if md := o.Deployment; md != nil && borrowed {
 		if o.FallsBack() {
-			o.setBlueprint(loan.Former)
-			md.Spec.Rollout.After = loan.FormerAfter
+			o.setBlueprint(savedSpec.Former)
+			md.Spec.Rollout.After = savedSpec.FormerAfter
 		}
 		md.Spec.Replicas = new(int32(o.Size()))
 	}
@@ -30,29 +30,29 @@ func HandOver(o *Owner) {
 // FallsBack is true if HandOver gives a MachineDeployment its former blueprint, as the new one has yet to make a healthy machine.
 // A newer version stays where a machine is missing, since Cluster API may be unable to create one of the older.
 func (o *Owner) FallsBack() bool {
-	loan, borrowed := o.Loan()
-	if !borrowed || o.Deployment == nil || loan.Abandoned != "" || !loan.Forced && loan.Former == o.Blueprint() {
+	savedSpec, borrowed := o.SavedSpec()
+	if !borrowed || o.Deployment == nil || savedSpec.Abandoned != "" || !savedSpec.Forced && savedSpec.Former == o.Blueprint() {
 		return false
 	}
 	old := 0
 	for _, m := range o.Machines {
-		if isNew := o.madeAnew(m, loan); isNew && m.Trouble() == "" {
+		if isNew := o.madeAnew(m, savedSpec); isNew && m.Trouble() == "" {
 			return false
 		} else if !isNew && !m.Deleting() {
 			old++
 		}
 	}
-	return old > 0 && (old >= o.Size() || loan.Former.Kubernetes == o.Blueprint().Kubernetes)
+	return old > 0 && (old >= o.Size() || savedSpec.Former.Kubernetes == o.Blueprint().Kubernetes)
 }
 
 // LossOnHandOver is the VolumeLoss of a machine that Cluster API would replace after HandOver, or "".
 func (o *Owner) LossOnHandOver() string {
-	loan, borrowed := o.Loan()
+	savedSpec, borrowed := o.SavedSpec()
 	if !borrowed || o.FallsBack() {
 		return ""
 	}
 	for _, m := range o.Machines {
-		old := o.ControlPlane != nil && o.Outdated(m) || o.Deployment != nil && !o.madeAnew(m, loan)
+		old := o.ControlPlane != nil && o.Outdated(m) || o.Deployment != nil && !o.madeAnew(m, savedSpec)
 		if loss := m.VolumeLoss(); old && loss != "" && !m.Deleting() {
 			return loss
 		}
@@ -61,12 +61,12 @@ func (o *Owner) LossOnHandOver() string {
 }
 
 // madeAnew does without CurrentSet, which is unknown for a while after each change.
-func (o *Owner) madeAnew(m *Machine, loan Loan) bool {
+func (o *Owner) madeAnew(m *Machine, savedSpec SavedSpec) bool {
 	spec := o.Deployment.Spec
 	return slices.ContainsFunc(o.Sets, func(set *clusterv1.MachineSet) bool {
 		want, has := spec.Template.Spec, set.Spec.Template.Spec
 		return set.Name == m.Set && has.Version == want.Version && has.InfrastructureRef == want.InfrastructureRef &&
-			(!loan.Forced || !set.CreationTimestamp.Before(&spec.Rollout.After))
+			(!savedSpec.Forced || !set.CreationTimestamp.Before(&spec.Rollout.After))
 	})
 }
 

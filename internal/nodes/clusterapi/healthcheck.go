@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ReadHealthChecks finds the MachineHealthCheck that covers each machine. Without the right to list them,
+// ReadHealthChecks finds the MachineHealthCheck that covers each machine. Without the permission to list them,
 // it goes by the condition that one leaves on its Machines, which outlasts it.
-func (a *API) ReadHealthChecks(ctx context.Context, f *Fleet) error {
+func (a *API) ReadHealthChecks(ctx context.Context, f *Inventory) error {
 	var checks clusterv1.MachineHealthCheckList
 	switch err := a.client.List(ctx, &checks, client.InNamespace(a.cluster.Namespace)); {
 	case apierrors.IsForbidden(err):

@@ -105,7 +105,7 @@ func (l *Link) watch(ctx context.Context, at address, c client.Client) (client.R
 	defer cancel()
 	if !watched.WaitForCacheSync(syncing) {
 		l.stop()
-		return nil, fmt.Errorf("the machines of Cluster %s cannot be listed and watched; check the rights in the management cluster", at.cluster)
+		return nil, fmt.Errorf("the machines of Cluster %s cannot be listed and watched; check the RBAC permissions in the management cluster", at.cluster)
 	}
 	return watched, nil
 }

@@ -83,11 +83,11 @@ func (o *Owner) CurrentSet() *clusterv1.MachineSet {
 	if md.Status.ObservedGeneration < md.Generation {
 		return nil
 	}
-	loan, _ := o.Loan()
+	savedSpec, _ := o.SavedSpec()
 	for _, set := range o.Sets {
 		want, has := md.Spec.Template.Spec, set.Spec.Template.Spec
 		if set.Annotations[clusterv1.RevisionAnnotation] == md.Annotations[clusterv1.RevisionAnnotation] && has.Version == want.Version &&
-			has.InfrastructureRef == want.InfrastructureRef && (!loan.Forced || !set.CreationTimestamp.Before(&md.Spec.Rollout.After)) {
+			has.InfrastructureRef == want.InfrastructureRef && (!savedSpec.Forced || !set.CreationTimestamp.Before(&md.Spec.Rollout.After)) {
 			return set
 		}
 	}

@@ -70,9 +70,9 @@ func (o *Owner) SetsSettled() bool {
 // Scale sets the replicas of a borrowed MachineDeployment, and ends our pause.
 func Scale(replicas int) Change {
 	return func(o *Owner) {
-		loan, _ := o.Loan()
+		savedSpec, _ := o.SavedSpec()
 		o.Deployment.Spec.Replicas = new(int32(replicas))
 		o.unpause()
-		o.keep(loan)
+		o.keep(savedSpec)
 	}
 }

@@ -61,7 +61,7 @@ func (a *API) TemplateTaints(ctx context.Context, o *Owner) (keys []string, err 
 }
 
 // Outdated names the owners that would create nodes on an older version than one of theirs runs, with their templates.
-func (f *Fleet) Outdated() (owners []string) {
+func (f *Inventory) Outdated() (owners []string) {
 	for _, o := range f.Owners {
 		blueprint := o.Blueprint()
 		if slices.ContainsFunc(o.Machines, func(m *Machine) bool { return m.Node != nil && m.Node.Ahead(blueprint.Kubernetes) }) {

@@ -14,7 +14,7 @@ import (
 )
 
 // ReadVolumes finds what would be lost with each machine. The reader is that of the nodes' cluster.
-func (f *Fleet) ReadVolumes(ctx context.Context, c client.Reader) error {
+func (f *Inventory) ReadVolumes(ctx context.Context, c client.Reader) error {
 	nodes, names := make([]localvolume.Node, 0, len(f.Nodes)), map[string]bool{}
 	for _, n := range f.Nodes {
 		nodes, names[n.Name] = append(nodes, localvolume.Node{Name: n.Name, Labels: n.Labels, Ready: n.Ready}), true

@@ -28,8 +28,8 @@ func (p *planner) followControlPlane() {
 			p.Drain = append(p.Drain, m)
 		}
 	}
-	if p.Obstacle != "" {
-		p.waitFor("new machines to be possible: " + p.Obstacle)
+	if p.Blocker != "" {
+		p.waitFor("new machines to be possible: " + p.Blocker)
 	}
 	p.explain(held)
 	if !p.Hold && p.Status.WaitingFor == "" && len(p.old)+len(p.going) == 0 && len(p.fresh) == p.Status.Size {

@@ -95,7 +95,7 @@ func (p *planner) tally() {
 		s.InFlight = s.Size - s.Done - s.Remaining
 	}
 	switch {
-	case p.Hold, p.Obstacle != "", p.awaited() == "":
+	case p.Hold, p.Blocker != "", p.awaited() == "":
 		s.Awaited = nil
 	case s.Awaited == nil, healthy > s.Awaited.Nodes:
 		s.Awaited = mark(healthy)

@@ -19,16 +19,16 @@ func (p *planner) roll() {
 	// Somebody else's deletion near the end may bring a new machine too many.
 	due := slices.Concat(p.old, p.worst(p.fresh, len(p.fresh)-size))
 	leaving := withoutData(due)
-	if p.Hold || p.Obstacle != "" {
+	if p.Hold || p.Blocker != "" {
 		leaving = nil
 	}
-	if p.callOff(leaving); p.Obstacle != "" {
-		p.waitFor("new machines to be possible: " + p.Obstacle)
+	if p.callOff(leaving); p.Blocker != "" {
+		p.waitFor("new machines to be possible: " + p.Blocker)
 	}
 	removed := p.letGo(leaving)
 	stay := count(p.old, func(m *clusterapi.Machine) bool { return !slices.Contains(removed, m) })
 	want := size + min(p.Status.MaxSurge, stay)
-	if p.Hold || p.Obstacle != "" {
+	if p.Hold || p.Blocker != "" {
 		want = min(want, p.Owner.Replicas())
 	}
 	p.resize(removed, want)

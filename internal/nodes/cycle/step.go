@@ -29,8 +29,8 @@ type Situation struct {
 	Pool       Pool
 	Owner      *clusterapi.Owner
 	Operations []v1.ShturvalNodeOperation
-	// Obstacle says why no machine can be created now. Skew is set too if the cause is the control plane's version.
-	Obstacle, Skew string
+	// Blocker says why no machine can be created now. Skew is set too if the cause is the control plane's version.
+	Blocker, Skew string
 }
 
 // Step is what a cycle does now, in the order of its fields.
@@ -70,15 +70,15 @@ type planner struct {
 func Next(s Situation) Step {
 	p := newPlanner(s)
 	p.finishRemovals()
-	loan, _ := s.Owner.Loan()
-	borrowed := loan.Cycle == p.identity()
+	savedSpec, _ := s.Owner.SavedSpec()
+	borrowed := savedSpec.Cycle == p.identity()
 	if p.Status.State != v1.CycleStopping {
 		p.noteSetback()
 		p.watchOver(borrowed)
 	}
 	switch {
 	case p.Status.State == v1.CycleStopping:
-		p.stop(loan)
+		p.stop(savedSpec)
 	case !borrowed && p.allDone():
 		p.complete()
 	case !borrowed:
@@ -254,7 +254,7 @@ func (p *planner) complete() {
 	if !p.allDone() && p.Status.Size > 0 {
 		return
 	}
-	if _, borrowed := p.Owner.Loan(); borrowed {
+	if _, borrowed := p.Owner.SavedSpec(); borrowed {
 		p.Change = clusterapi.GiveBack(true)
 	}
 	p.Status.Message = fmt.Sprintf("Every node is from template %s", p.Status.Template)

@@ -34,7 +34,7 @@ func drawTrial(t *rapid.T) trial {
 }
 
 func (r trial) check() {
-	serving := count(r.fleet().Machines, func(m *clusterapi.Machine) bool {
+	serving := count(r.inventory().Machines, func(m *clusterapi.Machine) bool {
 		op := r.Operation(m.Name)
 		return m.Node != nil && !m.Deleting() && (op == nil || op.Status.Step == "")
 	})
@@ -119,9 +119,9 @@ func TestACycleThatIsCalledOffGivesThePoolBackAndCanBeResumed(t *testing.T) {
 		Stop(r.status(), v1.ReasonCancelled, "the test says so")
 		r.jumble()
 		r.finish(v1.CycleCancelled)
-		now := r.fleet().Owners[0].Blueprint().Template
+		now := r.inventory().Owners[0].Blueprint().Template
 		if r.wantState(now, string(r.md().Spec.Rollout.Strategy.Type)); strings.Contains(r.state(), "RollingUpdate") {
-			for _, m := range r.fleet().Machines {
+			for _, m := range r.inventory().Machines {
 				if m.Set != r.currentSet().Name {
 					t.Fatalf("the owner's strategy is back, and would replace %s past our drain", m.Name)
 				}
@@ -166,7 +166,7 @@ func TestNothingIsDeletedWhileNoMachineCanBeCreated(t *testing.T) {
 	w.ask("new", 0, 2)
 	w.reconcileCycle(allWrites)
 	w.settle()
-	step := Next(Situation{Now: w.now, Timeout: time.Hour, Pool: w.pool(), Owner: w.fleet().Owners[0], Obstacle: "the control plane is being upgraded"})
+	step := Next(Situation{Now: w.now, Timeout: time.Hour, Pool: w.pool(), Owner: w.inventory().Owners[0], Blocker: "the control plane is being upgraded"})
 	if len(step.Drain)+len(step.Remove) > 0 || !strings.Contains(step.Status.WaitingFor, "being upgraded") {
 		t.Errorf("the step is %+v", step)
 	}

@@ -11,10 +11,10 @@ import (
 )
 
 // stop gives the owner back what a cycle that will not finish has borrowed.
-func (p *planner) stop(loan clusterapi.Loan) {
+func (p *planner) stop(savedSpec clusterapi.SavedSpec) {
 	switch {
 	// Whoever has set the replicas has had Cluster API choose the machines that go.
-	case loan.Cycle == "", p.Owner.ControlPlane != nil, loan.Replicas != p.Owner.Replicas():
+	case savedSpec.Cycle == "", p.Owner.ControlPlane != nil, savedSpec.Replicas != p.Owner.Replicas():
 		p.callOff(nil)
 	case !p.known:
 		p.awaitAnswer()
@@ -23,7 +23,7 @@ func (p *planner) stop(loan clusterapi.Loan) {
 		p.Status.Message += fmt.Sprintf(". %s keeps %d replicas and the strategy OnDelete, as no node can be drained", p.Owner, p.Owner.Replicas())
 		p.waitFor("the work on its nodes to end")
 	default:
-		p.shrink(loan)
+		p.shrink(savedSpec)
 	}
 	for _, m := range p.going {
 		if p.Owner.ControlPlane == nil || !m.Hooked(clusterapi.CycleHook) {
@@ -34,7 +34,7 @@ func (p *planner) stop(loan clusterapi.Loan) {
 		p.waitFor("the work on its nodes to end")
 	}
 	if p.Status.WaitingFor == "" {
-		p.giveUp(loan)
+		p.giveUp(savedSpec)
 	}
 }
 
@@ -56,10 +56,10 @@ func (p *planner) surplus() []*clusterapi.Machine {
 }
 
 // shrink takes the surge away. If no new machine has proved healthy, the former template comes back.
-func (p *planner) shrink(loan clusterapi.Loan) {
+func (p *planner) shrink(savedSpec clusterapi.SavedSpec) {
 	leaving := p.surplus()
 	if len(leaving) == 0 {
-		leaving = slices.DeleteFunc(slices.Clone(p.old), func(m *clusterapi.Machine) bool { return m.Set != loan.Abandoned })
+		leaving = slices.DeleteFunc(slices.Clone(p.old), func(m *clusterapi.Machine) bool { return m.Set != savedSpec.Abandoned })
 	}
 	if p.Hold && len(leaving) > 0 {
 		p.waitFor("the update to go on")
@@ -76,33 +76,33 @@ func (p *planner) shrink(loan clusterapi.Loan) {
 			p.Drain = append(p.Drain, m)
 		}
 	}
-	p.resize(removed, loan.Size)
+	p.resize(removed, savedSpec.Size)
 	if len(leaving) > 0 {
 		p.explain(leaving)
 	}
 	for _, m := range leaving {
 		p.waitFor("machine " + m.Name + " to leave")
 	}
-	if p.Status.WaitingFor == "" && p.shouldRevert(loan) {
+	if p.Status.WaitingFor == "" && p.shouldRevert(savedSpec) {
 		p.Change = clusterapi.Revert
 		p.waitFor("Cluster API to take up the former template")
 	}
 }
 
 // shouldRevert keeps a newer version whose machines work, as Cluster API may be unable to create those of the older one.
-func (p *planner) shouldRevert(loan clusterapi.Loan) bool {
-	untouched := p.Owner.Blueprint() == p.blueprint() && loan.Abandoned == "" && (loan.Forced || loan.Former != p.blueprint())
-	harmless := p.Status.Reason == v1.ReasonMachinesNotComing || loan.Former.Kubernetes == p.Status.Kubernetes
+func (p *planner) shouldRevert(savedSpec clusterapi.SavedSpec) bool {
+	untouched := p.Owner.Blueprint() == p.blueprint() && savedSpec.Abandoned == "" && (savedSpec.Forced || savedSpec.Former != p.blueprint())
+	harmless := p.Status.Reason == v1.ReasonMachinesNotComing || savedSpec.Former.Kubernetes == p.Status.Kubernetes
 	return untouched && harmless && !slices.ContainsFunc(p.fresh, p.healthy)
 }
 
-func (p *planner) giveUp(loan clusterapi.Loan) {
+func (p *planner) giveUp(savedSpec clusterapi.SavedSpec) {
 	s := &p.Status
-	if loan.Cycle != "" {
+	if savedSpec.Cycle != "" {
 		finished := len(p.old)+len(p.going) == 0
 		switch p.Change = clusterapi.GiveBack(finished); {
-		case loan.Abandoned != "":
-			s.Done, s.Message = 0, s.Message+fmt.Sprintf(". %s is back on template %s", p.Owner, loan.Former.Template)
+		case savedSpec.Abandoned != "":
+			s.Done, s.Message = 0, s.Message+fmt.Sprintf(". %s is back on template %s", p.Owner, savedSpec.Former.Template)
 		case finished:
 		case p.Owner.ControlPlane != nil:
 			s.Message += ". The next machine that " + p.Owner.String() + " deletes is held, and keeps serving. While its version is half changed, Cluster API creates no worker"

@@ -43,7 +43,7 @@ func Unreachable(pool string, err error) error {
 }
 
 // Topology refuses a cluster whose versions and templates Cluster API would set back.
-func Topology(f *clusterapi.Fleet) error {
+func Topology(f *clusterapi.Inventory) error {
 	if class := f.ClusterClass(); class != "" {
 		return refuse(v1.ReasonManagedByTopology, "the cluster is under ClusterClass %s, which would undo any change of its machines' version or template; "+
 			"change the Cluster's spec.topology yourself", class)
@@ -52,7 +52,7 @@ func Topology(f *clusterapi.Fleet) error {
 }
 
 // ByHand checks a pool's spec.cycle, or one that is about to be written. A refusal is a *report.Problem.
-func ByHand(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool Pool, ask v1.CycleRequest) (Target, error) {
+func ByHand(ctx context.Context, api *clusterapi.API, f *clusterapi.Inventory, pool Pool, ask v1.CycleRequest) (Target, error) {
 	owner, err := ownerOf(f, pool)
 	if err != nil {
 		return Target{}, err
@@ -68,7 +68,7 @@ func ByHand(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool 
 }
 
 // ForUpdate checks that an update can bring a pool to a version. Owner is nil if the pool is there already.
-func ForUpdate(ctx context.Context, api *clusterapi.API, f *clusterapi.Fleet, pool Pool, kubernetes string) (Target, error) {
+func ForUpdate(ctx context.Context, api *clusterapi.API, f *clusterapi.Inventory, pool Pool, kubernetes string) (Target, error) {
 	if len(pool.Nodes) == 0 && pool.Spec.ClusterAPI.MachineDeployment == "" && len(pool.Status.Owners) == 0 {
 		return Target{}, nil
 	}
@@ -94,7 +94,7 @@ func due(o *clusterapi.Owner, kubernetes string) bool {
 }
 
 // ownerOf wants one owner for all of the pool's nodes, and no node of that owner outside the pool, whose budget would not count it.
-func ownerOf(f *clusterapi.Fleet, pool Pool) (*clusterapi.Owner, error) {
+func ownerOf(f *clusterapi.Inventory, pool Pool) (*clusterapi.Owner, error) {
 	if err := Topology(f); err != nil {
 		return nil, err
 	}
@@ -200,7 +200,7 @@ func (t *Target) limit(surge, unavailable *intstr.IntOrString) error {
 	return nil
 }
 
-func (t Target) suits(f *clusterapi.Fleet) error {
+func (t Target) suits(f *clusterapi.Inventory) error {
 	if t.Owner.ControlPlane != nil {
 		if t.Kubernetes != t.Owner.Blueprint().Kubernetes {
 			return refuse(v1.ReasonVersionSkew, "a control plane changes its version only in an update; see: stm update list")

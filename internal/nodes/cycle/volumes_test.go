@@ -15,7 +15,7 @@ import (
 // putData gives a volume to some of the nodes that are in service, and to at least one.
 func (r trial) putData() {
 	var serving []string
-	for _, m := range r.fleet().Machines {
+	for _, m := range r.inventory().Machines {
 		if m.Node != nil && !m.Deleting() && r.Operation(m.Name) == nil {
 			serving = append(serving, m.Name)
 		}

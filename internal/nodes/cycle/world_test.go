@@ -49,8 +49,8 @@ func (w *world) md() *clusterv1.MachineDeployment { return &w.Deployments[0] }
 
 func (w *world) status() *v1.CycleStatus { return w.Pools[0].Status.Cycle }
 
-func (w *world) fleet() *clusterapi.Fleet {
-	f := clusterapi.NewFleet(w.Objects, w.Nodes)
+func (w *world) inventory() *clusterapi.Inventory {
+	f := clusterapi.NewInventory(w.Objects, w.Nodes)
 	for _, m := range f.Machines {
 		if slices.Contains(w.data, m.Name) {
 			m.Volumes = []string{"PersistentVolume data"}
@@ -133,7 +133,7 @@ func (w *world) currentSet() (current *clusterv1.MachineSet) {
 func (w *world) reconcileSets() {
 	for i := range w.Sets {
 		set := &w.Sets[i]
-		machines := slices.DeleteFunc(w.fleet().Machines, func(m *clusterapi.Machine) bool { return m.Set != set.Name })
+		machines := slices.DeleteFunc(w.inventory().Machines, func(m *clusterapi.Machine) bool { return m.Set != set.Name })
 		slices.SortStableFunc(machines, func(a, b *clusterapi.Machine) int {
 			return 2*compareBool(b.Deleting(), a.Deleting()) + compareBool(a.Node != nil, b.Node != nil)
 		})
@@ -189,7 +189,7 @@ func (w *world) reconcileCycle(writes int) {
 	if !w.status().Active() {
 		return
 	}
-	owner := w.fleet().Owners[0]
+	owner := w.inventory().Owners[0]
 	step := Next(Situation{Now: w.now, Timeout: time.Hour, Hold: w.hold, Pool: w.pool(), Owner: owner, Operations: slices.Clone(w.Operations)})
 	if step.Status.Reason != w.status().Reason {
 		Stop(w.status(), step.Status.Reason, step.Status.Message)
@@ -243,7 +243,7 @@ func (w *world) reconcileCycle(writes int) {
 
 func (w *world) ask(template string, surge, unavailable int) {
 	w.now = w.now.Add(time.Second)
-	size := w.fleet().Owners[0].Size()
+	size := w.inventory().Owners[0].Size()
 	w.Pools[0].Status.Cycle = &v1.CycleStatus{
 		State: v1.CycleRunning, Owner: "MachineDeployment web", Template: template, Kubernetes: "1.33.4", StartTime: metav1.NewTime(w.now),
 		Size: size, Remaining: size, MaxSurge: surge, MaxUnavailable: unavailable,
@@ -252,7 +252,7 @@ func (w *world) ask(template string, surge, unavailable int) {
 
 // state is what a cycle must give back.
 func (w *world) state() string {
-	md, o := w.md(), w.fleet().Owners[0]
+	md, o := w.md(), w.inventory().Owners[0]
 	_, paused := md.Annotations[clusterv1.PausedAnnotation]
 	return fmt.Sprintf("%d replicas, %d nodes, %d operations, %s, %s, autoscaler %s, paused %t",
 		o.Replicas(), len(w.Nodes), len(w.Operations), o.Blueprint().Template, md.Spec.Rollout.Strategy.Type, md.Annotations[clusterv1.AutoscalerMaxSizeAnnotation], paused)

@@ -171,7 +171,7 @@ func (p *pass) turnWait(pt *party, pod *corev1.Pod) outcome {
 	} else if !g.over(p.Now) {
 		p.await(of.String(), "its members leave one at a time", g.Turn.Since)
 	}
-	return waiting(fmt.Sprintf("waits, as %s loses one member at a time, and %s; mend that or make room, or annotate the workload with %s=%s",
+	return waiting(fmt.Sprintf("waits, as %s loses one member at a time, and %s; fix that or make room, or annotate the workload with %s=%s",
 		of, strings.TrimSuffix(why, "."), v1.WaitAnnotation, v1.WaitOff))
 }
 

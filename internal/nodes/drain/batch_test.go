@@ -113,7 +113,7 @@ var memberCases = map[string]func(*site){
 	"members-move-in-turn": func(s *site) {
 		s.create(s.database("db", 3))
 		s.begin(3)
-		s.wantForeseen()
+		s.wantPlanned()
 		s.box.SetStartup(s.name, kubelet.Crashing)
 		s.until("StatefulSet "+s.name+"/db loses one member at a time", "db-0 is in CrashLoopBackOff")
 		s.later = 24 * time.Hour
@@ -126,7 +126,7 @@ var memberCases = map[string]func(*site){
 		s.openAll()
 		s.onLocalVolumes("web", 0, 0, 1)
 		s.begin(3)
-		s.wantForeseen("note DownTogether")
+		s.wantPlanned("note DownTogether")
 		s.await("the end of the drain", func() bool { s.pass(); return len(s.last.Blockers) == 0 })
 		s.kept(1, 0)
 	},
@@ -136,12 +136,12 @@ var memberCases = map[string]func(*site){
 		s.begin(3)
 		s.budget("web", atMost("1"))
 		s.await("the plan to block", func() bool { return strings.Join(s.foreseen(), " ") == "BudgetExhausted" })
-		s.wantFate(Block, "2 of its 3 ready pods can run only on node")
+		s.wantAction(Block, "2 of its 3 ready pods can run only on node")
 	},
 	"all-tied-to-the-node": func(s *site) {
 		s.onLocalVolumes("db", 0, 0)
 		s.begin(2)
-		s.wantForeseen("note WhollyDown")
+		s.wantPlanned("note WhollyDown")
 		s.await("the end of the drain", func() bool { s.pass(); return len(s.last.Blockers) == 0 })
 	},
 	// The first drain brings both replicas together, and the second has nowhere to put them.

@@ -73,7 +73,7 @@ type Result struct {
 func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 	job.Notes = slices.Clone(job.Notes)
 	p := &pass{Job: job, reader: d.look(ctx)}
-	pods, err := p.survey(ctx)
+	pods, err := p.podsToMove(ctx)
 	if err != nil {
 		return Result{Notes: p.Notes}, err
 	}

@@ -23,7 +23,7 @@ import (
 func evictedAsUsual(why string, setUp func(*site)) func(*site) {
 	return func(s *site) {
 		setUp(s)
-		s.wantFate(Evict, why)
+		s.wantAction(Evict, why)
 		s.until("NotIsolated", why)
 		s.await("the end of the drain", func() bool { s.pass(); return len(s.last.Blockers) == 0 })
 		s.kept(0, 0)
@@ -93,7 +93,7 @@ var unsafeCases = map[string]func(*site){
 	}),
 	"required-and-pinned": func(s *site) {
 		s.deploy(1, annotated("required"), func(d *appsv1.Deployment) { d.Spec.Template.Spec.NodeSelector[corev1.LabelHostname] = s.nodes[0] })
-		s.wantFate(Block, "no other node suits")
+		s.wantAction(Block, "no other node suits")
 	},
 	"required-and-unsafe": func(s *site) {
 		s.deploy(1, recreate, annotated("Required"))
@@ -153,7 +153,7 @@ var stuckCases = map[string]func(*site){
 	"budget-above-replicas": func(s *site) {
 		s.deploy(2)
 		s.budget("web", atLeast("9"))
-		s.wantFate(Block, "allows no disruption")
+		s.wantAction(Block, "allows no disruption")
 		s.until("even with a replacement it cannot be evicted")
 		s.later = 11 * time.Minute
 		s.until("IsolationFailed")
@@ -164,7 +164,7 @@ var stuckCases = map[string]func(*site){
 		s.deploy(1)
 		s.budget("first", atMost("1"))
 		s.budget("second", atMost("1"))
-		s.wantFate(Block, "select the same pods")
+		s.wantAction(Block, "select the same pods")
 		s.until("more than one PodDisruptionBudget")
 		s.kept(1, 0)
 	},

@@ -14,16 +14,18 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
-// census counts a namespace's ready pods, by controller and node.
-type census struct {
+// readyPods counts a namespace's ready pods, by controller and node.
+type readyPods struct {
 	ready map[types.UID]map[string]int
 	// stuck has, by controller, the first pod that fails, finds no node, or has long not been ready.
 	stuck map[types.UID]string
 }
 
-func newCensus() *census { return &census{map[types.UID]map[string]int{}, map[types.UID]string{}} }
+func newReadyPods() *readyPods {
+	return &readyPods{map[types.UID]map[string]int{}, map[types.UID]string{}}
+}
 
-func (c *census) add(pod *corev1.Pod) {
+func (c *readyPods) add(pod *corev1.Pod) {
 	uid := controllerUID(pod)
 	switch ref, member := workload.Of(pod); {
 	case !member || workload.PerNode(ref) || pod.DeletionTimestamp != nil:
@@ -37,7 +39,7 @@ func (c *census) add(pod *corev1.Pod) {
 }
 
 // of returns how many members of a pod's workload are ready on its node, and in all.
-func (c *census) of(pod *corev1.Pod, l lineage) (here, all int) {
+func (c *readyPods) of(pod *corev1.Pod, l lineage) (here, all int) {
 	controllers := []types.UID{controllerUID(pod)}
 	if l.deployment != nil {
 		controllers = nil
@@ -57,19 +59,19 @@ func (c *census) of(pod *corev1.Pod, l lineage) (here, all int) {
 // leavesGap is true for a ready member that goes before its replacement is there.
 func (p Prospect) leavesGap(pod *corev1.Pod) bool {
 	_, member := p.verdict.owner(pod)
-	return member && p.Fate == Evict && ready(pod) && pod.DeletionTimestamp == nil
+	return member && p.Action == Evict && ready(pod) && pod.DeletionTimestamp == nil
 }
 
-// foreseeGap tells where a workload loses its only member, or several at once.
-func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c *census) error {
+// dryRunGap tells where a workload loses its only member, or several at once.
+func (r *reader) dryRunGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c *readyPods) error {
 	of, _ := p.verdict.owner(pod)
 	if stuck := c.stuck[of.UID]; stuck != "" && of.Kind == "StatefulSet" && comesBefore(stuck, pod.Name) && !operands.OptedOut(pod.Annotations) {
 		if s, err := r.shapeOf(ctx, of); err != nil {
 			return err
 		} else if s.ordered && !operands.OptedOut(s.annotations) {
-			p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
+			p.Action, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
 			p.Why = fmt.Sprintf("it creates its pods in order, so %s would not come back while %s is not ready", pod.Name, stuck)
-			p.Remedy = fmt.Sprintf("mend %s, or accept the loss with the annotation %s=%s", stuck, v1.WaitAnnotation, v1.WaitOff)
+			p.Remedy = fmt.Sprintf("fix %s, or accept the loss with the annotation %s=%s", stuck, v1.WaitAnnotation, v1.WaitOff)
 			return nil
 		}
 	}
@@ -96,7 +98,7 @@ func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c
 	switch budgets := budgetsOver(list.Items, pod); {
 	case len(budgets) == 1 && int(budgets[0].Status.DisruptionsAllowed) < here && operatorOf(budgets[0], pod) == "":
 		name := pod.Namespace + "/" + budgets[0].Name
-		p.Fate, p.object, p.reason = Block, "PodDisruptionBudget "+name, v1.ReasonBudgetExhausted
+		p.Action, p.object, p.reason = Block, "PodDisruptionBudget "+name, v1.ReasonBudgetExhausted
 		p.Why = fmt.Sprintf("the budget %s lets %d of the pods of %s go, and %s", name, budgets[0].Status.DisruptionsAllowed, p.Workload, why)
 		p.Remedy = "move some to other nodes, or loosen the budget"
 	case here == all && !pinned:
@@ -109,12 +111,12 @@ func (r *reader) foreseeGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c
 	return nil
 }
 
-// foreseeCordon is for work that should return the node to service, which an administrator's cordon prevents.
-func (r *reader) foreseeCordon(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
-	if pinned, err := r.pinned(ctx, pod); err != nil || !pinned || p.Fate == Block {
+// dryRunCordon is for work that should return the node to service, which an administrator's cordon prevents.
+func (r *reader) dryRunCordon(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
+	if pinned, err := r.pinned(ctx, pod); err != nil || !pinned || p.Action == Block {
 		return err
 	}
-	p.Fate, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
+	p.Action, p.object, p.reason = Block, p.Workload, v1.ReasonWouldNotReturn
 	p.Why = fmt.Sprintf("its pod %s can run only on node %s, and would not come back while an administrator's cordon is on that", pod.Name, pod.Spec.NodeName)
 	p.Remedy = "kubectl uncordon " + pod.Spec.NodeName
 	return nil

@@ -43,7 +43,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		return waiting("waits for the rollout of its Deployment"), nil
 	}
 	result = leaving
-	err = p.withFleet(ctx, v.lineage, pod, p.Now, p.Settle, func(f fleet, pod *corev1.Pod) error {
+	err = p.withReplicas(ctx, v.lineage, pod, p.Now, p.Settle, func(f replicaPods, pod *corev1.Pod) error {
 		// A sibling may have been put back just now, which makes room and is no cause to try again.
 		failure, _ := p.noted(v.workload(pod), v1.ReasonIsolationFailed)
 		if result = waiting("waits for its turn within the maxSurge of its Deployment"); !f.hasRoom() || controllerUID(pod) != v.set.UID || failure.Time.Time.Equal(p.Now) {
@@ -59,7 +59,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 			ReplicaSet: v.set.UID, Deployment: v.deployment.UID, Drain: p.ID, Serving: f.serving(), Newest: f.newest(), Since: p.Now, Deadline: deadline,
 		})
 	})
-	if apierrors.IsForbidden(err) && !report.LacksRight(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if apierrors.IsForbidden(err) && !report.LacksPermission(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		p.note(pod, v.workload(pod), v1.ReasonIsolationFailed, "the cluster refuses it: "+err.Error())
 		return waiting("cannot be isolated: " + err.Error()), nil
 	}
@@ -77,10 +77,10 @@ func (p *pass) deadline(v verdict) time.Time {
 // followIsolation evicts an isolated pod once it is replaced, keeps it where its replacement does not work, or puts it back at its deadline.
 func (p *pass) followIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (result outcome, err error) {
 	if v.deployment == nil {
-		return leaving, p.putBack(ctx, fleet{lineage: v.lineage}, pod)
+		return leaving, p.putBack(ctx, replicaPods{lineage: v.lineage}, pod)
 	}
 	result = leaving
-	err = p.withFleet(ctx, v.lineage, pod, p.Now, p.Settle, func(f fleet, pod *corev1.Pod) error {
+	err = p.withReplicas(ctx, v.lineage, pod, p.Now, p.Settle, func(f replicaPods, pod *corev1.Pod) error {
 		m, isolated := markOf(pod)
 		why, hopeless := f.trouble(pod)
 		if !isolated {

@@ -100,7 +100,7 @@ func underBudget(replicas int, budget *policyv1.PodDisruptionBudgetSpec) func(*s
 		if budget != nil {
 			s.budget("web", *budget)
 		}
-		s.wantFate(Isolate, "")
+		s.wantAction(Isolate, "")
 		surge := (replicas + 3) / 4
 		s.isolateFirst(surge)
 		// With maxUnavailable 1 the budget would allow an eviction now, and the drain must not ask.

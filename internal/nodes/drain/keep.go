@@ -15,7 +15,7 @@ import (
 const blip = time.Minute
 
 // weigh decides on an isolated pod that is not replaced, by which of the two works. It returns no cause where the deadline decides.
-func (p *pass) weigh(ctx context.Context, f fleet, pod *corev1.Pod, v verdict) (outcome, error) {
+func (p *pass) weigh(ctx context.Context, f replicaPods, pod *corev1.Pod, v verdict) (outcome, error) {
 	m, _ := markOf(pod)
 	if good := p.serves(pod) || m.Failed && !p.lost() && !failing(pod, p.Now) && p.Now.Sub(readyChanged(pod)) < blip; !good {
 		if p.ask(ctx, pod, false).refusal == "" {

@@ -31,7 +31,7 @@ func stopped(why string, after time.Duration, breakIt, then func(*site)) func(*s
 
 func starts(how kubelet.Startup) func(*site) { return func(s *site) { s.box.SetStartup(s.name, how) } }
 
-func mended(s *site) {
+func fixed(s *site) {
 	s.later = 2 * time.Hour
 	s.speedUp()
 	s.finish(1)
@@ -50,8 +50,8 @@ func (s *site) replacements() (found []*corev1.Pod) {
 }
 
 var keepCases = map[string]func(*site){
-	"crash-loop":  stopped("CrashLoopBackOff", blip, starts(kubelet.Crashing), mended),
-	"never-ready": stopped("is not available yet", 11*time.Minute, starts(kubelet.Slow), mended),
+	"crash-loop":  stopped("CrashLoopBackOff", blip, starts(kubelet.Crashing), fixed),
+	"never-ready": stopped("is not available yet", 11*time.Minute, starts(kubelet.Slow), fixed),
 	// Neither a restart, nor the sweep, nor a moment without any replacement gives the pod up.
 	"kept-for-long": stopped("CrashLoopBackOff", time.Hour, starts(kubelet.Crashing), func(s *site) {
 		s.drainer, s.job.Notes = New(s.box.Client, s.Client), nil
@@ -64,7 +64,7 @@ var keepCases = map[string]func(*site){
 		s.ok(s.Delete(s.Context(), s.replacements()[0]))
 		s.until("is kept", "cannot be scheduled")
 		s.patchNode(1, `{"spec":{"unschedulable":false}}`)
-		mended(s)
+		fixed(s)
 	}),
 	// The rollout ends the pod's ReplicaSet, and its own pod cannot pull.
 	"kept-through-a-rollout": stopped("CrashLoopBackOff", time.Hour, starts(kubelet.Crashing), func(s *site) {

@@ -28,7 +28,7 @@ func TestAPoolOverridesOnlyWhatItSets(t *testing.T) {
 }
 
 func (s *site) foreseen() (reasons []string) {
-	for _, f := range s.drainer.Foresee(s.Context(), map[string]Options{s.job.Node: s.job.Options}) {
+	for _, f := range s.drainer.DryRun(s.Context(), map[string]Options{s.job.Node: s.job.Options}) {
 		if f.Harmless {
 			f.Reason = "note " + f.Reason
 		}
@@ -37,7 +37,7 @@ func (s *site) foreseen() (reasons []string) {
 	return reasons
 }
 
-func (s *site) wantForeseen(want ...string) {
+func (s *site) wantPlanned(want ...string) {
 	s.Helper()
 	if got := s.foreseen(); !slices.Equal(got, want) {
 		s.Errorf("the plan finds %q, want %q", got, want)
@@ -48,13 +48,13 @@ var optionCases = map[string]func(*site){
 	"off-for-the-pool": func(s *site) {
 		s.deploy(2)
 		s.budget("web", atLeast("2"))
-		s.wantForeseen("note SolvedByIsolation")
+		s.wantPlanned("note SolvedByIsolation")
 		s.job.NoIsolation = true
-		s.wantForeseen("BudgetExhausted")
+		s.wantPlanned("BudgetExhausted")
 		s.until("The disruption budget web needs 2 healthy pods")
 		s.kept(2, 0)
 		s.job.Force = true
-		s.wantForeseen("note Forced")
+		s.wantPlanned("note Forced")
 		s.until("The disruption budget web needs 2 healthy pods")
 		s.later = s.job.Timeout
 		s.until("Forced Deployment")
@@ -65,20 +65,20 @@ var optionCases = map[string]func(*site){
 			d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "cache", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		})
 		s.job.KeepLocalData = true
-		s.wantForeseen("LocalData")
+		s.wantPlanned("LocalData")
 		s.until("would lose the emptyDir cache")
 		s.kept(2, 0)
 		s.job.KeepLocalData = false
-		s.wantForeseen("note LocalData")
+		s.wantPlanned("note LocalData")
 		s.finish(2)
 	},
 	"unmanaged": func(s *site) {
 		s.create(&corev1.Pod{ObjectMeta: s.meta("debug"), Spec: s.template().Spec})
 		s.begin(1)
-		s.wantForeseen("NoController")
+		s.wantPlanned("NoController")
 		s.until("has no controller")
 		s.job.EvictUnmanaged = true
-		s.wantForeseen()
+		s.wantPlanned()
 		s.finish(0)
 		s.kept(0, 0)
 	},

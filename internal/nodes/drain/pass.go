@@ -76,8 +76,8 @@ type judged struct {
 	verdict verdict
 }
 
-// survey returns the pods that must leave.
-func (p *pass) survey(ctx context.Context) (pods []judged, err error) {
+// podsToMove returns the pods that must leave.
+func (p *pass) podsToMove(ctx context.Context) (pods []judged, err error) {
 	node, err := p.client.CoreV1().Nodes().Get(ctx, p.Node, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("read node %s: %w", p.Node, err)
@@ -103,7 +103,7 @@ func (p *pass) survey(ctx context.Context) (pods []judged, err error) {
 			continue
 		}
 		pods = append(pods, judged{&pod, v})
-		p.held = p.held || v.fate == Block && pod.DeletionTimestamp == nil && !p.Force
+		p.held = p.held || v.action == Block && pod.DeletionTimestamp == nil && !p.Force
 	}
 	return pods, nil
 }
@@ -152,14 +152,14 @@ func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {
 		result, err = p.followIsolation(ctx, pod, v)
 	case p.forced():
 		return due
-	case v.fate == Block:
+	case v.action == Block:
 		result = refused(v.why + "; " + v.remedy)
 	case p.held:
 		result = waiting("waits until no other pod blocks the drain")
 	default:
 		if hold, holds := p.letFinish(pod, v); holds {
 			return hold
-		} else if v.fate != Isolate {
+		} else if v.action != Isolate {
 			return due
 		}
 		result, err = p.beginIsolation(ctx, pod, v)

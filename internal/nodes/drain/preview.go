@@ -20,7 +20,7 @@ type Prospect struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Workload  string `json:"workload"`
-	Fate      Fate   `json:"action"`
+	Action    Action `json:"action"`
 	// Why explains any fate but Isolate.
 	Why string `json:"why,omitempty"`
 	// Remedy belongs to Block.
@@ -51,16 +51,16 @@ func (d Drainer) Preview(ctx context.Context, node string, o Options) ([]Prospec
 	if err != nil {
 		return nil, err
 	}
-	prospects, r, censuses := []Prospect{}, d.look(ctx), map[string]*census{}
+	prospects, r, readyByNamespace := []Prospect{}, d.look(ctx), map[string]*readyPods{}
 	for i := range pods {
-		prospect, err := r.foresee(ctx, &pods[i], o)
+		prospect, err := r.dryRunPod(ctx, &pods[i], o)
 		if namespace := pods[i].Namespace; err == nil && prospect.leavesGap(&pods[i]) {
-			if censuses[namespace] == nil {
-				censuses[namespace] = newCensus()
-				err = d.eachPod(ctx, namespace, metav1.ListOptions{}, censuses[namespace].add)
+			if readyByNamespace[namespace] == nil {
+				readyByNamespace[namespace] = newReadyPods()
+				err = d.eachPod(ctx, namespace, metav1.ListOptions{}, readyByNamespace[namespace].add)
 			}
 			if err == nil {
-				err = r.foreseeGap(ctx, &pods[i], &prospect, censuses[namespace])
+				err = r.dryRunGap(ctx, &pods[i], &prospect, readyByNamespace[namespace])
 			}
 		}
 		if err != nil {
@@ -71,17 +71,17 @@ func (d Drainer) Preview(ctx context.Context, node string, o Options) ([]Prospec
 	return prospects, nil
 }
 
-func (r *reader) foresee(ctx context.Context, pod *corev1.Pod, o Options) (Prospect, error) {
-	p := Prospect{Namespace: pod.Namespace, Name: pod.Name, Workload: lineage{}.workload(pod), Fate: Stay, Why: whyStay(pod, o)}
+func (r *reader) dryRunPod(ctx context.Context, pod *corev1.Pod, o Options) (Prospect, error) {
+	p := Prospect{Namespace: pod.Namespace, Name: pod.Name, Workload: lineage{}.workload(pod), Action: Stay, Why: whyStay(pod, o)}
 	if p.Why != "" {
 		return p, nil
 	} else if pod.DeletionTimestamp != nil {
-		p.Fate, p.Why = Evict, "it is shutting down already"
+		p.Action, p.Why = Evict, "it is shutting down already"
 		return p, nil
 	}
 	v, err := r.judge(ctx, pod, o, time.Now())
 	// The drain would try all the same, and block unless a node is added.
-	if err == nil && v.fate == Isolate && v.required {
+	if err == nil && v.action == Isolate && v.required {
 		var why string
 		if why, err = r.nowhereElse(ctx, pod, v.lineage); why != "" {
 			v.block(v1.ReasonIsolationRequired, "requires isolation, but "+why, "add such a node, or remove the annotation "+v1.IsolationAnnotation)
@@ -90,19 +90,19 @@ func (r *reader) foresee(ctx context.Context, pod *corev1.Pod, o Options) (Prosp
 	if err != nil {
 		return p, err
 	}
-	p.Workload, p.Fate, p.Why, p.LocalData, p.verdict = v.workload(pod), v.fate, v.why, localData(pod), v
-	if p.Fate == Block {
+	p.Workload, p.Action, p.Why, p.LocalData, p.verdict = v.workload(pod), v.action, v.why, localData(pod), v
+	if p.Action == Block {
 		p.object, p.reason, p.Why, p.Remedy = p.Workload, v.reason, "it "+v.why, v.remedy
 		return p, nil
 	}
 	if r := v.reprieve; r.limit > 0 {
 		p.remark(r.reason, p.Workload, fmt.Sprintf("%s; a drain gives it %s to finish, and then moves it", r.why, r))
 	}
-	return p, r.foreseeBudget(ctx, pod, &p)
+	return p, r.dryRunPDB(ctx, pod, &p)
 }
 
-// foreseeBudget follows the rules of the eviction API.
-func (r *reader) foreseeBudget(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
+// dryRunPDB follows the rules of the eviction API.
+func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
 	list, err := r.in(ctx, pod.Namespace).budgets()
 	if err != nil {
 		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
@@ -116,7 +116,7 @@ func (r *reader) foreseeBudget(ctx context.Context, pod *corev1.Pod, p *Prospect
 		names = append(names, b.Namespace+"/"+b.Name)
 	}
 	if len(budgets) > 1 {
-		p.Fate, p.object, p.reason = Block, "PodDisruptionBudgets "+report.Names(names), v1.ReasonSeveralBudgets
+		p.Action, p.object, p.reason = Block, "PodDisruptionBudgets "+report.Names(names), v1.ReasonSeveralBudgets
 		p.Why, p.Remedy = "the budgets "+report.Names(names)+" select the same pods, which Kubernetes then never evicts", "change or delete them so that each pod has one"
 		return nil
 	}
@@ -139,12 +139,12 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 	object := "PodDisruptionBudget " + name
 	switch operator := operatorOf(b, pod); {
 	case uncounted(b) != "":
-		p.Fate, p.object, p.reason = Block, object, v1.ReasonBudgetExhausted
+		p.Action, p.object, p.reason = Block, object, v1.ReasonBudgetExhausted
 		p.Why = "Kubernetes cannot count the pods of the budget " + name + ", and so evicts none (" + uncounted(b) + ")"
 		p.Remedy = "give the budget a whole number as minAvailable, which needs no count from the pods' owner"
 		return
 	case s.CurrentHealthy < s.DesiredHealthy:
-	case p.Fate == Isolate:
+	case p.Action == Isolate:
 		p.object = object
 		return
 	case operator != "" && !alone:
@@ -156,11 +156,11 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 	if own := ownReason(b); own != "" {
 		why += " (" + own + ")"
 	}
-	p.Why, p.Remedy = strings.TrimSuffix(why+", and isolation cannot help, as "+p.Why, ", and isolation cannot help, as "), "mend or add replicas, or loosen the budget"
-	if p.Fate, p.reason = Block, v1.ReasonBudgetExhausted; alone {
+	p.Why, p.Remedy = strings.TrimSuffix(why+", and isolation cannot help, as "+p.Why, ", and isolation cannot help, as "), "fix or add replicas, or loosen the budget"
+	if p.Action, p.reason = Block, v1.ReasonBudgetExhausted; alone {
 		p.Why, p.Remedy = "the budget "+name+" wants pods to stay healthy, and the cluster has no other node for them", "delete the budget for the update, or add a node"
 	}
 	if operator := operatorOf(b, pod); operator != "" && !alone {
-		p.Remedy = "mend the pods of " + operator + ", whose operator keeps the budget"
+		p.Remedy = "fix the pods of " + operator + ", whose operator keeps the budget"
 	}
 }

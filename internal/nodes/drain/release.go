@@ -23,7 +23,7 @@ var firstToGo = strconv.Itoa(math.MinInt32 + 1)
 func (l lineage) outdated() bool { return l.set == nil || *l.set.Spec.Replicas == 0 }
 
 // putBack ends an isolation without an eviction. The ReplicaSet then has a pod too many, and is told which.
-func (d Drainer) putBack(ctx context.Context, f fleet, pod *corev1.Pod) error {
+func (d Drainer) putBack(ctx context.Context, f replicaPods, pod *corev1.Pod) error {
 	if f.outdated() {
 		return d.delete(ctx, pod, 0)
 	}
@@ -110,9 +110,9 @@ func (r *reader) releasePod(ctx context.Context, pod *corev1.Pod, now time.Time)
 	case finished(pod):
 		return r.delete(ctx, pod, 0)
 	case l.deployment == nil:
-		return r.putBack(ctx, fleet{lineage: l}, pod)
+		return r.putBack(ctx, replicaPods{lineage: l}, pod)
 	}
-	return r.withFleet(ctx, l, pod, now, workload.MaxSettle, func(f fleet, pod *corev1.Pod) error {
+	return r.withReplicas(ctx, l, pod, now, workload.MaxSettle, func(f replicaPods, pod *corev1.Pod) error {
 		m, isolated := markOf(pod)
 		covered := f.covers(pod)
 		needed := steady(pod, now) && (m.Failed || f.serving() == 1)

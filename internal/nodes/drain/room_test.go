@@ -40,8 +40,8 @@ func onePerNode(why string, change func(*appsv1.Deployment)) func(*site) {
 		s.openAll()
 		s.deploy(3, change)
 		s.budget("web", atLeast("3"))
-		s.wantFate(Block, "isolation cannot help, as no other node can take a replacement, for its "+why)
-		s.wantForeseen("BudgetExhausted")
+		s.wantAction(Block, "isolation cannot help, as no other node can take a replacement, for its "+why)
+		s.wantPlanned("BudgetExhausted")
 		s.patch(&policyv1.PodDisruptionBudget{ObjectMeta: s.meta("web")}, `{"spec":{"minAvailable":2}}`)
 		s.await("a plan without findings", func() bool { return len(s.foreseen()) == 0 })
 		s.await("the end of the drain", func() bool { s.pass(); return len(s.last.Blockers) == 0 })
@@ -57,8 +57,8 @@ func hasPlace(replicas int, change func(*appsv1.Deployment)) func(*site) {
 			s.openAll()
 		}
 		s.deploy(int32(replicas), change)
-		s.wantFate(Isolate, "")
-		s.wantForeseen()
+		s.wantAction(Isolate, "")
+		s.wantPlanned()
 		s.finish(replicas)
 		s.kept(replicas, 1)
 	}
@@ -76,7 +76,7 @@ var roomCases = map[string]func(*site){
 	"spread-with-slack":  hasPlace(3, spread(func(*corev1.TopologySpreadConstraint) {})),
 	"apart-by-zone": evictedAsUsual("for its anti-affinity", func(s *site) {
 		s.deploy(1, apartBy("site"))
-		s.wantForeseen("note WhollyDown")
+		s.wantPlanned("note WhollyDown")
 	}),
 	"port-of-another": func(s *site) {
 		s.deploy(1, onPort)
@@ -86,7 +86,7 @@ var roomCases = map[string]func(*site){
 			d.Spec.Template.Spec.NodeName = node
 			s.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: node}, Spec: d.Spec.Template.Spec})
 		}
-		s.wantFate(Evict, "for its hostPort")
+		s.wantAction(Evict, "for its hostPort")
 	},
 	// Both pods are isolated for the one place that is free.
 	"the-last-place-goes": func(s *site) {

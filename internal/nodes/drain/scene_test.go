@@ -114,7 +114,7 @@ func (s *scene) says(node int, words ...string) {
 // plans wants the words from the plan and, unless it blocks, from the dry run too.
 func (s *scene) plans(blocks bool, reason string, words ...string) {
 	s.Helper()
-	found := s.Foresee(s.Context(), map[string]Options{s.name + "-1": s.job.Options})
+	found := s.DryRun(s.Context(), map[string]Options{s.name + "-1": s.job.Options})
 	if check, _ := found.Judge(v1.CheckDrains); (check.Result == v1.CheckFailed) != blocks {
 		s.Errorf("the check is %+v", check)
 	}
@@ -361,15 +361,15 @@ var scenes = map[string]func(*scene){
 	},
 	"but not where no other node could help": func(s *scene) {
 		budget := s.closed(1, policyv1.InsufficientPodsReason, "", s.cnpg())
-		p := Prospect{Fate: Evict}
-		if p.meet(*budget, s.pod(1, s.cnpg()), true); p.Fate != Block || !strings.Contains(p.Remedy, "add a node") {
+		p := Prospect{Action: Evict}
+		if p.meet(*budget, s.pod(1, s.cnpg()), true); p.Action != Block || !strings.Contains(p.Remedy, "add a node") {
 			s.Errorf("the prospect is %+v", p)
 		}
 	},
 	"but not one that lacks pods": func(s *scene) {
 		s.pod(1, s.cnpg())
 		s.closed(0, policyv1.InsufficientPodsReason, "", s.cnpg())
-		s.plans(true, v1.ReasonBudgetExhausted, "mend the pods of Cluster")
+		s.plans(true, v1.ReasonBudgetExhausted, "fix the pods of Cluster")
 	},
 	"any other budget gives its reason": func(s *scene) {
 		s.pod(1, s.cnpg())

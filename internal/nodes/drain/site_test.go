@@ -234,11 +234,11 @@ func (s *site) kept(fewest, mostIsolated int) {
 	}
 }
 
-func (s *site) wantFate(fate Fate, words string) {
+func (s *site) wantAction(action Action, words string) {
 	s.Helper()
 	prospects, err := s.drainer.Preview(s.Context(), s.job.Node, s.job.Options)
-	if err != nil || len(prospects) == 0 || prospects[0].Fate != fate || !strings.Contains(prospects[0].Why, words) {
-		s.Fatalf("the preview is %+v, %v; want %s with %q", prospects, err, fate, words)
+	if err != nil || len(prospects) == 0 || prospects[0].Action != action || !strings.Contains(prospects[0].Why, words) {
+		s.Fatalf("the preview is %+v, %v; want %s with %q", prospects, err, action, words)
 	}
 }
 

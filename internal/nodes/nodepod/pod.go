@@ -47,7 +47,7 @@ func (t Template) Pod(action hosttask.Action, n kubeadm.Node, attempt string) (*
 	programs, ok := t.Kubernetes.Programs[n.Platform]
 	if !ok {
 		return nil, &report.Problem{Reason: v1.ReasonPlatformMissing, Message: fmt.Sprintf(
-			"node %s is %s, for which the release has no Kubernetes programs; remove the node", n.Name, n.Platform)}
+			"node %s is %s, for which the release has no Kubernetes binaries; remove the node", n.Name, n.Platform)}
 	}
 	task := hosttask.Task{
 		Action: action, Attempt: attempt, Node: n.Name, Version: t.Kubernetes.Version,

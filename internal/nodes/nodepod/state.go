@@ -73,7 +73,7 @@ func (s State) LacksImage() bool {
 	return s.Stuck && strings.Contains(reason, "Image")
 }
 
-// Untried names the new programs that a Prepare task has succeeded without trying, and why.
+// Untried names the new binaries that a Prepare task has succeeded without trying, and why.
 func (s State) Untried() string {
 	if untried, is := strings.CutPrefix(s.Message, hosttask.NotTried); is {
 		return untried

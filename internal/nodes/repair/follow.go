@@ -15,17 +15,17 @@ import (
 
 // follow takes a repair through its drain and its deletion, to a healthy replacement.
 func (p *planner) follow(i int, e *Entry) {
-	patient, owner := p.byMachine[e.MachineUID], p.Fleet.Owner(e.Owner)
+	candidate, owner := p.byMachine[e.MachineUID], p.Inventory.Owner(e.Owner)
 	switch {
-	case owner == nil, patient != nil && patient.owner() != owner:
+	case owner == nil, candidate != nil && candidate.owner() != owner:
 		e.State, e.Message = v1.RepairCalledOff, e.Owner+" is gone, or no longer has the machine"
-	case patient == nil:
+	case candidate == nil:
 		p.afterDeletion(i, e, owner)
-	case e.GivenUp.IsZero(), !patient.deleting():
+	case e.GivenUp.IsZero(), !candidate.deleting():
 		e.NewestSibling = owner.Newest()
-		p.drain(e, patient)
+		p.drain(e, candidate)
 	default:
-		p.remove(e, patient)
+		p.remove(e, candidate)
 	}
 }
 
@@ -33,8 +33,8 @@ func (p *planner) follow(i int, e *Entry) {
 func (p *planner) afterDeletion(i int, e *Entry, owner *clusterapi.Owner) {
 	former := p.byNode[e.NodeUID]
 	switch {
-	case e.Buried:
-	case former != nil && former.Machine != nil, p.Fleet.Machine(e.MachineUID) != nil:
+	case e.ForceDeleted:
+	case former != nil && former.Machine != nil, p.Inventory.Machine(e.MachineUID) != nil:
 		e.State, e.Message = v1.RepairCalledOff, "Another Machine has taken the node of "+e.Machine
 		return
 	case former != nil && former.Node.Ready:
@@ -44,8 +44,8 @@ func (p *planner) afterDeletion(i int, e *Entry, owner *clusterapi.Owner) {
 	if e.GivenUp.IsZero() {
 		e.GivenUp, e.NewestSibling = metav1.NewTime(p.Now), cmp.Or(e.NewestSibling, owner.Newest())
 	}
-	if e.Node != "" && !e.Buried {
-		p.Bury = append(p.Bury, i)
+	if e.Node != "" && !e.ForceDeleted {
+		p.ForceDelete = append(p.ForceDelete, i)
 	} else {
 		p.awaitReplacement(e, owner)
 	}
@@ -53,36 +53,36 @@ func (p *planner) afterDeletion(i int, e *Entry, owner *clusterapi.Owner) {
 
 // followBlind is for the time in which the machines cannot be seen. A drain can be called off without them.
 func (p *planner) followBlind(e *Entry) {
-	patient := p.byNode[e.NodeUID]
-	if patient == nil || !e.GivenUp.IsZero() || e.Cause == v1.CauseRequested {
+	candidate := p.byNode[e.NodeUID]
+	if candidate == nil || !e.GivenUp.IsZero() || e.Cause == v1.CauseRequested {
 		return
 	}
-	if why := p.callOff(e, patient); why != "" && (patient.Off != "" || e.Cause == v1.CauseNotReady) {
+	if why := p.callOff(e, candidate); why != "" && (candidate.Off != "" || e.Cause == v1.CauseNotReady) {
 		e.State, e.Message = v1.RepairCalledOff, why
 	}
 }
 
-func (p *planner) drain(e *Entry, patient *Patient) {
-	op := p.operation(patient)
-	if why := p.callOff(e, patient); why != "" {
+func (p *planner) drain(e *Entry, candidate *Candidate) {
+	op := p.operation(candidate)
+	if why := p.callOff(e, candidate); why != "" {
 		e.State, e.Message = v1.RepairCalledOff, why
 		return
 	}
 	switch {
-	case op != nil && op.Spec.NodeUID != patient.Node.UID:
+	case op != nil && op.Spec.NodeUID != candidate.Node.UID:
 		p.End = append(p.End, op)
-	case patient.Node == nil, op != nil && op.Spec.Reason == v1.OperationRepair && (operation.Drained(op) || op.Status.Step.RemovesMachine()):
-		if reason, why := p.lastLook(e, patient); reason != "" {
+	case candidate.Node == nil, op != nil && op.Spec.Reason == v1.OperationRepair && (operation.Drained(op) || op.Status.Step.RemovesMachine()):
+		if reason, why := p.lastLook(e, candidate); reason != "" {
 			e.State, e.Message = v1.RepairCalledOff, "The machine is not deleted, as "+why
 		} else {
 			e.GivenUp = cmp.Or(e.GivenUp, metav1.NewTime(p.Now))
-			p.remove(e, patient)
+			p.remove(e, candidate)
 		}
 	case op == nil:
-		e.Node, e.NodeUID, p.Drain = patient.Node.Name, patient.Node.UID, append(p.Drain, patient)
+		e.Node, e.NodeUID, p.Drain = candidate.Node.Name, candidate.Node.UID, append(p.Drain, candidate)
 	case op.Spec.Reason == v1.OperationRepair:
 		e.Message = cmp.Or(report.Of(op.Status.Conditions).Message, e.Message)
-	case supersedes(patient, op):
+	case supersedes(candidate, op):
 		p.End = append(p.End, op)
 	default:
 		e.State, e.Message = v1.RepairCalledOff, "Other work has taken the node"
@@ -90,42 +90,42 @@ func (p *planner) drain(e *Entry, patient *Patient) {
 }
 
 // callOff says why a repair whose machine still stands is not wanted any more. DiskPressure ends with the drain itself, and would return with the pods.
-func (p *planner) callOff(e *Entry, patient *Patient) string {
-	op := p.operation(patient)
+func (p *planner) callOff(e *Entry, candidate *Candidate) string {
+	op := p.operation(candidate)
 	drainBegun := op != nil && op.Status.Step.Admitted()
-	switch _, off := p.turnedOff(patient); {
-	case patient.asked(), patient.deleting():
+	switch _, off := p.turnedOff(candidate); {
+	case candidate.asked(), candidate.deleting():
 	case e.Cause == v1.CauseRequested:
 		return "The annotation that asked for it is removed"
 	case off != "":
 		return "It is called off, as " + off
-	case !patient.Overdue(p.Now) && (e.Cause != v1.CauseDiskPressure || !drainBegun):
+	case !candidate.Overdue(p.Now) && (e.Cause != v1.CauseDiskPressure || !drainBegun):
 		return "The node has recovered"
 	}
 	return ""
 }
 
 // lastLook applies again the brakes whose cause may have come during the drain.
-func (p *planner) lastLook(e *Entry, patient *Patient) (reason, why string) {
-	if reason, why = p.unsafe(patient); reason == "" && e.Cause != v1.CauseRequested && !patient.asked() && !patient.deleting() {
-		if reason, why = p.covered(patient); reason == "" {
-			return p.outage(patient)
+func (p *planner) lastLook(e *Entry, candidate *Candidate) (reason, why string) {
+	if reason, why = p.unsafe(candidate); reason == "" && e.Cause != v1.CauseRequested && !candidate.asked() && !candidate.deleting() {
+		if reason, why = p.covered(candidate); reason == "" {
+			return p.outage(candidate)
 		}
 	}
 	return reason, why
 }
 
 // remove does not wait for volumes that no kubelet will let go of.
-func (p *planner) remove(e *Entry, patient *Patient) {
+func (p *planner) remove(e *Entry, candidate *Candidate) {
 	var how clusterapi.Removal
-	if patient.Node != nil {
-		how = clusterapi.Removal{Drained: patient.Node.UID == e.NodeUID, KeepVolumes: !patient.Node.Ready || p.Now.Sub(e.GivenUp.Time) >= patient.ForceDrainAfter}
+	if candidate.Node != nil {
+		how = clusterapi.Removal{Drained: candidate.Node.UID == e.NodeUID, KeepVolumes: !candidate.Node.Ready || p.Now.Sub(e.GivenUp.Time) >= candidate.ForceDrainAfter}
 	}
-	p.Remove = append(p.Remove, Removal{patient, how})
+	p.Remove = append(p.Remove, Removal{candidate, how})
 	if e.State == v1.RepairRunning {
 		e.Message = "Deleting machine " + e.Machine
-		if limit := patient.ForceDrainAfter + patient.MachineNotStarted; p.Now.Sub(e.GivenUp.Time) >= limit {
-			e.State, e.Message = v1.RepairFailed, fmt.Sprintf("After %s, %s", limit, patient.Machine.Trouble())
+		if limit := candidate.ForceDrainAfter + candidate.MachineNotStarted; p.Now.Sub(e.GivenUp.Time) >= limit {
+			e.State, e.Message = v1.RepairFailed, fmt.Sprintf("After %s, %s", limit, candidate.Machine.Trouble())
 		}
 	}
 }

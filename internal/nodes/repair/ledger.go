@@ -36,8 +36,8 @@ type Entry struct {
 	// GivenUp is when the machine's deletion was decided. NewestSibling is when the owner's newest machine had been created then.
 	GivenUp       metav1.Time `json:"givenUp,omitzero"`
 	NewestSibling metav1.Time `json:"newestSibling,omitzero"`
-	// Buried is true once the pods and volumes of the node are freed.
-	Buried bool `json:"buried,omitempty"`
+	// ForceDeleted is true once the pods and volumes of the node are freed.
+	ForceDeleted bool `json:"buried,omitempty"`
 }
 
 // Open is true while the pool lacks the node.

@@ -18,23 +18,23 @@ type Outages map[string]metav1.Time
 // census counts the patients of each group, of each zone, and of the cluster.
 type census map[string]struct{ all, failing int }
 
-func scopes(patient *Patient) []string {
-	if zone := patient.zone(); zone != "" {
-		return []string{patient.group(), "zone " + zone, "the cluster"}
+func scopes(candidate *Candidate) []string {
+	if zone := candidate.zone(); zone != "" {
+		return []string{candidate.group(), "zone " + zone, "the cluster"}
 	}
-	return []string{patient.group(), "the cluster"}
+	return []string{candidate.group(), "the cluster"}
 }
 
 // takeCensus counts a node as failing from its first moment, or an outage would be met before it shows. A machine that is still starting does not count.
 func (p *planner) takeCensus() census {
 	c := census{}
-	for _, patient := range p.Patients {
-		starting := (patient.Cause == v1.CauseMachineNotStarted || patient.Cause == v1.CauseNodeMissing && !patient.Machine.Status.NodeRef.IsDefined()) && !patient.Overdue(p.Now)
-		op := p.operation(patient)
+	for _, candidate := range p.Candidates {
+		starting := (candidate.Cause == v1.CauseMachineNotStarted || candidate.Cause == v1.CauseNodeMissing && !candidate.Machine.Status.NodeRef.IsDefined()) && !candidate.Overdue(p.Now)
+		op := p.operation(candidate)
 		ours := op != nil && op.Spec.Reason != v1.OperationRepair && op.Status.Step.Admitted()
-		for _, scope := range scopes(patient) {
+		for _, scope := range scopes(candidate) {
 			n := c[scope]
-			if n.all++; patient.Cause != "" && !starting && !ours {
+			if n.all++; candidate.Cause != "" && !starting && !ours {
 				n.failing++
 			}
 			c[scope] = n
@@ -65,14 +65,14 @@ func (c census) outages(before Outages, now time.Time) Outages {
 }
 
 // outage holds where the cause is likely outside the machines, as in the network. Nodes come back from that one by one, so the last get their full time anew.
-func (p *planner) outage(patient *Patient) (reason, why string) {
-	for _, scope := range scopes(patient) {
+func (p *planner) outage(candidate *Candidate) (reason, why string) {
+	for _, scope := range scopes(candidate) {
 		if n := p.census[scope]; p.census.outage(scope) {
-			return v1.ReasonTooManyUnhealthy, fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which new machines are unlikely to mend%s", n.failing, n.all, scope, byHand)
+			return v1.ReasonTooManyUnhealthy, fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which new machines are unlikely to fix%s", n.failing, n.all, scope, byHand)
 		}
 	}
-	for _, scope := range scopes(patient) {
-		if until := p.Step.Outages[scope].Add(patient.Due.Sub(patient.Since)); p.Now.Before(until) {
+	for _, scope := range scopes(candidate) {
+		if until := p.Step.Outages[scope].Add(candidate.Due.Sub(candidate.Since)); p.Now.Before(until) {
 			p.recheckAt(until)
 			return v1.ReasonOutageEnding, fmt.Sprintf("the other nodes of %s have only just come back, so it has until %s%s", scope, until.UTC().Format("15:04 MST"), byHand)
 		}

@@ -14,11 +14,11 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 )
 
-// Situation is all that the next step depends on.
-type Situation struct {
-	Now      time.Time
-	Fleet    *clusterapi.Fleet
-	Patients []*Patient
+// Snapshot is all that the next step depends on.
+type Snapshot struct {
+	Now        time.Time
+	Inventory  *clusterapi.Inventory
+	Candidates []*Candidate
 	// Unseen says why the fleet has no machines. It is nil if they could be read.
 	Unseen error
 	// Unread says why the machines' volumes or MachineHealthChecks are not known.
@@ -28,26 +28,26 @@ type Situation struct {
 	Operations []v1.ShturvalNodeOperation
 	Entries    []Entry
 	Outages    Outages
-	// Obstacle says why an owner cannot get a new machine now.
-	Obstacle func(*clusterapi.Owner) string
+	// Blocker says why an owner cannot get a new machine now.
+	Blocker func(*clusterapi.Owner) string
 }
 
 // AtStake is true if the next step could begin or carry out a repair. Only then does it need the machines' volumes and MachineHealthChecks.
-func (s Situation) AtStake() bool {
-	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.Open() && !e.Buried }) ||
-		slices.ContainsFunc(s.Patients, func(p *Patient) bool { return p.Machine != nil && (p.asked() || p.Off == "" && p.Overdue(s.Now)) })
+func (s Snapshot) AtStake() bool {
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.Open() && !e.ForceDeleted }) ||
+		slices.ContainsFunc(s.Candidates, func(p *Candidate) bool { return p.Machine != nil && (p.asked() || p.Off == "" && p.Overdue(s.Now)) })
 }
 
 // Hold is the decision not to repair a patient now.
 type Hold struct {
-	*Patient
+	*Candidate
 	Requested       bool
 	Reason, Message string
 }
 
 // Removal is a machine to delete.
 type Removal struct {
-	*Patient
+	*Candidate
 	How clusterapi.Removal
 }
 
@@ -64,48 +64,48 @@ type Step struct {
 	// Spare has the operations whose nodes were given up, and stay after all.
 	Spare []*v1.ShturvalNodeOperation
 	End   []*v1.ShturvalNodeOperation
-	Drain []*Patient
+	Drain []*Candidate
 	// Remove has the machines to delete. Their nodes are drained, if they have any.
 	Remove []Removal
-	// Bury has the indexes of the entries whose machines are now known to be off.
-	Bury []int
+	// ForceDelete has the indexes of the entries whose machines are now known to be off.
+	ForceDelete []int
 }
 
 type planner struct {
-	Situation
+	Snapshot
 	Step
 	operations        map[string]*v1.ShturvalNodeOperation
-	byMachine, byNode map[types.UID]*Patient
+	byMachine, byNode map[types.UID]*Candidate
 	census            census
 }
 
 // Next decides on each patient that is due, and follows the repairs that have begun.
-func Next(s Situation) Step {
+func Next(s Snapshot) Step {
 	p := &planner{
-		Situation: s, Step: Step{Entries: slices.Clone(s.Entries), Hooks: map[*clusterapi.Machine]bool{}},
-		operations: map[string]*v1.ShturvalNodeOperation{}, byMachine: map[types.UID]*Patient{}, byNode: map[types.UID]*Patient{},
+		Snapshot: s, Step: Step{Entries: slices.Clone(s.Entries), Hooks: map[*clusterapi.Machine]bool{}},
+		operations: map[string]*v1.ShturvalNodeOperation{}, byMachine: map[types.UID]*Candidate{}, byNode: map[types.UID]*Candidate{},
 	}
 	for i := range s.Operations {
 		p.operations[s.Operations[i].Name] = &s.Operations[i]
 	}
-	for _, patient := range s.Patients {
-		if patient.Machine != nil {
-			p.byMachine[patient.Machine.UID] = patient
+	for _, candidate := range s.Candidates {
+		if candidate.Machine != nil {
+			p.byMachine[candidate.Machine.UID] = candidate
 		}
-		if patient.Node != nil {
-			p.byNode[patient.Node.UID] = patient
+		if candidate.Node != nil {
+			p.byNode[candidate.Node.UID] = candidate
 		}
 	}
 	p.census = p.takeCensus()
 	p.Step.Outages = p.census.outages(s.Outages, s.Now)
-	for _, patient := range p.due() {
-		p.decide(patient)
+	for _, candidate := range p.due() {
+		p.decide(candidate)
 	}
 	// A repair that begins now is acted on in the next step, when it is on record.
 	for i := len(p.Step.Entries) - len(s.Entries); i < len(p.Step.Entries); i++ {
 		switch e := &p.Step.Entries[i]; {
 		case !e.Open():
-		case s.Unseen != nil, s.Fleet.Paused():
+		case s.Unseen != nil, s.Inventory.Paused():
 			p.followBlind(e)
 		default:
 			p.follow(i, e)
@@ -117,21 +117,21 @@ func Next(s Situation) Step {
 }
 
 // due returns the patients that wait for a decision. Those that are down come first, as their repair takes no room in the budget.
-func (p *planner) due() (due []*Patient) {
-	for _, patient := range p.Patients {
+func (p *planner) due() (due []*Candidate) {
+	for _, candidate := range p.Candidates {
 		switch {
-		case p.entryOf(patient) != nil:
-		case patient.asked(), patient.Overdue(p.Now):
-			due = append(due, patient)
+		case p.entryOf(candidate) != nil:
+		case candidate.asked(), candidate.Overdue(p.Now):
+			due = append(due, candidate)
 		}
-		if patient.Cause != "" && !patient.Overdue(p.Now) {
-			p.recheckAt(patient.Due)
+		if candidate.Cause != "" && !candidate.Overdue(p.Now) {
+			p.recheckAt(candidate.Due)
 		}
 	}
-	rank := func(patient *Patient) int {
-		return slices.Index([]bool{patient.down() && patient.asked(), patient.down(), patient.asked(), true}, true)
+	rank := func(candidate *Candidate) int {
+		return slices.Index([]bool{candidate.down() && candidate.asked(), candidate.down(), candidate.asked(), true}, true)
 	}
-	slices.SortStableFunc(due, func(a, b *Patient) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Due.Compare(b.Due)) })
+	slices.SortStableFunc(due, func(a, b *Candidate) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Due.Compare(b.Due)) })
 	return due
 }
 
@@ -141,40 +141,40 @@ func (p *planner) recheckAt(t time.Time) {
 	}
 }
 
-func (p *planner) entryOf(patient *Patient) *Entry {
+func (p *planner) entryOf(candidate *Candidate) *Entry {
 	for i, e := range p.Step.Entries {
-		if e.Open() && (patient.Machine != nil && e.MachineUID == patient.Machine.UID || patient.Node != nil && e.NodeUID == patient.Node.UID) {
+		if e.Open() && (candidate.Machine != nil && e.MachineUID == candidate.Machine.UID || candidate.Node != nil && e.NodeUID == candidate.Node.UID) {
 			return &p.Step.Entries[i]
 		}
 	}
 	return nil
 }
 
-func (p *planner) operation(patient *Patient) *v1.ShturvalNodeOperation {
-	if patient.Node == nil {
+func (p *planner) operation(candidate *Candidate) *v1.ShturvalNodeOperation {
+	if candidate.Node == nil {
 		return nil
 	}
-	return p.operations[patient.Node.Name]
+	return p.operations[candidate.Node.Name]
 }
 
-func (p *planner) decide(patient *Patient) {
-	cause, what := v1.CauseRequested, "a repair of "+patient.Name()+" is asked for"
-	if !patient.asked() {
-		cause, what = patient.Cause, fmt.Sprintf("%s since %s", patient.Text, patient.Since.UTC().Format(time.DateTime+" MST"))
+func (p *planner) decide(candidate *Candidate) {
+	cause, what := v1.CauseRequested, "a repair of "+candidate.Name()+" is asked for"
+	if !candidate.asked() {
+		cause, what = candidate.Cause, fmt.Sprintf("%s since %s", candidate.Text, candidate.Since.UTC().Format(time.DateTime+" MST"))
 	}
-	if reason, why := p.brake(patient); reason != "" {
-		p.Held = append(p.Held, Hold{patient, patient.asked(), reason, report.Brief(fmt.Sprintf("Not repaired: %s, but %s", what, why))})
+	if reason, why := p.limit(candidate); reason != "" {
+		p.Held = append(p.Held, Hold{candidate, candidate.asked(), reason, report.Brief(fmt.Sprintf("Not repaired: %s, but %s", what, why))})
 		return
 	}
 	e := Entry{
-		Repair:     v1.Repair{Machine: patient.Machine.Name, Cause: cause, State: v1.RepairRunning, Message: report.Brief("Replacing the machine, as " + what), StartTime: metav1.NewTime(p.Now)},
-		MachineUID: patient.Machine.UID, Owner: patient.owner().String(), Group: patient.group(), ControlPlane: patient.controlPlane(),
+		Repair:     v1.Repair{Machine: candidate.Machine.Name, Cause: cause, State: v1.RepairRunning, Message: report.Brief("Replacing the machine, as " + what), StartTime: metav1.NewTime(p.Now)},
+		MachineUID: candidate.Machine.UID, Owner: candidate.owner().String(), Group: candidate.group(), ControlPlane: candidate.controlPlane(),
 	}
-	if patient.Node != nil {
-		e.Node, e.NodeUID = patient.Node.Name, patient.Node.UID
+	if candidate.Node != nil {
+		e.Node, e.NodeUID = candidate.Node.Name, candidate.Node.UID
 	}
-	if patient.Pool != nil {
-		e.Pool = patient.Pool.Name
+	if candidate.Pool != nil {
+		e.Pool = candidate.Pool.Name
 	}
 	p.Step.Entries = slices.Insert(p.Step.Entries, 0, e)
 }
@@ -185,19 +185,19 @@ func (p *planner) tidy() {
 		if op.Spec.Reason != v1.OperationRepair || op.Status.Step == v1.StepAwaitingWorkloads || p.wanted(op) {
 			continue
 		}
-		if patient := p.byNode[op.Spec.NodeUID]; op.Status.Step.RemovesMachine() && patient != nil && !patient.deleting() {
+		if candidate := p.byNode[op.Spec.NodeUID]; op.Status.Step.RemovesMachine() && candidate != nil && !candidate.deleting() {
 			p.Spare = append(p.Spare, &p.Operations[i])
 		}
 		p.End = append(p.End, &p.Operations[i])
 	}
-	for _, patient := range p.byMachine {
-		want := patient.asked() && patient.Node != nil && patient.owner() != nil
+	for _, candidate := range p.byMachine {
+		want := candidate.asked() && candidate.Node != nil && candidate.owner() != nil
 		if want {
-			e, op := p.entryOf(patient), p.operation(patient)
+			e, op := p.entryOf(candidate), p.operation(candidate)
 			want = (e == nil || e.GivenUp.IsZero()) && (op == nil || !op.Status.Step.RemovesMachine())
 		}
-		if want != patient.Machine.Hooked(clusterapi.RepairHook) {
-			p.Hooks[patient.Machine] = want
+		if want != candidate.Machine.Hooked(clusterapi.RepairHook) {
+			p.Hooks[candidate.Machine] = want
 		}
 	}
 }

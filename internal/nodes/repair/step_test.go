@@ -26,16 +26,16 @@ func ago(d time.Duration) metav1.Time { return metav1.NewTime(now.Add(-d)) }
 // ward is a pool of healthy nodes, named n0, n1 and so on like their machines.
 type ward struct {
 	clusterapi.Objects
-	Situation
-	nodes    []kubeadm.Node
-	obstacle string
+	Snapshot
+	nodes   []kubeadm.Node
+	blocker string
 	// volumes and healthCheck are those of the first machine.
 	volumes     []string
 	healthCheck string
 }
 
 func newWard(size int) *ward {
-	w := &ward{Situation: Situation{Now: now, Pools: []v1.ShturvalNodePool{{ObjectMeta: metav1.ObjectMeta{Name: "web"}}}}}
+	w := &ward{Snapshot: Snapshot{Now: now, Pools: []v1.ShturvalNodePool{{ObjectMeta: metav1.ObjectMeta{Name: "web"}}}}}
 	owned := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: ago(24 * time.Hour), OwnerReferences: []metav1.OwnerReference{{UID: "web", Controller: new(true)}}}
 	}
@@ -93,12 +93,12 @@ func (w *ward) controlPlane() {
 }
 
 func (w *ward) next() Step {
-	w.Fleet = clusterapi.NewFleet(w.Objects, w.nodes)
-	w.Patients, w.Obstacle = Examine(w.Fleet, w.Pools, w.Settings), func(*clusterapi.Owner) string { return w.obstacle }
-	if len(w.Fleet.Machines) > 0 && w.AtStake() {
-		w.Fleet.Machines[0].Volumes, w.Fleet.Machines[0].HealthCheck = w.volumes, w.healthCheck
+	w.Inventory = clusterapi.NewInventory(w.Objects, w.nodes)
+	w.Candidates, w.Blocker = Examine(w.Inventory, w.Pools, w.Settings), func(*clusterapi.Owner) string { return w.blocker }
+	if len(w.Inventory.Machines) > 0 && w.AtStake() {
+		w.Inventory.Machines[0].Volumes, w.Inventory.Machines[0].HealthCheck = w.volumes, w.healthCheck
 	}
-	return Next(w.Situation)
+	return Next(w.Snapshot)
 }
 
 // decisions gives what is new in a step.
@@ -121,7 +121,7 @@ func (w *ward) decisions() string {
 	for _, op := range step.Spare {
 		words = append(words, "spare "+op.Name)
 	}
-	for _, i := range step.Bury {
+	for _, i := range step.ForceDelete {
 		words = append(words, "bury "+step.Entries[i].Node)
 	}
 	return strings.Join(words, " ")
@@ -211,7 +211,7 @@ func TestDecisions(t *testing.T) {
 		{"in maintenance, and no part of an outage", 3, func(w *ward) { w.down(long, 0, 1); w.work(0, v1.OperationMaintenance, v1.StepDrained, 2*long) }, "n1:NotReady n0:NodeBusy"},
 		{"no machine", 3, func(w *ward) { w.down(long, 0); w.Machines = w.Machines[1:] }, "n0:NoMachine"},
 		{"no owner", 3, func(w *ward) { w.down(long, 0); w.Machines[0].OwnerReferences = nil }, "n0:NotReplaceable"},
-		{"no machine could be created", 3, func(w *ward) { w.ask(); w.obstacle = "kubeadm's skew" }, "n0:NotReplaceable"},
+		{"no machine could be created", 3, func(w *ward) { w.ask(); w.blocker = "kubeadm's skew" }, "n0:NotReplaceable"},
 		{"Ready, with a local volume", 3, func(w *ward) { w.nodes[0].DiskPressure, w.volumes = now.Add(-long), data }, "n0:LocalVolumes"},
 		{"down, with a local volume", 3, func(w *ward) { w.down(long, 0); w.volumes = data }, "n0:LocalVolumes"},
 		{"by hand, with a local volume", 3, func(w *ward) { w.ask(); w.volumes = data }, "n0:LocalVolumes"},
@@ -294,7 +294,7 @@ func TestAFailedRepairPassesItsPlaceToThatOfItsReplacement(t *testing.T) {
 	w.work(0, v1.OperationRepair, v1.StepAwaitingReplacement, 2*time.Hour)
 	w.past(v1.RepairFailed, 2*time.Hour)
 	w.Operations[0].Name, w.Operations[0].Spec.NodeUID = "gone", "gone"
-	w.Entries[0].Node, w.Entries[0].NodeUID, w.Entries[0].Buried, w.Entries[0].NewestSibling = "gone", "gone", true, ago(24*time.Hour)
+	w.Entries[0].Node, w.Entries[0].NodeUID, w.Entries[0].ForceDeleted, w.Entries[0].NewestSibling = "gone", "gone", true, ago(24*time.Hour)
 	if step := w.next(); w.decisions() != "n0:NotReady" || len(step.End) != 1 {
 		t.Errorf("%q, and %d operations end", w.decisions(), len(step.End))
 	}

@@ -131,7 +131,7 @@ func TestEveryKindIsReadFromTheCluster(t *testing.T) {
 	here := []*corev1.Pod{
 		s.run("web-a", "a", "apps/v1 ReplicaSet web-1"), s.run("db-0", "a", "apps/v1 StatefulSet db"), s.run("bare-a", "a", "apps/v1 ReplicaSet bare"),
 		s.run("logs-a", "a", "apps/v1 DaemonSet logs"), s.run("net-a", "a", "apps/v1 DaemonSet net"),
-		// The reader has no right to the first kind, and the cluster does not serve the second.
+		// The reader has no permission to the first kind, and the cluster does not serve the second.
 		s.run("secret-a", "a", "v1 ConfigMap secret"), s.run("kafka-0", "a", "core.strimzi.io/v1beta2 StrimziPodSet kafka"),
 	}
 	states, err := workload.Before(ctx, s.reader, "a", time.Now())

@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-// maxTrailer allows for tar programs that fill up a last record.
+// maxTrailer allows for tar binaries that fill up a last record.
 const maxTrailer = 1 << 20
 
 // scan finds the files of a tar without reading them. It returns those before a fault too, as they tell what kind of file this is.

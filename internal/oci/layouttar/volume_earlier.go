@@ -12,7 +12,7 @@ import (
 // Their content is unchecked.
 func (w *VolumeWriter) Earlier(ctx context.Context, use func(*Volumes) error) error {
 	candidates := [][]string{{w.spec.Path}}
-	if !w.mending {
+	if !w.repairing {
 		candidates = append(candidates, w.volumesAtPath())
 	}
 	for id, paths := range w.attempts() {

@@ -34,11 +34,11 @@ type VolumeWriter struct {
 	Used bool
 
 	spec VolumeSpec
-	// mending is true if some volumes of this set are finished.
-	mending bool
-	dir, id string
-	lock    *flock.Flock
-	behind  writeBehind
+	// fixing is true if some volumes of this set are finished.
+	repairing bool
+	dir, id   string
+	lock      *flock.Flock
+	behind    writeBehind
 }
 
 // CreateVolumes prepares the files of a set, or takes up those that are there.
@@ -49,10 +49,10 @@ func CreateVolumes(spec VolumeSpec) (*VolumeWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.mending = slices.ContainsFunc(headers, func(h *header) bool { return w.finished(h) != nil })
+	w.repairing = slices.ContainsFunc(headers, func(h *header) bool { return w.finished(h) != nil })
 	for _, h := range headers {
 		// Among finished volumes of this very set, a file that is not one is a volume that has lost its header.
-		if path := finalName(spec.Path, h); !w.mending && !replaceable(path, spec.Whole) {
+		if path := finalName(spec.Path, h); !w.repairing && !replaceable(path, spec.Whole) {
 			return nil, fmt.Errorf("%s exists and is not a bundle, so it is left alone; choose another name", path)
 		}
 	}
@@ -123,7 +123,7 @@ func (w *VolumeWriter) enter() error {
 
 func (w *VolumeWriter) addPart(h *header) error {
 	path := finalName(filepath.Join(w.dir, w.id), h)
-	// A finished volume is mended where it is.
+	// A finished volume is fixed where it is.
 	if there := w.finished(h); there != nil {
 		path, h = finalName(w.spec.Path, h), there
 	}

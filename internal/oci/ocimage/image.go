@@ -1,4 +1,4 @@
-// Package ocimage builds a container image around one static program, without Docker and
+// Package ocimage builds a container image around one static binary, without Docker and
 // without a base image. The same programs always give the same digest.
 package ocimage
 
@@ -21,9 +21,9 @@ const user = "65532:65532"
 
 // Spec describes an image.
 type Spec struct {
-	// Name is the program's name in the image. "updater" gives the entrypoint /updater.
+	// Name is the binary's name in the image. "updater" gives the entrypoint /updater.
 	Name string
-	// Programs maps a platform, such as "linux/amd64", to the program's file.
+	// Programs maps a platform, such as "linux/amd64", to the binary's file.
 	Programs map[string]string
 	// Tags each get an index of their own, with the tag as the version label. They share their layers.
 	Tags []string
@@ -32,13 +32,13 @@ type Spec struct {
 // Write makes dir an OCI layout that names one multi-platform index for each tag, and nothing else.
 func Write(dir string, spec Spec) error {
 	if len(spec.Programs) == 0 || len(spec.Tags) == 0 {
-		return errors.New("an image needs a program and a tag")
+		return errors.New("an image needs a binary and a tag")
 	}
 	layers := map[string]v1.Layer{}
 	for platform, program := range spec.Programs {
 		layer, err := programLayer(spec.Name, program)
 		if err != nil {
-			return fmt.Errorf("pack the program for %s: %w", platform, err)
+			return fmt.Errorf("pack the binary for %s: %w", platform, err)
 		}
 		layers[platform] = layer
 	}

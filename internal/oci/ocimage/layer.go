@@ -13,7 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// programLayer holds the program and an empty /tmp, with no times or owners from this machine.
+// programLayer holds the binary and an empty /tmp, with no times or owners from this machine.
 func programLayer(name, file string) (v1.Layer, error) {
 	program, err := os.ReadFile(file)
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 var ann = auth.Credential{Username: "ann", Password: "right"}
 
 func (f *front) as(credential auth.Credential) *registry.Client {
-	return f.client(registry.Options{Credentials: registry.Logins(auth.StaticCredential(f.host, credential))}, registry.Patient)
+	return f.client(registry.Options{Credentials: registry.Logins(auth.StaticCredential(f.host, credential))}, registry.LongRetry)
 }
 
 // tokens is a token server. A token holds its scopes, and is good for one epoch.
@@ -118,7 +118,7 @@ func TestACredentialHelperRunsOnce(t *testing.T) {
 	f.push(c, "one", newBlob(10))
 	f.push(c, "two", newBlob(10))
 	if asked := string(must(os.ReadFile(filepath.Join(dir, "docker-credential-test.log")))(t)); asked != f.host {
-		t.Errorf("the program was asked for %q, want %s once", asked, f.host)
+		t.Errorf("the binary was asked for %q, want %s once", asked, f.host)
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 	// stallTimeout is how long a connection may carry nothing. A registry that is storing
 	// a blob gets twice that, and once more for each 256 MiB.
 	stallTimeout = time.Minute
-	// maxOutage is how long a Patient client repeats a request that gets nowhere.
+	// maxOutage is how long a LongRetry client repeats a request that gets nowhere.
 	maxOutage = 5 * time.Minute
 )
 
@@ -64,7 +64,7 @@ type Client struct {
 	patient bool
 	stall   time.Duration
 	onRetry func(error, time.Duration)
-	// answered stays false for a mistyped address, which no patience would mend.
+	// answered stays false for a mistyped address, which no patience would fix.
 	answered atomic.Bool
 
 	bodies bodyLimit
@@ -74,9 +74,9 @@ type Client struct {
 // Trait changes how a client bears with a registry.
 type Trait func(*Client)
 
-// Patient suits long transfers: once the registry has answered, it may be away for a while.
+// LongRetry suits long transfers: once the registry has answered, it may be away for a while.
 // Other clients give up within seconds.
-func Patient(c *Client) { c.patient = true }
+func LongRetry(c *Client) { c.patient = true }
 
 // New makes a client. It sends nothing yet.
 func New(o Options, traits ...Trait) (*Client, error) {

@@ -28,7 +28,7 @@ func Logins(lookUp auth.CredentialFunc) func(context.Context, string) (Credentia
 	}
 }
 
-// credentialsFor remembers the first answer of lookUp, which may run a program or prompt for a
+// credentialsFor remembers the first answer of lookUp, which may run a binary or prompt for a
 // passphrase. oras would ask again for every token.
 func credentialsFor(host string, lookUp func(context.Context, string) (Credential, error)) auth.CredentialFunc {
 	var (

@@ -31,10 +31,10 @@ var (
 	ErrRefused = errors.New("write refused")
 )
 
-// ErrPlainHTTP is the ErrTLS that allowing plain HTTP would mend.
+// ErrPlainHTTP is the ErrTLS that allowing plain HTTP would fix.
 var ErrPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
 
-// ErrClientCert is the ErrTLS that a client certificate, or another one, would mend.
+// ErrClientCert is the ErrTLS that a client certificate, or another one, would fix.
 var ErrClientCert = errors.Join(ErrTLS, errWantsCertificate)
 
 var (
@@ -143,9 +143,9 @@ func (c *Client) explainResponse(response *errcode.ErrorResponse) error {
 	host, status, answer := c.location.Host, response.StatusCode, describe(response)
 	switch {
 	case status == http.StatusUnauthorized:
-		return Errorf(ErrUnauthorized, "registry %s refused access (%s); check the credentials and their rights", host, answer)
+		return Errorf(ErrUnauthorized, "registry %s refused access (%s); check the credentials and their permissions", host, answer)
 	case status == http.StatusForbidden:
-		return Errorf(errors.Join(ErrUnauthorized, ErrForbidden), "registry %s refused access (%s); check the credentials and their rights", host, answer)
+		return Errorf(errors.Join(ErrUnauthorized, ErrForbidden), "registry %s refused access (%s); check the credentials and their permissions", host, answer)
 	case status == http.StatusProxyAuthRequired:
 		return c.explainProxy(status)
 	case status == http.StatusNotFound:

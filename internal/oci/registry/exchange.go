@@ -112,7 +112,7 @@ func (a *answerBody) Read(p []byte) (int, error) {
 		return n, err
 	}
 	if err = stalledOr(a.ctx, err); !brokeOff(err) && !timedOut(err) && a.ctx.Err() == nil {
-		err = fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, err) // Broken framing, which a repeat mends as well.
+		err = fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, err) // Broken framing, which a repeat fixes as well.
 	}
 	return n, err
 }

@@ -30,7 +30,7 @@ func TestARegistryThatTakesOneRequestAtATime(t *testing.T) {
 	for _, concurrency := range []int{1, 32} {
 		f := newFront(t)
 		f.play(oneAtATime())
-		c := f.client(registry.Options{Concurrency: concurrency}, registry.Patient)
+		c := f.client(registry.Options{Concurrency: concurrency}, registry.LongRetry)
 		var group errgroup.Group
 		for size := range 6 {
 			blob := newBlob(size + 1)
@@ -48,7 +48,7 @@ func TestA429PausesOtherRequests(t *testing.T) {
 	f := newFront(t)
 	f.play(on(http.MethodGet, answer(429, "", "Retry-After", "120"), 1))
 	first, cancel := context.WithCancel(t.Context())
-	c := f.client(registry.Options{OnRetry: func(error, time.Duration) { cancel() }}, registry.Patient)
+	c := f.client(registry.Options{OnRetry: func(error, time.Duration) { cancel() }}, registry.LongRetry)
 	_, err := c.Tags(first, "app")
 	wantError(t, err, context.Canceled, "")
 	second, stop := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -66,7 +66,7 @@ func TestAPatientClientOutlastsARestart(t *testing.T) {
 		if failures++; failures == 4 {
 			ok(t, f.storage.Restart())
 		}
-	}}, registry.Patient)
+	}}, registry.LongRetry)
 	wantBlob(t, c, blob, 0)
 	f.storage.Stop()
 	wantBlob(t, c, blob, 0)

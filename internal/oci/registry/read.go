@@ -45,7 +45,7 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 	return manifest, nil
 }
 
-// Authorization returns the header with which the registry has just served a manifest, for a program that
+// Authorization returns the header with which the registry has just served a manifest, for a binary that
 // takes no password in secret. It is empty if the registry asked for none. A token in it soon expires.
 func (c *Client) Authorization(ctx context.Context, repository, name string) (value string, err error) {
 	err = c.retry(ctx, func() error {
@@ -71,7 +71,7 @@ func (c *Client) getManifest(ctx context.Context, repository, name string) (*htt
 // HasBlob reports whether the registry can really serve a blob, by reading its last byte. A HEAD
 // request would not tell: distribution answers it from a cache that outlives the blob.
 //
-// A Patient client takes 403 for absent, as Artifactory means it so and the upload that follows
+// A LongRetry client takes 403 for absent, as Artifactory means it so and the upload that follows
 // will tell. Other clients only look, so they report it.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
 	return c.present(c.probe(ctx, brief, repository, blob))

@@ -15,8 +15,8 @@ const (
 	quickAttempts = 3
 
 	// The longest Retry-After that is honoured.
-	patientRetryAfter = 2 * time.Minute
-	quickRetryAfter   = 3 * time.Second
+	longRetryAfter  = 2 * time.Minute
+	quickRetryAfter = 3 * time.Second
 )
 
 // streak is the failures of one operation since it last got anywhere.
@@ -81,14 +81,14 @@ func (c *Client) report(cause error, wait time.Duration) {
 func (c *Client) pauseAsked(resp *http.Response) time.Duration {
 	longest := quickRetryAfter
 	if c.patient {
-		longest = patientRetryAfter
+		longest = longRetryAfter
 	}
 	text := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return min(time.Duration(seconds)*time.Second, longest)
 	}
 	if until, err := http.ParseTime(text); err == nil {
-		// Clocks in closed networks drift, so the date is read against the server's own.
+		// Clocks in air-gapped networks drift, so the date is read against the server's own.
 		now, err := http.ParseTime(resp.Header.Get("Date"))
 		if err != nil {
 			now = time.Now()

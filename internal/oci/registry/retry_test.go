@@ -45,7 +45,7 @@ func TestRetryAfterHoldsBackEveryLane(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"7":                             7 * time.Second,
 		"Sun, 01 Mar 2026 00:00:30 GMT": 30 * time.Second,
-		"99999999999999999999":          patientRetryAfter,
+		"99999999999999999999":          longRetryAfter,
 		"soon":                          firstPause,
 	} {
 		for _, l := range []lane{brief, downloads, uploads} {

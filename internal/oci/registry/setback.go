@@ -57,7 +57,7 @@ func (u *upload) afterExpiry() error {
 	if u.setbacks.expiries++; u.setbacks.expiries > 1 && u.sending > smallestChunk {
 		u.chunk = chunkBelow(u.sending)
 	} else if u.setbacks.expiries > maxSetbacks {
-		return Errorf(ErrUnauthorized, "registry %s opens uploads, and then refuses or redirects their content; check the credentials, their rights and the registry's proxy", host)
+		return Errorf(ErrUnauthorized, "registry %s opens uploads, and then refuses or redirects their content; check the credentials, their permissions and the registry's proxy", host)
 	}
 	u.client.report(fmt.Errorf("registry %s wants an upload sent again, as when a token has expired", host), 0)
 	return nil

@@ -57,14 +57,14 @@ func newTransport(ca []byte, handshakeTimeout time.Duration) (*http.Transport, e
 }
 
 const (
-	quickConnect   = 4 * time.Second
-	patientConnect = 20 * time.Second
+	quickConnect     = 4 * time.Second
+	longRetryConnect = 20 * time.Second
 )
 
 func (c *Client) setUpTransport(o Options) (err error) {
 	handshakeTimeout := quickConnect
 	if c.patient {
-		handshakeTimeout = patientConnect
+		handshakeTimeout = longRetryConnect
 	}
 	if c.transport, err = newTransport(o.CA, handshakeTimeout); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (c *Client) setUpTransport(o Options) (err error) {
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: quickConnect}
 	if c.patient && c.answered.Load() {
-		dialer.Timeout = patientConnect
+		dialer.Timeout = longRetryConnect
 	} else if c.patient {
 		dialer.Timeout = 2 * quickConnect // Enough for a resolver to fall back to its second server.
 	}

@@ -98,7 +98,7 @@ func TestAnUploadOutlastsSilence(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
 	f.play(on(put, hang, 1))
-	f.push(f.client(registry.Options{}, registry.Patient, registry.StallAfter(2*time.Second)), "app", newBlob(1000))
+	f.push(f.client(registry.Options{}, registry.LongRetry, registry.StallAfter(2*time.Second)), "app", newBlob(1000))
 	if len(f.causes.with("stalled")) == 0 {
 		t.Errorf("causes = %q, want a stall", f.causes.with(""))
 	}

@@ -23,50 +23,50 @@ import (
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
-// TheOne is the request for the cluster's one channel, or its one update.
-var TheOne = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
+// Singleton is the request for the cluster's one channel, or its one update.
+var Singleton = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}}
 
-// EnqueueTheOne maps any event to TheOne.
-var EnqueueTheOne = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{TheOne} })
+// EnqueueSingleton maps any event to Singleton.
+var EnqueueSingleton = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{Singleton} })
 
-// EnqueueTheOneAfter is EnqueueTheOne for a change that a shared read may not show yet. forget drops that read.
-func EnqueueTheOneAfter(forget func()) handler.EventHandler {
+// EnqueueSingletonAfter is EnqueueSingleton for a change that a shared read may not show yet. forget drops that read.
+func EnqueueSingletonAfter(forget func()) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
 		forget()
-		return []ctrl.Request{TheOne}
+		return []ctrl.Request{Singleton}
 	})
 }
 
-// AtStart asks for TheOne once.
+// AtStart asks for Singleton once.
 var AtStart = source.Func(func(_ context.Context, q queue) error {
-	q.Add(TheOne)
+	q.Add(Singleton)
 	return nil
 })
 
 // gather lets one look serve the many changes that one machine's step brings.
 const gather = 200 * time.Millisecond
 
-// EnqueueTheOneSoon is EnqueueTheOne for a reconcile that reads every node.
-var EnqueueTheOneSoon = after(func() time.Duration { return gather })
+// EnqueueSingletonSoon is EnqueueSingleton for a reconcile that reads every node.
+var EnqueueSingletonSoon = after(func() time.Duration { return gather })
 
-// EnqueueTheOneAtLeisure is for a reconcile that reads every node, and a change that no rollout waits for. In a large cluster, whose nodes
+// EnqueueSingletonDebounced is for a reconcile that reads every node, and a change that no rollout waits for. In a large cluster, whose nodes
 // change all the time, it is called less often, and so takes the same share of a processor.
-func (m *Manager) EnqueueTheOneAtLeisure() handler.EventHandler {
-	return after(func() time.Duration { return max(gather, m.Census.Leisure()) })
+func (m *Manager) EnqueueSingletonDebounced() handler.EventHandler {
+	return after(func() time.Duration { return max(gather, m.NodeLister.Debounce()) })
 }
 
 func after(delay func() time.Duration) handler.EventHandler {
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(TheOne, delay()) },
-		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(TheOne, delay()) },
-		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(TheOne, delay()) },
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(Singleton, delay()) },
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(Singleton, delay()) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(Singleton, delay()) },
 	}
 }
 
-// MachinesChanged asks for TheOne when Cluster API's objects change.
+// MachinesChanged asks for Singleton when Cluster API's objects change.
 func (m *Manager) MachinesChanged() source.Source {
 	return source.Func(func(_ context.Context, q queue) error {
-		m.Machines.OnChange(func() { q.AddAfter(TheOne, gather) })
+		m.Machines.OnChange(func() { q.AddAfter(Singleton, gather) })
 		return nil
 	})
 }
@@ -88,7 +88,7 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
-	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Steered(a) != drain.Steered(b) ||
+	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Outdated(a) != drain.Outdated(b) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
 		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation] ||
 		a.Annotations[v1.UnfinishedAnnotation] != b.Annotations[v1.UnfinishedAnnotation]

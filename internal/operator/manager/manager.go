@@ -58,14 +58,14 @@ type Manager struct {
 	Events    events.EventRecorder
 	Clientset kubernetes.Interface
 	// Direct has no cache at all.
-	Direct   client.Client
-	Census   *kubeadm.Census
-	Routine  *Routine
-	Budget   budget.Keeper
-	Releases *source.Releases
-	Drainer  drain.Drainer
-	Machines *clusterapi.Link
-	Pulls    *pullcheck.Prover
+	Direct     client.Client
+	NodeLister *kubeadm.NodeLister
+	Routine    *Routine
+	Budget     budget.Keeper
+	Releases   *source.Releases
+	Drainer    drain.Drainer
+	Machines   *clusterapi.Link
+	Pulls      *pullcheck.Prover
 }
 
 // Addresses are where the manager listens. An empty one is not served.
@@ -94,11 +94,11 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
-	if m.Census, err = newCensus(ctx, m.Manager); err != nil {
+	if m.NodeLister, err = newCensus(ctx, m.Manager); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
-	m.Routine = &Routine{Census: m.Census}
-	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Census)
+	m.Routine = &Routine{NodeLister: m.NodeLister}
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.NodeLister)
 	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
 	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
 	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
@@ -107,10 +107,10 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 	return m, m.AddReadyzCheck("ping", healthz.Ping)
 }
 
-// GetClient returns the Census.
-func (m *Manager) GetClient() client.Client { return m.Census }
+// GetClient returns the NodeLister.
+func (m *Manager) GetClient() client.Client { return m.NodeLister }
 
-func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.Census, error) {
+func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.NodeLister, error) {
 	informer, err := m.GetCache().GetInformer(ctx, &corev1.Node{})
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.Census, error) {
 	if !ok {
 		return nil, fmt.Errorf("the informer is a %T, which has no store", informer)
 	}
-	return kubeadm.NewCensus(m.GetClient(), shared)
+	return kubeadm.NewNodeLister(m.GetClient(), shared)
 }
 
 func awaitAPI(ctx context.Context, c client.Reader) error {

@@ -16,14 +16,14 @@ import (
 
 // Routine is the reader for the update of workers, of which a large cluster begins several a second. The API server may take
 // a tenth of a second to be sure that a list is current, so it shares those that such work does not change:
-// the pools, the schedules and the control planes' pods. All else it reads as the Census does.
+// the pools, the schedules and the control planes' pods. All else it reads as the NodeLister does.
 type Routine struct {
-	*kubeadm.Census
+	*kubeadm.NodeLister
 	pools, schedules, staticPods recent.Value[client.ObjectList]
 }
 
 // Slack is how old a shared read may be: at most as long as a silent watch of the nodes is believed.
-func (r *Routine) Slack() time.Duration { return min(r.Leisure(), kubeadm.CurrentFor) }
+func (r *Routine) Slack() time.Duration { return min(r.Debounce(), kubeadm.CurrentFor) }
 
 // Forget makes the next lists of pools and schedules fresh ones.
 func (r *Routine) Forget() {
@@ -35,11 +35,11 @@ func (r *Routine) Forget() {
 func (r *Routine) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	shared := r.shared(list, new(client.ListOptions).ApplyOptions(opts))
 	if shared == nil {
-		return r.Census.List(ctx, list, opts...)
+		return r.NodeLister.List(ctx, list, opts...)
 	}
 	fresh := list.DeepCopyObject().(client.ObjectList)
 	latest, err := shared.Get(ctx, r.Slack(), func(ctx context.Context) (client.ObjectList, error) {
-		return fresh, r.Census.List(ctx, fresh, opts...)
+		return fresh, r.NodeLister.List(ctx, fresh, opts...)
 	})
 	if err != nil {
 		return err

@@ -47,11 +47,11 @@ func routineOf(t *testing.T, nodes int) (_ *Routine, listed chan string) {
 	for i := range nodes {
 		must(t, informer.GetStore().Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}}))
 	}
-	census, err := kubeadm.NewCensus(c, informer)
+	lister, err := kubeadm.NewNodeLister(c, informer)
 	must(t, err)
-	_, err = kubeadm.NodeObjects(t.Context(), census)
+	_, err = kubeadm.NodeObjects(t.Context(), lister)
 	must(t, err)
-	return &Routine{Census: census}, listed
+	return &Routine{NodeLister: lister}, listed
 }
 
 func TestRoutineSharesOnlyWhatItsWorkDoesNotChange(t *testing.T) {
@@ -108,7 +108,7 @@ func TestTheLookThatAChangeWakesSeesIt(t *testing.T) {
 
 		q := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())
 		defer q.ShutDown()
-		EnqueueTheOneAfter(r.Forget).Create(t.Context(), event.CreateEvent{Object: pool}, q)
+		EnqueueSingletonAfter(r.Forget).Create(t.Context(), event.CreateEvent{Object: pool}, q)
 		if woken := count(); before != 1 || shared != 1 || woken != 3 || q.Len() != 1 {
 			t.Errorf("%d objects before the change, %d after it, and %d after its event, which has queued %d looks", before, shared, woken, q.Len())
 		}

@@ -58,15 +58,15 @@ func isInvalid(err error) bool {
 // isRefusal is true for an answer that the updater would get too.
 func isRefusal(err error) bool {
 	_, absent := missingIn(err)
-	return isDenial(err) || isInvalid(err) || absent || says(err, deadWebhook) || apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && !lacksRight(err)
+	return isDenial(err) || isInvalid(err) || absent || says(err, deadWebhook) || apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && !lacksPermission(err)
 }
 
-func lacksRight(err error) bool { return report.LacksRight(err) || says(err, noEscalation) }
+func lacksPermission(err error) bool { return report.LacksPermission(err) || says(err, noEscalation) }
 
 // mayPass is true for the lack of an answer that the updater will get if it waits.
 func mayPass(err error) bool {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return !answered || lacksRight(err) || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err)
+	return !answered || lacksPermission(err) || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err)
 }
 
 // webhookIn names the webhook that has refused, or has not answered.

@@ -31,7 +31,7 @@ func (f *forecast) noteDropped(ctx context.Context, t *tracked, left []object, b
 	f.noteSurvivors(t, stay, err)
 	for _, o := range dropped {
 		if id := f.cluster.idOf(o); !stay.has(id) && !holdsData(o.Kind) && o.Annotations[kube.ResourcePolicyAnno] != kube.KeepPolicy {
-			f.ahead[id] = fate{deleted, by}
+			f.ahead[id] = plannedAction{deleted, by}
 		}
 	}
 }

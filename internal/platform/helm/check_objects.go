@@ -103,7 +103,7 @@ func remedyFor(one refusal) (reason, remedy string) {
 	case one.outgrows && isInvalid(one.err):
 		remedy = "have the owner of its CRD update that, or apply the chart's CRD yourself"
 	case isInvalid(one.err):
-		remedy = "correct the values, or ask the publisher for a mended chart"
+		remedy = "correct the values, or ask the publisher for a fixed chart"
 	default:
 		remedy = "make an exception in the policy, or set the values that satisfy it"
 	}

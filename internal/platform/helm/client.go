@@ -1,5 +1,5 @@
 // Package helm installs, upgrades and removes the Helm releases of a platform, in a way that leaves them
-// to the helm program as well. Every call can be replayed after a crash. Forecast tells beforehand what they will do.
+// to the helm binary as well. Every call can be replayed after a crash. Forecast tells beforehand what they will do.
 package helm
 
 import (
@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// fieldManager is the helm program's, or its releases and ours would conflict over every field.
+// fieldManager is the helm binary's, or its releases and ours would conflict over every field.
 const fieldManager = "helm"
 
 // Labels on the revisions that we write. Helm copies labels to later revisions, whoever makes

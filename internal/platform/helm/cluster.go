@@ -65,7 +65,7 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if c.version, err = version.ParseGeneric(info.GitVersion); err != nil {
 		return nil, err
 	}
-	// Without a logger, controller-runtime prints a stack trace in a program that has not set one.
+	// Without a logger, controller-runtime prints a stack trace in a binary that has not set one.
 	direct, err := client.New(config, client.Options{Mapper: c.mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	c.today, c.reader, c.dryRun, c.webhooks = c.version, direct, client.NewDryRunClient(direct), map[string][]object{}
 	return c, err

@@ -26,8 +26,8 @@ const (
 )
 
 var (
-	// installer matches the field managers of programs that apply a CRD once, for a person, and do not look after it.
-	// Helm's is the name of the program that embeds it or, in old versions, that of Go's client.
+	// installer matches the field managers of binaries that apply a CRD once, for a person, and do not look after it.
+	// Helm's is the name of the binary that embeds it or, in old versions, that of Go's client.
 	installer = regexp.MustCompile(`(?i)helm|^(kubectl|oc$|before-first-apply|Go-http-client|OpenAPI-Generator|kubespray|ansible)`)
 	apiMajor  = regexp.MustCompile(`^v(\d+)`)
 )
@@ -69,7 +69,7 @@ func versionsManager(crd *apiextensionsv1.CustomResourceDefinition) string {
 	return ""
 }
 
-// mayWrite reports whether a release has the rights to write a CRD. A field manager is then taken for its own operator or hook.
+// mayWrite reports whether a release has the permissions to write a CRD. A field manager is then taken for its own operator or hook.
 func mayWrite(r *release.Release, crd string) bool {
 	if r == nil {
 		return false

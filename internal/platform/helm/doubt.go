@@ -78,7 +78,7 @@ func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal
 	case says(one.err, overQuota) && f.frees(r, one, func(id objectID, a alteration) bool { return here(id) && a == deleted }):
 		return "what the update deletes may make room"
 	case says(one.err, quota):
-		return when(f.ahead.has(func(id objectID, _ fate) bool {
+		return when(f.ahead.has(func(id objectID, _ plannedAction) bool {
 			return here(id) && (id.Kind == "ResourceQuota" || id.Kind == "LimitRange")
 		}), "the update changes the namespace's limits")
 	case f.ahead[f.cluster.id(schema.GroupKind{Kind: namespaceKind}, "", one.id.Namespace)].alteration != 0,
@@ -94,7 +94,7 @@ func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal
 
 // frees looks for an alteration that comes in time. Helm deletes what an upgrade drops last, though before its pods must be ready.
 func (f *forecast) frees(r *rehearsal, one refusal, fits func(objectID, alteration) bool) bool {
-	return f.ahead.has(func(id objectID, other fate) bool {
+	return f.ahead.has(func(id objectID, other plannedAction) bool {
 		tooLate := other.by == r && other.alteration == deleted && one.pod == nil
 		return id != one.id && !tooLate && fits(id, other.alteration)
 	})
@@ -113,7 +113,7 @@ func (f *forecast) needsNextKubernetes(one refusal) bool {
 	return later && isBuiltIn(one.id.Group) && isInvalid(one.err) && (says(one.err, unknownField) || says(one.err, gated))
 }
 
-// mayDefine goes by rights, as many operators create their CRDs when they start. Of its own chart, only a hook comes later than that.
+// mayDefine goes by permissions, as many operators create their CRDs when they start. Of its own chart, only a hook comes later than that.
 func (f *forecast) mayDefine(one refusal, own Name) bool {
 	return slices.ContainsFunc(f.sortedReleases(), func(t *tracked) bool {
 		if !t.planned || t.last() == nil || t.name == own && one.origin != fromHook {
@@ -127,7 +127,7 @@ func (f *forecast) mayDefine(one refusal, own Name) bool {
 // changesPolicy reports whether a denial names a policy that the route alters: Kubernetes' own, or a policy engine's custom resource.
 func (f *forecast) changesPolicy(one refusal) bool {
 	named := wordsOf(subject.ReplaceAllString(one.err.Error(), ""))
-	return f.ahead.has(func(id objectID, _ fate) bool {
+	return f.ahead.has(func(id objectID, _ plannedAction) bool {
 		if id.Group == admissionv1.GroupName {
 			return named.Has(id.Name) && strings.Contains(id.Kind, "Policy")
 		}

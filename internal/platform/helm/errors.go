@@ -32,7 +32,7 @@ func (e unreadyError) Unwrap() error { return e.error }
 // stillDown words a failure of a wait after which no revision is needed.
 func stillDown(err error) error {
 	if _, down := errors.AsType[*readiness.Failure](err); down {
-		return &Stop{text: err.Error() + ". The update goes on by itself once that is mended"}
+		return &Stop{text: err.Error() + ". The update goes on by itself once that is fixed"}
 	}
 	return err
 }
@@ -40,7 +40,7 @@ func stillDown(err error) error {
 // Passing is true for an error that says nothing about the release: a server was away, or not ready.
 func Passing(err error) bool {
 	_, reset := errors.AsType[http2.StreamError](err)
-	return reset || errors.Is(err, ErrNotYet) || errors.Is(err, bundle.ErrUnreachable) || report.LacksRight(err) ||
+	return reset || errors.Is(err, ErrNotYet) || errors.Is(err, bundle.ErrUnreachable) || report.LacksPermission(err) ||
 		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
 }

@@ -107,7 +107,7 @@ func (s *site) pack(c source) []byte {
 	return packed
 }
 
-// install is the administrator's, with the helm program.
+// install is the administrator's, with the helm binary.
 func (s *site) install(name string, c source, flags ...string) {
 	s.Helper()
 	file := filepath.Join(s.TempDir(), "app.tgz")
@@ -217,8 +217,8 @@ func (s *site) want(got []string, patterns ...string) {
 	}
 }
 
-// awaitRight waits for the authorizer to see a new role binding.
-func (s *site) awaitRight(user, verb, resource string) {
+// awaitPermission waits for the authorizer to see a new role binding.
+func (s *site) awaitPermission(user, verb, resource string) {
 	s.ok(wait.PollUntilContextTimeout(s.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, err := s.box.Run(ctx, "kubectl", "auth", "can-i", verb, resource, "--as", user, "--namespace", s.namespace)
 		return err == nil, nil

@@ -91,7 +91,7 @@ func releasesOf(hops []Hop) map[Name]*tracked {
 	return releases
 }
 
-// readRelease tries the release's own namespace if stored is nil, as a user may have rights only there.
+// readRelease tries the release's own namespace if stored is nil, as a user may have permissions only there.
 func (f *forecast) readRelease(ctx context.Context, name Name, stored map[Name][]storedRevision) (h history, err error) {
 	if stored == nil {
 		if stored, err = f.cluster.listStored(ctx, name.Namespace); err != nil {

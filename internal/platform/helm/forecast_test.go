@@ -24,7 +24,7 @@ var (
 func TestForecast(t *testing.T) {
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1, APIServerArgs: []string{"--runtime-config=admissionregistration.k8s.io/v1beta1=true"}})
 	for namespace, test := range map[string]func(*site){
-		"changes": testChanges, "obstacles": testObstacles, "no-mirror": testNoMirror, "no-rights": testNoRights, "damage": testDamage,
+		"changes": testChanges, "obstacles": testBlockers, "no-mirror": testNoMirror, "no-permissions": testNoPermissions, "damage": testDamage,
 		"values": testValues, "lookups": testLookups, "capabilities": testCapabilities, "images": testImages,
 		"kube-version": testKubeVersion, "removed-apis": testRemovedAPIs,
 		"own-names": testOwnNames, "images-of-values": testImagesOfValues,
@@ -79,7 +79,7 @@ func testChanges(s *site) {
 	s.want(changes, "old: Keep 2.0.0> ", "new: Keep 2.0.0> ")
 }
 
-func testObstacles(s *site) {
+func testBlockers(s *site) {
 	for name, labels := range map[string]map[string]string{"stuck": nil, "ours": {"update.shturval.dev/revision": "2"}, "leaving": nil, "bystander": nil} {
 		s.store(name, 1, common.StatusDeployed, source{version: "1.0.0"}, nil)
 		s.store(name, 2, common.StatusPendingUpgrade, source{version: "1.0.1"}, labels)
@@ -127,7 +127,7 @@ func testNoMirror(s *site) {
 	s.want(found, append(wantAll("CheckUnknown The charts: the mirror is out of reach"), "HelmReleasePending")...)
 }
 
-func testNoRights(s *site) {
+func testNoPermissions(s *site) {
 	s.install("app", first)
 	s.helm.Config = rest.CopyConfig(s.box.Config)
 	s.helm.Config.Impersonate.UserName = "visitor"
@@ -137,24 +137,24 @@ func testNoRights(s *site) {
 	s.want(changes, "app: Unknown >2.0.0", "elsewhere: Unknown >2.0.0")
 	s.want(found, wantAll("Unread Helm's Secrets: ...forbidden")...)
 
-	s.Log("With rights in the release's namespace, only what lies outside it is unknown.")
+	s.Log("With permissions in the release's namespace, only what lies outside it is unknown.")
 	s.run("kubectl", "create", "role", "reader", "--verb=get,list", "--resource=secrets,configmaps")
 	s.run("kubectl", "create", "rolebinding", "reader", "--role=reader", "--user=visitor")
-	s.awaitRight("visitor", "list", "secrets")
+	s.awaitPermission("visitor", "list", "secrets")
 	curious := source{version: "2.0.0", template: `{{ $_ := lookup "v1" "Node" "" "" }}`}
 	changes, found = s.forecast(helm.Hop{Kubernetes: "1.34.3", After: []helm.Step{s.step("app", curious)}})
 	s.want(changes, "app: Upgrade 1.0.0>2.0.0")
 	s.want(found, "ChartKubernetes Unread Helm's Secrets", "RemovedAPIs Unread Helm's Secrets", "HelmReleases Unread", "ChartImages Unread", "ChartObjects Unread", "RemovedAPIs Unread",
-		"ChartValues Unread Helm release no-rights/app: ...its chart looks up Node...forbidden", "HelmReleases Unread Helm's Secrets")
+		"ChartValues Unread Helm release no-permissions/app: ...its chart looks up Node...forbidden", "HelmReleases Unread Helm's Secrets")
 
 	s.Log("The right to read is none to a dry run.")
 	_, found = s.forecast(helm.Hop{After: []helm.Step{s.step("app", source{version: "2.0.0", template: note})}})
-	s.want(found, `ChartObjects Unread Helm release no-rights/app: ...a dry run of ConfigMap no-rights/app...User "visitor" cannot patch`, "HelmReleases Unread Helm's Secrets")
+	s.want(found, `ChartObjects Unread Helm release no-permissions/app: ...a dry run of ConfigMap no-permissions/app...User "visitor" cannot patch`, "HelmReleases Unread Helm's Secrets")
 
 	s.Log("The updater does not wait for what yields only notes.")
 	s.run("kubectl", "create", "clusterrole", "visitor", "--verb=get,list", "--resource=secrets,nodes")
 	s.run("kubectl", "create", "clusterrolebinding", "visitor", "--clusterrole=visitor", "--user=visitor")
-	s.awaitRight("visitor", "list", "nodes")
+	s.awaitPermission("visitor", "list", "nodes")
 	_, found = s.forecast(helm.Hop{})
 	s.want(slices.DeleteFunc(found, func(line string) bool { return !strings.Contains(line, "add-ons") }), "HelmReleases CheckUnknown The cluster's add-ons: ...forbidden")
 }

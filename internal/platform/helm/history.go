@@ -66,7 +66,7 @@ func (h history) settled(w Wanted) (Result, bool) {
 		return Result{Left: fmt.Sprintf("was rolled back from this very chart; to have it again: helm -n %s rollback %s %d", undone.Namespace, undone.Name, undone.Version)}, true
 	}
 	for _, r := range []*release.Release{h.live(), last} {
-		// An upgrade that failed may have changed objects and data all the same. Our own is what a later release mends.
+		// An upgrade that failed may have changed objects and data all the same. Our own is what a later release fixes.
 		if ahead(r, w.Chart) && (r.Info.Status == common.StatusDeployed || !ours(r)) {
 			return Result{Left: fmt.Sprintf("is on chart %s, ahead of %s", r.Chart.Metadata.Version, w.Chart.Version)}, true
 		}

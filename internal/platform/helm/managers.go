@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// isHelms also knows a program that embeds Helm under a name of its own, by the mark that Helm writes.
+// isHelms also knows a binary that embeds Helm under a name of its own, by the mark that Helm writes.
 func isHelms(entry metav1.ManagedFieldsEntry) bool {
 	marks := entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+releaseNameMark+`"`)
 	return entry.Manager == fieldManager || marks && !strings.HasPrefix(entry.Manager, "kubectl")

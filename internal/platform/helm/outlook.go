@@ -9,30 +9,30 @@ const (
 	deleted
 )
 
-// fate is the latest alteration of an object.
-type fate struct {
+// plannedAction is the latest alteration of an object.
+type plannedAction struct {
 	alteration
 	// by is nil for a removal.
 	by *rehearsal
 }
 
 // replaces is true if today's object of that name, should there be one, is gone by then.
-func (f fate) replaces() bool { return f.alteration == created || f.alteration == deleted }
+func (f plannedAction) replaces() bool { return f.alteration == created || f.alteration == deleted }
 
 // outlook holds how the cluster will differ from today's, which is all that a dry run sees.
-type outlook map[objectID]fate
+type outlook map[objectID]plannedAction
 
 func (a outlook) record(t *trial, by *rehearsal) {
 	switch {
 	case t.live == nil:
-		a[t.id] = fate{created, by}
+		a[t.id] = plannedAction{created, by}
 	case t.changes():
-		a[t.id] = fate{changed, by}
+		a[t.id] = plannedAction{changed, by}
 	}
 }
 
 // has reports whether the route alters an object that fits.
-func (a outlook) has(fits func(objectID, fate) bool) bool {
+func (a outlook) has(fits func(objectID, plannedAction) bool) bool {
 	for id, f := range a {
 		if f.alteration != 0 && fits(id, f) {
 			return true
@@ -50,6 +50,6 @@ func (a outlook) brings(id objectID) bool {
 // ensure notes an object that is made if it is absent, and otherwise left as it is.
 func (a outlook) ensure(id objectID) {
 	if !a.brings(id) {
-		a[id] = fate{}
+		a[id] = plannedAction{}
 	}
 }

@@ -35,7 +35,7 @@ type refusal struct {
 	err error
 	pod *podTrial
 	// earlier is what the route does to the object before this step.
-	earlier fate
+	earlier plannedAction
 }
 
 // rehearse sends a draft's objects to the API server as dry runs. The draft's images are pinned.
@@ -171,7 +171,7 @@ func (r *rehearsal) unlessStalled(kind schema.GroupKind, scope string, request f
 	return err
 }
 
-func (r *rehearsal) collect(t *trial, pod *podTrial, earlier fate) {
+func (r *rehearsal) collect(t *trial, pod *podTrial, earlier plannedAction) {
 	if t.err != nil {
 		r.refused = append(r.refused, refusal{trial: t, err: t.err, earlier: earlier})
 	}

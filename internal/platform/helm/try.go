@@ -133,7 +133,7 @@ func (t tries) waits() bool {
 }
 
 func (t tries) stop(cause string) error {
-	next := "Mend the cause; " + toRetry
+	next := "Fix the cause; " + toRetry
 	if t.waits() {
 		next = "The update goes on once that is ready, or, " + toRetry
 	}

@@ -156,7 +156,7 @@ func testByHand(s *site) {
 	s.upgradeByHand("app", source{version: "1.0.0", template: note})
 	s.try(s.wanted("app", chart), "failed: ...No_Name")
 
-	s.Log("An upgrade by hand to the wanted chart mends the update, and stays.")
+	s.Log("An upgrade by hand to the wanted chart fixes the update, and stays.")
 	s.upgradeByHand("app", chart, "--set", "name=good")
 	s.try(s.wanted("app", chart), "changed=true...stays on revision 4, which somebody has made by hand")
 	s.want(s.releases(), "app 4 deployed app-2.0.0")

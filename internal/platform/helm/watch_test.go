@@ -14,7 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 )
 
-var errNoRightYet = fmt.Errorf("watch: %w", apierrors.NewForbidden(schema.GroupResource{Group: "batch", Resource: "jobs"}, "",
+var errNoPermissionYet = fmt.Errorf("watch: %w", apierrors.NewForbidden(schema.GroupResource{Group: "batch", Resource: "jobs"}, "",
 	errors.New(`User "updater" cannot watch resource "jobs" in API group "batch" in the namespace "notes"`))) //nolint:staticcheck // These are RBAC's words.
 
 // refusedWatch is refused until a time, and then sees the hook succeed.
@@ -25,14 +25,14 @@ type refusedWatch struct {
 
 func (w refusedWatch) WatchUntilReady(kube.ResourceList, time.Duration) error {
 	if time.Now().Before(w.until) {
-		return errNoRightYet
+		return errNoPermissionYet
 	}
 	return nil
 }
 
 func TestARestartOfTheAPIServerFailsNoHook(t *testing.T) {
 	pending := waitingClient{explainHook: func([]readiness.Object) *readiness.Failure { return &readiness.Failure{} }}
-	for away, want := range map[time.Duration]error{5 * time.Second: nil, time.Hour: errNoRightYet} {
+	for away, want := range map[time.Duration]error{5 * time.Second: nil, time.Hour: errNoPermissionYet} {
 		synctest.Test(t, func(t *testing.T) {
 			if err := (waiter{refusedWatch{until: time.Now().Add(away)}, pending}).WatchUntilReady(nil, time.Minute); !errors.Is(err, want) {
 				t.Errorf("after a refusal of %s: got %v, want %v", away, err, want)

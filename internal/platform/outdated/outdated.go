@@ -19,7 +19,7 @@ func Nodes(ctx context.Context, c client.Reader, release *record.NodeRelease, ro
 		return nil, err
 	}
 	for _, n := range rollout.Pending() {
-		if obstacle(rollout, n) == nil {
+		if blocker(rollout, n) == nil {
 			late = append(late, n)
 		}
 	}
@@ -49,7 +49,7 @@ func Is(ctx context.Context, c client.Reader, node string) (bool, error) {
 	} else if rollout.Work(n) == kubeadm.NoWork {
 		return false, nil
 	}
-	return true, obstacle(rollout, n)
+	return true, blocker(rollout, n)
 }
 
 func observe(ctx context.Context, c client.Reader, release *record.NodeRelease, rolling cycle.Pools) (kubeadm.Rollout, error) {
@@ -64,7 +64,7 @@ func observe(ctx context.Context, c client.Reader, release *record.NodeRelease, 
 	return rollout, err
 }
 
-func obstacle(rollout kubeadm.Rollout, n kubeadm.Node) error {
+func blocker(rollout kubeadm.Rollout, n kubeadm.Node) error {
 	switch {
 	case n.Replaced:
 		return fmt.Errorf("the pool of node %s replaces its machines; see: stm pool cycle --help", n.Name)
@@ -73,7 +73,7 @@ func obstacle(rollout kubeadm.Rollout, n kubeadm.Node) error {
 	case rollout.Work(n) == kubeadm.ControlPlaneWork:
 		return fmt.Errorf("the control plane of node %s is not on %s, which takes an update with its checks; see: stm update list", n.Name, rollout.Target)
 	}
-	if why := rollout.Obstacle(n); why != "" {
+	if why := rollout.Blocker(n); why != "" {
 		return fmt.Errorf("node %s must not get ahead of the API servers, and %s", n.Name, why)
 	}
 	return nil

@@ -43,7 +43,7 @@ type Record struct {
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// CoreDNS is the tag that comes with it.
 	CoreDNS string `json:"coreDNS,omitempty"`
-	// Prepared is true once the nodes hold the hop's programs and images.
+	// Prepared is true once the nodes hold the hop's binaries and images.
 	Prepared bool `json:"prepared,omitempty"`
 	// PreparedUpTo is when the newest of those nodes was created. One that joins later is prepared then.
 	PreparedUpTo metav1.Time `json:"preparedUpTo,omitzero"`
@@ -56,7 +56,7 @@ type Record struct {
 	LeftOutChosen bool     `json:"leftOutChosen,omitempty"`
 	// MapRevision is that of the version map with which the running hop was last checked.
 	MapRevision int64 `json:"mapRevision,omitempty"`
-	// Failures are those of the checks, for a hop or for a late node.
+	// Failures are those of the checks, for a hop or for an outdated node.
 	Failures report.Memory `json:"failures,omitempty"`
 	// NodeRelease outlives its hop.
 	NodeRelease *NodeRelease `json:"nodeRelease,omitempty"`
@@ -75,7 +75,7 @@ type Record struct {
 // RedirectsOfInstall is the RedirectsFor of a cluster that has had no hop since this updater was installed.
 const RedirectsOfInstall = "install"
 
-// NodeRelease is the latest release with a Kubernetes that the nodes have reached. A late node is brought up to it.
+// NodeRelease is the latest release with a Kubernetes that the nodes have reached. An outdated node is brought up to it.
 type NodeRelease struct {
 	v1.Hop
 	// Host has the versions of its host changes.
@@ -132,7 +132,7 @@ func (r *Record) UpdatingNodes(step v1.Step) bool {
 	return running && (!r.Stopped || step.ChangesHost()) && r.Prepared && stage != nil && stage.Name == v1.StageKubernetes
 }
 
-// NotePrepared takes a node that holds the hop's programs and images. The caller notes all that are older too.
+// NotePrepared takes a node that holds the hop's binaries and images. The caller notes all that are older too.
 func (r *Record) NotePrepared(node types.UID, created time.Time) {
 	if created.After(r.PreparedUpTo.Time) {
 		r.PreparedUpTo, r.PreparedLast = metav1.NewTime(created), nil

@@ -69,7 +69,7 @@ func Effects(before, after Set, name string, at Situation) []Effect {
 		effects = onUpdate(was, will, name, at.Update.Status.CurrentVersion)
 		late, open := at.Update.Status.LateNodes, after.OpenNow(at.Now)
 		if late != nil && !late.Failed && will.Target.Version == "" && open != "" && before.OpenNow(at.Now) == "" {
-			effects = append(effects, Effect{fmt.Sprintf("The late nodes would be updated right now, under %s: %s", called(open, name), report.Names(late.Names)), open != name})
+			effects = append(effects, Effect{fmt.Sprintf("The outdated nodes would be updated right now, under %s: %s", called(open, name), report.Names(late.Names)), open != name})
 		}
 	}
 	return append(effects, thawed(before, after, name, at.Now)...)

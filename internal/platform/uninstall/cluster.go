@@ -22,7 +22,7 @@ const (
 	componentLabel = "app.kubernetes.io/component"
 )
 
-var theOne = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
+var singleton = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
 
 // ignoreAbsent also passes over a kind whose CRD is gone.
 func ignoreAbsent(err error) error {
@@ -58,7 +58,7 @@ func (u *Uninstaller) erase(ctx context.Context, pod *corev1.Pod) error {
 
 // machines is Cluster API's side. Its fleet is empty if there is none, or if it cannot be seen and Force is set.
 type machines struct {
-	*clusterapi.Fleet
+	*clusterapi.Inventory
 	api    *clusterapi.API
 	unseen error
 	// givenUp names the nodes whose machines a cycle or a repair has decided to delete.
@@ -69,7 +69,7 @@ type machines struct {
 
 func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
 	update := &v1.ShturvalUpdate{}
-	if err := u.client.Get(ctx, theOne, update); ignoreAbsent(err) != nil {
+	if err := u.client.Get(ctx, singleton, update); ignoreAbsent(err) != nil {
 		return m, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
 	nodes, err := kubeadm.Nodes(ctx, u.client)
@@ -89,14 +89,14 @@ func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
 			m.givenUp = append(m.givenUp, op.Name)
 		}
 	}
-	if m.api, m.Fleet, err = clusterapi.Look(ctx, u.config, u.client, update.Spec.ClusterAPI, nodes); err == nil {
+	if m.api, m.Inventory, err = clusterapi.Look(ctx, u.config, u.client, update.Spec.ClusterAPI, nodes); err == nil {
 		return m, nil
 	}
-	if m.Fleet = (&clusterapi.Fleet{}); !clusterapi.Unused(err) {
+	if m.Inventory = (&clusterapi.Inventory{}); !clusterapi.Unused(err) {
 		m.unseen = err
 	}
 	if m.unseen != nil && !u.Force {
-		return m, waiting{fmt.Sprintf("the Machines cannot be seen, and may have hooks: %v", err), "mend that, or leave them as they are with: stm uninstall --force"}
+		return m, waiting{fmt.Sprintf("the Machines cannot be seen, and may have hooks: %v", err), "fix that, or leave them as they are with: stm uninstall --force"}
 	}
 	return m, nil
 }

@@ -133,8 +133,8 @@ func (p *Plan) noteMachines(m machines) {
 			continue
 		}
 		p.Borrowed = append(p.Borrowed, owner.String())
-		if loan, _ := owner.Loan(); owner.FallsBack() {
-			p.warn("%s goes back to template %s, as no new machine is healthy", owner, loan.Former.Template)
+		if savedSpec, _ := owner.SavedSpec(); owner.FallsBack() {
+			p.warn("%s goes back to template %s, as no new machine is healthy", owner, savedSpec.Former.Template)
 		} else {
 			p.warn("Cluster API replaces the outdated machines of %s by itself, with its own drain", owner)
 		}

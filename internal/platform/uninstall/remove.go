@@ -91,5 +91,5 @@ func (u *Uninstaller) removeNamespace(ctx context.Context) error {
 			causes = append(causes, c.Message)
 		}
 	}
-	return waiting{strings.Join(causes, ": "), "Kubernetes removes it once that is mended"}
+	return waiting{strings.Join(causes, ": "), "Kubernetes removes it once that is fixed"}
 }

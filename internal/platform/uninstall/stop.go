@@ -22,7 +22,7 @@ import (
 func (u *Uninstaller) stopControllers(ctx context.Context) error {
 	running := waiting{"the updater still runs", "if Flux or Argo CD keeps it running, suspend that"}
 	d := &appsv1.Deployment{}
-	if err := u.client.Get(ctx, theOne, d); client.IgnoreNotFound(err) != nil {
+	if err := u.client.Get(ctx, singleton, d); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read the updater's Deployment: %w", err)
 	}
 	if ptr.Deref(d.Spec.Replicas, 0) > 0 {

@@ -10,7 +10,7 @@ import (
 
 // Write shows what is going to happen.
 func (p *Plan) Write(w io.Writer) {
-	fmt.Fprintln(w, "The updater is stopped and removed, with its rights and its admission policies.")
+	fmt.Fprintln(w, "The updater is stopped and removed, with its RBAC permissions and its admission policies.")
 	for _, line := range []struct {
 		action string
 		names  []string

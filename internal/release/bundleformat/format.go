@@ -35,7 +35,7 @@ var ProgramNames = []string{"kubeadm", "kubelet", "kubectl"}
 // HostFileName keeps a name from leaving its folder.
 var HostFileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
 
-// ProgramTitle marks the layer that holds a program. It is also the name under which `oras pull` saves it.
+// ProgramTitle marks the layer that holds a binary. It is also the name under which `oras pull` saves it.
 func ProgramTitle(name string) string { return name + ".tar.gz" }
 
 // ChartLayer finds the archive of a chart.

@@ -52,8 +52,8 @@ type Finding struct {
 	Confidence Confidence
 	// Where reads like "Deployment operator: argument --engine-image", with the most telling first. It holds no value.
 	Where []string
-	// Obstacle says why no registry can be asked about it, if that is so.
-	Obstacle string
+	// Blocker says why no registry can be asked about it, if that is so.
+	Blocker string
 	// Plain is true if each place is Certain, or the whole value of a container's variable or --flag=VALUE.
 	Plain bool
 }
@@ -75,7 +75,7 @@ func Scan(manifests []byte) ([]Finding, error) {
 		if !known && m.confidence == lookAlike {
 			continue
 		} else if !known {
-			f = Finding{Ref: ref, Confidence: m.confidence, Obstacle: m.obstacle(), Plain: true}
+			f = Finding{Ref: ref, Confidence: m.confidence, Blocker: m.blocker(), Plain: true}
 		}
 		if !seen[[2]string{ref, m.where}] {
 			seen[[2]string{ref, m.where}], f.Where = true, append(f.Where, m.where)

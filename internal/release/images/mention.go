@@ -11,7 +11,7 @@ const injected = "auto"
 
 // mention is one place that names an image, or seems to.
 type mention struct {
-	// ref lacks a tag where a program is going to add one.
+	// ref lacks a tag where a binary is going to add one.
 	ref        reference.Named
 	confidence Confidence
 	where      string
@@ -27,7 +27,7 @@ type mention struct {
 	hosted, plain bool
 }
 
-func (m mention) obstacle() string {
+func (m mention) blocker() string {
 	switch {
 	case m.confidence == Certain:
 		return ""

@@ -34,7 +34,7 @@ func Rewrite(manifests []byte, replace func(normalised string) (string, bool)) (
 
 // limits is what keeps a place from changing, besides the place itself.
 type limits struct {
-	// untagged holds the repositories to which a program adds a tag.
+	// untagged holds the repositories to which a binary adds a tag.
 	untagged    map[string]bool
 	checksummed map[string]bool
 	loneTags    map[objectValue]bool

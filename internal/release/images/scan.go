@@ -15,7 +15,7 @@ type scanner struct {
 	root     *document
 	objects  []*object
 	mentions []mention
-	// loneTags holds the tags that are given alone, to a program that knows the rest of the reference.
+	// loneTags holds the tags that are given alone, to a binary that knows the rest of the reference.
 	loneTags map[objectValue]bool
 	// malformed is the first container image that is no reference.
 	malformed error

@@ -74,7 +74,7 @@ func TestScan(t *testing.T) {
 			var got []string
 			for _, f := range found {
 				mark := map[images.Confidence]string{images.Possible: "?", images.Certain: "(certain)"}[f.Confidence]
-				if f.Obstacle != "" {
+				if f.Blocker != "" {
 					mark += "!"
 				}
 				got = append(got, f.Ref+mark)

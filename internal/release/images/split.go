@@ -173,7 +173,7 @@ func (s *scanner) compose(g *siblings, sp *split, shared parts) {
 	switch {
 	case !ok:
 	case ref.text == alone && !reference.IsNameOnly(ref.Named):
-		// One string holds all of it, and is read as any other. Yet a program may put the shared registry before it.
+		// One string holds all of it, and is read as any other. Yet a binary may put the shared registry before it.
 		if prefixed, valid := parse(sp.name(shared[registryPart])); valid && !g.at.container && !hasHost(alone) && hasHost(prefixed.text) {
 			s.composed(prefixed, min(prefixed.judge(said, sp.at.object.secret), Possible), sp.at)
 			s.composed(ref, lookAlike, sp.at)

@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// code is a Go program as it would lie in memory. Even a stripped one says where its functions are, for stack traces.
+// code is a Go binary as it would lie in memory. Even a stripped one says where its functions are, for stack traces.
 type code struct {
 	file     []byte
 	segments []*elf.Prog
-	// pointers holds, by their address, those that the loader fills in for a position-independent program.
+	// pointers holds, by their address, those that the loader fills in for a position-independent binary.
 	pointers  map[uint64]uint64
 	functions map[string][]operand
 }

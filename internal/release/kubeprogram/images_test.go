@@ -30,7 +30,7 @@ func TestImagesAreThoseThatKubeadmLists(t *testing.T) {
 		refused(t, err, "list of components")
 	}
 	_, err := kubeprogram.Images("images.go", "1.34.3")
-	refused(t, err, "not a Linux program")
+	refused(t, err, "not a Linux binary")
 }
 
 // compile builds testdata/kubeadm, stripped, with one piece of text replaced.

@@ -1,4 +1,4 @@
-// Package kubeprogram inspects the programs that run on a node: kubeadm, kubelet and kubectl.
+// Package kubeprogram inspects the binaries that run on a node: kubeadm, kubelet and kubectl.
 package kubeprogram
 
 import (
@@ -22,7 +22,7 @@ var machines = map[string]elf.Machine{
 	"s390x":   elf.EM_S390,
 }
 
-// Check makes sure that a file is the Kubernetes program of the given name, for the architecture
+// Check makes sure that a file is the Kubernetes binary of the given name, for the architecture
 // and of the version. It does not run the file, so it works for any architecture on any system.
 func Check(path, name, architecture, version string) error {
 	file, err := os.Open(path)
@@ -34,14 +34,14 @@ func Check(path, name, architecture, version string) error {
 	defer func() { _ = file.Close() }()
 	program, err := elf.NewFile(file)
 	if err != nil {
-		return fmt.Errorf("%s is not a Linux program, or is cut short; download it again", name)
+		return fmt.Errorf("%s is not a Linux binary, or is cut short; download it again", name)
 	}
 	if machine, known := machines[architecture]; !known {
 		return fmt.Errorf("no Kubernetes node has the architecture %q; use a name such as amd64 or arm64", architecture)
 	} else if machine != program.Machine {
 		return fmt.Errorf("%s is built for %s, not for %s", name, architectureOf(program.Machine), architecture)
 	}
-	// Packagers who patch a program can leave this part unreadable.
+	// Packagers who patch a binary can leave this part unreadable.
 	if info, err := buildinfo.Read(file); err == nil {
 		if actual, ok := strings.CutPrefix(info.Path, "k8s.io/kubernetes/cmd/"); ok && actual != name {
 			return fmt.Errorf("%s is really %s", name, actual)
@@ -49,14 +49,14 @@ func Check(path, name, architecture, version string) error {
 	}
 	switch found := stampedVersions(program); {
 	case len(found) != 1:
-		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a program built by Kubernetes' own build scripts", name)
+		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a binary built by Kubernetes' own build scripts", name)
 	case found[0] != version:
 		return fmt.Errorf("%s is version %s, but the release is for Kubernetes %s", name, found[0], version)
 	}
 	return nil
 }
 
-// Architecture tells what a Linux program is built for, such as "amd64". It is false for any other file.
+// Architecture tells what a Linux binary is built for, such as "amd64". It is false for any other file.
 func Architecture(path string) (string, bool) {
 	program, err := elf.Open(path)
 	if err != nil {
@@ -77,7 +77,7 @@ func architectureOf(machine elf.Machine) string {
 
 var stamp = regexp.MustCompile(`^v(1\.\d+\.\d+(?:-[\w.-]+)?)(?:\+[\w.-]+)?\x00`)
 
-// stampedVersions finds the version that the build set with the linker's -X flag. Released programs are
+// stampedVersions finds the version that the build set with the linker's -X flag. Released binaries are
 // stripped and built with -trimpath, so neither symbols nor build information have it. But the
 // linker stores each such value between zero bytes, which Go does for no ordinary string.
 func stampedVersions(program *elf.File) []string {

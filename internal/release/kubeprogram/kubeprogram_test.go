@@ -28,7 +28,7 @@ func TestCheck(t *testing.T) {
 		refused(t, kubeprogram.Check(filepath.Join(dir, "kubeadm"), "kubelet", runtime.GOARCH, version), "is really kubeadm")
 	}
 	refused(t, kubeprogram.Check(os.Args[0], "kubelet", runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
-	refused(t, kubeprogram.Check("kubeprogram.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux program")
+	refused(t, kubeprogram.Check("kubeprogram.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux binary")
 	refused(t, kubeprogram.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
 }
 

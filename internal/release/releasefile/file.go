@@ -61,7 +61,7 @@ type Kubernetes struct {
 	// Programs maps a platform to a folder, or to the https:// URL of one. Parse fills in the official downloads.
 	Programs map[string]string `yaml:"programs"`
 	Images   []Image           `yaml:"images"`
-	// Platforms are those whose official programs are wanted, where Programs is empty.
+	// Platforms are those whose official binaries are wanted, where Programs is empty.
 	Platforms []string `yaml:"platforms"`
 	// These are kubeadm's settings of the same meaning. They say where its images are fetched from.
 	ImageRepository     string `yaml:"imageRepository"`

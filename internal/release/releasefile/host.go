@@ -18,11 +18,11 @@ type Host struct {
 	Reboot     bool        `yaml:"reboot"`
 }
 
-// Component is a program of the host, such as containerd, with those that come with it.
+// Component is a binary of the host, such as containerd, with those that come with it.
 type Component struct {
 	Name    string  `yaml:"name"`
 	Version Version `yaml:"version"`
-	// Programs maps a platform to the program itself, or to a folder or a .tar.gz that holds it.
+	// Programs maps a platform to the binary itself, or to a folder or a .tar.gz that holds it.
 	Programs map[string]string `yaml:"programs"`
 }
 
@@ -55,13 +55,13 @@ func (f *File) checkHost() error {
 func (c Component) check() error {
 	switch {
 	case !componentName.MatchString(c.Name):
-		return errors.New("name must be that of its program, such as containerd: up to 32 lower-case letters, digits and dashes")
+		return errors.New("name must be that of its binary, such as containerd: up to 32 lower-case letters, digits and dashes")
 	case c.Name == "release":
 		return errors.New("that name is kept for the release itself")
 	case c.Version == "":
 		return errors.New("version is missing")
 	case len(c.Programs) == 0:
-		return errors.New("programs is missing; write {linux/amd64: PATH}, with the program, a folder or a .tar.gz")
+		return errors.New("programs is missing; write {linux/amd64: PATH}, with the binary, a folder or a .tar.gz")
 	}
 	for _, platform := range slices.Sorted(maps.Keys(c.Programs)) {
 		if !ValidPlatform(platform) || c.Programs[platform] == "" {

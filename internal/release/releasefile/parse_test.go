@@ -82,7 +82,7 @@ func TestProgramsDefaultToTheOfficialDownloads(t *testing.T) {
 			t.Fatal(err)
 		}
 		if got := f.Kubernetes.Programs; !reflect.DeepEqual(got, want) {
-			t.Errorf("%s has the programs %v, want %v", text, got, want)
+			t.Errorf("%s has the binaries %v, want %v", text, got, want)
 		}
 	}
 }

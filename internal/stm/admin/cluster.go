@@ -1,4 +1,4 @@
-// Package admin is what a person can do to a cluster, with their own rights. The commands of stm and the dashboard share it.
+// Package admin is what a person can do to a cluster, with their own permissions. The commands of stm and the dashboard share it.
 package admin
 
 import (
@@ -37,7 +37,7 @@ const (
 // ErrNoAnswer means that the updater is away.
 var ErrNoAnswer = fmt.Errorf("the updater has not answered within %s; see: kubectl -n %s get pods", AnswerTimeout, v1.Namespace)
 
-// Cluster reads and writes the updater's objects with the user's own rights.
+// Cluster reads and writes the updater's objects with the user's own permissions.
 type Cluster struct {
 	client.Client
 	Config *rest.Config

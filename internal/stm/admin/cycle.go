@@ -137,11 +137,11 @@ func (c Cluster) PrepareCycle(ctx context.Context, pool *v1.ShturvalNodePool, as
 	if err := c.SetCycle(ctx, pool.DeepCopy(), &ask, client.DryRunAll); err != nil {
 		return p, err
 	}
-	p, err = c.checkCycle(ctx, u, pool.Name, func(api *clusterapi.API, fleet *clusterapi.Fleet, pool cycle.Pool) (cycle.Target, error) {
+	p, err = c.checkCycle(ctx, u, pool.Name, func(api *clusterapi.API, inventory *clusterapi.Inventory, pool cycle.Pool) (cycle.Target, error) {
 		if owed {
-			return cycle.ForUpdate(ctx, api, fleet, pool, cmp.Or(last.Kubernetes, u.Status.History[0].Kubernetes))
+			return cycle.ForUpdate(ctx, api, inventory, pool, cmp.Or(last.Kubernetes, u.Status.History[0].Kubernetes))
 		}
-		return cycle.ByHand(ctx, api, fleet, pool, ask)
+		return cycle.ByHand(ctx, api, inventory, pool, ask)
 	})
 	if errors.As(err, new(*report.Problem)) {
 		return p, err
@@ -153,7 +153,7 @@ func (c Cluster) PrepareCycle(ctx context.Context, pool *v1.ShturvalNodePool, as
 	return p, nil
 }
 
-type resolver func(*clusterapi.API, *clusterapi.Fleet, cycle.Pool) (cycle.Target, error)
+type resolver func(*clusterapi.API, *clusterapi.Inventory, cycle.Pool) (cycle.Target, error)
 
 func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name string, resolve resolver) (p CyclePreview, err error) {
 	view, err := budget.Read(ctx, c)
@@ -165,14 +165,14 @@ func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name stri
 	if i < 0 {
 		return p, fmt.Errorf("pool %s is deleted", name)
 	}
-	api, fleet, err := clusterapi.Look(ctx, c.Config, c, u.Spec.ClusterAPI, view.Nodes)
+	api, inventory, err := clusterapi.Look(ctx, c.Config, c, u.Spec.ClusterAPI, view.Nodes)
 	if err != nil {
 		return p, cycle.Unreachable(name, err)
 	}
-	if err := fleet.ReadVolumes(ctx, c); err != nil {
+	if err := inventory.ReadVolumes(ctx, c); err != nil {
 		return p, err
 	}
-	t, err := resolve(api, fleet, pools[i])
+	t, err := resolve(api, inventory, pools[i])
 	if err != nil || t.Owner == nil {
 		return p, err
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// Plan runs the updater's checks with the user's rights. One of them runs a short pod on each node.
+// Plan runs the updater's checks with the user's permissions. One of them runs a short pod on each node.
 func (c Cluster) Plan(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
 	p, err := c.Propose(ctx, version, waive)
 	return p.Plan, err
@@ -65,7 +65,7 @@ func (c Cluster) plan(ctx context.Context, version string, waive Waivers, pull b
 	return propose(u, plan), err
 }
 
-// failures returns those that the updater remembers. Once it has stopped looking they may be mended, and
+// failures returns those that the updater remembers. Once it has stopped looking they may be fixed, and
 // a user sees less than it does of all but the nodes, so only theirs count then. A preview tries no pulls.
 func (c Cluster) failures(ctx context.Context, u *v1.ShturvalUpdate) report.Memory {
 	rec, err := record.Load(ctx, c)

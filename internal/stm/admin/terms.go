@@ -91,8 +91,8 @@ func (t Timetable) Unannounced() string {
 	return t.read(t.Schedules).Course(t.Situation).Target.Version
 }
 
-// UpdatesLateNodes is true if a window is open in which the late nodes would be drained.
-func (t Timetable) UpdatesLateNodes() bool {
+// UpdatesOutdatedNodes is true if a window is open in which the outdated nodes would be drained.
+func (t Timetable) UpdatesOutdatedNodes() bool {
 	late := t.Update.Status.LateNodes
 	return late != nil && !late.Failed && t.read(t.Schedules).OpenNow(t.Now) != ""
 }
@@ -106,8 +106,8 @@ func (t Timetable) ResumeTerms() Terms {
 	if t.Unscheduled() {
 		terms.add(unscheduled)
 	}
-	if t.UpdatesLateNodes() {
-		terms.add("The late nodes would be updated right now")
+	if t.UpdatesOutdatedNodes() {
+		terms.add("The outdated nodes would be updated right now")
 	}
 	return terms
 }

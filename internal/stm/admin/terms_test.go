@@ -34,7 +34,7 @@ func TestWhatOutdatesAPlan(t *testing.T) {
 		news   string
 	}{
 		"a node joins":              {func(p *plan) { p.Pools[0].Nodes, p.Route[0].Kubernetes.Kubelets = 4, []string{"a", "b"} }, ""},
-		"a problem is mended":       {func(p *plan) { p.Checks[0] = v1.Check{Name: v1.CheckDrains, Result: v1.CheckPassed} }, ""},
+		"a problem is fixed":        {func(p *plan) { p.Checks[0] = v1.Check{Name: v1.CheckDrains, Result: v1.CheckPassed} }, ""},
 		"a note names another pod":  {func(p *plan) { p.Checks[0].Notes[0].Object = "Pod shop/job-2" }, ""},
 		"the pulls are not tried":   {func(p *plan) { p.Checks[1].Problems = unknown }, ""},
 		"another check cannot look": {func(p *plan) { p.Checks[2].Problems = unknown }, "DiskSpace cannot look"},
@@ -62,7 +62,7 @@ func TestAResumeThatWouldDrainLateNodesSaysSo(t *testing.T) {
 	at.Update.Spec.Paused, at.Update.Status.LateNodes = true, &v1.LateNodes{Count: 1}
 	shown := Unseal(at.ResumeTerms().Seal())
 	at.Schedules = append(at.Schedules, *NewSchedule("always", v1.ShturvalUpdateScheduleSpec{Schedule: "* * * * *", TimeZone: "UTC", WindowDuration: &metav1.Duration{Duration: time.Hour}}))
-	if err := shown.Covers(at.ResumeTerms()); err == nil || !strings.Contains(err.Error(), "late nodes") {
+	if err := shown.Covers(at.ResumeTerms()); err == nil || !strings.Contains(err.Error(), "outdated nodes") {
 		t.Errorf("got %v", err)
 	}
 }

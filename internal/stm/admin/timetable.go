@@ -29,7 +29,7 @@ func (c Cluster) Timetable(ctx context.Context) (t Timetable, err error) {
 	}
 	u, ch := &v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}
 	for _, object := range []client.Object{ch, u} {
-		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object)); report.LacksRight(err) {
+		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, object)); report.LacksPermission(err) {
 			t.unseen = err
 		} else if err != nil {
 			return t, fmt.Errorf("read what the schedules would install: %w", err)

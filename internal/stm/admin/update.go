@@ -86,7 +86,7 @@ func (c Cluster) ResumeIf(ctx context.Context, agreed Agreement) (*v1.ShturvalUp
 			return nil
 		}
 		t, err := c.Timetable(ctx)
-		if err != nil && !report.LacksRight(err) {
+		if err != nil && !report.LacksPermission(err) {
 			return err
 		}
 		t.Update = u
@@ -138,7 +138,7 @@ func WhyStopped(u *v1.ShturvalUpdate) error {
 	return fmt.Errorf("%s: %s", outcome.Reason, safetext.Printable(outcome.Message))
 }
 
-// UpdateProblem returns what a person has to mend, or nil.
+// UpdateProblem returns what a person has to fix, or nil.
 func UpdateProblem(u *v1.ShturvalUpdate) error {
 	if report.Of(u.Status.Conditions).IsStalled() {
 		return WhyStopped(u)

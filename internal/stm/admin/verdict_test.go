@@ -49,11 +49,11 @@ func TestARequestIsUndecidedUntilItsChecksHaveEnded(t *testing.T) {
 		reason, version, floor string
 		want                   bool
 	}{
-		"the checks run":                  {v1.ReasonChecking, "2.15.0", "2.14.0", true},
-		"earlier work goes on":            {v1.ReasonWaiting, "2.15.0", "2.14.0", true},
-		"updater 0.1.0 tries the pulls":   {v1.ReasonProgressing, "2.15.0", "2.14.0", true},
-		"the hop has begun":               {v1.ReasonProgressing, "2.15.0", "2.15.0", false},
-		"a late node of the same version": {v1.ReasonProgressing, "2.14.0", "2.14.0", false},
+		"the checks run":                       {v1.ReasonChecking, "2.15.0", "2.14.0", true},
+		"earlier work goes on":                 {v1.ReasonWaiting, "2.15.0", "2.14.0", true},
+		"updater 0.1.0 tries the pulls":        {v1.ReasonProgressing, "2.15.0", "2.14.0", true},
+		"the hop has begun":                    {v1.ReasonProgressing, "2.15.0", "2.15.0", false},
+		"an outdated node of the same version": {v1.ReasonProgressing, "2.14.0", "2.14.0", false},
 	} {
 		u := &v1.ShturvalUpdate{Spec: v1.ShturvalUpdateSpec{Version: tt.version}, Status: v1.ShturvalUpdateStatus{CurrentVersion: "2.14.0", Floor: tt.floor}}
 		report.Working(tt.reason, "").Set(&u.Status.Conditions, 1, metav1.Now())

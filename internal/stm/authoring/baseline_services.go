@@ -79,7 +79,7 @@ func (b *baseline) addService(r helm.Installed) error {
 	s := &service{Release: r, source: source{text: releasefile.Gap}}
 	b.Services = append(b.Services, s)
 	if r.Status != common.StatusDeployed {
-		b.warnf("The latest revision of Helm release %s is %s, so the release takes the deployed one, with chart %s. Mend it before an update.", r.Name, r.Status, r.Chart.Metadata.Version)
+		b.warnf("The latest revision of Helm release %s is %s, so the release takes the deployed one, with chart %s. Fix it before an update.", r.Name, r.Status, r.Chart.Metadata.Version)
 	}
 	for _, key := range []string{r.Name.String(), r.Name.Name} {
 		if typed, given := b.options.Charts[key]; given {

@@ -51,12 +51,12 @@ func (n *successor) settleImages() error {
 func (n *successor) decide(s *imageSection) error {
 	s.fates = map[int][]releasefile.Image{}
 	for i, entry := range s.entries {
-		fate, err := n.fateOf(s.service, entry)
+		plannedAction, err := n.fateOf(s.service, entry)
 		if err != nil {
 			return err
 		}
-		if len(fate) != 1 || fate[0].Ref != entry.Ref {
-			s.fates[i] = fate
+		if len(plannedAction) != 1 || plannedAction[0].Ref != entry.Ref {
+			s.fates[i] = plannedAction
 		}
 	}
 	return nil
@@ -79,9 +79,9 @@ func (n *successor) fateOf(service string, entry releasefile.Image) ([]releasefi
 }
 
 func (n *successor) asAnswered(entry releasefile.Image, text string) ([]releasefile.Image, error) {
-	fate, err := answered(entry, text)
+	plannedAction, err := answered(entry, text)
 	var refs []string
-	for _, next := range fate {
+	for _, next := range plannedAction {
 		refs = append(refs, next.Ref)
 	}
 	switch {
@@ -94,7 +94,7 @@ func (n *successor) asAnswered(entry releasefile.Image, text string) ([]releasef
 	default:
 		n.imagef("%s becomes %s, as you chose.", entry.Ref, strings.Join(refs, " and "))
 	}
-	return fate, nil
+	return plannedAction, nil
 }
 
 // ownImage decides on one of the images of a service that moves.

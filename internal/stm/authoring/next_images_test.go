@@ -11,7 +11,7 @@ import (
 
 const digest64 = "@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
-// operatorFiles has a chart that goes from 1.2.0 to 1.3.0, while its program goes from 0.8.0 to 0.9.0, and a 1.2.1 with the old program.
+// operatorFiles has a chart that goes from 1.2.0 to 1.3.0, while its binary goes from 0.8.0 to 0.9.0, and a 1.2.1 with the old binary.
 func operatorFiles(release string) map[string]string {
 	files := map[string]string{"release.yaml": head + release, "versions.yaml": oneEntry, "list-1.3.0.txt": "", "other.txt": ""}
 	for version, app := range map[string]string{"1.2.0": "v0.8.0", "1.2.1": "v0.8.0", "1.3.0": "v0.9.0"} {

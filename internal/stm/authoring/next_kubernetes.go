@@ -62,7 +62,7 @@ func (n *successor) raisePrograms(section *yaml.Node) error {
 	if err != nil {
 		return err
 	}
-	// The parser fills in the official programs, which the file does not name.
+	// The parser fills in the official binaries, which the file does not name.
 	var written struct{ Programs map[string]string }
 	if err := section.Decode(&written); err != nil {
 		return err
@@ -73,7 +73,7 @@ func (n *successor) raisePrograms(section *yaml.Node) error {
 			continue
 		}
 		if folders[platform] = n.withKubernetes(former); folders[platform] == former {
-			n.warnf("kubernetes.programs still has %s for %s. Name a folder with the programs of %s there, and leave this one to release %s.", former, platform, n.options.Kubernetes, n.former.Version)
+			n.warnf("kubernetes.programs still has %s for %s. Name a folder with the binaries of %s there, and leave this one to release %s.", former, platform, n.options.Kubernetes, n.former.Version)
 		} else if !isURL(former) && mustBeAbsent(n.path(folders[platform])) == nil {
 			n.warnf("Put kubeadm, kubelet and kubectl %s for %s into %s.", n.options.Kubernetes, platform, n.path(folders[platform]))
 		}

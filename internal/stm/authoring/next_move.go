@@ -25,7 +25,7 @@ type move struct {
 // versionStep is a version before and after a move, without a leading "v". to is empty if it is not known.
 type versionStep struct{ from, to string }
 
-// stepIn finds the service's version in a tag, a path or a URL. Images follow the program rather than its chart, so appVersion comes first.
+// stepIn finds the service's version in a tag, a path or a URL. Images follow the binary rather than its chart, so appVersion comes first.
 func (m *move) stepIn(text string) (versionStep, bool) {
 	steps := []versionStep{{m.former.appVersion, m.next.appVersion}, {m.former.version, m.next.version}}
 	if m.next.appVersion == "" && sameVersion(m.former.appVersion, m.former.version) {

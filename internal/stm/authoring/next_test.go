@@ -100,7 +100,7 @@ func TestNextEdits(t *testing.T) {
 			after:  "kubernetes:\n  version: 1.33.5\n  programs:\n    linux/amd64: https://example.com/v1.33.5/11.33.4\n    linux/arm64: ./arm\n",
 		},
 		{
-			name: "own programs", o: NextOptions{Kubernetes: "1.34.0", Programs: map[string]string{"linux/amd64": "new"}}, version: "1.1.0",
+			name: "own binaries", o: NextOptions{Kubernetes: "1.34.0", Programs: map[string]string{"linux/amd64": "new"}}, version: "1.1.0",
 			before: "kubernetes:\n  version: 1.33.4\n  platforms: [linux/amd64]\n",
 			after:  "kubernetes:\n  version: 1.34.0\n  programs:\n    linux/amd64: ./new\n",
 		},

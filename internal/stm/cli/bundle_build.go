@@ -48,7 +48,7 @@ type buildFlags struct {
 
 func addBuildFlags(cmd *cobra.Command) *buildFlags {
 	var f buildFlags
-	cmd.Flags().StringSliceVar(&f.platforms, "platform", nil, "take only the programs and images for this `PLATFORM`, such as linux/amd64; repeat for several")
+	cmd.Flags().StringSliceVar(&f.platforms, "platform", nil, "take only the binaries and images for this `PLATFORM`, such as linux/amd64; repeat for several")
 	cmd.Flags().StringVar(&f.cacheDir, "cache-dir", "", "`FOLDER` to keep downloads in (default: stm in your cache folder)")
 	cmd.Flags().BoolVar(&f.noCache, "no-cache", false, "neither use nor keep downloads")
 	return &f

@@ -24,7 +24,7 @@ func newDashboardCommand() *cobra.Command {
 		Short: "Start and watch updates in a browser",
 		Long: `Serve a dashboard for every context of your kubeconfig, until Ctrl-C. It needs no internet, and stores nothing.
 
-It acts with your rights. So it listens only on loopback, and lets in only a browser that has opened the address which it prints.`,
+It acts with your permissions. So it listens only on loopback, and lets in only a browser that has opened the address which it prints.`,
 		Example: "  stm dashboard\n  stm dashboard --listen 127.0.0.1:8080 --management hub --support-url https://help.example.com",
 		Args:    cobra.NoArgs,
 	}
@@ -51,7 +51,7 @@ It acts with your rights. So it listens only on loopback, and lets in only a bro
 		} else if err != nil {
 			return err
 		}
-		cmd.PrintErrln("Open this address, and keep it to yourself: it gives your rights. Ctrl-C stops the dashboard.")
+		cmd.PrintErrln("Open this address, and keep it to yourself: it gives your permissions. Ctrl-C stops the dashboard.")
 		fmt.Fprintln(cmd.OutOrStdout(), server.URL())
 		return server.Serve(cmd.Context())
 	}

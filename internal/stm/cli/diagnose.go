@@ -21,7 +21,7 @@ func newDiagnoseCommand() *cobra.Command {
 		Long: `Check the nodes, the control plane, the system pods, the machines, the platform's services and
 versions, the channel and the certificates. Nothing is changed.
 
-The checks are those that the updater runs every 15 minutes, run with your rights. One that cannot
+The checks are those that the updater runs every 15 minutes, run with your permissions. One that cannot
 run from here is Unknown. Exits with 1 if a check has failed.
 
 With --file it also writes a support archive: the diagnosis, the updater's objects, events and logs, the

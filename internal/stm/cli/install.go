@@ -50,7 +50,7 @@ func newInstallCommand() *cobra.Command {
 	flags.StringVar(&f.Channel, "channel", "", "`NAME` of the channel to follow (default: the cluster's, or stable)")
 	flags.StringVar(&f.Login.Username, "pull-username", "", "`NAME` of the login that the cluster and its nodes get, which should only be able to read")
 	flags.StringVar(&f.passwordFile, "pull-password-file", "", "`FILE` with the password of --pull-username")
-	flags.BoolVar(&f.ShareLogin, "share-my-login", false, "give the cluster and every node your own login from docker login, with all its rights")
+	flags.BoolVar(&f.ShareLogin, "share-my-login", false, "give the cluster and every node your own login from docker login, with all its permissions")
 	flags.BoolVar(&f.Anonymous, "pull-anonymously", false, "take the mirror's login away from the cluster and its nodes")
 	cmd.MarkFlagsMutuallyExclusive("pull-username", "share-my-login", "pull-anonymously")
 	flags.StringArrayVarP(&f.values.ValueFiles, "values", "f", nil, "YAML `FILE` with values for the updater's chart; repeat for several")
@@ -194,5 +194,5 @@ func explainInstall(plan *install.Plan, err error) error {
 	case errors.Is(err, install.ErrByHand):
 		return fmt.Errorf("%s\n%s", text, plan.ByHand())
 	}
-	return fmt.Errorf("%s\nMend the cause and run the command again. It carries on where it stopped", text)
+	return fmt.Errorf("%s\nFix the cause and run the command again. It carries on where it stopped", text)
 }

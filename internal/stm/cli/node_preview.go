@@ -48,7 +48,7 @@ func (c cluster) previewDrain(cmd *cobra.Command, format *outputFormat, node *co
 	if p.Pods, err = drain.New(clientset, c).Preview(ctx, node.Name, options); err != nil {
 		return err
 	}
-	blocks := slices.ContainsFunc(p.Pods, func(pod drain.Prospect) bool { return pod.Fate == drain.Block })
+	blocks := slices.ContainsFunc(p.Pods, func(pod drain.Prospect) bool { return pod.Action == drain.Block })
 	p.Blocked = blocks && !options.Force
 	err = format.print(cmd, p, func(w io.Writer) {
 		p.write(w)
@@ -66,13 +66,13 @@ func (p drainPreview) write(w io.Writer) {
 	rows := [][]string{{"POD", "ACTION", "WHY"}}
 	for _, pod := range p.Pods {
 		why := pod.Why
-		if pod.Fate == drain.Isolate {
+		if pod.Action == drain.Isolate {
 			why = "its replacement starts first"
 		}
-		if len(pod.LocalData) > 0 && pod.Fate != drain.Block {
+		if len(pod.LocalData) > 0 && pod.Action != drain.Block {
 			why += "; it loses the emptyDir " + strings.Join(pod.LocalData, ", ")
 		}
-		rows = append(rows, []string{pod.Namespace + "/" + pod.Name, string(pod.Fate), strings.TrimSuffix(why+"; "+pod.Remedy, "; ")})
+		rows = append(rows, []string{pod.Namespace + "/" + pod.Name, string(pod.Action), strings.TrimSuffix(why+"; "+pod.Remedy, "; ")})
 	}
 	if len(p.Pods) > 0 {
 		writeColumns(w, rows)

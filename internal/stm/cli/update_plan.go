@@ -22,7 +22,7 @@ func newUpdatePlanCommand(connected connector) *cobra.Command {
 		Long: `Show what an update would change, and what would block it.
 Nothing is changed, but a short pod on each node tries a pull from the mirror.
 
-The checks are the updater's own, run with your rights. One that cannot run from here is Unknown.
+The checks are the updater's own, run with your permissions. One that cannot run from here is Unknown.
 Exits with 1 if the update would be blocked, or updates are paused.`,
 		Example: "  stm update plan 2.15.0\n  stm update plan 2.15.0 -o json\n  stm update plan 2.15.0 --contexts 'prod-*'",
 		Args:    cobra.ExactArgs(1),

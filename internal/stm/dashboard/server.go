@@ -42,7 +42,7 @@ type Server struct {
 	sites    []*site
 }
 
-// Listen refuses any address but loopback: the dashboard has the user's rights, and no TLS.
+// Listen refuses any address but loopback: the dashboard has the user's permissions, and no TLS.
 func Listen(ctx context.Context, address string, opts Options) (*Server, error) {
 	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
 		return nil, fmt.Errorf("%w, such as 127.0.0.1:8080; to reach it from elsewhere, forward the port with ssh", ErrNotLoopback)

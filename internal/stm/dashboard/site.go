@@ -101,7 +101,7 @@ func versionsOf(cm *corev1.ConfigMap) *versionmap.Map {
 	return stored.Map
 }
 
-// retryAfter stays short while an update restarts the API server. Otherwise it grows, as each try may run a login program.
+// retryAfter stays short while an update restarts the API server. Otherwise it grows, as each try may run a login binary.
 func (at *site) retryAfter(err error, failingFor time.Duration) time.Duration {
 	switch {
 	case !away(err):

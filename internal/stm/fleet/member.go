@@ -16,7 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 )
 
-// askedAtOnce bounds the memory of the plans, and the login programs that run side by side.
+// askedAtOnce bounds the memory of the plans, and the login binaries that run side by side.
 const askedAtOnce = 32
 
 // Member is one cluster of a fleet.

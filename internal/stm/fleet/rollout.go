@@ -158,9 +158,9 @@ func remedy(s Standing, version string) string {
 	case Updating, TimedOut:
 		return "The update goes on by itself. To follow it: " + commandFor("update status --watch", s.Context)
 	case Failed:
-		return "Mend the cause, and the update goes on. See: " + commandFor("update status", s.Context)
+		return "Fix the cause, and the update goes on. See: " + commandFor("update status", s.Context)
 	case Blocked:
-		text := "Mend or waive what blocks it. See: " + commandFor("update plan "+version, s.Context)
+		text := "Fix or waive what blocks it. See: " + commandFor("update plan "+version, s.Context)
 		if target := s.Update.Status.Target; target != nil && target.Version == version && target.Schedule == "" {
 			text += "\nThe version stays requested there, so the update starts once nothing blocks it"
 		}
@@ -170,9 +170,9 @@ func remedy(s Standing, version string) string {
 	case Cancelled:
 		return "Leave it out with --except, or update it by itself: " + commandFor("update start "+version, s.Context)
 	case Refused:
-		return "Mend that, or leave it out with --except. See: " + commandFor("update list", s.Context)
+		return "Fix that, or leave it out with --except. See: " + commandFor("update list", s.Context)
 	case Unreachable:
-		return "Mend that, or leave it out with --except. An API server that is being upgraded is back within minutes"
+		return "Fix that, or leave it out with --except. An API server that is being upgraded is back within minutes"
 	}
 	return ""
 }

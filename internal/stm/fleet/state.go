@@ -22,7 +22,7 @@ const (
 	NotStarted State = "NotStarted"
 	// Updating is followed, whoever has started it.
 	Updating State = "Updating"
-	// FailedBefore had failed when the rollout began, and may have been mended since.
+	// FailedBefore had failed when the rollout began, and may have been fixed since.
 	FailedBefore State = "FailedBefore"
 	// Retrying is a FailedBefore that is tried again.
 	Retrying State = "Retrying"

@@ -42,7 +42,7 @@ func TestWhatAStatusMeansOnTheWayFrom1To2(t *testing.T) {
 		{"blocked", heading("2.0.0", v1.PhaseBlocked), NotStarted, Blocked, Blocked},
 		{"failed", heading("2.0.0", v1.PhaseFailed), FailedBefore, Failed, Failed},
 		{"failed, and outlasting an error", heading("2.0.0", v1.PhaseFailed, retrying), FailedBefore, Failed, Failed},
-		{"failed on an earlier one, which this may mend", heading("1.5.0", v1.PhaseFailed), NotStarted, Failed, Failed},
+		{"failed on an earlier one, which this may fix", heading("1.5.0", v1.PhaseFailed), NotStarted, Failed, Failed},
 		{"failed on a later one", heading("3.0.0", v1.PhaseFailed), Refused, Failed, Failed},
 		{"left halfway to a later one", func(u *update) { u.Status.Floor, u.Status.Phase = "3.0.0", v1.PhaseCancelled }, Refused, Refused, Refused},
 		{"waiting for a window", heading("2.0.0", v1.PhasePaused), NotStarted, Cancelled, NotStarted},

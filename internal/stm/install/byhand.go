@@ -9,7 +9,7 @@ import (
 
 // FirstNode says what no pod can do for a node.
 const FirstNode = "Before any pod can pull, a node needs a route to the mirror and the pause image that its containerd names now.\n" +
-	"If it does not trust the mirror yet, it also needs the program ctr, which comes with containerd, and a running pod of kube-system."
+	"If it does not trust the mirror yet, it also needs the binary ctr, which comes with containerd, and a running pod of kube-system."
 
 // ByHand returns the commands after which a node can be set up, whatever it lacks. They hold no password.
 func (p *Plan) ByHand() string {

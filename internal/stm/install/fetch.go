@@ -66,7 +66,7 @@ func (p *Plan) fetch(ctx context.Context, n *Node) error {
 	return nil
 }
 
-// fetchPod covers the borrowed image with the host's programs and libraries, as it may hold not even a shell.
+// fetchPod covers the borrowed image with the host's binaries and libraries, as it may hold not even a shell.
 func fetchPod(node *corev1.Node, borrowed, image string) *corev1.Pod {
 	socket := strings.TrimPrefix(cmp.Or(node.Annotations[socketAnnotation], defaultSocket), "unix://")
 	pod := newPrivilegedPod(nodepod.InstallFetch, node.Name, corev1.Container{

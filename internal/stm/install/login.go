@@ -89,7 +89,7 @@ func chooseLogin(o Options, stored clusterLogin, own registry.Credential) (Login
 	return stored.Login, nil
 }
 
-// tryLogin reads all of the release, as a registry may grant rights for each repository.
+// tryLogin reads all of the release, as a registry may grant permissions for each repository.
 func (p *Plan) tryLogin(ctx context.Context) error {
 	header, err := p.authorization(ctx)
 	if err != nil {

@@ -16,9 +16,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-var theOne = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
+var singleton = client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}
 
-// installation is what an earlier run, or the helm program, has left. Each part is nil if it is absent.
+// installation is what an earlier run, or the helm binary, has left. Each part is nil if it is absent.
 type installation struct {
 	namespace  *corev1.Namespace
 	deployment *appsv1.Deployment
@@ -49,9 +49,9 @@ func (p *Plan) observe(ctx context.Context) (err error) {
 		return fmt.Errorf("namespace %s is being deleted; wait until it is gone", v1.Namespace)
 	}
 	var errs [3]error
-	f.deployment, errs[0] = lookUp[appsv1.Deployment](ctx, c, theOne)
-	f.channel, errs[1] = lookUp[v1.ShturvalUpdateChannel](ctx, c, theOne)
-	f.update, errs[2] = lookUp[v1.ShturvalUpdate](ctx, c, theOne)
+	f.deployment, errs[0] = lookUp[appsv1.Deployment](ctx, c, singleton)
+	f.channel, errs[1] = lookUp[v1.ShturvalUpdateChannel](ctx, c, singleton)
+	f.update, errs[2] = lookUp[v1.ShturvalUpdate](ctx, c, singleton)
 	stored, err := lookUp[corev1.ConfigMap](ctx, c, client.ObjectKey{Namespace: v1.Namespace, Name: record.Name})
 	if err := errors.Join(append(errs[:], err)...); err != nil {
 		return fmt.Errorf("look for an installed updater: %w", err)

@@ -92,7 +92,7 @@ func (m *Mirror) Prune(ctx context.Context, plan *PrunePlan) error {
 		}
 		m.step("Deleting %s", phase.what)
 		if err := m.deletePhase(ctx, phase); err != nil {
-			return fmt.Errorf("%w; once that is mended, run prune again to finish", err)
+			return fmt.Errorf("%w; once that is fixed, run prune again to finish", err)
 		}
 	}
 	return nil

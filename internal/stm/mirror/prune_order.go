@@ -17,7 +17,7 @@ func (p *prunePlanner) schedule(going []release) {
 	}
 	scheduled := map[place]bool{}
 	p.addPhase("the signatures of the releases", signatures, scheduled)
-	p.addPhase("their images, charts and programs", content, scheduled)
+	p.addPhase("their images, charts and binaries", content, scheduled)
 	p.addPhase("the releases", documents, scheduled)
 	p.plan.Bytes = p.freedBytes()
 }

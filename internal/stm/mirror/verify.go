@@ -32,7 +32,7 @@ type Audit struct {
 type Finding struct {
 	Release string `json:"release,omitempty"`
 	Map     string `json:"map,omitempty"`
-	// Artifact is the image, chart or set of programs, below the prefix. It is empty for the release or map itself.
+	// Artifact is the image, chart or set of binaries, below the prefix. It is empty for the release or map itself.
 	Artifact string `json:"artifact,omitempty"`
 	Problem  string `json:"problem"`
 	Remedy   string `json:"remedy"`
@@ -41,7 +41,7 @@ type Finding struct {
 const (
 	remedyLoad   = "load the bundle again"
 	remedyDamage = "delete it from the registry's storage, as a registry keeps the copy that it has, then load the bundle again"
-	remedyAccess = "check the registry's log and the rights of this account, then verify again"
+	remedyAccess = "check the registry's log and the permissions of this account, then verify again"
 )
 
 // Verify audits every release and map against the keys, and all the content that they name.
@@ -105,7 +105,7 @@ func (in inspection) release(r release) []Finding {
 	return findings
 }
 
-// document prefers damage to the distrust that follows from it, as only the damage can be mended.
+// document prefers damage to the distrust that follows from it, as only the damage can be fixed.
 func (in inspection) document(about Finding, at place, fault error) []Finding {
 	var findings []Finding
 	if at.digest != "" {

@@ -30,7 +30,7 @@ type collector struct {
 	typed   kubernetes.Interface
 }
 
-// Collect reads a cluster with the user's rights, and adds a diagnosis and its text. What it cannot read becomes a gap.
+// Collect reads a cluster with the user's permissions, and adds a diagnosis and its text. What it cannot read becomes a gap.
 func Collect(ctx context.Context, cluster admin.Cluster, diagnosis health.Report, text string) (*Archive, error) {
 	typed, err := kubernetes.NewForConfig(cluster.Config)
 	if err != nil {

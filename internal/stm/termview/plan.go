@@ -183,7 +183,7 @@ func verdict(p *preflight.Plan) string {
 	}
 	switch {
 	case len(waivers) > 0:
-		return fmt.Sprintf("The update would be blocked by %s.\nMend each problem or, where you accept it, waive its check: --waive %s", strings.Join(failed, ", "), strings.Join(waivers, ","))
+		return fmt.Sprintf("The update would be blocked by %s.\nFix each problem or, where you accept it, waive its check: --waive %s", strings.Join(failed, ", "), strings.Join(waivers, ","))
 	case len(failed) > 0:
 		return fmt.Sprintf("The update would be blocked by %s.", strings.Join(failed, ", "))
 	case len(unknown) > 0:

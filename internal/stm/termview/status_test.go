@@ -77,7 +77,7 @@ func TestRender(t *testing.T) {
 		"idle":       in(adopted(), v1.PhaseIdle, report.Ready(v1.ReasonUpToDate, "Version 2.13.0 is installed")),
 		"blocked":    blocked,
 		"running":    running(),
-		"failed":     failed("The task on node worker failed: disk full\nMend the cause"),
+		"failed":     failed("The task on node worker failed: disk full\nFix the cause"),
 	} {
 		golden(t, name, termview.View{}.Render(u, noon))
 	}

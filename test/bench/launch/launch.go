@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Argument must make the program call Serve when it is the only one given.
+// Argument must make the binary call Serve when it is the only one given.
 const Argument = "launch"
 
 // Job is a list of commands, of which Parallel run at once, as under `xargs -P`.

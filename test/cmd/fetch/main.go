@@ -1,4 +1,4 @@
-// Command fetch fills the program cache ahead of the tests, so that a slow download
+// Command fetch fills the binary cache ahead of the tests, so that a slow download
 // does not count against their time limit.
 package main
 

@@ -1,4 +1,4 @@
-// Command app is the one program in all of the sample platform's images.
+// Command app is the one binary in all of the sample platform's images.
 // It serves $GREETING on port 8080 until SIGTERM. As "app exit N" it stands for a hook, and just exits.
 package main
 

@@ -97,7 +97,7 @@ func (c *ControlPlane) etcdProgram(ctx context.Context) (string, error) {
 	return programs.Tool(ctx, "etcd")
 }
 
-// Upgrade restarts the Kubernetes components on the programs of version, with the same data, port
+// Upgrade restarts the Kubernetes components on the binaries of version, with the same data, port
 // and credentials. It does nothing if they are on that version.
 func (c *ControlPlane) Upgrade(ctx context.Context, version string) error {
 	dir, err := programs.Kubernetes(ctx, version)

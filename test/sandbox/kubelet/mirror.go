@@ -82,7 +82,7 @@ func checkBlobs(image v1.Image) error {
 	return nil
 }
 
-// readEntrypoint downloads the program that an image starts.
+// readEntrypoint downloads the binary that an image starts.
 func readEntrypoint(image v1.Image) ([]byte, error) {
 	config, err := image.ConfigFile()
 	if err != nil {

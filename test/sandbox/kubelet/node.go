@@ -34,7 +34,7 @@ type node struct {
 	down atomic.Bool
 	// anonymous is true while its runtime lacks the mirror's password.
 	anonymous atomic.Bool
-	// prepared is the Kubernetes version whose programs are staged.
+	// prepared is the Kubernetes version whose binaries are staged.
 	prepared atomic.Value
 }
 

@@ -28,7 +28,7 @@ const retryDelay = 200 * time.Millisecond
 
 // Options describe the nodes, which are named control-plane-1, worker-1 and so on.
 type Options struct {
-	// Dir gets the updater's programs, files and logs.
+	// Dir gets the updater's binaries, files and logs.
 	Dir                    string
 	ControlPlane           *controlplane.ControlPlane
 	Mirror                 Mirror

@@ -86,7 +86,7 @@ func (w *worker) runUpdater(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-// runOnce runs a command of the updater's program to its end.
+// runOnce runs a command of the updater's binary to its end.
 func (w *worker) runOnce(ctx context.Context, pod *corev1.Pod) {
 	p, err := w.startUpdater(ctx, pod)
 	if err != nil {
@@ -144,7 +144,7 @@ func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Pr
 	return process.Start(cmd, home+".log")
 }
 
-// writeKubeconfig gives the process the rights of the pod's ServiceAccount and no others.
+// writeKubeconfig gives the process the permissions of the pod's ServiceAccount and no others.
 func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path string, o Override) error {
 	request, err := w.nodes.client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{

@@ -1,5 +1,5 @@
 // Package server is the distribution registry on a folder, for a site that has no registry of its own.
-// It is apart from package mirror so that only the programs which serve link distribution.
+// It is apart from package mirror so that only the binaries which serve link distribution.
 package server
 
 import (

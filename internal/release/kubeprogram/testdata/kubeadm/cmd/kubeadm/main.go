@@ -1,4 +1,4 @@
-// A program with the names and the kinds of constant that kubeadm has, small enough to compile for any platform.
+// A binary with the names and the kinds of constant that kubeadm has, small enough to compile for any platform.
 package main
 
 import (

@@ -22,11 +22,11 @@ import (
 
 // catchUp reports the nodes that are behind the installed release, and brings them up in a window.
 // It returns the nodes that are being worked on, for which a hop has to wait.
-func (r *reconciler) catchUp(ctx context.Context, w wishes, req request) (busy []string, err error) {
+func (r *reconciler) catchUp(ctx context.Context, w desiredState, req request) (busy []string, err error) {
 	status := &w.update.Status
 	r.late.again = 0
 	if _, unfinished := w.record.Hop(); unfinished {
-		status.LateNodes, r.late = nil, lateChecks{}
+		status.LateNodes, r.late = nil, outdatedChecks{}
 		return nil, nil
 	}
 	view, err := budget.Read(ctx, r.client)
@@ -39,7 +39,7 @@ func (r *reconciler) catchUp(ctx context.Context, w wishes, req request) (busy [
 		return nil, err
 	}
 	r.late.keep(nodes, w.update.Generation)
-	step := w.nextLateStep(nodes, view.Operations, room, req.action != planRoute, r.late.refused)
+	step := w.nextOutdatedStep(nodes, view.Operations, room, req.action != planRoute, r.late.refused)
 	for _, op := range step.end {
 		if err := operation.End(ctx, r.client, &op); err != nil {
 			return nil, err

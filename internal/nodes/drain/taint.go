@@ -23,21 +23,21 @@ const (
 
 const nodesInFlight = 16
 
-// Steered reports whether a node is marked as outdated.
-func Steered(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
+// Outdated reports whether a node is marked as outdated.
+func Outdated(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
 
-// SteerAway marks the given nodes as outdated.
-func (d Drainer) SteerAway(ctx context.Context, outdated map[string]bool) error {
-	return d.steer(ctx, true, func(name string) bool { return outdated[name] })
+// TaintOutdated marks the given nodes as outdated.
+func (d Drainer) TaintOutdated(ctx context.Context, outdated map[string]bool) error {
+	return d.taint(ctx, true, func(name string) bool { return outdated[name] })
 }
 
-// SteerBack takes the mark off all nodes but the given ones.
-func (d Drainer) SteerBack(ctx context.Context, outdated map[string]bool) error {
-	return d.steer(ctx, false, func(name string) bool { return !outdated[name] })
+// UntaintExcept takes the mark off all nodes but the given ones.
+func (d Drainer) UntaintExcept(ctx context.Context, outdated map[string]bool) error {
+	return d.taint(ctx, false, func(name string) bool { return !outdated[name] })
 }
 
-func (d Drainer) steer(ctx context.Context, mark bool, chosen func(name string) bool) error {
-	wrong := func(node *corev1.Node) bool { return Steered(node) != mark && chosen(node.Name) }
+func (d Drainer) taint(ctx context.Context, mark bool, chosen func(name string) bool) error {
+	wrong := func(node *corev1.Node) bool { return Outdated(node) != mark && chosen(node.Name) }
 	return d.eachNode(ctx, wrong, func(name string) error {
 		if err := d.patchNode(ctx, name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, mark) }); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("change the taints of node %s: %w", name, err)

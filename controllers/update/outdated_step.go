@@ -12,13 +12,13 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
-// scheduleAnnotation is on the operation of a late node, and names the schedule in whose window it began.
+// scheduleAnnotation is on the operation of an outdated node, and names the schedule in whose window it began.
 const scheduleAnnotation = "update.shturval.dev/schedule"
 
-const maxLateNames = 20 // the bound in the CRD
+const maxOutdatedNames = 20 // the bound in the CRD
 
-// lateStep is what is done about late nodes now.
-type lateStep struct {
+// outdatedStep is what is done about outdated nodes now.
+type outdatedStep struct {
 	end []v1.ShturvalNodeOperation
 	// check has the operations that wait for a verdict. The nodes in start need one too.
 	check []v1.ShturvalNodeOperation
@@ -32,8 +32,8 @@ type lateStep struct {
 // between is true for an operation that does not belong to a hop, given that none is unfinished.
 func between(op v1.ShturvalNodeOperation) bool { return op.Status.Late || !op.Status.Step.Admitted() }
 
-// nextLateStep begins nodes only in a window, and only if mayStart. One that a person has asked for needs no window.
-func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool, refused refusals) (step lateStep) {
+// nextOutdatedStep begins nodes only in a window, and only if mayStart. One that a person has asked for needs no window.
+func (w desiredState) nextOutdatedStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation, room *budget.Budget, mayStart bool, refused refusals) (step outdatedStep) {
 	var (
 		names, behind = []string{}, map[string]bool{}
 		taken         = map[string]bool{}
@@ -84,7 +84,7 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 		step.start = pick(candidates, room, false)
 	}
 	if len(names) > 0 {
-		message := w.lateMessage(names, doing)
+		message := w.outdatedMessage(names, doing)
 		// A node that cannot pull its network's image never becomes Ready, and so gets no pod that would tell.
 		if i := slices.IndexFunc(nodes, func(n kubeadm.Node) bool { return !n.Ready }); i >= 0 && doing.Message == "" {
 			message += fmt.Sprintf(". Node %s is not Ready, and may be unable to pull; %s", nodes[i].Name, hosttask.SetUpAdvice)
@@ -92,13 +92,13 @@ func (w wishes) nextLateStep(nodes []kubeadm.Node, operations []v1.ShturvalNodeO
 		if i := slices.IndexFunc(names, func(name string) bool { return refused[name].message != "" }); i >= 0 {
 			message += ". " + refused[names[i]].message
 		}
-		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxLateNames)], Failed: doing.IsStalled(), Message: report.Clip(message)}
+		step.status = &v1.LateNodes{Count: len(names), Names: names[:min(len(names), maxOutdatedNames)], Failed: doing.IsStalled(), Message: report.Clip(message)}
 	}
 	return step
 }
 
 // callsOff spares a host that is being changed, so that it is checked before it returns to service.
-func (w wishes) callsOff(op v1.ShturvalNodeOperation, behind bool) bool {
+func (w desiredState) callsOff(op v1.ShturvalNodeOperation, behind bool) bool {
 	step := op.Status.Step
 	switch under, scheduled := op.Annotations[scheduleAnnotation]; {
 	case step == v1.StepCompleted:
@@ -112,7 +112,7 @@ func (w wishes) callsOff(op v1.ShturvalNodeOperation, behind bool) bool {
 	}
 }
 
-func (w wishes) lateMessage(names []string, doing report.Outcome) string {
+func (w desiredState) outdatedMessage(names []string, doing report.Outcome) string {
 	message := fmt.Sprintf("Behind the installed release %s: %s. ", w.record.Current, report.Names(names))
 	switch {
 	case doing.Message != "":

@@ -14,8 +14,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 )
 
-// survey is what several checks need, each part with the error of reading it. It does not change once the checks run.
-type survey struct {
+// snapshot is what several checks need, each part with the error of reading it. It does not change once the checks run.
+type snapshot struct {
 	Input
 	server server
 
@@ -36,7 +36,7 @@ type survey struct {
 	platform platform
 }
 
-func (s *survey) observe(ctx context.Context) {
+func (s *snapshot) observe(ctx context.Context) {
 	var group sync.WaitGroup
 	group.Go(func() { s.observeNodes(ctx) })
 	group.Go(func() { s.observeOperations(ctx) })
@@ -47,7 +47,7 @@ func (s *survey) observe(ctx context.Context) {
 	group.Wait()
 }
 
-func (s *survey) observeNodes(ctx context.Context) {
+func (s *snapshot) observeNodes(ctx context.Context) {
 	s.down = map[string]bool{}
 	s.nodesErr = kubeclient.EachPage(ctx, s.Client, func(page *corev1.NodeList) {
 		for _, node := range page.Items {
@@ -60,7 +60,7 @@ func (s *survey) observeNodes(ctx context.Context) {
 	}
 }
 
-func (s *survey) observeOperations(ctx context.Context) {
+func (s *snapshot) observeOperations(ctx context.Context) {
 	s.operations = map[string]v1.ShturvalNodeOperation{}
 	err := kubeclient.EachPage(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
 		for _, op := range page.Items {

@@ -59,8 +59,8 @@ type Symptom struct {
 	Since, Due time.Time
 }
 
-// Patient is a node, a machine, or both.
-type Patient struct {
+// Candidate is a node, a machine, or both.
+type Candidate struct {
 	Node    *kubeadm.Node
 	Machine *clusterapi.Machine
 	// Pool may be nil.
@@ -70,7 +70,7 @@ type Patient struct {
 }
 
 // Name is that of the node or, without one, of the machine.
-func (p *Patient) Name() string {
+func (p *Candidate) Name() string {
 	if p.Node != nil {
 		return p.Node.Name
 	}
@@ -78,29 +78,29 @@ func (p *Patient) Name() string {
 }
 
 // Overdue is true once a symptom has lasted for its time.
-func (p *Patient) Overdue(now time.Time) bool { return p.Cause != "" && !now.Before(p.Due) }
+func (p *Candidate) Overdue(now time.Time) bool { return p.Cause != "" && !now.Before(p.Due) }
 
-func (p *Patient) owner() *clusterapi.Owner {
+func (p *Candidate) owner() *clusterapi.Owner {
 	if p.Machine == nil {
 		return nil
 	}
 	return p.Machine.Owner
 }
 
-func (p *Patient) asked() bool {
+func (p *Candidate) asked() bool {
 	return p.Machine != nil && p.Machine.AskedForRepair() || p.Node != nil && p.Node.AskedForRepair()
 }
 
-func (p *Patient) deleting() bool { return p.Machine != nil && p.Machine.Deleting() }
+func (p *Candidate) deleting() bool { return p.Machine != nil && p.Machine.Deleting() }
 
-func (p *Patient) down() bool { return p.Node == nil || !p.Node.Ready }
+func (p *Candidate) down() bool { return p.Node == nil || !p.Node.Ready }
 
-func (p *Patient) controlPlane() bool {
+func (p *Candidate) controlPlane() bool {
 	return p.Node != nil && p.Node.ControlPlane || p.owner() != nil && p.owner().ControlPlane != nil
 }
 
 // group is what the limits count by. Machines in no pool go by their owner.
-func (p *Patient) group() string {
+func (p *Candidate) group() string {
 	switch {
 	case p.Pool != nil:
 		return "pool " + p.Pool.Name
@@ -110,7 +110,7 @@ func (p *Patient) group() string {
 	return "the nodes in no pool"
 }
 
-func (p *Patient) zone() (zone string) {
+func (p *Candidate) zone() (zone string) {
 	if p.Node != nil {
 		zone = p.Node.Labels[corev1.LabelTopologyZone]
 	}
@@ -121,11 +121,11 @@ func (p *Patient) zone() (zone string) {
 }
 
 // Examine returns every node and every machine, each with its symptom.
-func Examine(f *clusterapi.Fleet, pools []v1.ShturvalNodePool, settings v1.AutoRepair) (patients []*Patient) {
+func Examine(f *clusterapi.Inventory, pools []v1.ShturvalNodePool, settings v1.AutoRepair) (candidates []*Candidate) {
 	b, ofOwner := budget.New(pools, f.Nodes, nil), map[*clusterapi.Owner]*v1.ShturvalNodePool{}
 	for i := range f.Nodes {
-		p := &Patient{Node: &f.Nodes[i], Machine: f.MachineOf(f.Nodes[i].Name), Pool: b.First(f.Nodes[i].Name)}
-		patients, ofOwner[p.owner()] = append(patients, p), cmp.Or(ofOwner[p.owner()], p.Pool)
+		p := &Candidate{Node: &f.Nodes[i], Machine: f.MachineOf(f.Nodes[i].Name), Pool: b.First(f.Nodes[i].Name)}
+		candidates, ofOwner[p.owner()] = append(candidates, p), cmp.Or(ofOwner[p.owner()], p.Pool)
 	}
 	// A machine without a node is in the pool of its siblings, or in the one that they were in.
 	for i, pool := range pools {
@@ -136,19 +136,19 @@ func Examine(f *clusterapi.Fleet, pools []v1.ShturvalNodePool, settings v1.AutoR
 	delete(ofOwner, nil)
 	for _, m := range f.Machines {
 		if m.Node == nil {
-			patients = append(patients, &Patient{Machine: m, Pool: ofOwner[m.Owner]})
+			candidates = append(candidates, &Candidate{Machine: m, Pool: ofOwner[m.Owner]})
 		}
 	}
-	for _, p := range patients {
+	for _, p := range candidates {
 		if p.Policy = PolicyOf(settings, p.Pool); !p.deleting() {
 			p.Symptom = p.examine()
 		}
 	}
-	return patients
+	return candidates
 }
 
 // examine returns the symptom that is due first.
-func (p *Patient) examine() Symptom {
+func (p *Candidate) examine() Symptom {
 	var found []Symptom
 	add := func(cause, text string, limit time.Duration, since ...time.Time) {
 		latest := slices.MaxFunc(since, time.Time.Compare)

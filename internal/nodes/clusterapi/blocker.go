@@ -15,16 +15,16 @@ import (
 
 const kubeadmBootstrap = "KubeadmConfigTemplate"
 
-// Obstacle says why Cluster API would not create a machine for an owner now, or returns "". Cluster API
+// Blocker says why Cluster API would not create a machine for an owner now, or returns "". Cluster API
 // itself checks this only when it creates, so it would delete a machine that it cannot replace.
-func (a *API) Obstacle(ctx context.Context, f *Fleet, o *Owner) (string, error) {
-	if why := f.obstacle(o); why != "" {
+func (a *API) Blocker(ctx context.Context, f *Inventory, o *Owner) (string, error) {
+	if why := f.blocker(o); why != "" {
 		return why, nil
 	}
 	return a.Missing(ctx, o, o.Blueprint().Template)
 }
 
-func (f *Fleet) obstacle(o *Owner) string {
+func (f *Inventory) blocker(o *Owner) string {
 	object := o.fields().object
 	switch pausedBy, paused := object.GetAnnotations()[clusterv1.PausedAnnotation]; {
 	case f.cluster.DeletionTimestamp != nil, object.GetDeletionTimestamp() != nil:
@@ -43,7 +43,7 @@ func (f *Fleet) obstacle(o *Owner) string {
 	return f.Skew(o, o.Blueprint().Kubernetes)
 }
 
-func (f *Fleet) upgrading() bool {
+func (f *Inventory) upgrading() bool {
 	cp := f.controlPlane
 	if cp == nil || cp.Spec.Version == "" {
 		return false
@@ -56,7 +56,7 @@ func (f *Fleet) upgrading() bool {
 }
 
 // Skew says why workers of a version cannot join under the control plane as it is now, or returns "".
-func (f *Fleet) Skew(o *Owner, kubernetes string) string {
+func (f *Inventory) Skew(o *Owner, kubernetes string) string {
 	worker, err := version.ParseSemantic(kubernetes)
 	if err != nil || o.Deployment == nil {
 		return ""
@@ -78,7 +78,7 @@ func (f *Fleet) Skew(o *Owner, kubernetes string) string {
 }
 
 // Lagging names a control plane object of another provider that is below a version, or returns "". We cannot raise that.
-func (f *Fleet) Lagging(kubernetes string) string {
+func (f *Inventory) Lagging(kubernetes string) string {
 	if ref := f.cluster.Spec.ControlPlaneRef; f.controlPlane != nil && ref.Kind != KindControlPlane && kubeadm.Below(f.controlPlane.Spec.Version, kubernetes) {
 		return fmt.Sprintf("Cluster API creates no worker of Kubernetes %s until the spec.version of %s %s is that too", kubernetes, ref.Kind, ref.Name)
 	}
@@ -86,7 +86,7 @@ func (f *Fleet) Lagging(kubernetes string) string {
 }
 
 // controlPlaneVersions has what the API servers run, and what Cluster API believes.
-func (f *Fleet) controlPlaneVersions() (versions []*version.Version) {
+func (f *Inventory) controlPlaneVersions() (versions []*version.Version) {
 	for _, n := range f.Nodes {
 		if v := n.Pods["kube-apiserver"].Version; v != nil {
 			versions = append(versions, v)

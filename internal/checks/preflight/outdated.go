@@ -11,9 +11,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-// notOfLateNodes leaves out the skew and the nodes' health: bringing the node up mends the one, and the budget heeds the other.
+// notOfOutdatedNodes leaves out the skew and the nodes' health: bringing the node up fixes the one, and the budget heeds the other.
 // It tries its own pulls, as it is prepared before it is drained.
-var notOfLateNodes = []v1.CheckName{
+var notOfOutdatedNodes = []v1.CheckName{
 	v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckMachines, v1.CheckNodesReady, v1.CheckNodesPull,
 	v1.CheckEtcdSnapshot, v1.CheckRemovedAPIs, v1.CheckServiceNames, v1.CheckHelmReleases, v1.CheckChartValues, v1.CheckChartImages,
 	v1.CheckChartObjects, v1.CheckChartKubernetes,
@@ -22,7 +22,7 @@ var notOfLateNodes = []v1.CheckName{
 // Late runs a hop's checks of the nodes on one that is to be brought up to the only stop of the route.
 // It returns what keeps that from being done, or nil, and the failures for the next run.
 func Late(ctx context.Context, in Input, node string) (*report.Problem, report.Memory) {
-	s := &survey{Input: in, only: node}
+	s := &snapshot{Input: in, only: node}
 	found := s.observe(ctx)
 	found = append(found, report.Together(ctx, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkInstalled, func(ctx context.Context) report.Findings {
 		_, found := s.checkDrains(ctx)
@@ -30,15 +30,15 @@ func Late(ctx context.Context, in Input, node string) (*report.Problem, report.M
 	})...)
 	found = slices.DeleteFunc(found, func(f report.Finding) bool {
 		other := f.Check == v1.CheckPlatforms && strings.HasPrefix(f.Object, "Node ") && f.Object != "Node "+node
-		return other || slices.Contains(notOfLateNodes, f.Check)
+		return other || slices.Contains(notOfOutdatedNodes, f.Check)
 	})
 	p := &Plan{Target: Version{Version: in.Target}}
-	p.conclude(in, found, notOfLateNodes, node)
-	return lateObstacle(p.blocking(), node), p.Failures
+	p.conclude(in, found, notOfOutdatedNodes, node)
+	return outdatedBlocker(p.blocking(), node), p.Failures
 }
 
 // checkInstalled keeps a withdrawn release from spreading to more nodes.
-func (s *survey) checkInstalled(ctx context.Context) (found report.Findings) {
+func (s *snapshot) checkInstalled(ctx context.Context) (found report.Findings) {
 	if stored, err := source.ReadStored(ctx, s.Client); err == nil {
 		if entry, _ := stored.Map.Find(s.Stops[0].Version); entry.Withdrawn != "" {
 			found.Add(v1.CheckWithdrawal, v1.ReasonReleaseWithdrawn, "Release "+entry.Version, fmt.Sprintf("it has been withdrawn (%s)", entry.Withdrawn), "update the cluster to a later one")
@@ -47,7 +47,7 @@ func (s *survey) checkInstalled(ctx context.Context) (found report.Findings) {
 	return found
 }
 
-func lateObstacle(blocking []v1.Check, node string) *report.Problem {
+func outdatedBlocker(blocking []v1.Check, node string) *report.Problem {
 	if len(blocking) == 0 {
 		return nil
 	}

@@ -19,9 +19,9 @@ import (
 // CurrentFor is how long after its latest event a watch is believed to be alive.
 const CurrentFor = 2 * time.Second
 
-// Census is a client whose nodes come from a watch. Given one, the functions of this package copy no Node object,
+// NodeLister is a client whose nodes come from a watch. Given one, the functions of this package copy no Node object,
 // and describe each only when it has changed. It is safe for concurrent use.
-type Census struct {
+type NodeLister struct {
 	client.Client
 	store cache.Store
 	heard atomic.Pointer[time.Time]
@@ -34,36 +34,36 @@ type Census struct {
 	place   map[string]int
 }
 
-// watching is a Census, or a client that embeds one.
+// watching is a NodeLister, or a client that embeds one.
 type watching interface {
 	stored() []*corev1.Node
 	described() []Node
 }
 
-// NewCensus takes an informer of Nodes.
-func NewCensus(c client.Client, nodes cache.SharedInformer) (*Census, error) {
-	census := &Census{Client: c, store: nodes.GetStore()}
+// NewNodeLister takes an informer of Nodes.
+func NewNodeLister(c client.Client, nodes cache.SharedInformer) (*NodeLister, error) {
+	lister := &NodeLister{Client: c, store: nodes.GetStore()}
 	_, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
 		if before != after { // A resync repeats what is stored.
-			census.heard.Store(new(time.Now()))
+			lister.heard.Store(new(time.Now()))
 		}
 	}})
-	return census, err
+	return lister, err
 }
 
 // Current is true if the watch has just brought a change. One that is silent may have been cut off.
-func (c *Census) Current() bool {
+func (c *NodeLister) Current() bool {
 	heard := c.heard.Load()
 	return heard != nil && time.Since(*heard) < CurrentFor
 }
 
-// Leisure is how long work that no rollout waits for may be put off: 1 ms for each node at the latest look.
-func (c *Census) Leisure() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
+// Debounce is how long work that no rollout waits for may be put off: 1 ms for each node at the latest look.
+func (c *NodeLister) Debounce() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
 
 // NodeObjects returns the Nodes, trimmed, which the caller must not change.
 func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {
-	if census, ok := c.(watching); ok {
-		return census.stored(), nil
+	if lister, ok := c.(watching); ok {
+		return lister.stored(), nil
 	}
 	err = kubeclient.EachPage(ctx, c, func(page *corev1.NodeList) {
 		for _, node := range page.Items {
@@ -82,7 +82,7 @@ func Trim(node *corev1.Node) {
 	node.ManagedFields, node.Status.Images, node.Status.Capacity, node.Status.Allocatable = nil, nil, nil, nil
 }
 
-func (c *Census) stored() []*corev1.Node {
+func (c *NodeLister) stored() []*corev1.Node {
 	stored := c.store.List()
 	objects := make([]*corev1.Node, len(stored))
 	c.size.Store(int64(len(stored)))
@@ -94,8 +94,8 @@ func (c *Census) stored() []*corev1.Node {
 
 // described returns what the Node objects show by themselves, in the order of their names.
 func described(ctx context.Context, c client.Reader) ([]Node, error) {
-	if census, ok := c.(watching); ok {
-		return census.described(), nil
+	if lister, ok := c.(watching); ok {
+		return lister.described(), nil
 	}
 	objects, err := NodeObjects(ctx, c)
 	return describeAll(objects), err
@@ -111,7 +111,7 @@ func describeAll(objects []*corev1.Node) []Node {
 	return nodes
 }
 
-func (c *Census) described() []Node {
+func (c *NodeLister) described() []Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if objects := c.stored(); !c.refresh(objects) {
@@ -124,7 +124,7 @@ func (c *Census) described() []Node {
 }
 
 // refresh gives up if a node has joined or left.
-func (c *Census) refresh(objects []*corev1.Node) bool {
+func (c *NodeLister) refresh(objects []*corev1.Node) bool {
 	for _, object := range objects {
 		i, known := c.place[object.Name]
 		if !known {

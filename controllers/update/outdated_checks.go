@@ -23,8 +23,8 @@ import (
 // checkedAtOnce bounds the time of one look, as each node has a run of its own.
 const checkedAtOnce = 4
 
-// lateChecks spares a late node that has not passed a run of the checks at each look. Its failures are in the record.
-type lateChecks struct {
+// outdatedChecks spares an outdated node that has not passed a run of the checks at each look. Its failures are in the record.
+type outdatedChecks struct {
 	refused    refusals
 	generation int64
 	// again is when the next look is due for their sake, or 0.
@@ -43,7 +43,7 @@ type refusal struct {
 func (r refusals) due(node string, now time.Time) bool { return now.Sub(r[node].at) >= blockedPoll }
 
 // keep forgets the nodes that are no longer late, and all of them when the spec changes, as by a waiver.
-func (c *lateChecks) keep(nodes []kubeadm.Node, generation int64) {
+func (c *outdatedChecks) keep(nodes []kubeadm.Node, generation int64) {
 	if c.refused == nil || c.generation != generation {
 		c.refused, c.generation = refusals{}, generation
 	}
@@ -55,7 +55,7 @@ func (c *lateChecks) keep(nodes []kubeadm.Node, generation int64) {
 }
 
 // checkAndStart gives its verdict to each operation that a person has made, and makes one for each node of a window that passes.
-func (r *reconciler) checkAndStart(ctx context.Context, w wishes, step lateStep) error {
+func (r *reconciler) checkAndStart(ctx context.Context, w desiredState, step outdatedStep) error {
 	operations := step.check
 	for _, n := range step.start {
 		op := operation.New(n, v1.OperationUpdate)
@@ -68,11 +68,11 @@ func (r *reconciler) checkAndStart(ctx context.Context, w wishes, step lateStep)
 		r.late.again = blockedPoll
 	}
 	for _, op := range operations[:min(len(operations), checkedAtOnce)] {
-		obstacle := r.checkLate(ctx, w, &op)
-		if delete(r.late.refused, op.Name); obstacle != nil {
-			r.late.refused[op.Name] = refusal{obstacle.Message, r.Clock.Now()}
+		blocker := r.checkLate(ctx, w, &op)
+		if delete(r.late.refused, op.Name); blocker != nil {
+			r.late.refused[op.Name] = refusal{blocker.Message, r.Clock.Now()}
 		}
-		if err := r.giveVerdict(ctx, op.DeepCopy(), obstacle); err != nil {
+		if err := r.giveVerdict(ctx, op.DeepCopy(), blocker); err != nil {
 			return err
 		}
 	}
@@ -80,11 +80,11 @@ func (r *reconciler) checkAndStart(ctx context.Context, w wishes, step lateStep)
 }
 
 // giveVerdict creates an operation that is not stored yet only if its node has passed.
-func (r *reconciler) giveVerdict(ctx context.Context, op *v1.ShturvalNodeOperation, obstacle *report.Problem) error {
+func (r *reconciler) giveVerdict(ctx context.Context, op *v1.ShturvalNodeOperation, blocker *report.Problem) error {
 	before := op.DeepCopy()
-	metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.ChecksAnnotation, operation.Verdict(obstacle))
+	metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.ChecksAnnotation, operation.Verdict(blocker))
 	switch {
-	case op.UID == "" && obstacle == nil:
+	case op.UID == "" && blocker == nil:
 		return operation.Start(ctx, r.client, op)
 	case op.UID == "":
 		return nil
@@ -97,7 +97,7 @@ func (r *reconciler) giveVerdict(ctx context.Context, op *v1.ShturvalNodeOperati
 }
 
 // checkLate returns what keeps an operation's node from being brought up, or nil.
-func (r *reconciler) checkLate(ctx context.Context, w wishes, op *v1.ShturvalNodeOperation) (obstacle *report.Problem) {
+func (r *reconciler) checkLate(ctx context.Context, w desiredState, op *v1.ShturvalNodeOperation) (blocker *report.Problem) {
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
 	rec := w.record
@@ -117,8 +117,8 @@ func (r *reconciler) checkLate(ctx context.Context, w wishes, op *v1.ShturvalNod
 	in := r.checksFor(withWaivers(w.update, op, rec.Current, stop.Version), rec,
 		preflight.Route{From: channel.Position{Installed: rec.Current}, Target: stop.Version, Stops: []preflight.Stop{stop}})
 	in.Channel = src.Spec
-	obstacle, rec.Failures = preflight.Late(ctx, in, op.Name)
-	return obstacle
+	blocker, rec.Failures = preflight.Late(ctx, in, op.Name)
+	return blocker
 }
 
 // withWaivers returns a copy of the update in which those of an operation, and those for the installed version, are for the nodes' release.

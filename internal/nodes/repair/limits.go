@@ -23,42 +23,42 @@ const (
 	byHand = "; to repair a node all the same: stm node repair NODE"
 )
 
-// brake says why a patient is not repaired now. A person's request passes the brakes that guard against a wrong diagnosis.
-func (p *planner) brake(patient *Patient) (reason, why string) {
-	brakes := []func(*Patient) (string, string){p.irreplaceable, p.turnedOff, p.busy, p.covered, p.outage, p.unsafe, p.failing, p.hourly, p.queue}
-	if patient.asked() {
-		brakes = []func(*Patient) (string, string){p.irreplaceable, p.busy, p.unsafe, p.queue}
+// limit says why a patient is not repaired now. A person's request passes the brakes that guard against a wrong diagnosis.
+func (p *planner) limit(candidate *Candidate) (reason, why string) {
+	limits := []func(*Candidate) (string, string){p.irreplaceable, p.turnedOff, p.busy, p.covered, p.outage, p.unsafe, p.failing, p.hourly, p.queue}
+	if candidate.asked() {
+		limits = []func(*Candidate) (string, string){p.irreplaceable, p.busy, p.unsafe, p.queue}
 	}
-	for _, brake := range brakes {
-		if reason, why = brake(patient); reason != "" {
+	for _, limit := range limits {
+		if reason, why = limit(candidate); reason != "" {
 			break
 		}
 	}
 	return reason, why
 }
 
-func (p *planner) irreplaceable(patient *Patient) (reason, why string) {
+func (p *planner) irreplaceable(candidate *Candidate) (reason, why string) {
 	switch {
 	case p.Unseen != nil && !clusterapi.Unused(p.Unseen):
 		return v1.ReasonClusterAPIUnreachable, p.Unseen.Error()
 	case p.Unseen != nil:
-		return v1.ReasonNoMachine, p.Unseen.Error() + "; mend the node yourself"
-	case patient.Machine == nil:
-		return v1.ReasonNoMachine, "it has no Cluster API machine; mend the node yourself"
-	case patient.owner() == nil:
-		return v1.ReasonNotReplaceable, "no MachineDeployment or KubeadmControlPlane would replace machine " + patient.Machine.Name
-	case patient.controlPlane() && patient.owner().ControlPlane == nil:
+		return v1.ReasonNoMachine, p.Unseen.Error() + "; fix the node yourself"
+	case candidate.Machine == nil:
+		return v1.ReasonNoMachine, "it has no Cluster API machine; fix the node yourself"
+	case candidate.owner() == nil:
+		return v1.ReasonNotReplaceable, "no MachineDeployment or KubeadmControlPlane would replace machine " + candidate.Machine.Name
+	case candidate.controlPlane() && candidate.owner().ControlPlane == nil:
 		return v1.ReasonNotReplaceable, "no KubeadmControlPlane would take it out of etcd"
 	}
 	return "", ""
 }
 
-func (p *planner) turnedOff(patient *Patient) (reason, why string) {
-	if patient.Off != "" {
-		return v1.ReasonRepairDisabled, "automatic repair is off for " + patient.Off
+func (p *planner) turnedOff(candidate *Candidate) (reason, why string) {
+	if candidate.Off != "" {
+		return v1.ReasonRepairDisabled, "automatic repair is off for " + candidate.Off
 	}
 	for _, key := range []string{clusterv1.MachineSkipRemediationAnnotation, clusterv1.PausedAnnotation} {
-		if patient.Machine != nil && metav1.HasAnnotation(patient.Machine.ObjectMeta, key) {
+		if candidate.Machine != nil && metav1.HasAnnotation(candidate.Machine.ObjectMeta, key) {
 			return v1.ReasonRepairDisabled, "its Machine has the annotation " + key
 		}
 	}
@@ -66,78 +66,78 @@ func (p *planner) turnedOff(patient *Patient) (reason, why string) {
 }
 
 // covered leaves a machine to its MachineHealthCheck, as two that repair would pass each other's limits.
-func (p *planner) covered(patient *Patient) (reason, why string) {
-	if patient.Machine.HealthCheck == "" {
+func (p *planner) covered(candidate *Candidate) (reason, why string) {
+	if candidate.Machine.HealthCheck == "" {
 		return "", ""
 	}
-	return v1.ReasonMachineHealthCheck, "its machine is left to " + patient.Machine.HealthCheck + byHand
+	return v1.ReasonMachineHealthCheck, "its machine is left to " + candidate.Machine.HealthCheck + byHand
 }
 
 // busy leaves a node to the work that has it, unless the repair may take its place.
-func (p *planner) busy(patient *Patient) (reason, why string) {
-	if op := p.operation(patient); op != nil && op.Spec.Reason != v1.OperationRepair && !supersedes(patient, op) {
+func (p *planner) busy(candidate *Candidate) (reason, why string) {
+	if op := p.operation(candidate); op != nil && op.Spec.Reason != v1.OperationRepair && !supersedes(candidate, op) {
 		return v1.ReasonNodeBusy, budget.Busy(op.Name, op.Spec.Reason)
 	}
-	if !patient.asked() && onProbation(patient) {
+	if !candidate.asked() && onProbation(candidate) {
 		return v1.ReasonNodeBusy, "it is one of the first new machines of a cycle, which has its own deadline"
 	}
 	return "", ""
 }
 
-func supersedes(patient *Patient, op *v1.ShturvalNodeOperation) bool {
+func supersedes(candidate *Candidate, op *v1.ShturvalNodeOperation) bool {
 	step := op.Status.Step
 	switch {
 	case op.Spec.Reason == v1.OperationReplace:
 		return false
-	case patient.asked():
+	case candidate.asked():
 		return !step.ChangesHost() || report.Of(op.Status.Conditions).IsStalled()
 	}
 	// A node that was down before its update began is not down for it.
-	return op.Spec.Reason == v1.OperationUpdate && patient.down() && (!step.ChangesHost() || patient.Since.Before(op.CreationTimestamp.Time))
+	return op.Spec.Reason == v1.OperationUpdate && candidate.down() && (!step.ChangesHost() || candidate.Since.Before(op.CreationTimestamp.Time))
 }
 
-func onProbation(patient *Patient) bool {
-	owner := patient.owner()
-	if patient.Pool == nil || owner == nil {
+func onProbation(candidate *Candidate) bool {
+	owner := candidate.owner()
+	if candidate.Pool == nil || owner == nil {
 		return false
-	} else if c := patient.Pool.Status.Cycle; !c.Active() || c.Done > 0 || c.Owner != owner.String() {
+	} else if c := candidate.Pool.Status.Cycle; !c.Active() || c.Done > 0 || c.Owner != owner.String() {
 		return false
 	} else if owner.ControlPlane != nil {
-		return !owner.Outdated(patient.Machine)
+		return !owner.Outdated(candidate.Machine)
 	}
 	set := owner.CurrentSet()
-	return set == nil || set.Name == patient.Machine.Set
+	return set == nil || set.Name == candidate.Machine.Set
 }
 
 // unsafe is asked again just before the deletion. A machine that is being deleted is past saving.
-func (p *planner) unsafe(patient *Patient) (reason, why string) {
-	if patient.deleting() {
+func (p *planner) unsafe(candidate *Candidate) (reason, why string) {
+	if candidate.deleting() {
 		return "", ""
 	}
-	if risk := p.quorumRisk(patient); risk != "" {
+	if risk := p.quorumRisk(candidate); risk != "" {
 		return v1.ReasonQuorumAtRisk, "etcd could lose its quorum: " + risk
 	}
 	if p.Unread != nil {
 		return v1.ReasonNotReplaceable, "it is not known what would be lost: " + p.Unread.Error()
 	}
-	if loss := patient.Machine.VolumeLoss(); loss != "" {
+	if loss := candidate.Machine.VolumeLoss(); loss != "" {
 		return v1.ReasonLocalVolumes, loss
 	}
-	if obstacle := p.Obstacle(patient.owner()); obstacle != "" {
-		return v1.ReasonNotReplaceable, "no new machine could be created: " + obstacle
+	if blocker := p.Blocker(candidate.owner()); blocker != "" {
+		return v1.ReasonNotReplaceable, "no new machine could be created: " + blocker
 	}
 	return "", ""
 }
 
 // quorumRisk wants two or more other members, all of them sound.
-func (p *planner) quorumRisk(patient *Patient) string {
-	if !patient.controlPlane() {
+func (p *planner) quorumRisk(candidate *Candidate) string {
+	if !candidate.controlPlane() {
 		return ""
 	}
 	others := 0
-	for _, other := range p.Patients {
+	for _, other := range p.Candidates {
 		switch m, op := other.Machine, p.operation(other); {
-		case other == patient || !other.controlPlane():
+		case other == candidate || !other.controlPlane():
 			continue
 		case op != nil && op.Status.Step.Admitted() && op.Spec.NodeUID == other.Node.UID:
 			return budget.Busy(op.Name, op.Spec.Reason)
@@ -156,12 +156,12 @@ func (p *planner) quorumRisk(patient *Patient) string {
 	return ""
 }
 
-func (p *planner) failing(patient *Patient) (reason, why string) {
+func (p *planner) failing(candidate *Candidate) (reason, why string) {
 	var failures []Entry
 	for _, e := range p.Step.Entries {
-		if e.Group == patient.group() && e.State == v1.RepairCompleted {
+		if e.Group == candidate.group() && e.State == v1.RepairCompleted {
 			break
-		} else if e.Group == patient.group() && e.State == v1.RepairFailed {
+		} else if e.Group == candidate.group() && e.State == v1.RepairFailed {
 			failures = append(failures, e)
 		}
 	}
@@ -169,34 +169,34 @@ func (p *planner) failing(patient *Patient) (reason, why string) {
 		return "", ""
 	}
 	return v1.ReasonReplacementsFailing, fmt.Sprintf("the last %d replacements in %s have failed. %s. Repair goes on once a new machine there is healthy%s",
-		len(failures), patient.group(), failures[0].Message, byHand)
+		len(failures), candidate.group(), failures[0].Message, byHand)
 }
 
-func (p *planner) hourly(patient *Patient) (reason, why string) {
-	limit, seen := max(hourlyRepairs, p.census[patient.group()].all*hourlyPercent/100), 0
+func (p *planner) hourly(candidate *Candidate) (reason, why string) {
+	limit, seen := max(hourlyRepairs, p.census[candidate.group()].all*hourlyPercent/100), 0
 	for _, e := range p.Step.Entries {
-		if e.Group != patient.group() || e.State == v1.RepairCalledOff {
+		if e.Group != candidate.group() || e.State == v1.RepairCalledOff {
 			continue
 		}
 		free := e.StartTime.Add(time.Hour)
 		if seen++; seen == limit && p.Now.Before(free) {
-			return v1.ReasonRepairLimitReached, fmt.Sprintf("%s has had its %d repairs of this hour; the next may start at %s%s", patient.group(), limit, free.UTC().Format("15:04 MST"), byHand)
+			return v1.ReasonRepairLimitReached, fmt.Sprintf("%s has had its %d repairs of this hour; the next may start at %s%s", candidate.group(), limit, free.UTC().Format("15:04 MST"), byHand)
 		}
 	}
 	return "", ""
 }
 
 // queue allows one repair at a time. One that waits for room gives way to that of a node which is down, as that may be what takes the room.
-func (p *planner) queue(patient *Patient) (reason, why string) {
+func (p *planner) queue(candidate *Candidate) (reason, why string) {
 	for i, e := range p.Step.Entries {
-		if e.State != v1.RepairRunning || e.Group != patient.group() && (!e.ControlPlane || !patient.controlPlane()) {
+		if e.State != v1.RepairRunning || e.Group != candidate.group() && (!e.ControlPlane || !candidate.controlPlane()) {
 			continue
 		}
 		op, other := p.operations[e.Node], p.byMachine[e.MachineUID]
-		if !patient.down() || other == nil || other.down() || op == nil || op.Status.Step != v1.StepPending {
+		if !candidate.down() || other == nil || other.down() || op == nil || op.Status.Step != v1.StepPending {
 			return v1.ReasonRepairQueued, "the repair of machine " + e.Machine + " comes first"
 		}
-		p.Step.Entries[i].State, p.Step.Entries[i].Message = v1.RepairCalledOff, "It gives way to the repair of "+patient.Name()
+		p.Step.Entries[i].State, p.Step.Entries[i].Message = v1.RepairCalledOff, "It gives way to the repair of "+candidate.Name()
 	}
 	return "", ""
 }

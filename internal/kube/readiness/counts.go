@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// censusBytes keeps a Census well within a ConfigMap. That is room for about 6,000 owners.
-	censusBytes = 400 << 10
+	// countsBytes keeps a Counts well within a ConfigMap. That is room for about 6,000 owners.
+	countsBytes = 400 << 10
 	// headcountBytes is the JSON of one, without the owner's name.
 	headcountBytes = 36
 )
 
-// Census holds the custom resources that own pods with no workload in between, by their kind and "NAMESPACE/NAME".
+// Counts holds the custom resources that own pods with no workload in between, by their kind and "NAMESPACE/NAME".
 // Nothing else says how many pods they should have.
-type Census map[string]map[string]Headcount
+type Counts map[string]map[string]Headcount
 
 // Headcount is that of one owner.
 type Headcount struct {
@@ -37,8 +37,8 @@ type intents func(context.Context, operands.Ref) (string, error)
 
 func checksum(intent string) uint32 { return crc32.ChecksumIEEE([]byte(intent)) }
 
-func takeCensus(ctx context.Context, caused []subject, intentOf intents) (Census, error) {
-	census, room := Census{}, censusBytes
+func countPods(ctx context.Context, caused []subject, intentOf intents) (Counts, error) {
+	podCounts, room := Counts{}, countsBytes
 	for _, s := range caused {
 		if s.serving == 0 || !operands.Custom(s.GroupKind) {
 			continue
@@ -51,16 +51,16 @@ func takeCensus(ctx context.Context, caused []subject, intentOf intents) (Census
 		if err != nil {
 			return nil, err
 		}
-		if census[kind] == nil {
-			census[kind] = map[string]Headcount{}
+		if podCounts[kind] == nil {
+			podCounts[kind] = map[string]Headcount{}
 		}
-		census[kind][name] = Headcount{s.serving, checksum(intent)}
+		podCounts[kind][name] = Headcount{s.serving, checksum(intent)}
 	}
-	return census, nil
+	return podCounts, nil
 }
 
 // compare marks the owners that have lost pods, and adds those that have none left.
-func (c Census) compare(ctx context.Context, caused []subject, intentOf intents) ([]subject, error) {
+func (c Counts) compare(ctx context.Context, caused []subject, intentOf intents) ([]subject, error) {
 	at := make(map[operands.Ref]int, len(caused))
 	for i, s := range caused {
 		at[s.Ref] = i

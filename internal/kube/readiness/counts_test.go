@@ -50,11 +50,11 @@ func TestCensus(t *testing.T) {
 		{"deleted", "RRR", "", "", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			census, err := takeCensus(t.Context(), owning(tt.before), intending("1"))
+			podCounts, err := countPods(t.Context(), owning(tt.before), intending("1"))
 			if err != nil {
 				t.Fatal(err)
 			}
-			subjects, err := census.compare(t.Context(), owning(tt.now), intending(tt.intent))
+			subjects, err := podCounts.compare(t.Context(), owning(tt.now), intending(tt.intent))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -82,12 +82,12 @@ func TestCensusFitsAConfigMap(t *testing.T) {
 		caused = append(caused, owning("RRR")...)
 		caused[i].Namespace, caused[i].Name = fmt.Sprint("team-", i), "orders-database"
 	}
-	census, err := takeCensus(t.Context(), caused, intending("1"))
+	podCounts, err := countPods(t.Context(), caused, intending("1"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := json.Marshal(census)
-	if owners := len(census["PodSet.example.com"]); err != nil || len(data) > 1<<19 || owners < 6000 {
+	data, err := json.Marshal(podCounts)
+	if owners := len(podCounts["PodSet.example.com"]); err != nil || len(data) > 1<<19 || owners < 6000 {
 		t.Errorf("%d owners take %d bytes: %v", owners, len(data), err)
 	}
 }

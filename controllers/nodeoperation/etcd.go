@@ -9,7 +9,7 @@ import (
 )
 
 // saveSnapshot keeps the control plane untouched until a verified snapshot of etcd is on its node.
-func (s situation) saveSnapshot() decision {
+func (s snapshot) saveSnapshot() decision {
 	saved := &v1.EtcdSnapshot{}
 	switch {
 	case s.pod.Phase == nodepod.Succeeded && json.Unmarshal([]byte(s.pod.Message), saved) == nil && saved.Path != "":
@@ -20,5 +20,5 @@ func (s situation) saveSnapshot() decision {
 		return s.enter(v1.StepUpgradingControlPlane)
 	}
 	return s.repeat(fmt.Sprintf("No snapshot of etcd could be saved on node %s, so its control plane is untouched: %s\n"+
-		"Mend the cause, and it is tried again by itself; or save one yourself, and waive the check %s", s.node.Name, s.pod.Message, v1.CheckEtcdSnapshot))
+		"Fix the cause, and it is tried again by itself; or save one yourself, and waive the check %s", s.node.Name, s.pod.Message, v1.CheckEtcdSnapshot))
 }

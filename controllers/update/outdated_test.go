@@ -58,7 +58,7 @@ func TestNextLateStep(t *testing.T) {
 			}
 			operations = append(operations, *op)
 		}
-		step := n.nextLateStep(nodes, operations, (&budget.View{Nodes: nodes, Operations: operations}).Budget(nil), true, nil)
+		step := n.nextOutdatedStep(nodes, operations, (&budget.View{Nodes: nodes, Operations: operations}).Budget(nil), true, nil)
 		got := ""
 		for _, node := range step.start {
 			got += "start " + node.Name
@@ -81,7 +81,7 @@ func TestNextLateStep(t *testing.T) {
 func TestALateNodeThatIsNotReadyMayLackTheMirror(t *testing.T) {
 	for _, ready := range []bool{true, false} {
 		nodes := []kubeadm.Node{{Name: "a", Ready: ready}}
-		step := newNight().nextLateStep(nodes, nil, (&budget.View{Nodes: nodes}).Budget(nil), false, nil)
+		step := newNight().nextOutdatedStep(nodes, nil, (&budget.View{Nodes: nodes}).Budget(nil), false, nil)
 		if message := step.status.Message; strings.Contains(message, "run stm install again") == ready {
 			t.Errorf("Ready is %t, and the message: %s", ready, message)
 		}

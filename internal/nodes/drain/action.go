@@ -13,22 +13,22 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
-// Fate is what a drain does about a pod.
-type Fate string
+// Action is what a drain does about a pod.
+type Action string
 
 // The fates of a pod.
 const (
-	Stay    Fate = "Stay"
-	Block   Fate = "Block"
-	Evict   Fate = "Evict"
-	Isolate Fate = "Isolate"
+	Stay    Action = "Stay"
+	Block   Action = "Block"
+	Evict   Action = "Evict"
+	Isolate Action = "Isolate"
 )
 
 // verdict is a pod's fate, and why it is not isolated.
 type verdict struct {
 	lineage
-	fate Fate
-	why  string
+	action Action
+	why    string
 	// reason and remedy belong to Block.
 	reason, remedy string
 	// required means that the pod must not leave before its replacement is there. chosen means that a setting has ruled out isolation.
@@ -52,14 +52,14 @@ func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time
 	v.required = wish == v1.IsolationRequired
 	switch _, isolated := markOf(pod); {
 	case isolated:
-		v.fate = Isolate
+		v.action = Isolate
 	case metav1.GetControllerOfNoCopy(pod) == nil && !o.EvictUnmanaged:
 		v.block(v1.ReasonNoController, "has no controller, so nothing would replace it", "move or delete it, or set the drain's unmanagedPods to Evict")
 	case o.KeepLocalData && len(localData(pod)) > 0:
 		v.block(v1.ReasonLocalData, "would lose the emptyDir "+strings.Join(localData(pod), ", "), "save the data and delete the pod, or set the drain's localData to Evict")
 	// YAML reads a bare off as false, which some tools then write as text.
 	case wish == v1.IsolationOff, wish == "false", wish == "" && o.NoIsolation:
-		v.fate, v.why, v.chosen = Evict, "isolation is turned off", true
+		v.action, v.why, v.chosen = Evict, "isolation is turned off", true
 	case wish != "" && !v.required:
 		v.block(v1.ReasonIsolationRequired, fmt.Sprintf("has %.64q in the annotation %s", wish, v1.IsolationAnnotation), "write off or required there")
 	default:
@@ -69,24 +69,24 @@ func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time
 }
 
 func (r *reader) judgeIsolation(ctx context.Context, pod *corev1.Pod, v *verdict) (err error) {
-	v.why, err = r.obstacle(ctx, pod, v.lineage)
+	v.why, err = r.blocker(ctx, pod, v.lineage)
 	// A workload that insists may be counting on a node that an autoscaler has yet to add.
 	if err == nil && v.why == "" && !v.required {
 		v.why, err = r.nowhereElse(ctx, pod, v.lineage)
 	}
 	switch {
 	case v.why == "":
-		v.fate = Isolate
+		v.action = Isolate
 	case v.required:
 		v.block(v1.ReasonIsolationRequired, "requires isolation, but "+v.why, "change that, or remove the annotation "+v1.IsolationAnnotation)
 	default:
-		v.fate = Evict
+		v.action = Evict
 	}
 	return err
 }
 
 func (v *verdict) block(reason, why, remedy string) {
-	v.fate, v.reason, v.why, v.remedy = Block, reason, why, remedy
+	v.action, v.reason, v.why, v.remedy = Block, reason, why, remedy
 }
 
 // localData names the pod's emptyDir volumes.

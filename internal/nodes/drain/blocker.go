@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// obstacle says why isolating a pod would be unsafe or could not work, or returns "".
-func (r *reader) obstacle(ctx context.Context, pod *corev1.Pod, l lineage) (string, error) {
+// blocker says why isolating a pod would be unsafe or could not work, or returns "".
+func (r *reader) blocker(ctx context.Context, pod *corev1.Pod, l lineage) (string, error) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch d := l.deployment; {
 	case owner == nil:

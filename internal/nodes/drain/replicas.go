@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// fleet is the pods of one Deployment on all nodes, as they are now. The Deployment's own
+// replicaPods is the pods of one Deployment on all nodes, as they are now. The Deployment's own
 // status would not do: just after an isolation it still counts the old pod.
-type fleet struct {
+type replicaPods struct {
 	lineage
 	now    time.Time
 	settle time.Duration
@@ -23,16 +23,16 @@ type fleet struct {
 	owned, isolated []*corev1.Pod
 }
 
-// withFleet keeps other drains away from the Deployment meanwhile, so that they share its surge.
+// withReplicas keeps other drains away from the Deployment meanwhile, so that they share its surge.
 // It gives the pod as it is now, and does nothing if that is gone or going.
-func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now time.Time, settle time.Duration, act func(fleet, *corev1.Pod) error) error {
+func (d Drainer) withReplicas(ctx context.Context, l lineage, pod *corev1.Pod, now time.Time, settle time.Duration, act func(replicaPods, *corev1.Pod) error) error {
 	defer d.locks.hold(l.deployment.UID)()
 	selector := metav1.FormatLabelSelector(l.deployment.Spec.Selector)
 	list, err := d.client.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return fmt.Errorf("list the pods of Deployment %s/%s: %w", pod.Namespace, l.deployment.Name, err)
 	}
-	f, sets, listed := fleet{lineage: l, now: now, settle: settle}, l.ownSets(), false
+	f, sets, listed := replicaPods{lineage: l, now: now, settle: settle}, l.ownSets(), false
 	for i := range list.Items {
 		other := &list.Items[i]
 		if other.UID == pod.UID {
@@ -60,7 +60,7 @@ func (d Drainer) withFleet(ctx context.Context, l lineage, pod *corev1.Pod, now 
 	return act(f, pod)
 }
 
-func (f fleet) available(pod *corev1.Pod) bool {
+func (f replicaPods) available(pod *corev1.Pod) bool {
 	return proven(pod, time.Duration(f.deployment.Spec.MinReadySeconds)*time.Second, f.settle, f.now)
 }
 
@@ -74,15 +74,15 @@ func count(pods []*corev1.Pod, match func(*corev1.Pod) bool) (n int) {
 }
 
 // hasRoom reports whether the surge allows one more isolated pod. One that outlives its grace period is on a dead node, or held by a finalizer.
-func (f fleet) hasRoom() bool {
+func (f replicaPods) hasRoom() bool {
 	return count(f.isolated, func(p *corev1.Pod) bool { return p.DeletionTimestamp == nil || p.DeletionTimestamp.After(f.now) }) < surgeOf(f.deployment)
 }
 
-func (f fleet) serving() int {
+func (f replicaPods) serving() int {
 	return count(slices.Concat(f.owned, f.isolated), func(p *corev1.Pod) bool { return steady(p, f.now) })
 }
 
-func (f fleet) newest() (created time.Time) {
+func (f replicaPods) newest() (created time.Time) {
 	for _, p := range f.owned {
 		if p.CreationTimestamp.After(created) {
 			created = p.CreationTimestamp.Time
@@ -92,13 +92,13 @@ func (f fleet) newest() (created time.Time) {
 }
 
 // mayGather is true where the replacement of a pod could land on the one node that has the other ready pods.
-func (f fleet) mayGather(pod *corev1.Pod) bool {
+func (f replicaPods) mayGather(pod *corev1.Pod) bool {
 	nodes := nodesOf(slices.DeleteFunc(slices.Clone(f.owned), func(p *corev1.Pod) bool { return !steady(p, f.now) || p.Spec.NodeName == pod.Spec.NodeName }))
 	return len(nodes) == 1
 }
 
 // started returns a replacement that has a node and is not available, one that fails if there is any.
-func (f fleet) started(pod *corev1.Pod) (found *corev1.Pod) {
+func (f replicaPods) started(pod *corev1.Pod) (found *corev1.Pod) {
 	m, _ := markOf(pod)
 	for _, p := range f.owned {
 		fresh := p.CreationTimestamp.After(m.Newest) || !p.CreationTimestamp.Time.Before(m.Since.Truncate(time.Second))
@@ -111,7 +111,7 @@ func (f fleet) started(pod *corev1.Pod) (found *corev1.Pod) {
 
 // covers reports whether the Deployment keeps its capacity without an isolated pod. Pods that were isolated later count,
 // as they serve on, and do not count this one in turn. So the earliest goes first, and a busy neighbour cannot starve it.
-func (f fleet) covers(pod *corev1.Pod) bool {
+func (f replicaPods) covers(pod *corev1.Pod) bool {
 	m, _ := markOf(pod)
 	owned := count(f.owned, func(p *corev1.Pod) bool { return f.available(p) && !cameBack(p, pod) })
 	later := count(f.isolated, func(p *corev1.Pod) bool {
@@ -132,7 +132,7 @@ func cameBack(replacement, isolated *corev1.Pod) bool {
 const quotaLag = 30 * time.Second
 
 // trouble says what keeps an isolated pod's replacement, and whether waiting for the deadline is of no use.
-func (f fleet) trouble(pod *corev1.Pod) (why string, hopeless bool) {
+func (f replicaPods) trouble(pod *corev1.Pod) (why string, hopeless bool) {
 	m, _ := markOf(pod)
 	if slices.ContainsFunc(f.owned, func(p *corev1.Pod) bool { return cameBack(p, pod) }) {
 		return "the replacement has come to the same node", true
@@ -149,7 +149,7 @@ func (f fleet) trouble(pod *corev1.Pod) (why string, hopeless bool) {
 }
 
 // leastUseful returns the newest pod that is not available or, if all are, the newest.
-func (f fleet) leastUseful(pods []*corev1.Pod) (last *corev1.Pod) {
+func (f replicaPods) leastUseful(pods []*corev1.Pod) (last *corev1.Pod) {
 	for _, p := range pods {
 		if last == nil || f.available(last) && !f.available(p) || f.available(last) == f.available(p) && last.CreationTimestamp.Before(&p.CreationTimestamp) {
 			last = p

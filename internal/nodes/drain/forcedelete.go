@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Bury frees what a node still holds: its pods, which no kubelet has confirmed as ended, and its volumes.
+// ForceDelete frees what a node still holds: its pods, which no kubelet has confirmed as ended, and its volumes.
 // Kubernetes would take six minutes more for that. The machine must be known to be off, or two writers could share a volume.
-func (d Drainer) Bury(ctx context.Context, name string, uid types.UID) error {
+func (d Drainer) ForceDelete(ctx context.Context, name string, uid types.UID) error {
 	// A later node of the same name has pods and volumes of its own.
 	err := d.client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(uid))})
 	if apierrors.IsConflict(err) {

@@ -26,9 +26,9 @@ type Objects struct {
 	Machines     []clusterv1.Machine
 }
 
-// Fleet is a cluster's machines at one moment, each with its node and its owner. It reads no client and no clock.
+// Inventory is a cluster's machines at one moment, each with its node and its owner. It reads no client and no clock.
 // Without Cluster API, it has only nodes.
-type Fleet struct {
+type Inventory struct {
 	Nodes []kubeadm.Node
 	// Machines is sorted oldest first.
 	Machines []*Machine
@@ -40,7 +40,7 @@ type Fleet struct {
 }
 
 // Observe reads the machines of the given nodes' cluster.
-func (a *API) Observe(ctx context.Context, nodes []kubeadm.Node) (*Fleet, error) {
+func (a *API) Observe(ctx context.Context, nodes []kubeadm.Node) (*Inventory, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
 	cluster, err := a.readCluster(ctx)
@@ -62,12 +62,12 @@ func (a *API) Observe(ctx context.Context, nodes []kubeadm.Node) (*Fleet, error)
 			return nil, fmt.Errorf("list the machines of Cluster %s: %w", a.cluster, err)
 		}
 	}
-	return NewFleet(Objects{cluster, controlPlane, deployments.Items, sets.Items, machines.Items}, nodes), nil
+	return NewInventory(Objects{cluster, controlPlane, deployments.Items, sets.Items, machines.Items}, nodes), nil
 }
 
-// NewFleet ties objects and nodes together.
-func NewFleet(o Objects, nodes []kubeadm.Node) *Fleet {
-	f := &Fleet{Nodes: nodes, cluster: o.Cluster, controlPlane: o.ControlPlane, byNode: map[string]*Machine{}}
+// NewInventory ties objects and nodes together.
+func NewInventory(o Objects, nodes []kubeadm.Node) *Inventory {
+	f := &Inventory{Nodes: nodes, cluster: o.Cluster, controlPlane: o.ControlPlane, byNode: map[string]*Machine{}}
 	owners := f.addOwners(o)
 	byProvider := map[string][]*kubeadm.Node{}
 	for i := range nodes {
@@ -94,7 +94,7 @@ func NewFleet(o Objects, nodes []kubeadm.Node) *Fleet {
 }
 
 // addOwners returns them by the UID that their Machines refer to.
-func (f *Fleet) addOwners(o Objects) map[types.UID]*Owner {
+func (f *Inventory) addOwners(o Objects) map[types.UID]*Owner {
 	owners := map[types.UID]*Owner{}
 	if cp := o.ControlPlane; cp != nil && o.Cluster.Spec.ControlPlaneRef.Kind == KindControlPlane {
 		owners[cp.UID] = &Owner{ControlPlane: cp}
@@ -115,10 +115,10 @@ func (f *Fleet) addOwners(o Objects) map[types.UID]*Owner {
 }
 
 // MachineOf returns a node's machine, or nil.
-func (f *Fleet) MachineOf(node string) *Machine { return f.byNode[node] }
+func (f *Inventory) MachineOf(node string) *Machine { return f.byNode[node] }
 
 // Machine finds a machine, or returns nil.
-func (f *Fleet) Machine(uid types.UID) *Machine {
+func (f *Inventory) Machine(uid types.UID) *Machine {
 	if i := slices.IndexFunc(f.Machines, func(m *Machine) bool { return m.UID == uid }); i >= 0 {
 		return f.Machines[i]
 	}
@@ -126,7 +126,7 @@ func (f *Fleet) Machine(uid types.UID) *Machine {
 }
 
 // Owner finds one by what its String returns, or returns nil.
-func (f *Fleet) Owner(name string) *Owner {
+func (f *Inventory) Owner(name string) *Owner {
 	if i := slices.IndexFunc(f.Owners, func(o *Owner) bool { return o.String() == name }); i >= 0 {
 		return f.Owners[i]
 	}
@@ -134,10 +134,10 @@ func (f *Fleet) Owner(name string) *Owner {
 }
 
 // Paused is true while Cluster API leaves the whole cluster alone, as when its objects are being moved.
-func (f *Fleet) Paused() bool { return f.cluster != nil && ptr.Deref(f.cluster.Spec.Paused, false) }
+func (f *Inventory) Paused() bool { return f.cluster != nil && ptr.Deref(f.cluster.Spec.Paused, false) }
 
 // ClusterClass names the class whose topology governs the cluster, or returns "".
-func (f *Fleet) ClusterClass() string {
+func (f *Inventory) ClusterClass() string {
 	if f.cluster == nil {
 		return ""
 	}

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// loanAnnotation is written in one request with each change that it describes, so no crash parts them.
-const loanAnnotation = "update.shturval.dev/cycle"
+// savedSpecAnnotation is written in one request with each change that it describes, so no crash parts them.
+const savedSpecAnnotation = "update.shturval.dev/cycle"
 
-// Loan is what a cycle has borrowed from an owner, and must give back.
-type Loan struct {
+// SavedSpec is what a cycle has borrowed from an owner, and must give back.
+type SavedSpec struct {
 	// Cycle identifies the running cycle. It is empty once all but the strategy is given back.
 	Cycle string `json:"cycle,omitempty"`
 	// Size is the owner's own number of replicas, and Replicas the one that we wrote last.
@@ -35,16 +35,16 @@ type Loan struct {
 	Abandoned string `json:"abandoned,omitempty"`
 }
 
-// Loan reads what is borrowed.
-func (o *Owner) Loan() (loan Loan, exists bool) {
-	err := json.Unmarshal([]byte(o.fields().object.GetAnnotations()[loanAnnotation]), &loan)
-	return loan, err == nil
+// SavedSpec reads what is borrowed.
+func (o *Owner) SavedSpec() (savedSpec SavedSpec, exists bool) {
+	err := json.Unmarshal([]byte(o.fields().object.GetAnnotations()[savedSpecAnnotation]), &savedSpec)
+	return savedSpec, err == nil
 }
 
 // Size is the number of machines that the owner has outside a cycle.
 func (o *Owner) Size() int {
-	if loan, borrowed := o.Loan(); borrowed && loan.Replicas == o.Replicas() {
-		return loan.Size
+	if savedSpec, borrowed := o.SavedSpec(); borrowed && savedSpec.Replicas == o.Replicas() {
+		return savedSpec.Size
 	}
 	return o.Replicas()
 }
@@ -76,10 +76,10 @@ func (o *Owner) annotations() map[string]string {
 	return object.GetAnnotations()
 }
 
-func (o *Owner) keep(loan Loan) {
-	loan.Replicas = o.Replicas()
-	data, _ := json.Marshal(loan) // Its types always marshal.
-	o.annotations()[loanAnnotation] = string(data)
+func (o *Owner) keep(savedSpec SavedSpec) {
+	savedSpec.Replicas = o.Replicas()
+	data, _ := json.Marshal(savedSpec) // Its types always marshal.
+	o.annotations()[savedSpecAnnotation] = string(data)
 }
 
 func (o *Owner) setBlueprint(b Blueprint) {
@@ -93,28 +93,28 @@ func (o *Owner) setBlueprint(b Blueprint) {
 // With every, the machines that have the blueprint already are outdated too.
 func Borrow(cycle string, b Blueprint, every bool) Change {
 	return func(o *Owner) {
-		loan, borrowed := o.Loan()
-		unproved := loan.Cycle != "" && loan.Abandoned == "" && !o.hasCurrentNode()
-		loan.Cycle, loan.Size = cycle, o.Size()
-		if same := b == o.Blueprint(); !borrowed || !same || every || loan.Abandoned != "" {
+		savedSpec, borrowed := o.SavedSpec()
+		unproved := savedSpec.Cycle != "" && savedSpec.Abandoned == "" && !o.hasCurrentNode()
+		savedSpec.Cycle, savedSpec.Size = cycle, o.Size()
+		if same := b == o.Blueprint(); !borrowed || !same || every || savedSpec.Abandoned != "" {
 			after := o.fields().after
 			// The way back leads to a blueprint that has worked.
-			if loan.Abandoned = ""; !unproved {
-				loan.Former, loan.FormerAfter = o.Blueprint(), *after
+			if savedSpec.Abandoned = ""; !unproved {
+				savedSpec.Former, savedSpec.FormerAfter = o.Blueprint(), *after
 			}
-			if loan.Forced = same && every || !same && o.ControlPlane != nil; loan.Forced {
+			if savedSpec.Forced = same && every || !same && o.ControlPlane != nil; savedSpec.Forced {
 				*after = o.afterAll()
 			}
 		}
 		o.setBlueprint(b)
 		if md := o.Deployment; md != nil {
 			if !borrowed || md.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType {
-				loan.Strategy = md.Spec.Rollout.Strategy
+				savedSpec.Strategy = md.Spec.Rollout.Strategy
 			}
 			md.Spec.Rollout.Strategy = clusterv1.MachineDeploymentRolloutStrategy{Type: clusterv1.OnDeleteMachineDeploymentStrategyType}
-			loan.Autoscaler = takeAutoscaler(o.annotations(), loan.Autoscaler)
+			savedSpec.Autoscaler = takeAutoscaler(o.annotations(), savedSpec.Autoscaler)
 		}
-		o.keep(loan)
+		o.keep(savedSpec)
 	}
 }
 
@@ -153,8 +153,8 @@ func takeAutoscaler(annotations, taken map[string]string) map[string]string {
 
 // Tampered names what somebody else has changed in a borrowed owner, or returns "".
 func (o *Owner) Tampered(b Blueprint) string {
-	switch loan, _ := o.Loan(); {
-	case loan.Replicas != o.Replicas():
+	switch savedSpec, _ := o.SavedSpec(); {
+	case savedSpec.Replicas != o.Replicas():
 		return "replicas"
 	case o.Blueprint() != b:
 		return "template or version"
@@ -166,30 +166,30 @@ func (o *Owner) Tampered(b Blueprint) string {
 
 // Revert gives a MachineDeployment its former blueprint.
 func Revert(o *Owner) {
-	loan, _ := o.Loan()
-	loan.Abandoned, loan.Forced = o.CurrentSet().Name, false
-	o.setBlueprint(loan.Former)
-	o.Deployment.Spec.Rollout.After = loan.FormerAfter
-	o.keep(loan)
+	savedSpec, _ := o.SavedSpec()
+	savedSpec.Abandoned, savedSpec.Forced = o.CurrentSet().Name, false
+	o.setBlueprint(savedSpec.Former)
+	o.Deployment.Spec.Rollout.After = savedSpec.FormerAfter
+	o.keep(savedSpec)
 }
 
 // GiveBack ends a loan. While old machines remain, the owner's strategy would have Cluster API
 // replace them at once and past our drain, so that part stays borrowed until a cycle has finished.
 func GiveBack(finished bool) Change {
 	return func(o *Owner) {
-		loan, _ := o.Loan()
+		savedSpec, _ := o.SavedSpec()
 		annotations := o.annotations()
 		o.unpause()
-		for key, value := range loan.Autoscaler {
+		for key, value := range savedSpec.Autoscaler {
 			annotations[key] = cmp.Or(annotations[key], value)
 		}
-		if loan.Cycle, loan.Autoscaler, loan.Size = "", nil, o.Size(); !finished {
-			o.keep(loan)
+		if savedSpec.Cycle, savedSpec.Autoscaler, savedSpec.Size = "", nil, o.Size(); !finished {
+			o.keep(savedSpec)
 			return
 		}
-		delete(annotations, loanAnnotation)
-		if md := o.Deployment; md != nil && md.Spec.Rollout.Strategy.Type == clusterv1.OnDeleteMachineDeploymentStrategyType && loan.Strategy.Type != "" {
-			md.Spec.Rollout.Strategy = loan.Strategy
+		delete(annotations, savedSpecAnnotation)
+		if md := o.Deployment; md != nil && md.Spec.Rollout.Strategy.Type == clusterv1.OnDeleteMachineDeploymentStrategyType && savedSpec.Strategy.Type != "" {
+			md.Spec.Rollout.Strategy = savedSpec.Strategy
 		}
 	}
 }

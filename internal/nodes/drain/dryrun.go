@@ -16,9 +16,9 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
-// Foresee finds what would block the drains of some nodes, each with its options, and changes nothing.
+// DryRun finds what would block the drains of some nodes, each with its options, and changes nothing.
 // Its notes name the budgets that are no obstacle, the workloads that go down, what is waited for, and the data that is lost.
-func (d Drainer) Foresee(ctx context.Context, nodes map[string]Options) report.Findings {
+func (d Drainer) DryRun(ctx context.Context, nodes map[string]Options) report.Findings {
 	f := &forecast{reader: d.look(ctx), drained: nodes, seen: map[remark]bool{}, cordoned: map[string]bool{}}
 	// If they cannot be read, each pod's prospect says so.
 	all, _ := f.nodes()
@@ -51,7 +51,7 @@ type forecast struct {
 	cordoned map[string]bool
 
 	namespace string
-	census    *census
+	readyPods *readyPods
 	// gaps has, for each controller, a pod of the node that takes most of its members away. By their own UIDs,
 	// it has each pod of a StatefulSet, and each on a cordoned node.
 	gaps map[types.UID]gap
@@ -70,12 +70,12 @@ func (f *forecast) first(object, reason string) bool {
 }
 
 func (f *forecast) add(ctx context.Context, pod *corev1.Pod) {
-	f.census.add(pod)
+	f.readyPods.add(pod)
 	if o, drained := f.drained[pod.Spec.NodeName]; drained {
-		p, err := f.foresee(ctx, pod, o)
+		p, err := f.dryRunPod(ctx, pod, o)
 		f.report(p, o, err)
 		uid := controllerUID(pod)
-		together := f.census.ready[uid][pod.Spec.NodeName]
+		together := f.readyPods.ready[uid][pod.Spec.NodeName]
 		if of, _ := p.verdict.owner(pod); of.Kind == "StatefulSet" || f.cordoned[pod.Spec.NodeName] {
 			uid = pod.UID
 		}
@@ -87,13 +87,13 @@ func (f *forecast) add(ctx context.Context, pod *corev1.Pod) {
 
 func (f *forecast) endNamespace(ctx context.Context) {
 	for _, g := range slices.SortedFunc(maps.Values(f.gaps), func(a, b gap) int { return cmp.Compare(a.pod.Name, b.pod.Name) }) {
-		err := f.foreseeGap(ctx, g.pod, &g.prospect, f.census)
+		err := f.dryRunGap(ctx, g.pod, &g.prospect, f.readyPods)
 		if err == nil && f.cordoned[g.pod.Spec.NodeName] {
-			err = f.foreseeCordon(ctx, g.pod, &g.prospect)
+			err = f.dryRunCordon(ctx, g.pod, &g.prospect)
 		}
 		f.report(g.prospect, f.drained[g.pod.Spec.NodeName], err)
 	}
-	f.census, f.gaps = newCensus(), map[types.UID]gap{}
+	f.readyPods, f.gaps = newReadyPods(), map[types.UID]gap{}
 	clear(f.namespaces)
 }
 
@@ -107,11 +107,11 @@ func (f *forecast) report(p Prospect, o Options, err error) {
 
 func (p Prospect) report(found *report.Findings, o Options, first func(object, reason string) bool) {
 	switch {
-	case p.Fate == Block && o.Force && first(p.object, v1.ReasonForced):
+	case p.Action == Block && o.Force && first(p.object, v1.ReasonForced):
 		found.Note(v1.CheckDrains, v1.ReasonForced, p.object, fmt.Sprintf("%s; after %s the drain deletes its pods", p.Why, o.Timeout))
-	case p.Fate == Block && !o.Force && first(p.object, p.reason):
+	case p.Action == Block && !o.Force && first(p.object, p.reason):
 		found.Add(v1.CheckDrains, p.reason, p.object, p.Why, p.Remedy)
-	case p.Fate == Isolate && p.object != "" && first(p.object, v1.ReasonSolvedByIsolation):
+	case p.Action == Isolate && p.object != "" && first(p.object, v1.ReasonSolvedByIsolation):
 		found.Note(v1.CheckDrains, v1.ReasonSolvedByIsolation, p.object, "it allows no disruption; isolation solves that, as each replacement starts first")
 	}
 	for _, r := range p.remarks {
@@ -119,7 +119,7 @@ func (p Prospect) report(found *report.Findings, o Options, first func(object, r
 			found.Note(v1.CheckDrains, r.reason, r.object, r.message)
 		}
 	}
-	if p.Fate != Block && len(p.LocalData) > 0 && first(p.Workload, v1.ReasonLocalData) {
+	if p.Action != Block && len(p.LocalData) > 0 && first(p.Workload, v1.ReasonLocalData) {
 		found.Note(v1.CheckDrains, v1.ReasonLocalData, p.Workload, "its pods lose the emptyDir "+strings.Join(p.LocalData, ", "))
 	}
 }

@@ -15,7 +15,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
+.PHONY: help build image dist demo sandbox test-fast test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -43,6 +43,9 @@ demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
 
 sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
+
+test-fast: programs ## Run the tests that need no more than an API server
+	go test -short -timeout 15m ./...
 
 test: programs ## Run all tests that need no root
 	go test -timeout 30m ./...

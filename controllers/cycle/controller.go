@@ -52,13 +52,13 @@ type look struct {
 
 // Setup adds the controller to a manager. It reconciles all pools together, on one look at Cluster API.
 func Setup(m *manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("cycle").
+	return ctrl.NewControllerManagedBy(m).Named("cycle").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueSingletonSoon).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.NodeChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(manager.Repeating(poll, (&reconciler{m, m.GetClient()}).reconcile))
+		Complete(manager.Repeating((&reconciler{m, m.GetClient()}).reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {

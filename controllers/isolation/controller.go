@@ -34,7 +34,7 @@ func Setup(m *manager.Manager) error {
 	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 		q.AddAfter(manager.Singleton, settle)
 	}}
-	return ctrl.NewControllerManagedBy(m).Named("isolation").
+	return ctrl.NewControllerManagedBy(m).Named("isolation").WithOptions(manager.RetryWithin(retry)).
 		WatchesRawSource(manager.AtStart).
 		Watches(&v1.ShturvalNodeOperation{}, afterDeletion).
 		Complete(reconciler{m})
@@ -45,8 +45,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 		r.Drainer.Sweep(ctx, r.Clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
 		r.Drainer.SweepTurns(ctx, r.Clock.Now(), func() (bool, error) { return r.idle(ctx) }),
 	); err != nil {
-		ctrl.LoggerFrom(ctx).Info("The sweep has to be repeated", "error", err.Error())
-		return ctrl.Result{RequeueAfter: retry}, nil
+		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: interval}, nil
 }

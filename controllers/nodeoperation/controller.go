@@ -11,11 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -48,9 +46,9 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{Manager: m, client: m.GetClient()}
-	// The usual backoff would grow to minutes while the API server is being upgraded.
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](poll, stalledPoll)
-	return ctrl.NewControllerManagedBy(m).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
+	options := manager.RetryWithin(stalledPoll)
+	options.MaxConcurrentReconciles = workers
+	return ctrl.NewControllerManagedBy(m).WithOptions(options).
 		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, handedBack))).
 		Owns(&corev1.Pod{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.operationOf), builder.WithPredicates(manager.NodeHealthChanged)).
@@ -95,31 +93,31 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 		}
 	}
 	around, waited := r.setting(ctx, op), !op.Status.Step.Admitted()
-	again, stored := r.step(ctx, op, around)
+	again, err := r.step(ctx, op, around)
 	// A place in the budget is idle until the drain has begun.
-	if stored && waited && op.Status.Step == v1.StepDraining {
-		again, _ = r.step(ctx, op, around)
+	if err == nil && waited && op.Status.Step == v1.StepDraining {
+		again, err = r.step(ctx, op, around)
+	}
+	if err != nil {
+		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: again}, nil
 }
 
-// step makes one decision, and reports whether the operation is stored as it stands.
-func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (again time.Duration, stored bool) {
+// step makes one decision. An error shows in the status too. A Problem is a decision: a person must act.
+func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (again time.Duration, err error) {
 	before := op.Status.DeepCopy()
 	if op.Status.Step == "" || op.Status.StepStartTime == nil {
 		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.Clock.Now()))
 	}
 	d, err := r.advance(ctx, op, around)
 	if err != nil {
-		// An error would be retried with a growing backoff, and the API server is expected to be away at times.
-		ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
 		d = decision{outcome: report.AsOutcome(err)}
 	}
-	if err := r.report(ctx, op, before, d.outcome); err != nil {
-		ctrl.LoggerFrom(ctx).Info("The status has to be written again", "error", err.Error())
-		return poll, false
+	if d.outcome.IsStalled() {
+		err = nil
 	}
-	return r.again(op, before.Step, d), true
+	return r.again(op, before.Step, d), errors.Join(err, r.report(ctx, op, before, d.outcome))
 }
 
 func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decision) time.Duration {
@@ -231,7 +229,7 @@ func (r *reconciler) report(ctx context.Context, op *v1.ShturvalNodeOperation, b
 		return nil
 	}
 	if err := r.client.Status().Update(ctx, op); err != nil {
-		return err
+		return fmt.Errorf("write the status: %w", err)
 	}
 	outcome.Announce(r.Events, op, report.Of(before.Conditions))
 	return nil

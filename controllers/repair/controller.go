@@ -50,13 +50,13 @@ type look struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("repair").
+	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeHealthChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(manager.Repeating(poll, (&reconciler{Manager: m, client: m.GetClient()}).reconcile))
+		Complete(manager.Repeating((&reconciler{Manager: m, client: m.GetClient()}).reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {

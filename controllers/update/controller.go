@@ -75,7 +75,7 @@ func Setup(m *manager.Manager) error {
 		helm: helm.Client{Config: m.GetConfig(), Kube: m.Direct, Log: logr.ToSlogHandler(m.GetLogger().WithName("helm"))},
 		jobs: background.New[helm.Result](m.Clock, waking(jobEnded)), redirects: pullcheck.NewKeeper(m.Clientset, waking(nodeAnswered)),
 	}
-	return ctrl.NewControllerManagedBy(m).
+	return ctrl.NewControllerManagedBy(m).WithOptions(manager.RetryWithin(poll)).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingletonAfter(r.source.Forget)).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingletonAfter(m.Routine.Forget)).
@@ -87,7 +87,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&corev1.Pod{}, manager.EnqueueSingletonSoon, builder.WithPredicates(predicate.NewPredicateFuncs(stages))).
 		WatchesRawSource(watch.Channel(jobEnded, manager.EnqueueSingleton)).
 		WatchesRawSource(watch.Channel(nodeAnswered, m.EnqueueSingletonDebounced())).
-		Complete(manager.Repeating(poll, r.look))
+		Complete(manager.Repeating(r.reconcileAndPace))
 }
 
 // waking returns a function that asks for a look, unless one is asked for already.
@@ -100,7 +100,8 @@ func waking(events chan<- event.GenericEvent) func() {
 	}
 }
 
-func (r *reconciler) look(ctx context.Context) (again time.Duration, err error) {
+// reconcileAndPace also says when the next reconcile is due.
+func (r *reconciler) reconcileAndPace(ctx context.Context) (again time.Duration, err error) {
 	now, err := r.reconcile(ctx)
 	switch {
 	case r.late.again == poll, now.IsReady():

@@ -27,17 +27,16 @@ type reconciler struct{ *manager.Manager }
 
 // Setup adds the controller to a manager. It reconciles all schedules together, as they share their freezes.
 func Setup(m *manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("updateschedule").
+	return ctrl.NewControllerManagedBy(m).Named("updateschedule").WithOptions(manager.RetryWithin(tick)).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingleton).
 		Complete(reconciler{m})
 }
 
-// Reconcile never returns an error, as the backoff could grow to half of a short window.
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	if err := r.reconcile(ctx); err != nil {
-		ctrl.LoggerFrom(ctx).Info("The status has to be written again", "error", err.Error())
+		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: tick}, nil
 }

@@ -75,6 +75,9 @@ type Sandbox struct {
 // Start runs a sandbox until the test ends. If the test fails, it shows the updater's logs.
 func Start(t testing.TB, opts Options) *Sandbox {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("a sandbox is too slow for -short")
+	}
 	s, err := New(t.Context(), t.TempDir(), opts)
 	if err != nil {
 		t.Fatal(err)
@@ -187,3 +190,6 @@ func (s *Sandbox) writeFile(name string, content []byte) error {
 
 // Halt takes the API server away, until UpgradeCluster brings one back.
 func (s *Sandbox) Halt() { s.controlPlane.Halt() }
+
+// Undisturbed runs do, and reports whether the API server was neither stopped nor restarted meanwhile.
+func (s *Sandbox) Undisturbed(do func()) bool { return s.controlPlane.Undisturbed(do) }

@@ -86,6 +86,7 @@ type harness struct {
 	mu       sync.Mutex
 	versions map[string]string
 	broken   error
+	checks   int
 }
 
 // disturb restarts the updater behind the proxy. program takes the place of the one in its image, unless it is empty.
@@ -99,7 +100,10 @@ func (h *harness) disturb(choose choice, program string) {
 	h.t.Cleanup(func() {
 		all, hit := h.proxy.Writes()
 		h.t.Logf("%d of %d distinct writes went wrong", len(hit), len(all))
-		if h.proxy.Close(); h.t.Failed() {
+		if h.proxy.Close(); h.checks == 0 {
+			h.t.Error("the rules were never checked")
+		}
+		if h.t.Failed() {
 			h.t.Log(strings.Join(hit, "\n"))
 		}
 	})
@@ -107,18 +111,30 @@ func (h *harness) disturb(choose choice, program string) {
 	h.KillUpdater()
 }
 
-// check keeps the first rule that is broken. It sees nothing while the API server restarts.
+// check keeps the first rule that is broken. Only a restart of the API server excuses a failed read.
 func (h *harness) check() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	ctx := h.t.Context()
-	nodes, err := kubeadm.Nodes(ctx, h.api)
-	var pods corev1.PodList
-	rec, recordErr := record.Load(ctx, h.api)
-	if errors.Join(err, recordErr, h.api.List(ctx, &pods, client.HasLabels{"app"})) != nil || h.broken != nil {
-		return
+	var (
+		ctx   = h.t.Context()
+		nodes []kubeadm.Node
+		pods  corev1.PodList
+		rec   *record.Record
+		errs  [3]error
+	)
+	serving := h.Undisturbed(func() {
+		nodes, errs[0] = kubeadm.Nodes(ctx, h.api)
+		rec, errs[1] = record.Load(ctx, h.api)
+		errs[2] = h.api.List(ctx, &pods, client.HasLabels{"app"})
+	})
+	switch err := errors.Join(errs[:]...); {
+	case h.broken != nil, err != nil && (!serving || ctx.Err() != nil):
+	case err != nil:
+		h.broken = fmt.Errorf("the rules cannot be checked: %w", err)
+	default:
+		h.checks++
+		h.broken = errors.Join(h.rises("the installed version", rec.Current), h.rises("the floor", rec.Floor()), h.checkNodes(nodes), h.checkApps(pods.Items))
 	}
-	h.broken = errors.Join(h.rises("the installed version", rec.Current), h.rises("the floor", rec.Floor()), h.checkNodes(nodes), h.checkApps(pods.Items))
 }
 
 func (h *harness) rises(what, version string) error {

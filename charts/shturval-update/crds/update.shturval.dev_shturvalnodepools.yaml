@@ -535,7 +535,7 @@ spec:
                     type: boolean
                   setback:
                     description: setback is set while a node's operation has stalled.
-                      The cycle goes on by itself once the cause is mended.
+                      The cycle goes on by itself once the cause is fixed.
                     properties:
                       message:
                         description: message is that operation's.

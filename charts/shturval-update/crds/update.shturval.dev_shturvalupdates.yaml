@@ -359,7 +359,7 @@ spec:
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
-                      - message: this check cannot be waived; mend what it reports
+                      - message: this check cannot be waived; fix what it reports
                         rule: '!(self in [''Artifacts'', ''Platforms'', ''UpdaterVersion'',
                           ''VersionSkew'', ''ControlPlaneReady'', ''NodePods'', ''Machines''])'
                     version:

@@ -51,7 +51,7 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 	return found
 }
 
-func judgeMachines(patients []*repair.Patient, outdated []string, now time.Time) (found report.Findings) {
+func judgeMachines(patients []*repair.Candidate, outdated []string, now time.Time) (found report.Findings) {
 	for _, p := range patients {
 		switch {
 		case p.Cause == "", p.Cause == v1.CauseNotReady, p.Cause == v1.CauseDiskPressure:

@@ -181,11 +181,11 @@ func TestARedirectTrustsTheMirrorAsTheNodeDoes(t *testing.T) {
 			`ca = ["OWNa.crt","OWNb.crt"]` + "\n" + `client = [["OWNnode.cert", "OWNnode.key"]]`,
 		},
 		"an entry of the administrator's": {
-			map[string]string{own + hostsName: "skip_verify = true\n[host.'https://m.example:5000']\nca = ['corp.crt']\nclient = '/pki/node.pem'\n"},
+			map[string]string{own + nodeconfig.HostsName: "skip_verify = true\n[host.'https://m.example:5000']\nca = ['corp.crt']\nclient = '/pki/node.pem'\n"},
 			`ca = "OWNcorp.crt"` + "\n" + `client = [["/pki/node.pem", "/pki/node.pem"]]`,
 		},
 		"the settings of their server": {
-			map[string]string{own + hostsName: "skip_verify = true\nclient = [['/pki/node.crt', 'node.key']]\n"},
+			map[string]string{own + nodeconfig.HostsName: "skip_verify = true\nclient = [['/pki/node.crt', 'node.key']]\n"},
 			`client = [["/pki/node.crt", "OWNnode.key"]]` + "\nskip_verify = true",
 		},
 	} {

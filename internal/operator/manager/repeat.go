@@ -4,18 +4,23 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Repeating reconciles by a look that says when the next is due, and repeats one that fails after retry.
-// It never returns an error: the backoff would grow to minutes while the API server is being upgraded.
-func Repeating(retry time.Duration, look func(context.Context) (again time.Duration, err error)) reconcile.Func {
+// RetryWithin caps a controller's backoff after an error. The default would grow to minutes while the API server is being upgraded.
+func RetryWithin(limit time.Duration) controller.Options {
+	return controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](min(time.Second, limit), limit)}
+}
+
+// Repeating makes a reconciler of a function that says when it is due again.
+func Repeating(do func(context.Context) (again time.Duration, err error)) reconcile.Func {
 	return func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-		again, err := look(ctx)
+		again, err := do(ctx)
 		if err != nil {
-			ctrl.LoggerFrom(ctx).Info("The step has to be repeated", "error", err.Error())
-			again = retry
+			return ctrl.Result{}, err
 		}
 		return ctrl.Result{RequeueAfter: again}, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -56,6 +57,9 @@ type ControlPlane struct {
 	etcd       *process.Process
 	components []*process.Process
 	version    string
+	starts     int64
+	// serving is the number of the API server's start, and 0 from its stop until it is ready again.
+	serving atomic.Int64
 }
 
 // Start returns once the API server is ready. ctx bounds only the start.
@@ -123,7 +127,8 @@ func (c *ControlPlane) Upgrade(ctx context.Context, version string) error {
 	if err := c.awaitReady(ctx, c.components[0]); err != nil {
 		return err
 	}
-	c.version = version
+	c.version, c.starts = version, c.starts+1
+	c.serving.Store(c.starts)
 	if c.opts.APIOnly {
 		return nil
 	}
@@ -159,6 +164,13 @@ func (c *ControlPlane) awaitReady(ctx context.Context, apiServer *process.Proces
 	}
 }
 
+// Undisturbed runs do, and reports whether one API server was serving all that time.
+func (c *ControlPlane) Undisturbed(do func()) bool {
+	before := c.serving.Load()
+	do()
+	return before != 0 && c.serving.Load() == before
+}
+
 // Halt stops all but etcd, until the next Upgrade.
 func (c *ControlPlane) Halt() {
 	c.mu.Lock()
@@ -188,6 +200,7 @@ func (c *ControlPlane) Close() {
 
 // stopComponents does not ask politely, as the API server would wait a minute for open watches.
 func (c *ControlPlane) stopComponents() {
+	c.serving.Store(0)
 	for _, p := range c.components {
 		p.Kill()
 	}

@@ -10,6 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,8 +36,12 @@ const (
 )
 
 type reconciler struct {
-	*manager.Manager
-	client client.Client
+	client    client.Client
+	clock     clock.PassiveClock
+	events    events.EventRecorder
+	cache     client.Reader
+	clientset kubernetes.Interface
+	machines  *clusterapi.Link
 }
 
 // look is the cluster as one reconcile sees it.
@@ -52,13 +59,17 @@ type look struct {
 
 // Setup adds the controller to a manager. It reconciles all pools together, on one look at Cluster API.
 func Setup(m *manager.Manager) error {
+	r := &reconciler{
+		client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache(), clientset: m.Clientset,
+		machines: m.Machines,
+	}
 	return ctrl.NewControllerManagedBy(m).Named("cycle").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueSingletonSoon).
 		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, manager.EnqueueSingletonSoon, builder.WithPredicates(manager.NodeChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(manager.Repeating((&reconciler{m, m.GetClient()}).reconcile))
+		Complete(manager.Repeating(r.reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {
@@ -83,7 +94,7 @@ func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err er
 // observe returns nil if no pool has anything to do, which the cache tells.
 func (r *reconciler) observe(ctx context.Context) (*look, error) {
 	var pools v1.ShturvalNodePoolList
-	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
+	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return nil, err
 	}
 	rec, err := record.Load(ctx, r.client)
@@ -98,7 +109,7 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 		return nil, err
 	}
 	l.budget = l.Budget(nil)
-	if l.api, l.unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
+	if l.api, l.unseen = r.machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
 		l.inventory, l.unseen = l.api.Observe(ctx, l.Nodes)
 	}
 	if l.unseen == nil {
@@ -134,12 +145,12 @@ func (r *reconciler) report(ctx context.Context, pool *v1.ShturvalNodePool, next
 	if equality.Semantic.DeepEqual(before, next) {
 		return nil
 	}
-	if err := r.PatchPoolStatus(ctx, pool, func(s *v1.ShturvalNodePoolStatus) { s.Cycle = next }); err != nil {
+	if err := manager.PatchPoolStatus(ctx, r.client, pool, func(s *v1.ShturvalNodePoolStatus) { s.Cycle = next }); err != nil {
 		return err
 	}
 	if before == nil || !before.StartTime.Equal(&next.StartTime) {
 		for _, warning := range next.Warnings {
-			report.Event(r.Events, pool, corev1.EventTypeWarning, v1.ReasonSetByHand, warning)
+			report.Event(r.events, pool, corev1.EventTypeWarning, v1.ReasonSetByHand, warning)
 		}
 	}
 	return nil

@@ -68,7 +68,7 @@ func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.
 	if !byUpdate && !askedByHand(pool.ShturvalNodePool, l.record) {
 		return nil, nil
 	}
-	next := &v1.CycleStatus{ID: ptr.Deref(running, v1.CycleStatus{}).ID, PoolGeneration: pool.Generation, StartTime: metav1.NewTime(r.Clock.Now())}
+	next := &v1.CycleStatus{ID: ptr.Deref(running, v1.CycleStatus{}).ID, PoolGeneration: pool.Generation, StartTime: metav1.NewTime(r.clock.Now())}
 	// An update replaces every node, and so meets a request that asks for nothing more.
 	if ask := pool.Spec.Cycle; ask != nil && (!byUpdate || plain(ask)) {
 		next.ID = ask.ID
@@ -103,7 +103,7 @@ func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.
 }
 
 func (r *reconciler) begin(ctx context.Context, l *look, pool cycle.Pool, c *v1.CycleStatus, t cycle.Target) (*v1.CycleStatus, error) {
-	warnings, err := cycle.Losses(ctx, r.Clientset, l.api, pool, t.Owner)
+	warnings, err := cycle.Losses(ctx, r.clientset, l.api, pool, t.Owner)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 	owner := l.inventory.Owner(c.Owner)
 	if owner == nil {
 		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleFailed, v1.ReasonChangedByOthers, c.Owner+" is deleted", ""
-		c.EndTime = new(metav1.NewTime(r.Clock.Now()))
+		c.EndTime = new(metav1.NewTime(r.clock.Now()))
 		return c, r.endOperations(ctx, l, pool, true)
 	}
 	blocker, err := l.api.Blocker(ctx, l.inventory, owner)
@@ -41,7 +41,7 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 		return retrying(c, err), err
 	}
 	step := cycle.Next(cycle.Situation{
-		Now: r.Clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
+		Now: r.clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
 		Pool: pool, Owner: owner, Operations: l.Operations, Blocker: blocker, Skew: l.inventory.Skew(owner, c.Kubernetes),
 	})
 	// The cause of a failure goes on record before its traces are cleared away.
@@ -63,7 +63,7 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 
 // addImages has a KubeadmControlPlane get the release's images with its version.
 func (r *reconciler) addImages(ctx context.Context, l *look, owner *clusterapi.Owner, step *cycle.Step) error {
-	images, err := cycle.ReadImages(ctx, r.client, r.Clientset, l.record.CoreDNS)
+	images, err := cycle.ReadImages(ctx, r.client, r.clientset, l.record.CoreDNS)
 	if err != nil {
 		return err
 	} else if first := images.Anchor(owner); first != nil {
@@ -132,7 +132,7 @@ func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner 
 	}
 	for _, m := range step.Drain {
 		op := operation.New(*m.Node, v1.OperationReplace)
-		if err := controllerutil.SetControllerReference(pool.ShturvalNodePool, op, r.GetScheme()); err != nil {
+		if err := controllerutil.SetControllerReference(pool.ShturvalNodePool, op, r.client.Scheme()); err != nil {
 			return err
 		}
 		if err := operation.Start(ctx, r.client, op); err != nil {
@@ -144,14 +144,14 @@ func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner 
 
 func (r *reconciler) handOver(ctx context.Context, h cycle.Handover) error {
 	if h.Due {
-		return operation.Finish(ctx, r.client, h.Operation, h.Successor, r.Clock.Now())
+		return operation.Finish(ctx, r.client, h.Operation, h.Successor, r.clock.Now())
 	}
 	outcome := report.Working(string(v1.StepAwaitingReplacement), fmt.Sprintf("Node %s has left, and its successor is awaited", h.Operation.Name))
-	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome, r.Clock.Now())
+	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome, r.clock.Now())
 }
 
 func (r *reconciler) remove(ctx context.Context, l *look, m *clusterapi.Machine) error {
-	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, m, r.Clock.Now()); err != nil {
+	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, m, r.clock.Now()); err != nil {
 		return err
 	}
 	return l.api.Remove(ctx, m, clusterapi.Removal{Drained: m.Node != nil, KeepVolumes: m.Node != nil && !m.Node.Ready})

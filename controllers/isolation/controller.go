@@ -11,12 +11,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
@@ -27,23 +29,28 @@ const (
 	settle = 10 * time.Second
 )
 
-type reconciler struct{ *manager.Manager }
+type reconciler struct {
+	clock   clock.PassiveClock
+	direct  client.Client
+	drainer drain.Drainer
+}
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
+	r := &reconciler{clock: m.Clock, direct: m.Direct, drainer: m.Drainer}
 	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 		q.AddAfter(manager.Singleton, settle)
 	}}
 	return ctrl.NewControllerManagedBy(m).Named("isolation").WithOptions(manager.RetryWithin(retry)).
 		WatchesRawSource(manager.AtStart).
 		Watches(&v1.ShturvalNodeOperation{}, afterDeletion).
-		Complete(reconciler{m})
+		Complete(r)
 }
 
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	if err := errors.Join(
-		r.Drainer.Sweep(ctx, r.Clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
-		r.Drainer.SweepTurns(ctx, r.Clock.Now(), func() (bool, error) { return r.idle(ctx) }),
+		r.drainer.Sweep(ctx, r.clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
+		r.drainer.SweepTurns(ctx, r.clock.Now(), func() (bool, error) { return r.idle(ctx) }),
 	); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -52,7 +59,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 
 func (r reconciler) drains(ctx context.Context) (running []types.UID, err error) {
 	var operations v1.ShturvalNodeOperationList
-	if err := r.Direct.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
+	if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
 		return nil, fmt.Errorf("list node operations: %w", err)
 	}
 	for _, op := range operations.Items {
@@ -65,7 +72,7 @@ func (r reconciler) drains(ctx context.Context) (running []types.UID, err error)
 
 func (r reconciler) idle(ctx context.Context) (bool, error) {
 	var operations v1.ShturvalNodeOperationList
-	if err := r.Direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1)); err != nil {
+	if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1)); err != nil {
 		return false, fmt.Errorf("list node operations: %w", err)
 	}
 	return len(operations.Items) == 0, nil

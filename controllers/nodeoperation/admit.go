@@ -24,15 +24,15 @@ func (r *reconciler) claim(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 
 // decide goes by a watch of the nodes that may have been cut off only while every answer is no.
 func (r *reconciler) decide(ctx context.Context, claims []budget.Claim) ([]budget.Wait, error) {
-	current := r.NodeLister.Current()
+	current := r.nodes.Current()
 	view, err := r.readCached(ctx, claims)
 	if err == nil && !current && slices.ContainsFunc(claims, func(c budget.Claim) bool { return view.Wait(c.Operation, c.Excused).Why == "" }) {
-		view, err = budget.Read(ctx, r.Direct)
+		view, err = budget.Read(ctx, r.direct)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r.Budget.Admit(ctx, r.client, view, claims...)
+	return r.ledger.Admit(ctx, r.client, view, claims...)
 }
 
 // readCached goes by shared reads only if every claim is routine.
@@ -41,11 +41,11 @@ func (r *reconciler) readCached(ctx context.Context, claims []budget.Claim) (*bu
 		return !slices.ContainsFunc(claims, func(c budget.Claim) bool { return !r.routine(ctx, c.Operation, known) })
 	}
 	if routine(nil) {
-		if view, err := r.Budget.ReadCached(ctx, r.Routine, r.GetCache()); err != nil || routine(view.Nodes) {
+		if view, err := r.ledger.ReadCached(ctx, r.shared, r.cache); err != nil || routine(view.Nodes) {
 			return view, err
 		}
 	}
-	return r.Budget.ReadCached(ctx, r.client, r.GetCache())
+	return r.ledger.ReadCached(ctx, r.client, r.cache)
 }
 
 // unchecked is true for an outdated node until it has passed the checks. A hop has run them on its own nodes.

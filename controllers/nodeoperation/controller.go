@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,9 +24,12 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 const (
@@ -37,15 +42,29 @@ const (
 )
 
 type reconciler struct {
-	*manager.Manager
-	client     client.Client
+	client   client.Client
+	self     manager.Self
+	clock    clock.PassiveClock
+	events   events.EventRecorder
+	cache    client.Reader
+	direct   client.Client
+	nodes    *kubeadm.NodeLister
+	shared   *manager.Routine
+	ledger   *budget.Keeper
+	releases *source.Releases
+	drainer  drain.Drainer
+
 	admissions admissions
 	settings   settings
 }
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{Manager: m, client: m.GetClient()}
+	r := &reconciler{
+		client: m.GetClient(), self: m.Self, clock: m.Clock, events: m.Events, cache: m.GetCache(),
+		direct: m.Direct, nodes: m.NodeLister, shared: m.Routine, ledger: &m.Budget, releases: m.Releases,
+		drainer: m.Drainer,
+	}
 	options := manager.RetryWithin(stalledPoll)
 	options.MaxConcurrentReconciles = workers
 	return ctrl.NewControllerManagedBy(m).WithOptions(options).
@@ -58,7 +77,7 @@ func Setup(m *manager.Manager) error {
 
 func (r *reconciler) operationOf(ctx context.Context, node client.Object) []ctrl.Request {
 	key := client.ObjectKey{Namespace: v1.Namespace, Name: node.GetName()}
-	if r.GetCache().Get(ctx, key, &v1.ShturvalNodeOperation{}) != nil {
+	if r.cache.Get(ctx, key, &v1.ShturvalNodeOperation{}) != nil {
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: key}}
@@ -68,7 +87,7 @@ func (r *reconciler) operationOf(ctx context.Context, node client.Object) []ctrl
 func (r *reconciler) operations(ctx context.Context, _ client.Object) (all []ctrl.Request) {
 	r.settings.forget()
 	var list v1.ShturvalNodeOperationList
-	_ = r.GetCache().List(ctx, &list, client.UnsafeDisableDeepCopy) // Each is polled too.
+	_ = r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) // Each is polled too.
 	for i := range list.Items {
 		all = append(all, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
 	}
@@ -108,7 +127,7 @@ func (r *reconciler) Reconcile(ctx context.Context, op *v1.ShturvalNodeOperation
 func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (again time.Duration, err error) {
 	before := op.Status.DeepCopy()
 	if op.Status.Step == "" || op.Status.StepStartTime == nil {
-		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.Clock.Now()))
+		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.clock.Now()))
 	}
 	d, err := r.advance(ctx, op, around)
 	if err != nil {
@@ -127,7 +146,7 @@ func (r *reconciler) again(op *v1.ShturvalNodeOperation, before v1.Step, d decis
 	case d.outcome.IsStalled(), d.outcome.IsReady():
 		return stalledPoll
 	case op.Status.Step == v1.StepDraining, op.Status.Step == v1.StepAwaitingWorkloads:
-		return drainPoll(r.Clock.Since(op.Status.StepStartTime.Time))
+		return drainPoll(r.clock.Since(op.Status.StepStartTime.Time))
 	}
 	return cmp.Or(d.recheck, poll)
 }
@@ -213,7 +232,7 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 		return decision{}, err
 	}
 	if d.step != op.Status.Step || d.anew {
-		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.Clock.Now()))
+		op.Status.Step, op.Status.StepStartTime = d.step, new(metav1.NewTime(r.clock.Now()))
 	}
 	op.Status.EtcdSnapshot = cmp.Or(d.snapshot, op.Status.EtcdSnapshot)
 	if op.Status.HealthySince = nil; !d.healthySince.IsZero() {
@@ -224,13 +243,13 @@ func (r *reconciler) apply(ctx context.Context, op *v1.ShturvalNodeOperation, d 
 
 func (r *reconciler) report(ctx context.Context, op *v1.ShturvalNodeOperation, before *v1.ShturvalNodeOperationStatus, outcome report.Outcome) error {
 	op.Status.ObservedGeneration = op.Generation
-	outcome.Set(&op.Status.Conditions, op.Generation, metav1.NewTime(r.Clock.Now()))
+	outcome.Set(&op.Status.Conditions, op.Generation, metav1.NewTime(r.clock.Now()))
 	if equality.Semantic.DeepEqual(before, &op.Status) {
 		return nil
 	}
 	if err := r.client.Status().Update(ctx, op); err != nil {
 		return fmt.Errorf("write the status: %w", err)
 	}
-	outcome.Announce(r.Events, op, report.Of(before.Conditions))
+	outcome.Announce(r.events, op, report.Of(before.Conditions))
 	return nil
 }

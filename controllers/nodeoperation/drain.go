@@ -36,19 +36,19 @@ func callsOffOnUncordon(op *v1.ShturvalNodeOperation) bool {
 func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot) (d drained, err error) {
 	cordoned := drain.Earlier
 	if !callsOffOnUncordon(op) {
-		if cordoned, err = r.Drainer.Cordon(ctx, op.Name); err != nil {
+		if cordoned, err = r.drainer.Cordon(ctx, op.Name); err != nil {
 			return d, err
 		}
 	}
 	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
 	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
-		op.Status.StepStartTime = new(metav1.NewTime(r.Clock.Now()))
+		op.Status.StepStartTime = new(metav1.NewTime(r.clock.Now()))
 	}
 	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
 	lists := client.Reader(r.client)
 	if r.routine(ctx, op, []kubeadm.Node{s.node}) {
-		lists = r.Routine
+		lists = r.shared
 	}
 	if err := lists.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
@@ -67,11 +67,11 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 		}
 		d.MoveUpdater = len(nodes) > 1
 	}
-	d.Result, err = r.Drainer.Pass(ctx, drain.Job{
-		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: r.Clock.Now(), Notes: op.Status.DrainNotes,
+	d.Result, err = r.drainer.Pass(ctx, drain.Job{
+		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: r.clock.Now(), Notes: op.Status.DrainNotes,
 		// The operation is gone once its node is done, and an application's owner looks in the application's namespace.
 		OnNote: func(pod *corev1.Pod, n v1.DrainNote) {
-			report.Event(r.Events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
+			report.Event(r.events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
 		},
 	})
 	op.Status.Workloads = workload.Amend(op.Status.Workloads, d.Evicted)

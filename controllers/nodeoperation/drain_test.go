@@ -15,7 +15,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
-	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
 // An uncordon may come between the look at a node and the pass of its drain.
@@ -35,7 +34,7 @@ func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", ResourceVersion: "1"}}
 		cluster, cache := clientsetfake.NewClientset(node), fake.NewClientBuilder().WithScheme(known).Build()
-		r := &reconciler{client: cache, Manager: &manager.Manager{Clock: clock.RealClock{}, Drainer: drain.New(cluster, cache)}}
+		r := &reconciler{client: cache, clock: clock.RealClock{}, drainer: drain.New(cluster, cache)}
 		s := snapshot{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason}
 		s.drainSettings.Timeout = &metav1.Duration{Duration: time.Hour}
 		op := operation.New(s.node, tt.reason)

@@ -116,7 +116,7 @@ func (r *reconciler) leaveUnfinished(ctx context.Context, op *v1.ShturvalNodeOpe
 		return false, nil
 	}
 	node := &corev1.Node{}
-	if err := r.Direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); err != nil || node.UID != op.Spec.NodeUID {
+	if err := r.direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); err != nil || node.UID != op.Spec.NodeUID {
 		return false, client.IgnoreNotFound(err)
 	}
 	marked := node.Annotations[v1.UnfinishedAnnotation] != ""

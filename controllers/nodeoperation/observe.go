@@ -27,7 +27,7 @@ func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, 
 		return s, template, err
 	}
 	s = snapshot{
-		now: r.Clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
+		now: r.clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
 		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain, repair: u.Spec.AutoRepair,
 	}
 	s.task = op.Status.Task
@@ -69,7 +69,7 @@ func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperati
 // observeNode goes past the cache, which may not show our own cordon yet.
 func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperation, s *snapshot) error {
 	node := &corev1.Node{}
-	if err := r.Direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); client.IgnoreNotFound(err) != nil {
+	if err := r.direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read node %s: %w", op.Name, err)
 	}
 	s.node = kubeadm.Describe(node)
@@ -99,7 +99,7 @@ func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOpera
 	if err != nil {
 		return nodepod.Template{}, err
 	}
-	template, err := r.NodePods(cluster.Without(leftOut), u, release.channel, release.kubernetes)
+	template, err := r.self.NodePods(cluster.Without(leftOut), u, release.channel, release.kubernetes)
 	if err != nil {
 		return template, err
 	}
@@ -124,7 +124,7 @@ func (r *reconciler) withControlPlanes(ctx context.Context, op *v1.ShturvalNodeO
 	node, key := &corev1.Node{}, client.ObjectKey{Name: op.Name}
 	// The cache may be behind on a node that has just joined.
 	if err = r.client.Get(ctx, key, node); err != nil || node.UID != op.Spec.NodeUID {
-		err = r.Direct.Get(ctx, key, node)
+		err = r.direct.Get(ctx, key, node)
 	}
 	if apierrors.IsNotFound(err) {
 		return nil, errNodeGone

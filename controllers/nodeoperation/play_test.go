@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -26,6 +25,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
@@ -125,31 +125,21 @@ func (st *stage) install(ctx context.Context) error {
 	)
 }
 
-// liveManager has a cache that is never behind.
-type liveManager struct {
-	ctrl.Manager
-	liveCache
-}
-
-type liveCache struct {
-	client.Reader
-	cache.Informers
-}
-
-func (m liveManager) GetCache() cache.Cache { return m.liveCache }
-
-// restart gives the updater a process that remembers nothing.
-func (st *stage) restart() (err error) {
-	m := &manager.Manager{Manager: liveManager{liveCache: liveCache{Reader: st.api}}, Clock: clock.RealClock{}, Events: &events.FakeRecorder{}, Direct: st.api}
+// restart gives the updater a process that remembers nothing, and a cache that is never behind.
+func (st *stage) restart() error {
 	watch := toolscache.NewSharedInformer(&toolscache.ListWatch{}, &corev1.Node{}, 0)
-	if m.NodeLister, err = kubeadm.NewNodeLister(st.api, watch); err != nil {
+	nodes, err := kubeadm.NewNodeLister(st.api, watch)
+	if err != nil {
 		return err
 	}
-	if m.Clientset, err = kubernetes.NewForConfig(st.cluster.Config()); err != nil {
+	clientset, err := kubernetes.NewForConfig(st.cluster.Config())
+	if err != nil {
 		return err
 	}
-	m.Routine, m.Drainer = &manager.Routine{NodeLister: m.NodeLister}, drain.New(m.Clientset, m.NodeLister)
-	st.r, st.nodes = &reconciler{Manager: m, client: m.GetClient()}, watch.GetStore()
+	st.nodes, st.r = watch.GetStore(), &reconciler{
+		client: nodes, cache: st.api, direct: st.api, nodes: nodes, shared: &manager.Routine{NodeLister: nodes},
+		clock: clock.RealClock{}, events: &events.FakeRecorder{}, ledger: &budget.Keeper{}, drainer: drain.New(clientset, nodes),
+	}
 	return nil
 }
 
@@ -191,7 +181,7 @@ func (st *stage) round(ctx context.Context, operations []v1.ShturvalNodeOperatio
 	}
 	failures := parallel.Map(workers, operations, func(op v1.ShturvalNodeOperation) error { return st.attend(ctx, &op) })
 	if time.Since(st.swept) >= time.Minute {
-		st.swept, failures = time.Now(), append(failures, st.r.Drainer.SweepTurns(ctx, time.Now(), func() (bool, error) { return false, nil }))
+		st.swept, failures = time.Now(), append(failures, st.r.drainer.SweepTurns(ctx, time.Now(), func() (bool, error) { return false, nil }))
 	}
 	var after v1.ShturvalNodeOperationList
 	err := errors.Join(append(failures, st.api.List(ctx, &after))...)

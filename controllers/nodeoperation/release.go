@@ -40,7 +40,7 @@ func (r *reconciler) release(ctx context.Context, op *v1.ShturvalNodeOperation) 
 	}
 	// A person goes on without the workloads, so the next node's drain must not wait for them either.
 	if !unfinished && op.Status.Step == v1.StepAwaitingWorkloads && report.Of(op.Status.Conditions).IsStalled() {
-		if err := r.Drainer.ForgetTurns(ctx, op.Name); err != nil {
+		if err := r.drainer.ForgetTurns(ctx, op.Name); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
@@ -58,7 +58,7 @@ func (r *reconciler) hostBusy(ctx context.Context, op *v1.ShturvalNodeOperation)
 		// A deleted update is soon seeded again, with its timeout.
 		return true, client.IgnoreNotFound(err)
 	}
-	return r.Clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
+	return r.clock.Since(pod.Created) < u.Spec.Nodes.Timeout.Duration, nil
 }
 
 // undo removes our pods, ends our isolations, and lifts our cordon unless the node is given up or half changed.
@@ -71,13 +71,13 @@ func (r *reconciler) undo(ctx context.Context, op *v1.ShturvalNodeOperation, unf
 			return err
 		}
 	}
-	if err := r.Drainer.Release(ctx, op.Name, r.Clock.Now()); err != nil {
+	if err := r.drainer.Release(ctx, op.Name, r.clock.Now()); err != nil {
 		return err
 	}
 	if unfinished || op.Status.Step.RemovesMachine() {
 		return nil
 	}
-	if err := r.Drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
+	if err := r.drainer.Uncordon(ctx, op.Spec.NodeName); err != nil {
 		return err
 	}
 	op.Status.Cordoned = false

@@ -92,7 +92,7 @@ func (r *reconciler) routine(ctx context.Context, op *v1.ShturvalNodeOperation, 
 
 func (r *reconciler) setting(ctx context.Context, op *v1.ShturvalNodeOperation) *setting {
 	// With less slack, reading ahead would take more requests.
-	if slack := r.Routine.Slack(); slack >= 2*sharedFor && r.routine(ctx, op, nil) {
+	if slack := r.shared.Slack(); slack >= 2*sharedFor && r.routine(ctx, op, nil) {
 		s, _ := r.settings.routine.Get(ctx, slack, func(ctx context.Context) (*setting, error) { return r.newSetting(ctx).readAll(), nil })
 		if known, err := s.controlPlanes(); err != nil || r.routine(ctx, op, known.Nodes) {
 			return s
@@ -152,7 +152,7 @@ func (r *reconciler) verified(ctx context.Context, hop v1.Hop) (release, error) 
 		return release{}, err
 	}
 	defer src.Close()
-	signed, err := r.Releases.Of(ctx, src, hop)
+	signed, err := r.releases.Of(ctx, src, hop)
 	if err != nil {
 		return release{}, err
 	} else if signed.Kubernetes == nil {

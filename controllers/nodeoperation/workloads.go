@@ -30,7 +30,7 @@ func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOper
 	case note == nil && (d.step == v1.StepDraining || d.step == v1.StepUpgradingControlPlane):
 		// What a node that is down has run is lost already, though its pods may still pass for Ready.
 		if s.node.Ready {
-			if look.States, err = workload.Before(ctx, r.Direct, op.Name, s.now); err != nil {
+			if look.States, err = workload.Before(ctx, r.direct, op.Name, s.now); err != nil {
 				return d, fmt.Errorf("note the workloads of node %s: %w", op.Name, err)
 			}
 			look.Peers, _ = r.peers(ctx, op)
@@ -52,7 +52,7 @@ func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOper
 		if peers, seen := r.peers(ctx, op); seen == v1.StepAwaitingWorkloads {
 			look.Peers = peers
 		}
-		if look.States, err = workload.After(ctx, r.Direct, note, look.Node, s.now, s.soak); err != nil {
+		if look.States, err = workload.After(ctx, r.direct, note, look.Node, s.now, s.soak); err != nil {
 			return d, fmt.Errorf("look at the workloads of node %s: %w", op.Name, err)
 		}
 		op.Status.Workloads = workload.Left(note, look)
@@ -69,7 +69,7 @@ func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOper
 // peers returns the notes of the other nodes, and the operation's own step as the cache has it. Nobody may change them.
 func (r *reconciler) peers(ctx context.Context, op *v1.ShturvalNodeOperation) (peers []workload.Peer, own v1.Step) {
 	var list v1.ShturvalNodeOperationList
-	_ = r.GetCache().List(ctx, &list, client.UnsafeDisableDeepCopy) // Without them, a node only waits for more.
+	_ = r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) // Without them, a node only waits for more.
 	for i := range list.Items {
 		switch other := &list.Items[i]; {
 		case other.UID == op.UID:

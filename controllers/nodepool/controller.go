@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,30 +28,37 @@ import (
 // recount is for the control planes' pods, which are not watched.
 const recount = time.Minute
 
-type reconciler struct{ *manager.Manager }
+type reconciler struct {
+	client client.Client
+	clock  clock.PassiveClock
+	events events.EventRecorder
+	cache  client.Reader
+	ledger *budget.Keeper
+}
 
 // Setup adds the controller to a manager. It reconciles all pools together, as they may overlap.
 func Setup(m *manager.Manager) error {
+	r := &reconciler{client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache(), ledger: &m.Budget}
 	return ctrl.NewControllerManagedBy(m).Named("nodepool").
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodePool{}, m.EnqueueSingletonDebounced()).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeChanged)).
-		Complete(reconciler{m})
+		Complete(r)
 }
 
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	var pools v1.ShturvalNodePoolList
-	if err := r.GetCache().List(ctx, &pools); err != nil || len(pools.Items) == 0 {
+	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return ctrl.Result{}, err
 	}
-	view, err := r.Budget.ReadCached(ctx, r.GetClient(), r.GetCache())
+	view, err := r.ledger.ReadCached(ctx, r.client, r.cache)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	b := view.Budget(nil)
 	for _, pool := range b.Pools {
-		err = errors.Join(err, r.report(ctx, pool, judge(b, pool, r.Clock.Now())))
+		err = errors.Join(err, r.report(ctx, pool, judge(b, pool, r.clock.Now())))
 	}
 	if err != nil {
 		return ctrl.Result{}, err
@@ -90,16 +99,16 @@ func (r reconciler) report(ctx context.Context, pool *budget.Pool, outcome repor
 	object := pool.Object
 	before, s := object.DeepCopy(), &object.Status
 	s.ObservedGeneration, s.Nodes, s.Unavailable, s.MaxUnavailable = object.Generation, len(pool.Nodes), len(pool.Out), pool.Max
-	outcome.Set(&s.Conditions, object.Generation, metav1.NewTime(r.Clock.Now()))
+	outcome.Set(&s.Conditions, object.Generation, metav1.NewTime(r.clock.Now()))
 	if equality.Semantic.DeepEqual(before.Status, *s) {
 		return nil
 	}
 	// Whatever has changed the pool meanwhile brings the next look.
-	if err := r.GetClient().Status().Update(ctx, object); apierrors.IsConflict(err) {
+	if err := r.client.Status().Update(ctx, object); apierrors.IsConflict(err) {
 		return nil
 	} else if err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("write the status of pool %s: %w", object.Name, err))
 	}
-	outcome.Announce(r.Events, object, report.Of(before.Status.Conditions))
+	outcome.Announce(r.events, object, report.Of(before.Status.Conditions))
 	return nil
 }

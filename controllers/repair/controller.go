@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
@@ -31,8 +33,11 @@ const (
 )
 
 type reconciler struct {
-	*manager.Manager
-	client client.Client
+	client   client.Client
+	clock    clock.PassiveClock
+	drainer  drain.Drainer
+	machines *clusterapi.Link
+
 	// said holds the reason of the latest event on each node that is held.
 	said map[string]string
 }
@@ -50,13 +55,14 @@ type look struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
+	r := &reconciler{client: m.GetClient(), clock: m.Clock, drainer: m.Drainer, machines: m.Machines}
 	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeHealthChanged)).
 		WatchesRawSource(m.MachinesChanged()).
-		Complete(manager.Repeating((&reconciler{Manager: m, client: m.GetClient()}).reconcile))
+		Complete(manager.Repeating(r.reconcile))
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
@@ -103,7 +109,7 @@ func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 	}
 	l.budget = l.Budget(nil)
 	l.Snapshot = repair.Snapshot{Settings: l.update.Spec.AutoRepair, Pools: l.View.Pools, Operations: l.View.Operations, Entries: l.ledger.Entries, Outages: l.ledger.Outages}
-	l.api, l.Unseen = r.Machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
+	l.api, l.Unseen = r.machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes)
 	return l, nil
 }
 
@@ -111,7 +117,7 @@ func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
 func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (buried bool) {
 	for _, i := range step.ForceDelete {
 		e := &step.Entries[i]
-		if err := r.Drainer.ForceDelete(ctx, e.Node, e.NodeUID); err != nil {
+		if err := r.drainer.ForceDelete(ctx, e.Node, e.NodeUID); err != nil {
 			e.Message = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err))
 		} else {
 			e.ForceDeleted, buried = true, true
@@ -150,7 +156,7 @@ func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) rep
 		}
 		return blockers[o]
 	}
-	l.Now, l.Candidates = r.Clock.Now(), repair.Examine(l.Inventory, l.View.Pools, l.Settings)
+	l.Now, l.Candidates = r.clock.Now(), repair.Examine(l.Inventory, l.View.Pools, l.Settings)
 	if l.Unread = nil; l.Unseen == nil && l.AtStake() {
 		l.Unread = errors.Join(l.Inventory.ReadVolumes(ctx, r.client), api.ReadHealthChecks(ctx, l.Inventory))
 	}

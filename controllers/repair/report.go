@@ -18,6 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 )
 
 // The bounds in the CRDs.
@@ -85,7 +86,7 @@ func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err
 	for i, pool := range l.View.Pools {
 		repairs, owners := status(step, pool.Name), owners(l, pool)
 		if !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) || !slices.Equal(owners, pool.Status.Owners) {
-			err = errors.Join(err, r.PatchPoolStatus(ctx, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs, s.Owners = repairs, owners }))
+			err = errors.Join(err, manager.PatchPoolStatus(ctx, r.client, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs, s.Owners = repairs, owners }))
 		}
 	}
 	before, s := l.update.DeepCopy(), &l.update.Status

@@ -13,6 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +29,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/base/background"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/operator/recent"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
@@ -42,10 +49,22 @@ const (
 )
 
 type reconciler struct {
-	*manager.Manager
-	client client.Client
-	helm   helm.Client
-	jobs   *background.Jobs[helm.Result]
+	client    client.Client
+	self      manager.Self
+	clock     clock.PassiveClock
+	events    events.EventRecorder
+	config    *rest.Config
+	cache     client.Reader
+	clientset kubernetes.Interface
+	nodes     *kubeadm.NodeLister
+	shared    *manager.Routine
+	ledger    *budget.Keeper
+	releases  *source.Releases
+	drainer   drain.Drainer
+	pulls     *pullcheck.Prover
+
+	helm helm.Client
+	jobs *background.Jobs[helm.Result]
 	// former is the installed release, once a removal has needed it.
 	former *bundle.Release
 	// redirects works on the nodes' container runtimes.
@@ -71,7 +90,9 @@ type state struct {
 func Setup(m *manager.Manager) error {
 	jobEnded, nodeAnswered := make(chan event.GenericEvent, 1), make(chan event.GenericEvent, 1)
 	r := &reconciler{
-		Manager: m, client: m.GetClient(),
+		client: m.GetClient(), self: m.Self, clock: m.Clock, events: m.Events, config: m.GetConfig(),
+		cache: m.GetCache(), clientset: m.Clientset, nodes: m.NodeLister, shared: m.Routine, ledger: &m.Budget,
+		releases: m.Releases, drainer: m.Drainer, pulls: m.Pulls,
 		helm: helm.Client{Config: m.GetConfig(), Kube: m.Direct, Log: logr.ToSlogHandler(m.GetLogger().WithName("helm"))},
 		jobs: background.New[helm.Result](m.Clock, waking(jobEnded)), redirects: pullcheck.NewKeeper(m.Clientset, waking(nodeAnswered)),
 	}
@@ -160,10 +181,10 @@ func (r *reconciler) desiredState(ctx context.Context, lists client.Reader, rec 
 		return w, fmt.Errorf("list the schedules: %w", err)
 	}
 	var ch v1.ShturvalUpdateChannel
-	if err := r.GetCache().Get(ctx, manager.Singleton.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
+	if err := r.cache.Get(ctx, manager.Singleton.NamespacedName, &ch); client.IgnoreNotFound(err) != nil {
 		return w, fmt.Errorf("read the channel: %w", err)
 	}
-	w.schedules, w.channel, w.now = schedule.Read(schedules.Items), ch.Status, r.Clock.Now()
+	w.schedules, w.channel, w.now = schedule.Read(schedules.Items), ch.Status, r.clock.Now()
 	return w, nil
 }
 
@@ -216,7 +237,7 @@ func (r *reconciler) report(ctx context.Context, w desiredState, before *v1.Shtu
 	u, rec := w.update, w.record
 	s := &u.Status
 	s.ObservedGeneration, s.Phase = u.Generation, now.phase
-	now.Set(&s.Conditions, u.Generation, metav1.NewTime(r.Clock.Now()))
+	now.Set(&s.Conditions, u.Generation, metav1.NewTime(r.clock.Now()))
 	if rec != nil {
 		s.CurrentVersion, s.Floor, s.Target = rec.Current, rec.Floor(), nil
 		s.Route, s.Stages, s.Nodes, s.History = rec.Route, rec.Stages, rec.Nodes, rec.History
@@ -231,6 +252,6 @@ func (r *reconciler) report(ctx context.Context, w desiredState, before *v1.Shtu
 	if err := r.client.Status().Patch(ctx, u, client.MergeFrom(before)); err != nil {
 		return fmt.Errorf("write the status: %w", err)
 	}
-	now.Announce(r.Events, u, report.Of(before.Status.Conditions))
+	now.Announce(r.events, u, report.Of(before.Status.Conditions))
 	return nil
 }

@@ -89,7 +89,7 @@ func (r *reconciler) halt(ctx context.Context, rec *record.Record) (h halted, er
 		}
 	}
 	h.busy = slices.Concat(h.busy, r.jobs.Running())
-	return h, errors.Join(r.deletePreparePods(ctx), r.Drainer.UntaintExcept(ctx, nil))
+	return h, errors.Join(r.deletePreparePods(ctx), r.drainer.UntaintExcept(ctx, nil))
 }
 
 // countNodes counts afresh, as a host may have finished since the halt, and words the result.

@@ -47,8 +47,8 @@ func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapsho
 	pinned, _ := rec.Hop()
 	stage := rec.Stage()
 	if stage == nil {
-		rec.Complete(metav1.NewTime(r.Clock.Now()))
-		report.Event(r.Events, u, corev1.EventTypeNormal, "HopCompleted", fmt.Sprintf("Version %s is installed", pinned.Version))
+		rec.Complete(metav1.NewTime(r.clock.Now()))
+		report.Event(r.events, u, corev1.EventTypeNormal, "HopCompleted", fmt.Sprintf("Version %s is installed", pinned.Version))
 		w.note()
 		if req := w.classify(); req.action != planRoute {
 			return req.state, nil
@@ -61,7 +61,7 @@ func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapsho
 	}
 	defer src.Close()
 	h := hop{Hop: pinned, update: u, record: rec, source: src, snapshot: around}
-	if h.release, err = r.Releases.Of(ctx, src, pinned); err != nil {
+	if h.release, err = r.releases.Of(ctx, src, pinned); err != nil {
 		return state{}, err
 	}
 	if settings := fmt.Sprint(u.UID, u.Generation, src.Generation); settings != r.settings {
@@ -69,7 +69,7 @@ func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapsho
 		r.jobs.RetryNow()
 	}
 	if stage.StartTime == nil {
-		stage.StartTime = new(metav1.NewTime(r.Clock.Now()))
+		stage.StartTime = new(metav1.NewTime(r.clock.Now()))
 	}
 	counts := rec.Nodes
 	p, err := r.runStage(ctx, h, stage)
@@ -78,7 +78,7 @@ func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapsho
 	} else if err != nil {
 		return state{}, err
 	}
-	if r.rollingOut && r.news.holds(stage, time.Now(), r.NodeLister.Debounce()) {
+	if r.rollingOut && r.news.holds(stage, time.Now(), r.nodes.Debounce()) {
 		rec.Nodes, p.message = counts, stage.Message
 	}
 	return r.note(h, stage, p), nil
@@ -88,7 +88,7 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 	if stage.Name == v1.StageUpdater {
 		return r.updateSelf(ctx, h, stage.StartTime.Time)
 	}
-	if err := helm.CheckUpdater(r.Self.Version, h.release); err != nil {
+	if err := helm.CheckUpdater(r.self.Version, h.release); err != nil {
 		return progress{}, err
 	}
 	if stage.Name != v1.StageKubernetes {
@@ -119,8 +119,8 @@ func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (prog
 func (r *reconciler) note(h hop, stage *v1.Stage, p progress) state {
 	summary := fmt.Sprintf("%s, stage %s: %s", h.Version, stage.Name, p.message)
 	if p.state == v1.StageCompleted || p.state == v1.StageSkipped {
-		stage.CompletionTime = new(metav1.NewTime(r.Clock.Now()))
-		report.Event(r.Events, h.update, corev1.EventTypeNormal, string(stage.Name)+string(p.state), summary)
+		stage.CompletionTime = new(metav1.NewTime(r.clock.Now()))
+		report.Event(r.events, h.update, corev1.EventTypeNormal, string(stage.Name)+string(p.state), summary)
 	}
 	stage.State, stage.Message = p.state, report.Clip(p.message)
 	if p.state == v1.StageFailed {

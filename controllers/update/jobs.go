@@ -64,7 +64,7 @@ func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) (p
 			jobs[i].begun = slices.Contains(begun, j.release)
 		}
 	}
-	for _, i := range due(jobs, r.Clock.Now()) {
+	for _, i := range due(jobs, r.clock.Now()) {
 		r.jobs.Start(ctx, key(jobs[i]), jobs[i].run)
 		jobs[i].Running = true
 	}

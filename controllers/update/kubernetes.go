@@ -33,7 +33,7 @@ func (r *reconciler) updateKubernetes(ctx context.Context, h hop) (progress, err
 	if err != nil {
 		return progress{}, err
 	}
-	template, err := r.NodePods(&kubeadm.Cluster{Config: config, Nodes: view.Nodes}, h.update, h.source.Spec, h.release.Kubernetes)
+	template, err := r.self.NodePods(&kubeadm.Cluster{Config: config, Nodes: view.Nodes}, h.update, h.source.Spec, h.release.Kubernetes)
 	if err != nil {
 		return progress{}, err
 	}
@@ -82,13 +82,13 @@ func (r *reconciler) rollOut(ctx context.Context, h hop, template nodepod.Templa
 	}
 	// Before the first drain, or its pods could land on the node that goes next.
 	toGo := yetToDrain(rollout)
-	if err := errors.Join(r.deletePreparePods(ctx), r.Drainer.TaintOutdated(ctx, toGo)); err != nil {
+	if err := errors.Join(r.deletePreparePods(ctx), r.drainer.TaintOutdated(ctx, toGo)); err != nil {
 		return progress{}, err
 	}
 	if former := overtaken(inPlace, operations, h.record.Stage().StartTime); len(former) > 0 {
 		return running("Taking over from the wait of " + report.Names(nodesOf(former))), inParallel(former, func(op v1.ShturvalNodeOperation) error { return operation.HandOver(ctx, r.client, &op) })
 	}
-	replacing := lookAtPools(pools, rollout, h.Version, r.Clock.Now())
+	replacing := lookAtPools(pools, rollout, h.Version, r.clock.Now())
 	next := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
 	if err := r.takeNodeStep(ctx, next, toGo); err != nil {
 		return progress{}, err
@@ -104,7 +104,7 @@ func (r *reconciler) takeNodeStep(ctx context.Context, next nodeStep, toGo map[s
 	return inParallel([]func() error{
 		func() error { return r.startOperations(ctx, next.start) },
 		func() error { return r.removeOperations(ctx, next.remove) },
-		func() error { return r.Drainer.UntaintExcept(ctx, toGo) },
+		func() error { return r.drainer.UntaintExcept(ctx, toGo) },
 	}, func(do func() error) error { return do() })
 }
 

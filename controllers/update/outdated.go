@@ -49,7 +49,7 @@ func (r *reconciler) catchUp(ctx context.Context, w desiredState, req request) (
 		return nil, err
 	}
 	if now := step.status; now != nil && w.update.UID != "" && (status.LateNodes == nil || now.Count > status.LateNodes.Count || now.Failed && !status.LateNodes.Failed) {
-		report.Event(r.Events, w.update, corev1.EventTypeWarning, "NodesLate", now.Message)
+		report.Event(r.events, w.update, corev1.EventTypeWarning, "NodesLate", now.Message)
 	}
 	status.LateNodes = step.status
 	return step.busy, nil

@@ -70,7 +70,7 @@ func (r *reconciler) checkAndStart(ctx context.Context, w desiredState, step out
 	for _, op := range operations[:min(len(operations), checkedAtOnce)] {
 		blocker := r.checkLate(ctx, w, &op)
 		if delete(r.late.refused, op.Name); blocker != nil {
-			r.late.refused[op.Name] = refusal{blocker.Message, r.Clock.Now()}
+			r.late.refused[op.Name] = refusal{blocker.Message, r.clock.Now()}
 		}
 		if err := r.giveVerdict(ctx, op.DeepCopy(), blocker); err != nil {
 			return err
@@ -105,7 +105,7 @@ func (r *reconciler) checkLate(ctx context.Context, w desiredState, op *v1.Shtur
 	src, err := source.Open(ctx, r.client)
 	if err == nil {
 		defer src.Close()
-		stop.Release, err = r.Releases.Of(ctx, src, stop.Hop)
+		stop.Release, err = r.releases.Of(ctx, src, stop.Hop)
 	}
 	if err != nil {
 		reason := v1.ReasonCheckUnknown

@@ -31,10 +31,10 @@ var noWay = []string{v1.ReasonReleaseWithdrawn, v1.ReasonNoRoute, v1.ReasonTarge
 func (r *reconciler) plan(ctx context.Context, w desiredState, target v1.Target) (state, error) {
 	u, rec := w.update, w.record
 	if u.Status.ObservedGeneration != u.Generation {
-		r.Pulls.Doubt()
+		r.pulls.Doubt()
 	}
 	// The other checks ask every kubelet, and need not do so at each look at the pulls.
-	if progress, proving := r.Pulls.Progress(); proving && u.Status.Phase == v1.PhaseUpdating && u.Status.ObservedGeneration == u.Generation {
+	if progress, proving := r.pulls.Progress(); proving && u.Status.Phase == v1.PhaseUpdating && u.Status.ObservedGeneration == u.Generation {
 		return checking(progress), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
@@ -64,7 +64,7 @@ func (r *reconciler) plan(ctx context.Context, w desiredState, target v1.Target)
 	}
 	plan, proving := r.check(ctx, in)
 	if rec.Failures = plan.Failures; proving {
-		progress, _ := r.Pulls.Progress()
+		progress, _ := r.pulls.Progress()
 		return checking(progress), nil
 	} else if blocker := plan.Blocker(); blocker != nil {
 		_, err := r.halt(ctx, rec)
@@ -84,9 +84,9 @@ func (r *reconciler) plan(ctx context.Context, w desiredState, target v1.Target)
 	}
 	r.redirects.Stop() // What the nodes have answered before the checks no longer counts.
 	if !resumed {
-		report.Event(r.Events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, in.Stops[0].Version))
+		report.Event(r.events, u, corev1.EventTypeNormal, "HopStarted", fmt.Sprintf("Updating from %s to %s", rec.Current, in.Stops[0].Version))
 	}
-	w.now = r.Clock.Now()
+	w.now = r.clock.Now()
 	w.begin(target, hopsOf(in.Stops))
 	rec.MapRevision = in.Revision()
 	rec.Failures = slices.DeleteFunc(rec.Failures, func(f report.Failure) bool { return u.Spec.Waives(f.Check, target.Version) })
@@ -96,8 +96,8 @@ func (r *reconciler) plan(ctx context.Context, w desiredState, target v1.Target)
 func (r *reconciler) checksFor(u *v1.ShturvalUpdate, rec *record.Record, route preflight.Route) preflight.Input {
 	return preflight.Input{
 		Route: route, Update: u, Failures: rec.Failures,
-		Updater: preflight.Updater{Version: r.Self.Version, Image: r.Self.Image, HelmRelease: r.Self.HelmRelease},
-		Config:  r.GetConfig(), Client: r.client, Clientset: r.Clientset, Helm: r.helm,
+		Updater: preflight.Updater{Version: r.self.Version, Image: r.self.Image, HelmRelease: r.self.HelmRelease},
+		Config:  r.config, Client: r.client, Clientset: r.clientset, Helm: r.helm,
 	}
 }
 
@@ -165,11 +165,11 @@ func checkPins(pinned, hops []v1.Hop) error {
 // record, whose every change brings another reconcile, and so another run. proving is true while the nodes' pulls are all that is not known.
 func (r *reconciler) check(ctx context.Context, in preflight.Input) (plan *preflight.Plan, proving bool) {
 	in.Pulls = func(_ context.Context, request pullcheck.Request) (found report.Findings) {
-		found, proving = r.Pulls.Look(request)
+		found, proving = r.pulls.Look(request)
 		return found
 	}
 	plan = preflight.Run(ctx, in)
-	result, status := &v1.Preflight{Version: in.Target, Time: metav1.NewTime(r.Clock.Now()), Checks: plan.Summary()}, &in.Update.Status
+	result, status := &v1.Preflight{Version: in.Target, Time: metav1.NewTime(r.clock.Now()), Checks: plan.Summary()}, &in.Update.Status
 	if before := status.Preflight; before == nil || before.Version != result.Version || !equality.Semantic.DeepEqual(before.Checks, result.Checks) {
 		status.Preflight = result
 	}

@@ -57,7 +57,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 	attempt := func(n kubeadm.Node) string { return h.Digest + "-" + string(n.UID) }
 	podOf := func(n kubeadm.Node) *corev1.Pod { return pods[nodepod.Name(hosttask.Prepare, n.Name, attempt(n))] }
 	step := nextPrepareStep(nodes, func(n kubeadm.Node) nodepod.State { return nodepod.StateOf(podOf(n)) },
-		h.update.Spec.Nodes.Timeout.Duration, r.Clock.Now())
+		h.update.Spec.Nodes.Timeout.Duration, r.clock.Now())
 	for _, n := range step.remove {
 		if err := r.deletePod(ctx, *podOf(n)); err != nil {
 			return progress{}, err
@@ -78,7 +78,7 @@ func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.T
 		for _, n := range nodes {
 			h.record.NotePrepared(n.UID, n.Created)
 			if untried := nodepod.StateOf(podOf(n)).Untried(); untried != "" {
-				report.Event(r.Events, h.update, corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
+				report.Event(r.events, h.update, corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
 			}
 		}
 	}
@@ -137,7 +137,7 @@ func stages(pod client.Object) bool {
 // preparePods may go by the cache, as a pod's name says what it is for, and each that the cache learns of brings another look.
 func (r *reconciler) preparePods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	if err := r.GetCache().List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(hosttask.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cache.List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(hosttask.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list node pods: %w", err)
 	}
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !stages(&pod) }), nil

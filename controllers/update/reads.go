@@ -28,13 +28,13 @@ type snapshot struct {
 func (r *reconciler) snapshot(ctx context.Context) *snapshot {
 	reader, slack := client.Reader(r.client), time.Duration(0)
 	if r.rollingOut && r.onWorkers {
-		reader, slack = r.Routine, r.Routine.Slack()
+		reader, slack = r.shared, r.shared.Slack()
 	}
 	open := func(ctx context.Context) (*source.Source, error) { return source.Open(ctx, r.client) }
 	return &snapshot{
 		reader:  reader,
 		source:  sync.OnceValues(func() (*source.Source, error) { return r.source.Get(ctx, slack, open) }),
-		view:    sync.OnceValues(func() (*budget.View, error) { return r.Budget.ReadCached(ctx, reader, r.GetCache()) }),
+		view:    sync.OnceValues(func() (*budget.View, error) { return r.ledger.ReadCached(ctx, reader, r.cache) }),
 		config:  sync.OnceValues(func() (kubeadm.Config, error) { return kubeadm.ReadConfig(ctx, r.client) }),
 		repairs: sync.OnceValues(func() (*repair.Ledger, error) { return repair.Load(ctx, r.client) }),
 	}

@@ -177,7 +177,7 @@ func (r *reconciler) keepRedirects(ctx context.Context, w desiredState, req requ
 		return nil
 	}
 	var ch v1.ShturvalUpdateChannel
-	if err := r.GetCache().Get(ctx, manager.Singleton.NamespacedName, &ch); err != nil {
+	if err := r.cache.Get(ctx, manager.Singleton.NamespacedName, &ch); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	view, err := around.view()
@@ -188,5 +188,5 @@ func (r *reconciler) keepRedirects(ctx context.Context, w desiredState, req requ
 }
 
 func (r *reconciler) duty(u *v1.ShturvalUpdate, names pullcheck.Names, channel v1.ShturvalUpdateChannelSpec, view *budget.View) pullcheck.Duty {
-	return pullcheck.Duty{Names: names, Redirector: pullcheck.Redirector{Image: r.Self.Image, Channel: channel}, Nodes: view.Nodes, Owner: u}
+	return pullcheck.Duty{Names: names, Redirector: pullcheck.Redirector{Image: r.self.Image, Channel: channel}, Nodes: view.Nodes, Owner: u}
 }

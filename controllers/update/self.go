@@ -16,7 +16,7 @@ import (
 // updateSelf upgrades the updater's own Helm release. The stage is complete only when the leader is the pod
 // that this release has stamped, and has found the Helm revision settled. So the old updater never goes on.
 func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (progress, error) {
-	steps, err := h.work().Updater(r.Self.HelmRelease, h.Digest, h.source.Spec.PullSecret)
+	steps, err := h.work().Updater(r.self.HelmRelease, h.Digest, h.source.Spec.PullSecret)
 	if err != nil || len(steps) == 0 {
 		return progress{state: v1.StageSkipped, message: "The release has no updater"}, err
 	}
@@ -29,10 +29,10 @@ func (r *reconciler) updateSelf(ctx context.Context, h hop, started time.Time) (
 		return running("Upgrading the updater's chart to " + steps[0].Chart.Version), nil
 	case !jobs[0].Done || result.Left != "":
 		return p, nil
-	case result.Values[helm.StampValue] != r.Self.ReleaseDigest:
+	case result.Values[helm.StampValue] != r.self.ReleaseDigest:
 		return r.awaitSuccessor(ctx, h, started)
 	case result.Changed:
-		p.message = "Updater " + r.Self.Version + " is running"
+		p.message = "Updater " + r.self.Version + " is running"
 	}
 	return p, nil
 }
@@ -46,11 +46,11 @@ func (r *reconciler) awaitSuccessor(ctx context.Context, h hop, started time.Tim
 	}
 	var detail string
 	for _, pod := range pods.Items {
-		if trouble := podTrouble(&pod); trouble != "" && pod.Name != r.Self.Pod {
+		if trouble := podTrouble(&pod); trouble != "" && pod.Name != r.self.Pod {
 			detail = fmt.Sprintf(": pod %s: %s", pod.Name, trouble)
 		}
 	}
-	if timeout := h.update.Spec.HelmTimeout.Duration; r.Clock.Since(started) >= timeout {
+	if timeout := h.update.Spec.HelmTimeout.Duration; r.clock.Since(started) >= timeout {
 		return failed(v1.ReasonUpdaterNotStarted, fmt.Sprintf(
 			"The new updater has not taken over after %s%s. The old one keeps running; fix the cause, or choose a later version", timeout, detail)), nil
 	}

@@ -11,6 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,15 +25,21 @@ import (
 // tick costs no request. A timer set for the next window would miss it when the node's clock is corrected.
 const tick = 5 * time.Second
 
-type reconciler struct{ *manager.Manager }
+type reconciler struct {
+	client client.Client
+	clock  clock.PassiveClock
+	events events.EventRecorder
+	cache  client.Reader
+}
 
 // Setup adds the controller to a manager. It reconciles all schedules together, as they share their freezes.
 func Setup(m *manager.Manager) error {
+	r := &reconciler{client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache()}
 	return ctrl.NewControllerManagedBy(m).Named("updateschedule").WithOptions(manager.RetryWithin(tick)).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingleton).
-		Complete(reconciler{m})
+		Complete(r)
 }
 
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -47,12 +55,12 @@ func (r reconciler) reconcile(ctx context.Context) error {
 		u         v1.ShturvalUpdate
 		ch        v1.ShturvalUpdateChannel
 	)
-	cache, key := r.GetCache(), manager.Singleton.NamespacedName
+	cache, key := r.cache, manager.Singleton.NamespacedName
 	err := errors.Join(cache.List(ctx, &schedules), client.IgnoreNotFound(cache.Get(ctx, key, &u)), client.IgnoreNotFound(cache.Get(ctx, key, &ch)))
 	if err != nil {
 		return err
 	}
-	set, now := schedule.Read(schedules.Items), r.Clock.Now()
+	set, now := schedule.Read(schedules.Items), r.clock.Now()
 	cluster := schedule.NewCluster(u.Status.CurrentVersion, u.Status.Floor, u.Status.Cancelled, ch.Status)
 	for _, object := range schedules.Items {
 		s, _ := set.Find(object.Name)
@@ -65,14 +73,14 @@ func (r reconciler) reconcile(ctx context.Context) error {
 func (r reconciler) report(ctx context.Context, s *v1.ShturvalUpdateSchedule, status v1.ShturvalUpdateScheduleStatus, outcome report.Outcome) error {
 	before := s.Status
 	status.ObservedGeneration, status.Conditions = s.Generation, slices.Clone(before.Conditions)
-	outcome.Set(&status.Conditions, s.Generation, metav1.NewTime(r.Clock.Now()))
+	outcome.Set(&status.Conditions, s.Generation, metav1.NewTime(r.clock.Now()))
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
 	s.Status = status
-	if err := r.GetClient().Status().Update(ctx, s); err != nil {
+	if err := r.client.Status().Update(ctx, s); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("write the status of schedule %s: %w", s.Name, err))
 	}
-	outcome.Announce(r.Events, s, report.Of(before.Conditions))
+	outcome.Announce(r.events, s, report.Of(before.Conditions))
 	return nil
 }

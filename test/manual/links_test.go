@@ -19,7 +19,8 @@ var (
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(root, "docs/*.md"))
 	// The dashboard has one page of the manual, which therefore cannot link to the others.
-	for _, page := range append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "internal/stm/dashboard/troubleshooting.md")) {
+	for _, page := range append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"), filepath.Join(root, "CONTRIBUTING.md"), filepath.Join(root, "SECURITY.md"),
+		filepath.Join(root, "internal/stm/dashboard/troubleshooting.md")) {
 		for _, l := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(l[1], filepath.Base(page)))
 			if _, err := os.Stat(target); err != nil {

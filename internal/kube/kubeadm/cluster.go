@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -260,9 +261,7 @@ func staticPods(pods []corev1.Pod) map[string]map[string]StaticPod {
 		}
 		byNode[pod.Spec.NodeName][component] = StaticPod{
 			Version: parseVersion(image[strings.LastIndex(image, ":")+1:]),
-			Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			}),
+			Ready:   podutils.IsPodReady(&pod),
 		}
 	}
 	return byNode

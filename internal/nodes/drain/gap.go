@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
@@ -29,9 +30,9 @@ func (c *readyPods) add(pod *corev1.Pod) {
 	uid := controllerUID(pod)
 	switch ref, member := workload.Of(pod); {
 	case !member || workload.PerNode(ref) || pod.DeletionTimestamp != nil:
-	case ready(pod) && c.ready[uid] == nil:
+	case podutils.IsPodReady(pod) && c.ready[uid] == nil:
 		c.ready[uid] = map[string]int{pod.Spec.NodeName: 1}
-	case ready(pod):
+	case podutils.IsPodReady(pod):
 		c.ready[uid][pod.Spec.NodeName]++
 	case (failing(pod, time.Now()) || unschedulable(pod) || time.Since(readyChanged(pod)) >= transit) && (c.stuck[uid] == "" || comesBefore(pod.Name, c.stuck[uid])):
 		c.stuck[uid] = pod.Name
@@ -59,7 +60,7 @@ func (c *readyPods) of(pod *corev1.Pod, l lineage) (here, all int) {
 // leavesGap is true for a ready member that goes before its replacement is there.
 func (p Prospect) leavesGap(pod *corev1.Pod) bool {
 	_, member := p.verdict.owner(pod)
-	return member && p.Action == Evict && ready(pod) && pod.DeletionTimestamp == nil
+	return member && p.Action == Evict && podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil
 }
 
 // dryRunGap tells where a workload loses its only member, or several at once.

@@ -6,16 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 )
 
 // proving is how long a container that has restarted must be ready to count. Without a probe, one in a crash loop is ready at each start.
 const proving = 20 * time.Second
-
-func ready(pod *corev1.Pod) bool {
-	return readiness.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
-}
 
 func readyChanged(pod *corev1.Pod) time.Time {
 	if changed := readiness.Condition(pod, corev1.PodReady).LastTransitionTime; !changed.IsZero() {
@@ -27,7 +24,7 @@ func readyChanged(pod *corev1.Pod) time.Time {
 // steady is true for a pod that serves, and can be expected to go on.
 func steady(pod *corev1.Pod, now time.Time) bool {
 	restarted := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
-	return ready(pod) && pod.DeletionTimestamp == nil && (!restarted || now.Sub(readyChanged(pod)) >= proving)
+	return podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil && (!restarted || now.Sub(readyChanged(pod)) >= proving)
 }
 
 // proven is true for a steady pod that has been ready for long enough. Without a readiness probe, a container

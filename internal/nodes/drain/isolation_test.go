@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -88,7 +89,7 @@ func (s *site) isolateFirst(pods int) {
 	s.box.SetStartup(s.name, kubelet.Slow)
 	s.await("the isolation", func() bool {
 		s.pass()
-		return s.count(isolated) == pods && s.count(func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning && !ready(p) }) >= pods
+		return s.count(isolated) == pods && s.count(func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning && !podutils.IsPodReady(p) }) >= pods
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
@@ -69,7 +70,7 @@ func (p *pass) lost() bool {
 	return p.health == corev1.ConditionFalse || p.health == corev1.ConditionUnknown
 }
 
-func (p *pass) serves(pod *corev1.Pod) bool { return ready(pod) && !p.lost() }
+func (p *pass) serves(pod *corev1.Pod) bool { return podutils.IsPodReady(pod) && !p.lost() }
 
 type judged struct {
 	pod     *corev1.Pod

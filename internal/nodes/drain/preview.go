@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
@@ -133,7 +134,7 @@ func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) er
 func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone bool) {
 	s, policy, name := b.Status, b.Spec.UnhealthyPodEvictionPolicy, b.Namespace+"/"+b.Name
 	passesUnready := policy != nil && *policy == policyv1.AlwaysAllow || s.CurrentHealthy >= s.DesiredHealthy && s.DesiredHealthy > 0
-	if !ready(pod) && passesUnready || s.DisruptionsAllowed > 0 && (!alone || s.DesiredHealthy == 0) {
+	if !podutils.IsPodReady(pod) && passesUnready || s.DisruptionsAllowed > 0 && (!alone || s.DesiredHealthy == 0) {
 		return
 	}
 	object := "PodDisruptionBudget " + name

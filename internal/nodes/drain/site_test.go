@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -135,7 +136,7 @@ func atMost(n string) policyv1.PodDisruptionBudgetSpec {
 	return policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.Parse(n))}
 }
 
-func serving(pod *corev1.Pod) bool { return ready(pod) && pod.DeletionTimestamp == nil }
+func serving(pod *corev1.Pod) bool { return podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil }
 
 func isolated(pod *corev1.Pod) bool {
 	return pod.Labels[IsolatedLabel] != "" && pod.DeletionTimestamp == nil

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubectl/pkg/util/podutils"
 )
 
 const (
@@ -157,7 +158,7 @@ func (g Group) unsettled(pod *corev1.Pod, last bool, now time.Time) string {
 	if len(g.Members) > 1 && !steady(pod, now) {
 		return "it has only just restarted"
 	}
-	if i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool { return g.Ordered && !ready(p) && comesBefore(p.Name, pod.Name) }); i >= 0 {
+	if i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool { return g.Ordered && !podutils.IsPodReady(p) && comesBefore(p.Name, pod.Name) }); i >= 0 {
 		return fmt.Sprintf("it would not be created again while %s %s", g.Members[i].Name, holdUp(g.Members[i]))
 	}
 	i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool {

@@ -8,7 +8,7 @@ import (
 )
 
 // NodePods returns the template of the pods that bring a cluster's nodes to a release's Kubernetes.
-func (m *Manager) NodePods(cluster *kubeadm.Cluster, u *v1.ShturvalUpdate, ch v1.ShturvalUpdateChannelSpec, k *bundle.Kubernetes) (nodepod.Template, error) {
+func (s Self) NodePods(cluster *kubeadm.Cluster, u *v1.ShturvalUpdate, ch v1.ShturvalUpdateChannelSpec, k *bundle.Kubernetes) (nodepod.Template, error) {
 	rollout, err := cluster.Toward(k)
-	return nodepod.Template{Image: m.Self.Image, Channel: ch, Settings: u.Spec.Kubeadm, Kubernetes: k, Rollout: rollout}, err
+	return nodepod.Template{Image: s.Image, Channel: ch, Settings: u.Spec.Kubeadm, Kubernetes: k, Rollout: rollout}, err
 }

@@ -47,7 +47,7 @@ const (
 	apiPoll          = 2 * time.Second
 )
 
-// Manager is a controller-runtime manager with what our controllers have in common.
+// Manager is a controller-runtime manager with what our controllers share. Only their Setup functions see it: each gives its reconciler what that uses.
 //
 // Its client reads Nodes from a cache and all else from the API server, because decisions rest on our own
 // latest writes. Watches see only our namespace, and there only the version record and the node pods.
@@ -94,7 +94,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 	if m.Manager, err = ctrl.NewManager(cfg, options); err != nil {
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
-	if m.NodeLister, err = newCensus(ctx, m.Manager); err != nil {
+	if m.NodeLister, err = newNodeLister(ctx, m.Manager); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
 	m.Routine = &Routine{NodeLister: m.NodeLister}
@@ -110,7 +110,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 // GetClient returns the NodeLister.
 func (m *Manager) GetClient() client.Client { return m.NodeLister }
 
-func newCensus(ctx context.Context, m ctrl.Manager) (*kubeadm.NodeLister, error) {
+func newNodeLister(ctx context.Context, m ctrl.Manager) (*kubeadm.NodeLister, error) {
 	informer, err := m.GetCache().GetInformer(ctx, &corev1.Node{})
 	if err != nil {
 		return nil, err

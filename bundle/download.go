@@ -143,7 +143,7 @@ func (d *downloader) artifactsOf(ctx context.Context, route []versionmap.Release
 		} else if err != nil {
 			return nil, err
 		}
-		release.Release.NameArtifacts(d.Collection)
+		release.NameArtifacts(d.Collection)
 		artifacts = append(append(artifacts, Artifact{Path: names.ReleasePath, Tag: stop.Version, Digest: release.digest}), release.Artifacts...)
 	}
 	return artifacts, nil

@@ -44,8 +44,8 @@ type reconciler struct {
 	machines  *clusterapi.Link
 }
 
-// look is the cluster as one reconcile sees it.
-type look struct {
+// snapshot is the cluster as one reconcile sees it.
+type snapshot struct {
 	*budget.View
 	budget *budget.Budget
 	update *v1.ShturvalUpdate
@@ -92,7 +92,7 @@ func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err er
 }
 
 // observe returns nil if no pool has anything to do, which the cache tells.
-func (r *reconciler) observe(ctx context.Context) (*look, error) {
+func (r *reconciler) observe(ctx context.Context) (*snapshot, error) {
 	var pools v1.ShturvalNodePoolList
 	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return nil, err
@@ -101,7 +101,7 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 	if err != nil || !slices.ContainsFunc(pools.Items, func(pool v1.ShturvalNodePool) bool { return concerned(&pool, rec) }) {
 		return nil, err
 	}
-	l := &look{record: rec, update: &v1.ShturvalUpdate{}}
+	l := &snapshot{record: rec, update: &v1.ShturvalUpdate{}}
 	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, l.update); err != nil {
 		return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
@@ -121,7 +121,7 @@ func (r *reconciler) observe(ctx context.Context) (*look, error) {
 }
 
 // advance writes a new cycle down, and acts on it only in the next reconcile.
-func (r *reconciler) advance(ctx context.Context, l *look, pool cycle.Pool) error {
+func (r *reconciler) advance(ctx context.Context, l *snapshot, pool cycle.Pool) error {
 	next, err := r.takeUp(ctx, l, pool)
 	if next == nil && err == nil && pool.Status.Cycle.Active() {
 		next, err = r.run(ctx, l, pool)
@@ -157,7 +157,7 @@ func (r *reconciler) report(ctx context.Context, pool *v1.ShturvalNodePool, next
 }
 
 // release takes the finalizer off a pool whose cycle has ended. A control plane that is half done keeps its hooks until the pool is deleted.
-func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) error {
+func (r *reconciler) release(ctx context.Context, l *snapshot, pool cycle.Pool) error {
 	if !controllerutil.ContainsFinalizer(pool, finalizer) {
 		return nil
 	} else if l.unseen != nil && !clusterapi.Unused(l.unseen) {
@@ -175,7 +175,7 @@ func (r *reconciler) release(ctx context.Context, l *look, pool cycle.Pool) erro
 	return client.IgnoreNotFound(r.client.Update(ctx, pool.ShturvalNodePool))
 }
 
-func hooked(l *look, pool cycle.Pool) (machines []*clusterapi.Machine) {
+func hooked(l *snapshot, pool cycle.Pool) (machines []*clusterapi.Machine) {
 	if l.inventory == nil {
 		return nil
 	}

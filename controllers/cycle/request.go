@@ -63,7 +63,7 @@ func withdrawn(pool *v1.ShturvalNodePool, rec *record.Record) string {
 }
 
 // takeUp returns the status of a cycle that is newly asked for, or nil. It takes the place of one that is running.
-func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.CycleStatus, error) {
+func (r *reconciler) takeUp(ctx context.Context, l *snapshot, pool cycle.Pool) (*v1.CycleStatus, error) {
 	byUpdate, running := askedByUpdate(pool.ShturvalNodePool, l.record), pool.Status.Cycle
 	if !byUpdate && !askedByHand(pool.ShturvalNodePool, l.record) {
 		return nil, nil
@@ -102,7 +102,7 @@ func (r *reconciler) takeUp(ctx context.Context, l *look, pool cycle.Pool) (*v1.
 	return next, nil
 }
 
-func (r *reconciler) begin(ctx context.Context, l *look, pool cycle.Pool, c *v1.CycleStatus, t cycle.Target) (*v1.CycleStatus, error) {
+func (r *reconciler) begin(ctx context.Context, l *snapshot, pool cycle.Pool, c *v1.CycleStatus, t cycle.Target) (*v1.CycleStatus, error) {
 	warnings, err := cycle.Losses(ctx, r.clientset, l.api, pool, t.Owner)
 	if err != nil {
 		return nil, err

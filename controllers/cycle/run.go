@@ -16,7 +16,7 @@ import (
 )
 
 // run moves an active cycle one step on, and returns its status.
-func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.CycleStatus, error) {
+func (r *reconciler) run(ctx context.Context, l *snapshot, pool cycle.Pool) (*v1.CycleStatus, error) {
 	c, why := pool.Status.Cycle.DeepCopy(), withdrawn(pool.ShturvalNodePool, l.record)
 	if why != "" && c.State != v1.CycleStopping {
 		cycle.Stop(c, v1.ReasonCancelled, why)
@@ -62,7 +62,7 @@ func (r *reconciler) run(ctx context.Context, l *look, pool cycle.Pool) (*v1.Cyc
 }
 
 // addImages has a KubeadmControlPlane get the release's images with its version.
-func (r *reconciler) addImages(ctx context.Context, l *look, owner *clusterapi.Owner, step *cycle.Step) error {
+func (r *reconciler) addImages(ctx context.Context, l *snapshot, owner *clusterapi.Owner, step *cycle.Step) error {
 	images, err := cycle.ReadImages(ctx, r.client, r.clientset, l.record.CoreDNS)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func retrying(c *v1.CycleStatus, err error) *v1.CycleStatus {
 }
 
 // endOperations is for a cycle that cannot see its machines. Those that are given up stay, unless the owner is gone for good.
-func (r *reconciler) endOperations(ctx context.Context, l *look, pool cycle.Pool, all bool) error {
+func (r *reconciler) endOperations(ctx context.Context, l *snapshot, pool cycle.Pool, all bool) error {
 	for _, op := range l.Operations {
 		if metav1.IsControlledBy(&op, pool) && (all || op.Status.Machine == nil) {
 			if err := operation.End(ctx, r.client, &op); err != nil {
@@ -101,7 +101,7 @@ func (r *reconciler) endOperations(ctx context.Context, l *look, pool cycle.Pool
 	return nil
 }
 
-func (r *reconciler) apply(ctx context.Context, l *look, pool cycle.Pool, owner *clusterapi.Owner, step cycle.Step) error {
+func (r *reconciler) apply(ctx context.Context, l *snapshot, pool cycle.Pool, owner *clusterapi.Owner, step cycle.Step) error {
 	for _, op := range step.End {
 		if err := operation.End(ctx, r.client, op); err != nil {
 			return err
@@ -150,7 +150,7 @@ func (r *reconciler) handOver(ctx context.Context, h cycle.Handover) error {
 	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome, r.clock.Now())
 }
 
-func (r *reconciler) remove(ctx context.Context, l *look, m *clusterapi.Machine) error {
+func (r *reconciler) remove(ctx context.Context, l *snapshot, m *clusterapi.Machine) error {
 	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, m, r.clock.Now()); err != nil {
 		return err
 	}

@@ -42,8 +42,8 @@ type reconciler struct {
 	said map[string]string
 }
 
-// look is the cluster as one reconcile sees it.
-type look struct {
+// snapshot is the cluster as one reconcile sees it.
+type snapshot struct {
 	*budget.View
 	update *v1.ShturvalUpdate
 	budget *budget.Budget
@@ -96,8 +96,8 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 }
 
 // observe returns nil while there is no ShturvalUpdate, as that may have turned repair off.
-func (r *reconciler) observe(ctx context.Context) (l *look, err error) {
-	l = &look{update: &v1.ShturvalUpdate{}}
+func (r *reconciler) observe(ctx context.Context) (l *snapshot, err error) {
+	l = &snapshot{update: &v1.ShturvalUpdate{}}
 	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, l.update); err != nil {
 		return nil, client.IgnoreNotFound(fmt.Errorf("read the ShturvalUpdate: %w", err))
 	}
@@ -127,7 +127,7 @@ func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (buried 
 }
 
 // decide goes by the cached machines, and again by the live ones before anything that counts.
-func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
+func (r *reconciler) decide(ctx context.Context, l *snapshot) repair.Step {
 	if l.api == nil {
 		return r.next(ctx, l, nil)
 	}
@@ -139,7 +139,7 @@ func (r *reconciler) decide(ctx context.Context, l *look) repair.Step {
 	return r.next(ctx, l, l.api)
 }
 
-func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) repair.Step {
+func (r *reconciler) next(ctx context.Context, l *snapshot, api *clusterapi.API) repair.Step {
 	if api != nil {
 		l.Inventory, l.Unseen = api.Observe(ctx, l.Nodes)
 	}
@@ -163,7 +163,7 @@ func (r *reconciler) next(ctx context.Context, l *look, api *clusterapi.API) rep
 	return repair.Next(l.Snapshot)
 }
 
-func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err error) {
+func (r *reconciler) apply(ctx context.Context, l *snapshot, step repair.Step) (err error) {
 	for m, on := range step.Hooks {
 		err = errors.Join(err, l.api.SetHook(ctx, m, clusterapi.RepairHook, on))
 	}
@@ -189,7 +189,7 @@ func (r *reconciler) apply(ctx context.Context, l *look, step repair.Step) (err 
 	return err
 }
 
-func (r *reconciler) remove(ctx context.Context, l *look, removal repair.Removal) error {
+func (r *reconciler) remove(ctx context.Context, l *snapshot, removal repair.Removal) error {
 	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, removal.Machine, l.Now); err != nil {
 		return err
 	}

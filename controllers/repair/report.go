@@ -36,7 +36,7 @@ var reasons = map[v1.RepairState]string{
 }
 
 // announce records each new decision on the Node and on the Machine, also where those are gone.
-func (r *reconciler) announce(ctx context.Context, l *look, before []repair.Entry, step repair.Step) {
+func (r *reconciler) announce(ctx context.Context, l *snapshot, before []repair.Entry, step repair.Step) {
 	for _, e := range step.Entries {
 		known := slices.ContainsFunc(before, func(b repair.Entry) bool {
 			return b.MachineUID == e.MachineUID && b.StartTime.Equal(&e.StartTime) && b.State == e.State
@@ -62,7 +62,7 @@ func (r *reconciler) announce(ctx context.Context, l *look, before []repair.Entr
 	r.said = said
 }
 
-func (r *reconciler) event(ctx context.Context, l *look, about repair.Entry, reason, message string) {
+func (r *reconciler) event(ctx context.Context, l *snapshot, about repair.Entry, reason, message string) {
 	kind, log := corev1.EventTypeWarning, ctrl.LoggerFrom(ctx).WithValues("node", about.Node, "machine", about.Machine, "reason", reason)
 	if reason == v1.ReasonRepairCompleted || reason == v1.ReasonRepairCalledOff {
 		kind = corev1.EventTypeNormal
@@ -82,7 +82,7 @@ func (r *reconciler) event(ctx context.Context, l *look, about repair.Entry, rea
 }
 
 // report copies the repairs into the status of the ShturvalUpdate, and of each pool.
-func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err error) {
+func (r *reconciler) report(ctx context.Context, l *snapshot, step repair.Step) (err error) {
 	for i, pool := range l.View.Pools {
 		repairs, owners := status(step, pool.Name), owners(l, pool)
 		if !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) || !slices.Equal(owners, pool.Status.Owners) {
@@ -104,7 +104,7 @@ func (r *reconciler) report(ctx context.Context, l *look, step repair.Step) (err
 }
 
 // owners keeps those that have no node now, as nothing else would tell whose settings their machines have.
-func owners(l *look, pool v1.ShturvalNodePool) (names []string) {
+func owners(l *snapshot, pool v1.ShturvalNodePool) (names []string) {
 	if l.Unseen != nil {
 		return pool.Status.Owners
 	}
@@ -136,7 +136,7 @@ func status(step repair.Step, pool string) (s v1.RepairStatus) {
 }
 
 // noteTemplates warns of what a repair, or a scale-up, would bring back.
-func noteTemplates(l *look) {
+func noteTemplates(l *snapshot) {
 	conditions, outdated := &l.update.Status.Conditions, l.Inventory.Outdated()
 	if len(outdated) == 0 {
 		meta.RemoveStatusCondition(conditions, v1.ConditionTemplatesOutdated)

@@ -46,7 +46,7 @@ func run(out, tag string, args []string) error {
 func checkRuns(program, platform string) error {
 	file, err := elf.Open(program)
 	if err != nil {
-		return fmt.Errorf("read %s as a Linux program: %w", program, err)
+		return fmt.Errorf("read %s as a Linux binary: %w", program, err)
 	}
 	defer func() { _ = file.Close() }()
 	machines := map[string]elf.Machine{"linux/amd64": elf.EM_X86_64, "linux/arm64": elf.EM_AARCH64}

@@ -79,7 +79,7 @@ func TestBuildsShareACache(t *testing.T) {
 
 func TestAnUnusableFolderCostsOnlyAWarning(t *testing.T) {
 	warnings := 0
-	c := NewCache("blobcache.go", func(error) { warnings++ })
+	c := NewCache("cache.go", func(error) { warnings++ })
 	if first, second := fetch(t, c, "a"), fetch(t, c, "a"); !first || !second || warnings != 1 {
 		t.Errorf("got %d warnings", warnings)
 	}

@@ -26,9 +26,9 @@ type trial struct {
 }
 
 var trials = []trial{
-	{"`kubectl drain`, no budgets", kubectlDrain, false},
-	{"`kubectl drain`, budgets", kubectlDrain, true},
-	{"`stm node drain`, budgets", stmDrain, true},
+	{"`kubectl drain`, no PDBs", kubectlDrain, false},
+	{"`kubectl drain`, PDBs", kubectlDrain, true},
+	{"`stm node drain`, PDBs", stmDrain, true},
 }
 
 // BenchmarkDrain prints the table of docs/figures.md.

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	firstPlatform, secondPlatform, mendedPlatform = "2.11.0", "2.12.0", "2.15.1"
+	firstPlatform, secondPlatform, fixedPlatform = "2.11.0", "2.12.0", "2.15.1"
 
 	fullMap = `{apiVersion: update.shturval.dev/v1, kind: VersionMap, channel: stable, revision: 9, releases: [
   {version: 2.11.0, kubernetes: {{ .Walk.At "2.11.0" }}},
@@ -82,9 +82,9 @@ func TestFullThreeControlPlanes(t *testing.T) {
 	ctx := interruptible(t)
 	c := startSamples(ctx, t, lab.Shape{ControlPlanes: 3, Nodes: 3}, fullWalk)
 	c.create(ctx, t, oldPlatform, c.build(ctx, t, samples.Release{Version: oldPlatform}))
-	c.publish(ctx, t, brokenRelease(t), samples.Release{Version: mendedPlatform})
+	c.publish(ctx, t, brokenRelease(t), samples.Release{Version: fixedPlatform})
 	_ = t.Run("an updater that never starts", func(t *testing.T) { c.meetBrokenUpdater(ctx, t) }) &&
-		t.Run("faults", func(t *testing.T) { c.updateUnder(ctx, t, mendedPlatform, c.killUpdater, c.takeMirrorAway, c.killHost) })
+		t.Run("faults", func(t *testing.T) { c.updateUnder(ctx, t, fixedPlatform, c.killUpdater, c.takeMirrorAway, c.killHost) })
 }
 
 func (c *cluster) build(ctx context.Context, t *testing.T, r samples.Release) string {

@@ -43,7 +43,7 @@ func (c *cluster) editKubeletFlags(ctx context.Context, n int, script string) er
 	return err
 }
 
-// plantKubeletFaults prepares what mendRefusedFlag and mendCrashingKubelet meet.
+// plantKubeletFaults prepares what fixRefusedFlag and fixCrashingKubelet meet.
 func (c *cluster) plantKubeletFaults(ctx context.Context, t *testing.T) {
 	must(t, c.editKubeletFlags(ctx, flaggedNode, `s/="/&`+refusedFlag+`=k8s.io /`))
 	must(t, eventually(ctx, time.Minute, func(ctx context.Context) error {
@@ -67,8 +67,8 @@ func (c *cluster) awaitHostFailure(ctx context.Context, t *testing.T, n int) (s 
 	return s, err
 }
 
-// mendRefusedFlag wants the update to stop and name the flag before it has touched Kubernetes, and then takes the flag away.
-func (c *cluster) mendRefusedFlag(ctx context.Context, t *testing.T) error {
+// fixRefusedFlag wants the update to stop and name the flag before it has touched Kubernetes, and then takes the flag away.
+func (c *cluster) fixRefusedFlag(ctx context.Context, t *testing.T) error {
 	s, err := c.awaitHostFailure(ctx, t, flaggedNode)
 	if err != nil {
 		return err
@@ -82,8 +82,8 @@ func (c *cluster) mendRefusedFlag(ctx context.Context, t *testing.T) error {
 	return c.editKubeletFlags(ctx, flaggedNode, "s/"+refusedFlag+"=k8s.io //")
 }
 
-// mendCrashingKubelet wants the former kubelet back at work, and then removes the cause and has the node tried again.
-func (c *cluster) mendCrashingKubelet(ctx context.Context, t *testing.T) error {
+// fixCrashingKubelet wants the former kubelet back at work, and then removes the cause and has the node tried again.
+func (c *cluster) fixCrashingKubelet(ctx context.Context, t *testing.T) error {
 	s, err := c.awaitHostFailure(ctx, t, crashingNode)
 	if err != nil {
 		return err

@@ -98,7 +98,7 @@ func (c *cluster) update(ctx context.Context, t *testing.T) {
 			timed(t, "remedy, until the update is complete", func() {
 				c.keepEdits(ctx, t)
 				must(t, c.waive(ctx, v1.CheckRemovedSettings))
-				c.followUnder(ctx, t, newPlatform, c.mendRefusedFlag, c.mendCrashingKubelet)
+				c.followUnder(ctx, t, newPlatform, c.fixRefusedFlag, c.fixCrashingKubelet)
 			})
 		})
 	})

@@ -51,7 +51,7 @@ func writeKubernetesModule(ctx context.Context, dir, version string) error {
 	if err != nil {
 		return err
 	}
-	ours := fmt.Appendf(nil, "module binaries\ngo %s\nrequire %s v%s\n", theirs.Go.Version, kubernetesModule, version)
+	ours := fmt.Appendf(nil, "module programs\ngo %s\nrequire %s v%s\n", theirs.Go.Version, kubernetesModule, version)
 	for _, staging := range theirs.Replace {
 		ours = fmt.Appendf(ours, "replace %s => %[1]s v0%s\n", staging.Old.Path, strings.TrimPrefix(version, "1"))
 	}

@@ -1,4 +1,4 @@
-// Package binaries gives tests the real binaries that they run: Kubernetes, etcd and client tools
+// Package programs gives tests the real binaries that they run: Kubernetes, etcd and client tools
 // at pinned versions, fetched once into the user's cache, and this project's own commands.
 package programs
 

@@ -47,7 +47,7 @@ func TestAJobRunsOnceAndOutlivesItsContext(t *testing.T) {
 	}
 }
 
-func TestAFailureBacksOffAndStaysUntilItIsMended(t *testing.T) {
+func TestAFailureBacksOffAndStaysUntilItIsFixed(t *testing.T) {
 	jobs, ended := newJobs()
 	failure := errors.New("hook failed")
 	var seconds []float64

@@ -122,7 +122,7 @@ func TestWhatVolumesAndKubeProxyMeet(t *testing.T) {
 		"RemovedSettings BehaviorChanges CSIDriver labels: SELinux", "RemovedSettings FeatureGateRemoved ConfigMap kube-system/kube-proxy: SidecarContainers")
 }
 
-func TestAMendedConfigurationIsNoEdit(t *testing.T) {
+func TestAFixedConfigurationIsNoEdit(t *testing.T) {
 	const gates = "--feature-gates=SidecarContainers=true,MemoryQoS=true"
 	for _, tt := range []struct {
 		component   int

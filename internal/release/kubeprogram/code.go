@@ -29,7 +29,7 @@ func openCode(path string, prefixes ...string) (*code, error) {
 	}
 	program, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
-		return nil, fmt.Errorf("it is not a Linux program: %w", err)
+		return nil, fmt.Errorf("it is not a Linux binary: %w", err)
 	}
 	decode, known := decoders[program.Machine]
 	if !known {

@@ -44,17 +44,14 @@ func Setup(m *manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("isolation").WithOptions(manager.RetryWithin(retry)).
 		WatchesRawSource(manager.AtStart).
 		Watches(&v1.ShturvalNodeOperation{}, afterDeletion).
-		Complete(r)
+		Complete(manager.Repeating(r.sweep))
 }
 
-func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	if err := errors.Join(
+func (r reconciler) sweep(ctx context.Context) (again time.Duration, err error) {
+	return interval, errors.Join(
 		r.drainer.Sweep(ctx, r.clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
 		r.drainer.SweepTurns(ctx, r.clock.Now(), func() (bool, error) { return r.idle(ctx) }),
-	); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: interval}, nil
+	)
 }
 
 func (r reconciler) drains(ctx context.Context) (running []types.UID, err error) {

@@ -55,7 +55,7 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	}
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)
 	d.Options = drain.OptionsOf(s.drainSettings, b.Drain(op.Name))
-	d.Settle = min(s.soak, workload.MaxSettle)
+	d.Settle = workload.Settle(s.soak)
 	if s.reason == v1.OperationRepair {
 		policy := repair.PolicyOf(s.repair, b.First(op.Name))
 		d.Force, d.Timeout, d.SpareHostData, d.SpareServing = true, policy.ForceDrainAfter, true, !policy.ForcesServing

@@ -39,26 +39,19 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingleton).
-		Complete(r)
+		Complete(manager.Repeating(r.reconcile))
 }
 
-func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	if err := r.reconcile(ctx); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: tick}, nil
-}
-
-func (r reconciler) reconcile(ctx context.Context) error {
+func (r reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {
 	var (
 		schedules v1.ShturvalUpdateScheduleList
 		u         v1.ShturvalUpdate
 		ch        v1.ShturvalUpdateChannel
 	)
 	cache, key := r.cache, manager.Singleton.NamespacedName
-	err := errors.Join(cache.List(ctx, &schedules), client.IgnoreNotFound(cache.Get(ctx, key, &u)), client.IgnoreNotFound(cache.Get(ctx, key, &ch)))
+	err = errors.Join(cache.List(ctx, &schedules), client.IgnoreNotFound(cache.Get(ctx, key, &u)), client.IgnoreNotFound(cache.Get(ctx, key, &ch)))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	set, now := schedule.Read(schedules.Items), r.clock.Now()
 	cluster := schedule.NewCluster(u.Status.CurrentVersion, u.Status.Floor, u.Status.Cancelled, ch.Status)
@@ -67,7 +60,7 @@ func (r reconciler) reconcile(ctx context.Context) error {
 		status, outcome := set.Status(s, cluster, &u, now)
 		err = errors.Join(err, r.report(ctx, &object, status, outcome))
 	}
-	return err
+	return tick, err
 }
 
 func (r reconciler) report(ctx context.Context, s *v1.ShturvalUpdateSchedule, status v1.ShturvalUpdateScheduleStatus, outcome report.Outcome) error {

@@ -24,6 +24,9 @@ const (
 	maxExplained = 20
 )
 
+// Settle is how long a pod that has returned must stay Ready under a soak.
+func Settle(soak time.Duration) time.Duration { return min(soak, MaxSettle) }
+
 // Left returns what remains of a note: the workloads that are not back, the first of them with the cause.
 // One that the look lacks stays as it is.
 func Left(note *v1.WorkloadNote, l Look) *v1.WorkloadNote {
@@ -119,7 +122,7 @@ type comparison struct {
 	members []Member
 }
 
-func (c comparison) settle() time.Duration { return min(c.Soak, MaxSettle) }
+func (c comparison) settle() time.Duration { return Settle(c.Soak) }
 
 func (c comparison) counts(m Member) bool {
 	switch {

@@ -61,14 +61,22 @@ type Effect struct {
 	Indirect bool
 }
 
+// ForOutdatedNodes names the schedule under which the outdated nodes would be updated now, but for a pause, or returns "".
+func (set Set) ForOutdatedNodes(at Situation) string {
+	if late := at.Update.Status.LateNodes; late == nil || late.Failed {
+		return ""
+	}
+	return set.OpenNow(at.Now)
+}
+
 // Effects compares the schedules before and after the one of a name is added, changed or deleted.
 func Effects(before, after Set, name string, at Situation) []Effect {
 	var effects []Effect
 	if !at.Update.Spec.Paused {
 		was, will := before.Course(at), after.Course(at)
 		effects = onUpdate(was, will, name, at.Update.Status.CurrentVersion)
-		late, open := at.Update.Status.LateNodes, after.OpenNow(at.Now)
-		if late != nil && !late.Failed && will.Target.Version == "" && open != "" && before.OpenNow(at.Now) == "" {
+		late, open := at.Update.Status.LateNodes, after.ForOutdatedNodes(at)
+		if open != "" && will.Target.Version == "" && before.OpenNow(at.Now) == "" {
 			effects = append(effects, Effect{fmt.Sprintf("The outdated nodes would be updated right now, under %s: %s", called(open, name), report.Names(late.Names)), open != name})
 		}
 	}

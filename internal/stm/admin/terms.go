@@ -93,8 +93,7 @@ func (t Timetable) Unannounced() string {
 
 // UpdatesOutdatedNodes is true if a window is open in which the outdated nodes would be drained.
 func (t Timetable) UpdatesOutdatedNodes() bool {
-	late := t.Update.Status.LateNodes
-	return late != nil && !late.Failed && t.read(t.Schedules).OpenNow(t.Now) != ""
+	return t.read(t.Schedules).ForOutdatedNodes(t.Situation) != ""
 }
 
 // ResumeTerms say what a resume lets go on.

@@ -24,6 +24,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/status"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
@@ -53,14 +54,14 @@ type snapshot struct {
 
 	api       *clusterapi.API
 	inventory *clusterapi.Inventory
-	// unseen says why there is no fleet.
+	// unseen says why there is no inventory.
 	unseen error
 }
 
-// Setup adds the controller to a manager. It reconciles all pools together, on one look at Cluster API.
+// Setup adds the controller to a manager. It reconciles all pools together, on one read of Cluster API.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{
-		client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache(), clientset: m.Clientset,
+		client: m.Live, clock: m.Clock, events: m.Events, cache: m.Cache, clientset: m.Clientset,
 		machines: m.Machines,
 	}
 	return ctrl.NewControllerManagedBy(m).Named("cycle").WithOptions(manager.RetryWithin(poll)).
@@ -145,7 +146,8 @@ func (r *reconciler) report(ctx context.Context, pool *v1.ShturvalNodePool, next
 	if equality.Semantic.DeepEqual(before, next) {
 		return nil
 	}
-	if err := manager.PatchPoolStatus(ctx, r.client, pool, func(s *v1.ShturvalNodePoolStatus) { s.Cycle = next }); err != nil {
+	pool.Status.Cycle = next
+	if err := status.Cycle.Apply(ctx, r.client, pool); err != nil {
 		return err
 	}
 	if before == nil || !before.StartTime.Equal(&next.StartTime) {

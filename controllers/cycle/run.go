@@ -2,6 +2,7 @@ package cycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,11 +53,17 @@ func (r *reconciler) run(ctx context.Context, l *snapshot, pool cycle.Pool) (*v1
 	if step.Borrows && owner.ControlPlane != nil && c.Update != "" {
 		err = r.addImages(ctx, l, owner, &step)
 	}
+	givenUp := false
 	if err == nil {
+		givenUp, err = r.giveUp(ctx, l, step.Remove)
+	}
+	if givenUp {
 		err = r.apply(ctx, l, pool, owner, step)
 	}
 	if err != nil {
 		return retrying(c, err), err
+	} else if !givenUp {
+		return c, nil
 	}
 	return &step.Status, nil
 }
@@ -101,6 +108,16 @@ func (r *reconciler) endOperations(ctx context.Context, l *snapshot, pool cycle.
 	return nil
 }
 
+// giveUp is true once every node has answered. The rest of a step counts on their machines' deletion, and so waits for that.
+func (r *reconciler) giveUp(ctx context.Context, l *snapshot, machines []*clusterapi.Machine) (all bool, err error) {
+	all = true
+	for _, m := range machines {
+		done, failure := operation.GiveUp(ctx, r.client, l.View, l.budget, m)
+		all, err = all && done, errors.Join(err, failure)
+	}
+	return all, err
+}
+
 func (r *reconciler) apply(ctx context.Context, l *snapshot, pool cycle.Pool, owner *clusterapi.Owner, step cycle.Step) error {
 	for _, op := range step.End {
 		if err := operation.End(ctx, r.client, op); err != nil {
@@ -118,7 +135,7 @@ func (r *reconciler) apply(ctx context.Context, l *snapshot, pool cycle.Pool, ow
 		}
 	}
 	for _, m := range step.Remove {
-		if err := r.remove(ctx, l, m); err != nil {
+		if err := l.api.Remove(ctx, m, clusterapi.Removal{Drained: m.Node != nil, KeepVolumes: m.Node != nil && !m.Node.Ready}); err != nil {
 			return err
 		}
 	}
@@ -144,15 +161,8 @@ func (r *reconciler) apply(ctx context.Context, l *snapshot, pool cycle.Pool, ow
 
 func (r *reconciler) handOver(ctx context.Context, h cycle.Handover) error {
 	if h.Due {
-		return operation.Finish(ctx, r.client, h.Operation, h.Successor, r.clock.Now())
+		return operation.Finish(ctx, r.client, h.Operation, h.Successor)
 	}
 	outcome := report.Working(string(v1.StepAwaitingReplacement), fmt.Sprintf("Node %s has left, and its successor is awaited", h.Operation.Name))
-	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome, r.clock.Now())
-}
-
-func (r *reconciler) remove(ctx context.Context, l *snapshot, m *clusterapi.Machine) error {
-	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, m, r.clock.Now()); err != nil {
-		return err
-	}
-	return l.api.Remove(ctx, m, clusterapi.Removal{Drained: m.Node != nil, KeepVolumes: m.Node != nil && !m.Node.Ready})
+	return operation.Enter(ctx, r.client, h.Operation, v1.StepAwaitingReplacement, outcome)
 }

@@ -1,5 +1,5 @@
 // Package health runs the health checks at start and every 15 minutes, and tells their results in the log
-// and in events on the ShturvalUpdate. It writes nothing else.
+// and in events on the ShturvalUpdate. It writes status.health, and nothing else.
 package health
 
 import (
@@ -7,12 +7,15 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -20,6 +23,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/checks/health"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/status"
 )
 
 const (
@@ -29,8 +33,7 @@ const (
 )
 
 type reconciler struct {
-	client client.Reader
-	status client.SubResourceWriter
+	client client.Client
 	events events.EventRecorder
 	clock  clock.PassiveClock
 	check  func(context.Context, *v1.ShturvalUpdate) health.Report
@@ -44,12 +47,14 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{client: m.Direct, status: m.Direct.Status(), events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
+	r := &reconciler{client: m.Direct, events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
 	r.check = func(ctx context.Context, u *v1.ShturvalUpdate) health.Report {
 		return health.Run(ctx, health.Input{Config: m.GetConfig(), Client: m.Direct, Update: u, Now: m.Clock.Now()})
 	}
 	// A start lists the ShturvalUpdate as created. Without one there is nothing to report on, until it is.
 	return ctrl.NewControllerManagedBy(m).Named("health").
+		// The checks are too costly to repeat soon.
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Minute, health.Interval)}).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: switched})).
 		Complete(reconcile.AsReconciler(m.Direct, r))
 }
@@ -69,10 +74,16 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 		return ctrl.Result{RequeueAfter: startPoll}, nil
 	}
 	result := r.check(ctx, u)
-	if !r.calledOff(ctx) {
-		logResult(ctrl.LoggerFrom(ctx), result)
-		r.announce(u, result)
-		r.publish(ctx, u, result)
+	// The checks may have been turned off while they ran, or cut short because the updater is stopping.
+	err := r.client.Get(ctx, manager.Singleton.NamespacedName, u)
+	if ctx.Err() != nil || apierrors.IsNotFound(err) || !u.Spec.HealthChecksOn() {
+		return ctrl.Result{RequeueAfter: health.Interval}, nil
+	}
+	u.Status.Health = &v1.Health{Time: result.Time, Failed: result.Names(v1.CheckFailed), Unknown: result.Names(v1.CheckUnknown)}
+	err = status.Health.Apply(ctx, r.client, u)
+	logResult(ctrl.LoggerFrom(ctx), result)
+	if r.announce(u, result); err != nil {
+		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: health.Interval}, nil
 }
@@ -95,20 +106,4 @@ func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool 
 	}
 	polled := ch.Status.LastSyncTime != nil && !ch.Status.LastSyncTime.Time.Before(r.created.Truncate(time.Second))
 	return own.Status.AvailableReplicas > 0 && (polled || ch.Spec.Suspend) && u.Status.Phase != ""
-}
-
-// calledOff is true if the checks were turned off while they ran, or were cut short because the updater is stopping.
-func (r *reconciler) calledOff(ctx context.Context) bool {
-	var latest v1.ShturvalUpdate
-	err := r.client.Get(ctx, manager.Singleton.NamespacedName, &latest)
-	return ctx.Err() != nil || err == nil && !latest.Spec.HealthChecksOn()
-}
-
-// publish leaves a failure to the next run, as the checks are too costly to repeat for it.
-func (r *reconciler) publish(ctx context.Context, u *v1.ShturvalUpdate, result health.Report) {
-	patch := client.MergeFrom(u.DeepCopy())
-	u.Status.Health = &v1.Health{Time: result.Time, Failed: result.Names(v1.CheckFailed), Unknown: result.Names(v1.CheckUnknown)}
-	if err := r.status.Patch(ctx, u, patch); err != nil {
-		ctrl.LoggerFrom(ctx).Info("The result is not in the status", "error", err.Error())
-	}
 }

@@ -9,6 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	clocktest "k8s.io/utils/clock/testing"
@@ -21,7 +23,7 @@ import (
 
 // site is the little of a cluster that the controller reads itself.
 type site struct {
-	client.Reader
+	client.Client
 	update  v1.ShturvalUpdate
 	channel v1.ShturvalUpdateChannel
 	own     appsv1.Deployment
@@ -41,6 +43,14 @@ func (s *site) Get(_ context.Context, _ client.ObjectKey, object client.Object, 
 	return nil
 }
 
+func (s *site) Status() client.SubResourceWriter { return siteStatus{site: s} }
+
+func (s *site) Scheme() *runtime.Scheme {
+	known := runtime.NewScheme()
+	utilruntime.Must(v1.AddToScheme(known))
+	return known
+}
+
 type siteStatus struct {
 	client.SubResourceWriter
 	site *site
@@ -54,7 +64,7 @@ func (s siteStatus) Patch(_ context.Context, object client.Object, _ client.Patc
 func newSite() (*site, *reconciler) {
 	s := &site{clock: clocktest.NewFakeClock(time.Now()), events: events.NewFakeRecorder(100)}
 	s.update.Status.Phase, s.channel.Status.LastSyncTime, s.own.Status.AvailableReplicas = v1.PhaseIdle, new(metav1.NewTime(s.clock.Now())), 1
-	return s, &reconciler{client: s, status: siteStatus{site: s}, events: s.events, clock: s.clock, created: s.clock.Now(), failed: sets.New[v1.CheckName](), check: giving(v1.CheckPassed)}
+	return s, &reconciler{client: s, events: s.events, clock: s.clock, created: s.clock.Now(), failed: sets.New[v1.CheckName](), check: giving(v1.CheckPassed)}
 }
 
 func giving(result v1.CheckResult) func(context.Context, *v1.ShturvalUpdate) health.Report {

@@ -28,29 +28,23 @@ type drained struct {
 }
 
 // callsOffOnUncordon is true once maintenance has cordoned its node. To cordon it again could undo an uncordon that has just come.
-func callsOffOnUncordon(op *v1.ShturvalNodeOperation) bool {
-	return op.Spec.Reason == v1.OperationMaintenance && op.Status.Cordoned
-}
+func (s snapshot) callsOffOnUncordon() bool { return s.reason == v1.OperationMaintenance && s.cordoned }
 
 // drain cordons the node, and makes one pass.
-func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot) (d drained, err error) {
-	cordoned := drain.Earlier
-	if !callsOffOnUncordon(op) {
-		if cordoned, err = r.drainer.Cordon(ctx, op.Name); err != nil {
+func (a *actor) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot) (d *drained, err error) {
+	d, cordoned := &drained{}, drain.Earlier
+	if !s.callsOffOnUncordon() {
+		if cordoned, err = a.drainer.Cordon(ctx, op.Name); err != nil {
 			return d, err
 		}
 	}
 	// Pods that are newer than the step count as having ignored the cordon, so the step starts with the cordon.
 	if cordoned == drain.Now || cordoned == drain.Earlier && !op.Status.Cordoned {
-		op.Status.StepStartTime = new(metav1.NewTime(r.clock.Now()))
+		op.Status.StepStartTime = new(metav1.NewTime(a.clock.Now()))
 	}
 	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
-	lists := client.Reader(r.client)
-	if r.routine(ctx, op, []kubeadm.Node{s.node}) {
-		lists = r.shared
-	}
-	if err := lists.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
+	if err := a.cache.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
 	}
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)
@@ -61,17 +55,17 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 		d.Force, d.Timeout, d.SpareHostData, d.SpareServing = true, policy.ForceDrainAfter, true, !policy.ForcesServing
 	}
 	if s.onlyDrains() {
-		nodes, err := kubeadm.NodeObjects(ctx, r.client)
+		nodes, err := kubeadm.NodeObjects(ctx, a.cache)
 		if err != nil {
 			return d, err
 		}
 		d.MoveUpdater = len(nodes) > 1
 	}
-	d.Result, err = r.drainer.Pass(ctx, drain.Job{
-		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: r.clock.Now(), Notes: op.Status.DrainNotes,
+	d.Result, err = a.drainer.Pass(ctx, drain.Job{
+		Options: d.Options, Node: op.Name, ID: op.UID, Started: op.Status.StepStartTime.Time, Now: a.clock.Now(), Notes: op.Status.DrainNotes,
 		// The operation is gone once its node is done, and an application's owner looks in the application's namespace.
 		OnNote: func(pod *corev1.Pod, n v1.DrainNote) {
-			report.Event(r.events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
+			report.Event(a.events, pod, corev1.EventTypeWarning, n.Reason, fmt.Sprintf("Drain of node %s, %s: %s", op.Name, n.Workload, n.Message))
 		},
 	})
 	op.Status.Workloads = workload.Amend(op.Status.Workloads, d.Evicted)
@@ -81,11 +75,13 @@ func (r *reconciler) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s 
 	return d, err
 }
 
-// drainPoll looks less often as a drain goes on, since each look reads every workload that is left.
+// drainPoll grows as a drain goes on, since each pass reads every workload that is left.
 func drainPoll(elapsed time.Duration) time.Duration { return min(max(elapsed/20, poll), stalledPoll) }
 
 func (s snapshot) drain() decision {
 	switch {
+	case s.drained == nil:
+		return decision{needs: drainPass}
 	case len(s.drained.Blockers) == 0 && s.onlyDrains():
 		return s.enter(v1.StepDrained)
 	case len(s.drained.Blockers) == 0:

@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
-// An uncordon may come between the look at a node and the pass of its drain.
+// An uncordon may come between the read of a node and the pass of its drain.
 func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
 	known, err := kubeclient.Scheme()
 	if err != nil {
@@ -34,8 +34,8 @@ func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", ResourceVersion: "1"}}
 		cluster, cache := clientsetfake.NewClientset(node), fake.NewClientBuilder().WithScheme(known).Build()
-		r := &reconciler{client: cache, clock: clock.RealClock{}, drainer: drain.New(cluster, cache)}
-		s := snapshot{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason}
+		r := &actor{cache: cache, clock: clock.RealClock{}, drainer: drain.New(cluster, cache)}
+		s := snapshot{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason, cordoned: tt.before}
 		s.drainSettings.Timeout = &metav1.Duration{Duration: time.Hour}
 		op := operation.New(s.node, tt.reason)
 		op.Status.Cordoned, op.Status.StepStartTime = tt.before, new(metav1.Now())

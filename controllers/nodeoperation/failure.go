@@ -101,31 +101,31 @@ func unfinishedPart(step v1.Step, task v1.HostTask) string {
 }
 
 // deleteFormerPod waits for the new attempt to be on record, as the former would otherwise get a new pod.
-func (r *reconciler) deleteFormerPod(ctx context.Context, op *v1.ShturvalNodeOperation) error {
+func (a *actor) deleteFormerPod(ctx context.Context, op *v1.ShturvalNodeOperation) error {
 	if op.Status.Task.Retries == 0 {
 		return nil
 	}
 	former := op.DeepCopy()
 	former.Status.Task.Retries--
-	return r.deletePod(ctx, former, actionOf(op))
+	return a.deletePod(ctx, former, actionOf(op))
 }
 
 // leaveUnfinished hands a failure over to the node as its operation goes, and reports whether the node must stay out of service.
-func (r *reconciler) leaveUnfinished(ctx context.Context, op *v1.ShturvalNodeOperation) (bool, error) {
+func (a *actor) leaveUnfinished(ctx context.Context, op *v1.ShturvalNodeOperation) (bool, error) {
 	if op.Spec.Reason != v1.OperationUpdate {
 		return false, nil
 	}
 	node := &corev1.Node{}
-	if err := r.direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); err != nil || node.UID != op.Spec.NodeUID {
+	if err := a.direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); err != nil || node.UID != op.Spec.NodeUID {
 		return false, client.IgnoreNotFound(err)
 	}
 	marked := node.Annotations[v1.UnfinishedAnnotation] != ""
 	if marked || !runsTask(op.Status.Step) {
 		return marked, nil
 	}
-	pod, err := r.podState(ctx, op)
+	pod, err := podState(ctx, a.live, op)
 	if err != nil || pod.Phase == nodepod.Succeeded {
 		return false, err
 	}
-	return true, operation.Annotate(ctx, r.client, op, map[string]*string{v1.UnfinishedAnnotation: new(unfinishedPart(op.Status.Step, op.Status.Task))})
+	return true, operation.Annotate(ctx, a.live, op, map[string]*string{v1.UnfinishedAnnotation: new(unfinishedPart(op.Status.Step, op.Status.Task))})
 }

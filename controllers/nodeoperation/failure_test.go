@@ -90,13 +90,13 @@ func TestARetryRepeatsKubeadmUpgradeApply(t *testing.T) {
 	}
 }
 
-func TestALateNodeWaitsForItsChecks(t *testing.T) {
+func TestAnOutdatedNodeWaitsForItsChecks(t *testing.T) {
 	for want, verdict := range map[string]report.Outcome{
 		"Pending Checking":     {},
 		"Pending DiskSpaceLow": report.Stalled(v1.ReasonDiskSpaceLow, "it is full"),
 		"Preparing Preparing":  report.Ready(string(v1.CheckPassed), ""),
 	} {
-		d := next(at(v1.StepPending, func(s *snapshot) { s.late, s.checks = true, verdict }))
+		d := next(at(v1.StepPending, func(s *snapshot) { s.outdated, s.checks = true, verdict }))
 		if got := strings.Join([]string{string(d.step), d.outcome.Reason}, " "); got != want {
 			t.Errorf("with the verdict %+v: %s, want %s", verdict, got, want)
 		}

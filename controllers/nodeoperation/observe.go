@@ -2,146 +2,167 @@ package nodeoperation
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
+	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-var errNodeGone = errors.New("node gone")
-
-func (r *reconciler) observe(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (s snapshot, template nodepod.Template, err error) {
-	if op.Spec.Reason == v1.OperationUpdate {
-		around.readAhead()
-	}
-	u, err := around.update()
-	if err != nil {
-		return s, template, err
-	}
-	s = snapshot{
-		now: r.clock.Now(), step: op.Status.Step, stepStart: op.Status.StepStartTime.Time, reason: op.Spec.Reason,
-		timeout: u.Spec.Nodes.Timeout.Duration, soak: u.Spec.Nodes.Soak.Duration, drainSettings: u.Spec.Drain, repair: u.Spec.AutoRepair,
-	}
-	s.task = op.Status.Task
-	if since := op.Status.HealthySince; since != nil {
-		s.healthySince = since.Time
-	}
-	if s.step == v1.StepAwaitingWorkloads {
-		return s, template, r.observeDone(ctx, op, &s)
-	}
-	if s.onlyDrains() {
-		err = r.observeNode(ctx, op, &s)
-	} else {
-		template, err = r.observeUpdate(ctx, op, around, u, &s)
-	}
-	switch {
-	case err != nil:
-	case s.node.UID != op.Spec.NodeUID:
-		err = errNodeGone
-	case s.step == v1.StepPending:
-		s.blocker, err = r.claim(ctx, op, s)
-	case s.step != v1.StepDraining && s.step != v1.StepDrained:
-		s.pod, err = r.podState(ctx, op)
-	}
-	return s, template, err
+// observer reads, and writes nothing.
+type observer struct {
+	live, cache client.Reader
+	direct      client.Client
+	self        manager.Self
+	clock       clock.PassiveClock
+	// release returns all that will run on a host. It comes from the hop's signed release, and from nowhere else.
+	release func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error)
 }
 
-// observeDone is for a node whose own work is over. One that was replaced is waited for though it has left.
-func (r *reconciler) observeDone(ctx context.Context, op *v1.ShturvalNodeOperation, s *snapshot) error {
-	if s.late, s.node.Name = op.Status.Late, op.Name; op.Status.Machine != nil {
-		return nil
+func verified(c client.Client, releases *source.Releases) func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error) {
+	return func(ctx context.Context, ch *v1.ShturvalUpdateChannel, hop v1.Hop) (*bundle.Release, error) {
+		return releases.Of(ctx, c, ch, hop)
 	}
-	err := r.observeNode(ctx, op, s)
-	if err == nil && s.node.UID != op.Spec.NodeUID {
-		return errNodeGone
-	}
-	return err
 }
 
-// observeNode goes past the cache, which may not show our own cordon yet.
-func (r *reconciler) observeNode(ctx context.Context, op *v1.ShturvalNodeOperation, s *snapshot) error {
-	node := &corev1.Node{}
-	if err := r.direct.Get(ctx, client.ObjectKey{Name: op.Name}, node); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("read node %s: %w", op.Name, err)
+// take copies what a drain or an earlier decision has put into the operation's status.
+func (s *snapshot) take(op *v1.ShturvalNodeOperation) {
+	status := op.Status
+	s.reason, s.step, s.stepStart, s.task = op.Spec.Reason, status.Step, status.StepStartTime.Time, status.Task
+	s.note, s.machine, s.cordoned, s.request = status.Workloads, status.Machine, status.Cordoned, operation.Requested(op)
+	s.healthySince = ptr.Deref(status.HealthySince, metav1.MicroTime{}).Time
+}
+
+func (o observer) observe(ctx context.Context, op *v1.ShturvalNodeOperation, from client.Reader) (snapshot, error) {
+	s := snapshot{now: o.clock.Now(), node: kubeadm.Node{Name: op.Name}, outdated: op.Status.Late}
+	s.take(op)
+	var (
+		reads  errgroup.Group
+		u      v1.ShturvalUpdate
+		node   corev1.Node
+		around setting
+	)
+	reads.Go(func() error { return read(ctx, from, "the ShturvalUpdate", manager.Singleton.NamespacedName, &u) })
+	// A node that was replaced is waited for though it has left.
+	if s.machine == nil {
+		reads.Go(func() error {
+			nodes := from
+			if s.step == v1.StepDraining {
+				nodes = o.direct // Each eviction takes a live read.
+			}
+			return client.IgnoreNotFound(read(ctx, nodes, "node "+op.Name, client.ObjectKey{Name: op.Name}, &node))
+		})
 	}
-	s.node = kubeadm.Describe(node)
+	updates := !s.onlyDrains() && s.step != v1.StepAwaitingWorkloads
+	if updates {
+		around = readSetting(ctx, from)
+		if s.step != v1.StepPending && s.step != v1.StepDraining {
+			reads.Go(func() (err error) { s.pod, err = podState(ctx, from, op); return err })
+		}
+	}
+	if err := reads.Wait(); err != nil {
+		return s, err
+	}
+	s.timeout, s.soak, s.drainSettings, s.repair = u.Spec.Nodes.Timeout.Duration, u.Spec.Nodes.Soak.Duration, u.Spec.Drain, u.Spec.AutoRepair
+	if s.gone = s.machine == nil && node.UID != op.Spec.NodeUID; !s.gone && s.machine == nil {
+		s.node = kubeadm.Describe(&node)
+	}
+	if !updates {
+		return s, nil
+	}
+	return s, o.observeUpdate(ctx, op, &u, &node, around, &s)
+}
+
+func read(ctx context.Context, from client.Reader, what string, key client.ObjectKey, into client.Object) error {
+	if err := from.Get(ctx, key, into); err != nil {
+		return fmt.Errorf("read %s: %w", what, err)
+	}
 	return nil
 }
 
-func (r *reconciler) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting, u *v1.ShturvalUpdate, s *snapshot) (nodepod.Template, error) {
+// setting is what only an update's operation depends on. Its parts are read side by side, and an error counts only where its part does.
+type setting struct {
+	record        func() (*record.Record, error)
+	channel       func() (*v1.ShturvalUpdateChannel, error)
+	controlPlanes func() (*kubeadm.Cluster, error)
+}
+
+func readSetting(ctx context.Context, from client.Reader) setting {
+	return setting{
+		parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, from) }),
+		parallel.Ahead(func() (*v1.ShturvalUpdateChannel, error) { return source.Channel(ctx, from) }),
+		parallel.Ahead(func() (*kubeadm.Cluster, error) { return kubeadm.ObserveControlPlanes(ctx, from) }),
+	}
+}
+
+// target returns the release that a node is to be brought to now, if there is one.
+func (s *snapshot) target(rec *record.Record, paused bool) (hop v1.Hop, wanted bool) {
+	hop, unfinished := rec.Hop()
+	if s.outdated = s.outdated || !unfinished && s.step == v1.StepPending; !s.outdated {
+		s.leftOut = rec.LeftOut
+		return hop, rec.UpdatingNodes(s.step)
+	} else if rec.NodeRelease == nil {
+		return hop, false
+	}
+	return rec.NodeRelease.Hop, !paused || s.step.ChangesHost()
+}
+
+func (o observer) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperation, u *v1.ShturvalUpdate, node *corev1.Node, around setting, s *snapshot) error {
 	rec, err := around.record()
 	if err != nil {
-		return nodepod.Template{}, err
+		return err
 	}
-	_, unfinished := rec.Hop()
-	s.late = op.Status.Late || !unfinished && s.step == v1.StepPending
-	target, leftOut := around.running, rec.LeftOut
-	switch {
-	case s.late && rec.NodeRelease != nil && (!u.Spec.Paused || s.step.ChangesHost()):
-		// The last hop's waiver has ended with it.
-		target, leftOut = around.installed, nil
-	case s.late, !rec.UpdatingNodes(s.step):
-		return nodepod.Template{}, errNoRollout
+	hop, wanted := s.target(rec, u.Spec.Paused)
+	if s.idle = !wanted; s.idle || s.gone {
+		return nil
 	}
-	release, err := target()
+	ch, err := around.channel()
 	if err != nil {
-		return nodepod.Template{}, err
+		return err
 	}
-	cluster, err := r.withControlPlanes(ctx, op, around)
-	if err != nil {
-		return nodepod.Template{}, err
+	release, err := o.release(ctx, ch, hop)
+	if s.idle = err == nil && release.Kubernetes == nil; err != nil || s.idle {
+		return err
 	}
-	template, err := r.self.NodePods(cluster.Without(leftOut), u, release.channel, release.kubernetes)
-	if err != nil {
-		return template, err
-	}
-	template.SkipTrial = s.late && (u.Spec.Waives(v1.CheckProgramTrial, rec.NodeRelease.Version) || operation.Waives(op, v1.CheckProgramTrial))
-	s.rollout, s.leftOut, s.noSnapshot = template.Rollout, leftOut, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
-	s.node, _ = s.rollout.Node(op.Name)
-	s.retried = s.node.Annotations[hosttask.RetriedAnnotation] == attempt(op, actionOf(op))
-	s.retry, s.asksRetry = u.Spec.Retry, u.Spec.AsksRetry(op.Status.Task.LastHandledRetry)
-	s.checks = operation.Checks(op)
-	if s.late && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork {
-		return template, errNoRollout
-	}
-	return template, nil
-}
-
-// withControlPlanes returns the operation's node and the control planes. No other node bears on its steps.
-func (r *reconciler) withControlPlanes(ctx context.Context, op *v1.ShturvalNodeOperation, around *setting) (*kubeadm.Cluster, error) {
+	// No other worker bears on the node's steps.
 	cluster, err := around.controlPlanes()
+	if err == nil {
+		s.template, err = o.self.NodePods(cluster.With(node).Without(s.leftOut), u, ch.Spec, release.Kubernetes)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	node, key := &corev1.Node{}, client.ObjectKey{Name: op.Name}
-	// The cache may be behind on a node that has just joined.
-	if err = r.client.Get(ctx, key, node); err != nil || node.UID != op.Spec.NodeUID {
-		err = r.direct.Get(ctx, key, node)
+	s.template.SkipTrial = s.outdated && (u.Spec.Waives(v1.CheckProgramTrial, hop.Version) || operation.Waives(op, v1.CheckProgramTrial))
+	s.rollout, s.noSnapshot = s.template.Rollout, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
+	if n, takesPart := s.rollout.Node(op.Name); takesPart {
+		s.node = n
+	} else {
+		s.node, s.gone = kubeadm.Node{Name: op.Name}, true
 	}
-	if apierrors.IsNotFound(err) {
-		return nil, errNodeGone
-	} else if err != nil {
-		return nil, fmt.Errorf("read node %s: %w", op.Name, err)
-	}
-	return cluster.With(node), nil
+	s.retried = s.node.Annotations[hosttask.RetriedAnnotation] == attempt(op, actionOf(op))
+	s.retry, s.asksRetry, s.checks = u.Spec.Retry, u.Spec.AsksRetry(op.Status.Task.LastHandledRetry), operation.Checks(op)
+	s.idle = s.outdated && s.step == v1.StepPending && s.rollout.Work(s.node) == kubeadm.ControlPlaneWork
+	return nil
 }
 
-func (r *reconciler) podState(ctx context.Context, op *v1.ShturvalNodeOperation) (nodepod.State, error) {
+func podState(ctx context.Context, from client.Reader, op *v1.ShturvalNodeOperation) (nodepod.State, error) {
 	pod := &corev1.Pod{}
-	err := r.client.Get(ctx, podKey(op, actionOf(op)), pod)
-	if apierrors.IsNotFound(err) {
-		return nodepod.State{}, nil
-	}
-	if err != nil {
-		return nodepod.State{}, fmt.Errorf("read the node pod: %w", err)
+	if err := read(ctx, from, "the node pod", podKey(op, actionOf(op)), pod); err != nil {
+		return nodepod.State{}, client.IgnoreNotFound(err)
 	}
 	return nodepod.StateOf(pod), nil
 }

@@ -25,10 +25,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
-	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/test/model"
 )
@@ -117,6 +115,7 @@ func (st *stage) install(ctx context.Context) error {
 		st.api.Create(ctx, &v1.ShturvalUpdate{ObjectMeta: ours, Spec: v1.ShturvalUpdateSpec{
 			Nodes: v1.NodeSettings{Timeout: halfAnHour, Soak: &metav1.Duration{Duration: time.Minute}}, Drain: v1.DrainSettings{Timeout: halfAnHour},
 		}}),
+		st.api.Create(ctx, &v1.ShturvalUpdateChannel{ObjectMeta: ours}),
 		st.api.Create(ctx, &v1.ShturvalNodePool{ObjectMeta: ours, Spec: v1.ShturvalNodePoolSpec{MaxUnavailable: new(intstr.FromInt(st.maxUnavailable))}}),
 		st.api.Create(ctx, &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"},
@@ -128,7 +127,7 @@ func (st *stage) install(ctx context.Context) error {
 // restart gives the updater a process that remembers nothing, and a cache that is never behind.
 func (st *stage) restart() error {
 	watch := toolscache.NewSharedInformer(&toolscache.ListWatch{}, &corev1.Node{}, 0)
-	nodes, err := kubeadm.NewNodeLister(st.api, watch)
+	nodes, err := kubeadm.NewNodeLister(watch)
 	if err != nil {
 		return err
 	}
@@ -136,23 +135,25 @@ func (st *stage) restart() error {
 	if err != nil {
 		return err
 	}
+	// There is no mirror.
+	release := func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error) {
+		return &bundle.Release{Kubernetes: &bundle.Kubernetes{Version: model.New, Programs: map[string]bundle.Artifact{model.Platform: {}}}}, nil
+	}
+	c, recorder := kubeadm.Client{Client: st.api, NodeLister: nodes}, &events.FakeRecorder{}
 	st.nodes, st.r = watch.GetStore(), &reconciler{
-		client: nodes, cache: st.api, direct: st.api, nodes: nodes, shared: &manager.Routine{NodeLister: nodes},
-		clock: clock.RealClock{}, events: &events.FakeRecorder{}, ledger: &budget.Keeper{}, drainer: drain.New(clientset, nodes),
+		observer{live: c, cache: c, direct: st.api, clock: clock.RealClock{}, release: release},
+		actor{live: c, cache: c, direct: st.api, nodes: nodes, clock: clock.RealClock{}, events: recorder, drainer: drain.New(clientset, c)},
+		recorder,
 	}
 	return nil
 }
 
-// look brings the watch of the nodes up to date, and gives the controller its release, for which there is no mirror.
-func (st *stage) look(ctx context.Context) error {
+// refresh brings the watch of the nodes up to date.
+func (st *stage) refresh(ctx context.Context) error {
 	if st.r == nil || st.forgetful {
 		if err := st.restart(); err != nil {
 			return err
 		}
-	}
-	around := st.r.settings.lazy(func() *setting { return st.r.newSetting(ctx) })
-	around.running = func() (release, error) {
-		return release{kubernetes: &bundle.Kubernetes{Version: model.New, Programs: map[string]bundle.Artifact{model.Platform: {}}}}, nil
 	}
 	var nodes corev1.NodeList
 	err := st.api.List(ctx, &nodes)
@@ -164,7 +165,7 @@ func (st *stage) look(ctx context.Context) error {
 
 // round reconciles all operations side by side, and returns them as they are then.
 func (st *stage) round(ctx context.Context, operations []v1.ShturvalNodeOperation) ([]v1.ShturvalNodeOperation, error) {
-	if err := st.look(ctx); err != nil {
+	if err := st.refresh(ctx); err != nil {
 		return nil, err
 	}
 	// One more than may be admitted, so that the budget has to refuse it.
@@ -181,7 +182,7 @@ func (st *stage) round(ctx context.Context, operations []v1.ShturvalNodeOperatio
 	}
 	failures := parallel.Map(workers, operations, func(op v1.ShturvalNodeOperation) error { return st.attend(ctx, &op) })
 	if time.Since(st.swept) >= time.Minute {
-		st.swept, failures = time.Now(), append(failures, st.r.drainer.SweepTurns(ctx, time.Now(), func() (bool, error) { return false, nil }))
+		st.swept, failures = time.Now(), append(failures, st.r.actor.drainer.SweepTurns(ctx, time.Now(), func() (bool, error) { return false, nil }))
 	}
 	var after v1.ShturvalNodeOperationList
 	err := errors.Join(append(failures, st.api.List(ctx, &after))...)

@@ -11,6 +11,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 // snapshot is all that the next step depends on.
@@ -27,12 +29,20 @@ type snapshot struct {
 	reason v1.OperationReason
 	// repair holds the cluster's settings for that.
 	repair v1.AutoRepair
-	// rollout, leftOut and noSnapshot belong to an update. The last two come from waivers.
+	// gone is true if the node has left, and idle if no update wants it to be worked on now.
+	gone, idle bool
+	// cordoned is true while our cordon is on record. note, machine and request are the operation's too.
+	cordoned bool
+	note     *v1.WorkloadNote
+	machine  *v1.ReplacedMachine
+	request  *operation.Request
+	// template, rollout, leftOut and noSnapshot belong to an update. The last two come from waivers.
+	template   nodepod.Template
 	rollout    kubeadm.Rollout
 	leftOut    []string
 	noSnapshot bool
-	// late is true between updates. retried is true once a person has run the failed task again from the host's shell.
-	late, retried bool
+	// outdated is true between updates. retried is true once a person has run the failed task again from the host's shell.
+	outdated, retried bool
 	// checks is the verdict on an outdated node. It is zero until there is one.
 	checks report.Outcome
 	// retry is the update's spec.retry, and asksRetry is true if the operation has not seen that yet.
@@ -40,13 +50,32 @@ type snapshot struct {
 	retry     string
 	asksRetry bool
 
-	blocker budget.Wait
-	pod     nodepod.State
-	drained drained
+	pod nodepod.State
+	results
 }
+
+// results are what this reconcile's needs have brought. Each is nil until a decision has needed it.
+type results struct {
+	admission *budget.Wait
+	drained   *drained
+	workloads *workload.Look
+}
+
+// need is what a decision cannot be made without.
+type need int
+
+const (
+	nothing need = iota
+	admission
+	drainPass
+	workloadsBefore
+	workloadsAfter
+)
 
 // decision is the step to be in, and what to do about the node pod.
 type decision struct {
+	// With a need, nothing else is set.
+	needs        need
 	step         v1.Step
 	outcome      report.Outcome
 	healthySince time.Time
@@ -62,11 +91,53 @@ type decision struct {
 	task       v1.HostTask
 	unfinished string
 	anew       bool
-	// recheck is how long no look is needed unless a watch brings one. Zero asks for the usual poll.
+	// note and machine are for the operation too.
+	note    *v1.WorkloadNote
+	machine *v1.ReplacedMachine
+	// recheck is how long no reconcile is needed unless a watch brings one. Zero asks for the usual poll.
 	recheck time.Duration
 }
 
-// next decides what an operation does now. It reads no client and no clock.
+// waits is true for a decision that changes nothing but the operation's message and timers.
+func (d decision) waits(s snapshot) bool {
+	return d.step == s.step && !d.outcome.IsStalled() && !d.createPod && !d.deletePod && !d.sawRetry && !d.backInService &&
+		d.task == s.task && d.unfinished == s.node.Unfinished
+}
+
+func (s snapshot) atWork() bool { return !s.idle && !s.gone }
+
+// decide says what an operation does now. It reads no client and no clock.
+func decide(s snapshot) decision {
+	var d decision
+	switch r, replaces := s.request, s.reason == v1.OperationReplace || s.reason == v1.OperationRepair; {
+	// A node that somebody has returned to service is drained again before it is given up.
+	case r != nil && (s.machine != nil || s.gone || s.node.Cordoned):
+		d = s.unchanged(r.Step, r.Outcome)
+		d.machine = r.Machine
+		return d
+	case s.idle:
+		return s.unchanged(s.step, report.Working(v1.ReasonWaiting, "No update is upgrading Kubernetes now"))
+	case s.gone:
+		// A cycle or a repair follows the machine from here. But an autoscaler removes a node that a drain has emptied, whatever has become of its pods.
+		if d = s.unchanged(v1.StepCompleted, report.Ready(v1.ReasonCompleted, "The node has left the cluster")); replaces {
+			return d
+		}
+	case s.step == v1.StepDraining && s.callsOffOnUncordon() && !s.node.Cordoned && s.drained == nil:
+		d = s.remember(s.enter(v1.StepCompleted))
+	default:
+		if d = next(s); d.needs != nothing {
+			return d
+		}
+		d = s.remember(d)
+	}
+	return s.watchWorkloads(d)
+}
+
+func (s snapshot) unchanged(step v1.Step, outcome report.Outcome) decision {
+	return decision{step: step, outcome: outcome, healthySince: s.healthySince, task: s.task, unfinished: s.node.Unfinished, note: s.note, machine: s.machine}
+}
+
+// next is the decision of the operation's step, before its workloads are heeded.
 // An operation that has stalled is still decided on, so it goes on once the cause is fixed.
 func next(s snapshot) decision {
 	switch s.step {
@@ -137,7 +208,7 @@ func (s snapshot) verify(work kubeadm.Work) decision {
 		return s.wait(lack)
 	}
 	since := s.healthySince
-	// The node may have been down between two looks.
+	// The node may have been down between two reconciles.
 	if changed := s.node.ReadyChanged; since.IsZero() || changed.After(since) && !changed.After(s.now) {
 		since = s.now
 	}

@@ -1,7 +1,6 @@
 package nodeoperation
 
 import (
-	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +23,7 @@ func awaited(until time.Duration) func(*snapshot) {
 	return func(s *snapshot) { s.drained.Awaited = began.Add(until) }
 }
 
-// at is a situation of a cluster of the nodes cp and worker, at the start of a step.
+// at is a snapshot of a cluster of the nodes cp and worker, at the start of a step.
 // The steps of a control plane are cp's. The others are the worker's, with the control plane upgraded.
 func at(step v1.Step, changes ...func(*snapshot)) snapshot {
 	cluster := &kubeadm.Cluster{Nodes: []kubeadm.Node{
@@ -32,7 +31,8 @@ func at(step v1.Step, changes ...func(*snapshot)) snapshot {
 		{Name: "worker", Ready: true, Kubelet: old},
 	}}
 	s := snapshot{
-		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, drained: drained{Options: drain.Options{Timeout: time.Hour}}, soak: time.Minute,
+		now: began, step: step, stepStart: began, timeout: 30 * time.Minute, soak: time.Minute,
+		results: results{admission: &budget.Wait{}, drained: &drained{Options: drain.Options{Timeout: time.Hour}}},
 		rollout: kubeadm.Rollout{Cluster: cluster, Target: target}, node: cluster.Nodes[1],
 	}
 	controlPlaneOn(target)(&s)
@@ -44,7 +44,6 @@ func at(step v1.Step, changes ...func(*snapshot)) snapshot {
 		change(&s)
 	}
 	s.node, _ = cluster.Node(s.node.Name)
-	s.blocker.Why = cmp.Or(s.rollout.Blocker(s.node), s.blocker.Why)
 	return s
 }
 
@@ -63,10 +62,10 @@ func pod(phase nodepod.Phase, message string) func(*snapshot) {
 }
 
 func onCP(s *snapshot)       { s.node = s.rollout.Nodes[0] }
-func cpDown(s *snapshot)     { s.blocker.Why = "node cp is not Ready" }
+func cpDown(s *snapshot)     { s.admission.Why = "node cp is not Ready" }
 func workerDown(s *snapshot) { s.rollout.Nodes[1].Ready = false }
 func updated(s *snapshot)    { s.rollout.Nodes[1].Kubelet = target }
-func rival(s *snapshot)      { s.blocker = budget.Wait{Why: "node cp is being worked on", Passing: true} }
+func rival(s *snapshot)      { s.admission = &budget.Wait{Why: "node cp is being worked on", Passing: true} }
 func blocked(s *snapshot) {
 	s.drained.Blockers = []v1.DrainBlocker{{Namespace: "shop", Name: "db-0", Cause: "cannot be evicted."}, {Name: "web"}}
 }

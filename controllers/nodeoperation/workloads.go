@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
@@ -15,61 +13,63 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
-// handedBack lets through an operation that a cycle or a repair is done with.
-var handedBack = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	before, isBefore := e.ObjectOld.(*v1.ShturvalNodeOperation)
-	after, isAfter := e.ObjectNew.(*v1.ShturvalNodeOperation)
-	return isBefore && isAfter && before.Status.Step.RemovesMachine() && after.Status.Step == v1.StepAwaitingWorkloads
-}}
-
 // watchWorkloads stands at both ends of a disruption, whatever its reason. The note is stored
 // with the step that disrupts, and the operation completes only once nothing is left of it.
-func (r *reconciler) watchWorkloads(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, d decision) (_ decision, err error) {
-	look := workload.Look{Node: op.Name, Now: s.now, Soak: s.soak, Timeout: s.timeout}
-	switch note := op.Status.Workloads; {
-	case note == nil && (d.step == v1.StepDraining || d.step == v1.StepUpgradingControlPlane):
+func (s snapshot) watchWorkloads(d decision) decision {
+	d.note, d.machine = s.note, s.machine
+	begins, ends := s.note == nil && (d.step == v1.StepDraining || d.step == v1.StepUpgradingControlPlane), d.step == v1.StepCompleted && !s.note.Empty()
+	switch {
+	case begins && s.workloads == nil:
+		return decision{needs: workloadsBefore}
+	case ends && s.workloads == nil:
+		return decision{needs: workloadsAfter}
+	case begins:
+		if d.note = workload.Note(*s.workloads); d.step == v1.StepDraining && s.reason == v1.OperationUpdate {
+			d.note = workload.Inherit(d.note, operation.Owed(s.node))
+		}
+	case ends:
+		if d.note = workload.Left(s.note, *s.workloads); !d.note.Empty() {
+			wait := s.awaitWorkloads(d.note, s.cordoned, workload.KeepsCordon(d.note, *s.workloads))
+			wait.task, wait.unfinished, wait.note, wait.machine = d.task, d.unfinished, d.note, d.machine
+			return wait
+		}
+	}
+	return d
+}
+
+func (o observer) workloads(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, which need) (look *workload.Look, err error) {
+	look = &workload.Look{Node: op.Name, Now: s.now, Soak: s.soak, Timeout: s.timeout}
+	if which == workloadsBefore {
 		// What a node that is down has run is lost already, though its pods may still pass for Ready.
 		if s.node.Ready {
-			if look.States, err = workload.Before(ctx, r.direct, op.Name, s.now); err != nil {
-				return d, fmt.Errorf("note the workloads of node %s: %w", op.Name, err)
-			}
-			look.Peers, _ = r.peers(ctx, op)
+			look.States, err = workload.Before(ctx, o.direct, op.Name, s.now)
+			look.Peers, _ = o.peers(ctx, op)
 		}
-		op.Status.Workloads = workload.Note(look)
-		if d.step == v1.StepDraining && s.reason == v1.OperationUpdate {
-			op.Status.Workloads = workload.Inherit(op.Status.Workloads, operation.Owed(s.node))
-		}
-	case d.step == v1.StepCompleted && !note.Empty():
-		if op.Status.Machine != nil {
-			look.Node = op.Status.Machine.Successor
-		} else if s.node.UID == "" {
+	} else {
+		if s.machine != nil {
+			look.Node = s.machine.Successor
+		} else if s.gone {
 			look.Node = ""
 		}
 		if s.step == v1.StepAwaitingWorkloads {
 			look.Waited = s.now.Sub(s.stepStart)
 		}
 		// A cache that shows our own wait shows each that has begun earlier. So no two nodes leave a pod to each other.
-		if peers, seen := r.peers(ctx, op); seen == v1.StepAwaitingWorkloads {
+		if peers, seen := o.peers(ctx, op); seen == v1.StepAwaitingWorkloads {
 			look.Peers = peers
 		}
-		if look.States, err = workload.After(ctx, r.direct, note, look.Node, s.now, s.soak); err != nil {
-			return d, fmt.Errorf("look at the workloads of node %s: %w", op.Name, err)
-		}
-		op.Status.Workloads = workload.Left(note, look)
-		if left := op.Status.Workloads; !left.Empty() {
-			op.Status.Blockers = nil
-			wait := s.awaitWorkloads(left, op.Status.Cordoned, workload.KeepsCordon(left, look))
-			wait.task, wait.unfinished = d.task, d.unfinished
-			return wait, nil
-		}
+		look.States, err = workload.After(ctx, o.direct, s.note, look.Node, s.now, s.soak)
 	}
-	return d, nil
+	if err != nil {
+		return nil, fmt.Errorf("read the workloads of node %s: %w", op.Name, err)
+	}
+	return look, nil
 }
 
 // peers returns the notes of the other nodes, and the operation's own step as the cache has it. Nobody may change them.
-func (r *reconciler) peers(ctx context.Context, op *v1.ShturvalNodeOperation) (peers []workload.Peer, own v1.Step) {
+func (o observer) peers(ctx context.Context, op *v1.ShturvalNodeOperation) (peers []workload.Peer, own v1.Step) {
 	var list v1.ShturvalNodeOperationList
-	_ = r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) // Without them, a node only waits for more.
+	_ = o.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) // Without them, a node only waits for more.
 	for i := range list.Items {
 		switch other := &list.Items[i]; {
 		case other.UID == op.UID:

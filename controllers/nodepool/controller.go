@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -23,9 +22,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/status"
 )
 
-// recount is for the control planes' pods, which are not watched.
+// recount is for the control planes' pods, whose changes bring no reconcile.
 const recount = time.Minute
 
 type reconciler struct {
@@ -33,13 +33,12 @@ type reconciler struct {
 	clock  clock.PassiveClock
 	events events.EventRecorder
 	cache  client.Reader
-	ledger *budget.Keeper
 }
 
 // Setup adds the controller to a manager. It reconciles all pools together, as they may overlap.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache(), ledger: &m.Budget}
-	return ctrl.NewControllerManagedBy(m).Named("nodepool").
+	r := &reconciler{client: m.Live, clock: m.Clock, events: m.Events, cache: m.Cache}
+	return ctrl.NewControllerManagedBy(m).Named("nodepool").WithOptions(manager.RetryWithin(recount)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodePool{}, m.EnqueueSingletonDebounced()).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
@@ -52,7 +51,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
 		return ctrl.Result{}, err
 	}
-	view, err := r.ledger.ReadCached(ctx, r.client, r.cache)
+	view, err := budget.Read(ctx, r.cache)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -103,11 +102,8 @@ func (r reconciler) report(ctx context.Context, pool *budget.Pool, outcome repor
 	if equality.Semantic.DeepEqual(before.Status, *s) {
 		return nil
 	}
-	// Whatever has changed the pool meanwhile brings the next look.
-	if err := r.client.Status().Update(ctx, object); apierrors.IsConflict(err) {
-		return nil
-	} else if err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("write the status of pool %s: %w", object.Name, err))
+	if err := status.NodePool.Apply(ctx, r.client, object); err != nil {
+		return err
 	}
 	outcome.Announce(r.events, object, report.Of(before.Status.Conditions))
 	return nil

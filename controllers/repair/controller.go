@@ -55,7 +55,7 @@ type snapshot struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{client: m.GetClient(), clock: m.Clock, drainer: m.Drainer, machines: m.Machines}
+	r := &reconciler{client: m.Live, clock: m.Clock, drainer: m.Drainer, machines: m.Machines}
 	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
@@ -71,7 +71,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		return idlePoll, err
 	}
 	before, step := l.ledger.Entries, r.decide(ctx, l)
-	buried := r.forceDelete(ctx, step)
+	freed := r.forceDelete(ctx, step)
 	if err := l.ledger.Save(ctx, r.client, repair.Content{Entries: step.Entries, Outages: step.Outages}, l.Now); err != nil {
 		return 0, err
 	}
@@ -82,7 +82,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 	again := idlePoll
 	switch {
-	case len(step.Entries) > len(before), buried:
+	case len(step.Entries) > len(before), freed:
 		return time.Millisecond, nil
 	case slices.ContainsFunc(step.Entries, func(e repair.Entry) bool { return e.State == v1.RepairRunning }):
 		again = poll
@@ -114,16 +114,16 @@ func (r *reconciler) observe(ctx context.Context) (l *snapshot, err error) {
 }
 
 // forceDelete reports whether it has freed what a node held. A failure holds up only its own repair.
-func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (buried bool) {
+func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (freed bool) {
 	for _, i := range step.ForceDelete {
 		e := &step.Entries[i]
 		if err := r.drainer.ForceDelete(ctx, e.Node, e.NodeUID); err != nil {
 			e.Message = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err))
 		} else {
-			e.ForceDeleted, buried = true, true
+			e.ForceDeleted, freed = true, true
 		}
 	}
-	return buried
+	return freed
 }
 
 // decide goes by the cached machines, and again by the live ones before anything that counts.
@@ -168,12 +168,13 @@ func (r *reconciler) apply(ctx context.Context, l *snapshot, step repair.Step) (
 		err = errors.Join(err, l.api.SetHook(ctx, m, clusterapi.RepairHook, on))
 	}
 	for _, op := range step.Spare {
-		if err := operation.Spare(ctx, r.client, op, l.Now); err != nil {
-			return err
-		}
+		err = errors.Join(err, operation.Spare(ctx, r.client, op))
 	}
 	for _, op := range step.End {
-		err = errors.Join(err, operation.Finish(ctx, r.client, op, "", l.Now))
+		// One that is spared ends once it has answered, or its node would stay cordoned.
+		if !slices.Contains(step.Spare, op) {
+			err = errors.Join(err, operation.Finish(ctx, r.client, op, ""))
+		}
 	}
 	for _, candidate := range step.Drain {
 		err = errors.Join(err, operation.Start(ctx, r.client, operation.New(*candidate.Node, v1.OperationRepair)))
@@ -183,21 +184,21 @@ func (r *reconciler) apply(ctx context.Context, l *snapshot, step repair.Step) (
 	}
 	for _, e := range step.Entries {
 		if op := l.Operation(e.Node); e.Open() && op != nil && op.Spec.NodeUID == e.NodeUID && op.Status.Step.RemovesMachine() && !slices.Contains(step.End, op) {
-			err = errors.Join(err, r.mirror(ctx, op, e, l.Now))
+			err = errors.Join(err, r.mirror(ctx, op, e))
 		}
 	}
 	return err
 }
 
 func (r *reconciler) remove(ctx context.Context, l *snapshot, removal repair.Removal) error {
-	if err := operation.GiveUp(ctx, r.client, l.View, l.budget, removal.Machine, l.Now); err != nil {
+	if done, err := operation.GiveUp(ctx, r.client, l.View, l.budget, removal.Machine); !done {
 		return err
 	}
 	return l.api.Remove(ctx, removal.Machine, removal.How)
 }
 
 // mirror shows a repair on its operation, once the node is given up.
-func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e repair.Entry, now time.Time) error {
+func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e repair.Entry) error {
 	step := v1.StepDeletingMachine
 	if e.ForceDeleted {
 		step = v1.StepAwaitingReplacement
@@ -206,5 +207,5 @@ func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e
 	if e.State == v1.RepairFailed {
 		outcome = report.Stalled(v1.ReasonRepairFailed, e.Message+". To free its place in the budget, delete this operation")
 	}
-	return operation.Enter(ctx, r.client, op, step, outcome, now)
+	return operation.Enter(ctx, r.client, op, step, outcome)
 }

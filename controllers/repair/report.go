@@ -3,7 +3,6 @@ package repair
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,13 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
-	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
+	"github.com/shturval-updater/shturval-updater/internal/operator/status"
 )
 
 // The bounds in the CRDs.
@@ -27,7 +25,7 @@ const (
 	maxOwners = 256
 )
 
-// eventsAtOnce keeps an outage's many events from holding up the repairs. The rest follow with the next looks.
+// eventsAtOnce keeps an outage's many events from holding up the repairs. The rest follow with the next reconciles.
 const eventsAtOnce = 100
 
 var reasons = map[v1.RepairState]string{
@@ -83,24 +81,21 @@ func (r *reconciler) event(ctx context.Context, l *snapshot, about repair.Entry,
 
 // report copies the repairs into the status of the ShturvalUpdate, and of each pool.
 func (r *reconciler) report(ctx context.Context, l *snapshot, step repair.Step) (err error) {
-	for i, pool := range l.View.Pools {
-		repairs, owners := status(step, pool.Name), owners(l, pool)
+	for _, pool := range l.View.Pools {
+		repairs, owners := statusOf(step, pool.Name), owners(l, pool)
 		if !equality.Semantic.DeepEqual(repairs, pool.Status.Repairs) || !slices.Equal(owners, pool.Status.Owners) {
-			err = errors.Join(err, manager.PatchPoolStatus(ctx, r.client, &l.View.Pools[i], func(s *v1.ShturvalNodePoolStatus) { s.Repairs, s.Owners = repairs, owners }))
+			pool.Status.Repairs, pool.Status.Owners = repairs, owners
+			err = errors.Join(err, status.Repair.Apply(ctx, r.client, pool.DeepCopy()))
 		}
 	}
 	before, s := l.update.DeepCopy(), &l.update.Status
-	if s.Repairs = status(step, ""); l.Unseen == nil {
+	if s.Repairs = statusOf(step, ""); l.Unseen == nil {
 		noteTemplates(l)
 	}
 	if equality.Semantic.DeepEqual(before.Status, *s) {
 		return err
 	}
-	// The lock is for the conditions, which are one list with the update's own.
-	if failure := r.client.Status().Patch(ctx, l.update, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); failure != nil {
-		return errors.Join(err, fmt.Errorf("write the repairs to the status: %w", failure))
-	}
-	return err
+	return errors.Join(err, status.Repair.Apply(ctx, r.client, l.update))
 }
 
 // owners keeps those that have no node now, as nothing else would tell whose settings their machines have.
@@ -117,8 +112,8 @@ func owners(l *snapshot, pool v1.ShturvalNodePool) (names []string) {
 	return names[:min(len(names), maxOwners)]
 }
 
-// status is that of one pool, or of all for "".
-func status(step repair.Step, pool string) (s v1.RepairStatus) {
+// statusOf is that of one pool, or of all for "".
+func statusOf(step repair.Step, pool string) (s v1.RepairStatus) {
 	for _, e := range step.Entries {
 		if (pool == "" || e.Pool == pool) && len(s.Recent) < maxListed {
 			s.Recent = append(s.Recent, e.Repair)

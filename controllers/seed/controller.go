@@ -42,7 +42,7 @@ func Setup(m *manager.Manager) error {
 		Watches(&corev1.ConfigMap{}, afterDeletion).
 		Watches(&v1.ShturvalUpdate{}, afterDeletion).
 		Watches(&v1.ShturvalUpdateChannel{}, afterDeletion).
-		Complete(&reconciler{client: m.GetClient(), seed: m.Self.Seed})
+		Complete(&reconciler{client: m.Live, seed: m.Self.Seed})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {

@@ -1,18 +1,11 @@
 package update
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
@@ -22,29 +15,28 @@ type halted struct {
 	busy []string
 	// failed has the operations that have stalled with their host changed.
 	failed []v1.ShturvalNodeOperation
+	// end has the operations that are called off, and stall is what the last one that has stalled says.
+	end   []v1.ShturvalNodeOperation
+	stall string
 }
 
 // stop halts, and adds to the request's state what is left half-updated.
-func (r *reconciler) stop(ctx context.Context, rec *record.Record, req request) (state, error) {
-	h, err := r.halt(ctx, rec)
-	if err != nil {
-		return state{}, err
-	}
-	now := req.state
+func (p *planner) stop(req request) state {
+	h, now := p.halt(), req.state
 	if len(h.failed) > 0 {
 		failure := report.Of(h.failed[0].Status.Conditions)
 		if req.action == awaitWindow {
-			return state{v1.PhaseFailed, report.Stalled(failure.Reason, failure.Message+". "+now.Message)}, nil
+			return state{v1.PhaseFailed, report.Stalled(failure.Reason, failure.Message+". "+now.Message)}
 		}
 		now.Message += fmt.Sprintf(". The work on %s has failed and stays as it is, and no other node begins until it is fixed", report.Names(nodesOf(h.failed)))
 	}
 	if len(h.busy) > 0 {
 		now.Message += fmt.Sprintf(". The work on %s is being finished", report.Names(h.busy))
 	}
-	if _, unfinished := rec.Hop(); unfinished {
-		now.Message += ". " + halfway(rec, r.countNodes(ctx, rec))
+	if _, unfinished := p.record.Hop(); unfinished {
+		now.Message += ". " + halfway(p.record, p.countNodes())
 	}
-	return now, nil
+	return now
 }
 
 func nodesOf(operations []v1.ShturvalNodeOperation) (names []string) {
@@ -54,57 +46,54 @@ func nodesOf(operations []v1.ShturvalNodeOperation) (names []string) {
 	return names
 }
 
-// halt calls off the work on nodes. It undoes no change: there is no way back. A node whose host is being
-// changed keeps its operation, so that it is checked before it returns to service, and a failure is not forgotten.
-func (r *reconciler) halt(ctx context.Context, rec *record.Record) (h halted, err error) {
-	_, unfinished := rec.Hop()
-	if unfinished {
-		rec.Stopped = true
-		if stage := rec.Stage(); stage != nil && stage.State == v1.StageRunning {
-			stage.Message = "Stopped halfway"
-		}
-	}
-	var operations v1.ShturvalNodeOperationList
-	if err := r.client.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
-		return h, fmt.Errorf("list node operations: %w", err)
-	}
-	noteSnapshots(rec, operations.Items)
-	for _, op := range operations.Items {
+// ifHalted spares a node whose host is being changed, so that it is checked before it returns to service, and a failure is not forgotten.
+func (s snapshot) ifHalted() (h halted) {
+	_, unfinished := s.record.Hop()
+	for _, op := range s.view.Operations {
 		if !ours(op) || !unfinished && between(op) {
 			continue
 		}
 		// An operation that has lost its hop, as to a correction of the record, would never end.
-		outcome, spared := report.Of(op.Status.Conditions), op.Status.Step.ChangesHost() && (needsNoHop(op) || rec.UpdatingNodes(op.Status.Step))
-		if stage := rec.Stage(); stage != nil && outcome.IsStalled() {
-			stage.State, stage.Message = v1.StageFailed, outcome.Message
+		outcome, spared := report.Of(op.Status.Conditions), op.Status.Step.ChangesHost() && (needsNoHop(op) || s.record.UpdatingNodes(op.Status.Step))
+		if outcome.IsStalled() {
+			h.stall = outcome.Message
 		}
 		if spared && outcome.IsStalled() && op.DeletionTimestamp == nil {
 			h.failed = append(h.failed, op)
-			continue
-		}
-		if h.busy = append(h.busy, "node "+op.Name); !spared {
-			if err := operation.End(ctx, r.client, &op); err != nil {
-				return h, err
-			}
+		} else if h.busy = append(h.busy, "node "+op.Name); !spared {
+			h.end = append(h.end, op)
 		}
 	}
-	h.busy = slices.Concat(h.busy, r.jobs.Running())
-	return h, errors.Join(r.deletePreparePods(ctx), r.drainer.UntaintExcept(ctx, nil))
+	h.busy = append(h.busy, s.helmRunning...)
+	return h
+}
+
+// halt calls off the work on nodes. It undoes no change: there is no way back.
+func (p *planner) halt() halted {
+	h, stage := p.ifHalted(), p.record.Stage()
+	if _, unfinished := p.record.Hop(); unfinished {
+		if p.record.Stopped = true; stage != nil && stage.State == v1.StageRunning {
+			stage.Message = "Stopped halfway"
+		}
+	}
+	if stage != nil && h.stall != "" {
+		stage.State, stage.Message = v1.StageFailed, h.stall
+	}
+	noteSnapshots(p.record, p.view.Operations)
+	p.d.end = append(p.d.end, h.end...)
+	return h
 }
 
 // countNodes counts afresh, as a host may have finished since the halt, and words the result.
-func (r *reconciler) countNodes(ctx context.Context, rec *record.Record) string {
+func (p *planner) countNodes() string {
+	rec, controlPlanes := p.record, ""
 	if stage := rec.Stage(); stage == nil || stage.Name != v1.StageKubernetes || rec.Nodes == nil {
 		return ""
 	}
-	controlPlanes := ""
-	if cluster, err := kubeadm.Observe(ctx, r.client); err == nil {
-		if rollout, err := cluster.To(rec.Kubernetes); err == nil {
-			rec.Nodes = count(rollout)
-			controlPlanes = "every control plane and "
-			if behind, _ := rollout.Order(); len(behind) > 0 {
-				return fmt.Sprintf("the control plane of %s is not on %s yet", report.Names(behind), rec.Kubernetes)
-			}
+	if rollout, err := p.cluster().To(rec.Kubernetes); err == nil && p.notKubeadm == nil {
+		rec.Nodes, controlPlanes = count(rollout), "every control plane and "
+		if behind, _ := rollout.Order(); len(behind) > 0 {
+			return fmt.Sprintf("the control plane of %s is not on %s yet", report.Names(behind), rec.Kubernetes)
 		}
 	}
 	return fmt.Sprintf("%s%d of %d kubelets are on %s", controlPlanes, rec.Nodes.Updated, rec.Nodes.Total, rec.Kubernetes)

@@ -1,32 +1,95 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
-	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-// hop is the running hop, as one reconcile sees it.
+// stage is one kind of a hop's work. Its place in a hop is that of its name in v1.StageNames.
+type stage struct {
+	// observe reads what only this stage needs, once the hop has its release.
+	observe func(*observer, context.Context, *snapshot, *hop) error
+	// decide reads no client and no clock. A *report.Problem from either function fails the stage.
+	decide func(*planner) (progress, error)
+}
+
+var stages = map[v1.StageName]stage{
+	v1.StageUpdater:        {withMirror((*observer).readUpdater), (*planner).updateSelf},
+	v1.StageRemoveServices: onServices(helm.Work.Removals, removing),
+	v1.StageNodeConfig:     onServices(helm.Work.BeforeKubernetes, upgrading),
+	v1.StageKubernetes:     {(*observer).readRepairs, (*planner).updateKubernetes},
+	v1.StageServices:       onServices(helm.Work.AfterKubernetes, upgrading),
+}
+
+// hop is what a snapshot has of the hop that is to go on.
 type hop struct {
 	v1.Hop
-	update  *v1.ShturvalUpdate
-	record  *record.Record
-	source  *source.Source
 	release *bundle.Release
-	// former is as in services.Work.
-	former   *bundle.Release
-	snapshot *snapshot
+	// unread says why the hop cannot go on now, and problem why its stage has failed.
+	unread, problem error
+
+	// mirror and former are as in helm.Work.
+	mirror *bundle.Repository
+	former *bundle.Release
+	jobs   []job
+	// redirects is as in the record, and redirected is how far the nodes are with them.
+	redirects  map[string]string
+	redirected pullcheck.Progress
+	// updaterPods are read while the new updater is awaited.
+	updaterPods []corev1.Pod
+	repairs     *repair.Ledger
+}
+
+func (o *observer) readHop(ctx context.Context, s *snapshot, pinned v1.Hop) (h hop, err error) {
+	if s.channelObject == nil {
+		if s.channelObject, err = source.Channel(ctx, o.live); err != nil {
+			return h, err
+		}
+	}
+	h.Hop = pinned
+	if h.release, err = o.releases.Of(ctx, o.live, s.channelObject, pinned); err != nil {
+		return h, err
+	}
+	name := s.record.Stage().Name
+	if name != v1.StageUpdater {
+		err = helm.CheckUpdater(o.self.Version, h.release)
+	}
+	if kind, known := stages[name]; known && err == nil {
+		err = kind.observe(o, ctx, s, &h)
+	} else if err == nil {
+		err = &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf("this updater does not know the stage %s; upgrade the updater's Helm release", name)}
+	}
+	if isProblem(err) {
+		h.problem, err = err, nil
+	}
+	return h, err
+}
+
+// withMirror is for a stage that names or reads things in the mirror.
+func withMirror(read func(*observer, context.Context, *source.Source, *snapshot, *hop) error) func(*observer, context.Context, *snapshot, *hop) error {
+	return func(o *observer, ctx context.Context, s *snapshot, h *hop) error {
+		src, err := source.For(ctx, o.live, s.channelObject)
+		if err != nil {
+			h.unread = err
+			return nil
+		}
+		defer src.Close()
+		h.mirror = src.Repository
+		return read(o, ctx, src, s, h)
+	}
 }
 
 // progress is how far a stage is.
@@ -41,90 +104,45 @@ func running(message string) progress { return progress{state: v1.StageRunning, 
 
 func failed(reason, message string) progress { return progress{v1.StageFailed, reason, message} }
 
+func skipped(message string) progress { return progress{state: v1.StageSkipped, message: message} }
+
+func (p progress) over() bool { return p.state == v1.StageCompleted || p.state == v1.StageSkipped }
+
 // runHop moves the first unfinished stage one step on.
-func (r *reconciler) runHop(ctx context.Context, w desiredState, around *snapshot) (state, error) {
-	u, rec := w.update, w.record
-	pinned, _ := rec.Hop()
-	stage := rec.Stage()
-	if stage == nil {
-		rec.Complete(metav1.NewTime(r.clock.Now()))
-		report.Event(r.events, u, corev1.EventTypeNormal, "HopCompleted", fmt.Sprintf("Version %s is installed", pinned.Version))
-		w.note()
-		if req := w.classify(); req.action != planRoute {
-			return req.state, nil
-		}
-		return updating(fmt.Sprintf("Version %s is installed; checking the next hop", pinned.Version)), nil
+func (p *planner) runHop() (state, error) {
+	current, now := p.record.Stage(), metav1.NewTime(p.now)
+	if current == nil {
+		return p.completeHop(), nil
+	} else if p.hop.unread != nil {
+		return state{}, p.hop.unread
 	}
-	src, err := around.source()
-	if err != nil {
-		return state{}, err
+	current.StartTime = cmp.Or(current.StartTime, &now)
+	next, err := progress{}, p.hop.problem
+	if err == nil {
+		next, err = stages[current.Name].decide(p)
 	}
-	defer src.Close()
-	h := hop{Hop: pinned, update: u, record: rec, source: src, snapshot: around}
-	if h.release, err = r.releases.Of(ctx, src, pinned); err != nil {
-		return state{}, err
-	}
-	if settings := fmt.Sprint(u.UID, u.Generation, src.Generation); settings != r.settings {
-		r.settings = settings
-		r.jobs.RetryNow()
-	}
-	if stage.StartTime == nil {
-		stage.StartTime = new(metav1.NewTime(r.clock.Now()))
-	}
-	counts := rec.Nodes
-	p, err := r.runStage(ctx, h, stage)
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
-		p = failed(problem.Reason, problem.Message)
+		next = failed(problem.Reason, problem.Message)
 	} else if err != nil {
 		return state{}, err
 	}
-	if r.rollingOut && r.news.holds(stage, time.Now(), r.nodes.Debounce()) {
-		rec.Nodes, p.message = counts, stage.Message
+	summary := fmt.Sprintf("%s, stage %s: %s", p.hop.Version, current.Name, next.message)
+	if current.State, current.Message = next.state, report.Clip(next.message); next.over() {
+		current.CompletionTime = &now
+		p.announce(corev1.EventTypeNormal, string(current.Name)+string(next.state), summary)
+	} else if next.state == v1.StageFailed {
+		return state{v1.PhaseFailed, report.Stalled(next.reason, summary)}, nil
 	}
-	return r.note(h, stage, p), nil
+	return updating(summary), nil
 }
 
-func (r *reconciler) runStage(ctx context.Context, h hop, stage *v1.Stage) (progress, error) {
-	if stage.Name == v1.StageUpdater {
-		return r.updateSelf(ctx, h, stage.StartTime.Time)
+func (p *planner) completeHop() state {
+	p.record.Complete(metav1.NewTime(p.now))
+	installed := fmt.Sprintf("Version %s is installed", p.record.Current)
+	p.announce(corev1.EventTypeNormal, "HopCompleted", installed)
+	p.note()
+	if req := p.classify(); req.action != planRoute {
+		return req.state
 	}
-	if err := helm.CheckUpdater(r.self.Version, h.release); err != nil {
-		return progress{}, err
-	}
-	if stage.Name != v1.StageKubernetes {
-		var err error
-		if h.former, err = r.readFormer(ctx, h); err != nil {
-			return progress{}, err
-		}
-	}
-	onReleases := func(steps []helm.Step, v verbs) (progress, error) {
-		return r.afterRedirects(ctx, h, stage.Name, func() (progress, error) { return r.runJobs(ctx, h, r.jobsFor(h, steps), v) })
-	}
-	switch stage.Name {
-	case v1.StageRemoveServices:
-		return onReleases(h.work().Removals(), removing)
-	case v1.StageNodeConfig:
-		return onReleases(h.work().BeforeKubernetes(), upgrading)
-	case v1.StageKubernetes:
-		return r.updateKubernetes(ctx, h)
-	case v1.StageServices:
-		return onReleases(h.work().AfterKubernetes(), upgrading)
-	default:
-		return progress{}, &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf(
-			"this updater does not know the stage %s; upgrade the updater's Helm release", stage.Name)}
-	}
-}
-
-// note writes a stage's progress into the record.
-func (r *reconciler) note(h hop, stage *v1.Stage, p progress) state {
-	summary := fmt.Sprintf("%s, stage %s: %s", h.Version, stage.Name, p.message)
-	if p.state == v1.StageCompleted || p.state == v1.StageSkipped {
-		stage.CompletionTime = new(metav1.NewTime(r.clock.Now()))
-		report.Event(r.events, h.update, corev1.EventTypeNormal, string(stage.Name)+string(p.state), summary)
-	}
-	stage.State, stage.Message = p.state, report.Clip(p.message)
-	if p.state == v1.StageFailed {
-		return state{v1.PhaseFailed, report.Stalled(p.reason, summary)}
-	}
-	return updating(summary)
+	return updating(installed + "; checking the next hop")
 }

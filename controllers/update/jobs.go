@@ -1,7 +1,6 @@
 package update
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,7 +30,8 @@ type job struct {
 	begun bool
 	// spared has a note on each predecessor, for the case that it is excluded.
 	spared []string
-	run    func(context.Context) (helm.Result, error)
+	key    background.Key
+	step   helm.Step
 
 	background.State[helm.Result]
 }
@@ -44,31 +44,12 @@ var (
 	removing  = verbs{"Removing", "Removed", "remove"}
 )
 
-// runJobs starts the jobs that are due, and fills in the state of all.
-func (r *reconciler) runJobs(ctx context.Context, h hop, jobs []job, v verbs) (progress, error) {
-	key := func(j job) background.Key {
-		return background.Key{Subject: j.release.String(), Purpose: v.do + " " + h.Digest}
+// runJobs starts the stage's jobs that are due.
+func (p *planner) runJobs(v verbs) progress {
+	for _, i := range due(p.hop.jobs, p.now) {
+		p.hop.jobs[i].Running, p.d.runHelm = true, append(p.d.runHelm, p.hop.jobs[i])
 	}
-	for i, j := range jobs {
-		jobs[i].State = r.jobs.State(key(j))
-		if j.excluded && !jobs[i].Running {
-			jobs[i].State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded", Predecessors: j.spared}}
-		}
-	}
-	if slices.ContainsFunc(jobs, func(j job) bool { return j.Err != nil }) {
-		begun, err := r.helm.Begun(ctx)
-		if err != nil {
-			return progress{}, err
-		}
-		for i, j := range jobs {
-			jobs[i].begun = slices.Contains(begun, j.release)
-		}
-	}
-	for _, i := range due(jobs, r.clock.Now()) {
-		r.jobs.Start(ctx, key(jobs[i]), jobs[i].run)
-		jobs[i].Running = true
-	}
-	return summarize(jobs, v), nil
+	return summarize(p.hop.jobs, v)
 }
 
 // due picks the jobs to start. Independent ones go together. After a failure only those that have begun
@@ -131,7 +112,7 @@ func summarize(jobs []job, v verbs) progress {
 			unfinished++
 		}
 	}
-	p := progress{state: v1.StageSkipped, message: "Nothing to " + v.do}
+	p := skipped("Nothing to " + v.do)
 	switch {
 	case unfinished > 0:
 		p = running(strings.TrimSpace(v.doing+" "+report.Names(active)) + fmt.Sprintf(" (%d of %d done)", len(jobs)-unfinished, len(jobs)))

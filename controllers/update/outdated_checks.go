@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/channel"
@@ -20,18 +18,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-// checkedAtOnce bounds the time of one look, as each node has a run of its own.
+// checkedAtOnce bounds the time of one run, as each node has checks of its own.
 const checkedAtOnce = 4
 
-// outdatedChecks spares an outdated node that has not passed a run of the checks at each look. Its failures are in the record.
-type outdatedChecks struct {
-	refused    refusals
-	generation int64
-	// again is when the next look is due for their sake, or 0.
-	again time.Duration
-}
-
-// refusals are by node.
+// refusals spare an outdated node that has not passed a run of the checks at each reconcile. They are by node.
 type refusals map[string]refusal
 
 type refusal struct {
@@ -42,70 +32,71 @@ type refusal struct {
 // due is true for a node that has not been refused lately.
 func (r refusals) due(node string, now time.Time) bool { return now.Sub(r[node].at) >= blockedPoll }
 
-// keep forgets the nodes that are no longer late, and all of them when the spec changes, as by a waiver.
-func (c *outdatedChecks) keep(nodes []kubeadm.Node, generation int64) {
-	if c.refused == nil || c.generation != generation {
-		c.refused, c.generation = refusals{}, generation
-	}
-	names := sets.New[string]()
-	for _, n := range nodes {
-		names.Insert(n.Name)
-	}
-	maps.DeleteFunc(c.refused, func(node string, _ refusal) bool { return !names.Has(node) })
+// verdict is what the checks say of an operation's node. blocker is nil if it has passed.
+type verdict struct {
+	// operation has no UID if it is yet to be created.
+	operation v1.ShturvalNodeOperation
+	blocker   *report.Problem
 }
 
-// checkAndStart gives its verdict to each operation that a person has made, and makes one for each node of a window that passes.
-func (r *reconciler) checkAndStart(ctx context.Context, w desiredState, step outdatedStep) error {
+func (v verdict) annotated() *v1.ShturvalNodeOperation {
+	op := v.operation.DeepCopy()
+	metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.ChecksAnnotation, operation.Verdict(v.blocker))
+	return op
+}
+
+// noteRefusals forgets the nodes that are no longer outdated, and all of them when the spec changes, as by a waiver.
+func (p *planner) noteRefusals(nodes []kubeadm.Node, verdicts []verdict) refusals {
+	kept := refusals{}
+	for _, n := range nodes {
+		if earlier, is := p.refused[n.Name]; is && p.refusedIn == p.update.Generation {
+			kept[n.Name] = earlier
+		}
+	}
+	for _, v := range verdicts {
+		if delete(kept, v.operation.Name); v.blocker != nil {
+			kept[v.operation.Name] = refusal{v.blocker.Message, p.now}
+		}
+	}
+	p.d.results.refused, p.d.results.refusedIn = kept, p.update.Generation
+	return kept
+}
+
+// checkAndStart gives its verdict to each operation that a person has made, and makes one for each node of a window that has passed.
+func (p *planner) checkAndStart(step outdatedStep, verdicts []verdict) {
 	operations := step.check
 	for _, n := range step.start {
 		op := operation.New(n, v1.OperationUpdate)
 		op.Annotations = map[string]string{scheduleAnnotation: step.schedule}
 		operations = append(operations, *op)
 	}
+	for _, v := range verdicts {
+		i := slices.IndexFunc(operations, func(op v1.ShturvalNodeOperation) bool { return op.UID == "" && op.Spec == v.operation.Spec })
+		if v.operation.UID != "" {
+			p.d.verdicts = append(p.d.verdicts, v)
+		} else if v.blocker == nil && i >= 0 {
+			p.d.start = append(p.d.start, verdict{operation: operations[i]}.annotated())
+		}
+	}
+	if len(operations) > 0 && len(verdicts) == 0 {
+		p.askChecks(checkRequest{nodes: operations[:min(len(operations), checkedAtOnce)]}, p.record.NodeRelease.Digest)
+	}
 	if len(operations) > 0 {
-		r.late.again = poll
-	} else if len(r.late.refused) > 0 {
-		r.late.again = blockedPoll
+		p.d.recheck = poll
+	} else if len(p.d.results.refused) > 0 {
+		p.d.recheck = blockedPoll
 	}
-	for _, op := range operations[:min(len(operations), checkedAtOnce)] {
-		blocker := r.checkLate(ctx, w, &op)
-		if delete(r.late.refused, op.Name); blocker != nil {
-			r.late.refused[op.Name] = refusal{blocker.Message, r.clock.Now()}
-		}
-		if err := r.giveVerdict(ctx, op.DeepCopy(), blocker); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-// giveVerdict creates an operation that is not stored yet only if its node has passed.
-func (r *reconciler) giveVerdict(ctx context.Context, op *v1.ShturvalNodeOperation, blocker *report.Problem) error {
-	before := op.DeepCopy()
-	metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.ChecksAnnotation, operation.Verdict(blocker))
-	switch {
-	case op.UID == "" && blocker == nil:
-		return operation.Start(ctx, r.client, op)
-	case op.UID == "":
-		return nil
-	}
-	before.UID = "" // The patch then names the UID, and so spares a later operation of the node.
-	if err := r.client.Patch(ctx, op, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("write the checks' result for node %s: %w", op.Name, err)
-	}
-	return nil
-}
-
-// checkLate returns what keeps an operation's node from being brought up, or nil.
-func (r *reconciler) checkLate(ctx context.Context, w desiredState, op *v1.ShturvalNodeOperation) (blocker *report.Problem) {
+// checkNode returns what keeps an operation's node from being brought up, or nil.
+func (c checker) checkNode(ctx context.Context, request checkRequest, op *v1.ShturvalNodeOperation, result *checkResult) (blocker *report.Problem) {
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
-	rec := w.record
+	rec, in := request.record, c.cluster
 	stop := preflight.Stop{Hop: rec.NodeRelease.Hop}
-	src, err := source.Open(ctx, r.client)
+	ch, err := source.Channel(ctx, in.Client)
 	if err == nil {
-		defer src.Close()
-		stop.Release, err = r.releases.Of(ctx, src, stop.Hop)
+		stop.Release, err = c.releases.Of(ctx, in.Client, ch, stop.Hop)
 	}
 	if err != nil {
 		reason := v1.ReasonCheckUnknown
@@ -114,10 +105,9 @@ func (r *reconciler) checkLate(ctx context.Context, w desiredState, op *v1.Shtur
 		}
 		return &report.Problem{Reason: reason, Message: fmt.Sprintf("Node %s cannot be checked, and is untouched: %v", op.Name, err)}
 	}
-	in := r.checksFor(withWaivers(w.update, op, rec.Current, stop.Version), rec,
-		preflight.Route{From: channel.Position{Installed: rec.Current}, Target: stop.Version, Stops: []preflight.Stop{stop}})
-	in.Channel = src.Spec
-	blocker, rec.Failures = preflight.Late(ctx, in, op.Name)
+	in.Route = preflight.Route{From: channel.Position{Installed: rec.Current}, Target: stop.Version, Stops: []preflight.Stop{stop}}
+	in.Update, in.Channel, in.Failures = withWaivers(request.update, op, rec.Current, stop.Version), ch.Spec, result.failures
+	blocker, result.failures = preflight.Outdated(ctx, in, op.Name)
 	return blocker
 }
 

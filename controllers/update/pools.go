@@ -27,7 +27,7 @@ type replacing struct {
 	behind []string
 }
 
-func lookAtPools(pools cycle.Pools, rollout kubeadm.Rollout, hop string, now time.Time) (r replacing) {
+func replacingOf(pools cycle.Pools, rollout kubeadm.Rollout, hop string, now time.Time) (r replacing) {
 	if len(pools) == 0 {
 		return r
 	}

@@ -1,21 +1,17 @@
 package update
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
@@ -44,42 +40,33 @@ func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.Sht
 
 // prepareNodes stages binaries and images on all nodes before the first is touched,
 // so that a node that cannot pull, or a mirror that goes down, does not strand a half-updated cluster.
-func (r *reconciler) prepareNodes(ctx context.Context, h hop, template nodepod.Template, nodes []kubeadm.Node) (progress, error) {
-	list, err := r.preparePods(ctx)
-	if err != nil {
-		return progress{}, err
-	}
-	template.SkipTrial = h.update.Spec.Waives(v1.CheckProgramTrial, h.record.Target())
+func (p *planner) prepareNodes(template nodepod.Template, nodes []kubeadm.Node) (progress, error) {
+	template.SkipTrial = p.update.Spec.Waives(v1.CheckProgramTrial, p.record.Target())
 	pods := map[string]*corev1.Pod{}
-	for i := range list {
-		pods[list[i].Name] = &list[i]
+	for i := range p.preparePods {
+		pods[p.preparePods[i].Name] = &p.preparePods[i]
 	}
-	attempt := func(n kubeadm.Node) string { return h.Digest + "-" + string(n.UID) }
+	attempt := func(n kubeadm.Node) string { return p.hop.Digest + "-" + string(n.UID) }
 	podOf := func(n kubeadm.Node) *corev1.Pod { return pods[nodepod.Name(hosttask.Prepare, n.Name, attempt(n))] }
-	step := nextPrepareStep(nodes, func(n kubeadm.Node) nodepod.State { return nodepod.StateOf(podOf(n)) },
-		h.update.Spec.Nodes.Timeout.Duration, r.clock.Now())
+	step := nextPrepareStep(nodes, func(n kubeadm.Node) nodepod.State { return nodepod.StateOf(podOf(n)) }, p.update.Spec.Nodes.Timeout.Duration, p.now)
 	for _, n := range step.remove {
-		if err := r.deletePod(ctx, *podOf(n)); err != nil {
-			return progress{}, err
-		}
+		p.d.deletePods = append(p.d.deletePods, *podOf(n))
 	}
-	err = inParallel(step.start, func(n kubeadm.Node) error {
+	for _, n := range step.start {
 		pod, err := template.Pod(hosttask.Prepare, n, attempt(n))
 		if err != nil {
-			return err
+			return progress{}, err
 		}
-		return nodepod.Create(ctx, r.client, pod, h.update)
-	})
-	if err != nil {
-		return progress{}, err
+		p.d.createPods = append(p.d.createPods, pod)
 	}
-	if step.done {
-		h.record.Prepared = true
-		for _, n := range nodes {
-			h.record.NotePrepared(n.UID, n.Created)
-			if untried := nodepod.StateOf(podOf(n)).Untried(); untried != "" {
-				report.Event(r.events, h.update, corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
-			}
+	if !step.done {
+		return step.progress, p.podRefusal
+	}
+	p.record.Prepared = true
+	for _, n := range nodes {
+		p.record.NotePrepared(n.UID, n.Created)
+		if untried := nodepod.StateOf(podOf(n)).Untried(); untried != "" {
+			p.announce(corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
 		}
 	}
 	return step.progress, nil
@@ -128,35 +115,8 @@ func nextPrepareStep(nodes []kubeadm.Node, podOf func(kubeadm.Node) nodepod.Stat
 	return step
 }
 
-// stages is false for an outdated node's pod, which belongs to its operation.
-func stages(pod client.Object) bool {
+// prepares is false for an outdated node's pod, which belongs to its operation.
+func prepares(pod client.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return pod.GetLabels()[nodepod.ActionLabel] == string(hosttask.Prepare) && (owner == nil || owner.Kind != "ShturvalNodeOperation")
-}
-
-// preparePods may go by the cache, as a pod's name says what it is for, and each that the cache learns of brings another look.
-func (r *reconciler) preparePods(ctx context.Context) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	if err := r.cache.List(ctx, &list, client.MatchingLabels{nodepod.ActionLabel: string(hosttask.Prepare)}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list node pods: %w", err)
-	}
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !stages(&pod) }), nil
-}
-
-func (r *reconciler) deletePreparePods(ctx context.Context) error {
-	pods, err := r.preparePods(ctx)
-	if err != nil {
-		return err
-	}
-	return inParallel(pods, func(pod corev1.Pod) error { return r.deletePod(ctx, pod) })
-}
-
-func (r *reconciler) deletePod(ctx context.Context, pod corev1.Pod) error {
-	if pod.DeletionTimestamp != nil {
-		return nil
-	}
-	if err := r.client.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-		return fmt.Errorf("delete pod %s: %w", pod.Name, err)
-	}
-	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
@@ -20,36 +19,34 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
-	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
 // redirectsKey changes with all that decides which names a hop's services pull by.
-func (h hop) redirectsKey() string {
+func redirectsKey(hop v1.Hop, u *v1.ShturvalUpdate) string {
 	const length = 16
-	return digest.FromString(fmt.Sprint(h.Digest, h.update.Spec.Services)).Encoded()[:length]
+	return digest.FromString(fmt.Sprint(hop.Digest, u.Spec.Services)).Encoded()[:length]
 }
 
-// noteRedirects adds to the record the registries that a hop brings, and those that its services pull from under
+// findRedirects adds to the record's registries those that a hop brings, and those that its services pull from under
 // the images' own names. If the checks have just proved all of the latter, only the former are work for the nodes.
-func (h hop) noteRedirects(ctx context.Context, changes []helm.Change, proved bool) error {
-	installed, _, err := h.source.Release(ctx, h.record.Current, h.source.Keys)
+func findRedirects(ctx context.Context, src *source.Source, rec *record.Record, next *bundle.Release, changes []helm.Change, proved bool) (map[string]string, error) {
+	installed, _, err := src.Release(ctx, rec.Current, src.Keys)
 	if errors.Is(err, bundle.ErrUnreachable) || ctx.Err() != nil {
-		return source.Problem(errors.Join(err, ctx.Err()))
+		return nil, source.Problem(errors.Join(err, ctx.Err()))
 	} else if err != nil {
 		installed = &bundle.Release{} // The mirror need not hold it, and every registry is then new.
 	}
-	wanted := toRedirect(h.record, registriesOf(installed, h.source), registriesOf(h.release, h.source))
-	images := slices.DeleteFunc(preflight.OwnNames(h.release, changes), func(image bundle.Image) bool {
-		registry, _ := pullcheck.Redirectable(image, h.source.Repository)
+	wanted := toRedirect(rec, registriesOf(installed, src), registriesOf(next, src))
+	images := slices.DeleteFunc(preflight.OwnNames(next, changes), func(image bundle.Image) bool {
+		registry, _ := pullcheck.Redirectable(image, src.Repository)
 		_, listed := wanted[registry]
 		return proved && !listed
 	})
-	maps.Copy(wanted, pullcheck.ChooseNames(ctx, h.source.Repository, images))
-	h.record.Redirects, h.record.RedirectsFor = wanted, h.redirectsKey()
-	return nil
+	maps.Copy(wanted, pullcheck.ChooseNames(ctx, src.Repository, images))
+	return wanted, nil
 }
 
 // toRedirect has the registries of earlier hops and those that are new. The installed release's are stm install's work.
@@ -84,49 +81,40 @@ func provesEveryName(plan *preflight.Plan) bool {
 	})
 }
 
-// forecastRedirects is for a hop that an updater without redirects has begun, or whose services have been set anew since.
-func (r *reconciler) forecastRedirects(ctx context.Context, h hop) error {
-	ctx, cancel := context.WithTimeout(ctx, planTimeout)
-	defer cancel()
-	work := helm.Hop{Before: slices.Concat(h.work().Removals(), h.work().BeforeKubernetes()), After: h.work().AfterKubernetes()}
-	if h.release.Kubernetes != nil {
-		work.Kubernetes = h.release.Kubernetes.Version
-	}
-	changes, found := r.helm.Forecast(ctx, []helm.Hop{work})
-	if check, unread := found.Judge(v1.CheckChartImages); unread && !h.update.Spec.Waives(check.Name, h.record.Target()) {
-		return fmt.Errorf("find the images that the services pull: %s: %s", check.Problems[0].Object, check.Problems[0].Message)
-	}
-	return h.noteRedirects(ctx, changes[0], false)
-}
-
-// afterRedirects lets a stage work on Helm releases only while every Ready node has the hop's redirects.
-func (r *reconciler) afterRedirects(ctx context.Context, h hop, stage v1.StageName, work func() (progress, error)) (progress, error) {
-	if h.record.RedirectsFor != h.redirectsKey() {
-		if err := r.forecastRedirects(ctx, h); err != nil {
-			return progress{}, err
+// readRedirects works them out anew for a hop that an updater without redirects has begun, or whose services have been set anew since.
+func (o *observer) readRedirects(ctx context.Context, src *source.Source, s *snapshot, h *hop) (err error) {
+	if h.redirects = s.record.Redirects; s.record.RedirectsFor != redirectsKey(h.Hop, s.update) {
+		ctx, cancel := context.WithTimeout(ctx, planTimeout)
+		defer cancel()
+		w := h.work(s.update)
+		work := helm.Hop{Before: slices.Concat(w.Removals(), w.BeforeKubernetes()), After: w.AfterKubernetes()}
+		if h.release.Kubernetes != nil {
+			work.Kubernetes = h.release.Kubernetes.Version
+		}
+		changes, found := o.helm.Forecast(ctx, []helm.Hop{work})
+		if check, unread := found.Judge(v1.CheckChartImages); unread && !s.update.Spec.Waives(check.Name, s.record.Target()) {
+			return fmt.Errorf("find the images that the services pull: %s: %s", check.Problems[0].Object, check.Problems[0].Message)
+		}
+		if h.redirects, err = findRedirects(ctx, src, s.record, h.release, changes[0], false); err != nil {
+			return err
 		}
 	}
-	if len(h.record.Redirects) == 0 {
-		return work()
-	}
-	view, err := h.snapshot.view()
-	if err != nil {
-		return progress{}, err
-	}
-	duty := r.duty(h.update, h.record.Redirects, h.source.Spec, view)
-	if !h.update.Spec.Waives(v1.CheckNodesPull, h.record.Target()) {
-		leaving := leavingNodes(view, stage != v1.StageServices && h.release.Kubernetes != nil)
+	h.redirected = o.work.redirects.Progress(*s.stageDuty(h))
+	return nil
+}
+
+func (s snapshot) duty(names pullcheck.Names) *pullcheck.Duty {
+	return &pullcheck.Duty{Names: names, Redirector: pullcheck.Redirector{Image: s.self.Image, Channel: s.channelObject.Spec}, Nodes: s.view.Nodes, Owner: s.update}
+}
+
+// stageDuty also has the nodes prove the redirects, but for those that are leaving.
+func (s snapshot) stageDuty(h *hop) *pullcheck.Duty {
+	duty := s.duty(h.redirects)
+	if !s.update.Spec.Waives(v1.CheckNodesPull, s.record.Target()) {
+		leaving := leavingNodes(s.view, s.record.Stage().Name != v1.StageServices && h.release.Kubernetes != nil)
 		duty.Prove = func(n kubeadm.Node) bool { return !leaving.Has(n.Name) }
 	}
-	nodes := r.redirects.Tend(duty)
-	if p, held := heldByRedirects(nodes); held {
-		return p, nil
-	}
-	p, err := work()
-	if stage == v1.StageServices && p.state != v1.StageFailed {
-		p.message += withoutRedirects(nodes)
-	}
-	return p, err
+	return duty
 }
 
 // leavingNodes are those whose machines are being replaced and, if the rolling pools are still to come, theirs.
@@ -143,7 +131,11 @@ func leavingNodes(view *budget.View, beforeRolling bool) sets.Set[string] {
 	return leaving
 }
 
-func heldByRedirects(nodes pullcheck.Progress) (p progress, held bool) {
+func (p *planner) awaitRedirects() (next progress, held bool) {
+	if p.record.Redirects, p.record.RedirectsFor = p.hop.redirects, redirectsKey(p.hop.Hop, p.update); len(p.hop.redirects) > 0 {
+		p.d.redirects = p.stageDuty(&p.hop)
+	}
+	nodes := p.hop.redirected
 	if len(nodes.Failed) > 0 {
 		message := fmt.Sprintf("Node %s: %s. It is tried again within 5 minutes, and the services wait", nodes.Failed[0], nodes.Failure)
 		if len(nodes.Failed) > 1 {
@@ -167,26 +159,12 @@ func withoutRedirects(nodes pullcheck.Progress) (note string) {
 
 // keepRedirects reaches the nodes that join or come back while no stage waits for that: between hops, and while
 // machines are replaced, as a new one may need a redirect to become Ready at all.
-func (r *reconciler) keepRedirects(ctx context.Context, w desiredState, req request, around *snapshot) error {
-	stage := w.record.Stage()
-	switch {
-	case len(w.record.Redirects) == 0, req.action == runHop && (stage == nil || stage.Name != v1.StageKubernetes):
-		return nil
-	case w.update.Spec.Paused, w.update.UID == "":
-		r.redirects.Stop()
-		return nil
+func (p *planner) keepRedirects(req request) {
+	switch stage := p.record.Stage(); {
+	case len(p.record.Redirects) == 0, req.action == runHop && (stage == nil || stage.Name != v1.StageKubernetes):
+	case p.update.Spec.Paused, p.update.UID == "":
+		p.d.stopRedirects = true
+	case p.channelObject != nil:
+		p.d.redirects = p.duty(p.record.Redirects)
 	}
-	var ch v1.ShturvalUpdateChannel
-	if err := r.cache.Get(ctx, manager.Singleton.NamespacedName, &ch); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	view, err := around.view()
-	if err == nil {
-		r.redirects.Tend(r.duty(w.update, w.record.Redirects, ch.Spec, view))
-	}
-	return err
-}
-
-func (r *reconciler) duty(u *v1.ShturvalUpdate, names pullcheck.Names, channel v1.ShturvalUpdateChannelSpec, view *budget.View) pullcheck.Duty {
-	return pullcheck.Duty{Names: names, Redirector: pullcheck.Redirector{Image: r.self.Image, Channel: channel}, Nodes: view.Nodes, Owner: u}
 }

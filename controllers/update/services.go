@@ -13,45 +13,81 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-func (h hop) work() helm.Work {
-	return helm.Work{Release: h.release, Former: h.former, Spec: h.update.Spec, Mirror: h.source.Repository}
+// onServices returns a stage that works on Helm releases, and only while every Ready node has the hop's redirects.
+func onServices(steps func(helm.Work) []helm.Step, v verbs) stage {
+	observe := func(o *observer, ctx context.Context, src *source.Source, s *snapshot, h *hop) (err error) {
+		if h.former, err = o.readFormer(ctx, src, s.record.Current, h.release); err != nil {
+			return err
+		}
+		if err := o.readRedirects(ctx, src, s, h); err != nil {
+			return err
+		}
+		return o.readJobs(ctx, s, h, steps(h.work(s.update)), v)
+	}
+	return stage{withMirror(observe), func(p *planner) (progress, error) {
+		if held, is := p.awaitRedirects(); is {
+			return held, nil
+		}
+		next := p.runJobs(v)
+		if p.record.Stage().Name == v1.StageServices && next.state != v1.StageFailed {
+			next.message += withoutRedirects(p.hop.redirected)
+		}
+		return next, nil
+	}}
+}
+
+func (h hop) work(u *v1.ShturvalUpdate) helm.Work {
+	return helm.Work{Release: h.release, Former: h.former, Spec: u.Spec, Mirror: h.mirror}
 }
 
 // readFormer returns nil where the hop does not need the installed release, or the mirror no longer has it.
-func (r *reconciler) readFormer(ctx context.Context, h hop) (*bundle.Release, error) {
-	if !helm.NeedsFormer(h.release) {
+func (o *observer) readFormer(ctx context.Context, src *source.Source, installed string, next *bundle.Release) (*bundle.Release, error) {
+	if !helm.NeedsFormer(next) {
 		return nil, nil
 	}
-	if r.former != nil && r.former.Version == h.record.Current {
-		return r.former, nil
+	if o.former != nil && o.former.Version == installed {
+		return o.former, nil
 	}
-	former, _, err := h.source.Release(ctx, h.record.Current, h.source.Keys)
+	former, _, err := src.Release(ctx, installed, src.Keys)
 	if errors.Is(err, bundle.ErrUnreachable) || ctx.Err() != nil {
-		return nil, fmt.Errorf("read release %s: %w", h.record.Current, errors.Join(err, ctx.Err()))
+		return nil, fmt.Errorf("read release %s: %w", installed, errors.Join(err, ctx.Err()))
 	}
-	r.former = former
+	o.former = former
 	return former, nil
 }
 
-func (r *reconciler) jobsFor(h hop, steps []helm.Step) []job {
-	var jobs []job
+// readJobs gives the hop a job for each step, with what has become of it.
+func (o *observer) readJobs(ctx context.Context, s *snapshot, h *hop, steps []helm.Step, v verbs) error {
+	h.jobs = jobsFor(h.work(s.update), steps, s.update.Spec.Waives(v1.CheckNodesReady, s.record.Target()))
+	for i := range h.jobs {
+		j := &h.jobs[i]
+		j.key = background.Key{Subject: j.release.String(), Purpose: v.do + " " + h.Digest}
+		if j.State = o.work.helm.State(j.key); j.excluded && !j.Running {
+			j.State = background.State[helm.Result]{Done: true, Result: helm.Result{Left: "is excluded", Predecessors: j.spared}}
+		}
+	}
+	if !slices.ContainsFunc(h.jobs, func(j job) bool { return j.Err != nil }) {
+		return nil
+	}
+	begun, err := o.helm.Begun(ctx)
+	for i, j := range h.jobs {
+		h.jobs[i].begun = slices.Contains(begun, j.release)
+	}
+	return err
+}
+
+func jobsFor(work helm.Work, steps []helm.Step, leaveDownNodes bool) (jobs []job) {
 	for _, step := range steps {
 		j := job{service: step.Service, release: step.Name, excluded: step.Excluded}
-		switch {
-		case step.Successor != "":
-			continue
-		case step.Remove:
-			step.Soak = &h.update.Spec.Nodes.Soak.Duration
-			j.run = func(ctx context.Context) (helm.Result, error) { return paced(r.helm.Retire(ctx, step)) }
-		default:
-			step.LeaveDownNodes = h.update.Spec.Waives(v1.CheckNodesReady, h.record.Target())
-			step.Soak, step.Beside = &h.update.Spec.Nodes.Soak.Duration, beside(h.work(), step, steps)
+		if step.Soak = &work.Spec.Nodes.Soak.Duration; !step.Remove {
+			step.LeaveDownNodes, step.Beside, j.dependsOn = leaveDownNodes, beside(work, step, steps), work.DependsOn(step.Service)
 			for _, old := range step.Predecessors {
 				j.spared = append(j.spared, old.Service+" is not removed, as its successor is excluded")
 			}
-			j.dependsOn, j.run = h.work().DependsOn(step.Service), r.ensure(step.Wanted)
 		}
-		jobs = append(jobs, j)
+		if j.step = step; step.Successor == "" {
+			jobs = append(jobs, j)
+		}
 	}
 	return jobs
 }
@@ -64,41 +100,4 @@ func beside(work helm.Work, step helm.Step, steps []helm.Step) (names []helm.Nam
 		}
 	}
 	return names
-}
-
-// ensure returns work that outlives the reconcile, and so has its own connection to the mirror.
-func (r *reconciler) ensure(w helm.Wanted) func(context.Context) (helm.Result, error) {
-	return func(ctx context.Context) (helm.Result, error) {
-		src, err := source.Open(ctx, r.client)
-		if err != nil {
-			return helm.Result{}, err
-		}
-		defer src.Close()
-		w.Mirror = src.Repository
-		return paced(r.helm.Try(ctx, w))
-	}
-}
-
-// paced spares a job that only looks the growing pause of one that changes things.
-func paced(result helm.Result, err error) (helm.Result, error) {
-	if _, stopped := errors.AsType[*helm.Stop](err); stopped || errors.Is(err, helm.ErrNotYet) {
-		return result, background.NoBackoff(err)
-	}
-	return result, err
-}
-
-// answerRetry takes a request at once, in whatever phase, so that it never covers what a person does later.
-func (r *reconciler) answerRetry(ctx context.Context, w desiredState) error {
-	if !w.update.Spec.AsksRetry(w.record.Retried) {
-		return nil
-	}
-	// A retry for a node must not undo the rollback of a service.
-	if hop, unfinished := w.record.Hop(); unfinished {
-		if err := r.helm.Retry(ctx, hop.Version); err != nil {
-			return err
-		}
-	}
-	r.jobs.Forget()
-	w.record.Retried = w.update.Spec.Retry
-	return nil
 }

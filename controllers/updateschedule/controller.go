@@ -34,7 +34,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager. It reconciles all schedules together, as they share their freezes.
 func Setup(m *manager.Manager) error {
-	r := &reconciler{client: m.GetClient(), clock: m.Clock, events: m.Events, cache: m.GetCache()}
+	r := &reconciler{client: m.Live, clock: m.Clock, events: m.Events, cache: m.Cache}
 	return ctrl.NewControllerManagedBy(m).Named("updateschedule").WithOptions(manager.RetryWithin(tick)).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton).

@@ -41,7 +41,7 @@ var (
 			&corev1.Pod{}, &corev1.ConfigMap{}, &corev1.Service{}, &corev1.PersistentVolumeClaim{},
 			&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.Job{},
 			&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{},
-			&v1.ShturvalUpdate{}, &v1.ShturvalNodePool{}, &v1.ShturvalNodeOperation{}, newCustom()),
+			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodePool{}, &v1.ShturvalNodeOperation{}, newCustom()),
 	)
 )
 

@@ -19,9 +19,9 @@ var notOfOutdatedNodes = []v1.CheckName{
 	v1.CheckChartObjects, v1.CheckChartKubernetes,
 }
 
-// Late runs a hop's checks of the nodes on one that is to be brought up to the only stop of the route.
+// Outdated runs a hop's checks of the nodes on one that is to be brought up to the only stop of the route.
 // It returns what keeps that from being done, or nil, and the failures for the next run.
-func Late(ctx context.Context, in Input, node string) (*report.Problem, report.Memory) {
+func Outdated(ctx context.Context, in Input, node string) (*report.Problem, report.Memory) {
 	s := &snapshot{Input: in, only: node}
 	found := s.observe(ctx)
 	found = append(found, report.Together(ctx, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkInstalled, func(ctx context.Context) report.Findings {

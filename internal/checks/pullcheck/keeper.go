@@ -75,7 +75,7 @@ type visit struct {
 	backoff time.Duration
 }
 
-// NewKeeper returns a Keeper that calls wake when Tend has something new to say or to do.
+// NewKeeper returns a Keeper that calls wake when there is new progress, or work for Tend.
 func NewKeeper(c kubernetes.Interface, wake func()) *Keeper {
 	var once sync.Once
 	return &Keeper{
@@ -102,31 +102,55 @@ func (k *Keeper) begin(duty string) {
 	k.ctx, k.cancel = context.WithCancel(context.Background())
 }
 
-// Tend starts the work that is due, and returns what is known. A node whose kubelet does not answer gets no pod until it is back.
-func (k *Keeper) Tend(d Duty) (p Progress) {
+func (d Duty) identity() string {
+	ch := d.Redirector.Channel
+	return fmt.Sprint(d.Names, ch.Repository, ch.PlainHTTP, ch.PullSecret, d.Owner.UID, d.Owner.Generation)
+}
+
+// eachLack visits the nodes that lack a redirect or its proof, and counts all that need them.
+func (d Duty) eachLack(visit func(kubeadm.Node, visitKey, Names)) (total int) {
+	for _, n := range d.Nodes {
+		if strings.HasPrefix(n.Platform, "linux/") {
+			total++
+			key := visitKey{n.UID, n.Ready && d.Prove != nil && d.Prove(n)}
+			if names := standingOf(n).lacks(d.Names, key.prove); len(names) > 0 {
+				visit(n, key, names)
+			}
+		}
+	}
+	return total
+}
+
+// Tend starts the work that is due. A node whose kubelet does not answer gets no pod until it is back.
+func (k *Keeper) Tend(d Duty) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	ch := d.Redirector.Channel
-	if duty := fmt.Sprint(d.Names, ch.Repository, ch.PlainHTTP, ch.PullSecret, d.Owner.UID, d.Owner.Generation); duty != k.duty {
-		k.begin(duty)
+	if d.identity() != k.duty {
+		k.begin(d.identity())
 	}
 	d.Owner, d.Names = d.Owner.DeepCopy(), maps.Clone(d.Names)
-	for _, n := range d.Nodes {
-		if !strings.HasPrefix(n.Platform, "linux/") {
-			continue
+	d.eachLack(func(n kubeadm.Node, key visitKey, names Names) {
+		if k.visits[key] == nil {
+			k.visits[key] = &visit{due: true}
 		}
-		p.Total++
-		key := visitKey{n.UID, n.Ready && d.Prove != nil && d.Prove(n)}
-		if names := standingOf(n).lacks(d.Names, key.prove); len(names) > 0 {
-			if k.visits[key] == nil {
-				k.visits[key] = &visit{due: true}
-			}
-			if v := k.visits[key]; v.due && !n.Silent {
-				k.start(v, func(ctx context.Context) verdict { return k.visit(ctx, d, n, names, key.prove) })
-			}
-			p.count(n, k.visits[key].verdict)
+		if v := k.visits[key]; v.due && !n.Silent {
+			k.start(v, func(ctx context.Context) verdict { return k.visit(ctx, d, n, names, key.prove) })
 		}
-	}
+	})
+}
+
+// Progress returns what is known of a duty.
+func (k *Keeper) Progress(d Duty) (p Progress) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	current := d.identity() == k.duty
+	p.Total = d.eachLack(func(n kubeadm.Node, key visitKey, _ Names) {
+		var known verdict
+		if v := k.visits[key]; current && v != nil {
+			known = v.verdict
+		}
+		p.count(n, known)
+	})
 	return p
 }
 

@@ -48,7 +48,8 @@ func newVisited(t *testing.T) *visited {
 
 // tend returns the progress, and the visits that it has started, once they have ended.
 func (v *visited) tend(d Duty) (Progress, string) {
-	p := v.Tend(d)
+	v.Tend(d)
+	p := v.Progress(d)
 	time.Sleep(2 * time.Second)
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -115,7 +116,8 @@ func TestALargeClusterIsVisitedInTurn(t *testing.T) {
 		}
 		k.Tend(d)
 		time.Sleep(10500 * time.Millisecond)
-		if p := k.Tend(d); p.Waiting != 4500 {
+		k.Tend(d)
+		if p := k.Progress(d); p.Waiting != 4500 {
 			t.Errorf("after ten turns %d nodes wait", p.Waiting)
 		}
 		k.Stop()

@@ -28,6 +28,9 @@ import (
 
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
+// ConfigName is that of the ConfigMap in kube-system that has the ClusterConfiguration.
+const ConfigName = "kubeadm-config"
+
 // StaticPodLabels are on every static pod of a control plane.
 var StaticPodLabels = labels.Set{"tier": "control-plane"}
 
@@ -104,8 +107,15 @@ type StaticPod struct {
 }
 
 // Observe reads kubeadm's configuration, the nodes and the control plane's static pods.
-func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
-	nodes := parallel.Ahead(func() ([]Node, error) { return Nodes(ctx, c) })
+func Observe(ctx context.Context, c client.Reader) (*Cluster, error) { return observe(ctx, c, true) }
+
+// ObserveControlPlanes is Observe without the workers.
+func ObserveControlPlanes(ctx context.Context, c client.Reader) (*Cluster, error) {
+	return observe(ctx, c, false)
+}
+
+func observe(ctx context.Context, c client.Reader, workers bool) (*Cluster, error) {
+	nodes := parallel.Ahead(func() ([]Node, error) { return readNodes(ctx, c, workers) })
 	config, err := ReadConfig(ctx, c)
 	if err != nil {
 		return nil, err
@@ -116,16 +126,25 @@ func Observe(ctx context.Context, c client.Reader) (*Cluster, error) {
 }
 
 // Nodes reads the nodes of any cluster, with the static pods of its control planes.
-func Nodes(ctx context.Context, c client.Reader) ([]Node, error) {
-	nodes, err := described(ctx, c)
-	if err != nil {
-		return nil, err
-	}
+func Nodes(ctx context.Context, c client.Reader) ([]Node, error) { return readNodes(ctx, c, true) }
+
+func readNodes(ctx context.Context, c client.Reader, workers bool) ([]Node, error) {
 	var pods corev1.PodList
 	if err := c.List(ctx, &pods, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels(StaticPodLabels)); err != nil {
 		return nil, fmt.Errorf("list control plane pods: %w", err)
 	}
-	return arrange(nodes, staticPods(pods.Items)), nil
+	static := staticPods(pods.Items)
+	var keep func(*Node) bool
+	if !workers {
+		keep = func(n *Node) bool { return n.ControlPlane || servesAPI(static[n.Name]) }
+	}
+	nodes, err := described(ctx, c, keep)
+	return arrange(nodes, static), err
+}
+
+func servesAPI(pods map[string]StaticPod) bool {
+	_, serves := pods["kube-apiserver"]
+	return serves
 }
 
 // Node finds a node by name.
@@ -146,7 +165,7 @@ func (c *Cluster) ControlPlanes() *Cluster {
 	return &Cluster{Config: c.Config, Nodes: slices.Clone(c.Nodes[:end])}
 }
 
-// With returns the cluster with a later look at one Node object.
+// With returns the cluster with a later read of one Node object.
 func (c *Cluster) With(object *corev1.Node) *Cluster {
 	n := Describe(object)
 	if before, known := c.Node(n.Name); known {
@@ -167,7 +186,7 @@ func (c *Cluster) Without(names []string) *Cluster {
 
 // Platforms lists the platforms of the Linux nodes of any cluster.
 func Platforms(ctx context.Context, c client.Reader) ([]string, error) {
-	nodes, err := described(ctx, c)
+	nodes, err := described(ctx, c, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +202,7 @@ func Platforms(ctx context.Context, c client.Reader) ([]string, error) {
 // ReadConfig fails with a *report.Problem in a cluster that kubeadm does not manage.
 func ReadConfig(ctx context.Context, c client.Reader) (Config, error) {
 	cm := &corev1.ConfigMap{}
-	err := c.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, cm)
+	err := c.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: ConfigName}, cm)
 	if apierrors.IsNotFound(err) {
 		return Config{}, notKubeadm("does not exist; the updater upgrades Kubernetes only in clusters that kubeadm manages")
 	}
@@ -233,8 +252,7 @@ func arrange(nodes []Node, pods map[string]map[string]StaticPod) []Node {
 	for i := range nodes {
 		n := &nodes[i]
 		n.Pods = pods[n.Name]
-		_, serves := n.Pods["kube-apiserver"]
-		if n.ControlPlane = n.ControlPlane || serves; n.ControlPlane {
+		if n.ControlPlane = n.ControlPlane || servesAPI(n.Pods); n.ControlPlane {
 			moved := *n
 			copy(nodes[front+1:], nodes[front:i])
 			nodes[front] = moved

@@ -16,13 +16,12 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 )
 
-// CurrentFor is how long after its latest event a watch is believed to be alive.
-const CurrentFor = 2 * time.Second
+// currentFor is how long after its latest event a watch is believed to be alive.
+const currentFor = 2 * time.Second
 
-// NodeLister is a client whose nodes come from a watch. Given one, the functions of this package copy no Node object,
-// and describe each only when it has changed. It is safe for concurrent use.
+// NodeLister has the nodes of a watch. Given a reader that embeds one, the functions of this package copy no
+// Node object, and describe each only when it has changed. It is safe for concurrent use.
 type NodeLister struct {
-	client.Client
 	store cache.Store
 	heard atomic.Pointer[time.Time]
 	size  atomic.Int64
@@ -34,15 +33,27 @@ type NodeLister struct {
 	place   map[string]int
 }
 
-// watching is a NodeLister, or a client that embeds one.
+// watching is a reader that embeds a NodeLister.
 type watching interface {
 	stored() []*corev1.Node
-	described() []Node
+	described(keep func(*Node) bool) []Node
+}
+
+// Client reads its nodes from a NodeLister.
+type Client struct {
+	client.Client
+	*NodeLister
+}
+
+// Reader is Client for a cache.
+type Reader struct {
+	client.Reader
+	*NodeLister
 }
 
 // NewNodeLister takes an informer of Nodes.
-func NewNodeLister(c client.Client, nodes cache.SharedInformer) (*NodeLister, error) {
-	lister := &NodeLister{Client: c, store: nodes.GetStore()}
+func NewNodeLister(nodes cache.SharedInformer) (*NodeLister, error) {
+	lister := &NodeLister{store: nodes.GetStore()}
 	_, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
 		if before != after { // A resync repeats what is stored.
 			lister.heard.Store(new(time.Now()))
@@ -54,10 +65,10 @@ func NewNodeLister(c client.Client, nodes cache.SharedInformer) (*NodeLister, er
 // Current is true if the watch has just brought a change. One that is silent may have been cut off.
 func (c *NodeLister) Current() bool {
 	heard := c.heard.Load()
-	return heard != nil && time.Since(*heard) < CurrentFor
+	return heard != nil && time.Since(*heard) < currentFor
 }
 
-// Debounce is how long work that no rollout waits for may be put off: 1 ms for each node at the latest look.
+// Debounce is how long work that no rollout waits for may be put off: 1 ms for each node at the latest read.
 func (c *NodeLister) Debounce() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
 
 // NodeObjects returns the Nodes, trimmed, which the caller must not change.
@@ -92,13 +103,13 @@ func (c *NodeLister) stored() []*corev1.Node {
 	return objects
 }
 
-// described returns what the Node objects show by themselves, in the order of their names.
-func described(ctx context.Context, c client.Reader) ([]Node, error) {
+// described returns what the Node objects show by themselves, in the order of their names. A nil keep keeps all.
+func described(ctx context.Context, c client.Reader, keep func(*Node) bool) ([]Node, error) {
 	if lister, ok := c.(watching); ok {
-		return lister.described(), nil
+		return lister.described(keep), nil
 	}
 	objects, err := NodeObjects(ctx, c)
-	return describeAll(objects), err
+	return filter(describeAll(objects), keep), err
 }
 
 // describeAll sorts the objects too.
@@ -111,7 +122,20 @@ func describeAll(objects []*corev1.Node) []Node {
 	return nodes
 }
 
-func (c *NodeLister) described() []Node {
+// filter returns a copy.
+func filter(nodes []Node, keep func(*Node) bool) (kept []Node) {
+	if keep == nil {
+		return slices.Clone(nodes)
+	}
+	for i := range nodes {
+		if keep(&nodes[i]) {
+			kept = append(kept, nodes[i])
+		}
+	}
+	return kept
+}
+
+func (c *NodeLister) described(keep func(*Node) bool) []Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if objects := c.stored(); !c.refresh(objects) {
@@ -120,7 +144,7 @@ func (c *NodeLister) described() []Node {
 			c.place[object.Name] = i
 		}
 	}
-	return slices.Clone(c.nodes)
+	return filter(c.nodes, keep)
 }
 
 // refresh gives up if a node has joined or left.

@@ -23,7 +23,8 @@ const (
 	maxNote    = 1024 // the API server's bound for an event
 )
 
-var outcomes = []string{v1.ConditionReady, v1.ConditionReconciling, v1.ConditionStalled}
+// Conditions has the types that make up an Outcome.
+var Conditions = []string{v1.ConditionReady, v1.ConditionReconciling, v1.ConditionStalled}
 
 // Outcome is where an object stands. Exactly one of its three conditions is true.
 type Outcome struct {
@@ -53,7 +54,7 @@ func (o Outcome) IsStalled() bool { return o.Condition == v1.ConditionStalled }
 // Of reads an outcome back. It is zero if none was set.
 func Of(conditions []metav1.Condition) Outcome {
 	for _, c := range conditions {
-		if c.Status == metav1.ConditionTrue && slices.Contains(outcomes, c.Type) {
+		if c.Status == metav1.ConditionTrue && slices.Contains(Conditions, c.Type) {
 			return Outcome{c.Type, c.Reason, c.Message}
 		}
 	}
@@ -62,7 +63,7 @@ func Of(conditions []metav1.Condition) Outcome {
 
 // Set writes the three conditions.
 func (o Outcome) Set(conditions *[]metav1.Condition, generation int64, now metav1.Time) {
-	for _, kind := range outcomes {
+	for _, kind := range Conditions {
 		status := metav1.ConditionFalse
 		if kind == o.Condition {
 			status = metav1.ConditionTrue

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -113,15 +112,9 @@ type Claim struct {
 	Excused   []string
 }
 
-// Keeper admits operations, and remembers the ledger as it has last written it. Should somebody else have written it
-// since, the next admission fails on the lock, and the ledger is read again. It is safe for concurrent use.
-type Keeper struct {
-	written atomic.Pointer[corev1.ConfigMap]
-}
-
 // Admit decides on each claim in turn, and puts those that need not wait on record with one write.
 // It fails if the ledger has changed since the view was read. The view is used up.
-func (k *Keeper) Admit(ctx context.Context, c client.Writer, v *View, claims ...Claim) (waits []Wait, err error) {
+func (v *View) Admit(ctx context.Context, c client.Writer, claims ...Claim) (waits []Wait, err error) {
 	for _, claim := range claims {
 		op := claim.Operation
 		wait := v.Wait(op, claim.Excused)
@@ -139,9 +132,7 @@ func (k *Keeper) Admit(ctx context.Context, c client.Writer, v *View, claims ...
 		err = c.Update(ctx, &v.Ledger)
 	}
 	if err != nil {
-		k.written.Store(nil)
 		return nil, fmt.Errorf("admit node %s: %w", claims[slices.Index(waits, Wait{})].Operation.Name, err)
 	}
-	k.written.Store(new(v.Ledger))
 	return waits, nil
 }

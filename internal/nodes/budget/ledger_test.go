@@ -69,25 +69,25 @@ func waiting(t *testing.T, nodes int) (client.Client, []*v1.ShturvalNodeOperatio
 }
 
 // admit has a cache that has seen no operation at all, which must hide no admission.
-func admit(t *testing.T, k *budget.Keeper, c client.Client, operations ...*v1.ShturvalNodeOperation) ([]budget.Wait, error) {
-	view, err := k.ReadCached(t.Context(), c, fake.NewClientBuilder().WithScheme(c.Scheme()).Build())
+func admit(t *testing.T, c client.Client, operations ...*v1.ShturvalNodeOperation) ([]budget.Wait, error) {
+	view, err := budget.ReadBeside(t.Context(), c, fake.NewClientBuilder().WithScheme(c.Scheme()).Build())
 	must(t, err)
 	var claims []budget.Claim
 	for _, op := range operations {
 		claims = append(claims, budget.Claim{Operation: op})
 	}
-	return k.Admit(t.Context(), c, view, claims...)
+	return view.Admit(t.Context(), c, claims...)
 }
 
 func TestClaimsThatAreDecidedTogetherKeepToTheBudget(t *testing.T) {
+	t.Parallel()
 	c, operations := waiting(t, 6)
 	must(t, c.Create(t.Context(), &v1.ShturvalNodePool{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: "all"}, Spec: v1.ShturvalNodePoolSpec{MaxUnavailable: new(intstr.FromInt32(3))},
 	}))
-	leader := &budget.Keeper{}
 	// Only the first round has no ledger, and so reads every operation.
 	for _, round := range []struct{ from, to, admitted int }{{0, 1, 1}, {1, 6, 2}, {3, 6, 0}} {
-		waits, err := admit(t, leader, c, operations[round.from:round.to]...)
+		waits, err := admit(t, c, operations[round.from:round.to]...)
 		must(t, err)
 		for i, wait := range waits {
 			if (wait.Why == "") != (i < round.admitted) {
@@ -98,64 +98,37 @@ func TestClaimsThatAreDecidedTogetherKeepToTheBudget(t *testing.T) {
 }
 
 func TestOfTwoLeadersOnlyOneAdmits(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	c, operations := waiting(t, 3)
-	former, next := &budget.Keeper{}, &budget.Keeper{}
 	// The first round creates the ledger, and the second changes it.
 	for _, winner := range operations[1:] {
 		old := frozen{c, func() {
-			if wait, err := admit(t, next, c, winner); err != nil || wait[0].Why != "" {
+			if wait, err := admit(t, c, winner); err != nil || wait[0].Why != "" {
 				t.Fatalf("the new leader gets %+v, %v", wait, err)
 			}
 		}}
-		if _, err := admit(t, former, old, operations[0]); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		if _, err := admit(t, old, operations[0]); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			t.Fatalf("the old leader's write gives %v", err)
 		}
 		// The winner's own status does not show its admission yet.
-		if wait, err := admit(t, former, c, operations[0]); err != nil || !strings.Contains(wait[0].Why, winner.Name+" is in maintenance") {
+		if wait, err := admit(t, c, operations[0]); err != nil || !strings.Contains(wait[0].Why, winner.Name+" is in maintenance") {
 			t.Fatalf("a second try gets %+v, %v", wait, err)
 		}
 		must(t, c.Delete(ctx, winner))
 	}
 }
 
-func TestARememberedLedgerAdmitsNothingOnceItIsOutOfDate(t *testing.T) {
-	ctx := t.Context()
-	c, operations := waiting(t, 3)
-	mine, other := &budget.Keeper{}, &budget.Keeper{}
-	admitted := func(k *budget.Keeper, op *v1.ShturvalNodeOperation) {
-		t.Helper()
-		if wait, err := admit(t, k, c, op); err != nil || wait[0].Why != "" {
-			t.Fatalf("node %s gets %+v, %v", op.Name, wait, err)
-		}
-	}
-	admitted(mine, operations[0])
-	must(t, c.Delete(ctx, operations[0]))
-	admitted(other, operations[1])
-	if wait, err := admit(t, mine, c, operations[2]); !apierrors.IsConflict(err) {
-		t.Fatalf("after another's admission, a claim gets %+v, %v", wait, err)
-	}
-	if wait, err := admit(t, mine, c, operations[2]); err != nil || !strings.Contains(wait[0].Why, "n1 is in maintenance") {
-		t.Fatalf("a second try gets %+v, %v", wait, err)
-	}
-
-	must(t, c.Delete(ctx, operations[1]))
-	must(t, c.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(v1.Namespace)))
-	if wait, err := admit(t, other, c, operations[2]); err == nil {
-		t.Fatalf("after the ledger's deletion, a claim gets %+v", wait)
-	}
-	admitted(other, operations[2])
-}
-
-func TestAGlanceConfirmsWhatTheCacheCannotKnow(t *testing.T) {
+func TestAnAdmissionConfirmsWhatTheCacheCannotKnow(t *testing.T) {
+	t.Parallel()
 	// More than 16 are listed, and fewer are read one by one.
 	for _, nodes := range []int{4, 24} {
-		ctx, leader := t.Context(), &budget.Keeper{}
+		ctx := t.Context()
 		c, operations := waiting(t, nodes)
 		must(t, c.Create(ctx, &v1.ShturvalNodePool{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: "all"}, Spec: v1.ShturvalNodePoolSpec{MaxUnavailable: new(intstr.FromString("100%"))},
 		}))
-		_, err := admit(t, leader, c, operations...)
+		_, err := admit(t, c, operations...)
 		must(t, err)
 		over, left := operations[0], operations[1]
 		cache := fake.NewClientBuilder().WithScheme(c.Scheme()).WithObjects(left.DeepCopy()).Build()
@@ -164,7 +137,7 @@ func TestAGlanceConfirmsWhatTheCacheCannotKnow(t *testing.T) {
 		left.Status.Step = v1.StepDeletingMachine
 		must(t, c.Status().Update(ctx, left))
 
-		view, err := leader.ReadCached(ctx, c, cache)
+		view, err := budget.ReadBeside(ctx, c, cache)
 		must(t, err)
 		if len(view.Operations) != nodes-1 || view.Operation(over.Name) != nil || view.Operation(left.Name).Status.Step != v1.StepDeletingMachine {
 			t.Errorf("with %d nodes, the operations are %+v", nodes, view.Operations)

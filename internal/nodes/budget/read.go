@@ -17,21 +17,16 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 )
 
-// Read looks at the cluster. The ledger is read first, so that each of its operations is seen, or is over.
+// Read reads the cluster. The ledger is read first, so that each of its operations is seen, or is over.
 // The nodes are read last, so that one which an operation has left broken is seen as down.
-func Read(ctx context.Context, c client.Reader) (*View, error) { return read(ctx, c, nil, nil) }
+func Read(ctx context.Context, c client.Reader) (*View, error) { return ReadBeside(ctx, c, nil) }
 
-// ReadCached is Read for a caller that looks often. It takes the operations from a cache, and only those from c that the
-// ledger shows the cache to be unsure of. So it counts no fewer nodes as out than Read would. The caller must not change them.
-func (k *Keeper) ReadCached(ctx context.Context, c, cache client.Reader) (*View, error) {
-	return read(ctx, c, cache, k.written.Load())
-}
-
-func read(ctx context.Context, c, cache client.Reader, ledger *corev1.ConfigMap) (_ *View, err error) {
-	if ledger == nil {
-		ledger = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}
-		err = client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(ledger), ledger))
-	}
+// ReadBeside is Read for admissions, each of which would otherwise list hundreds of operations. It takes those from a cache, and only
+// the ones from c that the ledger shows the cache to be unsure of. So it counts no fewer nodes as out than Read would.
+// The caller must not change them.
+func ReadBeside(ctx context.Context, c, cache client.Reader) (*View, error) {
+	ledger := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1.Namespace, Name: ledgerName}}
+	err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(ledger), ledger))
 	if ledger.ResourceVersion == "" {
 		cache = nil
 	}
@@ -44,7 +39,7 @@ func read(ctx context.Context, c, cache client.Reader, ledger *corev1.ConfigMap)
 		err = both.Wait()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the disruption budget: %w", err)
+		return nil, fmt.Errorf("read the node budget: %w", err)
 	}
 	view.Pools = pools.Items
 	return view, nil
@@ -60,11 +55,10 @@ func (v *View) observe(ctx context.Context, c, cache client.Reader) (err error) 
 			return err
 		}
 	}
-	if v.Nodes, err = nodes(); err != nil || cache == nil {
-		return err
+	if v.Nodes, err = nodes(); err == nil && cache != nil {
+		// Only the latest status of its operation keeps the place of a node that has left.
+		err = v.confirm(ctx, c, v.nodeless())
 	}
-	// Only the latest status of its operation keeps the place of a node that has left.
-	err = v.confirm(ctx, c, v.nodeless())
 	slices.SortFunc(v.Operations, func(a, b v1.ShturvalNodeOperation) int { return cmp.Compare(a.Name, b.Name) })
 	return err
 }

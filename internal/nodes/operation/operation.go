@@ -4,7 +4,6 @@ package operation
 import (
 	"context"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,9 +11,6 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
-	"github.com/shturval-updater/shturval-updater/internal/kube/report"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 )
 
 // Finalizer keeps an operation until its node is back in service.
@@ -37,7 +33,7 @@ func Start(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) e
 	return nil
 }
 
-// End deletes an operation, unless that has changed since it was read: it may just have reached its host. The change brings the next look.
+// End deletes an operation, unless that has changed since it was read: it may just have reached its host. The change brings the next reconcile.
 func End(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) error {
 	if op.DeletionTimestamp != nil {
 		return nil
@@ -49,52 +45,7 @@ func End(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation) err
 	return nil
 }
 
-// Finish is End for a cycle or a repair. The operation of a machine that is gone returns to its own controller, which
-// waits for the workloads. successor is the node on which its DaemonSets must be ready, or "".
-func Finish(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, successor string, now time.Time) error {
-	if op.DeletionTimestamp != nil || !op.Status.Step.RemovesMachine() || op.Status.Workloads.Empty() {
-		return End(ctx, c, op)
-	}
-	op.Status.Machine.Successor = successor
-	return client.IgnoreNotFound(Enter(ctx, c, op, v1.StepAwaitingWorkloads, report.Working(string(v1.StepAwaitingWorkloads), fmt.Sprintf("Node %s waits for its workloads", op.Name)), now))
-}
-
 // Drained is true while an operation's node is empty and may be given up.
 func Drained(op *v1.ShturvalNodeOperation) bool {
 	return op != nil && op.DeletionTimestamp == nil && op.Status.Step == v1.StepDrained
-}
-
-// GiveUp puts on record that a machine's drained node will not return, which comes before the machine is deleted.
-// From then on the operation's controller leaves it to the caller. It fails if the operation has changed since it was read,
-// and does nothing for a machine without a node, or whose node is given up already.
-func GiveUp(ctx context.Context, c client.Client, view *budget.View, b *budget.Budget, m *clusterapi.Machine, now time.Time) error {
-	if m.Node == nil {
-		return nil
-	}
-	op := view.Operation(m.Node.Name)
-	if !Drained(op) {
-		return nil
-	}
-	op.Status.Machine = &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: b.PoolsOf(op.Name), ControlPlane: m.Node.ControlPlane}
-	return Enter(ctx, c, op, v1.StepDeletingMachine, report.Working(string(v1.StepDeletingMachine), fmt.Sprintf("Deleting machine %s of node %s", m.Name, op.Name)), now)
-}
-
-// Spare takes GiveUp back, so that the operation's end returns the node to service.
-func Spare(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, now time.Time) error {
-	op.Status.Machine = nil
-	return Enter(ctx, c, op, v1.StepDrained, report.Working(v1.ReasonDrained, fmt.Sprintf("The machine of node %s stays", op.Name)), now)
-}
-
-// Enter writes the step and the outcome of an operation whose node is given up.
-func Enter(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, step v1.Step, outcome report.Outcome, now time.Time) error {
-	if op.Status.Step != step {
-		op.Status.Step, op.Status.StepStartTime = step, new(metav1.NewTime(now))
-	} else if report.Of(op.Status.Conditions) == outcome {
-		return nil
-	}
-	outcome.Set(&op.Status.Conditions, op.Generation, metav1.NewTime(now))
-	if err := c.Status().Update(ctx, op); err != nil {
-		return fmt.Errorf("write the step of node %s: %w", op.Name, err)
-	}
-	return nil
 }

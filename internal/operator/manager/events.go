@@ -29,21 +29,13 @@ var Singleton = ctrl.Request{NamespacedName: client.ObjectKey{Namespace: v1.Name
 // EnqueueSingleton maps any event to Singleton.
 var EnqueueSingleton = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{Singleton} })
 
-// EnqueueSingletonAfter is EnqueueSingleton for a change that a shared read may not show yet. forget drops that read.
-func EnqueueSingletonAfter(forget func()) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
-		forget()
-		return []ctrl.Request{Singleton}
-	})
-}
-
 // AtStart asks for Singleton once.
 var AtStart = source.Func(func(_ context.Context, q queue) error {
 	q.Add(Singleton)
 	return nil
 })
 
-// gather lets one look serve the many changes that one machine's step brings.
+// gather lets one reconcile serve the many changes that one machine's step brings.
 const gather = 200 * time.Millisecond
 
 // EnqueueSingletonSoon is EnqueueSingleton for a reconcile that reads every node.
@@ -117,7 +109,7 @@ func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 	}}
 }
 
-// ready is asked at each heartbeat, for which kubeadm.Describe would parse the node's versions too.
+// readiness is asked at each heartbeat, for which kubeadm.Describe would parse the node's versions too.
 func readiness(node *corev1.Node) corev1.ConditionStatus {
 	_, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
 	return ptr.Deref(c, corev1.NodeCondition{}).Status

@@ -7,20 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -30,11 +24,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/checks/pullcheck"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
-	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
@@ -49,23 +40,22 @@ const (
 
 // Manager is a controller-runtime manager with what our controllers share. Only their Setup functions see it: each gives its reconciler what that uses.
 //
-// Its client reads Nodes from a cache and all else from the API server, because decisions rest on our own
-// latest writes. Watches see only our namespace, and there only the version record and the node pods.
+// After a restart of the API server a cache can be half a minute behind. So a cache may say wait, and only a live read says go.
 type Manager struct {
 	ctrl.Manager
 	Self      Self
 	Clock     clock.PassiveClock
 	Events    events.EventRecorder
 	Clientset kubernetes.Interface
-	// Direct has no cache at all.
-	Direct     client.Client
-	NodeLister *kubeadm.NodeLister
-	Routine    *Routine
-	Budget     budget.Keeper
-	Releases   *source.Releases
-	Drainer    drain.Drainer
-	Machines   *clusterapi.Link
-	Pulls      *pullcheck.Prover
+	// Cache has the Nodes, our five kinds, the version record, the node pods, the control planes' pods and kubeadm-config.
+	Cache client.Reader
+	// Live asks the API server for all but the list of the Nodes, and Direct for that too.
+	Live, Direct client.Client
+	NodeLister   *kubeadm.NodeLister
+	Releases     *source.Releases
+	Drainer      drain.Drainer
+	Machines     *clusterapi.Link
+	Pulls        *pullcheck.Prover
 }
 
 // Addresses are where the manager listens. An empty one is not served.
@@ -97,29 +87,19 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 	if m.NodeLister, err = newNodeLister(ctx, m.Manager); err != nil {
 		return nil, fmt.Errorf("watch nodes: %w", err)
 	}
-	m.Routine = &Routine{NodeLister: m.NodeLister}
-	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.NodeLister)
+	for _, kind := range cached {
+		if _, err := m.GetCache().GetInformer(ctx, kind); err != nil {
+			return nil, fmt.Errorf("watch %T: %w", kind, err)
+		}
+	}
+	m.Cache, m.Live = kubeadm.Reader{Reader: m.GetCache(), NodeLister: m.NodeLister}, kubeadm.Client{Client: m.Direct, NodeLister: m.NodeLister}
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Cache)
 	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
 	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
 	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return nil, err
 	}
 	return m, m.AddReadyzCheck("ping", healthz.Ping)
-}
-
-// GetClient returns the NodeLister.
-func (m *Manager) GetClient() client.Client { return m.NodeLister }
-
-func newNodeLister(ctx context.Context, m ctrl.Manager) (*kubeadm.NodeLister, error) {
-	informer, err := m.GetCache().GetInformer(ctx, &corev1.Node{})
-	if err != nil {
-		return nil, err
-	}
-	shared, ok := informer.(toolscache.SharedInformer)
-	if !ok {
-		return nil, fmt.Errorf("the informer is a %T, which has no store", informer)
-	}
-	return kubeadm.NewNodeLister(m.GetClient(), shared)
 }
 
 func awaitAPI(ctx context.Context, c client.Reader) error {
@@ -139,7 +119,7 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresse
 	if err != nil {
 		return ctrl.Options{}, err
 	}
-	nodePods, err := labels.Parse(nodepod.ActionLabel)
+	watched, err := cacheOptions()
 	if err != nil {
 		return ctrl.Options{}, err
 	}
@@ -155,34 +135,6 @@ func options(cfg *rest.Config, known *runtime.Scheme, self Self, listen Addresse
 		LeaseDuration:                       new(leaseDuration),
 		RenewDeadline:                       new(renewDeadline),
 		Controller:                          config.Controller{ReconciliationTimeout: reconcileTimeout, SkipNameValidation: new(true)},
-		Cache: cache.Options{
-			ReaderFailOnMissingInformer: true,
-			DefaultNamespaces:           map[string]cache.Config{v1.Namespace: {}},
-			DefaultTransform:            cache.TransformStripManagedFields(),
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.ConfigMap{}: {Field: fields.OneTermEqualSelector("metadata.name", record.Name)},
-				&corev1.Pod{}:       {Label: nodePods, Transform: trimPod},
-				&corev1.Node{}:      {Transform: trimNode},
-			},
-		},
-		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{
-			&corev1.ConfigMap{}, &corev1.Pod{}, &corev1.Secret{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
-			&v1.ShturvalUpdate{}, &v1.ShturvalUpdateChannel{}, &v1.ShturvalNodeOperation{}, &v1.ShturvalUpdateSchedule{}, &v1.ShturvalNodePool{},
-		}}},
+		Cache:                               watched,
 	}, nil
-}
-
-func trimNode(object any) (any, error) {
-	if node, ok := object.(*corev1.Node); ok {
-		kubeadm.Trim(node)
-	}
-	return object, nil
-}
-
-// trimPod keeps what nodepod.StateOf reads, as there is a staging pod for every node.
-func trimPod(object any) (any, error) {
-	if pod, ok := object.(*corev1.Pod); ok {
-		pod.ManagedFields, pod.Spec, pod.Status.Conditions = nil, corev1.PodSpec{}, nil
-	}
-	return object, nil
 }

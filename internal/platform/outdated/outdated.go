@@ -3,6 +3,7 @@ package outdated
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,17 +14,17 @@ import (
 )
 
 // Nodes returns those that can be brought up to a release by themselves.
-func Nodes(ctx context.Context, c client.Reader, release *record.NodeRelease, rolling cycle.Pools) (late []kubeadm.Node, err error) {
-	rollout, err := observe(ctx, c, release, rolling)
+func Nodes(cluster kubeadm.Cluster, release *record.NodeRelease, rolling cycle.Pools) (behind []kubeadm.Node, err error) {
+	rollout, err := toward(cluster, release, rolling)
 	if err != nil {
 		return nil, err
 	}
 	for _, n := range rollout.Pending() {
 		if blocker(rollout, n) == nil {
-			late = append(late, n)
+			behind = append(behind, n)
 		}
 	}
-	return late, nil
+	return behind, nil
 }
 
 // Is tells whether a node is behind. It fails for one that cannot be brought up by itself.
@@ -39,7 +40,11 @@ func Is(ctx context.Context, c client.Reader, node string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	rollout, err := observe(ctx, c, rec.NodeRelease, cycle.Rolling(view.Budget(nil)))
+	config, err := kubeadm.ReadConfig(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	rollout, err := toward(kubeadm.Cluster{Config: config, Nodes: view.Nodes}, rec.NodeRelease, cycle.Rolling(view.Budget(nil)))
 	if err != nil {
 		return false, err
 	}
@@ -52,11 +57,8 @@ func Is(ctx context.Context, c client.Reader, node string) (bool, error) {
 	return true, blocker(rollout, n)
 }
 
-func observe(ctx context.Context, c client.Reader, release *record.NodeRelease, rolling cycle.Pools) (kubeadm.Rollout, error) {
-	cluster, err := kubeadm.Observe(ctx, c)
-	if err != nil {
-		return kubeadm.Rollout{}, err
-	}
+func toward(cluster kubeadm.Cluster, release *record.NodeRelease, rolling cycle.Pools) (kubeadm.Rollout, error) {
+	cluster.Nodes = slices.Clone(cluster.Nodes)
 	cluster.MarkReplaced(rolling.Nodes())
 	cluster.Credit(release.Host, release.AdoptedUpTo.Time)
 	rollout, err := cluster.To(release.Kubernetes)

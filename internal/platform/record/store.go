@@ -25,7 +25,7 @@ const (
 	progressKey = "progress"
 )
 
-// Load reads the record. The reader must not be cached: a stale record could repeat a hop.
+// Load reads the record. Nothing may begin on one from a cache: a stale record could repeat a hop.
 func Load(ctx context.Context, c client.Reader) (*Record, error) {
 	cm := &corev1.ConfigMap{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: Name}, cm)
@@ -85,4 +85,12 @@ func (r *Record) Save(ctx context.Context, c client.Writer) error {
 	}
 	r.stored = cm
 	return nil
+}
+
+// Clone returns a copy that shares nothing that can change.
+func (r *Record) Clone() *Record {
+	clone := &Record{Current: r.Current, stored: r.stored}
+	progress, _ := json.Marshal(r) // It has only plain types.
+	_ = json.Unmarshal(progress, clone)
+	return clone
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
@@ -24,12 +25,17 @@ type Releases struct {
 }
 
 // Of returns the verified release that a hop has pinned. Callers must not change it.
-func (r *Releases) Of(ctx context.Context, s *Source, hop v1.Hop) (*bundle.Release, error) {
+func (r *Releases) Of(ctx context.Context, c client.Client, ch *v1.ShturvalUpdateChannel, hop v1.Hop) (*bundle.Release, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.digest == hop.Digest && slices.Equal(r.keys, s.Spec.PublicKeys) {
+	if r.digest == hop.Digest && slices.Equal(r.keys, ch.Spec.PublicKeys) {
 		return r.release, nil
 	}
+	s, err := For(ctx, c, ch)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	release, err := s.ReleaseAt(ctx, digest.Digest(hop.Digest), s.Keys)

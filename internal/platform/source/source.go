@@ -21,14 +21,21 @@ type Source struct {
 	*bundle.Repository
 	Keys bundle.Keys
 	Spec v1.ShturvalUpdateChannelSpec
-	// Generation is that of the spec.
-	Generation int64
 
 	client client.Client
 }
 
 // Open reads the cluster's channel and connects to its registry.
 func Open(ctx context.Context, c client.Client) (*Source, error) {
+	ch, err := Channel(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return For(ctx, c, ch)
+}
+
+// Channel fails with a *report.Problem where the cluster has none.
+func Channel(ctx context.Context, c client.Reader) (*v1.ShturvalUpdateChannel, error) {
 	ch := &v1.ShturvalUpdateChannel{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: v1.Namespace, Name: v1.Name}, ch)
 	if apierrors.IsNotFound(err) {
@@ -37,7 +44,7 @@ func Open(ctx context.Context, c client.Client) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the channel: %w", err)
 	}
-	return For(ctx, c, ch)
+	return ch, nil
 }
 
 // For connects to the registry of a channel.
@@ -63,7 +70,7 @@ func For(ctx context.Context, c client.Client, ch *v1.ShturvalUpdateChannel) (*S
 	if err != nil {
 		return nil, invalid("the channel's spec: %v", err)
 	}
-	return &Source{Repository: repository, Keys: keys, Spec: spec, Generation: ch.Generation, client: c}, nil
+	return &Source{Repository: repository, Keys: keys, Spec: spec, client: c}, nil
 }
 
 func pullSecret(ctx context.Context, c client.Reader, name string) (credentials.Store, error) {

@@ -20,12 +20,10 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/operator/status"
-	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 const (
@@ -43,19 +41,6 @@ type reconciler struct {
 	cache     client.Reader
 	clientset kubernetes.Interface
 	machines  *clusterapi.Link
-}
-
-// snapshot is the cluster as one reconcile sees it.
-type snapshot struct {
-	*budget.View
-	budget *budget.Budget
-	update *v1.ShturvalUpdate
-	record *record.Record
-
-	api       *clusterapi.API
-	inventory *clusterapi.Inventory
-	// unseen says why there is no inventory.
-	unseen error
 }
 
 // Setup adds the controller to a manager. It reconciles all pools together, on one read of Cluster API.
@@ -92,42 +77,13 @@ func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err er
 	return again, err
 }
 
-// observe returns nil if no pool has anything to do, which the cache tells.
-func (r *reconciler) observe(ctx context.Context) (*snapshot, error) {
-	var pools v1.ShturvalNodePoolList
-	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
-		return nil, err
-	}
-	rec, err := record.Load(ctx, r.client)
-	if err != nil || !slices.ContainsFunc(pools.Items, func(pool v1.ShturvalNodePool) bool { return concerned(&pool, rec) }) {
-		return nil, err
-	}
-	l := &snapshot{record: rec, update: &v1.ShturvalUpdate{}}
-	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, l.update); err != nil {
-		return nil, fmt.Errorf("read the ShturvalUpdate: %w", err)
-	}
-	if l.View, err = budget.Read(ctx, r.client); err != nil {
-		return nil, err
-	}
-	l.budget = l.Budget(nil)
-	if l.api, l.unseen = r.machines.Open(ctx, l.update.Spec.ClusterAPI, l.Nodes); l.unseen == nil {
-		l.inventory, l.unseen = l.api.Observe(ctx, l.Nodes)
-	}
-	if l.unseen == nil {
-		if err := l.inventory.ReadVolumes(ctx, r.client); err != nil {
-			return nil, err
-		}
-	}
-	return l, nil
-}
-
-// advance writes a new cycle down, and acts on it only in the next reconcile.
 func (r *reconciler) advance(ctx context.Context, l *snapshot, pool cycle.Pool) error {
-	next, err := r.takeUp(ctx, l, pool)
-	if next == nil && err == nil && pool.Status.Cycle.Active() {
-		next, err = r.run(ctx, l, pool)
+	s, err := r.observePool(ctx, l, pool)
+	next := pool.Status.Cycle.DeepCopy()
+	if err == nil {
+		next, err = r.act(ctx, s, decide(s))
 	}
-	if next.Active() && controllerutil.AddFinalizer(pool.ShturvalNodePool, finalizer) {
+	if next = retrying(next, err); next.Active() && controllerutil.AddFinalizer(pool.ShturvalNodePool, finalizer) {
 		if err := r.client.Update(ctx, pool.ShturvalNodePool); err != nil {
 			return fmt.Errorf("add the finalizer to pool %s: %w", pool.Name, err)
 		}

@@ -1,17 +1,12 @@
 package cycle
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
@@ -60,60 +55,4 @@ func withdrawn(pool *v1.ShturvalNodePool, rec *record.Record) string {
 		return "the pool's strategy has changed"
 	}
 	return ""
-}
-
-// takeUp returns the status of a cycle that is newly asked for, or nil. It takes the place of one that is running.
-func (r *reconciler) takeUp(ctx context.Context, l *snapshot, pool cycle.Pool) (*v1.CycleStatus, error) {
-	byUpdate, running := askedByUpdate(pool.ShturvalNodePool, l.record), pool.Status.Cycle
-	if !byUpdate && !askedByHand(pool.ShturvalNodePool, l.record) {
-		return nil, nil
-	}
-	next := &v1.CycleStatus{ID: ptr.Deref(running, v1.CycleStatus{}).ID, PoolGeneration: pool.Generation, StartTime: metav1.NewTime(r.clock.Now())}
-	// An update replaces every node, and so meets a request that asks for nothing more.
-	if ask := pool.Spec.Cycle; ask != nil && (!byUpdate || plain(ask)) {
-		next.ID = ask.ID
-	}
-	var target cycle.Target
-	err := cycle.Unreachable(pool.Name, l.unseen)
-	if byUpdate {
-		next.Update = l.record.Floor()
-	}
-	if err == nil && byUpdate {
-		target, err = cycle.ForUpdate(ctx, l.api, l.inventory, pool, l.record.Kubernetes)
-	} else if err == nil {
-		target, err = cycle.ByHand(ctx, l.api, l.inventory, pool, *pool.Spec.Cycle)
-	}
-	problem, refused := errors.AsType[*report.Problem](err)
-	switch {
-	case err != nil && !refused:
-		return nil, err
-	// Whatever does not continue the running cycle is taken up once that has ended.
-	case running.Active() && (refused || target.Owner == nil || target.Owner.String() != running.Owner):
-		return nil, nil
-	case refused && running != nil && running.Update == next.Update && running.PoolGeneration == next.PoolGeneration && running.Message == problem.Message:
-		return nil, nil
-	case refused:
-		next.State, next.Reason, next.Message, next.EndTime = v1.CycleFailed, problem.Reason, report.Clip(problem.Message), &next.StartTime
-	case target.Owner == nil:
-		next.State, next.Message, next.EndTime = v1.CycleCompleted, fmt.Sprintf("No machine is below Kubernetes %s", l.record.Kubernetes), &next.StartTime
-	default:
-		return r.begin(ctx, l, pool, next, target)
-	}
-	return next, nil
-}
-
-func (r *reconciler) begin(ctx context.Context, l *snapshot, pool cycle.Pool, c *v1.CycleStatus, t cycle.Target) (*v1.CycleStatus, error) {
-	warnings, err := cycle.Losses(ctx, r.clientset, l.api, pool, t.Owner)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
-		c.Warnings = append(c.Warnings, report.Brief(warning))
-	}
-	if last := pool.Status.Cycle; last != nil && last.State != v1.CycleCompleted && last.Done > 0 {
-		c.Resumed = last.Owner == t.Owner.String() && last.Template == t.Template && last.Kubernetes == t.Kubernetes
-	}
-	c.State, c.Owner, c.Template, c.Kubernetes = v1.CycleRunning, t.Owner.String(), t.Template, t.Kubernetes
-	c.Size, c.Remaining, c.MaxSurge, c.MaxUnavailable = t.Size, t.Size, t.MaxSurge, t.MaxUnavailable
-	return c, nil
 }

@@ -75,7 +75,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	if err := l.ledger.Save(ctx, r.client, repair.Content{Entries: step.Entries, Outages: step.Outages}, l.Now); err != nil {
 		return 0, err
 	}
-	err = errors.Join(r.apply(ctx, l, step), r.report(ctx, l, step))
+	err = errors.Join(r.act(ctx, l, step), r.report(ctx, l, step))
 	r.announce(ctx, l, before, step)
 	if err != nil {
 		return 0, err
@@ -129,41 +129,40 @@ func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (freed b
 // decide goes by the cached machines, and again by the live ones before anything that counts.
 func (r *reconciler) decide(ctx context.Context, l *snapshot) repair.Step {
 	if l.api == nil {
-		return r.next(ctx, l, nil)
+		return repair.Next(r.observeMachines(ctx, l, nil))
 	}
-	step := r.next(ctx, l, l.api.Cached())
+	step := repair.Next(r.observeMachines(ctx, l, l.api.Cached()))
 	sameStates := slices.EqualFunc(step.Entries, l.Entries, func(a, b repair.Entry) bool { return a.State == b.State })
 	if sameStates && len(step.ForceDelete) == 0 && !slices.ContainsFunc(step.Remove, func(r repair.Removal) bool { return !r.Machine.Deleting() }) {
 		return step
 	}
-	return r.next(ctx, l, l.api)
+	return repair.Next(r.observeMachines(ctx, l, l.api))
 }
 
-func (r *reconciler) next(ctx context.Context, l *snapshot, api *clusterapi.API) repair.Step {
+// observeMachines keeps each error in the snapshot, where it holds repairs back and is told.
+func (r *reconciler) observeMachines(ctx context.Context, l *snapshot, api *clusterapi.API) repair.Snapshot {
 	if api != nil {
 		l.Inventory, l.Unseen = api.Observe(ctx, l.Nodes)
 	}
 	if l.Unseen != nil {
 		l.Inventory = clusterapi.NewInventory(clusterapi.Objects{}, l.Nodes)
 	}
-	blockers := map[*clusterapi.Owner]string{}
-	l.Blocker = func(o *clusterapi.Owner) string {
-		if _, known := blockers[o]; !known {
-			why, err := api.Blocker(ctx, l.Inventory, o)
-			if blockers[o] = why; err != nil {
-				blockers[o] = err.Error()
-			}
-		}
-		return blockers[o]
-	}
 	l.Now, l.Candidates = r.clock.Now(), repair.Examine(l.Inventory, l.View.Pools, l.Settings)
-	if l.Unread = nil; l.Unseen == nil && l.AtStake() {
+	l.Unread, l.Blockers = nil, map[*clusterapi.Owner]string{}
+	owners := l.AtStake()
+	if len(owners) > 0 {
 		l.Unread = errors.Join(l.Inventory.ReadVolumes(ctx, r.client), api.ReadHealthChecks(ctx, l.Inventory))
 	}
-	return repair.Next(l.Snapshot)
+	for _, o := range slices.DeleteFunc(owners, func(o *clusterapi.Owner) bool { return o == nil }) {
+		why, err := api.Blocker(ctx, l.Inventory, o)
+		if l.Blockers[o] = why; err != nil {
+			l.Blockers[o] = err.Error()
+		}
+	}
+	return l.Snapshot
 }
 
-func (r *reconciler) apply(ctx context.Context, l *snapshot, step repair.Step) (err error) {
+func (r *reconciler) act(ctx context.Context, l *snapshot, step repair.Step) (err error) {
 	for m, on := range step.Hooks {
 		err = errors.Join(err, l.api.SetHook(ctx, m, clusterapi.RepairHook, on))
 	}

@@ -37,7 +37,7 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.Singleton, grace) }}
-	return ctrl.NewControllerManagedBy(m).Named("seed").
+	return ctrl.NewControllerManagedBy(m).Named("seed").WithOptions(manager.RetryWithin(grace)).
 		WatchesRawSource(manager.AtStart).
 		Watches(&corev1.ConfigMap{}, afterDeletion).
 		Watches(&v1.ShturvalUpdate{}, afterDeletion).
@@ -65,12 +65,19 @@ func (r *reconciler) seedUpdate(ctx context.Context, name metav1.ObjectMeta) err
 	return r.createIfAbsent(ctx, u)
 }
 
-// seedRecord prefers the status to the chart's value, which is out of date after the first update.
 func (r *reconciler) seedRecord(ctx context.Context) error {
 	u := &v1.ShturvalUpdate{}
 	if err := r.client.Get(ctx, manager.Singleton.NamespacedName, u); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read the ShturvalUpdate: %w", err)
 	}
+	if rec := recordOf(u, r.seed.PlatformVersion); rec.Current != "" {
+		return client.IgnoreAlreadyExists(rec.Save(ctx, r.client))
+	}
+	return nil
+}
+
+// recordOf prefers the status to the chart's value, which is out of date after the first update.
+func recordOf(u *v1.ShturvalUpdate, chartsVersion string) *record.Record {
 	s := u.Status
 	rec := &record.Record{
 		Current: s.CurrentVersion, Route: s.Route, Stages: s.Stages, Nodes: s.Nodes, History: s.History,
@@ -84,12 +91,9 @@ func (r *reconciler) seedRecord(ctx context.Context) error {
 		rec.Asked = strings.TrimPrefix(u.Spec.Version, "v")
 	}
 	if rec.Current == "" {
-		rec.Current, rec.RedirectsFor = r.seed.PlatformVersion, record.RedirectsOfInstall
+		rec.Current, rec.RedirectsFor = chartsVersion, record.RedirectsOfInstall
 	}
-	if rec.Current == "" {
-		return nil
-	}
-	return client.IgnoreAlreadyExists(rec.Save(ctx, r.client))
+	return rec
 }
 
 func (r *reconciler) createIfAbsent(ctx context.Context, object client.Object) error {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 )
 
@@ -35,14 +36,13 @@ type State[T any] struct {
 	Err error
 	// RetryAt is when a job that failed is due again.
 	RetryAt time.Time
-
-	backoff time.Duration
 }
 
 // Jobs runs jobs by key and remembers how they ended.
 type Jobs[T any] struct {
-	clock clock.PassiveClock
-	ended func()
+	clock   clock.PassiveClock
+	ended   func()
+	backoff workqueue.TypedRateLimiter[Key]
 
 	mu     sync.Mutex
 	states map[Key]State[T]
@@ -50,7 +50,7 @@ type Jobs[T any] struct {
 
 // New returns Jobs that call ended after each run.
 func New[T any](c clock.PassiveClock, ended func()) *Jobs[T] {
-	return &Jobs[T]{clock: c, ended: ended, states: map[Key]State[T]{}}
+	return &Jobs[T]{clock: c, ended: ended, backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, lastRetry), states: map[Key]State[T]{}}
 }
 
 // State returns the state of a job, which is zero if it never started.
@@ -74,11 +74,10 @@ func (j *Jobs[T]) Start(ctx context.Context, key Key, run func(context.Context) 
 	go func() {
 		s.Result, s.Err = run(context.WithoutCancel(ctx))
 		s.Running, s.Done = false, s.Err == nil
-		s.backoff = min(max(2*s.backoff, firstRetry), lastRetry)
 		if _, harmless := errors.AsType[noBackoff](s.Err); harmless {
-			s.backoff = firstRetry
+			j.backoff.Forget(key)
 		}
-		s.RetryAt = j.clock.Now().Add(s.backoff)
+		s.RetryAt = j.clock.Now().Add(j.backoff.When(key))
 		j.mu.Lock()
 		j.states[key] = s
 		j.mu.Unlock()
@@ -114,7 +113,10 @@ func (j *Jobs[T]) RetryNow() {
 func (j *Jobs[T]) Forget() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	maps.DeleteFunc(j.states, func(_ Key, s State[T]) bool { return !s.Running })
+	maps.DeleteFunc(j.states, func(key Key, s State[T]) bool {
+		j.backoff.Forget(key)
+		return !s.Running
+	})
 }
 
 type noBackoff struct{ error }

@@ -19,12 +19,11 @@ import (
 
 func (s *snapshot) checkSystemPods(ctx context.Context) (found report.Findings) {
 	for _, namespace := range []string{metav1.NamespaceSystem, v1.Namespace} {
-		err := kubeclient.EachPage(ctx, s.Client, func(page *corev1.PodList) {
-			for i := range page.Items {
-				if p, bad := s.judgePod(&page.Items[i]); bad {
-					found = append(found, report.Finding{Check: SystemPods, Problem: p})
-				}
+		err := kubeclient.Each(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+			if p, bad := s.judgePod(pod); bad {
+				found = append(found, report.Finding{Check: SystemPods, Problem: p})
 			}
+			return nil
 		}, client.InNamespace(namespace), operands.Unfinished)
 		if err != nil {
 			found.Unread("The pods of "+namespace, err, SystemPods)

@@ -49,11 +49,10 @@ func (s *snapshot) observe(ctx context.Context) {
 
 func (s *snapshot) observeNodes(ctx context.Context) {
 	s.down = map[string]bool{}
-	s.nodesErr = kubeclient.EachPage(ctx, s.Client, func(page *corev1.NodeList) {
-		for _, node := range page.Items {
-			kubeadm.Trim(&node)
-			s.nodes, s.down[node.Name] = append(s.nodes, node), !kubeadm.Describe(&node).Ready
-		}
+	s.nodesErr = kubeclient.Each(ctx, s.Client, &corev1.NodeList{}, func(node *corev1.Node) error {
+		kubeadm.Trim(node)
+		s.nodes, s.down[node.Name] = append(s.nodes, *node), !kubeadm.Describe(node).Ready
+		return nil
 	})
 	if s.clusterErr = s.nodesErr; s.nodesErr == nil {
 		s.cluster, s.clusterErr = kubeadm.Observe(ctx, knownNodes{s.Client, s.nodes})
@@ -62,10 +61,9 @@ func (s *snapshot) observeNodes(ctx context.Context) {
 
 func (s *snapshot) observeOperations(ctx context.Context) {
 	s.operations = map[string]v1.ShturvalNodeOperation{}
-	err := kubeclient.EachPage(ctx, s.Client, func(page *v1.ShturvalNodeOperationList) {
-		for _, op := range page.Items {
-			s.operations[op.Spec.NodeName] = op
-		}
+	err := kubeclient.Each(ctx, s.Client, &v1.ShturvalNodeOperationList{}, func(op *v1.ShturvalNodeOperation) error {
+		s.operations[op.Spec.NodeName] = *op
+		return nil
 	}, client.InNamespace(v1.Namespace))
 	if !absent(err) {
 		s.operationsErr = err

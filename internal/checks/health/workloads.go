@@ -82,10 +82,9 @@ func (s *snapshot) explainShortage(ctx context.Context, w workload) (found repor
 	var seen census
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err == nil {
-		err = kubeclient.EachPage(ctx, s.Client, func(page *corev1.PodList) {
-			for i := range page.Items {
-				s.count(&seen, &page.Items[i])
-			}
+		err = kubeclient.Each(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+			s.count(&seen, pod)
+			return nil
 		}, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}, operands.Unfinished)
 	}
 	if err != nil {

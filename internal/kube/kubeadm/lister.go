@@ -76,11 +76,10 @@ func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, 
 	if lister, ok := c.(watching); ok {
 		return lister.stored(), nil
 	}
-	err = kubeclient.EachPage(ctx, c, func(page *corev1.NodeList) {
-		for _, node := range page.Items {
-			Trim(&node)
-			objects = append(objects, &node)
-		}
+	err = kubeclient.Each(ctx, c, &corev1.NodeList{}, func(node *corev1.Node) error {
+		Trim(node)
+		objects = append(objects, node)
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)

@@ -2,44 +2,25 @@ package kubeclient
 
 import (
 	"context"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const size = 500
-
-// EachPage holds one page of a list at a time.
-func EachPage[T any, List interface {
-	*T
-	client.ObjectList
-}](ctx context.Context, c client.Reader, visit func(List), options ...client.ListOption) error {
-	_, err := walk(ctx, c, List(new(T)), options, func(page client.ObjectList) error {
-		visit(page.(List))
-		return nil
-	})
-	return err
-}
-
-// EachItem visits the objects of a list like empty, up to visit's first error. It returns the revision from which a watch can go on.
-func EachItem[O runtime.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(O) error, options ...client.ListOption) (revision string, err error) {
-	return walk(ctx, c, empty, options, func(page client.ObjectList) error {
-		// An item that is kept must not hold on to its page.
-		return meta.EachListItemWithAlloc(page, func(item runtime.Object) error { return visit(item.(O)) })
-	})
-}
-
-func walk(ctx context.Context, c client.Reader, empty client.ObjectList, options []client.ListOption, visit func(client.ObjectList) error) (revision string, err error) {
-	for token, more := "", true; more; more = token != "" {
+// Pages returns a function that reads one page of a list like empty.
+func Pages(c client.Reader, empty client.ObjectList, options ...client.ListOption) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+	return func(ctx context.Context, at metav1.ListOptions) (runtime.Object, error) {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := c.List(ctx, page, append(options, client.Limit(size), client.Continue(token))...); err != nil {
-			return "", err
-		}
-		if err := visit(page); err != nil {
-			return "", err
-		}
-		token, revision = page.GetContinue(), page.GetResourceVersion()
+		return page, c.List(ctx, page, append(slices.Clip(options), client.Limit(at.Limit), client.Continue(at.Continue))...)
 	}
-	return revision, nil
+}
+
+// Each visits the objects of a list like empty, up to visit's first error. It holds two pages at most, and an object that is kept holds none.
+func Each[O runtime.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(O) error, options ...client.ListOption) error {
+	pages := pager.New(Pages(c, empty, options...))
+	pages.PageBufferSize = 0
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(O)) })
 }

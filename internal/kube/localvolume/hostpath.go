@@ -35,11 +35,11 @@ func hostPaths(ctx context.Context, c client.Reader, at *locator) (map[string][]
 		}
 		return err
 	}
-	_, err := kubeclient.EachItem(ctx, c, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) error {
+	err := kubeclient.Each(ctx, c, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) error {
 		return add("Deployment", d, d.Spec.Selector, d.Spec.Template.Spec)
 	})
 	if err == nil {
-		_, err = kubeclient.EachItem(ctx, c, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
+		err = kubeclient.Each(ctx, c, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
 			return add("StatefulSet", set, set.Spec.Selector, set.Spec.Template.Spec)
 		})
 	}
@@ -84,7 +84,7 @@ func (l *locator) boundTo(spec corev1.PodSpec) (names []string) {
 
 func nodesOfPods(ctx context.Context, c client.Reader, namespace string, s *metav1.LabelSelector) (nodes []string, err error) {
 	selector, _ := metav1.LabelSelectorAsSelector(s) // The API server has checked it.
-	_, err = kubeclient.EachItem(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
+	err = kubeclient.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
 		if pod.Spec.NodeName != "" && dataPath(pod.Spec) != "" {
 			nodes = append(nodes, pod.Spec.NodeName)
 		}

@@ -24,7 +24,7 @@ func Find(ctx context.Context, c client.Reader, nodes []Node) (map[string][]stri
 		deletable = claims{}
 		unplaced  = claims{}
 	)
-	_, err := kubeclient.EachItem(ctx, c, &corev1.PersistentVolumeList{}, func(v *corev1.PersistentVolume) error {
+	err := kubeclient.Each(ctx, c, &corev1.PersistentVolumeList{}, func(v *corev1.PersistentVolume) error {
 		if !holdsData(v) {
 			return nil
 		}
@@ -81,7 +81,7 @@ func placeByPods(ctx context.Context, c client.Reader, unplaced claims, holders 
 		namespaces[claim.Namespace] = true
 	}
 	for namespace := range namespaces {
-		_, err := kubeclient.EachItem(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		err := kubeclient.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
 			for _, volume := range pod.Spec.Volumes {
 				if volume.PersistentVolumeClaim == nil || pod.Spec.NodeName == "" {
 					continue
@@ -104,7 +104,7 @@ func dropEphemeral(ctx context.Context, c client.Reader, deletable claims, holde
 	if len(deletable) == 0 {
 		return nil
 	}
-	_, err := kubeclient.EachItem(ctx, c, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) error {
+	err := kubeclient.Each(ctx, c, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) error {
 		v, owner := deletable[client.ObjectKeyFromObject(claim)], metav1.GetControllerOfNoCopy(claim)
 		if v != nil && owner != nil && owner.APIVersion == "v1" && owner.Kind == "Pod" {
 			delete(holders, v)

@@ -59,7 +59,7 @@ func (x *Index) EachPod(ctx context.Context, visit func(*corev1.Pod, Operand)) e
 		return err
 	}
 	for _, namespace := range sets.List(namespaces) {
-		_, err := kubeclient.EachItem(ctx, x.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		err := kubeclient.Each(ctx, x.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
 			return x.offer(ctx, linkOf(Pod, &pod.ObjectMeta), func(o Operand) {
 				if !isTask(pod, o) {
 					visit(pod, o)

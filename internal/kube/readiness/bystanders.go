@@ -175,7 +175,7 @@ func (l look) bystander(ctx context.Context, o Object) (now standing, s subject,
 		return now, s, err
 	}
 	now = standing{key: checksum(string(object.GetUID())), exempt: object.GetDeletionTimestamp() != nil || operands.OptedOut(object.GetAnnotations())}
-	_, err = kubeclient.EachItem(ctx, l.client, &corev1.PodList{}, func(p *corev1.Pod) error {
+	err = kubeclient.Each(ctx, l.client, &corev1.PodList{}, func(p *corev1.Pod) error {
 		if owner, is := customOwner(p); is && owner.key == now.key {
 			now.add(p)
 			s.count(p, l)

@@ -77,12 +77,11 @@ func isDown(node *corev1.Node) bool {
 
 // DownNodes names the nodes that are not Ready.
 func DownNodes(ctx context.Context, c client.Reader) (names []string, err error) {
-	err = kubeclient.EachPage(ctx, c, func(page *corev1.NodeList) {
-		for i := range page.Items {
-			if isDown(&page.Items[i]) {
-				names = append(names, page.Items[i].Name)
-			}
+	err = kubeclient.Each(ctx, c, &corev1.NodeList{}, func(node *corev1.Node) error {
+		if isDown(node) {
+			names = append(names, node.Name)
 		}
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the nodes: %w", err)

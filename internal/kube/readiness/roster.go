@@ -137,12 +137,12 @@ var errEnough = errors.New("enough pods are read")
 // eachStanding visits the cluster's workloads, a page at a time. whole is false if it has left pods unread.
 func eachStanding(ctx context.Context, c client.Reader, visit func(standing)) (whole bool, err error) {
 	for _, list := range []client.ObjectList{&appsv1.DaemonSetList{}, &appsv1.StatefulSetList{}, &appsv1.DeploymentList{}} {
-		if _, err := kubeclient.EachItem(ctx, c, list, func(o client.Object) error { visit(standingOf(o)); return nil }); err != nil {
+		if err := kubeclient.Each(ctx, c, list, func(o client.Object) error { visit(standingOf(o)); return nil }); err != nil {
 			return false, fmt.Errorf("list the workloads: %w", err)
 		}
 	}
 	owners, scanned := map[uint32]*standing{}, 0
-	_, err = kubeclient.EachItem(ctx, c, &corev1.PodList{}, func(p *corev1.Pod) error {
+	err = kubeclient.Each(ctx, c, &corev1.PodList{}, func(p *corev1.Pod) error {
 		if scanned++; scanned > maxScanned {
 			return errEnough
 		}

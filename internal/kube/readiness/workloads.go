@@ -25,12 +25,11 @@ func (l look) eachPod(ctx context.Context, of operands.Ref, labels *metav1.Label
 	if err != nil {
 		return err
 	}
-	return kubeclient.EachPage(ctx, l.client, func(page *corev1.PodList) {
-		for i := range page.Items {
-			if operands.OwnerOf(&page.Items[i].ObjectMeta) == of {
-				visit(&page.Items[i])
-			}
+	return kubeclient.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		if operands.OwnerOf(&pod.ObjectMeta) == of {
+			visit(pod)
 		}
+		return nil
 	}, append(options, client.InNamespace(of.Namespace), client.MatchingLabelsSelector{Selector: selector})...)
 }
 

@@ -22,13 +22,12 @@ func staticPods(ctx context.Context, c client.Reader) (found []AddOn, err error)
 	if err != nil {
 		return nil, err
 	}
-	err = kubeclient.EachPage(ctx, c, func(page *corev1.PodList) {
-		for _, pod := range page.Items {
-			ref := operands.Ref{GroupKind: operands.Pod, Namespace: pod.Namespace, Name: strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)}
-			if metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) && !slices.ContainsFunc(found, func(a AddOn) bool { return a.Ref == ref }) {
-				found = append(found, AddOn{ref, pod.Spec.Containers[0].Image})
-			}
+	err = kubeclient.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		ref := operands.Ref{GroupKind: operands.Pod, Namespace: pod.Namespace, Name: strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)}
+		if metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) && !slices.ContainsFunc(found, func(a AddOn) bool { return a.Ref == ref }) {
+			found = append(found, AddOn{ref, pod.Spec.Containers[0].Image})
 		}
+		return nil
 	}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabelsSelector{Selector: selector})
 	if err != nil {
 		return nil, fmt.Errorf("list the pods of %s: %w", metav1.NamespaceSystem, err)

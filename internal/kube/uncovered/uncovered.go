@@ -72,10 +72,9 @@ func workloads(ctx context.Context, c client.Reader) (found []AddOn, err error) 
 			found = append(found, AddOn{ref, pod.Containers[0].Image})
 		}
 	}
-	if err := kubeclient.EachPage(ctx, c, func(page *appsv1.DaemonSetList) {
-		for _, d := range page.Items {
-			visit(operands.DaemonSet, d.ObjectMeta, d.Spec.Template.Spec)
-		}
+	if err := kubeclient.Each(ctx, c, &appsv1.DaemonSetList{}, func(d *appsv1.DaemonSet) error {
+		visit(operands.DaemonSet, d.ObjectMeta, d.Spec.Template.Spec)
+		return nil
 	}); err != nil {
 		return nil, fmt.Errorf("list DaemonSets: %w", err)
 	}
@@ -85,14 +84,12 @@ func workloads(ctx context.Context, c client.Reader) (found []AddOn, err error) 
 		namespaces.Insert(account.Namespace)
 	}
 	for _, namespace := range sets.List(namespaces) {
-		if err := cmp.Or(kubeclient.EachPage(ctx, c, func(page *appsv1.DeploymentList) {
-			for _, d := range page.Items {
-				visit(operands.Deployment, d.ObjectMeta, d.Spec.Template.Spec)
-			}
-		}, client.InNamespace(namespace)), kubeclient.EachPage(ctx, c, func(page *appsv1.StatefulSetList) {
-			for _, s := range page.Items {
-				visit(operands.StatefulSet, s.ObjectMeta, s.Spec.Template.Spec)
-			}
+		if err := cmp.Or(kubeclient.Each(ctx, c, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) error {
+			visit(operands.Deployment, d.ObjectMeta, d.Spec.Template.Spec)
+			return nil
+		}, client.InNamespace(namespace)), kubeclient.Each(ctx, c, &appsv1.StatefulSetList{}, func(s *appsv1.StatefulSet) error {
+			visit(operands.StatefulSet, s.ObjectMeta, s.Spec.Template.Spec)
+			return nil
 		}, client.InNamespace(namespace))); err != nil {
 			return nil, fmt.Errorf("list the workloads of %s: %w", namespace, err)
 		}
@@ -103,14 +100,13 @@ func workloads(ctx context.Context, c client.Reader) (found []AddOn, err error) 
 // clusterWide returns the ServiceAccounts that have permissions in every namespace. Applications have auth-delegator, to check tokens.
 func clusterWide(ctx context.Context, c client.Reader) (sets.Set[types.NamespacedName], error) {
 	accounts := sets.New[types.NamespacedName]()
-	err := kubeclient.EachPage(ctx, c, func(page *rbacv1.ClusterRoleBindingList) {
-		for _, binding := range page.Items {
-			for _, s := range binding.Subjects {
-				if s.Kind == rbacv1.ServiceAccountKind && s.Namespace != "" && binding.RoleRef.Name != "system:auth-delegator" {
-					accounts.Insert(types.NamespacedName{Namespace: s.Namespace, Name: s.Name})
-				}
+	err := kubeclient.Each(ctx, c, &rbacv1.ClusterRoleBindingList{}, func(binding *rbacv1.ClusterRoleBinding) error {
+		for _, s := range binding.Subjects {
+			if s.Kind == rbacv1.ServiceAccountKind && s.Namespace != "" && binding.RoleRef.Name != "system:auth-delegator" {
+				accounts.Insert(types.NamespacedName{Namespace: s.Namespace, Name: s.Name})
 			}
 		}
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list ClusterRoleBindings: %w", err)

@@ -18,8 +18,8 @@ import (
 // deadline is how long a cycle may take.
 const deadline = 30 * 24 * time.Hour
 
-// Situation is all that the next step of an active cycle depends on.
-type Situation struct {
+// Snapshot is all that the next step of an active cycle depends on.
+type Snapshot struct {
 	Now time.Time
 	// Timeout is how long a new node may take, and Soak how long it must be Ready to count.
 	Timeout, Soak time.Duration
@@ -56,7 +56,7 @@ type Step struct {
 
 // planner sorts the owner's machines, and builds the step.
 type planner struct {
-	Situation
+	Snapshot
 	Step
 	operations map[string]*v1.ShturvalNodeOperation
 	members    map[string]bool
@@ -67,7 +67,7 @@ type planner struct {
 }
 
 // Next decides what a cycle does now. It reads no client and no clock.
-func Next(s Situation) Step {
+func Next(s Snapshot) Step {
 	p := newPlanner(s)
 	p.finishRemovals()
 	savedSpec, _ := s.Owner.SavedSpec()
@@ -92,8 +92,8 @@ func Next(s Situation) Step {
 	return p.Step
 }
 
-func newPlanner(s Situation) *planner {
-	p := &planner{Situation: s, Step: Step{Status: *s.Pool.Status.Cycle.DeepCopy()}, operations: map[string]*v1.ShturvalNodeOperation{}, members: map[string]bool{}}
+func newPlanner(s Snapshot) *planner {
+	p := &planner{Snapshot: s, Step: Step{Status: *s.Pool.Status.Cycle.DeepCopy()}, operations: map[string]*v1.ShturvalNodeOperation{}, members: map[string]bool{}}
 	p.Status.WaitingFor = ""
 	for i := range s.Operations {
 		p.operations[s.Operations[i].Name] = &s.Operations[i]

@@ -166,7 +166,7 @@ func TestNothingIsDeletedWhileNoMachineCanBeCreated(t *testing.T) {
 	w.ask("new", 0, 2)
 	w.reconcileCycle(allWrites)
 	w.settle()
-	step := Next(Situation{Now: w.now, Timeout: time.Hour, Pool: w.pool(), Owner: w.inventory().Owners[0], Blocker: "the control plane is being upgraded"})
+	step := Next(Snapshot{Now: w.now, Timeout: time.Hour, Pool: w.pool(), Owner: w.inventory().Owners[0], Blocker: "the control plane is being upgraded"})
 	if len(step.Drain)+len(step.Remove) > 0 || !strings.Contains(step.Status.WaitingFor, "being upgraded") {
 		t.Errorf("the step is %+v", step)
 	}

@@ -190,7 +190,7 @@ func (w *world) reconcileCycle(writes int) {
 		return
 	}
 	owner := w.inventory().Owners[0]
-	step := Next(Situation{Now: w.now, Timeout: time.Hour, Hold: w.hold, Pool: w.pool(), Owner: owner, Operations: slices.Clone(w.Operations)})
+	step := Next(Snapshot{Now: w.now, Timeout: time.Hour, Hold: w.hold, Pool: w.pool(), Owner: owner, Operations: slices.Clone(w.Operations)})
 	if step.Status.Reason != w.status().Reason {
 		Stop(w.status(), step.Status.Reason, step.Status.Message)
 		return

@@ -72,7 +72,7 @@ func (p *planner) drain(e *Entry, candidate *Candidate) {
 	case op != nil && op.Spec.NodeUID != candidate.Node.UID:
 		p.End = append(p.End, op)
 	case candidate.Node == nil, op != nil && op.Spec.Reason == v1.OperationRepair && (operation.Drained(op) || op.Status.Step.RemovesMachine()):
-		if reason, why := p.lastLook(e, candidate); reason != "" {
+		if reason, why := p.lastCheck(e, candidate); reason != "" {
 			e.State, e.Message = v1.RepairCalledOff, "The machine is not deleted, as "+why
 		} else {
 			e.GivenUp = cmp.Or(e.GivenUp, metav1.NewTime(p.Now))
@@ -105,8 +105,8 @@ func (p *planner) callOff(e *Entry, candidate *Candidate) string {
 	return ""
 }
 
-// lastLook applies again the brakes whose cause may have come during the drain.
-func (p *planner) lastLook(e *Entry, candidate *Candidate) (reason, why string) {
+// lastCheck applies again the limits whose cause may have come during the drain.
+func (p *planner) lastCheck(e *Entry, candidate *Candidate) (reason, why string) {
 	if reason, why = p.unsafe(candidate); reason == "" && e.Cause != v1.CauseRequested && !candidate.asked() && !candidate.deleting() {
 		if reason, why = p.covered(candidate); reason == "" {
 			return p.outage(candidate)
@@ -132,7 +132,7 @@ func (p *planner) remove(e *Entry, candidate *Candidate) {
 
 func (p *planner) awaitReplacement(e *Entry, owner *clusterapi.Owner) {
 	newer := slices.DeleteFunc(slices.Clone(owner.Machines), func(m *clusterapi.Machine) bool {
-		// A machine whose node a later one has taken is no patient.
+		// A machine whose node a later one has taken is no candidate.
 		return !e.NewestSibling.Before(&m.CreationTimestamp) || p.byMachine[m.UID] == nil
 	})
 	if i := slices.IndexFunc(newer, func(m *clusterapi.Machine) bool { return m.Trouble() == "" && p.byMachine[m.UID].Cause == "" }); i >= 0 {

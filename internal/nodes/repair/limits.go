@@ -123,7 +123,7 @@ func (p *planner) unsafe(candidate *Candidate) (reason, why string) {
 	if loss := candidate.Machine.VolumeLoss(); loss != "" {
 		return v1.ReasonLocalVolumes, loss
 	}
-	if blocker := p.Blocker(candidate.owner()); blocker != "" {
+	if blocker := p.Blockers[candidate.owner()]; blocker != "" {
 		return v1.ReasonNotReplaceable, "no new machine could be created: " + blocker
 	}
 	return "", ""

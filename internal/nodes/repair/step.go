@@ -19,7 +19,7 @@ type Snapshot struct {
 	Now        time.Time
 	Inventory  *clusterapi.Inventory
 	Candidates []*Candidate
-	// Unseen says why the fleet has no machines. It is nil if they could be read.
+	// Unseen says why the inventory has no machines. It is nil if they could be read.
 	Unseen error
 	// Unread says why the machines' volumes or MachineHealthChecks are not known.
 	Unread     error
@@ -28,17 +28,23 @@ type Snapshot struct {
 	Operations []v1.ShturvalNodeOperation
 	Entries    []Entry
 	Outages    Outages
-	// Blocker says why an owner cannot get a new machine now.
-	Blocker func(*clusterapi.Owner) string
+	// Blockers says of each owner that is AtStake why it cannot get a new machine now, if so.
+	Blockers map[*clusterapi.Owner]string
 }
 
-// AtStake is true if the next step could begin or carry out a repair. Only then does it need the machines' volumes and MachineHealthChecks.
-func (s Snapshot) AtStake() bool {
-	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.Open() && !e.ForceDeleted }) ||
-		slices.ContainsFunc(s.Candidates, func(p *Candidate) bool { return p.Machine != nil && (p.asked() || p.Off == "" && p.Overdue(s.Now)) })
+// AtStake returns the owners of which the next step could delete a machine, or decide to.
+// Only with one does it need the machines' volumes and MachineHealthChecks.
+func (s Snapshot) AtStake() (owners []*clusterapi.Owner) {
+	for _, c := range s.Candidates {
+		begun := func(e Entry) bool { return e.Open() && e.MachineUID == c.Machine.UID }
+		if c.Machine != nil && !slices.Contains(owners, c.owner()) && (c.asked() || c.Off == "" && c.Overdue(s.Now) || slices.ContainsFunc(s.Entries, begun)) {
+			owners = append(owners, c.owner())
+		}
+	}
+	return owners
 }
 
-// Hold is the decision not to repair a patient now.
+// Hold is the decision not to repair a candidate now.
 type Hold struct {
 	*Candidate
 	Requested       bool
@@ -79,7 +85,7 @@ type planner struct {
 	census            census
 }
 
-// Next decides on each patient that is due, and follows the repairs that have begun.
+// Next decides on each candidate that is due, and follows the repairs that have begun.
 func Next(s Snapshot) Step {
 	p := &planner{
 		Snapshot: s, Step: Step{Entries: slices.Clone(s.Entries), Hooks: map[*clusterapi.Machine]bool{}},
@@ -116,7 +122,7 @@ func Next(s Snapshot) Step {
 	return p.Step
 }
 
-// due returns the patients that wait for a decision. Those that are down come first, as their repair takes no room in the budget.
+// due returns the candidates that wait for a decision. Those that are down come first, as their repair takes no room in the budget.
 func (p *planner) due() (due []*Candidate) {
 	for _, candidate := range p.Candidates {
 		switch {

@@ -94,7 +94,10 @@ func (w *ward) controlPlane() {
 
 func (w *ward) next() Step {
 	w.Inventory = clusterapi.NewInventory(w.Objects, w.nodes)
-	w.Candidates, w.Blocker = Examine(w.Inventory, w.Pools, w.Settings), func(*clusterapi.Owner) string { return w.blocker }
+	w.Candidates, w.Blockers = Examine(w.Inventory, w.Pools, w.Settings), map[*clusterapi.Owner]string{}
+	for _, owner := range w.AtStake() {
+		w.Blockers[owner] = w.blocker
+	}
 	if len(w.Inventory.Machines) > 0 && w.AtStake() {
 		w.Inventory.Machines[0].Volumes, w.Inventory.Machines[0].HealthCheck = w.volumes, w.healthCheck
 	}

@@ -92,15 +92,13 @@ func (r *reader) states(ctx context.Context, refs []Ref, soak time.Duration) (ma
 // members sorts pods by their workload. The updater itself is none: it looks after its own pods.
 func (r *reader) members(ctx context.Context, options ...client.ListOption) (map[Ref]State, error) {
 	states := map[Ref]State{}
-	err := kubeclient.EachPage(ctx, r.client, func(page *corev1.PodList) {
-		for i := range page.Items {
-			pod := &page.Items[i]
-			if ref, is := Of(pod); is && (pod.Namespace != v1.Namespace || pod.Labels["app.kubernetes.io/name"] != v1.Name) {
-				s := states[ref]
-				s.Members, s.OptedOut = append(s.Members, MemberOf(pod, r.now)), s.OptedOut || operands.OptedOut(pod.Annotations)
-				states[ref] = s
-			}
+	err := kubeclient.Each(ctx, r.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		if ref, is := Of(pod); is && (pod.Namespace != v1.Namespace || pod.Labels["app.kubernetes.io/name"] != v1.Name) {
+			s := states[ref]
+			s.Members, s.OptedOut = append(s.Members, MemberOf(pod, r.now)), s.OptedOut || operands.OptedOut(pod.Annotations)
+			states[ref] = s
 		}
+		return nil
 	}, options...)
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)

@@ -90,7 +90,7 @@ func (c *cluster) inspect(ctx context.Context, name Name) State {
 func (c *cluster) managerIn(ctx context.Context, namespace string) (string, error) {
 	for _, kind := range workloadKinds {
 		var tool string
-		_, err := kubeclient.EachItem(ctx, c.reader, metadataOf(appsv1.SchemeGroupVersion.WithKind(kind+"List")), func(workload *metav1.PartialObjectMetadata) error {
+		err := kubeclient.Each(ctx, c.reader, metadataOf(appsv1.SchemeGroupVersion.WithKind(kind+"List")), func(workload *metav1.PartialObjectMetadata) error {
 			tool = cmp.Or(tool, markedBy(workload.ObjectMeta))
 			return nil
 		}, client.InNamespace(namespace))

@@ -152,7 +152,7 @@ type claimMaker struct {
 // claimMakers goes by the names of the claims, less their ordinals.
 func (l lineage) claimMakers(ctx context.Context) (map[types.NamespacedName]claimMaker, error) {
 	makers := map[types.NamespacedName]claimMaker{}
-	_, err := kubeclient.EachItem(ctx, l.cluster.reader, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
+	err := kubeclient.Each(ctx, l.cluster.reader, &appsv1.StatefulSetList{}, func(set *appsv1.StatefulSet) error {
 		policy := set.Spec.PersistentVolumeClaimRetentionPolicy
 		for _, stem := range claimStems(set) {
 			makers[types.NamespacedName{Namespace: set.Namespace, Name: stem}] = claimMaker{
@@ -253,7 +253,7 @@ func (l lineage) ofKind(ctx context.Context, kind schema.GroupKind) (map[types.U
 // listMetadata leaves out annotations and managed fields, which are most of the size.
 func (c *cluster) listMetadata(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]object, error) {
 	var objects []object
-	_, err := kubeclient.EachItem(ctx, c.reader, metadataOf(kind.GroupVersion().WithKind(kind.Kind+"List")), func(item *metav1.PartialObjectMetadata) error {
+	err := kubeclient.Each(ctx, c.reader, metadataOf(kind.GroupVersion().WithKind(kind.Kind+"List")), func(item *metav1.PartialObjectMetadata) error {
 		item.Annotations, item.ManagedFields = nil, nil
 		item.SetGroupVersionKind(kind)
 		objects = append(objects, object{PartialObjectMetadata: *item})

@@ -12,39 +12,28 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	repo "helm.sh/helm/v4/pkg/repo/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // Login is an entry of Helm's repositories.yaml.
-type Login struct {
-	URL      string `yaml:"url"`
-	Username string `yaml:"username"`
-	Password string `yaml:"password"`
-	CAFile   string `yaml:"caFile"`
-	CertFile string `yaml:"certFile"`
-	KeyFile  string `yaml:"keyFile"`
-}
+type Login repo.Entry
 
 // FindLogin returns what Helm's file, which need not exist, has for a repository. A login in the URL comes first.
 func FindLogin(file string, repository *url.URL) (Login, error) {
-	data, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Login{}, fmt.Errorf("read Helm's repositories: %w", err)
-	}
-	var saved struct {
-		Repositories []Login `yaml:"repositories"`
-	}
-	if yaml.Unmarshal(data, &saved) != nil {
+	saved, err := repo.LoadFile(file)
+	if unread, is := errors.AsType[*fs.PathError](err); is && !errors.Is(err, fs.ErrNotExist) {
+		return Login{}, fmt.Errorf("read Helm's repositories: %w", unread)
+	} else if err != nil && !is {
 		// The parser's message can quote a password.
 		return Login{}, fmt.Errorf("%s is not a list of Helm repositories; check it with helm repo list", file)
 	}
 	login := Login{URL: repository.String()}
-	for _, entry := range saved.Repositories {
+	for _, entry := range slices.DeleteFunc(saved.Repositories, func(e *repo.Entry) bool { return e == nil }) {
 		// One repository may have been added under several names, and with a login under only one.
 		if u, err := url.Parse(entry.URL); err == nil && sameOrigin(u, repository) && strings.Trim(u.Path, "/") == strings.Trim(repository.Path, "/") && login.Username == "" {
-			login = entry.with(u.User)
+			login = Login(*entry).with(u.User)
 		}
 	}
 	return login.with(repository.User), nil

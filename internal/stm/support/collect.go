@@ -66,7 +66,7 @@ func addList[Object client.Object, Kept any](ctx context.Context, c collector, n
 // listAll returns what it has read even with an error.
 func listAll[Object client.Object, Kept any](ctx context.Context, c collector, empty client.ObjectList, keep func(Object) Kept, options ...client.ListOption) ([]Kept, error) {
 	kept := []Kept{}
-	_, err := kubeclient.EachItem(ctx, c.cluster, empty, func(object Object) error {
+	err := kubeclient.Each(ctx, c.cluster, empty, func(object Object) error {
 		if len(kept) == maxObjects {
 			return fmt.Errorf("only the first %d were read", maxObjects)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -16,56 +15,27 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 )
 
-// run moves an active cycle one step on, and returns its status.
-func (r *reconciler) run(ctx context.Context, l *snapshot, pool cycle.Pool) (*v1.CycleStatus, error) {
-	c, why := pool.Status.Cycle.DeepCopy(), withdrawn(pool.ShturvalNodePool, l.record)
-	if why != "" && c.State != v1.CycleStopping {
-		cycle.Stop(c, v1.ReasonCancelled, why)
-		return c, nil
+// act returns the cycle's status, which stays as it was unless the whole step is taken.
+func (r *reconciler) act(ctx context.Context, s poolSnapshot, d decision) (next *v1.CycleStatus, err error) {
+	for _, op := range d.end {
+		err = errors.Join(err, operation.End(ctx, r.client, &op))
 	}
-	hold := c.Update != "" && !l.record.Replacing(pool.Name) && why == ""
-	if l.unseen != nil {
-		c.WaitingFor, c.Awaited = report.Brief("the management cluster: "+l.unseen.Error()), nil
-		if hold || c.State == v1.CycleStopping {
-			return c, r.endOperations(ctx, l, pool, false)
-		}
-		return c, nil
+	if d.step == nil {
+		return d.status, err
 	}
-	owner := l.inventory.Owner(c.Owner)
-	if owner == nil {
-		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleFailed, v1.ReasonChangedByOthers, c.Owner+" is deleted", ""
-		c.EndTime = new(metav1.NewTime(r.clock.Now()))
-		return c, r.endOperations(ctx, l, pool, true)
-	}
-	blocker, err := l.api.Blocker(ctx, l.inventory, owner)
-	if err != nil {
-		return retrying(c, err), err
-	}
-	step := cycle.Next(cycle.Situation{
-		Now: r.clock.Now(), Timeout: l.update.Spec.Nodes.Timeout.Duration, Soak: l.update.Spec.Nodes.Soak.Duration, Hold: hold,
-		Pool: pool, Owner: owner, Operations: l.Operations, Blocker: blocker, Skew: l.inventory.Skew(owner, c.Kubernetes),
-	})
-	// The cause of a failure goes on record before its traces are cleared away.
-	if step.Status.Reason != c.Reason {
-		cycle.Stop(c, step.Status.Reason, step.Status.Message)
-		return c, nil
-	}
-	if step.Borrows && owner.ControlPlane != nil && c.Update != "" {
-		err = r.addImages(ctx, l, owner, &step)
+	if d.step.Borrows && s.owner.ControlPlane != nil && d.status.Update != "" {
+		err = r.addImages(ctx, s.snapshot, s.owner, d.step)
 	}
 	givenUp := false
 	if err == nil {
-		givenUp, err = r.giveUp(ctx, l, step.Remove)
+		givenUp, err = r.giveUp(ctx, s.snapshot, d.step.Remove)
 	}
 	if givenUp {
-		err = r.apply(ctx, l, pool, owner, step)
+		if err = r.apply(ctx, s.snapshot, s.pool, s.owner, *d.step); err == nil {
+			return &d.step.Status, nil
+		}
 	}
-	if err != nil {
-		return retrying(c, err), err
-	} else if !givenUp {
-		return c, nil
-	}
-	return &step.Status, nil
+	return d.status, err
 }
 
 // addImages has a KubeadmControlPlane get the release's images with its version.
@@ -90,22 +60,10 @@ func (r *reconciler) addImages(ctx context.Context, l *snapshot, owner *clustera
 
 // retrying shows an error that may last, such as a webhook's refusal.
 func retrying(c *v1.CycleStatus, err error) *v1.CycleStatus {
-	if !apierrors.IsConflict(err) {
+	if err != nil && c.Active() && !apierrors.IsConflict(err) {
 		c.WaitingFor = report.Brief("a request to succeed: " + err.Error())
 	}
 	return c
-}
-
-// endOperations is for a cycle that cannot see its machines. Those that are given up stay, unless the owner is gone for good.
-func (r *reconciler) endOperations(ctx context.Context, l *snapshot, pool cycle.Pool, all bool) error {
-	for _, op := range l.Operations {
-		if metav1.IsControlledBy(&op, pool) && (all || op.Status.Machine == nil) {
-			if err := operation.End(ctx, r.client, &op); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // giveUp is true once every node has answered. The rest of a step counts on their machines' deletion, and so waits for that.

@@ -25,8 +25,8 @@ func (r *Repository) Check(ctx context.Context, release *Release) error {
 		}
 		return nil
 	})
-	if err == nil && release.Kubernetes != nil {
-		err = all(release.Kubernetes.Images, func(image Image) error { return r.checkTag(ctx, image.Artifact) })
+	if err == nil {
+		err = all(release.KubeadmImages(), func(image Image) error { return r.checkTag(ctx, image.Artifact) })
 	}
 	if errors.Is(err, ErrIncomplete) {
 		return fmt.Errorf("release %s in %s is incomplete: %w", release.Version, r.Location(), err)

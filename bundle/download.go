@@ -87,7 +87,7 @@ func (d *downloader) warn(format string, args ...any) {
 func (d *downloader) gather(ctx context.Context, version string) error {
 	// The map decides whether these are needed, but they need not wait for it.
 	d.release(ctx, version)
-	base := ahead(func() (*delta, error) { return d.readBase(ctx) })
+	base := parallel.Ahead(func() (*delta, error) { return d.readBase(ctx) })
 	versions, mapDigest, err := d.source.Map(ctx, cmp.Or(d.Channel, names.DefaultChannel), d.Keys)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ type pinnedRelease struct {
 // release starts to read a release, unless that has begun.
 func (d *downloader) release(ctx context.Context, version string) func() (pinnedRelease, error) {
 	if d.releases[version] == nil {
-		d.releases[version] = ahead(func() (r pinnedRelease, err error) {
+		d.releases[version] = parallel.Ahead(func() (r pinnedRelease, err error) {
 			r.Release, r.digest, err = d.source.Release(ctx, version, d.Keys)
 			return r, err
 		})

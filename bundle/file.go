@@ -36,7 +36,7 @@ func Open(ctx context.Context, paths ...string) (*Bundle, error) {
 // OpenAll reads bundles in place. A path is a bundle, one of its volumes, or a folder of those. It checks
 // their structure and metadata. Layers and signatures are checked by Verify and Load.
 func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
-	files, err := layouttar.OpenVolumes(ctx, paths, layouttar.Recognize)
+	files, err := layouttar.OpenVolumes(ctx, paths)
 	if err != nil {
 		return nil, redact.Error(err, paths...)
 	}

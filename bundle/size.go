@@ -14,8 +14,5 @@ func (r *Repository) DownloadSize(ctx context.Context, a Artifact) (size int64, 
 	if err != nil {
 		return 0, fmt.Errorf("read %s: %w", a.Reference(), err)
 	}
-	for _, layer := range links.Layers {
-		size += layer.Size
-	}
-	return size, nil
+	return totalSize(links.Layers), nil
 }

@@ -40,7 +40,7 @@ func (b *Bundle) WriteFile(ctx context.Context, path string, o WriteOptions) (*W
 	if err != nil {
 		return nil, err
 	}
-	file, err := layouttar.CreateVolumes(layouttar.VolumeSpec{Path: path, ID: digest.FromBytes(b.index), Size: layout.Size, Limit: o.Split, Whole: layouttar.Recognize})
+	file, err := layouttar.CreateVolumes(layouttar.VolumeSpec{Path: path, ID: digest.FromBytes(b.index), Size: layout.Size, Limit: o.Split})
 	if err != nil {
 		return nil, err
 	}

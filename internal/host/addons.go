@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -28,7 +27,7 @@ func isControlPlane() bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// asAdmin repeats a request until it succeeds, as an API server may just be restarting.
+// asAdmin makes a request with kubeadm's kubeconfig, and repeats it as retryAPI does.
 func asAdmin(ctx context.Context, request func(kubernetes.Interface) error) error {
 	config, err := clientcmd.BuildConfigFromFlags("", adminConfig)
 	if err != nil {
@@ -39,11 +38,7 @@ func asAdmin(ctx context.Context, request func(kubernetes.Interface) error) erro
 	if err != nil {
 		return err
 	}
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
-		err = request(client)
-		return err == nil, nil
-	})
-	return err
+	return retryAPI(ctx, func() error { return request(client) })
 }
 
 // observeAddons returns none on a worker, where kubeadm does not touch them.

@@ -31,9 +31,14 @@ func (h machine) askAPIServer(ctx context.Context, t hosttask.Task) error {
 	return err
 }
 
-func (h machine) awaitAPIServer(ctx context.Context, t hosttask.Task) (err error) {
+func (h machine) awaitAPIServer(ctx context.Context, t hosttask.Task) error {
+	return retryAPI(ctx, func() error { return h.askAPIServer(ctx, t) })
+}
+
+// retryAPI repeats a request until it succeeds, as an API server may just be restarting. It returns the last error.
+func retryAPI(ctx context.Context, request func() error) (err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
-		err = h.askAPIServer(ctx, t)
+		err = request()
 		return err == nil, nil
 	})
 	return err

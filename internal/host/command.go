@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
-
-// terminationLog is the file from which the kubelet takes a container's last words.
-const terminationLog = "/dev/termination-log"
 
 // NewCommand returns "updater host". Its hidden subcommands are run by the updater's node pods, not by people.
 func NewCommand() *cobra.Command {
@@ -46,7 +44,7 @@ func runPod(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	// Both files are the container's, and out of reach once the root is the host's.
-	message, err := os.OpenFile(terminationLog, os.O_WRONLY|os.O_TRUNC, 0)
+	message, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return fmt.Errorf("this command runs only in a node pod: %w", err)
 	}

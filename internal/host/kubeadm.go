@@ -29,16 +29,12 @@ func (h machine) runKubeadm(ctx context.Context, t hosttask.Task) error {
 // After an outage of the API server, the controllers and the kubelets need a minute before a Job can run.
 func (h machine) repeatKubeadm(ctx context.Context, t hosttask.Task, args []string) error {
 	for try := 1; ; try++ {
-		err := h.run(ctx, h.kubeadm(t), args...)
+		err := h.run(ctx, filepath.Join(h.staged(t.Programs), "kubeadm"), args...)
 		if err == nil || try == jobCheckTries || !strings.Contains(err.Error(), "[ERROR CreateJob]") {
 			return err
 		}
 		fmt.Fprintln(h.Log, "The cluster cannot run a Job yet, so kubeadm is run again")
 	}
-}
-
-func (h machine) kubeadm(t hosttask.Task) string {
-	return filepath.Join(h.staged(t.Programs), "kubeadm")
 }
 
 func kubeadmArgs(t hosttask.Task, addons []addon.Addon) []string {

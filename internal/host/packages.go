@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -93,7 +92,7 @@ var (
 // excludePackages adds names to excludepkgs under [main], which --disableexcludes=REPOSITORY does not lift. rpm has no diversions.
 func excludePackages(config string, packages []string) error {
 	data, err := os.ReadFile(config)
-	if dnf, _ := exec.LookPath("dnf"); errors.Is(err, fs.ErrNotExist) && dnf == "" {
+	if errors.Is(err, fs.ErrNotExist) && onPath("dnf") == "" {
 		return nil
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -55,7 +55,6 @@ func (tr trial) staticPods(ctx context.Context, k kubelet, args []string, dir st
 
 // apiReference knows those with which a static pod can run at all, as it gets none of the objects.
 func apiReference(pod corev1.PodSpec) string {
-	const data = "a Secret or a ConfigMap"
 	inVariable := func(e corev1.EnvVar) bool {
 		return e.ValueFrom != nil && (e.ValueFrom.SecretKeyRef != nil || e.ValueFrom.ConfigMapKeyRef != nil)
 	}
@@ -65,7 +64,7 @@ func apiReference(pod corev1.PodSpec) string {
 		return "a ServiceAccount"
 	case len(pod.ImagePullSecrets) > 0, slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), inContainer),
 		slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Secret != nil || v.ConfigMap != nil }):
-		return data
+		return "a Secret or a ConfigMap"
 	}
 	return ""
 }

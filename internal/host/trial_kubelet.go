@@ -31,7 +31,7 @@ func (tr trial) runningKubelet(ctx context.Context, k kubelet) []error {
 		return []error{errors.New("the kubelet (none is running)")}
 	}
 	args := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")[1:]
-	return []error{tr.kubelet(ctx, k, args), tr.staticPods(ctx, k, args, filepath.Dir(manifest("kube-apiserver")))}
+	return []error{tr.kubelet(ctx, k, args), tr.staticPods(ctx, k, args, kubeadmManifests)}
 }
 
 // kubelet believes a failure only if the host's own kubelet passes the same trial.

@@ -73,13 +73,13 @@ func (d *draft) commitFile(c change, backup string) error {
 	if err := errors.Join(statErr, err, os.MkdirAll(filepath.Dir(kept), 0o700)); err != nil {
 		return err
 	}
-	if err := writeFile(kept, string(old), 0o600); err != nil {
+	if err := atomicfile.WriteBytes(kept, 0o600, old); err != nil {
 		return err
 	}
-	if err := writeFile(path, c.text, c.mode(info.Mode().Perm())); err != nil {
+	if err := atomicfile.WriteBytes(path, c.mode(info.Mode().Perm()), []byte(c.text)); err != nil {
 		return err
 	}
-	d.undo = append(d.undo, func() error { return writeFile(path, string(old), info.Mode().Perm()) })
+	d.undo = append(d.undo, func() error { return atomicfile.WriteBytes(path, info.Mode().Perm(), old) })
 	return nil
 }
 
@@ -91,7 +91,7 @@ func (d *draft) create(c change) error {
 		}
 		d.undo = append(d.undo, func() error { return os.Remove(filepath.Dir(c.path)) })
 	}
-	if err := writeFile(c.path, c.text, c.mode(0o644)); err != nil {
+	if err := atomicfile.WriteBytes(c.path, c.mode(0o644), []byte(c.text)); err != nil {
 		return err
 	}
 	d.undo = append(d.undo, func() error { return os.Remove(c.path) })
@@ -111,11 +111,4 @@ func (d *draft) restore() (err error) {
 		err = errors.Join(err, step())
 	}
 	return err
-}
-
-func writeFile(path, text string, mode fs.FileMode) error {
-	return atomicfile.Write(path, mode, func(file *os.File) error {
-		_, err := file.WriteString(text)
-		return err
-	})
 }

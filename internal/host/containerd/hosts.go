@@ -86,14 +86,20 @@ func (h hostsDirs) redirectAll(s nodeconfig.Settings, authorization string, host
 // alwaysLogsIn is true if each of our entries for the mirror in a registry's hosts.toml has a header.
 func (h hostsDirs) alwaysLogsIn(host, mirror string) bool {
 	dir, _ := h.dir(host)
-	text, _ := h.read(filepath.Join(dir, nodeconfig.HostsName))
-	ours, _ := nodeconfig.ParseTable([]byte(ourBlock.FindString(text)))
-	for address := range ours.At("host") {
-		if strings.TrimRight(address, "/") == mirror && ours.At("host", address, "header") == nil {
+	ours, _ := h.ourEntries(dir)
+	for address := range ours {
+		if strings.TrimRight(address, "/") == mirror && ours.At(address, "header") == nil {
 			return false
 		}
 	}
-	return ours.At("host", mirror) != nil
+	return ours.At(mirror) != nil
+}
+
+// ourEntries returns the entries of our block in a folder's hosts.toml, by address, and the text outside the block.
+func (h hostsDirs) ourEntries(dir string) (ours nodeconfig.Table, theirs string) {
+	text, _ := h.read(filepath.Join(dir, nodeconfig.HostsName))
+	block, _ := nodeconfig.ParseTable([]byte(ourBlock.FindString(text)))
+	return block.At("host"), ourBlock.ReplaceAllString(text, "")
 }
 
 var portableName = regexp.MustCompile(`^(.+)_(\d+)_$`)
@@ -103,9 +109,8 @@ func (h hostsDirs) leadingTo(address string) (hosts []string) {
 	for _, root := range h.roots {
 		dirs, _ := os.ReadDir(root) // A folder that is absent holds no entry.
 		for _, dir := range dirs {
-			text, _ := h.read(filepath.Join(root, dir.Name(), nodeconfig.HostsName))
-			ours, _ := nodeconfig.ParseTable([]byte(ourBlock.FindString(text)))
-			if _, err := nodeconfig.ParseTable([]byte(ourBlock.ReplaceAllString(text, ""))); err == nil && ours.At("host", address) != nil && dir.Name() != everyHost {
+			ours, theirs := h.ourEntries(filepath.Join(root, dir.Name()))
+			if _, err := nodeconfig.ParseTable([]byte(theirs)); err == nil && ours.At(address) != nil && dir.Name() != everyHost {
 				hosts = append(hosts, portableName.ReplaceAllString(dir.Name(), "$1:$2"))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/oci/nodeconfig"
 )
 
@@ -56,7 +57,7 @@ func (l login) erase(backups string) error {
 		}
 		text, err := os.ReadFile(path)
 		if erased := eraser.Replace(string(text)); err == nil && erased != string(text) {
-			return writeFile(path, erased, 0o600)
+			return atomicfile.WriteBytes(path, 0o600, []byte(erased))
 		}
 		return err
 	})

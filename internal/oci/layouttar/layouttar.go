@@ -35,8 +35,8 @@ func markerFor(formatVersion int, index []byte) ([]byte, error) {
 	return json.Marshal(marker{formatVersion, digest.FromBytes(index)})
 }
 
-// Recognize reports whether a file starts like a bundle.
-func Recognize(file io.ReaderAt) bool {
+// startsLikeBundle reports whether a file begins with the marker's tar header.
+func startsLikeBundle(file io.ReaderAt) bool {
 	start := make([]byte, len(markerFile))
 	_, err := file.ReadAt(start, 0)
 	return err == nil && string(start) == markerFile

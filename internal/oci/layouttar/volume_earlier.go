@@ -21,7 +21,7 @@ func (w *VolumeWriter) Earlier(ctx context.Context, use func(*Volumes) error) er
 		}
 	}
 	for _, paths := range candidates {
-		sets, _ := OpenVolumes(ctx, paths, w.spec.Whole) // What cannot be opened has nothing to offer.
+		sets, _ := OpenVolumes(ctx, paths) // What cannot be opened has nothing to offer.
 		for _, s := range sets {
 			if err := errors.Join(use(s), s.Close()); err != nil {
 				return err

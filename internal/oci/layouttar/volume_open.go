@@ -4,21 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 )
 
-// Recognizer tells whether a file starts like content that is stored whole.
-type Recognizer func(io.ReaderAt) bool
-
 // OpenVolumes groups files into sets, and fails unless each set is complete. Volumes may come in any order and under any
-// names. A folder stands for the volumes in it and the whole files that are recognized.
-func OpenVolumes(ctx context.Context, paths []string, whole Recognizer) ([]*Volumes, error) {
+// names. A folder stands for the volumes in it and the bundles that are stored whole.
+func OpenVolumes(ctx context.Context, paths []string) ([]*Volumes, error) {
 	var o opener
-	err := o.addAll(paths, whole)
+	err := o.addAll(paths)
 	for _, g := range o.groups {
 		err = errors.Join(err, g.complete(ctx, o.claim(g)))
 		o.sets = append(o.sets, g.set)
@@ -68,7 +64,7 @@ type group struct {
 	copies [][]part
 }
 
-func (o *opener) addAll(paths []string, whole Recognizer) error {
+func (o *opener) addAll(paths []string) error {
 	for _, path := range paths {
 		// This comes first because opening a named pipe would block.
 		info, err := os.Stat(path)
@@ -76,9 +72,9 @@ func (o *opener) addAll(paths []string, whole Recognizer) error {
 		case err != nil:
 			err = fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		case info.IsDir():
-			err = o.addFolder(path, whole)
+			err = o.addFolder(path)
 		case info.Mode().IsRegular():
-			err = o.addFile(path, info.Size(), whole)
+			err = o.addFile(path, info.Size())
 		default:
 			err = fmt.Errorf("%s is not a plain file; a bundle is read in place, so it cannot be a pipe or a device", path)
 		}
@@ -93,7 +89,7 @@ func (o *opener) addAll(paths []string, whole Recognizer) error {
 	return nil
 }
 
-func (o *opener) addFolder(dir string, whole Recognizer) error {
+func (o *opener) addFolder(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -103,11 +99,11 @@ func (o *opener) addFolder(dir string, whole Recognizer) error {
 		path := filepath.Join(dir, entry.Name())
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
-		} else if ours, err := isOurs(path, whole); err != nil {
+		} else if ours, err := isOurs(path); err != nil {
 			return err
 		} else if ours {
 			found = true
-			if err := o.addFile(path, info.Size(), whole); err != nil {
+			if err := o.addFile(path, info.Size()); err != nil {
 				return err
 			}
 		} else if numberSuffix.MatchString(path) {
@@ -120,26 +116,26 @@ func (o *opener) addFolder(dir string, whole Recognizer) error {
 	return nil
 }
 
-func isOurs(path string, whole Recognizer) (bool, error) {
+func isOurs(path string) (bool, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, err
 	}
 	defer func() { _ = file.Close() }()
 	_, err = readHeader(file)
-	return !errors.Is(err, errNoVolume) || whole(file), nil
+	return !errors.Is(err, errNoVolume) || startsLikeBundle(file), nil
 }
 
 var numberSuffix = regexp.MustCompile(`\.[0-9]{3}$`)
 
-func (o *opener) addFile(path string, size int64, whole Recognizer) error {
+func (o *opener) addFile(path string, size int64) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	h, err := readHeader(file)
 	switch {
-	case errors.Is(err, errNoVolume) && (whole(file) || !numberSuffix.MatchString(path)):
+	case errors.Is(err, errNoVolume) && (startsLikeBundle(file) || !numberSuffix.MatchString(path)):
 		o.sets = append(o.sets, &Volumes{Name: path, Size: size, parts: []part{wholePart(file, size)}})
 		return nil
 	case errors.Is(err, errNoVolume), errors.Is(err, errBadHeader):

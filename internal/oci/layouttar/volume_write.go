@@ -22,8 +22,6 @@ type VolumeSpec struct {
 	Size int64
 	// Limit is the size of a volume. With 0, the content is one whole file.
 	Limit int64
-	// Whole recognizes the files that may be replaced, besides volumes.
-	Whole Recognizer
 }
 
 // VolumeWriter fills a set in any order. Its files lie in the folder PATH.partial until Commit, and
@@ -52,7 +50,7 @@ func CreateVolumes(spec VolumeSpec) (*VolumeWriter, error) {
 	w.repairing = slices.ContainsFunc(headers, func(h *header) bool { return w.finished(h) != nil })
 	for _, h := range headers {
 		// Among finished volumes of this very set, a file that is not one is a volume that has lost its header.
-		if path := finalName(spec.Path, h); !w.repairing && !replaceable(path, spec.Whole) {
+		if path := finalName(spec.Path, h); !w.repairing && !replaceable(path) {
 			return nil, fmt.Errorf("%s exists and is not a bundle, so it is left alone; choose another name", path)
 		}
 	}
@@ -100,12 +98,12 @@ func finalName(path string, h *header) string {
 	return volumeName(path, h.Number)
 }
 
-func replaceable(path string, whole Recognizer) bool {
+func replaceable(path string) bool {
 	// Why a path cannot be looked at comes out when it is written to.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return err != nil || info.Mode().IsRegular()
 	}
-	ours, _ := isOurs(path, whole)
+	ours, _ := isOurs(path)
 	return ours
 }
 

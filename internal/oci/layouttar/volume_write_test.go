@@ -1,7 +1,6 @@
 package layouttar
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,7 +14,7 @@ func ok(t *testing.T, err error) {
 }
 
 func TestAFailureToStartKeepsEarlierWork(t *testing.T) {
-	spec := VolumeSpec{Path: filepath.Join(t.TempDir(), "file"), ID: "first", Size: 10_000, Limit: minSize, Whole: func(io.ReaderAt) bool { return false }}
+	spec := VolumeSpec{Path: filepath.Join(t.TempDir(), "file"), ID: "first", Size: 10_000, Limit: minSize}
 	first, err := CreateVolumes(spec)
 	ok(t, err)
 	if _, err := CreateVolumes(spec); err == nil {

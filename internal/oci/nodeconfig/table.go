@@ -52,7 +52,7 @@ func (t Table) Set(value any, keys ...string) {
 }
 
 // Encode writes TOML without indents.
-func Encode[T any](value T) (string, error) {
+func Encode(value any) (string, error) {
 	var text bytes.Buffer
 	encoder := toml.NewEncoder(&text)
 	encoder.Indent = ""

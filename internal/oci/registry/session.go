@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 )
 
 const cancelTimeout = 2 * time.Second
@@ -68,9 +69,5 @@ func (c *Client) received(ctx context.Context, s *session) (int64, error) {
 func (c *Client) cancelSessions(ctx context.Context, sessions ...*session) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer cancel()
-	var group sync.WaitGroup
-	for _, s := range sessions {
-		group.Go(func() { _, _ = c.call(ctx, s.request(http.MethodDelete)) })
-	}
-	group.Wait()
+	parallel.Do(len(sessions), sessions, func(s *session) { _, _ = c.call(ctx, s.request(http.MethodDelete)) })
 }

@@ -14,18 +14,15 @@ import (
 
 const etcd = "etcd"
 
-// versioned are the static pods that carry the Kubernetes version.
-var versioned = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
-
 func (s *snapshot) checkControlPlane(context.Context) report.Findings {
 	found := s.server.judge()
 	members, unseen := s.controlPlanes(ControlPlane)
 	if len(members) == 0 {
 		return append(found, unseen...)
 	}
-	components := versioned
+	components := kubeadm.Components
 	if s.cluster.Config.Etcd.External == nil {
-		components, found = append(slices.Clone(versioned), etcd), append(found, s.judgeQuorum(members)...)
+		components, found = append(slices.Clone(components), etcd), append(found, s.judgeQuorum(members)...)
 	} else {
 		found.Note(ControlPlane, v1.ReasonExternalEtcd, etcd, "it is external, so only the API server's connection to it is checked")
 	}

@@ -56,7 +56,7 @@ func TestThousandsOfNodesHideNoOtherProblem(t *testing.T) {
 
 func controlPlane(name string, notReady ...string) kubeadm.Node {
 	n := kubeadm.Node{Name: name, ControlPlane: true, Ready: name != "down" && name != "busy", Pods: map[string]kubeadm.StaticPod{etcd: {Ready: true}}}
-	for _, component := range versioned {
+	for _, component := range kubeadm.Components {
 		n.Pods[component] = kubeadm.StaticPod{Ready: true}
 	}
 	for _, component := range notReady {

@@ -58,7 +58,7 @@ func summarize(problems []v1.Problem) (short []v1.Problem) {
 			listed = append(listed[:listedPerReason:listedPerReason], fold(listed[listedPerReason:]))
 		}
 		for _, p := range listed {
-			short = append(short, v1.Problem{Reason: reason, Object: report.Brief(p.Object), Message: report.Brief(p.Message), Remedy: report.Brief(p.Remedy)})
+			short = append(short, report.BriefProblem(p))
 		}
 	}
 	return short
@@ -69,5 +69,5 @@ func fold(rest []v1.Problem) v1.Problem {
 	for _, p := range rest {
 		objects = append(objects, p.Object)
 	}
-	return v1.Problem{Object: report.Names(objects), Message: fmt.Sprintf("%d more of the same kind", len(rest))}
+	return v1.Problem{Reason: rest[0].Reason, Object: report.Names(objects), Message: fmt.Sprintf("%d more of the same kind", len(rest))}
 }

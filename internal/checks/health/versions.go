@@ -29,10 +29,11 @@ func (s *snapshot) checkVersions(context.Context) report.Findings {
 func (s *snapshot) judgeControlPlaneVersions(wanted *version.Version) report.Findings {
 	nodes, found := s.controlPlanes(VersionDrift)
 	for _, node := range nodes {
-		i := slices.IndexFunc(versioned, func(component string) bool { return differs(node.Pods[component].Version, wanted) })
+		i := slices.IndexFunc(kubeadm.Components, func(component string) bool { return differs(node.Pods[component].Version, wanted) })
 		if i >= 0 {
-			has := node.Pods[versioned[i]].Version
-			found.Add(VersionDrift, "ControlPlaneDrift", "Control plane "+node.Name, s.platform.drift(versioned[i], has.String(), wanted.String()),
+			component := kubeadm.Components[i]
+			has := node.Pods[component].Version
+			found.Add(VersionDrift, "ControlPlaneDrift", "Control plane "+node.Name, s.platform.drift(component, has.String(), wanted.String()),
 				remedyFor(has, wanted, "upgrade it with kubeadm, or start the next update"))
 		}
 	}

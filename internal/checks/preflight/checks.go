@@ -85,7 +85,7 @@ func (p *Plan) Blocker() error {
 		return nil
 	}
 	first := blocking[0].Problems[0]
-	message := strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", first.Object, first.Message, first.Remedy), "; ")
+	message := describeProblem(first)
 	if blocking[0].Name == v1.CheckArtifacts && len(blocking) == 1 {
 		return &report.Problem{Reason: first.Reason, Message: message}
 	}
@@ -95,6 +95,10 @@ func (p *Plan) Blocker() error {
 	}
 	return &report.Problem{Reason: first.Reason, Message: fmt.Sprintf("%s. Checks not passed: %s; see status.preflight, or: stm update plan %s",
 		message, report.Names(names), p.Target.Version)}
+}
+
+func describeProblem(p v1.Problem) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", p.Object, p.Message, p.Remedy), "; ")
 }
 
 // Summary returns the checks within the bounds of a status.
@@ -109,7 +113,7 @@ func (p *Plan) Summary() []v1.Check {
 
 func brief(problems []v1.Problem) (short []v1.Problem) {
 	for _, p := range problems[:min(len(problems), maxListed)] {
-		short = append(short, v1.Problem{Reason: p.Reason, Object: report.Brief(p.Object), Message: report.Brief(p.Message), Remedy: report.Brief(p.Remedy)})
+		short = append(short, report.BriefProblem(p))
 	}
 	return short
 }

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -20,13 +19,7 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 	if s.view == nil || len(legs) == 0 {
 		return nil
 	}
-	note := func(object string, err error) {
-		if problem, ok := errors.AsType[*report.Problem](err); ok {
-			addProblem(&found, v1.CheckMachines, object, problem)
-		} else if err != nil {
-			found.Unread(object, err, v1.CheckMachines)
-		}
-	}
+	note := func(object string, err error) { addError(&found, v1.CheckMachines, object, err) }
 	api, inventory, err := clusterapi.Look(ctx, s.Config, s.Client, s.Update.Spec.ClusterAPI, s.view.Nodes)
 	if err == nil {
 		if err := cycle.Topology(inventory); err != nil {

@@ -163,11 +163,7 @@ func (s *snapshot) checkNodePods(ctx context.Context) (found report.Findings) {
 	} else if err == nil {
 		err = nodepod.Create(ctx, s.Client, pod, s.Update, client.DryRunAll)
 	}
-	if problem, ok := errors.AsType[*report.Problem](err); ok {
-		addProblem(&found, v1.CheckNodePods, object, problem)
-	} else if err != nil {
-		found.Unread(object, err, v1.CheckNodePods)
-	}
+	addError(&found, v1.CheckNodePods, object, err)
 	return found
 }
 
@@ -182,9 +178,6 @@ func (s *snapshot) checkHosts(ctx context.Context) report.Findings {
 		if i := slices.IndexFunc(leg.Kubernetes.Images, func(image bundle.Image) bool { return image.Path == "etcd" }); i >= 0 {
 			in.Etcd[leg.Kubernetes.Version] = leg.Kubernetes.Images[i].Tag
 		}
-	}
-	if len(in.Nodes) == 0 {
-		return nil
 	}
 	return hostcheck.Run(ctx, in)
 }

@@ -53,8 +53,7 @@ func outdatedBlocker(blocking []v1.Check, node string) *report.Problem {
 	}
 	var names, causes []string
 	for _, c := range blocking {
-		first := c.Problems[0]
-		names, causes = append(names, string(c.Name)), append(causes, strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", first.Object, first.Message, first.Remedy), "; "))
+		names, causes = append(names, string(c.Name)), append(causes, describeProblem(c.Problems[0]))
 	}
 	message := fmt.Sprintf("Node %s has not passed %s, and is untouched. %s", node, strings.Join(names, ", "), strings.Join(causes, ". "))
 	if !slices.ContainsFunc(blocking, func(c v1.Check) bool { return !c.Waivable }) {

@@ -64,6 +64,15 @@ func addProblem(found *report.Findings, check v1.CheckName, object string, p *re
 	found.Add(check, p.Reason, object, message, remedy)
 }
 
+// addError takes any error but a *report.Problem for a failed read.
+func addError(found *report.Findings, check v1.CheckName, object string, err error) {
+	if problem, ok := errors.AsType[*report.Problem](err); ok {
+		addProblem(found, check, object, problem)
+	} else if err != nil {
+		found.Unread(object, err, check)
+	}
+}
+
 // Verify finds the route in the mirror. Where that is incomplete, it goes on to read what is there.
 func (r *Route) Verify(ctx context.Context, src *source.Source, catalog *channel.Catalog) {
 	r.Mirror, r.versions = src.Repository, catalog.Map()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -89,9 +88,7 @@ func (p *Prover) Look(r Request) (found report.Findings, pending bool) {
 func (p *Prover) Doubt() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.known, func(_ types.UID, v dated) bool {
-		return slices.Contains([]result{failed, untried, slow, refused}, v.result)
-	})
+	maps.DeleteFunc(p.known, func(_ types.UID, v dated) bool { return v.result != pulled })
 }
 
 func (p *Prover) start(r Request) {

@@ -90,7 +90,7 @@ func (r Rollout) skew(n Node) (problem, remedy string) {
 	if !n.ControlPlane {
 		return "", ""
 	}
-	for _, name := range components {
+	for _, name := range Components {
 		if pod, seen := n.Pods[name]; seen && pod.Version == nil {
 			return fmt.Sprintf("the image of %s on node %s has no version as its tag, so an upgrade could lower it", name, n.Name), "restore the tag"
 		}
@@ -126,7 +126,7 @@ func (r Rollout) after() *Cluster {
 			n.Unfinished = ""
 		}
 		n.Pods = maps.Clone(n.Pods)
-		for _, name := range components {
+		for _, name := range Components {
 			if pod, ok := n.Pods[name]; ok && r.behind(pod.Version) {
 				n.Pods[name] = StaticPod{Version: r.Target, Ready: pod.Ready}
 			}

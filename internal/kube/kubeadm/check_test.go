@@ -15,7 +15,7 @@ func worker(name, kubelet string) Node {
 func controlPlane(name, version string) Node {
 	n := worker(name, version)
 	n.ControlPlane, n.Pods = true, map[string]StaticPod{"etcd": {Version: parseVersion("3.5.21-0"), Ready: true}}
-	for _, component := range components {
+	for _, component := range Components {
 		n.Pods[component] = StaticPod{Version: n.Kubelet, Ready: true}
 	}
 	return n

@@ -34,8 +34,8 @@ const ConfigName = "kubeadm-config"
 // StaticPodLabels are on every static pod of a control plane.
 var StaticPodLabels = labels.Set{"tier": "control-plane"}
 
-// components are the static pods that carry the Kubernetes version.
-var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+// Components are the static pods that have the Kubernetes version.
+var Components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
 // Cluster is what was seen of a cluster at one moment.
 type Cluster struct {

@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -119,11 +120,9 @@ func (n Node) hasPart(name, wanted string) bool {
 func (n Node) has(parts HostState) HostState {
 	state := HostState{}
 	for name := range parts {
-		state[name] = "unknown"
+		state[name] = cmp.Or(n.Host[name], "unknown")
 		if name == containerd {
 			state[name] = strings.TrimPrefix(n.Runtime, containerd+"://")
-		} else if n.Host[name] != "" {
-			state[name] = n.Host[name]
 		}
 	}
 	return state

@@ -141,7 +141,7 @@ func (r Rollout) Lacks(n Node, work Work) string {
 		return fmt.Sprintf("the host of node %s should have %s, and has %s", n.Name, lacks, n.has(lacks))
 	}
 	if work == ControlPlaneWork {
-		for _, name := range components {
+		for _, name := range Components {
 			if pod, seen := n.Pods[name]; seen && r.behind(pod.Version) {
 				return fmt.Sprintf("%s on node %s should be on %s, and runs %s", name, n.Name, r.Target, show(pod.Version))
 			}
@@ -161,7 +161,7 @@ func (n Node) Trouble() string {
 	if !n.ControlPlane {
 		return ""
 	}
-	for _, name := range slices.Concat(components, slices.Sorted(maps.Keys(n.Pods))) {
+	for _, name := range slices.Concat(Components, slices.Sorted(maps.Keys(n.Pods))) {
 		if !n.Pods[name].Ready {
 			return fmt.Sprintf("%s on node %s is not Ready", name, n.Name)
 		}
@@ -201,12 +201,12 @@ func (r Rollout) controlPlaneBehind(n Node) bool {
 }
 
 func (r Rollout) controlPlaneSeenAtTarget(n Node) bool {
-	return !r.controlPlaneBehind(n) && !slices.ContainsFunc(components, func(name string) bool { return r.behind(n.Pods[name].Version) })
+	return !r.controlPlaneBehind(n) && !slices.ContainsFunc(Components, func(name string) bool { return r.behind(n.Pods[name].Version) })
 }
 
 // versions returns the range of the components' versions, or nil if none is seen.
 func (n Node) versions() (oldest, newest *version.Version) {
-	for _, name := range components {
+	for _, name := range Components {
 		v := n.Pods[name].Version
 		if v == nil {
 			continue

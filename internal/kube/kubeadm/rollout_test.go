@@ -67,13 +67,13 @@ func upgradeControlPlane(t *rapid.T, r Rollout, n Node, changes int) {
 	if to.GreaterThan(r.Target) {
 		t.Fatalf("%s gets %s, whose images the release of %s does not hold", n.Name, to, r.Target)
 	}
-	for _, name := range components[:min(changes, len(components))] {
+	for _, name := range Components[:min(changes, len(Components))] {
 		if from := n.Pods[name].Version; to.Minor() > from.Minor()+1 {
 			t.Fatalf("%s on %s skips a minor from %s to %s", name, n.Name, from, to)
 		}
 		n.Pods[name] = StaticPod{Version: move(t, name, n.Pods[name].Version, to), Ready: true}
 	}
-	if changes > len(components) {
+	if changes > len(Components) {
 		r.Config.KubernetesVersion = move(t, "kubeadm-config", stored, to).String()
 	}
 }
@@ -136,7 +136,7 @@ func TestARouteThatPassesTheCheckIsWalkedSafely(t *testing.T) {
 			}
 			roll(t, r)
 			for _, n := range c.Nodes {
-				if n.Kubelet.LessThan(r.Target) || n.ControlPlane && slices.ContainsFunc(components, func(name string) bool { return n.Pods[name].Version.LessThan(r.Target) }) {
+				if n.Kubelet.LessThan(r.Target) || n.ControlPlane && slices.ContainsFunc(Components, func(name string) bool { return n.Pods[name].Version.LessThan(r.Target) }) {
 					t.Fatalf("the rollout to %s leaves %+v", target, n)
 				}
 			}

@@ -163,6 +163,5 @@ func (o *owners) list(ctx context.Context, k *ownerKind) error {
 func eachMetadata(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, visit func(*metav1.ObjectMeta) error, options ...client.ListOption) error {
 	empty := &metav1.PartialObjectMetadataList{}
 	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := kubeclient.Each(ctx, c, empty, func(object *metav1.PartialObjectMetadata) error { return visit(&object.ObjectMeta) }, options...)
-	return err
+	return kubeclient.Each(ctx, c, empty, func(object *metav1.PartialObjectMetadata) error { return visit(&object.ObjectMeta) }, options...)
 }

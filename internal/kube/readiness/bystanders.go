@@ -66,7 +66,7 @@ func (w Waiter) Bystanders(ctx context.Context, from time.Time) (notes []string,
 		if suspects, err = w.stillShort(ctx, before, suspects, began.Sub(start) >= w.Timeout); err != nil || len(suspects) == 0 {
 			break
 		}
-		err = sleep(ctx, min(max(pause, pausePerLook*time.Since(began)), w.Timeout-time.Since(start)))
+		err = backOff(ctx, pause, began, start.Add(w.Timeout))
 		if err == nil && len(suspects) > maxSuspects {
 			suspects, err = w.short(ctx, before, suspects)
 		}

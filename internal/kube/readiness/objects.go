@@ -3,6 +3,7 @@ package readiness
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -66,9 +67,7 @@ func (l look) removedJob(ctx context.Context, ref operands.Ref) subject {
 // lastEvent is zero where there is none, or none can be read.
 func (l look) lastEvent(ctx context.Context, about operands.Ref, fields client.MatchingFields) (last corev1.Event) {
 	where := client.MatchingFields{"involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
-	for field, value := range fields {
-		where[field] = value
-	}
+	maps.Copy(where, fields)
 	var events corev1.EventList
 	if l.client.List(ctx, &events, client.InNamespace(about.Namespace), where) != nil {
 		return last

@@ -27,10 +27,8 @@ func Observe(ctx context.Context, c client.Client, release operands.Release, obj
 			b.Broken, b.own = o.broken, sets.KeySet(o.moves.of)
 			return b, nil
 		}
-		select {
-		case <-ctx.Done():
-			return b, ctx.Err()
-		case <-time.After(min(max(pause, pausePerLook*time.Since(began)), timeout-time.Since(start))):
+		if err := backOff(ctx, pause, began, start.Add(timeout)); err != nil {
+			return b, err
 		}
 	}
 }

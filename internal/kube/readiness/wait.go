@@ -129,12 +129,15 @@ func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Durati
 		if err != nil && over {
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(ctx.Err(), err)
-		case <-time.After(min(max(pause, pausePerLook*time.Since(began)), w.Timeout-time.Since(start))):
+		if ended := backOff(ctx, pause, began, start.Add(w.Timeout)); ended != nil {
+			return nil, errors.Join(ended, err)
 		}
 	}
+}
+
+// backOff sleeps between two scans, for longer after a slow one, and not past the deadline.
+func backOff(ctx context.Context, pause time.Duration, began, deadline time.Time) error {
+	return sleep(ctx, min(max(pause, pausePerLook*time.Since(began)), time.Until(deadline)))
 }
 
 func shortened(notes []string) []string {

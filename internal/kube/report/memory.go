@@ -106,9 +106,7 @@ func (m Memory) After(found Findings, scope Scope) (next Memory) {
 
 // failure keeps the words that are on record, as each change of the record brings another run.
 func (m Memory) failure(now Finding, found Findings) Failure {
-	f := Failure{Check: now.Check, Nodes: slices.Clone(now.nodes()), Problem: v1.Problem{
-		Reason: now.Reason, Object: Brief(now.Object), Message: Brief(now.Message), Remedy: Brief(now.Remedy),
-	}}
+	f := Failure{Check: now.Check, Nodes: slices.Clone(now.nodes()), Problem: BriefProblem(now.Problem)}
 	if i := slices.IndexFunc(m, func(old Failure) bool { return old.is(now) }); i >= 0 {
 		f.Problem = m[i].Problem
 	}

@@ -109,6 +109,11 @@ func Clip(message string) string { return clip(message, maxMessage) }
 // Brief is Clip for one of many messages in a status.
 func Brief(message string) string { return clip(message, maxNote) }
 
+// BriefProblem applies Brief to each text of a problem.
+func BriefProblem(p v1.Problem) v1.Problem {
+	return v1.Problem{Reason: p.Reason, Object: Brief(p.Object), Message: Brief(p.Message), Remedy: Brief(p.Remedy)}
+}
+
 func clip(message string, limit int) string {
 	const gap = " ... "
 	if message = redact.Text(message); len(message) <= limit {

@@ -62,12 +62,7 @@ func (o *Owner) LossOnHandOver() string {
 
 // madeAnew does without CurrentSet, which is unknown for a while after each change.
 func (o *Owner) madeAnew(m *Machine, savedSpec SavedSpec) bool {
-	spec := o.Deployment.Spec
-	return slices.ContainsFunc(o.Sets, func(set *clusterv1.MachineSet) bool {
-		want, has := spec.Template.Spec, set.Spec.Template.Spec
-		return set.Name == m.Set && has.Version == want.Version && has.InfrastructureRef == want.InfrastructureRef &&
-			(!savedSpec.Forced || !set.CreationTimestamp.Before(&spec.Rollout.After))
-	})
+	return slices.ContainsFunc(o.Sets, func(set *clusterv1.MachineSet) bool { return set.Name == m.Set && o.upToDate(set, savedSpec) })
 }
 
 // Unhook lifts both of our hooks. A machine that was given up, and not deleted after all, also gets Cluster API's own drain back.

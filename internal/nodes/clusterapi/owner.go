@@ -85,13 +85,18 @@ func (o *Owner) CurrentSet() *clusterv1.MachineSet {
 	}
 	savedSpec, _ := o.SavedSpec()
 	for _, set := range o.Sets {
-		want, has := md.Spec.Template.Spec, set.Spec.Template.Spec
-		if set.Annotations[clusterv1.RevisionAnnotation] == md.Annotations[clusterv1.RevisionAnnotation] && has.Version == want.Version &&
-			has.InfrastructureRef == want.InfrastructureRef && (!savedSpec.Forced || !set.CreationTimestamp.Before(&md.Spec.Rollout.After)) {
+		if set.Annotations[clusterv1.RevisionAnnotation] == md.Annotations[clusterv1.RevisionAnnotation] && o.upToDate(set, savedSpec) {
 			return set
 		}
 	}
 	return nil
+}
+
+func (o *Owner) upToDate(set *clusterv1.MachineSet, savedSpec SavedSpec) bool {
+	spec := &o.Deployment.Spec
+	want, has := spec.Template.Spec, set.Spec.Template.Spec
+	return has.Version == want.Version && has.InfrastructureRef == want.InfrastructureRef &&
+		(!savedSpec.Forced || !set.CreationTimestamp.Before(&spec.Rollout.After))
 }
 
 // Outdated reports whether a machine of a KubeadmControlPlane is due for replacement.

@@ -50,8 +50,8 @@ func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time
 	}
 	wish = strings.ToLower(strings.TrimSpace(wish))
 	v.required = wish == v1.IsolationRequired
-	switch _, isolated := markOf(pod); {
-	case isolated:
+	switch {
+	case isIsolated(pod):
 		v.action = Isolate
 	case metav1.GetControllerOfNoCopy(pod) == nil && !o.EvictUnmanaged:
 		v.block(v1.ReasonNoController, "has no controller, so nothing would replace it", "move or delete it, or set the drain's unmanagedPods to Evict")

@@ -51,11 +51,10 @@ func (p *pass) evictAll(ctx context.Context, evictions []*outcome) {
 		}
 		return
 	}
-	parallel.Map(podsInFlight, p.pinnedLast(ctx, r, parties), func(pt *party) struct{} {
+	parallel.Do(podsInFlight, p.pinnedLast(ctx, r, parties), func(pt *party) {
 		for _, o := range pt.pods {
 			o.set(p.evictMember(ctx, pt, o))
 		}
-		return struct{}{}
 	})
 }
 
@@ -80,8 +79,7 @@ func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*part
 	behind := outcome{rank: rankBehind, cause: "can run only on this node, and so waits until " + parties[slow].stored.Workload.String() + " can leave it"}
 	return slices.DeleteFunc(parties, func(pt *party) bool {
 		// One that has begun to leave comes back sooner if it goes on.
-		begun := pt.group.Turn.Node == p.Node && !pt.group.over(p.Now)
-		later := member(pt) && !begun && !refuses(pt) && pinned(pt)
+		later := member(pt) && !p.hasTurn(pt.group) && !refuses(pt) && pinned(pt)
 		for _, o := range pt.pods {
 			if later {
 				o.set(behind)
@@ -108,14 +106,10 @@ func (p *pass) parties(evictions []*outcome) (parties []*party, owners []types.U
 	return parties, owners
 }
 
-func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
+func (p *pass) observe(ctx context.Context, r roll, pt *party) (err error) {
 	of, pod := pt.stored.Workload, pt.pods[0].pod
-	budgets, err := r.in(ctx, pod.Namespace).budgets()
-	if err != nil {
-		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
-	}
-	if pt.budgets = budgets.Items; of.UID == "" {
-		return nil
+	if pt.budgets, err = r.budgetsIn(ctx, pod.Namespace); err != nil || of.UID == "" {
+		return err
 	}
 	s, err := p.shapeOf(ctx, of)
 	if err != nil || s.replicas == 0 || operands.OptedOut(s.annotations) {
@@ -132,7 +126,7 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 	if g.Members, err = r.membersOf(ctx, of, s); err != nil {
 		return err
 	}
-	if g.Turn.Node == p.Node && !g.over(p.Now) {
+	if p.hasTurn(g) {
 		if g.Pinned, err = r.pinned(ctx, pod); err == nil {
 			g.Tied, err = r.tied(ctx, of, pod)
 		}
@@ -140,6 +134,9 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) error {
 	pt.group = g
 	return err
 }
+
+// hasTurn is true while a replica that this node has evicted is not back.
+func (p *pass) hasTurn(g Group) bool { return g.Turn.Node == p.Node && !g.over(p.Now) }
 
 // patience lasts until an autoscaler could have added a node. A failed isolation has waited for that already.
 func (p *pass) patience(of owner) time.Duration {
@@ -151,7 +148,7 @@ func (p *pass) patience(of owner) time.Duration {
 
 // firstHold returns a wait for anything but this node's own turn, which the node got along with all its others.
 func (p *pass) firstHold(pt *party) outcome {
-	if pt.group.Turn.Node == p.Node && !pt.group.over(p.Now) {
+	if p.hasTurn(pt.group) {
 		return outcome{}
 	}
 	for _, o := range pt.pods {

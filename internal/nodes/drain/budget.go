@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,14 @@ import (
 )
 
 const longhorn = "longhorn.io"
+
+func (r *reader) budgetsIn(ctx context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error) {
+	list, err := r.in(ctx, namespace).budgets()
+	if err != nil {
+		return nil, fmt.Errorf("list PodDisruptionBudgets: %w", err)
+	}
+	return list.Items, nil
+}
 
 func budgetsOver(all []policyv1.PodDisruptionBudget, pod *corev1.Pod) []policyv1.PodDisruptionBudget {
 	return slices.DeleteFunc(slices.Clone(all), func(b policyv1.PodDisruptionBudget) bool { return !selects(b.Spec.Selector, pod.Labels) })

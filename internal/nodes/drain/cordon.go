@@ -34,7 +34,7 @@ func (d Drainer) Cordon(ctx context.Context, name string) (Cordoned, error) {
 		case !node.Spec.Unschedulable:
 			result, node.Spec.Unschedulable = Now, true
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
-		case metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation):
+		case CordonedByUs(node):
 			result = Earlier
 		default:
 			result = ByAdministrator
@@ -50,7 +50,7 @@ func (d Drainer) Cordon(ctx context.Context, name string) (Cordoned, error) {
 // Uncordon undoes our own cordon, if there is one.
 func (d Drainer) Uncordon(ctx context.Context, name string) error {
 	err := d.patchNode(ctx, name, func(node *corev1.Node) bool {
-		if tainted := setTaint(node, drainingTaint, false); !metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) {
+		if tainted := setTaint(node, drainingTaint, false); !CordonedByUs(node) {
 			return tainted
 		}
 		node.Spec.Unschedulable = false

@@ -88,15 +88,15 @@ func (r *reader) dryRunGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c 
 	if err := cmp.Or(pinnedErr, tiedErr); err != nil || !pinned && !tied {
 		return err
 	}
-	list, err := r.in(ctx, pod.Namespace).budgets()
+	pdbs, err := r.budgetsIn(ctx, pod.Namespace)
 	if err != nil {
-		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
+		return err
 	}
 	why := fmt.Sprintf("%d of its %d ready pods can run only on node %s", here, all, pod.Spec.NodeName)
 	if !pinned {
 		why = fmt.Sprintf("%d of its %d ready pods share a volume that only one node can have", here, all)
 	}
-	switch budgets := budgetsOver(list.Items, pod); {
+	switch budgets := budgetsOver(pdbs, pod); {
 	case len(budgets) == 1 && int(budgets[0].Status.DisruptionsAllowed) < here && operatorOf(budgets[0], pod) == "":
 		name := pod.Namespace + "/" + budgets[0].Name
 		p.Action, p.object, p.reason = Block, "PodDisruptionBudget "+name, v1.ReasonBudgetExhausted

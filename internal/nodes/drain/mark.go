@@ -14,12 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 const (
 	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 	// IsolatedLabel finds the isolated pods. The annotation of the same name holds the mark.
-	IsolatedLabel = "update.shturval.dev/isolated"
+	IsolatedLabel = workload.IsolatedLabel
 )
 
 // unprunable keeps Argo CD, which takes a pod without an owner for its own, from pruning it.

@@ -92,7 +92,7 @@ func (p *pass) podsToMove(ctx context.Context) (pods []judged, err error) {
 		return nil, err
 	}
 	for _, pod := range all {
-		if _, isolated := markOf(&pod); !isolated && whyStay(&pod, p.Options) != "" {
+		if !isIsolated(&pod) && whyStay(&pod, p.Options) != "" {
 			continue
 		}
 		v, err := p.judge(ctx, &pod, p.Options, p.Now)
@@ -141,7 +141,7 @@ func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {
 		result outcome
 		err    error
 	)
-	switch _, isolated := markOf(pod); {
+	switch {
 	case pod.DeletionTimestamp != nil:
 		result = p.shuttingDown(pod)
 	case finished(pod):
@@ -149,7 +149,7 @@ func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {
 	case p.forced() && p.spared(pod) == "":
 		p.note(pod, v.workload(pod), v1.ReasonForced, fmt.Sprintf("pod %s is deleted, as the drain has taken %s", pod.Name, p.Timeout))
 		result, err = leaving, p.delete(ctx, pod, p.GracePeriod)
-	case isolated:
+	case isIsolated(pod):
 		result, err = p.followIsolation(ctx, pod, v)
 	case p.forced():
 		return due

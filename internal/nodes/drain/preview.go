@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 // Prospect is what a drain would do about one pod.
@@ -104,11 +105,11 @@ func (r *reader) dryRunPod(ctx context.Context, pod *corev1.Pod, o Options) (Pro
 
 // dryRunPDB follows the rules of the eviction API.
 func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) error {
-	list, err := r.in(ctx, pod.Namespace).budgets()
+	pdbs, err := r.budgetsIn(ctx, pod.Namespace)
 	if err != nil {
-		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
+		return err
 	}
-	budgets := budgetsOver(list.Items, pod)
+	budgets := budgetsOver(pdbs, pod)
 	if len(budgets) == 0 || pod.Status.Phase == corev1.PodPending {
 		return nil
 	}
@@ -126,7 +127,7 @@ func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) er
 	if err != nil {
 		return err
 	}
-	p.meet(budgets[0], pod, !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name != pod.Spec.NodeName && tolerates(pod, n) }))
+	p.meet(budgets[0], pod, !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name != pod.Spec.NodeName && workload.Tolerates(&pod.Spec, n) }))
 	return nil
 }
 

@@ -86,10 +86,7 @@ func (d Drainer) isolatedPods(ctx context.Context, fields string) ([]corev1.Pod,
 	if err != nil {
 		return nil, fmt.Errorf("list the isolated pods: %w", err)
 	}
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		_, isolated := markOf(&pod)
-		return !isolated || pod.DeletionTimestamp != nil
-	}), nil
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !isIsolated(&pod) || pod.DeletionTimestamp != nil }), nil
 }
 
 func (d Drainer) release(ctx context.Context, pods []corev1.Pod, now time.Time) error {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 // suits returns the test of a node against a pod's selector and tolerations. It ignores the taints that pass by themselves.
@@ -18,16 +18,8 @@ func suits(pod *corev1.Pod) func(*corev1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	return func(node *corev1.Node) bool {
 		matches, _ := affinity.Match(node)
-		return matches && tolerates(pod, node)
+		return matches && workload.Tolerates(&pod.Spec, node)
 	}
-}
-
-func tolerates(pod *corev1.Pod, node *corev1.Node) bool {
-	lasting := func(t *corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
-	}
-	_, barred := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, lasting, true)
-	return !barred
 }
 
 // pinned is true where no other node could take the pod even after it has left, for its selector, its tolerations or its volumes.

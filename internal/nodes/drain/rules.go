@@ -13,6 +13,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
 func (r *reader) volumeRules(ctx context.Context, pod *corev1.Pod) (rules []rule, err error) {
@@ -231,7 +233,7 @@ func (r *reader) nodesByDomain(ctx context.Context, pod *corev1.Pod, index int) 
 		for _, node := range nodes {
 			matches, _ := affinity.Match(node)
 			domain, has := node.Labels[c.TopologyKey]
-			if has && (matches || !honours(c.NodeAffinityPolicy, true)) && (!honours(c.NodeTaintsPolicy, false) || tolerates(pod, node)) {
+			if has && (matches || !honours(c.NodeAffinityPolicy, true)) && (!honours(c.NodeTaintsPolicy, false) || workload.Tolerates(&pod.Spec, node)) {
 				counts[domain]++
 			}
 		}

@@ -36,7 +36,7 @@ func finished(pod *corev1.Pod) bool {
 
 // ignoredCordon is true for a pod that came in spite of the cordon. Evicting it would only bring it back, for ever.
 func ignoredCordon(pod *corev1.Pod, cordoned time.Time) bool {
-	if _, isolated := markOf(pod); isolated || pod.DeletionTimestamp != nil || pod.CreationTimestamp.Time.Before(cordoned) {
+	if isIsolated(pod) || pod.DeletionTimestamp != nil || pod.CreationTimestamp.Time.Before(cordoned) {
 		return false
 	}
 	return slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon) || pod.CreationTimestamp.After(cordoned.Add(schedulerLag))

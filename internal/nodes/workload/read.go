@@ -136,13 +136,17 @@ func (r *reader) agent(ctx context.Context, ref Ref, soak time.Duration) (State,
 	return s, client.IgnoreNotFound(err)
 }
 
-// runsOn passes over the taints of a node's condition, which end with it.
 func runsOn(spec corev1.PodSpec, node *corev1.Node) bool {
 	matches, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(node) // A faulty term matches nothing.
+	return matches && Tolerates(&spec, node) && (spec.NodeName == "" || spec.NodeName == node.Name)
+}
+
+// Tolerates passes over soft taints, and those of a node's condition, which end with it.
+func Tolerates(spec *corev1.PodSpec, node *corev1.Node) bool {
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, spec.Tolerations, func(t *corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
 	}, true)
-	return matches && !repelled && (spec.NodeName == "" || spec.NodeName == node.Name)
+	return !repelled
 }
 
 // moving counts pods and does not believe a status, which just after an eviction still has the old one.

@@ -48,16 +48,17 @@ type attempt struct {
 	Predecessors []string `json:"predecessors,omitempty"`
 }
 
-func attemptMap(name Name) *corev1.ConfigMap {
+func ownConfigMap(name string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: v1.Namespace, Name: attemptPrefix + name.key(),
-		Labels: map[string]string{"app.kubernetes.io/name": v1.Name},
+		Namespace: v1.Namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/name": v1.Name},
 	}}
 }
 
+func attemptMap(name Name) *corev1.ConfigMap { return ownConfigMap(attemptPrefix + name.key()) }
+
 // Begun names the releases that have an attempt on record.
 func (c Client) Begun(ctx context.Context) (names []Name, err error) {
-	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
+	list := metadataOf(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
 	if err := c.Kube.List(ctx, list, client.InNamespace(v1.Namespace), client.MatchingLabels(attemptMap(Name{}).Labels)); err != nil {
 		return nil, fmt.Errorf("list the upgrades that have begun: %w", err)
 	}

@@ -42,9 +42,7 @@ func (f *forecast) checkUpgradable(t *tracked) {
 	if t.planned {
 		return
 	}
-	// leftAlone has parsed it.
-	objects, _ := objectsOf(t.live(), "")
-	for _, use := range f.goneAPIs(objects) {
+	for _, use := range f.goneAPIs(manifestOf(t.live())) {
 		f.manifestNames(t, use, "correct the stored manifest, on which Helm's upgrade fails, for example with the plugin helm-mapkubeapis"+orExclude)
 	}
 }

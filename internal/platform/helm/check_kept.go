@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/kube"
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -17,7 +16,7 @@ func (f *forecast) noteDropped(ctx context.Context, t *tracked, left []object, b
 	if t.lastSeen() == nil {
 		return
 	}
-	had, _ := objectsOf(t.lastSeen(), "") // One that is damaged is reported where its manager is looked for.
+	had := manifestOf(t.lastSeen())
 	although := noLongerRendered
 	if by == nil {
 		although = releaseGoes
@@ -25,12 +24,12 @@ func (f *forecast) noteDropped(ctx context.Context, t *tracked, left []object, b
 		f.noteDeleteHooks(ctx, t)
 	}
 	dropped := slices.DeleteFunc(f.cluster.without(flatten(had), left), func(o object) bool {
-		return by == nil && !holdsData(o.Kind) && o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy
+		return by == nil && !holdsData(o.Kind) && hasKeepPolicy(o)
 	})
 	stay, err := f.cluster.spare(ctx, t.name, dropped, although)
 	f.noteSurvivors(t, stay, err)
 	for _, o := range dropped {
-		if id := f.cluster.idOf(o); !stay.has(id) && !holdsData(o.Kind) && o.Annotations[kube.ResourcePolicyAnno] != kube.KeepPolicy {
+		if id := f.cluster.idOf(o); !stay.has(id) && !holdsData(o.Kind) && !hasKeepPolicy(o) {
 			f.ahead[id] = plannedAction{deleted, by}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -144,7 +143,7 @@ func (f *forecast) tell(r *rehearsal, v verdict, objects []objectID) {
 	case v.reason == v1.ReasonNotTried:
 		// Kinds, as a hook's name may differ on each run.
 		f.note(v1.CheckChartObjects, v.reason, r.name.object(), v.cause,
-			fmt.Sprintf("no dry run can tell about its objects of kind %s, as %s", report.Names(slices.Sorted(maps.Keys(kinds))), v.cause))
+			fmt.Sprintf("no dry run can tell about its objects of kind %s, as %s", report.Names(sets.List(kinds)), v.cause))
 	case v.unread:
 		f.unseen(r.name.object(), unreadError{fmt.Errorf("a dry run of %s: %s", what, v.cause)}, v1.CheckChartObjects)
 	case v.reason != v1.ReasonCheckUnknown:

@@ -4,10 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/kube"
-	release "helm.sh/helm/v4/pkg/release/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
 
@@ -19,8 +15,7 @@ func (f *forecast) checkLock(t *tracked) {
 
 // checkOwnership looks, as Helm does, at the objects that the draft adds to the release.
 func (f *forecast) checkOwnership(ctx context.Context, t *tracked, d *draft) {
-	had := f.listed(t.lastSeen())
-	added := slices.DeleteFunc(slices.Clone(d.objects), func(o object) bool { return had.Has(f.cluster.idOf(o)) })
+	added := f.cluster.without(d.objects, manifestOf(t.lastSeen()))
 	taken, err := f.cluster.taken(ctx, t.name, added)
 	if err != nil {
 		f.unseen(t.name.object(), err, v1.CheckHelmReleases)
@@ -37,33 +32,15 @@ func (f *forecast) leavesTemplatedCRD(ctx context.Context, t *tracked, o object)
 		return false
 	}
 	one := f.newTrial(o, fromManifest, true)
-	if one.err == nil {
-		f.cluster.readLive(ctx, one)
-	}
+	f.cluster.readLive(ctx, one)
 	return f.leavesCRD(ctx, t, one)
-}
-
-// listed returns the objects of a revision's manifest, which has been parsed before.
-func (f *forecast) listed(r *release.Release) sets.Set[objectID] {
-	ids := sets.New[objectID]()
-	if r == nil {
-		return ids
-	}
-	objects, _ := objectsOf(r, "")
-	for _, o := range objects {
-		ids.Insert(f.cluster.idOf(o))
-	}
-	return ids
 }
 
 // deletedEarlier reports whether an earlier step has removed the object's release, or has dropped the object from it.
 func (f *forecast) deletedEarlier(o object) bool {
-	t := f.releases[owner(o)]
-	switch {
-	case t == nil || !t.planned || o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy || holdsData(o.Kind) || f.spared.Has(f.cluster.idOf(o)):
+	t, id := f.releases[ownerOf(&o)], f.cluster.idOf(o)
+	if t == nil || !t.planned || hasKeepPolicy(o) || holdsData(o.Kind) || f.spared.Has(id) {
 		return false
-	case t.last() == nil:
-		return true
 	}
-	return !f.listed(t.last()).Has(f.cluster.idOf(o))
+	return !f.cluster.idsOf(manifestOf(t.last())).Has(id)
 }

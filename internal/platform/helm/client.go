@@ -54,7 +54,8 @@ func (n Name) String() string { return n.Namespace + "/" + n.Name }
 
 func (n Name) compare(other Name) int { return cmp.Compare(n.String(), other.String()) }
 
-// session is one look at one Helm release. Helm caches the cluster's capabilities, so none is reused.
+// session is one read of one Helm release, and the work that follows it.
+// Helm caches the cluster's capabilities, so none is reused.
 type session struct {
 	Client
 	name   Name

@@ -150,7 +150,7 @@ func (f *forecast) replacesWebhook(ctx context.Context, r *rehearsal, one refusa
 		if alters := f.ahead[f.cluster.idOf(part)].alteration; alters == deleted || alters != 0 && part.Kind != "Service" {
 			return true
 		}
-		t := f.releases[owner(part)]
+		t := f.releases[ownerOf(&part)]
 		return t != nil && t.planned && (t.name == r.name || !isDenial(one.err) || !isBuiltIn(one.id.Group))
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
@@ -38,10 +37,8 @@ func (c *cluster) draft(ctx context.Context, unpacked *chart.Chart, h history, w
 	if d.Revision, err = withCRDs.render(ctx, unpacked, options, h.nextRevision()); err != nil {
 		return d, err
 	}
-	d.running = hooksOn(d.Hooks, release.HookPreInstall, release.HookPostInstall)
-	if options.Upgrade {
-		d.running = hooksOn(d.Hooks, release.HookPreUpgrade, release.HookPostUpgrade)
-	}
+	before, after := h.hookEvents()
+	d.running = hooksOn(d.Hooks, before, after)
 	return d, d.parse(w.Name.Namespace)
 }
 

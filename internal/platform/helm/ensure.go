@@ -199,6 +199,7 @@ func (s *session) releaseLock() error {
 
 // deploy returns the values of the new revision.
 func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[string]any, error) {
+	s.keeper = &keeper{ctx: ctx, session: s, wanted: w}
 	values, labels := w.values(), w.labels(s.nextRevision())
 	wait := kube.StatusWatcherStrategy
 	if w.NoWait {
@@ -209,7 +210,7 @@ func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[str
 	}
 	upgrade := action.NewUpgrade(s.config)
 	upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = s.name.Namespace, labels, maxHistory
-	upgrade.WaitStrategy, upgrade.Timeout, upgrade.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
+	upgrade.WaitStrategy, upgrade.Timeout, upgrade.PostRenderer = wait, w.Timeout, s.keeper
 	// ReuseValues would keep the old chart's defaults too.
 	upgrade.ResetThenReuseValues = true
 	// One "kubectl edit" would fail every later upgrade. Helm refuses the flag for a client-side release.
@@ -221,7 +222,7 @@ func (s *session) deploy(ctx context.Context, c *chart.Chart, w Wanted) (map[str
 func (s *session) install(ctx context.Context, c *chart.Chart, values map[string]any, labels map[string]string, wait kube.WaitStrategy, w Wanted) error {
 	install := action.NewInstall(s.config)
 	install.ReleaseName, install.Namespace, install.Labels = s.name.Name, s.name.Namespace, labels
-	install.WaitStrategy, install.Timeout, install.PostRenderer = wait, w.Timeout, s.postRenderer(ctx, w)
+	install.WaitStrategy, install.Timeout, install.PostRenderer = wait, w.Timeout, s.keeper
 	install.CreateNamespace, install.SkipCRDs, install.Replace = true, true, true
 	// What an earlier release has left may have been edited.
 	install.ForceConflicts = true

@@ -74,9 +74,9 @@ func (s *site) ok(err error) {
 	}
 }
 
-func (s *site) run(program string, args ...string) string {
+func (s *site) run(binary string, args ...string) string {
 	s.Helper()
-	out, err := s.box.Run(s.Context(), program, append(args, "--namespace", s.namespace)...)
+	out, err := s.box.Run(s.Context(), binary, append(args, "--namespace", s.namespace)...)
 	s.ok(err)
 	return strings.TrimSpace(out)
 }

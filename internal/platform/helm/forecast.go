@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
@@ -109,8 +108,5 @@ func (s Step) dependsOn() []string {
 	if s.Platform == nil || s.Remove {
 		return nil
 	}
-	if i := slices.IndexFunc(s.Platform.Services, func(service bundle.Service) bool { return service.Name == s.Service }); i >= 0 {
-		return s.Platform.Services[i].DependsOn
-	}
-	return nil
+	return Work{Release: s.Platform}.DependsOn(s.Service)
 }

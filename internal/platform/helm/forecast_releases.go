@@ -32,15 +32,6 @@ type tracked struct {
 	preHooks []object
 }
 
-// todaysObjects returns the manifest of the real cluster. One that is damaged is reported where its manager is looked for.
-func (t *tracked) todaysObjects() []object {
-	if t.today == nil {
-		return nil
-	}
-	objects, _ := objectsOf(t.today, "")
-	return objects
-}
-
 // deployed returns the revision that is in force, or nil.
 func (t *tracked) deployed() *release.Release {
 	if live := t.live(); t.err == nil && live != nil && live.Info.Status == common.StatusDeployed {

@@ -36,7 +36,7 @@ func (f *forecast) noteUncovered(ctx context.Context) {
 		if r == nil || t.name.Namespace == v1.Namespace || !t.named && !isAddOn(r) {
 			continue
 		}
-		operators = append(operators, footprint(r, t.todaysObjects()))
+		operators = append(operators, footprint(r, manifestOf(r)))
 		if !t.named {
 			f.note(v1.CheckHelmReleases, v1.ReasonNotCovered, t.name.object(), "",
 				"no release on the route covers it, so it stays on chart "+r.Chart.Name()+" "+r.Chart.Metadata.Version)

@@ -1,14 +1,12 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/postrenderer"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,48 +26,29 @@ var frozenFields = map[schema.GroupKind][]string{
 // spelling matches what pinning may put around an image's name and tag.
 var spelling = regexp.MustCompile(`[\w.:-]+/|@sha256:[0-9a-f]{64}`)
 
-// frozenKeeper is a post-renderer that pins images, and then takes that back where the API server would refuse the change.
-type frozenKeeper struct {
-	pin       postrenderer.PostRenderer
-	namespace string
-	read      func(object) (*unstructured.Unstructured, error)
-}
-
-func liveReader(ctx context.Context, c client.Reader) func(object) (*unstructured.Unstructured, error) {
-	return func(o object) (*unstructured.Unstructured, error) {
-		return readObject(ctx, c, o.GroupVersionKind(), client.ObjectKeyFromObject(&o))
-	}
-}
-
-func (s *session) postRenderer(ctx context.Context, w Wanted) postrenderer.PostRenderer {
-	frozen := frozenKeeper{pin: w.pinImages(), namespace: s.name.Namespace, read: liveReader(ctx, s.Kube)}
-	s.keeper = &keeper{ctx: ctx, session: s, wanted: w, earlier: frozen}
-	return s.keeper
-}
-
-func (k frozenKeeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
-	plain, err := parse(manifests.String(), k.namespace)
+// pin pins images, and then takes that back where the API server would refuse the change.
+func (s *session) pin(ctx context.Context, manifests string, p pins) (string, error) {
+	plain, err := parse(manifests, s.name.Namespace)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if manifests, err = k.pin.Run(manifests); err != nil {
-		return nil, err
+	if manifests, err = p.rewrite(manifests); err != nil {
+		return "", err
 	}
-	text := manifests.String()
-	pinned, err := parse(text, k.namespace)
+	pinned, err := parse(manifests, s.name.Namespace)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, o := range pinned {
-		kept, _, err := k.keep(o, plain)
+		kept, _, err := withLiveImages(ctx, s.Kube, o, plain)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		if kept.text != o.text {
-			text = strings.Replace(text, o.text, kept.text, 1)
+			manifests = strings.Replace(manifests, o.text, kept.text, 1)
 		}
 	}
-	return bytes.NewBufferString(text), nil
+	return manifests, nil
 }
 
 // keepFrozen returns the objects of a draft's manifest as the post-renderer leaves them.
@@ -78,13 +57,13 @@ func (f *forecast) keepFrozen(ctx context.Context, t *tracked, d *draft) ([]obje
 	if err != nil {
 		return nil, err
 	}
-	k, plain := frozenKeeper{read: liveReader(ctx, f.cluster.reader)}, d.applied()
+	plain := d.applied()
 	for i, o := range objects {
 		id, outdated := f.cluster.idOf(o), false
 		if f.ahead[id].replaces() {
 			continue
 		}
-		if objects[i], outdated, err = k.keep(o, plain); err != nil {
+		if objects[i], outdated, err = withLiveImages(ctx, f.cluster.reader, o, plain); err != nil {
 			return nil, unreadError{err}
 		} else if outdated {
 			f.note(v1.CheckChartObjects, v1.ReasonJobKept, id.String(), "", "exists and cannot change, so it does not run with the chart's new image; delete it first if it should")
@@ -93,9 +72,9 @@ func (f *forecast) keepFrozen(ctx context.Context, t *tracked, d *draft) ([]obje
 	return objects, nil
 }
 
-// keep returns a pinned object with the live one's images in its frozen fields. outdated is true if a Job thereby misses a new image.
+// withLiveImages returns a pinned object with the live one's images in its frozen fields. outdated is true if a Job thereby misses a new image.
 // plain holds the chart's objects and hooks before pinning.
-func (k frozenKeeper) keep(o object, plain []object) (kept object, outdated bool, err error) {
+func withLiveImages(ctx context.Context, c client.Reader, o object, plain []object) (kept object, outdated bool, err error) {
 	id := objectID{o.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(&o)}
 	path := frozenFields[id.GroupKind]
 	if path == nil || o.Name == "" || isHook(o) {
@@ -107,7 +86,7 @@ func (k frozenKeeper) keep(o object, plain []object) (kept object, outdated bool
 	if i < 0 || mayDelete(hooksAt(release.HookPreUpgrade, plain), o.Kind) {
 		return o, false, nil
 	}
-	live, err := k.read(o)
+	live, err := readObject(ctx, c, o.GroupVersionKind(), id.NamespacedName)
 	if err != nil {
 		return o, false, fmt.Errorf("read %s: %w", id, err)
 	}

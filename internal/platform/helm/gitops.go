@@ -91,7 +91,7 @@ func (c *cluster) taken(ctx context.Context, name Name, objects []object) (taken
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range slices.DeleteFunc(existing, func(o object) bool { return owner(o) == name }) {
+	for _, o := range slices.DeleteFunc(existing, func(o object) bool { return ownerOf(&o) == name }) {
 		if abandoned, err := c.abandoned(ctx, o); err != nil {
 			return nil, err
 		} else if !abandoned {
@@ -101,17 +101,18 @@ func (c *cluster) taken(ctx context.Context, name Name, objects []object) (taken
 	return taken, nil
 }
 
-// owner returns the Helm release that an existing object belongs to, or the zero Name.
-func owner(o object) Name {
-	if o.Labels[managedByLabel] != "Helm" {
+// ownerOf returns the Helm release that an existing object belongs to, or the zero Name.
+func ownerOf(o metav1.Object) Name {
+	if o.GetLabels()[managedByLabel] != "Helm" {
 		return Name{}
 	}
-	return Name{Namespace: o.Annotations[releaseNamespaceMark], Name: o.Annotations[releaseNameMark]}
+	marks := o.GetAnnotations()
+	return Name{Namespace: marks[releaseNamespaceMark], Name: marks[releaseNameMark]}
 }
 
 func whyTaken(o object) string {
 	what := o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
-	if other := owner(o); other.Name != "" {
+	if other := ownerOf(&o); other.Name != "" {
 		return fmt.Sprintf("%s exists, and belongs to Helm release %s", what, other)
 	}
 	return what + " exists, and Helm does not manage it"

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -49,11 +48,11 @@ func (c *cluster) renders(ctx context.Context, name Name, id objectID) (bool, er
 // abandoned reports whether an existing object is data that its release has left, so that the next one to render it may have it.
 // A claim or a volume with Helm's keep policy is not: a person's uninstall leaves those too.
 func (c *cluster) abandoned(ctx context.Context, o object) (bool, error) {
-	asked := o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy && !shared(o)
-	if !holdsData(o.Kind) || asked || owner(o).Name == "" || markedBy(o.ObjectMeta) != "" {
+	asked := hasKeepPolicy(o) && !shared(o)
+	if !holdsData(o.Kind) || asked || ownerOf(&o).Name == "" || markedBy(o.ObjectMeta) != "" {
 		return false, nil
 	}
-	rendered, err := c.renders(ctx, owner(o), c.idOf(o))
+	rendered, err := c.renders(ctx, ownerOf(&o), c.idOf(o))
 	return !rendered && err == nil, err
 }
 
@@ -63,7 +62,7 @@ func (s *session) takeOver(ctx context.Context, c *cluster, manifest []object) e
 	if err != nil {
 		return err
 	}
-	for _, o := range slices.DeleteFunc(existing, func(o object) bool { return owner(o) == s.name }) {
+	for _, o := range slices.DeleteFunc(existing, func(o object) bool { return ownerOf(&o) == s.name }) {
 		abandoned, err := c.abandoned(ctx, o)
 		if abandoned {
 			marked := o.DeepCopy()

@@ -23,6 +23,14 @@ func wordsOf(text string) sets.Set[string] {
 
 func isHook(o object) bool { return o.Annotations[release.HookAnnotation] != "" }
 
+// hookEvents returns the events around the next revision.
+func (h history) hookEvents() (before, after release.HookEvent) {
+	if h.last() == nil {
+		return release.HookPreInstall, release.HookPostInstall
+	}
+	return release.HookPreUpgrade, release.HookPostUpgrade
+}
+
 // hooksAt returns those of the objects that are hooks of an event.
 func hooksAt(event release.HookEvent, objects []object) []object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool {

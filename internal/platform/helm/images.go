@@ -35,14 +35,13 @@ func (w Wanted) pinImages() pins {
 	return p
 }
 
-// Run is Helm's post-renderer, which gets the manifest and the hooks in one call.
-// An image that the release does not hold is the administrator's, and stays.
-func (p pins) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
-	pinned, err := images.Rewrite(manifests.Bytes(), func(ref string) (string, bool) {
+// rewrite leaves an image that the release does not hold, as that is the administrator's.
+func (p pins) rewrite(manifests string) (string, error) {
+	pinned, err := images.Rewrite([]byte(manifests), func(ref string) (string, bool) {
 		to, ok := p[ref]
 		return to, ok
 	})
-	return bytes.NewBuffer(pinned), err
+	return string(pinned), err
 }
 
 // textEnd parts the texts of a draft while they are one stream.
@@ -50,16 +49,16 @@ const textEnd = "\n--- # The next text of the draft.\n"
 
 // pin does the post-renderer's work, and like it decides for all texts at once.
 func (d *draft) pin(p pins) error {
-	texts, stream := []*string{&d.Manifest, &d.running}, bytes.NewBufferString(d.Manifest+textEnd+d.running)
+	texts, stream := []*string{&d.Manifest, &d.running}, []string{d.Manifest, d.running}
 	for _, hook := range d.Hooks {
 		texts = append(texts, &hook.Manifest)
-		stream.WriteString(textEnd + hook.Manifest)
+		stream = append(stream, hook.Manifest)
 	}
-	pinned, err := p.Run(stream)
+	pinned, err := p.rewrite(strings.Join(stream, textEnd))
 	if err != nil {
 		return err
 	}
-	for i, text := range strings.SplitN(pinned.String(), textEnd, len(texts)) {
+	for i, text := range strings.SplitN(pinned, textEnd, len(texts)) {
 		*texts[i] = text
 	}
 	return nil

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/kube"
-	"helm.sh/helm/v4/pkg/postrenderer"
-	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -20,13 +18,12 @@ import (
 const noLongerRendered = "the chart no longer renders it"
 
 // keeper keeps one revision from destroying data, and from undoing what others have set. Helm calls it twice:
-// as the last post-renderer, and after the hooks, just before it applies the manifest. A retry decides anew, but for the counts that a hook has changed.
+// as the post-renderer, and after the hooks, just before it applies the manifest. A retry decides anew, but for the counts that a hook has changed.
 type keeper struct {
 	// ctx is the caller's, as Helm hands none on.
 	ctx     context.Context
 	session *session
 	wanted  Wanted
-	earlier postrenderer.PostRenderer
 
 	cluster *cluster
 	scaler  *scaler
@@ -39,13 +36,13 @@ type keeper struct {
 	notes []string
 }
 
-// Run takes out what Helm must not touch at all, and takes over what other releases have left.
+// Run gets the manifest and the hooks in one call. It pins images, takes out what Helm must not touch at all,
+// and takes over what other releases have left.
 func (k *keeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
-	manifests, err := k.earlier.Run(manifests)
+	text, err := k.session.pin(k.ctx, manifests.String(), k.wanted.pinImages())
 	if err != nil {
 		return nil, err
 	}
-	text := manifests.String()
 	objects, err := parse(text, k.session.name.Namespace)
 	if err != nil {
 		return nil, err
@@ -62,10 +59,7 @@ func (k *keeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 
 func (k *keeper) prepare(objects []object) (omitted []object, err error) {
 	s, manifest := k.session, slices.DeleteFunc(slices.Clone(objects), isHook)
-	before, after := release.HookPreUpgrade, release.HookPostUpgrade
-	if s.last() == nil {
-		before, after = release.HookPreInstall, release.HookPostInstall
-	}
+	before, after := s.hookEvents()
 	hooks := slices.Concat(hooksAt(before, objects), k.cluster.without(hooksAt(after, objects), hooksAt(before, objects)))
 	if omitted, err = k.leaveCRDs(slices.Concat(manifest, hooks)); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common/util"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,12 +55,11 @@ func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id obje
 		err := c.reader.List(ctx, &list, client.InNamespace(id.Namespace))
 		return list.Items, client.IgnoreNotFound(err)
 	}
-	var one unstructured.Unstructured
-	one.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err = c.reader.Get(ctx, id.NamespacedName, &one); apierrors.IsNotFound(err) {
-		return nil, nil
+	one, err := readObject(ctx, c.reader, mapping.GroupVersionKind, id.NamespacedName)
+	if one == nil {
+		return nil, err
 	}
-	return []unstructured.Unstructured{one}, err
+	return []unstructured.Unstructured{*one}, nil
 }
 
 func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted objectID) ([]unstructured.Unstructured, error) {

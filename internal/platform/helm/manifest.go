@@ -61,6 +61,15 @@ func objectsOf(r *release.Release, more string) ([]object, error) {
 	return objects, nil
 }
 
+// manifestOf returns no objects for a nil revision, nor for a damaged one, which is reported where its manager is looked for.
+func manifestOf(r *release.Release) []object {
+	if r == nil {
+		return nil
+	}
+	objects, _ := objectsOf(r, "")
+	return objects
+}
+
 // parse splits a manifest. Objects that name no namespace get the given one.
 func parse(manifest, namespace string) ([]object, error) {
 	documents := releaseutil.SplitManifests(manifest)

@@ -17,7 +17,7 @@ type plannedAction struct {
 }
 
 // replaces is true if today's object of that name, should there be one, is gone by then.
-func (f plannedAction) replaces() bool { return f.alteration == created || f.alteration == deleted }
+func (p plannedAction) replaces() bool { return p.alteration == created || p.alteration == deleted }
 
 // outlook holds how the cluster will differ from today's, which is all that a dry run sees.
 type outlook map[objectID]plannedAction
@@ -33,8 +33,8 @@ func (a outlook) record(t *trial, by *rehearsal) {
 
 // has reports whether the route alters an object that fits.
 func (a outlook) has(fits func(objectID, plannedAction) bool) bool {
-	for id, f := range a {
-		if f.alteration != 0 && fits(id, f) {
+	for id, p := range a {
+		if p.alteration != 0 && fits(id, p) {
 			return true
 		}
 	}
@@ -43,8 +43,8 @@ func (a outlook) has(fits func(objectID, plannedAction) bool) bool {
 
 // brings reports whether a step sees to it that the object exists.
 func (a outlook) brings(id objectID) bool {
-	f, known := a[id]
-	return known && f.alteration != deleted
+	p, known := a[id]
+	return known && p.alteration != deleted
 }
 
 // ensure notes an object that is made if it is absent, and otherwise left as it is.

@@ -41,21 +41,14 @@ type refusal struct {
 // rehearse sends a draft's objects to the API server as dry runs. The draft's images are pinned.
 func (f *forecast) rehearse(ctx context.Context, t *tracked, s Step, d *draft) {
 	r := &rehearsal{name: t.name, chart: s.chartName()}
-	event := release.HookPreUpgrade
-	if t.last() == nil {
-		event = release.HookPreInstall
-	}
-	t.preHooks = append(t.preHooks, hooksAt(event, d.hooks)...)
+	before, _ := t.hookEvents()
+	t.preHooks = append(t.preHooks, hooksAt(before, d.hooks)...)
 	trials, err := f.trials(ctx, t, d)
 	if err != nil {
 		f.unseen(t.name.object(), err, v1.CheckChartObjects)
 		return
 	}
-	parallel.Do(parallelReads, trials, func(one *trial) {
-		if one.err == nil {
-			f.cluster.readLive(ctx, one)
-		}
-	})
+	parallel.Do(parallelReads, trials, func(one *trial) { f.cluster.readLive(ctx, one) })
 	trials = slices.DeleteFunc(trials, func(one *trial) bool { return f.leftOut(ctx, t, one) })
 	trials = f.keepHooks(ctx, t, d, trials)
 	f.keepSizes(ctx, t, s, d, trials)
@@ -85,7 +78,7 @@ func (f *forecast) trials(ctx context.Context, t *tracked, d *draft) ([]*trial, 
 		return nil, err
 	}
 	stored := map[objectID]*object{}
-	for _, o := range flatten(t.todaysObjects()) {
+	for _, o := range flatten(manifestOf(t.today)) {
 		stored[f.cluster.idOf(o)] = &o
 	}
 	trials := parallel.Map(parallelReads, flatten(objects), func(o object) *trial {
@@ -134,12 +127,6 @@ func (f *forecast) leftOut(ctx context.Context, t *tracked, one *trial) bool {
 	live.ObjectMeta = metav1.ObjectMeta{Namespace: one.id.Namespace, Name: one.id.Name, Labels: one.live.GetLabels(), Annotations: one.live.GetAnnotations()}
 	abandoned, _ := f.cluster.abandoned(ctx, live) // That check has met the same error.
 	return !abandoned
-}
-
-func ownerOf(o metav1.Object) Name {
-	var marked object
-	marked.Labels, marked.Annotations = o.GetLabels(), o.GetAnnotations()
-	return owner(marked)
 }
 
 func (r *rehearsal) try(ctx context.Context, c *cluster, t *trial) (pod podTrial) {

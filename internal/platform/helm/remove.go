@@ -58,7 +58,7 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 	if err != nil {
 		return err
 	}
-	objects = slices.DeleteFunc(flatten(objects), func(o object) bool { return o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy })
+	objects = slices.DeleteFunc(flatten(objects), hasKeepPolicy)
 	stay, err := cluster.spare(ctx, s.name, objects, releaseGoes)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
@@ -81,23 +80,22 @@ type scaler struct {
 	cluster *cluster
 	// stored has each object as the revision in force renders it, and as later ones do that may have been applied in part.
 	stored map[objectID][]object
-	// revives is true if a count of 0 is nobody's wish.
+	// revives is true if a count of 0 is not the desired state.
 	revives bool
-	// scalePaths holds a fieldPath for each custom kind, which is empty without a scale subresource.
-	scalePaths sync.Map
+	// scalePaths has a path for each custom kind, which is empty without a scale subresource.
+	scalePaths map[schema.GroupVersionKind]fieldPath
 }
 
 // newScaler takes the pre-upgrade hooks of the next revision.
 func newScaler(c *cluster, h history, hooks []object, w Wanted) *scaler {
-	s := &scaler{cluster: c, stored: map[objectID][]object{}}
+	s := &scaler{cluster: c, stored: map[objectID][]object{}, scalePaths: map[schema.GroupVersionKind]fieldPath{}}
 	if h.last() == nil {
 		return s
 	}
 	// An attempt that failed may have left what its hook has scaled down. Whoever gives settings wants the release to run.
 	s.revives = mayScale(hooks) && h.last().Info.Status != common.StatusDeployed || len(w.Settings) > 0
 	for _, r := range h.sinceDeployed() {
-		objects, _ := objectsOf(r, "") // A damaged manifest is reported where its manager is looked for.
-		for _, o := range slices.DeleteFunc(flatten(objects), func(o object) bool { return !hasSize(o.GroupVersionKind().GroupKind()) }) {
+		for _, o := range slices.DeleteFunc(flatten(manifestOf(r)), func(o object) bool { return !hasSize(o.GroupVersionKind().GroupKind()) }) {
 			s.stored[c.idOf(o)] = append(s.stored[c.idOf(o)], o)
 		}
 	}
@@ -119,7 +117,7 @@ func mayScale(hooks []object) bool {
 	})
 }
 
-// kept returns the sizes of a live object, which may be nil, that the wanted one must not change. It is safe for concurrent use.
+// kept returns the sizes of a live object, which may be nil, that the wanted one must not change.
 func (s *scaler) kept(ctx context.Context, id objectID, wanted, live *unstructured.Unstructured) (sizes []size, err error) {
 	switch {
 	case live == nil || !hasSize(id.GroupKind):
@@ -236,8 +234,8 @@ func replicasBelow(value any, path fieldPath) (paths []fieldPath) {
 }
 
 func (s *scaler) scalePath(ctx context.Context, kind schema.GroupVersionKind) (path fieldPath, err error) {
-	if known, is := s.scalePaths.Load(kind); is {
-		return known.(fieldPath), nil
+	if known, is := s.scalePaths[kind]; is {
+		return known, nil
 	}
 	mapping, err := s.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
@@ -256,6 +254,6 @@ func (s *scaler) scalePath(ctx context.Context, kind schema.GroupVersionKind) (p
 			path = strings.Split(strings.TrimPrefix(version.Subresources.Scale.SpecReplicasPath, "."), ".")
 		}
 	}
-	s.scalePaths.Store(kind, path)
+	s.scalePaths[kind] = path
 	return path, nil
 }

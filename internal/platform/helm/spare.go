@@ -25,6 +25,8 @@ var keptKinds = []string{claimKind, volumeKind, crdKind, namespaceKind}
 
 func holdsData(kind string) bool { return slices.Contains(keptKinds, kind) }
 
+func hasKeepPolicy(o object) bool { return o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy }
+
 // survivor is an object that outlasts a deletion.
 type survivor struct {
 	id objectID
@@ -51,7 +53,7 @@ func (c *cluster) spare(ctx context.Context, name Name, doomed []object, althoug
 	}
 	var going []object
 	for _, o := range existing {
-		switch id, other := c.idOf(o), owner(o); {
+		switch id, other := c.idOf(o), ownerOf(&o); {
 		case stay.has(id):
 		case other.Name != "" && other != name:
 			stay = append(stay, survivor{id: id, why: "as it now belongs to Helm release " + other.String()})
@@ -59,7 +61,7 @@ func (c *cluster) spare(ctx context.Context, name Name, doomed []object, althoug
 			if o.DeletionTimestamp == nil {
 				stay = append(stay, survivor{id: id, why: "although " + although})
 			}
-		case o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy && !isHook(o):
+		case hasKeepPolicy(o) && !isHook(o):
 			stay = append(stay, survivor{id: id, why: "as its annotation " + kube.ResourcePolicyAnno + " asks"})
 		default:
 			going = append(going, o)

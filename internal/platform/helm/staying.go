@@ -6,7 +6,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
@@ -50,9 +49,8 @@ func (c stayingClient) staying(info *resource.Info) (*resource.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	var o object
-	o.ObjectMeta = metav1.ObjectMeta{Namespace: info.Namespace, Name: info.Name}
-	if o, err = o.as(mapping.GroupVersionKind); err != nil {
+	o, err := objectOfInfo(info).as(mapping.GroupVersionKind)
+	if err != nil {
 		return nil, err
 	}
 	built, err := c.Build(strings.NewReader(o.text), false)

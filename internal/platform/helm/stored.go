@@ -30,11 +30,10 @@ type storedRevision struct {
 
 // eachRevision visits the metadata of Helm's Secrets.
 func eachRevision(ctx context.Context, c client.Reader, where client.ListOption, visit func(Name, *metav1.PartialObjectMetadata)) error {
-	err := kubeclient.Each(ctx, c, metadataOf(corev1.SchemeGroupVersion.WithKind("SecretList")), func(secret *metav1.PartialObjectMetadata) error {
+	return kubeclient.Each(ctx, c, metadataOf(corev1.SchemeGroupVersion.WithKind("SecretList")), func(secret *metav1.PartialObjectMetadata) error {
 		visit(Name{Namespace: secret.Namespace, Name: secret.Labels["name"]}, secret)
 		return nil
 	}, client.MatchingLabels{"owner": "helm"}, where)
-	return err
 }
 
 // listStored finds the revisions of the Helm releases in a namespace, or in all, oldest first.

@@ -54,6 +54,9 @@ type trial struct {
 
 // readLive fills in today's object, or the error.
 func (c *cluster) readLive(ctx context.Context, t *trial) {
+	if t.err != nil {
+		return
+	}
 	gvk := t.wanted.GroupVersionKind()
 	if _, due := removedapi.Find(gvk); due {
 		t.err = errDueAPI

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,11 +37,7 @@ type tries struct {
 	Done bool `json:"done,omitempty"`
 }
 
-func triesMap() *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: v1.Namespace, Name: v1.Name + "-tries", Labels: map[string]string{"app.kubernetes.io/name": v1.Name},
-	}}
-}
+const triesName = v1.Name + "-tries"
 
 // key relies on a namespace having no dot.
 func (n Name) key() string { return n.Namespace + "." + n.Name }
@@ -56,7 +51,7 @@ func nameOfKey(key string) Name {
 func (c Client) editAllTries(ctx context.Context, edit func(map[Name]*tries) error) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultRetry, raced, func() error {
-		stored, all := triesMap(), map[Name]*tries{}
+		stored, all := ownConfigMap(triesName), map[Name]*tries{}
 		if err := c.Kube.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("read ConfigMap %s/%s: %w", stored.Namespace, stored.Name, err)
 		}

@@ -20,7 +20,7 @@ const (
 	// moreIfReady are granted on top, each once the objects of the failed revision have become ready after all.
 	moreIfReady = 2
 	maxMishaps  = 30
-	briefLook   = 2 * time.Second
+	briefWait   = 2 * time.Second
 
 	toRetry = "to try again: stm update retry"
 )
@@ -158,14 +158,12 @@ func (s *session) mayTry(ctx context.Context, t tries, w Wanted) error {
 	if err != nil {
 		return err
 	}
-	// A brief look is enough, as it only decides on another try, and must not keep a retry waiting.
-	w.Timeout = min(w.Timeout, briefLook)
-	if err := s.awaitObjects(ctx, a, w); err != nil && !Passing(err) {
+	// A brief check is enough, as it only decides on another try, and must not keep a retry waiting.
+	w.Timeout = min(w.Timeout, briefWait)
+	if err = s.awaitObjects(ctx, a, w); err != nil && !Passing(err) {
 		return t.stop(err.Error())
-	} else if err != nil {
-		return err
 	}
-	return nil
+	return err
 }
 
 // whyFailed reads the cause from the revision, where Helm has put the error as it came.
@@ -189,7 +187,7 @@ func (s *session) heed(ctx context.Context, w Wanted) (Result, error) {
 	if err := s.editTries(ctx, func(t *tries) { t.Done = false }); err != nil {
 		return Result{}, err
 	}
-	if last == nil || !w.madeByHand(last) {
+	if !s.madeByHand(w) {
 		return Result{}, &Stop{ByHand: true, text: fmt.Sprintf("somebody has %s since the update began with it, and that stands. To go on without it, exclude the service in spec.services; %s", actOn(last), toRetry)}
 	}
 	notes, err := s.awaitByHand(ctx, w)
@@ -216,11 +214,10 @@ func (s *session) awaitByHand(ctx context.Context, w Wanted) ([]string, error) {
 	return notes, s.unmoved()
 }
 
-// madeByHand reports whether a person's revision has the wanted chart. A rollback to an earlier one
+// madeByHand reports whether the latest revision, a person's, has the wanted chart. A rollback to an earlier one
 // of the same version has not, as a platform release may change only the images or the defaults.
-func (w Wanted) madeByHand(r *release.Release) bool {
-	return r.Info.Status == common.StatusDeployed && r.Chart.Name() == w.Chart.Name && r.Chart.Metadata.Version == w.Chart.Version &&
-		holds(r.Config, w.values()) && (!isRollback(r) || r.Labels[contentLabel] == w.content())
+func (h history) madeByHand(w Wanted) bool {
+	return h.mayRepeat(w) && (!h.rolledBack() || h.last().Labels[contentLabel] == w.content())
 }
 
 func isRollback(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, "Rollback ") }

@@ -28,7 +28,7 @@ func TestTry(t *testing.T) {
 	own := newSite(t, box, v1.Namespace)
 	own.push("app:1")
 	own.push("app:2")
-	// A retry is for the whole cluster, and so is the look at other workloads. So these take turns.
+	// A retry is for the whole cluster, and so is the check of other workloads. So these take turns.
 	var group sync.WaitGroup
 	for _, tests := range [][]struct {
 		namespace string

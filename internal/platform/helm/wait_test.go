@@ -225,7 +225,7 @@ func testJobs(s *site) {
 	s.fails(source{version: "4.0.0", template: s.job("name: bad", "app:1", `exit, "7"`, "")}, ample, "Pod jobs/bad-... of Job jobs/bad: container c has ended with exit code 7")
 }
 
-// With the default budget of one pod, the DaemonSet's controller replaces none while a node is down.
+// With the default maxUnavailable of one pod, the DaemonSet's controller replaces none while a node is down.
 func testDeadNode(s *site) {
 	chart := func(version string) source {
 		everywhere := strings.NewReplacer("nodeSelector: {kubernetes.io/hostname: worker-1}", "tolerations: [{operator: Exists}]")

@@ -31,7 +31,7 @@ type Course struct {
 	Hold report.Outcome
 }
 
-// Course foretells the updater's next look. An update by hand has no schedule, and no hold.
+// Course foretells the updater's next reconcile. An update by hand has no schedule, and no hold.
 func (set Set) Course(at Situation) Course {
 	u, c := at.Update, at.Cluster()
 	target, unfinished := u.Status.Target, c.Floor != c.Current
@@ -63,7 +63,7 @@ type Effect struct {
 
 // ForOutdatedNodes names the schedule under which the outdated nodes would be updated now, but for a pause, or returns "".
 func (set Set) ForOutdatedNodes(at Situation) string {
-	if late := at.Update.Status.LateNodes; late == nil || late.Failed {
+	if outdated := at.Update.Status.LateNodes; outdated == nil || outdated.Failed {
 		return ""
 	}
 	return set.OpenNow(at.Now)
@@ -75,9 +75,9 @@ func Effects(before, after Set, name string, at Situation) []Effect {
 	if !at.Update.Spec.Paused {
 		was, will := before.Course(at), after.Course(at)
 		effects = onUpdate(was, will, name, at.Update.Status.CurrentVersion)
-		late, open := at.Update.Status.LateNodes, after.ForOutdatedNodes(at)
+		outdated, open := at.Update.Status.LateNodes, after.ForOutdatedNodes(at)
 		if open != "" && will.Target.Version == "" && before.OpenNow(at.Now) == "" {
-			effects = append(effects, Effect{fmt.Sprintf("The outdated nodes would be updated right now, under %s: %s", called(open, name), report.Names(late.Names)), open != name})
+			effects = append(effects, Effect{fmt.Sprintf("The outdated nodes would be updated right now, under %s: %s", called(open, name), report.Names(outdated.Names)), open != name})
 		}
 	}
 	return append(effects, thawed(before, after, name, at.Now)...)

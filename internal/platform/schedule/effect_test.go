@@ -22,7 +22,7 @@ func TestEffects(t *testing.T) {
 		}
 	}
 	waiting, running := begun(v1.PhasePaused, "2.15.0"), begun(v1.PhaseUpdating, "2.15.0")
-	late := func(u *update) {
+	outdated := func(u *update) {
 		u.Status.Cancelled, u.Status.LateNodes = []string{"2.14.2"}, &v1.LateNodes{Count: 1, Names: []string{"worker-9"}}
 	}
 	var (
@@ -54,7 +54,7 @@ func TestEffects(t *testing.T) {
 		"one that is closed":                {nil, set{named("own", short)}, idle, nil},
 		"one whose releases are too new":    {nil, set{named("own", aged(168))}, idle, nil},
 		"one beside an update by hand":      {nil, set{named("own")}, func(u *update) { u.Status.Target = &v1.Target{Version: "2.15.0"} }, nil},
-		"one that brings outdated nodes up": {nil, set{named("own")}, late, []Effect{{"The outdated nodes would be updated right now, under this schedule: worker-9", false}}},
+		"one that brings outdated nodes up": {nil, set{named("own")}, outdated, []Effect{{"The outdated nodes would be updated right now, under this schedule: worker-9", false}}},
 		"a longer window resumes":           {set{named("own", minor, short)}, set{named("own", minor)}, waiting, []Effect{resumes}},
 		"so does Continue":                  {set{named("own", minor, short)}, set{named("own", minor, short, goesOn)}, waiting, []Effect{resumes}},
 		"and the return of its schedule":    {nil, set{named("own", minor)}, waiting, []Effect{resumes}},

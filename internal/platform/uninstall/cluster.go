@@ -56,7 +56,7 @@ func (u *Uninstaller) erase(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// machines is Cluster API's side. Its fleet is empty if there is none, or if it cannot be seen and Force is set.
+// machines is Cluster API's side. Its inventory is empty if there is none, or if it cannot be seen and Force is set.
 type machines struct {
 	*clusterapi.Inventory
 	api    *clusterapi.API

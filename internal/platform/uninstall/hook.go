@@ -24,11 +24,11 @@ func NewHookCommand() *cobra.Command {
 		Short:   "Stop the controllers and undo their work in progress, as the chart's delete hook does",
 		Example: "  updater sweep",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runHook(cmd) },
+		RunE:    runHook,
 	}
 }
 
-func runHook(cmd *cobra.Command) error {
+func runHook(cmd *cobra.Command, _ []string) error {
 	log.SetLogger(logr.Discard())
 	cfg, err := config.GetConfig()
 	if err != nil {

@@ -36,8 +36,8 @@ type Plan struct {
 // Plan changes nothing. It fails for what would keep the uninstall from finishing.
 func (u *Uninstaller) Plan(ctx context.Context) (*Plan, error) {
 	p := &Plan{Purge: u.Purge}
-	for _, look := range []func(context.Context, *Plan) error{u.planReleases, u.planWork, u.planNodes, u.planRecord} {
-		if err := look(ctx, p); err != nil {
+	for _, fill := range []func(context.Context, *Plan) error{u.planReleases, u.planWork, u.planNodes, u.planRecord} {
+		if err := fill(ctx, p); err != nil {
 			return nil, err
 		}
 	}

@@ -20,7 +20,6 @@ import (
 )
 
 func (u *Uninstaller) stopControllers(ctx context.Context) error {
-	running := waiting{"the updater still runs", "if Flux or Argo CD keeps it running, suspend that"}
 	d := &appsv1.Deployment{}
 	if err := u.client.Get(ctx, singleton, d); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read the updater's Deployment: %w", err)
@@ -44,7 +43,7 @@ func (u *Uninstaller) stopControllers(ctx context.Context) error {
 		}
 	}
 	if len(pods) > 0 || d.Status.ObservedGeneration < d.Generation {
-		return running
+		return waiting{"the updater still runs", "if Flux or Argo CD keeps it running, suspend that"}
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package uninstall takes the updater out of a cluster, and undoes what its controllers were in the middle of.
-// "stm uninstall" and the chart's delete hook share it. Each step looks at the cluster afresh, so a second run carries on.
+// "stm uninstall" and the chart's delete hook share it. Each step reads the cluster afresh, so a second run resumes.
 package uninstall
 
 import (

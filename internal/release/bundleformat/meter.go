@@ -49,13 +49,19 @@ func (m *Meter) Count(ctx context.Context, r io.Reader, furthest *int64) io.Read
 	var position int64
 	return oci.ReaderFunc(func(p []byte) (int, error) {
 		n, err := r.Read(p)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if position += int64(n); position > *furthest && ctx.Err() == nil {
-			m.state.Done += position - *furthest
-			*furthest = position
-			m.report(m.state)
-		}
+		position += int64(n)
+		m.Advance(ctx, position, furthest)
 		return n, err
 	})
+}
+
+// Advance is Count for the bytes up to a position, whether or not they were read.
+func (m *Meter) Advance(ctx context.Context, position int64, furthest *int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.report != nil && position > *furthest && ctx.Err() == nil {
+		m.state.Done += position - *furthest
+		*furthest = position
+		m.report(m.state)
+	}
 }

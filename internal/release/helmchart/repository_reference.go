@@ -24,8 +24,7 @@ func ParseReference(location string) (Reference, bool) {
 	if !found || name == "" || version == "" || strings.HasSuffix(version, ".tgz") {
 		return Reference{}, false
 	}
-	repository := u.JoinPath("../")
-	return Reference{Repository: repository, Name: name, Version: version}, true
+	return Reference{Repository: u.JoinPath("../"), Name: name, Version: version}, true
 }
 
 // Index is the URL of the repository's index.

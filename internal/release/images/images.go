@@ -86,18 +86,6 @@ func Scan(manifests []byte) ([]Finding, error) {
 	return slices.SortedFunc(maps.Values(found), func(a, b Finding) int { return cmp.Compare(a.Ref, b.Ref) }), nil
 }
 
-// Find returns the Certain images of a YAML stream, normalised, sorted and without repeats.
-func Find(manifests []byte) ([]string, error) {
-	found, err := Scan(manifests)
-	var refs []string
-	for _, f := range found {
-		if f.Confidence == Certain {
-			refs = append(refs, f.Ref)
-		}
-	}
-	return refs, err
-}
-
 // Among returns those of some normalised references that a YAML stream names in any way, be it only by their repository.
 func Among(manifests []byte, refs []string) ([]string, error) {
 	s, err := scan(manifests)

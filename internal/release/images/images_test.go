@@ -16,6 +16,18 @@ const (
 	custom = "apiVersion: example.com/v1\nkind: Widget\nspec:\n  "
 )
 
+// find returns the Certain images of a YAML stream, normalised, sorted and without repeats.
+func find(manifests []byte) ([]string, error) {
+	found, err := images.Scan(manifests)
+	var refs []string
+	for _, f := range found {
+		if f.Confidence == images.Certain {
+			refs = append(refs, f.Ref)
+		}
+	}
+	return refs, err
+}
+
 func TestNormalize(t *testing.T) {
 	pin := "@sha256:" + strings.Repeat("a", 64)
 	for ref, want := range map[string]string{
@@ -67,8 +79,8 @@ func TestFindAndRewrite(t *testing.T) {
 			if tt.found {
 				wantFound = []string{"docker.io/library/a:1"}
 			}
-			if got, err := images.Find(input); err != nil || !slices.Equal(got, wantFound) {
-				t.Errorf("Find() = %v, %v; want %v", got, err, wantFound)
+			if got, err := find(input); err != nil || !slices.Equal(got, wantFound) {
+				t.Errorf("find() = %v, %v; want %v", got, err, wantFound)
 			}
 			want := strings.NewReplacer("«a:1»", "m:5000/a:1", "«docker.io/library/a:1»", "m:5000/a:1").Replace(tt.manifest)
 			got, err := images.Rewrite(input, func(ref string) (string, bool) { return "m:5000/a:1", ref == "docker.io/library/a:1" })
@@ -80,7 +92,7 @@ func TestFindAndRewrite(t *testing.T) {
 }
 
 func TestFindNamesTheObjectWithABadImage(t *testing.T) {
-	if _, err := images.Find([]byte(pod + "containers: [{image: 'app:'}]")); err == nil || !strings.Contains(err.Error(), `Pod p: "app:"`) {
+	if _, err := find([]byte(pod + "containers: [{image: 'app:'}]")); err == nil || !strings.Contains(err.Error(), `Pod p: "app:"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -93,12 +105,12 @@ func TestRewriteReplacesAllThatFindSees(t *testing.T) {
 		}
 		input := rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(t, "mark") + strings.Join(documents, "\n---\n")
 		mirrored := rapid.SampledFrom([]string{"m:5000/a:1", "[::1]:5000/a:1"}).Draw(t, "mirror")
-		before, _ := images.Find([]byte(input))
+		before, _ := find([]byte(input))
 		output, err := images.Rewrite([]byte(input), func(ref string) (string, bool) { return mirrored, ref == "docker.io/library/a:1" })
 		if err != nil {
 			t.Fatal(err)
 		}
-		if after, err := images.Find(output); err != nil || !slices.Equal(after, slices.Repeat([]string{mirrored}, len(before))) {
+		if after, err := find(output); err != nil || !slices.Equal(after, slices.Repeat([]string{mirrored}, len(before))) {
 			t.Fatalf("found %v, %v in\n%s", after, err, output)
 		}
 	})

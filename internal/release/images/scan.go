@@ -263,7 +263,7 @@ func (s *scanner) beside(item, value *yaml.Node, at place) {
 
 // entries reads siblings, which together may spell a reference.
 func (s *scanner) entries(entries []entry, at place) {
-	group := newSiblings(at)
+	group := &siblings{at: at}
 	for _, e := range entries {
 		group.add(e.key, s.content(e), e.at)
 	}

@@ -57,8 +57,6 @@ type siblings struct {
 	pieces map[string]bool
 }
 
-func newSiblings(at place) *siblings { return &siblings{at: at} }
-
 func (g *siblings) add(key, value string, at place) {
 	list := words(key)
 	if len(list) == 0 || value == "" || len(value) > maxReference || at.hint == saysCredential {

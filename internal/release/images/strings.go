@@ -49,7 +49,7 @@ func (s *scanner) embedded(in *scalar, at place) bool {
 
 // words reads a string as text: a script, a list, or a file of settings in any syntax.
 func (s *scanner) words(in *scalar, at place) {
-	group := newSiblings(at)
+	group := &siblings{at: at}
 	for t := range tokens(in.value) {
 		here := at.of(t)
 		// The caller has seen a lone flag beside its siblings. And as a text does not show where they end, a complete name joins none.

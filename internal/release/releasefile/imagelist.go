@@ -17,7 +17,7 @@ import (
 // It returns the references in full, in the file's order and without repeats.
 func ParseImageList(data []byte) ([]string, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
+		return nil, errTooLarge
 	}
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	if err != nil {

@@ -9,10 +9,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
-const (
-	// MaxSize bounds a release file.
-	MaxSize = 1 << 20
-)
+// MaxSize bounds a release file.
+const MaxSize = 1 << 20
+
+var errTooLarge = fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
 
 const (
 	maxExpandedSize = 8 << 20
@@ -33,7 +33,7 @@ const (
 // checkCost comes before decoding, which is what would pay.
 func checkCost(data []byte) error {
 	if len(data) > MaxSize {
-		return fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
+		return errTooLarge
 	}
 	budget := safetext.YAMLBudget{Size: maxExpandedSize, Depth: maxDepth, Keys: maxKeys}
 	return budget.Check(data)

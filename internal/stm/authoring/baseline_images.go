@@ -162,13 +162,12 @@ func mentions(value any, ref string) bool {
 }
 
 func namespacesOf(uses []Use, services []*service) string {
-	var namespaces []string
+	namespaces := sets.New[string]()
 	for _, use := range uses {
-		namespaces = append(namespaces, use.Namespace)
+		namespaces.Insert(use.Namespace)
 	}
 	for _, s := range services {
-		namespaces = append(namespaces, s.Release.Name.Namespace)
+		namespaces.Insert(s.Release.Name.Namespace)
 	}
-	slices.Sort(namespaces)
-	return some(slices.Compact(namespaces))
+	return some(sets.List(namespaces))
 }

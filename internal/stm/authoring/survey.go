@@ -12,20 +12,20 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
 )
-
-const podPage = 500
 
 // Survey is what a cluster runs.
 type Survey struct {
@@ -82,24 +82,21 @@ func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Surve
 		footprints = append(footprints, r.Footprint)
 	}
 	index := operands.NewIndex(c, footprints)
-	if err := s.readPods(ctx, clients, index); err != nil {
+	if err := s.readPods(ctx, c, index); err != nil {
 		return s, err
 	}
 	err = s.readCronJobs(ctx, clients, index)
 	return s, err
 }
 
-func (s *Survey) readPods(ctx context.Context, clients kubernetes.Interface, index *operands.Index) error {
-	options := metav1.ListOptions{Limit: podPage, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
-	for more := true; more; more = options.Continue != "" {
-		page, err := clients.CoreV1().Pods("").List(ctx, options)
-		if err != nil {
-			return fmt.Errorf("list the pods of all namespaces: %w", err)
-		}
-		for _, pod := range page.Items {
-			s.add(ctx, index, &pod)
-		}
-		options.Continue = page.Continue
+func (s *Survey) readPods(ctx context.Context, c client.Reader, index *operands.Index) error {
+	unfinished := client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")}
+	err := kubeclient.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		s.add(ctx, index, pod)
+		return nil
+	}, unfinished)
+	if err != nil {
+		return fmt.Errorf("list the pods of all namespaces: %w", err)
 	}
 	return nil
 }

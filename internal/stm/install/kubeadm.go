@@ -21,7 +21,7 @@ const (
 	upstream   = "registry.k8s.io"
 )
 
-var kubeadmConfig = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}
+var kubeadmConfig = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: kubeadm.ConfigName}
 
 // Edit is a change to kubeadm's ClusterConfiguration.
 type Edit struct {

@@ -66,11 +66,3 @@ func reach(next func(place) []place, roots ...place) []place {
 	}
 	return found
 }
-
-func setOf(places []place) map[place]bool {
-	set := map[place]bool{}
-	for _, p := range places {
-		set[p] = true
-	}
-	return set
-}

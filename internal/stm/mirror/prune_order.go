@@ -26,7 +26,7 @@ func (p *prunePlanner) addPhase(what string, roots []place, scheduled map[place]
 	ph := phase{what: what, listed: map[place]bool{}}
 	heights := map[place]int{}
 	for _, at := range reach(p.graph.dependents, roots...) {
-		if p.kept[at] || scheduled[at] || !p.present(at) {
+		if p.kept.Has(at) || scheduled[at] || !p.present(at) {
 			continue
 		}
 		scheduled[at] = true

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
@@ -65,12 +66,12 @@ type prunePlanner struct {
 	plan *PrunePlan
 	// candidates are the manifests that the old releases lead to, and kept all that must stay.
 	candidates []place
-	kept       map[place]bool
+	kept       sets.Set[place]
 }
 
 // planPrune decides without any I/O.
 func planPrune(s stock) (*PrunePlan, error) {
-	p := &prunePlanner{stock: s, plan: &PrunePlan{Releases: []string{}, Manifests: []Deletion{}, Notes: []string{}}, kept: map[place]bool{}}
+	p := &prunePlanner{stock: s, plan: &PrunePlan{Releases: []string{}, Manifests: []Deletion{}, Notes: []string{}}, kept: sets.New[place]()}
 	p.candidates = reach(s.graph.dependents, rootsOf(s.old)...)
 	p.keep(rootsOf(s.remaining)...)
 	p.keepStrangers()
@@ -87,7 +88,7 @@ func planPrune(s stock) (*PrunePlan, error) {
 }
 
 func (p *prunePlanner) keep(roots ...place) {
-	maps.Copy(p.kept, setOf(reach(p.graph.dependents, roots...)))
+	p.kept.Insert(reach(p.graph.dependents, roots...)...)
 }
 
 func (p *prunePlanner) note(format string, args ...any) {
@@ -110,7 +111,7 @@ func (p *prunePlanner) ourTags() map[string]bool {
 
 // keepStrangers keeps what others have put or tagged here, with all that it needs.
 func (p *prunePlanner) keepStrangers() {
-	ours, candidate, shared := p.ourTags(), setOf(p.candidates), maps.Clone(p.kept)
+	ours, candidate, shared := p.ourTags(), sets.New(p.candidates...), p.kept.Clone()
 	named := map[place][]string{}
 	for _, r := range p.old {
 		for _, a := range r.artifacts() {
@@ -120,10 +121,10 @@ func (p *prunePlanner) keepStrangers() {
 	for _, at := range slices.SortedFunc(maps.Keys(p.tags), comparePlaces) {
 		i := slices.IndexFunc(p.tags[at], func(tag string) bool { return !ours[at.path+":"+tag] && !slices.Contains(named[at], tag) })
 		switch {
-		case shared[at]:
-		case !candidate[at]:
+		case shared.Has(at):
+		case !candidate.Has(at):
 			p.keep(at)
-			if slices.ContainsFunc(reach(p.graph.children, at), func(child place) bool { return candidate[child] && !shared[child] }) {
+			if slices.ContainsFunc(reach(p.graph.children, at), func(child place) bool { return candidate.Has(child) && !shared.Has(child) }) {
 				p.note("what %s:%s lists stays, as that index belongs to no old release", at.path, p.tags[at][0])
 			}
 		case i >= 0:
@@ -136,11 +137,11 @@ func (p *prunePlanner) keepStrangers() {
 // keepUnvouched limits what an unsigned list can have deleted to the manifests that a load has marked.
 func (p *prunePlanner) keepUnvouched() {
 	trusted := slices.DeleteFunc(slices.Clone(p.old), func(r release) bool { return r.fault != nil })
-	vouched := setOf(rootsOf(trusted))
+	vouched := sets.New(rootsOf(trusted)...)
 	for _, r := range p.old {
 		for _, a := range r.artifacts() {
 			at := placeOf(a)
-			if !vouched[at] && !p.kept[at] && p.present(at) && !slices.Contains(p.tags[at], names.DigestTag(at.digest)) {
+			if !vouched.Has(at) && !p.kept.Has(at) && p.present(at) && !slices.Contains(p.tags[at], names.DigestTag(at.digest)) {
 				p.keep(at)
 				p.note("%s stays, as only the untrusted release %s names it and no load has tagged it", nameOf(a), r.version)
 			}
@@ -154,7 +155,7 @@ func (p *prunePlanner) sortReleases() (going, staying []release) {
 		switch {
 		case r.at.digest == "":
 			p.note("the tag %s:%s leads to no manifest, so it cannot be deleted by digest; clusters ignore it", r.at.path, r.version)
-		case slices.ContainsFunc(reach(p.graph.dependents, r.at), func(at place) bool { return p.kept[at] }):
+		case slices.ContainsFunc(reach(p.graph.dependents, r.at), p.kept.Has):
 			p.keep(r.roots()...)
 			p.note("release %s stays whole, as its manifest or a signature of it must stay", r.version)
 			staying = append(staying, r)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
@@ -131,12 +133,12 @@ func cutRemedy(message string) (problem, remedy string) {
 
 func (in inspection) content(about Finding, root place) []Finding {
 	var findings []Finding
-	essential := setOf(reach(in.graph.children, root))
+	essential := sets.New(reach(in.graph.children, root)...)
 	add := func(owner place, kind string, p place, fault error) {
 		if fault == nil {
 			return
 		}
-		if !essential[owner] {
+		if !essential.Has(owner) {
 			kind = "signature " + kind
 		}
 		about.Problem, about.Remedy = explain(fmt.Sprintf("%s %s", kind, p.digest), fault)

@@ -7,15 +7,14 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
+	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
 
 // neededBlob is a blob and the repositories that must serve it.
@@ -48,11 +47,11 @@ func totalSize(blobs []*neededBlob) (size int64) {
 
 // checkBlobs returns what is wrong, by place.
 func (m *Mirror) checkBlobs(ctx context.Context, blobs []*neededBlob, quick bool) (map[place]error, error) {
-	progress := &meter{report: m.report, state: bundle.Progress{Step: "Hashing the blobs", Total: totalSize(blobs)}}
+	step, total := "Hashing the blobs", totalSize(blobs)
 	if quick {
-		progress.state = bundle.Progress{Step: "Looking for the blobs"}
+		step, total = "Looking for the blobs", 0
 	}
-	m.report(progress.state)
+	progress := bundleformat.StartMeter(m.report, step, total)
 	results, err := parallel.Gather(ctx, registry.Concurrency, blobs, func(ctx context.Context, blob *neededBlob) (map[place]error, error) {
 		return m.checkBlob(ctx, blob, quick, progress)
 	})
@@ -64,14 +63,16 @@ func (m *Mirror) checkBlobs(ctx context.Context, blobs []*neededBlob, quick bool
 }
 
 // checkBlob hashes a blob in the first repository that serves it, as a registry stores it once for all.
-func (m *Mirror) checkBlob(ctx context.Context, blob *neededBlob, quick bool, progress *meter) (map[place]error, error) {
-	faults, advance := map[place]error{}, progress.part()
+func (m *Mirror) checkBlob(ctx context.Context, blob *neededBlob, quick bool, progress *bundleformat.Meter) (map[place]error, error) {
+	var furthest int64
+	hash := func(r io.Reader) error { return oci.Discard(progress.Count(ctx, r, &furthest)) }
+	faults := map[place]error{}
 	hashed, damage := quick, error(nil)
 	for _, path := range blob.paths {
 		var fault error
 		if hashed {
 			fault = cmp.Or(m.lookFor(ctx, path, blob.Descriptor), damage)
-		} else if fault = m.hash(ctx, path, blob.Descriptor, advance); fault == nil || errors.Is(fault, oci.ErrCorrupt) {
+		} else if fault = m.client.Blob(path, blob.Descriptor)(ctx, hash); fault == nil || errors.Is(fault, oci.ErrCorrupt) {
 			hashed, damage = true, fault
 		}
 		if err := m.outage(ctx, fault); err != nil {
@@ -80,7 +81,7 @@ func (m *Mirror) checkBlob(ctx context.Context, blob *neededBlob, quick bool, pr
 		faults[place{path, blob.Digest}] = fault
 	}
 	if !quick {
-		advance(blob.Size)
+		progress.Advance(ctx, blob.Size, &furthest)
 	}
 	return faults, nil
 }
@@ -91,37 +92,4 @@ func (m *Mirror) lookFor(ctx context.Context, path string, blob ocispec.Descript
 		return registry.ErrNotFound
 	}
 	return err
-}
-
-func (m *Mirror) hash(ctx context.Context, path string, blob ocispec.Descriptor, advance func(position int64)) error {
-	return m.client.Blob(path, blob)(ctx, func(r io.Reader) error {
-		var position int64
-		return oci.Discard(oci.ReaderFunc(func(p []byte) (int, error) {
-			n, err := r.Read(p)
-			position += int64(n)
-			advance(position)
-			return n, err
-		}))
-	})
-}
-
-// meter adds up the progress of blobs that are read at once.
-type meter struct {
-	mu     sync.Mutex
-	report func(bundle.Progress)
-	state  bundle.Progress
-}
-
-// part returns a function that takes the position in one blob. Bytes that are read again count once.
-func (m *meter) part() func(position int64) {
-	var furthest int64
-	return func(position int64) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if position > furthest {
-			m.state.Done += position - furthest
-			furthest = position
-			m.report(m.state)
-		}
-	}
 }

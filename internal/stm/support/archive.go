@@ -43,7 +43,7 @@ type Archive struct {
 // addText and addYAML are the only ways in, and both mask.
 func (a *Archive) addText(name, text string) { a.store(name, []byte(redact.Secrets(text))) }
 
-func addYAML[T any](a *Archive, name string, value T) {
+func (a *Archive) addYAML(name string, value any) {
 	data, err := json.Marshal(value)
 	if err == nil {
 		data, err = yaml.JSONToYAML(maskJSON(data))

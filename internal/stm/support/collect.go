@@ -38,7 +38,7 @@ func Collect(ctx context.Context, cluster admin.Cluster, diagnosis health.Report
 	}
 	c := collector{Archive: &Archive{files: map[string][]byte{}}, cluster: cluster, typed: typed}
 	c.addText("diagnosis.txt", text)
-	addYAML(c.Archive, "diagnosis.yaml", diagnosis)
+	c.addYAML("diagnosis.yaml", diagnosis)
 	// Side by side, an API server that is down costs one timeout.
 	var group sync.WaitGroup
 	for _, part := range append(c.updaterParts(), c.versions, c.nodes, c.updaterPods, c.controlPlane, c.kubeadm, c.kubelet, c.helm) {
@@ -58,7 +58,7 @@ func addList[Object client.Object, Kept any](ctx context.Context, c collector, n
 		c.gap(name, err)
 	}
 	if err == nil || len(kept) > 0 {
-		addYAML(c.Archive, name, kept)
+		c.addYAML(name, kept)
 	}
 	return kept
 }
@@ -89,7 +89,7 @@ func (c collector) versions(ctx context.Context) {
 	} else {
 		versions["platform"] = update.Status.CurrentVersion
 	}
-	addYAML(c.Archive, name, versions)
+	c.addYAML(name, versions)
 }
 
 func (c collector) nodes(ctx context.Context) {
@@ -115,5 +115,5 @@ func (c collector) helm(ctx context.Context) {
 			c.gap(name, fmt.Errorf("release %s/%s: %s", s.Namespace, s.Name, s.Error))
 		}
 	}
-	addYAML(c.Archive, name, summaries)
+	c.addYAML(name, summaries)
 }

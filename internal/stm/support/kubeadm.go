@@ -109,6 +109,6 @@ func addConfig[T any](ctx context.Context, c collector, configMap, key string) {
 		// The parser's message can quote a value.
 		c.gap(name, fmt.Errorf("the ConfigMap has no valid %s", key))
 	} else {
-		addYAML(c.Archive, name, config)
+		c.addYAML(name, config)
 	}
 }

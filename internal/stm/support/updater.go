@@ -55,7 +55,7 @@ func (c collector) record(ctx context.Context) {
 		c.gap(name, err)
 		return
 	}
-	addYAML(c.Archive, name, struct {
+	c.addYAML(name, struct {
 		CurrentVersion string `json:"currentVersion"`
 		*record.Record
 	}{r.Current, r})
@@ -82,7 +82,7 @@ func (c collector) events(ctx context.Context, namespace string) {
 	}
 	if err == nil || len(events) > 0 {
 		slices.SortStableFunc(events, func(a, b event) int { return a.Time.Compare(b.Time) })
-		addYAML(c.Archive, name, events)
+		c.addYAML(name, events)
 	}
 }
 

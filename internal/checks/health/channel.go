@@ -38,7 +38,7 @@ func judgeOutcome(ch *v1.ShturvalUpdateChannel) (found report.Findings) {
 	case outcome.Reason == "":
 		found.Unknown(Channel, theChannel, "it has not been polled yet")
 	case outcome.Reason == v1.ReasonUpToDate:
-	// In an air-gapped network, it is usual that the newest release has not been carried in yet.
+	// In an air-gapped network, it is usual that the newest release has not been transferred yet.
 	case outcome.IsReady(), outcome.Reason == v1.ReasonReleaseMissing:
 		found.Note(Channel, outcome.Reason, theChannel, outcome.Message)
 	default:

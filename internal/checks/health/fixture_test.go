@@ -19,8 +19,8 @@ const day = 24 * time.Hour
 
 func ago(d time.Duration) metav1.Time { return metav1.NewTime(now.Add(-d)) }
 
-// testSurvey has maintenance on the node "busy" and an update on "updating", and the node "down" is not Ready.
-func testSurvey() *snapshot {
+// testSnapshot has maintenance on the node "busy" and an update on "updating", and the node "down" is not Ready.
+func testSnapshot() *snapshot {
 	return &snapshot{Input: Input{Now: now}, down: map[string]bool{"down": true}, operations: map[string]v1.ShturvalNodeOperation{
 		"updating": {Status: v1.ShturvalNodeOperationStatus{Step: v1.StepUpdatingKubelet}},
 		"busy":     {Spec: v1.ShturvalNodeOperationSpec{Reason: v1.OperationMaintenance}, Status: v1.ShturvalNodeOperationStatus{Step: v1.StepDrained}},

@@ -51,8 +51,8 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 	return found
 }
 
-func judgeMachines(patients []*repair.Candidate, outdated []string, now time.Time) (found report.Findings) {
-	for _, p := range patients {
+func judgeMachines(candidates []*repair.Candidate, outdated []string, now time.Time) (found report.Findings) {
+	for _, p := range candidates {
 		switch {
 		case p.Cause == "", p.Cause == v1.CauseNotReady, p.Cause == v1.CauseDiskPressure:
 		case p.Overdue(now), p.Cause == v1.CauseMachineUnavailable:

@@ -34,12 +34,12 @@ func TestNodes(t *testing.T) {
 		{"never joined", stuck, []string{"NodeNotReady"}},
 		{"new, and was Ready", fell, []string{"NodeNotReady"}},
 	} {
-		t.Run(tt.name, func(t *testing.T) { expect(t, testSurvey().judgeNode(&tt.node), tt.want...) })
+		t.Run(tt.name, func(t *testing.T) { expect(t, testSnapshot().judgeNode(&tt.node), tt.want...) })
 	}
 }
 
 func TestThousandsOfNodesHideNoOtherProblem(t *testing.T) {
-	s := testSurvey()
+	s := testSnapshot()
 	for i := range 5000 {
 		s.nodes = append(s.nodes, node(fmt.Sprintf("n%04d", i), "False"))
 	}
@@ -84,7 +84,7 @@ func TestControlPlane(t *testing.T) {
 		{"hosted", []kubeadm.Node{{Name: "worker"}}, nil, []string{"CheckUnknown: no node"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s := testSurvey()
+			s := testSnapshot()
 			s.server, s.cluster = server{code: http.StatusOK}, &kubeadm.Cluster{Nodes: tt.nodes}
 			s.cluster.Config.Etcd.External = tt.external
 			expect(t, s.checkControlPlane(t.Context()), tt.want...)
@@ -93,7 +93,7 @@ func TestControlPlane(t *testing.T) {
 }
 
 func TestWithoutKubeadmReadyzIsStillJudged(t *testing.T) {
-	s := testSurvey()
+	s := testSnapshot()
 	s.server, s.clusterErr = server{code: http.StatusInternalServerError}, &report.Problem{Message: "kubeadm-config does not exist; no upgrades"}
 	expect(t, s.checkControlPlane(t.Context()), "APIServerNotReady", "CheckUnknown: only kubeadm's are known, and kubeadm-config does not exist")
 }

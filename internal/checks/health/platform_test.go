@@ -51,7 +51,7 @@ func TestVersionDrift(t *testing.T) {
 		{"Flux's", "v1.33.4", "1.33.4", "1.9.0", "", "Flux", []string{"note ChartDrift: Flux manages it"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s, plane := testSurvey(), controlPlane("a")
+			s, plane := testSnapshot(), controlPlane("a")
 			plane.Pods["kube-scheduler"] = kubeadm.StaticPod{Version: version.MustParseSemantic(tt.scheduler)}
 			s.cluster, s.nodes = &kubeadm.Cluster{Nodes: []kubeadm.Node{plane}}, []corev1.Node{node("a", "True")}
 			s.nodes[0].Status.NodeInfo.KubeletVersion = tt.kubelet
@@ -67,7 +67,7 @@ func TestChannel(t *testing.T) {
 	for _, tt := range []struct {
 		name    string
 		outcome report.Outcome
-		late    time.Duration
+		overdue time.Duration
 		release versionmap.Release
 		want    []string
 	}{
@@ -80,8 +80,8 @@ func TestChannel(t *testing.T) {
 		{"withdrawn", fine, 0, versionmap.Release{Withdrawn: "loses rules"}, []string{"ReleaseWithdrawn: loses rules"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s := testSurvey()
-			s.platform.Release, s.channel.Status.NextSyncTime = tt.release, new(ago(tt.late))
+			s := testSnapshot()
+			s.platform.Release, s.channel.Status.NextSyncTime = tt.release, new(ago(tt.overdue))
 			tt.outcome.Set(&s.channel.Status.Conditions, 1, metav1.NewTime(now))
 			expect(t, s.checkChannel(t.Context()), tt.want...)
 		})

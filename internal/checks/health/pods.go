@@ -41,14 +41,14 @@ func (s *snapshot) judgePod(pod *corev1.Pod) (p v1.Problem, bad bool) {
 	if fault := readiness.Failing(pod, s.Now); fault.Reason != "" {
 		p = v1.Problem{Reason: fault.Reason, Message: readiness.WithDetail(fault.Message, fault.Detail), Remedy: fault.Remedy}
 	} else {
-		p = late(pod, s.Now)
+		p = slowStart(pod, s.Now)
 	}
 	p.Object = "Pod " + pod.Namespace + "/" + pod.Name
 	return p, p.Reason != ""
 }
 
-// late finds a pod that has had its time to start.
-func late(pod *corev1.Pod, now time.Time) v1.Problem {
+// slowStart finds a pod that has had its time to start.
+func slowStart(pod *corev1.Pod, now time.Time) v1.Problem {
 	remedy := fmt.Sprintf("see: kubectl -n %s describe pod %s", pod.Namespace, pod.Name)
 	ready, since := readiness.Condition(pod, corev1.PodReady), lastStart(pod)
 	switch {

@@ -71,7 +71,7 @@ func TestPods(t *testing.T) {
 		{"on a node that is down", pod(day, on("down")), ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			if got, bad := testSurvey().judgePod(tt.pod); got.Reason != tt.want || bad != (tt.want != "") {
+			if got, bad := testSnapshot().judgePod(tt.pod); got.Reason != tt.want || bad != (tt.want != "") {
 				t.Errorf("judgePod() = %+v, %t, want %q", got, bad, tt.want)
 			}
 		})
@@ -94,7 +94,7 @@ func TestWorkloadThatIsShortOfPods(t *testing.T) {
 		{"all nodes are down", 0, []*corev1.Pod{pod(day, on("down")), pod(day, on("down"))}, "WorkloadUnavailable: their nodes"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			s, seen := testSurvey(), census{}
+			s, seen := testSnapshot(), podTally{}
 			for _, p := range tt.pods {
 				s.count(&seen, p)
 			}

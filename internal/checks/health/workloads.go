@@ -79,7 +79,7 @@ func (s *snapshot) readWorkload(ctx context.Context, name helm.Workload) (worklo
 
 // explainShortage asks the pods, as a workload's status does not tell a slow start from a failure.
 func (s *snapshot) explainShortage(ctx context.Context, w workload) (found report.Findings) {
-	var seen census
+	var seen podTally
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err == nil {
 		err = kubeclient.Each(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) error {
@@ -94,15 +94,15 @@ func (s *snapshot) explainShortage(ctx context.Context, w workload) (found repor
 	return s.judgeShortage(w, seen)
 }
 
-// census sums up the pods of a workload.
-type census struct {
+// podTally sums up the pods of a workload.
+type podTally struct {
 	// stranded pods are on a node that is down for no work of ours. changing ones are starting or ending.
 	pods, stranded, changing int32
 	// trouble is that of the first pod that has any.
 	trouble v1.Problem
 }
 
-func (s *snapshot) count(c *census, pod *corev1.Pod) {
+func (s *snapshot) count(c *podTally, pod *corev1.Pod) {
 	c.pods++
 	switch p, bad := s.judgePod(pod); {
 	case bad:
@@ -114,7 +114,7 @@ func (s *snapshot) count(c *census, pod *corev1.Pod) {
 	}
 }
 
-func (s *snapshot) judgeShortage(w workload, seen census) (found report.Findings) {
+func (s *snapshot) judgeShortage(w workload, seen podTally) (found report.Findings) {
 	const reason = "WorkloadUnavailable"
 	short := fmt.Sprintf("%d of %d pods are available", w.available, w.wanted)
 	switch {

@@ -39,7 +39,7 @@ func (c *checker) checkDisk(k kubelet, shared *kubeletconfig.KubeletConfiguratio
 		case !known:
 			c.found.unknown(k.node.Name, v1.CheckDiskSpace, "the kubelet does not tell the space left for "+fs.holds)
 		case spare < float64(need<<30):
-			// The free space itself would change the message at every look.
+			// The free space itself would change the message at every check.
 			c.found.add(k.node.Name, remark{
 				v1.CheckDiskSpace, v1.ReasonDiskSpaceLow,
 				fmt.Sprintf("the filesystem of %s has less than %d GiB free above the eviction threshold %s", fs.holds, need, fs.signal),

@@ -24,7 +24,7 @@ import (
 
 // dryRun is the real kubeadm with a configuration from testdata. It writes only into dir.
 type dryRun struct {
-	programs, dir, clusterConfig string
+	binaries, dir, clusterConfig string
 }
 
 func newDryRun(t *testing.T, version, name, address string) dryRun {
@@ -43,8 +43,8 @@ nodeRegistration: {name: cp, criSocket: "unix://%s"}
 
 func (d dryRun) path(name string) string { return filepath.Join(d.dir, name) }
 
-func (d dryRun) command(t *testing.T, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), filepath.Join(d.programs, program), args...)
+func (d dryRun) command(t *testing.T, binary string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), filepath.Join(d.binaries, binary), args...)
 	cmd.Env = []string{"KUBEADM_INIT_DRYRUN_DIR=" + d.dir, "TMPDIR=" + d.dir}
 	return cmd
 }

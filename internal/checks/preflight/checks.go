@@ -78,7 +78,7 @@ func (p *Plan) blocking() []v1.Check {
 }
 
 // Blocker returns a *report.Problem if the updater must not start. It also waits for
-// what the API server or the mirror has failed to tell, as it has every right to read that.
+// what the API server or the mirror has failed to tell, as it has the RBAC permissions to read that.
 func (p *Plan) Blocker() error {
 	blocking := p.blocking()
 	if len(blocking) == 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 )
 
-// notOfOutdatedNodes leaves out the skew and the nodes' health: bringing the node up fixes the one, and the budget heeds the other.
+// notOfOutdatedNodes leaves out the skew and the nodes' health: bringing the node up fixes the one, and the node budget heeds the other.
 // It tries its own pulls, as it is prepared before it is drained.
 var notOfOutdatedNodes = []v1.CheckName{
 	v1.CheckArtifacts, v1.CheckUpdaterVersion, v1.CheckVersionSkew, v1.CheckControlPlaneReady, v1.CheckMachines, v1.CheckNodesReady, v1.CheckNodesPull,

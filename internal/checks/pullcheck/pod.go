@@ -71,10 +71,10 @@ func (r runner) send(ctx context.Context, node string, e errand) (outcome result
 		return untried, err.Error()
 	}
 	defer r.remove(ctx, pod.Name)
-	patient, cancel := context.WithTimeout(ctx, e.patience)
+	waiting, cancel := context.WithTimeout(ctx, e.patience)
 	defer cancel()
 	pause := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Steps: 10, Cap: time.Second}.DelayFunc()
-	err = pause.Until(patient, false, true, func(ctx context.Context) (bool, error) {
+	err = pause.Until(waiting, false, true, func(ctx context.Context) (bool, error) {
 		seen, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
 		if err == nil {
 			outcome, message = e.judge(seen)
@@ -84,7 +84,7 @@ func (r runner) send(ctx context.Context, node string, e errand) (outcome result
 	switch {
 	case err == nil:
 		return outcome, message
-	case ctx.Err() == nil && patient.Err() != nil:
+	case ctx.Err() == nil && waiting.Err() != nil:
 		return slow, strings.TrimSuffix(fmt.Sprintf("the pod that would %s has not answered within %s: %s", e.purpose, e.patience, r.lastWarning(ctx, pod)), ": ")
 	}
 	return untried, err.Error()

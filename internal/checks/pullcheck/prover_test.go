@@ -27,7 +27,7 @@ func TestWhichNodesAreTriedWhen(t *testing.T) {
 			}
 			return verdicts
 		}}
-		for _, look := range []struct {
+		for _, step := range []struct {
 			what          string
 			after         time.Duration
 			nodes, broken string
@@ -44,16 +44,16 @@ func TestWhichNodesAreTriedWhen(t *testing.T) {
 			{"then the old and the new follow", time.Second, "abc", "", false, v1.CheckUnknown, true, "ac"},
 			{"and the hop may begin", time.Second, "abc", "", false, v1.CheckPassed, false, ""},
 		} {
-			time.Sleep(look.after)
-			r := Request{Image: "updater", Owner: &v1.ShturvalUpdate{}, Blocked: look.blocked}
-			for name := range strings.SplitSeq(look.nodes, "") {
+			time.Sleep(step.after)
+			r := Request{Image: "updater", Owner: &v1.ShturvalUpdate{}, Blocked: step.blocked}
+			for name := range strings.SplitSeq(step.nodes, "") {
 				r.Nodes = append(r.Nodes, kubeadm.Node{Name: name, UID: types.UID(name)})
 			}
-			broken, tried = look.broken, ""
+			broken, tried = step.broken, ""
 			found, pending := p.Look(r)
 			synctest.Wait()
-			if check, _ := found.Judge(v1.CheckNodesPull); check.Result != look.want || pending != look.pending || tried != look.tried {
-				t.Errorf("%s: got %s, pending %t, and tried %q", look.what, check.Result, pending, tried)
+			if check, _ := found.Judge(v1.CheckNodesPull); check.Result != step.want || pending != step.pending || tried != step.tried {
+				t.Errorf("%s: got %s, pending %t, and tried %q", step.what, check.Result, pending, tried)
 			}
 		}
 	})

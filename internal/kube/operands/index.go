@@ -35,7 +35,7 @@ type Cause struct {
 	Link    Link
 }
 
-// Index answers for some releases. It remembers what it has read, and so serves one look at a cluster. It is not safe for concurrent use.
+// Index answers for some releases. It remembers what it has read, and so serves one scan of a cluster. It is not safe for concurrent use.
 type Index struct {
 	releases []Release
 	owners

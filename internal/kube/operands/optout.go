@@ -10,7 +10,7 @@ import (
 func OptedOut(annotations ...map[string]string) bool {
 	for _, a := range annotations {
 		// YAML reads a bare off as false, which some tools then write as text.
-		if wish := strings.ToLower(strings.TrimSpace(a[v1.WaitAnnotation])); wish == v1.WaitOff || wish == "false" {
+		if setting := strings.ToLower(strings.TrimSpace(a[v1.WaitAnnotation])); setting == v1.WaitOff || setting == "false" {
 			return true
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
-// maxSuspects is how many workloads that are down get a look at their pods, each time.
+// maxSuspects is how many workloads that are down have their pods read, each time.
 const maxSuspects = 10
 
 // AddBystanders notes the workloads that the release does not answer for itself. If one is short of what it had
@@ -77,7 +77,7 @@ func (w Waiter) Bystanders(ctx context.Context, from time.Time) (notes []string,
 	return notes, suspects[:min(len(suspects), maxSuspects)], err
 }
 
-// StillDown takes one look at what Bystanders has failed for, and fails in the same way unless all of that is back.
+// StillDown checks once what Bystanders has failed for, and fails in the same way unless all of that is back.
 func (w Waiter) StillDown(ctx context.Context, down []Object) error {
 	_, err := w.stillShort(ctx, w.Before.Roster.entries(), down, true)
 	return err
@@ -106,39 +106,39 @@ func (w Waiter) short(ctx context.Context, before map[uint32]rosterEntry, among 
 	return short, err
 }
 
-// stillShort drops the suspects that are back. At the last look, any other is a Failure.
+// stillShort drops the suspects that are back. At the last scan, any other is a Failure.
 func (w Waiter) stillShort(ctx context.Context, before map[uint32]rosterEntry, suspects []Object, last bool) ([]Object, error) {
-	l, troubles, left, err := w.examine(ctx, before, suspects)
+	sc, troubles, left, err := w.examine(ctx, before, suspects)
 	if err != nil || len(troubles) == 0 || !last {
 		return left, err
 	}
 	// Those that were not examined are only counted.
-	return left, w.failure(ctx, l, append(troubles, make([]trouble, len(left)-len(troubles))...))
+	return left, w.failure(ctx, sc, append(troubles, make([]trouble, len(left)-len(troubles))...))
 }
 
 // examine reads the suspects' pods, until it has found enough troubles. left holds their workloads, and then the rest.
-func (w Waiter) examine(ctx context.Context, before map[uint32]rosterEntry, suspects []Object) (l look, troubles []trouble, left []Object, err error) {
+func (w Waiter) examine(ctx context.Context, before map[uint32]rosterEntry, suspects []Object) (sc scan, troubles []trouble, left []Object, err error) {
 	if len(suspects) == 0 {
-		return l, nil, nil, nil
+		return sc, nil, nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
-	if l, err = newLook(ctx, w.Client, w.Before.Down); err != nil {
-		return l, nil, nil, err
+	if sc, err = newScan(ctx, w.Client, w.Before.Down); err != nil {
+		return sc, nil, nil, err
 	}
 	for i, o := range suspects {
 		if len(troubles) == maxSuspects {
-			return l, troubles, append(left, suspects[i:]...), nil
+			return sc, troubles, append(left, suspects[i:]...), nil
 		}
-		now, pods, err := l.bystander(ctx, o)
+		now, pods, err := sc.bystander(ctx, o)
 		if err != nil && !operands.Unserved(o.GroupKind, err) {
-			return l, nil, nil, fmt.Errorf("read %s: %w", o.Ref, err)
+			return sc, nil, nil, fmt.Errorf("read %s: %w", o.Ref, err)
 		}
 		if t := shortfall(pods, now.owed(before[now.key])); err == nil && t != nil {
 			troubles, left = append(troubles, *t), append(left, o)
 		}
 	}
-	return l, troubles, left, nil
+	return sc, troubles, left, nil
 }
 
 // shortfall is nil for a workload that has the pods which it owes. Those on a node that was down before count as there.
@@ -154,7 +154,7 @@ func shortfall(s subject, owed int) *trouble {
 }
 
 // bystander reads a workload and its pods.
-func (l look) bystander(ctx context.Context, o Object) (now standing, s subject, err error) {
+func (sc scan) bystander(ctx context.Context, o Object) (now standing, s subject, err error) {
 	object, told := map[schema.GroupKind]client.Object{
 		operands.Deployment: &appsv1.Deployment{}, operands.StatefulSet: &appsv1.StatefulSet{}, operands.DaemonSet: &appsv1.DaemonSet{},
 	}[o.GroupKind]
@@ -162,7 +162,7 @@ func (l look) bystander(ctx context.Context, o Object) (now standing, s subject,
 		object = &metav1.PartialObjectMetadata{}
 		object.GetObjectKind().SetGroupVersionKind(o.WithVersion(o.Version))
 	}
-	if err := l.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err != nil {
+	if err := sc.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err != nil {
 		return now, s, err
 	}
 	s.Ref = o.Ref
@@ -171,14 +171,14 @@ func (l look) bystander(ctx context.Context, o Object) (now standing, s subject,
 	}
 	if told {
 		now = standingOf(object)
-		err = l.eachPod(ctx, o.Ref, now.selector, func(p *corev1.Pod) { s.count(p, l) }, operands.Unfinished)
+		err = sc.eachPod(ctx, o.Ref, now.selector, func(p *corev1.Pod) { s.count(p, sc) }, operands.Unfinished)
 		return now, s, err
 	}
 	now = standing{key: checksum(string(object.GetUID())), exempt: object.GetDeletionTimestamp() != nil || operands.OptedOut(object.GetAnnotations())}
-	err = kubeclient.Each(ctx, l.client, &corev1.PodList{}, func(p *corev1.Pod) error {
+	err = kubeclient.Each(ctx, sc.client, &corev1.PodList{}, func(p *corev1.Pod) error {
 		if owner, is := customOwner(p); is && owner.key == now.key {
 			now.add(p)
-			s.count(p, l)
+			s.count(p, sc)
 		}
 		return nil
 	}, client.InNamespace(o.Namespace), operands.Unfinished)

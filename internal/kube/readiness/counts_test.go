@@ -27,7 +27,7 @@ func owning(pods string) []subject {
 		if letter != 'P' {
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}
-		s.count(p, look{down: map[string]*corev1.Node{"D": {}}})
+		s.count(p, scan{down: map[string]*corev1.Node{"D": {}}})
 	}
 	return []subject{s}
 }
@@ -36,7 +36,7 @@ func intending(intent string) intents {
 	return func(context.Context, operands.Ref) (string, error) { return intent, nil }
 }
 
-func TestCensus(t *testing.T) {
+func TestCounts(t *testing.T) {
 	for _, tt := range []struct{ name, before, now, intent, want string }{
 		{"as before", "RRR", "RRR", "1", ""},
 		{"one is not replaced", "RRR", "RR", "1", "waits for w: it has 2 of the 3 pods that it had before"},
@@ -76,7 +76,7 @@ func TestCensus(t *testing.T) {
 	}
 }
 
-func TestCensusFitsAConfigMap(t *testing.T) {
+func TestCountsFitAConfigMap(t *testing.T) {
 	var caused []subject
 	for i := range 50_000 {
 		caused = append(caused, owning("RRR")...)

@@ -27,16 +27,16 @@ type roll struct {
 	warming int
 }
 
-func (l look) daemonSet(ctx context.Context, ref operands.Ref, set *appsv1.DaemonSet) (subject, error) {
+func (sc scan) daemonSet(ctx context.Context, ref operands.Ref, set *appsv1.DaemonSet) (subject, error) {
 	s, status := subjectOf(ref, set), set.Status
 	if s.unseen = status.ObservedGeneration < set.Generation; s.unseen {
 		return s, nil
 	}
-	if len(l.down) == 0 && min(status.UpdatedNumberScheduled, status.NumberAvailable) >= status.DesiredNumberScheduled {
+	if len(sc.down) == 0 && min(status.UpdatedNumberScheduled, status.NumberAvailable) >= status.DesiredNumberScheduled {
 		s.ready = int(status.NumberAvailable)
 		return s, nil
 	}
-	r, err := l.readRoll(ctx, &s, set)
+	r, err := sc.readRoll(ctx, &s, set)
 	wanted := int(status.DesiredNumberScheduled) - len(r.desired)
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		s.expect(wanted, 0, s.ready-r.warming)
@@ -50,25 +50,25 @@ func (l look) daemonSet(ctx context.Context, ref operands.Ref, set *appsv1.Daemo
 	return s, err
 }
 
-func (l look) readRoll(ctx context.Context, s *subject, set *appsv1.DaemonSet) (roll, error) {
+func (sc scan) readRoll(ctx context.Context, s *subject, set *appsv1.DaemonSet) (roll, error) {
 	r := roll{desired: sets.New[string](), unavailable: sets.New[string]()}
-	hash, err := l.latestHash(ctx, set)
+	hash, err := sc.latestHash(ctx, set)
 	if err != nil {
 		return r, err
 	}
-	err = l.eachPod(ctx, s.Ref, set.Spec.Selector, func(p *corev1.Pod) {
+	err = sc.eachPod(ctx, s.Ref, set.Spec.Selector, func(p *corev1.Pod) {
 		old := p.DeletionTimestamp == nil && hash != "" && p.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] != hash
 		ready := Condition(p, corev1.PodReady)
-		if s.count(p, l) {
+		if s.count(p, sc) {
 			if old {
-				r.old = append(r.old, podOf(p, l.now))
+				r.old = append(r.old, podOf(p, sc.now))
 			}
-			if least := set.Spec.MinReadySeconds; least > 0 && ready.Status == corev1.ConditionTrue && l.now.Sub(ready.LastTransitionTime.Time).Seconds() < float64(least) {
+			if least := set.Spec.MinReadySeconds; least > 0 && ready.Status == corev1.ConditionTrue && sc.now.Sub(ready.LastTransitionTime.Time).Seconds() < float64(least) {
 				r.warming++
 			}
-		} else if node := l.down[nodeOf(p)]; node != nil {
+		} else if node := sc.down[nodeOf(p)]; node != nil {
 			if old {
-				r.strandedOld = append(r.strandedOld, podOf(p, l.now))
+				r.strandedOld = append(r.strandedOld, podOf(p, sc.now))
 			}
 			if desires(set, node, p) {
 				r.desired.Insert(node.Name)
@@ -82,9 +82,9 @@ func (l look) readRoll(ctx context.Context, s *subject, set *appsv1.DaemonSet) (
 }
 
 // latestHash returns the label of the pods that are up to date. The controller records it before it reports a generation as seen.
-func (l look) latestHash(ctx context.Context, set *appsv1.DaemonSet) (string, error) {
+func (sc scan) latestHash(ctx context.Context, set *appsv1.DaemonSet) (string, error) {
 	var revisions appsv1.ControllerRevisionList
-	err := l.client.List(ctx, &revisions, client.InNamespace(set.Namespace), client.MatchingLabels(set.Spec.Template.Labels))
+	err := sc.client.List(ctx, &revisions, client.InNamespace(set.Namespace), client.MatchingLabels(set.Spec.Template.Labels))
 	var latest appsv1.ControllerRevision
 	for _, revision := range revisions.Items {
 		if metav1.IsControlledBy(&revision, set) && revision.Revision >= latest.Revision {

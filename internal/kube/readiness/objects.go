@@ -22,7 +22,7 @@ import (
 
 const unfinished = "it has not finished"
 
-func (l look) job(ctx context.Context, ref operands.Ref, job *batchv1.Job) (subject, error) {
+func (sc scan) job(ctx context.Context, ref operands.Ref, job *batchv1.Job) (subject, error) {
 	s := subjectOf(ref, job)
 	s.lacks.Message = unfinished
 	for _, c := range job.Status.Conditions {
@@ -38,10 +38,10 @@ func (l look) job(ctx context.Context, ref operands.Ref, job *batchv1.Job) (subj
 		s.lacks, s.left = Fault{}, "is suspended"
 		return s, nil
 	}
-	err := l.eachPod(ctx, ref, job.Spec.Selector, func(p *corev1.Pod) {
+	err := sc.eachPod(ctx, ref, job.Spec.Selector, func(p *corev1.Pod) {
 		// A Job makes up for a pod that has failed, until it fails itself.
 		if p.Status.Phase != corev1.PodSucceeded && (s.failed || p.Status.Phase != corev1.PodFailed) {
-			s.count(p, l)
+			s.count(p, sc)
 		}
 	})
 	if s.failed {
@@ -51,10 +51,10 @@ func (l look) job(ctx context.Context, ref operands.Ref, job *batchv1.Job) (subj
 	return s, err
 }
 
-// removedJob asks the events how a Job has ended, as ttlSecondsAfterFinished can remove it between two looks.
-func (l look) removedJob(ctx context.Context, ref operands.Ref) subject {
+// removedJob asks the events how a Job has ended, as ttlSecondsAfterFinished can remove it between two scans.
+func (sc scan) removedJob(ctx context.Context, ref operands.Ref) subject {
 	s := subject{Ref: ref}
-	switch event := l.lastEvent(ctx, ref, nil); event.Reason {
+	switch event := sc.lastEvent(ctx, ref, nil); event.Reason {
 	case "Completed":
 	case batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy, batchv1.JobReasonFailedIndexes, batchv1.JobReasonMaxFailedIndexesExceeded:
 		s.lacks, s.failed = Fault{Message: "it has failed (" + event.Reason + "), and was removed", Detail: event.Message}, true
@@ -65,11 +65,11 @@ func (l look) removedJob(ctx context.Context, ref operands.Ref) subject {
 }
 
 // lastEvent is zero where there is none, or none can be read.
-func (l look) lastEvent(ctx context.Context, about operands.Ref, fields client.MatchingFields) (last corev1.Event) {
+func (sc scan) lastEvent(ctx context.Context, about operands.Ref, fields client.MatchingFields) (last corev1.Event) {
 	where := client.MatchingFields{"involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
 	maps.Copy(where, fields)
 	var events corev1.EventList
-	if l.client.List(ctx, &events, client.InNamespace(about.Namespace), where) != nil {
+	if sc.client.List(ctx, &events, client.InNamespace(about.Namespace), where) != nil {
 		return last
 	}
 	for _, event := range events.Items {
@@ -80,14 +80,14 @@ func (l look) lastEvent(ctx context.Context, about operands.Ref, fields client.M
 	return last
 }
 
-func (l look) pod(_ context.Context, ref operands.Ref, p *corev1.Pod) (subject, error) {
+func (sc scan) pod(_ context.Context, ref operands.Ref, p *corev1.Pod) (subject, error) {
 	s := subjectOf(ref, p)
-	s.count(p, l)
+	s.count(p, sc)
 	s.failed = p.Status.Phase == corev1.PodFailed
 	return s, nil
 }
 
-func (l look) claim(ctx context.Context, ref operands.Ref, claim *corev1.PersistentVolumeClaim) (subject, error) {
+func (sc scan) claim(ctx context.Context, ref operands.Ref, claim *corev1.PersistentVolumeClaim) (subject, error) {
 	s, name := subjectOf(ref, claim), volume.GetPersistentVolumeClaimClass(claim)
 	if claim.Status.Phase == corev1.ClaimBound {
 		return s, nil
@@ -97,7 +97,7 @@ func (l look) claim(ctx context.Context, ref operands.Ref, claim *corev1.Persist
 		return s, nil
 	}
 	var class storagev1.StorageClass
-	err := l.client.Get(ctx, client.ObjectKey{Name: name}, &class)
+	err := sc.client.Get(ctx, client.ObjectKey{Name: name}, &class)
 	if apierrors.IsNotFound(err) {
 		s.lacks.Message += ", and its StorageClass " + name + " does not exist"
 	} else if ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer {
@@ -108,7 +108,7 @@ func (l look) claim(ctx context.Context, ref operands.Ref, claim *corev1.Persist
 }
 
 // other judges by the conventions of a status, as Helm does.
-func (l look) other(_ context.Context, ref operands.Ref, o *unstructured.Unstructured) (subject, error) {
+func (sc scan) other(_ context.Context, ref operands.Ref, o *unstructured.Unstructured) (subject, error) {
 	s := subjectOf(ref, o)
 	switch result, err := status.Compute(o); {
 	case err != nil:

@@ -38,12 +38,12 @@ func observeOnce(ctx context.Context, c client.Client, release operands.Release,
 	if b.Down, err = DownNodes(ctx, c); err != nil {
 		return b, nil, err
 	}
-	l, err := newLook(ctx, c, b.Down)
+	sc, err := newScan(ctx, c, b.Down)
 	if err != nil {
 		return b, nil, err
 	}
 	own, err := parallel.Gather(ctx, parallelReads, waitedFor(objects), func(ctx context.Context, o Object) (subject, error) {
-		s, err := l.read(ctx, o)
+		s, err := sc.read(ctx, o)
 		if err != nil && operands.Unserved(o.GroupKind, err) {
 			return subject{}, nil
 		}
@@ -52,8 +52,8 @@ func observeOnce(ctx context.Context, c client.Client, release operands.Release,
 	if err != nil {
 		return b, nil, err
 	}
-	index := l.index(release)
-	caused, err := l.operands(ctx, index)
+	index := sc.index(release)
+	caused, err := sc.operands(ctx, index)
 	if err != nil {
 		return b, nil, err
 	}
@@ -62,12 +62,12 @@ func observeOnce(ctx context.Context, c client.Client, release operands.Release,
 	return b, slices.Concat(own, caused), err
 }
 
-// observation keeps the defects of each subject from the last look at which it was at rest.
+// observation keeps the defects of each subject from the last scan at which it was at rest.
 type observation struct {
 	timeout time.Duration
 	moves   movements
 	broken  map[string]Defects
-	// awaited have been starting at every look. Those that begin later are not waited for, as a busy operator always has some.
+	// awaited have been starting at every scan. Those that begin later are not waited for, as a busy operator always has some.
 	awaited sets.Set[operands.Ref]
 }
 

@@ -27,8 +27,8 @@ func TestObservation(t *testing.T) {
 	otherReady.Name = "other"
 	for _, tt := range []struct {
 		name string
-		// looks are a minute apart, and the last one repeats.
-		looks   [][]subject
+		// scans are a minute apart, and the last one repeats.
+		scans   [][]subject
 		minutes int
 		broken  bool
 	}{
@@ -51,7 +51,7 @@ func TestObservation(t *testing.T) {
 			o, minutes := observation{timeout: timeout}, 0
 			for ; ; minutes++ {
 				passed := time.Duration(minutes) * time.Minute
-				if o.note(tt.looks[min(minutes, len(tt.looks)-1)], start.Add(passed), passed >= timeout); len(o.awaited) == 0 {
+				if o.note(tt.scans[min(minutes, len(tt.scans)-1)], start.Add(passed), passed >= timeout); len(o.awaited) == 0 {
 					break
 				}
 			}

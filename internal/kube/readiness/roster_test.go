@@ -38,7 +38,7 @@ func TestWhatAWorkloadOwes(t *testing.T) {
 	}
 }
 
-func TestAFullRosterFitsBesideACensus(t *testing.T) {
+func TestAFullRosterFitsBesideTheCounts(t *testing.T) {
 	entries := map[uint32]rosterEntry{}
 	for i := range uint32(maxRoster) {
 		entries[i*100003] = rosterEntry{Key: i * 100003, Template: 1, Ready: 5000}

@@ -14,7 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
-// subject is one look at something that is waited for: a workload, the pods of one owner, or another object.
+// subject is one read of something that is waited for: a workload, the pods of one owner, or another object.
 type subject struct {
 	operands.Ref
 	// spec changes with the object's spec, and when it is made anew.
@@ -98,10 +98,10 @@ func templateOf(o metav1.Object) *corev1.PodTemplateSpec {
 }
 
 // count takes in a pod, and reports whether it is one that stays, on a node that counts.
-func (s *subject) count(p *corev1.Pod, l look) (live bool) {
+func (s *subject) count(p *corev1.Pod, sc scan) (live bool) {
 	s.optedOut = s.optedOut || operands.OptedOut(p.Annotations)
-	switch seen := podOf(p, l.now); {
-	case l.down[seen.node] != nil:
+	switch seen := podOf(p, sc.now); {
+	case sc.down[seen.node] != nil:
 		s.stranded = append(s.stranded, seen)
 		return false
 	case p.DeletionTimestamp != nil:

@@ -20,7 +20,7 @@ const (
 type timing struct {
 	// still is how long the subject has not moved.
 	still, timeout time.Duration
-	// over is true at the last look.
+	// over is true at the last scan.
 	over bool
 }
 

@@ -19,9 +19,9 @@ import (
 
 const (
 	firstPause, longestPause = 250 * time.Millisecond, 2 * time.Second
-	// In a large cluster, a pause is this many times as long as the look before it.
-	pausePerLook = 3
-	lookTimeout  = 5 * time.Minute
+	// In a large cluster, a pause is this many times as long as the scan before it.
+	pausePerScan = 3
+	scanTimeout  = 5 * time.Minute
 
 	// takeover covers the time in which a new operator waits for the old one's lease, which is mostly 15 s, and then acts.
 	takeover = 30 * time.Second
@@ -43,14 +43,14 @@ type Waiter struct {
 }
 
 // reader returns what is waited for.
-type reader func(context.Context, look) ([]subject, error)
+type reader func(context.Context, scan) ([]subject, error)
 
 // Objects waits for the objects that a release has applied. Its notes say what is not as the release wants it, and was not waited for.
 func (w Waiter) Objects(ctx context.Context, objects []Object) (notes []string, err error) {
 	objects = waitedFor(objects)
 	ended := map[operands.Ref]subject{}
-	read := func(ctx context.Context, l look) ([]subject, error) {
-		subjects, err := l.own(ctx, objects)
+	read := func(ctx context.Context, sc scan) ([]subject, error) {
+		subjects, err := sc.own(ctx, objects)
 		if err != nil {
 			return nil, err
 		}
@@ -80,20 +80,20 @@ func (w Waiter) Operands(ctx context.Context, release operands.Release, own []Ob
 		return broken || o.Group != appsv1.GroupName
 	})
 	hasOperands := w.Before.Operands
-	read := func(ctx context.Context, l look) ([]subject, error) {
-		index := l.index(release)
-		caused, err := l.operands(ctx, index)
+	read := func(ctx context.Context, sc scan) ([]subject, error) {
+		index := sc.index(release)
+		caused, err := sc.operands(ctx, index)
 		if err == nil {
 			caused, err = w.Before.Counts.compare(ctx, caused, index.Intent)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if err := l.askOwners(ctx, caused); err != nil {
+		if err := sc.askOwners(ctx, caused); err != nil {
 			return nil, err
 		}
 		hasOperands = hasOperands || len(caused) > 0
-		failing, err := l.failing(ctx, own)
+		failing, err := sc.failing(ctx, own)
 		return slices.Concat(failing, caused), err
 	}
 	return w.await(ctx, read, func() time.Duration {
@@ -107,14 +107,14 @@ func (w Waiter) Operands(ctx context.Context, release operands.Release, own []Ob
 	})
 }
 
-// await looks until nothing holds the wait up, and nothing has moved for the quiet time.
+// await scans until nothing holds the wait up, and nothing has moved for the quiet time.
 func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Duration) ([]string, error) {
 	start := time.Now()
 	moves := movements{latest: start}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		over := began.Sub(start) >= w.Timeout
-		l, subjects, err := w.look(ctx, read)
+		sc, subjects, err := w.scan(ctx, read)
 		if err == nil {
 			moves.note(subjects, began)
 			r := w.weigh(subjects, &moves, began, over, quiet())
@@ -122,7 +122,7 @@ func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Durati
 			case len(r.troubles) == 0 && (over || began.Sub(moves.latest) >= quiet()):
 				return shortened(r.notes), nil
 			case over, slices.ContainsFunc(r.troubles, func(t trouble) bool { return t.hopeless }):
-				return nil, w.failure(ctx, l, r.troubles)
+				return nil, w.failure(ctx, sc, r.troubles)
 			}
 			err = w.delete(ctx, r.replace)
 		}
@@ -137,7 +137,7 @@ func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Durati
 
 // backOff sleeps between two scans, for longer after a slow one, and not past the deadline.
 func backOff(ctx context.Context, pause time.Duration, began, deadline time.Time) error {
-	return sleep(ctx, min(max(pause, pausePerLook*time.Since(began)), time.Until(deadline)))
+	return sleep(ctx, min(max(pause, pausePerScan*time.Since(began)), time.Until(deadline)))
 }
 
 func shortened(notes []string) []string {
@@ -147,18 +147,18 @@ func shortened(notes []string) []string {
 	return notes
 }
 
-func (w Waiter) look(ctx context.Context, read reader) (look, []subject, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+func (w Waiter) scan(ctx context.Context, read reader) (scan, []subject, error) {
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
-	l, err := newLook(ctx, w.Client, w.Before.Down)
+	sc, err := newScan(ctx, w.Client, w.Before.Down)
 	if err != nil {
-		return l, nil, err
+		return sc, nil, err
 	}
-	subjects, err := read(ctx, l)
-	return l, subjects, err
+	subjects, err := read(ctx, sc)
+	return sc, subjects, err
 }
 
-// round sums up the verdicts of one look.
+// round sums up the verdicts of one scan.
 type round struct {
 	troubles []trouble
 	notes    []string

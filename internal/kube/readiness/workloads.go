@@ -20,12 +20,12 @@ import (
 const onDelete = "its update strategy is OnDelete"
 
 // eachPod visits a workload's pods. Charts do give a hook's pods the labels of a Deployment, so the owner counts too.
-func (l look) eachPod(ctx context.Context, of operands.Ref, labels *metav1.LabelSelector, visit func(*corev1.Pod), options ...client.ListOption) error {
+func (sc scan) eachPod(ctx context.Context, of operands.Ref, labels *metav1.LabelSelector, visit func(*corev1.Pod), options ...client.ListOption) error {
 	selector, err := metav1.LabelSelectorAsSelector(labels)
 	if err != nil {
 		return err
 	}
-	return kubeclient.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
+	return kubeclient.Each(ctx, sc.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
 		if operands.OwnerOf(&pod.ObjectMeta) == of {
 			visit(pod)
 		}
@@ -51,7 +51,7 @@ func (s *subject) keeps(old []string, why string) {
 	}
 }
 
-func (l look) deployment(ctx context.Context, ref operands.Ref, d *appsv1.Deployment) (subject, error) {
+func (sc scan) deployment(ctx context.Context, ref operands.Ref, d *appsv1.Deployment) (subject, error) {
 	s, status, wanted := subjectOf(ref, d), d.Status, ptr.Deref(d.Spec.Replicas, 1)
 	old := int(status.Replicas - status.UpdatedReplicas)
 	switch s.unseen = status.ObservedGeneration < d.Generation; {
@@ -64,10 +64,10 @@ func (l look) deployment(ctx context.Context, ref operands.Ref, d *appsv1.Deploy
 		s.ready = int(status.AvailableReplicas)
 		return s, nil
 	}
-	err := l.eachPod(ctx, ref, d.Spec.Selector, func(p *corev1.Pod) {
+	err := sc.eachPod(ctx, ref, d.Spec.Selector, func(p *corev1.Pod) {
 		// One that ends on a dead node has been replaced.
-		if p.DeletionTimestamp == nil || l.down[p.Spec.NodeName] == nil {
-			s.count(p, l)
+		if p.DeletionTimestamp == nil || sc.down[p.Spec.NodeName] == nil {
+			s.count(p, sc)
 		}
 	}, operands.Unfinished)
 	s.expect(int(wanted)-len(s.stranded), old, int(status.AvailableReplicas))
@@ -85,7 +85,7 @@ func replicaFailure(d *appsv1.Deployment) string {
 	return ""
 }
 
-func (l look) statefulSet(ctx context.Context, ref operands.Ref, set *appsv1.StatefulSet) (subject, error) {
+func (sc scan) statefulSet(ctx context.Context, ref operands.Ref, set *appsv1.StatefulSet) (subject, error) {
 	s, status, wanted := subjectOf(ref, set), set.Status, ptr.Deref(set.Spec.Replicas, 1)
 	if s.unseen = status.ObservedGeneration < set.Generation; s.unseen {
 		return s, nil
@@ -96,8 +96,8 @@ func (l look) statefulSet(ctx context.Context, ref operands.Ref, set *appsv1.Sta
 	}
 	var kept []string
 	behind := 0
-	err := l.eachPod(ctx, ref, set.Spec.Selector, func(p *corev1.Pod) {
-		switch live := s.count(p, l); {
+	err := sc.eachPod(ctx, ref, set.Spec.Selector, func(p *corev1.Pod) {
+		switch live := s.count(p, sc); {
 		case !live, p.Labels[appsv1.ControllerRevisionHashLabelKey] == status.UpdateRevision:
 		case rolls(set, p.Name):
 			behind++

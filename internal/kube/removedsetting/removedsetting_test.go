@@ -44,12 +44,12 @@ func TestParseGates(t *testing.T) {
 }
 
 // ask returns all that a real binary says about its flags. With --version it does nothing but read them.
-func ask(t *testing.T, kubernetes, program string, args ...string) string {
+func ask(t *testing.T, kubernetes, binary string, args ...string) string {
 	dir, err := programs.Kubernetes(t.Context(), kubernetes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	out, _ := exec.CommandContext(t.Context(), filepath.Join(dir, program), append([]string{"--version"}, args...)...).CombinedOutput()
+	out, _ := exec.CommandContext(t.Context(), filepath.Join(dir, binary), append([]string{"--version"}, args...)...).CombinedOutput()
 	return string(out)
 }
 
@@ -58,7 +58,7 @@ var (
 	listedGate  = regexp.MustCompile(`(\w+)=true\|false`)
 )
 
-func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
+func TestTheGatesAreThoseOfTheRealBinaries(t *testing.T) {
 	for _, kubernetes := range programs.Tried() {
 		minor := version.MustParseGeneric(kubernetes).Minor()
 		column := slices.Index(known().minors, minor)
@@ -93,7 +93,7 @@ func TestTheGatesAreThoseOfTheRealPrograms(t *testing.T) {
 	}
 }
 
-func TestTheFlagsAreThoseOfTheRealPrograms(t *testing.T) {
+func TestTheFlagsAreThoseOfTheRealBinaries(t *testing.T) {
 	for _, kubernetes := range programs.Tried() {
 		minor := version.MustParseGeneric(kubernetes).Minor()
 		for _, removed := range removedFlags {

@@ -7,14 +7,14 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
-// Borrowed is true while an owner has a loan, or our pause.
+// Borrowed is true while an owner has a saved spec, or our pause.
 func (o *Owner) Borrowed() bool {
 	_, borrowed := o.SavedSpec()
 	paused, _ := o.Paused()
 	return borrowed || paused
 }
 
-// HandOver ends a loan for good. Cluster API then replaces the machines that are outdated, by the owner's own strategy.
+// HandOver gives an owner back for good. Cluster API then replaces the machines that are outdated, by the owner's own strategy.
 func HandOver(o *Owner) {
 	savedSpec, borrowed := o.SavedSpec()
 	if md := o.Deployment; md != nil && borrowed {

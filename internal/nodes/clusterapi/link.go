@@ -110,7 +110,7 @@ func (l *Link) watch(ctx context.Context, at address, c client.Client) (client.R
 	return watched, nil
 }
 
-// Cached returns an API whose looks cost little, and may lag. Nothing is deleted or scaled on what it shows.
+// Cached returns an API whose reads cost little, and may lag. Nothing is deleted or scaled on what it shows.
 func (a *API) Cached() *API {
 	cached := *a
 	cached.lists = a.cached

@@ -173,7 +173,7 @@ func Revert(o *Owner) {
 	o.keep(savedSpec)
 }
 
-// GiveBack ends a loan. While old machines remain, the owner's strategy would have Cluster API
+// GiveBack restores the saved spec. While old machines remain, the owner's strategy would have Cluster API
 // replace them at once and past our drain, so that part stays borrowed until a cycle has finished.
 func GiveBack(finished bool) Change {
 	return func(o *Owner) {

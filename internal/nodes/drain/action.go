@@ -16,7 +16,7 @@ import (
 // Action is what a drain does about a pod.
 type Action string
 
-// The fates of a pod.
+// The actions on a pod.
 const (
 	Stay    Action = "Stay"
 	Block   Action = "Block"
@@ -24,7 +24,7 @@ const (
 	Isolate Action = "Isolate"
 )
 
-// verdict is a pod's fate, and why it is not isolated.
+// verdict is the action on a pod, and why it is not isolated.
 type verdict struct {
 	lineage
 	action Action
@@ -44,12 +44,12 @@ func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time
 	if v.reprieve, err = r.reprieveOf(ctx, pod, o, now); err != nil {
 		return v, err
 	}
-	wish := pod.Annotations[v1.IsolationAnnotation]
+	setting := pod.Annotations[v1.IsolationAnnotation]
 	if v.deployment != nil {
-		wish = cmp.Or(v.deployment.Annotations[v1.IsolationAnnotation], wish)
+		setting = cmp.Or(v.deployment.Annotations[v1.IsolationAnnotation], setting)
 	}
-	wish = strings.ToLower(strings.TrimSpace(wish))
-	v.required = wish == v1.IsolationRequired
+	setting = strings.ToLower(strings.TrimSpace(setting))
+	v.required = setting == v1.IsolationRequired
 	switch {
 	case isIsolated(pod):
 		v.action = Isolate
@@ -58,10 +58,10 @@ func (r *reader) judge(ctx context.Context, pod *corev1.Pod, o Options, now time
 	case o.KeepLocalData && len(localData(pod)) > 0:
 		v.block(v1.ReasonLocalData, "would lose the emptyDir "+strings.Join(localData(pod), ", "), "save the data and delete the pod, or set the drain's localData to Evict")
 	// YAML reads a bare off as false, which some tools then write as text.
-	case wish == v1.IsolationOff, wish == "false", wish == "" && o.NoIsolation:
+	case setting == v1.IsolationOff, setting == "false", setting == "" && o.NoIsolation:
 		v.action, v.why, v.chosen = Evict, "isolation is turned off", true
-	case wish != "" && !v.required:
-		v.block(v1.ReasonIsolationRequired, fmt.Sprintf("has %.64q in the annotation %s", wish, v1.IsolationAnnotation), "write off or required there")
+	case setting != "" && !v.required:
+		v.block(v1.ReasonIsolationRequired, fmt.Sprintf("has %.64q in the annotation %s", setting, v1.IsolationAnnotation), "write off or required there")
 	default:
 		err = r.judgeIsolation(ctx, pod, &v)
 	}

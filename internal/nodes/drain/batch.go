@@ -28,13 +28,13 @@ type party struct {
 	budgets []policyv1.PodDisruptionBudget
 }
 
-// evictAll evicts only if each workload can spare a member now. A node that took one member and then waited
+// evictAll evicts only if each workload can spare a replica now. A node that took one replica and then waited
 // for another's turn could be waiting for a node that waits for it, as neither's pods may come back before its uncordon.
 func (p *pass) evictAll(ctx context.Context, evictions []*outcome) {
 	parties, owners := p.parties(evictions)
 	defer p.locks.hold(owners...)()
 	// What was read before the locks were taken may lack another drain's evictions.
-	r := p.look(ctx).roll(owners...)
+	r := p.newReader(ctx).roll(owners...)
 	r.nodes = p.nodes
 	for _, pt := range parties {
 		var hold outcome
@@ -53,17 +53,17 @@ func (p *pass) evictAll(ctx context.Context, evictions []*outcome) {
 	}
 	parallel.Do(podsInFlight, p.pinnedLast(ctx, r, parties), func(pt *party) {
 		for _, o := range pt.pods {
-			o.set(p.evictMember(ctx, pt, o))
+			o.set(p.evictReplica(ctx, pt, o))
 		}
 	})
 }
 
-// pinnedLast holds back the members that are down for as long as the node is out, while others need more than this pass.
-// Those may need them to start, or may never leave. A party that cannot be looked at is held too.
+// pinnedLast holds back the replicas that are down for as long as the node is out, while others need more than this pass.
+// Those may need them to start, or may never leave. A party that cannot be read is held too.
 func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*party {
-	member := func(pt *party) bool { return pt.stored.Workload.UID != "" }
+	isReplica := func(pt *party) bool { return pt.stored.Workload.UID != "" }
 	refuses := func(pt *party) bool {
-		// Longhorn opens its budget only once the pods that use its volumes have gone.
+		// Longhorn opens its PDB only once the pods that use its volumes have gone.
 		return stateOf(budgetsOver(pt.budgets, pt.pods[0].pod)) == BudgetClosed && !strings.HasPrefix(pt.stored.Workload.APIVersion, longhorn+"/")
 	}
 	pinned := func(pt *party) bool {
@@ -71,7 +71,7 @@ func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*part
 		return is || err != nil
 	}
 	slow := slices.IndexFunc(parties, func(pt *party) bool {
-		return member(pt) && (refuses(pt) || (len(pt.pods) > 1 || p.turnWait(pt, pt.pods[0].pod).cause != "") && !pinned(pt))
+		return isReplica(pt) && (refuses(pt) || (len(pt.pods) > 1 || p.turnWait(pt, pt.pods[0].pod).cause != "") && !pinned(pt))
 	})
 	if slow < 0 || p.forced() {
 		return parties
@@ -79,7 +79,7 @@ func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*part
 	behind := outcome{rank: rankBehind, cause: "can run only on this node, and so waits until " + parties[slow].stored.Workload.String() + " can leave it"}
 	return slices.DeleteFunc(parties, func(pt *party) bool {
 		// One that has begun to leave comes back sooner if it goes on.
-		later := member(pt) && !p.hasTurn(pt.group) && !refuses(pt) && pinned(pt)
+		later := isReplica(pt) && !p.hasTurn(pt.group) && !refuses(pt) && pinned(pt)
 		for _, o := range pt.pods {
 			if later {
 				o.set(behind)
@@ -92,8 +92,8 @@ func (p *pass) pinnedLast(ctx context.Context, r roll, parties []*party) []*part
 func (p *pass) parties(evictions []*outcome) (parties []*party, owners []types.UID) {
 	byOwner := map[types.UID]*party{}
 	for _, o := range evictions {
-		of, member := o.verdict.owner(o.pod)
-		if !member || !p.serves(o.pod) || operands.OptedOut(o.pod.Annotations) {
+		of, isReplica := o.verdict.owner(o.pod)
+		if !isReplica || !p.serves(o.pod) || operands.OptedOut(o.pod.Annotations) {
 			parties = append(parties, &party{pods: []*outcome{o}})
 			continue
 		}
@@ -118,12 +118,12 @@ func (p *pass) observe(ctx context.Context, r roll, pt *party) (err error) {
 	if pt.stored, err = p.readTurn(ctx, of); err != nil {
 		return err
 	}
-	// Budgets that are closed decide alone, unless another drain has closed them.
+	// PDBs that are closed decide alone, unless another drain has closed them.
 	if pt.stored.revision == "" && !slices.ContainsFunc(pt.pods, func(o *outcome) bool { return stateOf(budgetsOver(pt.budgets, o.pod)) != BudgetClosed }) {
 		return nil
 	}
 	g := Group{Wanted: s.replicas, Generation: s.generation, Turn: pt.stored.Turn, Ordered: s.ordered, MinReady: s.minReady, Settle: p.Settle, Patience: p.patience(of)}
-	if g.Members, err = r.membersOf(ctx, of, s); err != nil {
+	if g.Pods, err = r.podsOf(ctx, of, s); err != nil {
 		return err
 	}
 	if p.hasTurn(g) {
@@ -172,13 +172,13 @@ func (p *pass) turnWait(pt *party, pod *corev1.Pod) outcome {
 		of, strings.TrimSuffix(why, "."), v1.WaitAnnotation, v1.WaitOff))
 }
 
-func (p *pass) evictMember(ctx context.Context, pt *party, o *outcome) outcome {
+func (p *pass) evictReplica(ctx context.Context, pt *party, o *outcome) outcome {
 	pod, g := o.pod, &pt.group
 	if hold := p.turnWait(pt, pod); hold.cause != "" {
 		return hold
 	}
-	// A closed budget is asked all the same, as an operator may be listening for that.
-	if len(g.Members) > 1 && g.Budget != BudgetClosed {
+	// A closed PDB is asked all the same, as an operator may be listening for that.
+	if len(g.Pods) > 1 && g.Budget != BudgetClosed {
 		if err := p.writeTurn(ctx, &pt.stored, g.Take(pod, p.Now)); err != nil {
 			return tryAgain(err)
 		}
@@ -191,10 +191,10 @@ func (p *pass) evictMember(ctx context.Context, pt *party, o *outcome) outcome {
 	if budgets := budgetsOver(pt.budgets, pod); answer.byBudget && len(budgets) == 1 {
 		answer.refusal += aboutRefusal(budgets[0], pod)
 	} else if answer.refusal == "" {
-		if i := slices.IndexFunc(g.Members, func(m *corev1.Pod) bool { return m.UID == pod.UID }); i >= 0 {
+		if i := slices.IndexFunc(g.Pods, func(m *corev1.Pod) bool { return m.UID == pod.UID }); i >= 0 {
 			ref, _ := workload.Of(pod)
 			o.evicted = &workload.Eviction{Ref: ref, Pod: pod.Name, Ready: max(g.Turn.Ready, 1), Generation: g.Generation}
-			g.Members[i].DeletionTimestamp = &metav1.Time{Time: p.Now}
+			g.Pods[i].DeletionTimestamp = &metav1.Time{Time: p.Now}
 		}
 	}
 	return answer.outcome()

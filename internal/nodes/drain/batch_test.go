@@ -23,7 +23,7 @@ func (s *site) database(name string, replicas int) *appsv1.StatefulSet {
 	}}
 }
 
-// onLocalVolumes runs a StatefulSet whose members are tied to the given nodes.
+// onLocalVolumes runs a StatefulSet whose replicas are tied to the given nodes.
 func (s *site) onLocalVolumes(name string, nodes ...int) {
 	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	claim := corev1.PersistentVolumeClaimSpec{AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}}
@@ -71,7 +71,7 @@ func (s *site) drainAll(drainer func() Drainer) {
 	drains.Wait()
 }
 
-// crossed has two workloads with a member on each node. No node may take one's turn and wait for the other's.
+// crossed has two workloads with a replica on each node. No node may take one's turn and wait for the other's.
 func crossed(budgeted bool) func(*site) {
 	return func(s *site) {
 		s.openAll()
@@ -89,7 +89,7 @@ func crossed(budgeted bool) func(*site) {
 	}
 }
 
-var memberCases = map[string]func(*site){
+var replicaCases = map[string]func(*site){
 	"crossed":          crossed(false),
 	"crossed-budgeted": crossed(true),
 	// No two passes share any memory.

@@ -38,13 +38,13 @@ func stateOf(budgets []policyv1.PodDisruptionBudget) BudgetState {
 	return BudgetClosed
 }
 
-// operatorOf names the custom resource whose operator keeps a budget, or returns "".
+// operatorOf names the custom resource whose operator keeps a PDB, or returns "".
 func operatorOf(b policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 	groupOf := func(ref metav1.OwnerReference) string {
 		return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
 	}
 	owners := b.OwnerReferences
-	// Longhorn's budgets have no owner. Each has the name of the InstanceManager that owns the pod.
+	// Longhorn's PDBs have no owner. Each has the name of the InstanceManager that owns the pod.
 	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && groupOf(*ref) == longhorn {
 		owners = append(slices.Clone(owners), *ref)
 	}
@@ -56,7 +56,7 @@ func operatorOf(b policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 	return ""
 }
 
-// uncounted returns the disruption controller's words where it cannot count a budget's pods, and so allows nothing.
+// uncounted returns the disruption controller's words where it cannot count a PDB's pods, and so allows nothing.
 func uncounted(b policyv1.PodDisruptionBudget) string {
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
 		return ownReason(b)
@@ -64,7 +64,7 @@ func uncounted(b policyv1.PodDisruptionBudget) string {
 	return ""
 }
 
-// ownReason is the budget's condition, if that says no.
+// ownReason is the PDB's condition, if that says no.
 func ownReason(b policyv1.PodDisruptionBudget) string {
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Status == metav1.ConditionFalse {
 		return strings.TrimSuffix(c.Reason+": "+c.Message, ": ")

@@ -2,8 +2,8 @@
 //
 // A Deployment's pod is first isolated: without its pod-template-hash label it leaves its ReplicaSet, which starts
 // a replacement, and stays in its Services. It is evicted once that replacement is available. Other pods are evicted
-// after that, one member of a workload at a time. Each pass reads the cluster afresh, and what it must remember is
-// on the pods, in the notes, and in a ConfigMap for each workload that has a member out.
+// after that, one replica of a workload at a time. Each pass reads the cluster afresh, and what it must remember is
+// on the pods, in the notes, and in a ConfigMap for each workload that has a replica out.
 package drain
 
 import (
@@ -65,14 +65,14 @@ type Result struct {
 	// Awaited is when the drain last waited by design, for a pod to finish or for a turn. Its timeout counts from then.
 	Awaited time.Time
 	Notes   []v1.DrainNote
-	// Evicted are the Ready members that this pass has taken without a replacement first.
+	// Evicted are the Ready replicas that this pass has taken without a replacement first.
 	Evicted []workload.Eviction
 }
 
 // Pass moves each pod that must leave a cordoned node one step on. Its notes count even if it fails.
 func (d Drainer) Pass(ctx context.Context, job Job) (Result, error) {
 	job.Notes = slices.Clone(job.Notes)
-	p := &pass{Job: job, reader: d.look(ctx)}
+	p := &pass{Job: job, reader: d.newReader(ctx)}
 	pods, err := p.podsToMove(ctx)
 	if err != nil {
 		return Result{Notes: p.Notes}, err

@@ -56,7 +56,7 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-// run starts a Ready pod, as the eviction API lets any other pass a budget.
+// run starts a Ready pod, as the eviction API lets any other pass a PDB.
 func (c cluster) run(t *testing.T, node, name string, owners []metav1.OwnerReference) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Labels: map[string]string{"app": name}, OwnerReferences: owners},
@@ -126,7 +126,7 @@ func (c cluster) testBudget(t *testing.T) {
 		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: guarded.Labels}},
 	}
 	ok(t, c.api.Create(t.Context(), budget))
-	// A budget without a status is answered with Retry-After, which a pass must not sit out.
+	// A PDB without a status is answered with Retry-After, which a pass must not sit out.
 	for healthy := range int32(2) {
 		c.wantPass(t, "b", "guarded cannot be evicted: The disruption budget keep-one", "free is shutting down")
 		if c.evicted(t, guarded) {

@@ -17,9 +17,9 @@ import (
 )
 
 // DryRun finds what would block the drains of some nodes, each with its options, and changes nothing.
-// Its notes name the budgets that are no obstacle, the workloads that go down, what is waited for, and the data that is lost.
+// Its notes name the PDBs that block nothing, the workloads that go down, what is waited for, and the data that is lost.
 func (d Drainer) DryRun(ctx context.Context, nodes map[string]Options) report.Findings {
-	f := &forecast{reader: d.look(ctx), drained: nodes, seen: map[remark]bool{}, cordoned: map[string]bool{}}
+	f := &forecast{reader: d.newReader(ctx), drained: nodes, seen: map[remark]bool{}, cordoned: map[string]bool{}}
 	// If they cannot be read, each pod's prospect says so.
 	all, _ := f.nodes()
 	for _, node := range all {
@@ -52,7 +52,7 @@ type forecast struct {
 
 	namespace string
 	readyPods *readyPods
-	// gaps has, for each controller, a pod of the node that takes most of its members away. By their own UIDs,
+	// gaps has, for each controller, a pod of the node that takes most of its replicas away. By their own UIDs,
 	// it has each pod of a StatefulSet, and each on a cordoned node.
 	gaps map[types.UID]gap
 }

@@ -48,7 +48,7 @@ func (d Drainer) askEviction(ctx context.Context, pod *corev1.Pod, grace time.Du
 	if dryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
-	// An eviction that is cut off, as when the updater evicts itself, uses up the pod's budget for two minutes and leaves the pod.
+	// An eviction that is cut off, as when the updater evicts itself, uses up the pod's PDB for two minutes and leaves the pod.
 	err := request.Body(eviction).Do(context.WithoutCancel(ctx)).Error()
 	if gone(err) {
 		return answer{}

@@ -106,7 +106,7 @@ var unsafeCases = map[string]func(*site){
 	},
 }
 
-// putBack wants the pod isolated until its deadline, then back under its budget, and evicted once that allows it.
+// putBack wants the pod isolated until its deadline, then back under its PDB, and evicted once that allows it.
 func putBack(why string, setUp func(*site), changes ...func(*appsv1.Deployment)) func(*site) {
 	return func(s *site) {
 		s.deploy(1, changes...)

@@ -64,7 +64,7 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 		return reprieve{limit: limit, reason: v1.ReasonDoNotDisrupt, why: "it has the annotation " + mark}, nil
 	}
 	ref := metav1.GetControllerOfNoCopy(pod)
-	if _, member := workload.Of(pod); member || ref == nil || pod.Annotations[safeToEvict] == "true" || operands.OptedOut(pod.Annotations) {
+	if _, isReplica := workload.Of(pod); isReplica || ref == nil || pod.Annotations[safeToEvict] == "true" || operands.OptedOut(pod.Annotations) {
 		return reprieve{}, nil
 	}
 	running := reprieve{limit: limit, reason: v1.ReasonJobRunning, why: "it is running, and an eviction would cost its progress"}
@@ -96,9 +96,9 @@ func protection(pod *corev1.Pod, now time.Time) string {
 		return safeToEvict + "=false"
 	}
 	// Karpenter also takes a duration, which counts from the pod's start.
-	wish := pod.Annotations[doNotDisrupt]
-	if span, err := time.ParseDuration(wish); wish == "true" || err == nil && now.Sub(startOf(pod)) < span {
-		return doNotDisrupt + "=" + wish
+	setting := pod.Annotations[doNotDisrupt]
+	if span, err := time.ParseDuration(setting); setting == "true" || err == nil && now.Sub(startOf(pod)) < span {
+		return doNotDisrupt + "=" + setting
 	}
 	return ""
 }

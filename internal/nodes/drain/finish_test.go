@@ -43,13 +43,13 @@ func TestFailsOnEviction(t *testing.T) {
 }
 
 func TestProtection(t *testing.T) {
-	for wish, want := range map[[2]string]bool{
+	for setting, want := range map[[2]string]bool{
 		{safeToEvict, "false"}: true, {safeToEvict, "true"}: false,
 		{doNotDisrupt, "true"}: true, {doNotDisrupt, "false"}: false, {doNotDisrupt, "2h"}: true, {doNotDisrupt, "30m"}: false, {doNotDisrupt, "soon"}: false,
 	} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{wish[0]: wish[1]}, CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour))}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{setting[0]: setting[1]}, CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour))}}
 		if got := protection(pod, noon); (got != "") != want {
-			t.Errorf("%v: got %q", wish, got)
+			t.Errorf("%v: got %q", setting, got)
 		}
 	}
 }

@@ -13,7 +13,7 @@ func (p *pass) forced() bool { return p.Force && p.Now.Sub(p.Started) >= p.Timeo
 // spared says why force stops short of a pod, with the remedy, or returns "". Such a pod is evicted like any other.
 func (p *pass) spared(pod *corev1.Pod) string {
 	switch {
-	// A storage system's budget may be all that guards the last copy on the host's disk.
+	// A storage system's PDB may be all that guards the last copy on the host's disk.
 	case p.SpareHostData && !p.volumesMayGo && writesToHost(pod):
 		return "it is not forced, as it writes to the host; if that data may go, annotate the node with " + v1.AllowVolumeLossAnnotation + "=true"
 	case p.SpareServing && p.serves(pod):

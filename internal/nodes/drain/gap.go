@@ -28,8 +28,8 @@ func newReadyPods() *readyPods {
 
 func (c *readyPods) add(pod *corev1.Pod) {
 	uid := controllerUID(pod)
-	switch ref, member := workload.Of(pod); {
-	case !member || workload.PerNode(ref) || pod.DeletionTimestamp != nil:
+	switch ref, isReplica := workload.Of(pod); {
+	case !isReplica || workload.PerNode(ref) || pod.DeletionTimestamp != nil:
 	case podutils.IsPodReady(pod) && c.ready[uid] == nil:
 		c.ready[uid] = map[string]int{pod.Spec.NodeName: 1}
 	case podutils.IsPodReady(pod):
@@ -39,7 +39,7 @@ func (c *readyPods) add(pod *corev1.Pod) {
 	}
 }
 
-// of returns how many members of a pod's workload are ready on its node, and in all.
+// of returns how many replicas of a pod's workload are ready on its node, and in all.
 func (c *readyPods) of(pod *corev1.Pod, l lineage) (here, all int) {
 	controllers := []types.UID{controllerUID(pod)}
 	if l.deployment != nil {
@@ -57,13 +57,13 @@ func (c *readyPods) of(pod *corev1.Pod, l lineage) (here, all int) {
 	return here, all
 }
 
-// leavesGap is true for a ready member that goes before its replacement is there.
+// leavesGap is true for a ready replica that goes before its replacement is there.
 func (p Prospect) leavesGap(pod *corev1.Pod) bool {
-	_, member := p.verdict.owner(pod)
-	return member && p.Action == Evict && podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil
+	_, isReplica := p.verdict.owner(pod)
+	return isReplica && p.Action == Evict && podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil
 }
 
-// dryRunGap tells where a workload loses its only member, or several at once.
+// dryRunGap tells where a workload loses its only replica, or several at once.
 func (r *reader) dryRunGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c *readyPods) error {
 	of, _ := p.verdict.owner(pod)
 	if stuck := c.stuck[of.UID]; stuck != "" && of.Kind == "StatefulSet" && comesBefore(stuck, pod.Name) && !operands.OptedOut(pod.Annotations) {

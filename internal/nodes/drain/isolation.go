@@ -29,7 +29,7 @@ func (p *pass) beginIsolation(ctx context.Context, pod *corev1.Pod, v verdict) (
 		p.note(pod, v.workload(pod), v1.ReasonNotIsolated, "it is evicted without a replacement first, as the drain is about to use force")
 		return due, nil
 	}
-	// A pod that serves nobody needs a replacement only if its budget says so. And where evictions
+	// A pod that serves nobody needs a replacement only if its PDB says so. And where evictions
 	// are refused for another cause, a replacement would be started for nothing.
 	if answer := p.ask(ctx, pod, p.serves(pod)); answer.refusal != "" && !answer.byBudget {
 		return answer.outcome(), nil

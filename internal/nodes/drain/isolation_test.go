@@ -37,7 +37,7 @@ func TestWithRealControllers(t *testing.T) {
 		"one-min-1": underBudget(1, new(atLeast("1"))), "one-max-0": underBudget(1, new(atMost("0"))),
 		"two-nodes": sharedSurge, "two-deployments": parallelDeployments, "min-ready": minReady, "no-probe": noProbe, "degraded": degraded, "autoscaler": autoscaler,
 	}
-	for _, more := range []map[string]func(*site){unsafeCases, stuckCases, leakCases, optionCases, keepCases, roomCases, memberCases} {
+	for _, more := range []map[string]func(*site){unsafeCases, stuckCases, leakCases, optionCases, keepCases, roomCases, replicaCases} {
 		maps.Copy(cases, more)
 	}
 	box := sandbox.Start(t, sandbox.Options{Bare: true, Workers: 3 * len(cases)})
@@ -104,7 +104,7 @@ func underBudget(replicas int, budget *policyv1.PodDisruptionBudgetSpec) func(*s
 		s.wantAction(Isolate, "")
 		surge := (replicas + 3) / 4
 		s.isolateFirst(surge)
-		// With maxUnavailable 1 the budget would allow an eviction now, and the drain must not ask.
+		// With maxUnavailable 1 the PDB would allow an eviction now, and the drain must not ask.
 		s.until("is isolated; the replacement web-", "is not available yet")
 		s.speedUp()
 		s.finish(replicas)

@@ -27,9 +27,9 @@ func (p *pass) weigh(ctx context.Context, f replicaPods, pod *corev1.Pod, v verd
 	if p.Force && !p.SpareServing || v.required || operands.OptedOut(pod.Annotations, v.deployment.Annotations) {
 		return outcome{}, nil
 	}
-	late, replacement := !p.Now.Before(m.Deadline), f.started(pod)
+	expired, replacement := !p.Now.Before(m.Deadline), f.started(pod)
 	if !m.Failed {
-		if replacement == nil || !late && !failing(replacement, p.Now) {
+		if replacement == nil || !expired && !failing(replacement, p.Now) {
 			return outcome{}, nil
 		}
 		m.Failed = true
@@ -41,7 +41,7 @@ func (p *pass) weigh(ctx context.Context, f replicaPods, pod *corev1.Pod, v verd
 	if replacement != nil {
 		why = "the replacement " + replacement.Name + " " + holdUp(replacement)
 	}
-	if !late && (p.Now.Sub(m.Since) < blip || replacement == nil || !failing(replacement, p.Now) && !p.hasKept(pod, v)) {
+	if !expired && (p.Now.Sub(m.Since) < blip || replacement == nil || !failing(replacement, p.Now) && !p.hasKept(pod, v)) {
 		return waiting("is isolated; " + why), nil
 	}
 	p.note(pod, v.workload(pod), v1.ReasonReplacementFailed, fmt.Sprintf("pod %s is kept, as %s", pod.Name, why))

@@ -13,7 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/sandbox/kubelet"
 )
 
-// midway is a drain of two replicas under a tight budget, of which one is isolated and waits for its replacement.
+// midway is a drain of two replicas under a tight PDB, of which one is isolated and waits for its replacement.
 func midway(then func(*site)) func(*site) {
 	return func(s *site) {
 		s.deploy(2)

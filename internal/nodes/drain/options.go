@@ -22,7 +22,7 @@ type Options struct {
 	MoveUpdater bool
 }
 
-// unforced leaves the last quarter of a drain that ends in force to ordinary evictions, which keep to the budgets.
+// unforced leaves the last quarter of a drain that ends in force to ordinary evictions, which keep to the PDBs.
 func (o Options) unforced() time.Duration { return o.Timeout * 3 / 4 }
 
 // OptionsOf lays a pool's settings over the cluster's.

@@ -34,7 +34,7 @@ func (l lineage) owner(pod *corev1.Pod) (o owner, found bool) {
 		return owner{"apps/v1", "Deployment", d.Namespace, d.Name, d.UID}, true
 	}
 	ref := metav1.GetControllerOfNoCopy(pod)
-	if _, member := workload.Of(pod); !member || ref == nil {
+	if _, isReplica := workload.Of(pod); !isReplica || ref == nil {
 		return o, false
 	}
 	return owner{ref.APIVersion, ref.Kind, pod.Namespace, ref.Name, ref.UID}, true
@@ -93,7 +93,7 @@ func (d Drainer) shapeOf(ctx context.Context, o owner) (shape, error) {
 	return shape{replicas: int(*replicas), minReady: time.Duration(minReady) * time.Second, selector: selector, annotations: object.GetAnnotations(), ordered: ordered}, nil
 }
 
-// roll finds the members of some workloads on all nodes. It is not safe for concurrent use.
+// roll finds the replicas of some workloads on all nodes. It is not safe for concurrent use.
 type roll struct {
 	*reader
 	owners []types.UID
@@ -105,7 +105,7 @@ func (r *reader) roll(owners ...types.UID) roll {
 	return roll{r, owners, map[string]map[types.UID][]*corev1.Pod{}}
 }
 
-func (r roll) membersOf(ctx context.Context, o owner, s shape) (members []*corev1.Pod, err error) {
+func (r roll) podsOf(ctx context.Context, o owner, s shape) (pods []*corev1.Pod, err error) {
 	if s.selector == nil {
 		return r.controlledBy(ctx, o)
 	}
@@ -121,17 +121,17 @@ func (r roll) membersOf(ctx context.Context, o owner, s shape) (members []*corev
 	}
 	err = r.eachPod(ctx, o.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(s.selector)}, func(pod *corev1.Pod) {
 		if m, isolated := markOf(pod); !finished(pod) && (controllers[controllerUID(pod)] || isolated && m.Deployment == o.UID) {
-			members = append(members, pod)
+			pods = append(pods, pod)
 		}
 	})
-	return members, err
+	return pods, err
 }
 
 func (r roll) controlledBy(ctx context.Context, o owner) ([]*corev1.Pod, error) {
 	if r.unselected[o.Namespace] == nil {
 		found := map[types.UID][]*corev1.Pod{}
 		err := r.eachPod(ctx, o.Namespace, metav1.ListOptions{}, func(pod *corev1.Pod) {
-			if _, member := workload.Of(pod); member && slices.Contains(r.owners, controllerUID(pod)) {
+			if _, isReplica := workload.Of(pod); isReplica && slices.Contains(r.owners, controllerUID(pod)) {
 				found[controllerUID(pod)] = append(found[controllerUID(pod)], pod.DeepCopy())
 			}
 		})

@@ -109,7 +109,7 @@ func (p *pass) podsToMove(ctx context.Context) (pods []judged, err error) {
 	return pods, nil
 }
 
-// move does what costs no capacity first. So no member is out while the drain waits for something else, or stops.
+// move does what costs no capacity first. So no replica is out while the drain waits for something else, or stops.
 func (p *pass) move(ctx context.Context, pods []judged) []outcome {
 	outcomes := parallel.Map(podsInFlight, pods, func(j judged) outcome {
 		o := p.step(ctx, j.pod, j.verdict)
@@ -173,8 +173,8 @@ func (p *pass) step(ctx context.Context, pod *corev1.Pod, v verdict) outcome {
 
 // shuttingDown does not wait for a kubelet that is not there to confirm the pod's end.
 func (p *pass) shuttingDown(pod *corev1.Pod) outcome {
-	switch late := p.Now.After(pod.DeletionTimestamp.Time); {
-	case p.health == corev1.ConditionUnknown, late && (p.health == corev1.ConditionFalse || p.forced()):
+	switch expired := p.Now.After(pod.DeletionTimestamp.Time); {
+	case p.health == corev1.ConditionUnknown, expired && (p.health == corev1.ConditionFalse || p.forced()):
 		return outcome{rank: rankGone}
 	case len(pod.Finalizers) > 0:
 		return outcome{rank: rankLeaving, cause: leaving.cause + ", and waits for the finalizers " + report.Names(pod.Finalizers)}

@@ -23,7 +23,7 @@ type Prospect struct {
 	Name      string `json:"name"`
 	Workload  string `json:"workload"`
 	Action    Action `json:"action"`
-	// Why explains any fate but Isolate.
+	// Why explains any action but Isolate.
 	Why string `json:"why,omitempty"`
 	// Remedy belongs to Block.
 	Remedy string `json:"remedy,omitempty"`
@@ -35,7 +35,7 @@ type Prospect struct {
 	// remarks are what Warning is made of.
 	remarks []remark
 	verdict verdict
-	// object and reason describe the problem of a pod that blocks. For an isolated one, object is the budget that it gets past.
+	// object and reason describe the problem of a pod that blocks. For an isolated one, object is the PDB that it gets past.
 	object, reason string
 }
 
@@ -53,7 +53,7 @@ func (d Drainer) Preview(ctx context.Context, node string, o Options) ([]Prospec
 	if err != nil {
 		return nil, err
 	}
-	prospects, r, readyByNamespace := []Prospect{}, d.look(ctx), map[string]*readyPods{}
+	prospects, r, readyByNamespace := []Prospect{}, d.newReader(ctx), map[string]*readyPods{}
 	for i := range pods {
 		prospect, err := r.dryRunPod(ctx, &pods[i], o)
 		if namespace := pods[i].Namespace; err == nil && prospect.leavesGap(&pods[i]) {
@@ -122,7 +122,7 @@ func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) er
 		p.Why, p.Remedy = "the budgets "+report.Names(names)+" select the same pods, which Kubernetes then never evicts", "change or delete them so that each pod has one"
 		return nil
 	}
-	// A selector does not count: the budget's other pods may each be tied to a node of their own.
+	// A selector does not count: the PDB's other pods may each be tied to a node of their own.
 	nodes, err := r.nodes()
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (r *reader) dryRunPDB(ctx context.Context, pod *corev1.Pod, p *Prospect) er
 	return nil
 }
 
-// meet tells what one budget does to the prospect. With alone set, no other node would take it.
+// meet tells what one PDB does to the prospect. With alone set, no other node would take it.
 func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone bool) {
 	s, policy, name := b.Status, b.Spec.UnhealthyPodEvictionPolicy, b.Namespace+"/"+b.Name
 	passesUnready := policy != nil && *policy == policyv1.AlwaysAllow || s.CurrentHealthy >= s.DesiredHealthy && s.DesiredHealthy > 0

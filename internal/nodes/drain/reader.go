@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 )
 
-// reader is one look at the cluster. It lists each kind at most once for a namespace, and only if that is asked for.
+// reader is one snapshot of the cluster. It lists each kind at most once for a namespace, and only if that is asked for.
 type reader struct {
 	Drainer
 	nodes      func() ([]*corev1.Node, error)
@@ -40,7 +40,7 @@ type namespace struct {
 	tallies map[tallyKey]map[string]int
 }
 
-func (d Drainer) look(ctx context.Context) *reader {
+func (d Drainer) newReader(ctx context.Context) *reader {
 	r := &reader{Drainer: d, namespaces: map[string]*namespace{}, nodes: sync.OnceValues(func() ([]*corev1.Node, error) { return kubeadm.NodeObjects(ctx, d.cache) })}
 	r.nodesNamed = sync.OnceValues(func() (map[string]*corev1.Node, error) {
 		nodes, err := r.nodes()

@@ -91,7 +91,7 @@ func (d Drainer) isolatedPods(ctx context.Context, fields string) ([]corev1.Pod,
 
 func (d Drainer) release(ctx context.Context, pods []corev1.Pod, now time.Time) error {
 	var errs []error
-	r := d.look(ctx)
+	r := d.newReader(ctx)
 	for i := range pods {
 		errs = append(errs, r.releasePod(ctx, &pods[i], now))
 	}
@@ -116,7 +116,7 @@ func (r *reader) releasePod(ctx context.Context, pod *corev1.Pod, now time.Time)
 		if !isolated || (covered || f.outdated() && !needed) && r.askEviction(ctx, pod, 0, false).refusal == "" {
 			return nil
 		}
-		// A rollout has left it no ReplicaSet to go back to, and its Deployment or its budget needs it. A later sweep ends that.
+		// A rollout has left it no ReplicaSet to go back to, and its Deployment or its PDB needs it. A later sweep ends that.
 		if f.outdated() && !covered {
 			return nil
 		}

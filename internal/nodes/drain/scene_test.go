@@ -75,7 +75,7 @@ func (s *scene) batch(retries int32, annotations map[string]string) *corev1.Pod 
 	return s.pod(1, owner, func(p *corev1.Pod) { p.Spec.RestartPolicy, p.Annotations = spec.RestartPolicy, annotations })
 }
 
-// closed gives the first node's pods a budget that allows nothing.
+// closed gives the first node's pods a PDB that allows nothing.
 func (s *scene) closed(healthy int32, reason, message string, owners ...metav1.OwnerReference) *policyv1.PodDisruptionBudget {
 	spec := atLeast("1")
 	spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"node": "1"}}
@@ -229,9 +229,9 @@ var scenes = map[string]func(*scene){
 			Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "example.com/app"}}}},
 		}})
-		member := func(p *corev1.Pod) { p.Labels = labels }
-		broken, good := s.pod(2, db, member), s.pod(1, db, member)
-		for _, other := range members("x:crashing x:unready") {
+		labelled := func(p *corev1.Pod) { p.Labels = labels }
+		broken, good := s.pod(2, db, labelled), s.pod(1, db, labelled)
+		for _, other := range podsFrom("x:crashing x:unready") {
 			broken.Status = other.Status
 			ok(s.T, s.api.Status().Update(s.Context(), broken))
 			s.plans(true, v1.ReasonWouldNotReturn, "db-2 would not come back while db-1 is not ready")
@@ -259,12 +259,12 @@ var scenes = map[string]func(*scene){
 	},
 	"a dead node waits for no turn and no job": func(s *scene) {
 		db := s.custom()
-		member, job := s.pod(1, db), s.batch(0, nil)
+		replica, job := s.pod(1, db), s.batch(0, nil)
 		s.pod(2, db)
 		s.says(2, "is shutting down")
 		s.kill()
 		s.says(1)
-		s.wantEvicted(member, true)
+		s.wantEvicted(replica, true)
 		s.wantEvicted(job, true)
 	},
 	"a single member is named": func(s *scene) {
@@ -322,7 +322,7 @@ var scenes = map[string]func(*scene){
 		s.says(1, "is shutting down")
 		s.remove(s.T, first)
 		homeless := s.pod(2, db, func(p *corev1.Pod) { p.Spec.NodeName = "" })
-		homeless.Status = members("x:homeless")[0].Status
+		homeless.Status = podsFrom("x:homeless")[0].Status
 		ok(s.T, s.api.Status().Update(s.Context(), homeless))
 		s.later = 19 * time.Minute
 		s.says(1, "cannot be scheduled")

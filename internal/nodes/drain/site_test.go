@@ -243,6 +243,6 @@ func (s *site) wantAction(action Action, words string) {
 	}
 }
 
-func annotated(wish string) func(*appsv1.Deployment) {
-	return func(d *appsv1.Deployment) { d.Annotations = map[string]string{v1.IsolationAnnotation: wish} }
+func annotated(setting string) func(*appsv1.Deployment) {
+	return func(d *appsv1.Deployment) { d.Annotations = map[string]string{v1.IsolationAnnotation: setting} }
 }

@@ -15,40 +15,40 @@ const (
 	turnLag = time.Minute
 	// ownerLag is how long an operator may take to create a pod.
 	ownerLag = time.Minute
-	// transit is how long a workload's last ready member waits for another that is starting or stopping.
+	// transit is how long a workload's last ready replica waits for another that is starting or stopping.
 	transit = 2 * time.Minute
 )
 
-// Turn is the latest eviction of a workload's member without a replacement first. It is stored before that eviction.
+// Turn is the latest eviction of a workload's replica without a replacement first. It is stored before that eviction.
 type Turn struct {
 	Node  string    `json:"node,omitempty"`
 	Pod   string    `json:"pod,omitempty"`
 	UID   types.UID `json:"uid,omitempty"`
 	Since time.Time `json:"since"`
-	// Ready is how many members were ready. The turn lasts until as many are again.
+	// Ready is how many replicas were ready. The turn lasts until as many are again.
 	Ready int `json:"ready,omitempty"`
 	// Broken is how many had a node and were not ready.
 	Broken int `json:"broken,omitempty"`
 	// Generation is the owner's, where that does not tell its size.
 	Generation int64 `json:"generation,omitempty"`
-	// Spread means that the workload had ready members on several nodes. It outlasts the turn, as drains may bring them together.
+	// Spread means that the workload had ready replicas on several nodes. It outlasts the turn, as drains may bring them together.
 	Spread bool `json:"spread,omitempty"`
 }
 
 // BudgetState is what a pod's PodDisruptionBudget says.
 type BudgetState int
 
-// The states of a budget.
+// The states of a PDB.
 const (
 	NoBudget BudgetState = iota
 	BudgetOpen
 	BudgetClosed
 )
 
-// Group is all that the eviction of a workload's member depends on.
+// Group is all that the eviction of a workload's replica depends on.
 type Group struct {
-	// Members are the workload's pods on all nodes, those that are pending or shutting down too.
-	Members []*corev1.Pod
+	// Pods are the workload's pods on all nodes, those that are pending or shutting down too.
+	Pods []*corev1.Pod
 	// Wanted is the number of replicas, or -1 where the owner does not tell. Generation is set then, if it can be read.
 	Wanted     int
 	Generation int64
@@ -56,17 +56,17 @@ type Group struct {
 	Turn       Turn
 	// Pinned means that no other node can ever take the pod.
 	Pinned bool
-	// Tied means that the members share a volume that only one node can have, so none starts elsewhere before all have left.
+	// Tied means that the replicas share a volume that only one node can have, so none starts elsewhere before all have left.
 	Tied bool
-	// Ordered means that the owner creates a member only once those before it are ready.
+	// Ordered means that the owner creates a replica only once those before it are ready.
 	Ordered bool
 	// MinReady is the owner's minReadySeconds, and Settle is as in Options.
 	MinReady, Settle time.Duration
-	// Patience is how long a replacement that has no room holds up the next member on the same node.
+	// Patience is how long a replacement that has no room holds up the next replica on the same node.
 	Patience time.Duration
 }
 
-// Wait says why a ready member must not be evicted yet, or returns "". It reads no client and no clock.
+// Wait says why a ready replica must not be evicted yet, or returns "". It reads no client and no clock.
 func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
 	if g.Wanted == 0 {
 		return ""
@@ -79,10 +79,10 @@ func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
 	switch {
 	case g.over(now):
 		return g.unsettled(pod, last, now)
-	// A budget sets the pace, though not down to none. One that is closed by another drain holds all of this one.
+	// A PDB sets the pace, though not down to none. One that is closed by another drain holds all of this one.
 	case g.Budget == BudgetOpen && !last, g.Budget == BudgetClosed && own:
 		return ""
-	// The member that has left cannot come back while this node is cordoned, and the node stays so until this one has left too.
+	// The replica that has left cannot come back while this node is cordoned, and the node stays so until this one has left too.
 	case own && g.stranded(now) && (!last || !g.Turn.Spread):
 		return ""
 	case last:
@@ -91,7 +91,7 @@ func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
 	return g.absence(now)
 }
 
-// Take returns what must be stored before a member is evicted.
+// Take returns what must be stored before a replica is evicted.
 func (g Group) Take(pod *corev1.Pod, now time.Time) Turn {
 	if g.Turn.UID == pod.UID {
 		g.Turn.UID = ""
@@ -107,9 +107,9 @@ func (g Group) Take(pod *corev1.Pod, now time.Time) Turn {
 	return t
 }
 
-// standing returns the members that can be counted on.
+// standing returns the replicas that can be counted on.
 func (g Group) standing(now time.Time) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(g.Members), func(p *corev1.Pod) bool {
+	return slices.DeleteFunc(slices.Clone(g.Pods), func(p *corev1.Pod) bool {
 		return !steady(p, now) || p.UID == g.Turn.UID && now.Sub(g.Turn.Since) < turnLag
 	})
 }
@@ -120,7 +120,7 @@ func (g Group) available(now time.Time) []*corev1.Pod {
 }
 
 func (g Group) broken(now time.Time) int {
-	return count(g.Members, func(p *corev1.Pod) bool {
+	return count(g.Pods, func(p *corev1.Pod) bool {
 		return p.DeletionTimestamp == nil && p.Spec.NodeName != "" && !steady(p, now)
 	})
 }
@@ -134,13 +134,13 @@ func (g Group) over(now time.Time) bool {
 		return standing >= min(g.Turn.Ready, g.Wanted)
 	}
 	// An owner that was edited, and has created no pod since, wants fewer.
-	shrunk := g.Generation != 0 && g.Turn.Generation != 0 && g.Generation != g.Turn.Generation && now.Sub(g.Turn.Since) >= ownerLag && !g.lingers() && len(g.Members) <= standing+g.Turn.Broken
+	shrunk := g.Generation != 0 && g.Turn.Generation != 0 && g.Generation != g.Turn.Generation && now.Sub(g.Turn.Since) >= ownerLag && !g.lingers() && len(g.Pods) <= standing+g.Turn.Broken
 	return standing >= g.Turn.Ready || shrunk
 }
 
-// lingers is true while the evicted member is still there.
+// lingers is true while the evicted replica is still there.
 func (g Group) lingers() bool {
-	return slices.ContainsFunc(g.Members, func(p *corev1.Pod) bool { return p.UID == g.Turn.UID })
+	return slices.ContainsFunc(g.Pods, func(p *corev1.Pod) bool { return p.UID == g.Turn.UID })
 }
 
 // stranded is true where the replacement has no node, and none is to be expected.
@@ -150,31 +150,31 @@ func (g Group) stranded(now time.Time) bool {
 	}
 	// Those that follow the second do not each wait anew.
 	waited := now.Sub(g.Turn.Since) >= g.Patience || g.Turn.Ready-len(g.standing(now)) > 1
-	return g.Pinned || waited && slices.ContainsFunc(g.Members, unschedulable)
+	return g.Pinned || waited && slices.ContainsFunc(g.Pods, unschedulable)
 }
 
-// unsettled makes short waits where the members are changing for causes of their own.
+// unsettled makes short waits where the replicas are changing for causes of their own.
 func (g Group) unsettled(pod *corev1.Pod, last bool, now time.Time) string {
-	if len(g.Members) > 1 && !steady(pod, now) {
+	if len(g.Pods) > 1 && !steady(pod, now) {
 		return "it has only just restarted"
 	}
-	if i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool { return g.Ordered && !podutils.IsPodReady(p) && comesBefore(p.Name, pod.Name) }); i >= 0 {
-		return fmt.Sprintf("it would not be created again while %s %s", g.Members[i].Name, holdUp(g.Members[i]))
+	if i := slices.IndexFunc(g.Pods, func(p *corev1.Pod) bool { return g.Ordered && !podutils.IsPodReady(p) && comesBefore(p.Name, pod.Name) }); i >= 0 {
+		return fmt.Sprintf("it would not be created again while %s %s", g.Pods[i].Name, holdUp(g.Pods[i]))
 	}
-	i := slices.IndexFunc(g.Members, func(p *corev1.Pod) bool {
+	i := slices.IndexFunc(g.Pods, func(p *corev1.Pod) bool {
 		return p.UID != pod.UID && !failing(p, now) && !unschedulable(p) && now.Sub(readyChanged(p)) < transit
 	})
 	if !last || i < 0 || g.Wanted == 1 {
 		return ""
 	}
-	return fmt.Sprintf("it is the last ready member, and %s %s", g.Members[i].Name, holdUp(g.Members[i]))
+	return fmt.Sprintf("it is the last ready member, and %s %s", g.Pods[i].Name, holdUp(g.Pods[i]))
 }
 
-// absence names the member that is out, and what keeps it.
+// absence names the replica that is out, and what keeps it.
 func (g Group) absence(now time.Time) string {
 	text := fmt.Sprintf("%s from node %s is not back", g.Turn.Pod, g.Turn.Node)
 	var newest *corev1.Pod
-	for _, p := range g.Members {
+	for _, p := range g.Pods {
 		if !proven(p, g.MinReady, g.Settle, now) && (newest == nil || newest.CreationTimestamp.Before(&p.CreationTimestamp)) {
 			newest = p
 		}

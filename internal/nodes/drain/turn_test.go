@@ -12,8 +12,8 @@ import (
 
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
-// members reads such as "a@1 b@2:crashing c:homeless". A pod is ready, and has been for an hour, unless a state says otherwise.
-func members(text string) (pods []*corev1.Pod) {
+// podsFrom reads such as "a@1 b@2:crashing c:homeless". A pod is ready, and has been for an hour, unless a state says otherwise.
+func podsFrom(text string) (pods []*corev1.Pod) {
 	for word := range strings.FieldsSeq(text) {
 		word, state, _ := strings.Cut(word, ":")
 		name, node, _ := strings.Cut(word, "@")
@@ -46,9 +46,9 @@ func members(text string) (pods []*corev1.Pod) {
 	return pods
 }
 
-// In each case the member x has been evicted from the state before, and the first member of the state after is next.
+// In each case the replica x has been evicted from the state before, and the first replica of the state after is next.
 func TestWait(t *testing.T) {
-	pinned, patient := func(g *Group) { g.Pinned = true }, func(g *Group) { g.Patience = time.Hour }
+	pinned, longWait := func(g *Group) { g.Pinned = true }, func(g *Group) { g.Patience = time.Hour }
 	size := func(n int) func(*Group) { return func(g *Group) { g.Wanted = n } }
 	budget := func(state BudgetState) func(*Group) { return func(g *Group) { g.Budget = state } }
 	edited := func(g *Group) { g.Wanted, g.Generation, g.Turn.Generation = -1, 2, 1 }
@@ -95,7 +95,7 @@ func TestWait(t *testing.T) {
 		"same node, and it starts elsewhere":   {"x@1 a@1 b@2", "a@1 b@2 y@2:starting", nil, "is not back"},
 		"same node, and tied to it":            {"x@1 a@1 b@2", "a@1 b@2 y:homeless", pinned, ""},
 		"same node, and still shutting down":   {"x@1 a@1 b@2", "a@1 b@2 x@1:leaving", pinned, "is not back"},
-		"same node, and room may come":         {"x@1 a@1 b@2", "a@1 b@2 y:homeless", patient, "is not back"},
+		"same node, and room may come":         {"x@1 a@1 b@2", "a@1 b@2 y:homeless", longWait, "is not back"},
 		"same node, and no room has come":      {"x@1 a@1 b@2", "a@1 b@2 y:homeless", nil, ""},
 		"no room, and one broken as before":    {"x@1 a@1 b@2 c@3:crashing", "a@1 b@2 c@3:crashing y:homeless", nil, ""},
 		"ordered, after one that crashes":      {"", "db-10@1 db-9@2:crashing", ordered, "not be created again while db-9 is in CrashLoopBackOff"},
@@ -106,25 +106,25 @@ func TestWait(t *testing.T) {
 		"all were on this node":                {"x@1 a@1", "a@1 y:homeless", nil, ""},
 		"the one elsewhere has died since":     {"x@1 a@1 b@2", "a@1 y:homeless", pinned, "last ready member"},
 	} {
-		g := Group{Members: members(tt.before), Wanted: len(members(tt.before))}
+		g := Group{Pods: podsFrom(tt.before), Wanted: len(podsFrom(tt.before))}
 		if tt.before != "" {
-			g.Turn = g.Take(g.Members[0], noon.Add(-10*time.Minute))
+			g.Turn = g.Take(g.Pods[0], noon.Add(-10*time.Minute))
 		}
-		g.Members = members(tt.after)
-		if g.Wanted = max(g.Wanted, len(g.Members)); tt.change != nil {
+		g.Pods = podsFrom(tt.after)
+		if g.Wanted = max(g.Wanted, len(g.Pods)); tt.change != nil {
 			tt.change(&g)
 		}
-		if got := g.Wait(g.Members[0], noon); !strings.Contains(got, tt.want) || (got == "") != (tt.want == "") {
+		if got := g.Wait(g.Pods[0], noon); !strings.Contains(got, tt.want) || (got == "") != (tt.want == "") {
 			t.Errorf("%s: Wait() = %q, want %q", name, got, tt.want)
 		}
 	}
 }
 
 func TestATurnOwesWhatTheOneBeforeItDid(t *testing.T) {
-	g := Group{Members: members("x@1 a@1 b@2"), Wanted: 3}
-	g.Turn, g.Members = g.Take(g.Members[0], noon), members("a@1 b@2 y:homeless")
-	g.Turn, g.Members = g.Take(g.Members[0], noon), members("b@2 y@1 z@1:starting")
-	if got := g.Wait(g.Members[0], noon); !strings.Contains(got, "z is not available yet") {
+	g := Group{Pods: podsFrom("x@1 a@1 b@2"), Wanted: 3}
+	g.Turn, g.Pods = g.Take(g.Pods[0], noon), podsFrom("a@1 b@2 y:homeless")
+	g.Turn, g.Pods = g.Take(g.Pods[0], noon), podsFrom("b@2 y@1 z@1:starting")
+	if got := g.Wait(g.Pods[0], noon); !strings.Contains(got, "z is not available yet") {
 		t.Errorf("Wait() = %q", got)
 	}
 }

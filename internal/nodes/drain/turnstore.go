@@ -19,7 +19,7 @@ const (
 	turnLabel = "update.shturval.dev/turn"
 	turnKey   = "turn"
 
-	// forgotten is how long a turn outlives all work on nodes. A member that is still out then counts as broken before.
+	// forgotten is how long a turn outlives all work on nodes. A replica that is still out then counts as broken before.
 	forgotten = time.Hour
 )
 
@@ -71,7 +71,7 @@ func (d Drainer) writeTurn(ctx context.Context, stored *storedTurn, t Turn) erro
 	return nil
 }
 
-// rememberSpread notes that a workload has ready members on several nodes, before a move that may end that.
+// rememberSpread notes that a workload has ready replicas on several nodes, before a move that may end that.
 func (d Drainer) rememberSpread(ctx context.Context, o owner, now time.Time) error {
 	stored, err := d.readTurn(ctx, o)
 	if err != nil || stored.Spread {
@@ -98,7 +98,7 @@ func (d Drainer) listTurns(ctx context.Context) (turns []storedTurn, err error) 
 	return turns, nil
 }
 
-// ForgetTurns gives up on the members that the drain of a node has evicted. They then count as broken before.
+// ForgetTurns gives up on the replicas that the drain of a node has evicted. They then count as broken before.
 func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
 	turns, err := d.listTurns(ctx)
 	if err != nil {
@@ -135,13 +135,13 @@ func (d Drainer) sweepTurn(ctx context.Context, stored storedTurn, now time.Time
 		s, err := d.shapeOf(ctx, stored.Workload)
 		g := Group{Wanted: s.replicas, Generation: s.generation, Turn: stored.Turn, MinReady: s.minReady, Settle: workload.MaxSettle}
 		if err == nil && g.Wanted != 0 {
-			g.Members, err = d.look(ctx).roll(stored.Workload.UID).membersOf(ctx, stored.Workload, s)
+			g.Pods, err = d.newReader(ctx).roll(stored.Workload.UID).podsOf(ctx, stored.Workload, s)
 		}
 		if err != nil || !g.over(now) {
 			return err
 		}
 		// Members that are on one node, or may be about to be, no longer show that they were apart.
-		if nodes := len(nodesOf(g.standing(now))); stored.Spread && g.Wanted != 0 && g.Wanted != 1 && (nodes < 2 || count(g.Members, isIsolated) > 0) {
+		if nodes := len(nodesOf(g.standing(now))); stored.Spread && g.Wanted != 0 && g.Wanted != 1 && (nodes < 2 || count(g.Pods, isIsolated) > 0) {
 			if stored.Ready == 0 {
 				return nil
 			}

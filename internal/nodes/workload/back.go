@@ -28,7 +28,7 @@ const (
 func Settle(soak time.Duration) time.Duration { return min(soak, MaxSettle) }
 
 // Left returns what remains of a note: the workloads that are not back, the first of them with the cause.
-// One that the look lacks stays as it is.
+// One that the snapshot lacks stays as it is.
 func Left(note *v1.WorkloadNote, l Look) *v1.WorkloadNote {
 	if note == nil {
 		return nil
@@ -43,7 +43,7 @@ func Left(note *v1.WorkloadNote, l Look) *v1.WorkloadNote {
 		case PerNode(RefOf(w)):
 			w.WaitingFor = l.agentLacks(&w, s)
 		default:
-			w.WaitingFor = comparison{Look: l, before: w, noted: note.Time.Time, State: s, members: s.staying()}.lacks()
+			w.WaitingFor = comparison{Look: l, before: w, noted: note.Time.Time, State: s, pods: s.staying()}.lacks()
 		}
 		if seen && w.WaitingFor == "" {
 			continue
@@ -79,7 +79,7 @@ func KeepsCordon(left *v1.WorkloadNote, l Look) bool {
 	for _, w := range left.List() {
 		if ref := RefOf(w); PerNode(ref) {
 			keeps = true
-		} else if members := l.States[ref].staying(); len(members) < w.Ready || slices.ContainsFunc(members, func(m Member) bool { return m.Node == "" }) {
+		} else if pods := l.States[ref].staying(); len(pods) < w.Ready || slices.ContainsFunc(pods, func(m Pod) bool { return m.Node == "" }) {
 			return false
 		}
 	}
@@ -92,7 +92,7 @@ func (l Look) outOfPatience() bool { return l.Waited >= min(maxPatience, l.Timeo
 // not stayed Ready for the soak before may be one that flaps, so its soak does not start again.
 func (l Look) agentLacks(w *v1.NotedWorkload, s State) string {
 	// Only of Kubernetes' own kind do we know which nodes it selects.
-	if len(s.Members) == 0 && RefOf(*w).GroupKind != operands.DaemonSet && l.outOfPatience() {
+	if len(s.Pods) == 0 && RefOf(*w).GroupKind != operands.DaemonSet && l.outOfPatience() {
 		return ""
 	}
 	lack := "it has no pod on node " + l.Node
@@ -117,14 +117,14 @@ func (l Look) agentLacks(w *v1.NotedWorkload, s State) string {
 type comparison struct {
 	Look
 	State
-	before  v1.NotedWorkload
-	noted   time.Time
-	members []Member
+	before v1.NotedWorkload
+	noted  time.Time
+	pods   []Pod
 }
 
 func (c comparison) settle() time.Duration { return Settle(c.Soak) }
 
-func (c comparison) counts(m Member) bool {
+func (c comparison) counts(m Pod) bool {
 	switch {
 	case !m.Ready:
 		return m.Flapping && c.outOfPatience()
@@ -140,16 +140,16 @@ func (c comparison) counts(m Member) bool {
 // its name must be back itself, whatever else has become Ready meanwhile.
 func (c comparison) lacks() string {
 	c.before = c.afterSwaps()
-	var amiss []Member
-	for _, m := range c.members {
+	var amiss []Pod
+	for _, m := range c.pods {
 		if !c.counts(m) {
 			amiss = append(amiss, m)
 		}
 	}
-	have, want := len(c.members)-len(amiss), c.wanted(amiss)
-	amiss = slices.DeleteFunc(amiss, func(m Member) bool { return slices.Contains(c.before.Broken, m.Name) })
+	have, want := len(c.pods)-len(amiss), c.wanted(amiss)
+	amiss = slices.DeleteFunc(amiss, func(m Pod) bool { return slices.Contains(c.before.Broken, m.Name) })
 	for _, name := range c.before.Pods {
-		m, there := named(c.members, name)
+		m, there := named(c.pods, name)
 		switch stateful := RefOf(c.before).GroupKind == operands.StatefulSet; {
 		case stateful && !c.wantsOrdinal(name):
 		case there && !c.counts(m):
@@ -166,7 +166,7 @@ func (c comparison) lacks() string {
 	if len(amiss) == 0 {
 		return count + "no other has been created; " + c.describe()
 	}
-	return count + c.blame(amiss[max(0, slices.IndexFunc(amiss, func(m Member) bool { return m.Failing }))])
+	return count + c.blame(amiss[max(0, slices.IndexFunc(amiss, func(m Pod) bool { return m.Failing }))])
 }
 
 // afterSwaps is for a workload that was short of room. A pod that had none may have taken the place
@@ -174,10 +174,10 @@ func (c comparison) lacks() string {
 func (c comparison) afterSwaps() v1.NotedWorkload {
 	w := *c.before.DeepCopy()
 	for i, name := range w.Broken {
-		healed, _ := named(c.members, name)
-		j := slices.IndexFunc(c.members, func(m Member) bool { return m.Node == "" && !slices.Contains(w.Broken, m.Name) })
+		healed, _ := named(c.pods, name)
+		j := slices.IndexFunc(c.pods, func(m Pod) bool { return m.Node == "" && !slices.Contains(w.Broken, m.Name) })
 		if j >= 0 && healed.Node == c.Node && c.counts(healed) && c.Waited >= c.settle() {
-			w.Broken[i] = c.members[j].Name
+			w.Broken[i] = c.pods[j].Name
 			w.Pods = slices.DeleteFunc(w.Pods, func(pod string) bool { return pod == w.Broken[i] })
 		}
 	}
@@ -185,20 +185,20 @@ func (c comparison) afterSwaps() v1.NotedWorkload {
 }
 
 // wanted is how many were Ready, as far as that many are still asked for. A pod that was broken neither helps nor hinders.
-func (c comparison) wanted(amiss []Member) int {
+func (c comparison) wanted(amiss []Pod) int {
 	want, broken := c.before.Ready, 0
 	for _, name := range c.before.Broken {
 		if _, still := named(amiss, name); still {
 			broken++
-		} else if _, healed := named(c.members, name); healed {
+		} else if _, healed := named(c.pods, name); healed {
 			want++
 		}
 	}
 	switch mayBeScaled := c.Generation == 0 || c.Generation != c.before.Generation; {
 	case c.Replicas != nil:
-		return min(want, *c.Replicas, max(*c.Replicas, len(c.members))-broken)
+		return min(want, *c.Replicas, max(*c.Replicas, len(c.pods))-broken)
 	case mayBeScaled && c.outOfPatience():
-		return min(want, len(c.members)-broken)
+		return min(want, len(c.pods)-broken)
 	}
 	return want
 }
@@ -210,12 +210,12 @@ func (c comparison) wantsOrdinal(pod string) bool {
 
 // excuse leaves to other nodes as many of the pods that are amiss or missing as they have taken. Each waits for those itself.
 // Otherwise a node would wait for one that is out for days, and in a large cluster for one after another.
-func (c comparison) excuse(amiss []Member, missing int) (ours []Member, excused int) {
+func (c comparison) excuse(amiss []Pod, missing int) (ours []Pod, excused int) {
 	for _, peer := range c.Peers {
 		theirs := peer.entry(RefOf(c.before))
 		for _, name := range theirs.Pods {
-			m, there := named(c.members, name)
-			i := slices.IndexFunc(amiss, func(other Member) bool { return other.Name == name || !there && peer.Out && c.mayBeTheirs(other) })
+			m, there := named(c.pods, name)
+			i := slices.IndexFunc(amiss, func(other Pod) bool { return other.Name == name || !there && peer.Out && c.mayBeTheirs(other) })
 			switch {
 			case there && c.counts(m):
 			case i >= 0:
@@ -229,11 +229,11 @@ func (c comparison) excuse(amiss []Member, missing int) (ours []Member, excused 
 }
 
 // mayBeTheirs is true for a pod that has come after our work, or that our node's return has given no place.
-func (c comparison) mayBeTheirs(m Member) bool {
+func (c comparison) mayBeTheirs(m Pod) bool {
 	return !m.Failing && (m.Created.After(c.Now.Add(-c.Waited)) || m.Node == "" && c.Waited >= c.settle())
 }
 
-func (c comparison) blame(m Member) string {
+func (c comparison) blame(m Pod) string {
 	if m.Ready {
 		return fmt.Sprintf("%s must stay Ready for %s", m, max(c.MinReady, c.settle()))
 	}

@@ -40,7 +40,7 @@ func stateAt(now time.Time, text string) (s State) {
 			continue
 		}
 		node, how, _ := strings.Cut(rest, ":")
-		m := Member{Name: name, Node: node, Created: noon, Cause: how, Leaving: how == "leaving", Failing: how == "crashing", Flapping: how == "flapping"}
+		m := Pod{Name: name, Node: node, Created: noon, Cause: how, Leaving: how == "leaving", Failing: how == "crashing", Flapping: how == "flapping"}
 		switch age, err := time.ParseDuration(how); {
 		case node == "":
 			m.Cause = "no room"
@@ -51,18 +51,18 @@ func stateAt(now time.Time, text string) (s State) {
 		case how == "new":
 			m.Created = now
 		}
-		s.Members = append(s.Members, m)
+		s.Pods = append(s.Pods, m)
 	}
 	return s
 }
 
-func lookAt(node string, ref Ref, text string, now time.Time, peers ...Peer) Look {
+func snapshotAt(node string, ref Ref, text string, now time.Time, peers ...Peer) Look {
 	return Look{Node: node, Now: now, Soak: time.Minute, Timeout: 30 * time.Minute, States: map[Ref]State{ref: stateAt(now, text)}, Peers: peers}
 }
 
-// after is a look some time into node a's wait.
+// after is a snapshot some time into node a's wait.
 func after(waited time.Duration, ref Ref, text string, peers ...Peer) Look {
-	l := lookAt("a", ref, text, noon.Add(10*time.Minute+waited), peers...)
+	l := snapshotAt("a", ref, text, noon.Add(10*time.Minute+waited), peers...)
 	l.Waited = waited
 	return l
 }
@@ -77,9 +77,9 @@ func check(t *testing.T, left *v1.WorkloadNote, want string) {
 const (
 	soon, later = 30 * time.Second, 3 * time.Minute
 
-	web     = "replicas=3 p@a q@b r@c"
-	members = "replicas=3 x-0@a x-1@b x-2@c"
-	custom  = "generation=1 x-0@a x-1@b x-2@c"
+	web      = "replicas=3 p@a q@b r@c"
+	ordinals = "replicas=3 x-0@a x-1@b x-2@c"
+	custom   = "generation=1 x-0@a x-1@b x-2@c"
 )
 
 func TestWhenAWorkloadIsBack(t *testing.T) {
@@ -119,14 +119,14 @@ func TestWhenAWorkloadIsBack(t *testing.T) {
 		{"opted out before", deployment, web + " opted-out", "replicas=3", 0, ""},
 		{"opted out meanwhile", deployment, web, "replicas=3 opted-out", 0, ""},
 
-		{"a member is back", statefulSet, members, "replicas=3 x-0@a:1m x-1@b x-2@c", soon, ""},
-		{"a member catches up", statefulSet, members, "replicas=3 x-0@a:starting x-1@b x-2@c", later, "StatefulSet shop/x: pod x-0 on node a: starting"},
-		{"a new member stands in for no other", statefulSet, members, "replicas=4 x-0@ x-1@b x-2@c x-3@d:1m", later, "pod x-0: no room"},
+		{"a member is back", statefulSet, ordinals, "replicas=3 x-0@a:1m x-1@b x-2@c", soon, ""},
+		{"a member catches up", statefulSet, ordinals, "replicas=3 x-0@a:starting x-1@b x-2@c", later, "StatefulSet shop/x: pod x-0 on node a: starting"},
+		{"a new member stands in for no other", statefulSet, ordinals, "replicas=4 x-0@ x-1@b x-2@c x-3@d:1m", later, "pod x-0: no room"},
 		{"one without room has taken its place", statefulSet, "replicas=3 x-0@a x-1@b x-2@", "replicas=3 x-0@ x-1@b x-2@a:1m", soon, ""},
 		{"and has yet to start", statefulSet, "replicas=3 x-0@a x-1@b x-2@", "replicas=3 x-0@ x-1@b x-2@a:starting", soon, "pod x-0: no room"},
 		{"room elsewhere is no such place", statefulSet, "replicas=3 x-0@a x-1@b x-2@", "replicas=3 x-0@ x-1@b x-2@c:1m", later, "pod x-0: no room"},
 		{"the same for a Deployment", deployment, "replicas=3 p@a q@b r@", "replicas=3 s@ q@b r@a:1m", soon, ""},
-		{"a member is not there", statefulSet, members, "replicas=4 x-1@b x-2@c x-3@d:1m", later, "pod x-0 has not been created again"},
+		{"a member is not there", statefulSet, ordinals, "replicas=4 x-1@b x-2@c x-3@d:1m", later, "pod x-0 has not been created again"},
 		{"our member is scaled away", statefulSet, "replicas=3 x-0@c x-1@b x-2@a", "replicas=2 x-0@c x-1@b x-2@", 0, ""},
 		{"scaled down beside a broken one", statefulSet, "replicas=3 x-0@c:crashing x-1@b x-2@a", "replicas=2 x-0@c:crashing x-1@b", 0, ""},
 		{"ordinals from 5", statefulSet, "replicas=1 first=5 x-5@a", "replicas=1 first=5", 0, "pod x-5"},
@@ -149,7 +149,7 @@ func TestWhenAWorkloadIsBack(t *testing.T) {
 		{"an agent is removed", daemonSet, "p@a", "gone", 0, ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			check(t, Left(Note(lookAt("a", tt.ref, tt.before, noon)), after(tt.waited, tt.ref, tt.now)), tt.waitsFor)
+			check(t, Left(Note(snapshotAt("a", tt.ref, tt.before, noon)), after(tt.waited, tt.ref, tt.now)), tt.waitsFor)
 		})
 	}
 }
@@ -163,10 +163,10 @@ func TestTwoNodesThatShareAWorkload(t *testing.T) {
 		out                bool
 		waitsFor           string
 	}{
-		{"b's member is pinned to it", statefulSet, members, members, "replicas=3 x-0@a:1m x-1@ x-2@c", true, ""},
-		{"b waits for its member itself", statefulSet, members, members, "replicas=3 x-0@a:1m x-1@b:crashing x-2@c", false, ""},
-		{"a's member is not b's", statefulSet, members, members, "replicas=3 x-0@ x-1@ x-2@c", true, "pod x-0"},
-		{"nor is a third", statefulSet, members, members, "replicas=3 x-0@a:1m x-1@ x-2@c:starting", true, "pod x-2"},
+		{"b's member is pinned to it", statefulSet, ordinals, ordinals, "replicas=3 x-0@a:1m x-1@ x-2@c", true, ""},
+		{"b waits for its member itself", statefulSet, ordinals, ordinals, "replicas=3 x-0@a:1m x-1@b:crashing x-2@c", false, ""},
+		{"a's member is not b's", statefulSet, ordinals, ordinals, "replicas=3 x-0@ x-1@ x-2@c", true, "pod x-0"},
+		{"nor is a third", statefulSet, ordinals, ordinals, "replicas=3 x-0@a:1m x-1@ x-2@c:starting", true, "pod x-2"},
 		{"b's replacement has no room", deployment, web, web, "replicas=3 s@a:1m t@ r@c", true, ""},
 		{"b's replacement has come after a's work", deployment, web, web, "replicas=3 s@a:1m t@c:new r@c", true, ""},
 		{"an older one may be a's", deployment, web, web, "replicas=3 s@c:starting t@c:1m r@c", true, "pod s"},
@@ -180,15 +180,15 @@ func TestTwoNodesThatShareAWorkload(t *testing.T) {
 		{"b's replacement was there already", deployment, web, "replicas=3 p@a t@c r@c", "replicas=3 s@c:1m t@c r@c", false, ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			b := Peer{Node: "b", Note: Note(lookAt("b", tt.ref, tt.first, noon)), Out: tt.out}
-			check(t, Left(Note(lookAt("a", tt.ref, tt.second, noon, b)), after(soon, tt.ref, tt.now, b)), tt.waitsFor)
+			b := Peer{Node: "b", Note: Note(snapshotAt("b", tt.ref, tt.first, noon)), Out: tt.out}
+			check(t, Left(Note(snapshotAt("a", tt.ref, tt.second, noon, b)), after(soon, tt.ref, tt.now, b)), tt.waitsFor)
 		})
 	}
 }
 
 func TestOnlyAnAgentThatHadSoakedBeforeMustSoakWithoutABreak(t *testing.T) {
 	for before, waitsFor := range map[string]string{"p@a": "must stay Ready", "p@a:5s": ""} {
-		left := Left(Note(lookAt("a", daemonSet, before, noon)), after(0, daemonSet, "p@a:1s"))
+		left := Left(Note(snapshotAt("a", daemonSet, before, noon)), after(0, daemonSet, "p@a:1s"))
 		check(t, left, "must stay Ready")
 		left = Left(left, after(time.Minute, daemonSet, "p@a:flapping"))
 		check(t, left, "flapping")
@@ -207,8 +207,8 @@ func TestTheCordonStaysForAnAgentUnlessAPodNeedsTheNode(t *testing.T) {
 		{"q@a:crashing", "replicas=3 x-1@b x-2@c", false},
 		{"q@a:1m", "replicas=3 x-0@d:starting x-1@b x-2@c", false},
 	} {
-		before, now := lookAt("a", daemonSet, "p@a", noon), after(0, daemonSet, tt.agent)
-		before.States[statefulSet], now.States[statefulSet] = stateAt(noon, members), stateAt(now.Now, tt.db)
+		before, now := snapshotAt("a", daemonSet, "p@a", noon), after(0, daemonSet, tt.agent)
+		before.States[statefulSet], now.States[statefulSet] = stateAt(noon, ordinals), stateAt(now.Now, tt.db)
 		if got := KeepsCordon(Left(Note(before), now), now); got != tt.keeps {
 			t.Errorf("%+v: the cordon stays: %t", tt, got)
 		}
@@ -220,7 +220,7 @@ func TestANoteIsBounded(t *testing.T) {
 	for i := range 2 * maxPods {
 		pods += fmt.Sprintf("p%d@a q%[1]d@b:crashing ", i)
 	}
-	l := lookAt("a", deployment, pods, noon)
+	l := snapshotAt("a", deployment, pods, noon)
 	for i := range maxWorkloads {
 		l.States[Ref{GroupKind: operands.Deployment, Namespace: "shop", Name: fmt.Sprint("y", i)}] = stateAt(noon, "p@a")
 	}

@@ -1,4 +1,4 @@
-// Package workload tells which workload a pod is a member of, notes how a node's workloads stand before
+// Package workload tells which workload a pod belongs to, notes how a node's workloads stand before
 // the node is disrupted, and decides when they are back. The decisions read no client and no clock.
 package workload
 

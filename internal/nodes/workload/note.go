@@ -39,7 +39,7 @@ func Inherit(note *v1.WorkloadNote, owed []v1.NotedWorkload) *v1.WorkloadNote {
 	return &v1.WorkloadNote{Time: note.Time, Items: items[:min(len(items), maxWorkloads)]}
 }
 
-// Eviction is that of a Ready member.
+// Eviction is that of a Ready pod.
 type Eviction struct {
 	Ref
 	Pod string
@@ -48,7 +48,7 @@ type Eviction struct {
 	Generation int64
 }
 
-// Amend adds the members that have become Ready only after the note was taken, and that the drain has evicted since.
+// Amend adds the pods that have become Ready only after the note was taken, and that the drain has evicted since.
 func Amend(note *v1.WorkloadNote, evicted []Eviction) *v1.WorkloadNote {
 	if note == nil || len(evicted) == 0 {
 		return note
@@ -83,8 +83,8 @@ func compare(a, b Ref) int {
 func (l Look) note(ref Ref, s State) v1.NotedWorkload {
 	w := v1.NotedWorkload{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Generation: s.Generation}
 	// An isolated pod would count twice, with its replacement.
-	members := slices.DeleteFunc(s.staying(), func(m Member) bool { return m.Isolated })
-	for _, m := range members {
+	pods := slices.DeleteFunc(s.staying(), func(m Pod) bool { return m.Isolated })
+	for _, m := range pods {
 		if m.Ready {
 			w.Ready++
 		} else if len(w.Broken) < maxBroken && !PerNode(ref) {
@@ -95,19 +95,19 @@ func (l Look) note(ref Ref, s State) v1.NotedWorkload {
 		}
 	}
 	if !PerNode(ref) {
-		w.Ready += l.lent(ref, s, members)
+		w.Ready += l.lent(ref, s, pods)
 	}
 	return w
 }
 
-// lent counts the members that other nodes have taken, and that have no successor yet. They are part of how the workload should stand.
-func (l Look) lent(ref Ref, s State, members []Member) int {
+// lent counts the pods that other nodes have taken, and that have no successor yet. They are part of how the workload should stand.
+func (l Look) lent(ref Ref, s State, pods []Pod) int {
 	taken, size := 0, 0
 	for _, peer := range l.Peers {
 		theirs := peer.entry(ref)
 		size = max(size, theirs.Ready+len(theirs.Broken))
 		for _, name := range theirs.Pods {
-			if _, there := named(members, name); !there {
+			if _, there := named(pods, name); !there {
 				taken++
 			}
 		}
@@ -115,5 +115,5 @@ func (l Look) lent(ref Ref, s State, members []Member) int {
 	if s.Replicas != nil {
 		size = *s.Replicas
 	}
-	return max(0, min(taken, size-len(members)))
+	return max(0, min(taken, size-len(pods)))
 }

@@ -36,7 +36,7 @@ func Before(ctx context.Context, c client.Client, node string, now time.Time) (m
 		return nil, err
 	}
 	refs := slices.DeleteFunc(slices.Collect(maps.Keys(here)), func(ref Ref) bool {
-		return here[ref].OptedOut || !slices.ContainsFunc(here[ref].Members, func(m Member) bool { return m.Ready })
+		return here[ref].OptedOut || !slices.ContainsFunc(here[ref].Pods, func(m Pod) bool { return m.Ready })
 	})
 	return r.states(ctx, refs, 0)
 }
@@ -50,7 +50,7 @@ func After(ctx context.Context, c client.Client, note *v1.WorkloadNote, node str
 	return newReader(ctx, c, node, now).states(ctx, refs, soak)
 }
 
-// reader is one look. It lists the node's pods once, and those of a namespace at most once. It keeps no pod.
+// reader is one snapshot. It lists the node's pods once, and those of a namespace at most once. It keeps no pod.
 type reader struct {
 	client client.Client
 	node   string
@@ -63,7 +63,9 @@ type reader struct {
 
 func newReader(ctx context.Context, c client.Client, node string, now time.Time) *reader {
 	r := &reader{client: c, node: node, now: now, namespaces: map[string]func() (map[Ref]State, error){}}
-	r.onNode = sync.OnceValues(func() (map[Ref]State, error) { return r.members(ctx, client.MatchingFields{"spec.nodeName": node}) })
+	r.onNode = sync.OnceValues(func() (map[Ref]State, error) {
+		return r.podsByWorkload(ctx, client.MatchingFields{"spec.nodeName": node})
+	})
 	return r
 }
 
@@ -89,13 +91,13 @@ func (r *reader) states(ctx context.Context, refs []Ref, soak time.Duration) (ma
 	return states, nil
 }
 
-// members sorts pods by their workload. The updater itself is none: it looks after its own pods.
-func (r *reader) members(ctx context.Context, options ...client.ListOption) (map[Ref]State, error) {
+// podsByWorkload sorts pods by their workload. The updater itself is none: it looks after its own pods.
+func (r *reader) podsByWorkload(ctx context.Context, options ...client.ListOption) (map[Ref]State, error) {
 	states := map[Ref]State{}
 	err := kubeclient.Each(ctx, r.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
 		if ref, is := Of(pod); is && (pod.Namespace != v1.Namespace || pod.Labels["app.kubernetes.io/name"] != v1.Name) {
 			s := states[ref]
-			s.Members, s.OptedOut = append(s.Members, MemberOf(pod, r.now)), s.OptedOut || operands.OptedOut(pod.Annotations)
+			s.Pods, s.OptedOut = append(s.Pods, PodOf(pod, r.now)), s.OptedOut || operands.OptedOut(pod.Annotations)
 			states[ref] = s
 		}
 		return nil
@@ -109,7 +111,7 @@ func (r *reader) members(ctx context.Context, options ...client.ListOption) (map
 func (r *reader) inNamespace(ctx context.Context, name string) (map[Ref]State, error) {
 	r.mu.Lock()
 	if r.namespaces[name] == nil {
-		r.namespaces[name] = sync.OnceValues(func() (map[Ref]State, error) { return r.members(ctx, client.InNamespace(name)) })
+		r.namespaces[name] = sync.OnceValues(func() (map[Ref]State, error) { return r.podsByWorkload(ctx, client.InNamespace(name)) })
 	}
 	list := r.namespaces[name]
 	r.mu.Unlock()
@@ -122,11 +124,11 @@ func (r *reader) agent(ctx context.Context, ref Ref, soak time.Duration) (State,
 		return State{Gone: true}, nil
 	}
 	here, err := r.onNode()
-	if err != nil || slices.ContainsFunc(here[ref].Members, func(m Member) bool { return m.readyFor(soak, r.now) }) {
+	if err != nil || slices.ContainsFunc(here[ref].Pods, func(m Pod) bool { return m.readyFor(soak, r.now) }) {
 		return here[ref], err
 	}
 	s, template, _, err := r.owner(ctx, ref)
-	s.Members, s.OptedOut = here[ref].Members, s.OptedOut || here[ref].OptedOut
+	s.Pods, s.OptedOut = here[ref].Pods, s.OptedOut || here[ref].OptedOut
 	if err != nil || s.Gone || len(s.staying()) > 0 {
 		return s, err
 	}
@@ -159,13 +161,13 @@ func (r *reader) moving(ctx context.Context, ref Ref) (State, error) {
 	if selector == nil {
 		found, err = r.inNamespace(ctx, ref.Namespace)
 	} else {
-		found, err = r.members(ctx, client.InNamespace(ref.Namespace), client.MatchingLabelsSelector{Selector: selector})
+		found, err = r.podsByWorkload(ctx, client.InNamespace(ref.Namespace), client.MatchingLabelsSelector{Selector: selector})
 	}
-	s.Members, s.OptedOut = found[ref].Members, found[ref].OptedOut
+	s.Pods, s.OptedOut = found[ref].Pods, found[ref].OptedOut
 	return s, err
 }
 
-// owner reads a workload without its members. There is no template or selector for a kind that we do not know.
+// owner reads a workload without its pods. There is no template or selector for a kind that we do not know.
 func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.PodTemplateSpec, selector labels.Selector, err error) {
 	get := func(object client.Object) {
 		err = r.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
@@ -201,7 +203,7 @@ func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.
 	return s, template, selector, err
 }
 
-// custom does without an owner that it cannot read, be it for lack of the right or for a conversion webhook that the drain has taken down.
+// custom does without an owner that it cannot read, be it for lack of the RBAC permission or for a conversion webhook that the drain has taken down.
 func (r *reader) custom(ctx context.Context, ref Ref) State {
 	mapping, err := r.client.RESTMapper().RESTMapping(ref.GroupKind)
 	if err != nil {

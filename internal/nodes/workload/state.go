@@ -37,7 +37,7 @@ type Look struct {
 type Peer struct {
 	Node string
 	Note *v1.WorkloadNote
-	// Out is true until its own wait has begun. Until then it answers for the members that it has taken.
+	// Out is true until its own wait has begun. Until then it answers for the pods that it has taken.
 	Out bool
 }
 
@@ -51,12 +51,12 @@ type State struct {
 	MinReady     time.Duration
 	// Generation is that of such a kind, and 0 if it cannot be read.
 	Generation int64
-	// Members are its pods. Of a DaemonSet, only those on the node.
-	Members []Member
+	// Pods has, of a DaemonSet, only those on the node.
+	Pods []Pod
 }
 
-// Member is a pod of a workload.
-type Member struct {
+// Pod is one pod of a workload.
+type Pod struct {
 	Name, Node string
 	Created    time.Time
 	// Ready is false between two crashes too.
@@ -71,9 +71,9 @@ type Member struct {
 	Failing bool
 }
 
-// MemberOf keeps what the decisions need of a pod.
-func MemberOf(pod *corev1.Pod, now time.Time) Member {
-	m := Member{Name: pod.Name, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time, Leaving: pod.DeletionTimestamp != nil}
+// PodOf keeps what the decisions need of a pod.
+func PodOf(pod *corev1.Pod, now time.Time) Pod {
+	m := Pod{Name: pod.Name, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time, Leaving: pod.DeletionTimestamp != nil}
 	ready, fault := readiness.Condition(pod, corev1.PodReady), readiness.Failing(pod, now)
 	_, m.Isolated = pod.Labels[IsolatedLabel]
 	m.Isolated = m.Isolated && len(pod.OwnerReferences) == 0
@@ -118,27 +118,27 @@ func runningSinceBefore(pod *corev1.Pod, moment time.Time) bool {
 }
 
 // readyFor does not wait for a node's clock that is ahead.
-func (m Member) readyFor(d time.Duration, now time.Time) bool {
+func (m Pod) readyFor(d time.Duration, now time.Time) bool {
 	return m.Ready && (now.Sub(m.ReadySince) >= d || m.ReadySince.After(now))
 }
 
-func (m Member) String() string {
+func (m Pod) String() string {
 	if m.Node == "" {
 		return "pod " + m.Name
 	}
 	return fmt.Sprintf("pod %s on node %s", m.Name, m.Node)
 }
 
-// staying returns the members that are not shutting down.
-func (s State) staying() []Member {
-	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.Leaving })
+// staying returns the pods that are not shutting down.
+func (s State) staying() []Pod {
+	return slices.DeleteFunc(slices.Clone(s.Pods), func(m Pod) bool { return m.Leaving })
 }
 
-func named(members []Member, name string) (Member, bool) {
-	if i := slices.IndexFunc(members, func(m Member) bool { return m.Name == name }); i >= 0 {
-		return members[i], true
+func named(pods []Pod, name string) (Pod, bool) {
+	if i := slices.IndexFunc(pods, func(m Pod) bool { return m.Name == name }); i >= 0 {
+		return pods[i], true
 	}
-	return Member{}, false
+	return Pod{}, false
 }
 
 // RefOf names the workload of an entry in a note.

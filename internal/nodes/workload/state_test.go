@@ -37,7 +37,7 @@ func TestOf(t *testing.T) {
 	}
 }
 
-func TestMemberOf(t *testing.T) {
+func TestPodOf(t *testing.T) {
 	ago := func(d time.Duration) metav1.Time { return metav1.NewTime(noon.Add(-d)) }
 	running := func(since time.Duration) corev1.ContainerStatus {
 		return corev1.ContainerStatus{Name: "db", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: ago(since)}}}
@@ -64,7 +64,7 @@ func TestMemberOf(t *testing.T) {
 		{"no longer Ready", running(time.Hour), "False", 2 * time.Minute, "false false false it is not Ready"},
 		{"unable to start", unset, "False", time.Second, "false false true container db cannot start"},
 	} {
-		m := MemberOf(&corev1.Pod{Spec: corev1.PodSpec{NodeName: "a"}, Status: corev1.PodStatus{
+		m := PodOf(&corev1.Pod{Spec: corev1.PodSpec{NodeName: "a"}, Status: corev1.PodStatus{
 			Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{tt.container},
 			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: tt.ready, LastTransitionTime: ago(tt.changed)}},
 		}}, noon)

@@ -22,7 +22,7 @@ import (
 
 const (
 	parallelReads = 8
-	// maxAsked bounds the owners that one look reads for their annotations.
+	// maxAsked bounds the owners that one scan reads for their annotations.
 	maxAsked = 100
 )
 
@@ -44,29 +44,29 @@ func (o Object) waitedFor() bool {
 	}, o.GroupKind)
 }
 
-// look is one reading of a cluster.
-type look struct {
+// scan is one reading of a cluster.
+type scan struct {
 	client client.Client
 	now    time.Time
 	// down holds the nodes that were down before the upgrade, and still are.
 	down map[string]*corev1.Node
 }
 
-func newLook(ctx context.Context, c client.Client, wereDown []string) (look, error) {
-	l := look{client: c, now: time.Now(), down: map[string]*corev1.Node{}}
+func newScan(ctx context.Context, c client.Client, wereDown []string) (scan, error) {
+	sc := scan{client: c, now: time.Now(), down: map[string]*corev1.Node{}}
 	nodes, err := parallel.Gather(ctx, parallelReads, wereDown, func(ctx context.Context, name string) (*corev1.Node, error) {
 		node := &corev1.Node{}
 		return node, client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Name: name}, node))
 	})
 	if err != nil {
-		return l, fmt.Errorf("read the nodes that were down: %w", err)
+		return sc, fmt.Errorf("read the nodes that were down: %w", err)
 	}
 	for _, node := range nodes {
 		if node.Name != "" && isDown(node) {
-			l.down[node.Name] = node
+			sc.down[node.Name] = node
 		}
 	}
-	return l, nil
+	return sc, nil
 }
 
 func isDown(node *corev1.Node) bool {
@@ -90,31 +90,31 @@ func DownNodes(ctx context.Context, c client.Reader) (names []string, err error)
 }
 
 // read returns the API server's error for an object that does not exist.
-func (l look) read(ctx context.Context, o Object) (subject, error) {
+func (sc scan) read(ctx context.Context, o Object) (subject, error) {
 	switch o.GroupKind {
 	case operands.Deployment:
-		return readAs(ctx, l, o, l.deployment)
+		return readAs(ctx, sc, o, sc.deployment)
 	case operands.StatefulSet:
-		return readAs(ctx, l, o, l.statefulSet)
+		return readAs(ctx, sc, o, sc.statefulSet)
 	case operands.DaemonSet:
-		return readAs(ctx, l, o, l.daemonSet)
+		return readAs(ctx, sc, o, sc.daemonSet)
 	case operands.Job:
-		return readAs(ctx, l, o, l.job)
+		return readAs(ctx, sc, o, sc.job)
 	case operands.Pod:
-		return readAs(ctx, l, o, l.pod)
+		return readAs(ctx, sc, o, sc.pod)
 	case claimKind:
-		return readAs(ctx, l, o, l.claim)
+		return readAs(ctx, sc, o, sc.claim)
 	}
-	return readAs[unstructured.Unstructured](ctx, l, o, l.other)
+	return readAs[unstructured.Unstructured](ctx, sc, o, sc.other)
 }
 
 func readAs[T any, O interface {
 	*T
 	client.Object
-}](ctx context.Context, l look, o Object, describe func(context.Context, operands.Ref, O) (subject, error)) (s subject, err error) {
+}](ctx context.Context, sc scan, o Object, describe func(context.Context, operands.Ref, O) (subject, error)) (s subject, err error) {
 	object := O(new(T))
 	object.GetObjectKind().SetGroupVersionKind(o.WithVersion(o.Version))
-	if err = l.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err == nil {
+	if err = sc.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err == nil {
 		// A manifest may give a namespace to a kind that has none.
 		o.Namespace = object.GetNamespace()
 		s, err = describe(ctx, o.Ref, object)
@@ -129,22 +129,22 @@ func readAs[T any, O interface {
 }
 
 // own reads the objects that a release has applied.
-func (l look) own(ctx context.Context, objects []Object) ([]subject, error) {
+func (sc scan) own(ctx context.Context, objects []Object) ([]subject, error) {
 	return parallel.Gather(ctx, parallelReads, objects, func(ctx context.Context, o Object) (subject, error) {
-		s, err := l.read(ctx, o)
+		s, err := sc.read(ctx, o)
 		switch {
 		case !apierrors.IsNotFound(err):
 			return s, err
 		case o.GroupKind == operands.Job:
-			return l.removedJob(ctx, o.Ref), nil
+			return sc.removedJob(ctx, o.Ref), nil
 		}
 		return subject{Ref: o.Ref, lacks: Fault{Message: "it does not exist"}}, nil
 	})
 }
 
 // failing returns those of the workloads that have pods which are more than slow, and only these pods.
-func (l look) failing(ctx context.Context, workloads []Object) (failing []subject, err error) {
-	subjects, err := l.own(ctx, workloads)
+func (sc scan) failing(ctx context.Context, workloads []Object) (failing []subject, err error) {
+	subjects, err := sc.own(ctx, workloads)
 	for _, s := range subjects {
 		if pods := slices.DeleteFunc(s.faulty, func(p pod) bool { return p.Reason == notReady }); len(pods) > 0 {
 			failing = append(failing, subject{Ref: s.Ref, spec: s.spec, faulty: pods, optedOut: s.optedOut})
@@ -153,18 +153,18 @@ func (l look) failing(ctx context.Context, workloads []Object) (failing []subjec
 	return failing, err
 }
 
-func (l look) index(release operands.Release) *operands.Index {
-	return operands.NewIndex(l.client, []operands.Release{release})
+func (sc scan) index(release operands.Release) *operands.Index {
+	return operands.NewIndex(sc.client, []operands.Release{release})
 }
 
 // operands reads what a release causes to run.
-func (l look) operands(ctx context.Context, index *operands.Index) ([]subject, error) {
+func (sc scan) operands(ctx context.Context, index *operands.Index) ([]subject, error) {
 	workloads, err := index.Workloads(ctx)
 	if err != nil {
 		return nil, err
 	}
 	subjects, err := parallel.Gather(ctx, parallelReads, workloads, func(ctx context.Context, o operands.Operand) (subject, error) {
-		s, err := l.read(ctx, Object{o.Ref, "v1"})
+		s, err := sc.read(ctx, Object{o.Ref, "v1"})
 		return s, client.IgnoreNotFound(err)
 	})
 	if err != nil {
@@ -179,23 +179,23 @@ func (l look) operands(ctx context.Context, index *operands.Index) ([]subject, e
 		if _, known := at[of.Ref]; !known {
 			at[of.Ref], subjects = len(subjects), append(subjects, subject{Ref: of.Ref})
 		}
-		subjects[at[of.Ref]].count(p, l)
+		subjects[at[of.Ref]].count(p, sc)
 	})
 	return subjects, err
 }
 
 // askOwners reads the annotations of the custom resources that are short of pods, of which only the pods have been read.
-func (l look) askOwners(ctx context.Context, subjects []subject) error {
+func (sc scan) askOwners(ctx context.Context, subjects []subject) error {
 	asked := 0
 	for i, s := range subjects {
 		if s.optedOut || !operands.Custom(s.GroupKind) || len(s.faulty) == 0 && !s.shrunk {
 			continue
 		}
 		owner := &metav1.PartialObjectMetadata{}
-		mapping, err := l.client.RESTMapper().RESTMapping(s.GroupKind)
+		mapping, err := sc.client.RESTMapper().RESTMapping(s.GroupKind)
 		if err == nil {
 			owner.SetGroupVersionKind(mapping.GroupVersionKind)
-			err = l.client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Name}, owner)
+			err = sc.client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Name}, owner)
 		}
 		if err != nil && !operands.Unserved(s.GroupKind, err) {
 			return fmt.Errorf("read %s: %w", s.Ref, err)

@@ -95,7 +95,10 @@ func locked(attempt func() error) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 30, Duration: 10 * time.Millisecond, Factor: 1.1, Jitter: 1}, attempt)
 }
 
-// replace is the write of such an attempt.
-func (c Cluster) replace(ctx context.Context, read, edited client.Object, options ...client.PatchOption) error {
-	return c.Patch(ctx, edited, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}), options...)
+// replace is the write of such an attempt. action names it in a refusal.
+func (c Cluster) replace(ctx context.Context, action string, read, edited client.Object, options ...client.PatchOption) error {
+	if err := c.Patch(ctx, edited, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}), options...); err != nil {
+		return Refusal(action, err)
+	}
+	return nil
 }

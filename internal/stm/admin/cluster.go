@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -36,6 +37,15 @@ const (
 
 // ErrNoAnswer means that the updater is away.
 var ErrNoAnswer = fmt.Errorf("the updater has not answered within %s; see: kubectl -n %s get pods", AnswerTimeout, v1.Namespace)
+
+// Await polls until the updater has answered, and returns ErrNoAnswer if the time or ctx ends first.
+func Await(ctx context.Context, answered wait.ConditionWithContextFunc) error {
+	err := wait.PollUntilContextTimeout(ctx, Poll, AnswerTimeout, true, answered)
+	if wait.Interrupted(err) {
+		return ErrNoAnswer
+	}
+	return err
+}
 
 // Cluster reads and writes the updater's objects with the user's own permissions.
 type Cluster struct {

@@ -36,10 +36,7 @@ func (c Cluster) Pool(ctx context.Context, name string) (*v1.ShturvalNodePool, e
 func (c Cluster) setCycle(ctx context.Context, pool *v1.ShturvalNodePool, ask *v1.CycleRequest, options ...client.PatchOption) error {
 	read := pool.DeepCopy()
 	pool.Spec.Cycle = ask
-	if err := c.replace(ctx, read, pool, options...); err != nil {
-		return Refusal("change pool "+pool.Name, err)
-	}
-	return nil
+	return c.replace(ctx, "change pool "+pool.Name, read, pool, options...)
 }
 
 // onPool reads a pool again for each attempt, and leaves it as the last one has.

@@ -21,13 +21,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
-// Plan runs the updater's checks with the user's permissions. One of them runs a short pod on each node.
-func (c Cluster) Plan(ctx context.Context, version string, waive Waivers) (*preflight.Plan, error) {
-	p, err := c.Propose(ctx, version, waive)
-	return p.Plan, err
-}
-
-// Propose is Plan for a person who is then asked.
+// Propose runs the updater's checks with the user's permissions. One of them runs a short pod on each node.
 func (c Cluster) Propose(ctx context.Context, version string, waive Waivers) (Proposal, error) {
 	return c.plan(ctx, version, waive, true)
 }

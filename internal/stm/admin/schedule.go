@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -49,11 +48,11 @@ func (c Cluster) AddSchedule(ctx context.Context, s *v1.ShturvalUpdateSchedule, 
 	case err != nil:
 		return Refusal("add the schedule", err)
 	}
-	err := wait.PollUntilContextTimeout(ctx, Poll, AnswerTimeout, true, func(ctx context.Context) (bool, error) {
+	err := Await(ctx, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, client.ObjectKeyFromObject(s), s)
 		return s.Status.ObservedGeneration >= s.Generation, err
 	})
-	if s.ManagedFields = nil; wait.Interrupted(err) {
+	if s.ManagedFields = nil; errors.Is(err, ErrNoAnswer) {
 		return fmt.Errorf("schedule %s is added, but %w", s.Name, ErrNoAnswer)
 	}
 	return err
@@ -163,9 +162,6 @@ func (c Cluster) EditSchedule(ctx context.Context, name string, timing Timing, a
 		if err := cmp.Or(agreed.Covers(TimingTerms(read.Spec)), agreed.Covers(t.Saving(s).Terms())); err != nil {
 			return err
 		}
-		if err := c.replace(ctx, read, s); err != nil {
-			return Refusal("change schedule "+name, err)
-		}
-		return nil
+		return c.replace(ctx, "change schedule "+name, read, s)
 	})
 }

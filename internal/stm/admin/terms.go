@@ -25,9 +25,6 @@ type Proposal struct {
 
 // Recheck refuses a start whose plan no longer holds. It runs no pods. Start then guards the write itself.
 func (c Cluster) Recheck(ctx context.Context, s Start) error {
-	if s.Agreed == nil {
-		return nil
-	}
 	p, err := c.Preview(ctx, s.Version, s.Waive)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -35,10 +34,7 @@ func (c Cluster) patchIf(ctx context.Context, check guard, edit func(*v1.Shturva
 		}
 		u = read.DeepCopy()
 		edit(u)
-		if err := c.replace(ctx, read, u, options...); err != nil {
-			return Refusal("change the ShturvalUpdate", err)
-		}
-		return nil
+		return c.replace(ctx, "change the ShturvalUpdate", read, u, options...)
 	})
 	if err != nil {
 		return nil, err
@@ -56,16 +52,16 @@ func (c Cluster) changeIf(ctx context.Context, check guard, edit func(*v1.Shturv
 	if err != nil {
 		return nil, err
 	}
-	err = wait.PollUntilContextTimeout(ctx, Poll, AnswerTimeout, true, func(ctx context.Context) (bool, error) {
+	err = Await(ctx, func(ctx context.Context) (bool, error) {
 		if latest, err := c.ReadUpdate(ctx); err == nil {
 			u = latest
 		}
 		return Answered(u) && report.Of(u.Status.Conditions).Reason != v1.ReasonRetrying, nil
 	})
-	if wait.Interrupted(err) {
-		return nil, fmt.Errorf("the change is made, but %w", ErrNoAnswer)
+	if err != nil {
+		return nil, fmt.Errorf("the change is made, but %w", err)
 	}
-	return u, err
+	return u, nil
 }
 
 // Answered is true once the status is that of the present spec.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -119,9 +118,9 @@ func (s Start) takeBack(before *v1.ShturvalUpdate) func(*v1.ShturvalUpdate) {
 
 // formerVersion is spec.version, unless that was left over from a request that had ended. Written anew, it would be a new one.
 func formerVersion(u *v1.ShturvalUpdate) string {
-	version, target := strings.TrimPrefix(u.Spec.Version, "v"), u.Status.Target
+	version, target := bare(u.Spec.Version), u.Status.Target
 	ended := Answered(u) && u.Spec.CancelVersion != "" && (target == nil || target.Schedule != "")
-	if versionmap.Older(version, u.Status.Floor) || ended && version != u.Status.CurrentVersion && version != strings.TrimPrefix(u.Spec.CancelVersion, "v") {
+	if versionmap.Older(version, u.Status.Floor) || ended && version != u.Status.CurrentVersion && version != bare(u.Spec.CancelVersion) {
 		return ""
 	}
 	return u.Spec.Version

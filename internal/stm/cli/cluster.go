@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
@@ -47,4 +50,20 @@ func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	}
 	c, err := admin.Connect(config)
 	return cluster{c}, err
+}
+
+// reread brings an object up to date, and is true once it is deleted or another has its name.
+// A failed read leaves it as it was, as the API server may be restarting.
+func reread[T any, O interface {
+	*T
+	client.Object
+}](ctx context.Context, c cluster, object O) (gone bool) {
+	latest := O(new(T))
+	if err := c.Get(ctx, client.ObjectKeyFromObject(object), latest); err != nil {
+		return apierrors.IsNotFound(err)
+	} else if latest.GetUID() != object.GetUID() {
+		return true
+	}
+	*object = *latest
+	return false
 }

@@ -42,20 +42,25 @@ func untilAgreed(cmd *cobra.Command, attempt func() error) error {
 	}
 }
 
-// readLine leaves the read behind on Ctrl-C, as it cannot be cancelled.
 func readLine(ctx context.Context, in *bufio.Reader) (string, error) {
-	var line string
+	line, err := interruptible(ctx, func() (string, error) { return in.ReadString('\n') })
+	return strings.TrimSpace(line), err
+}
+
+// interruptible leaves a read from the terminal behind on Ctrl-C, as it cannot be cancelled.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var result, none T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		line, err = in.ReadString('\n')
+		result, err = read()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return strings.TrimSpace(line), err
+		return result, err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return none, ctx.Err()
 	}
 }
 

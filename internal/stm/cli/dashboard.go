@@ -16,8 +16,6 @@ import (
 
 const supportVariable = "STM_SUPPORT_URL"
 
-var errNoContext = errors.New("the kubeconfig has no context; set KUBECONFIG, or pass --kubeconfig")
-
 func newDashboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard",
@@ -28,21 +26,18 @@ It acts with your permissions. So it listens only on loopback, and lets in only 
 		Example: "  stm dashboard\n  stm dashboard --listen 127.0.0.1:8080 --management hub --support-url https://help.example.com",
 		Args:    cobra.NoArgs,
 	}
-	var (
-		opts  dashboard.Options
-		rules = clientcmd.NewDefaultClientConfigLoadingRules()
-		flags = cmd.Flags()
-	)
+	var opts dashboard.Options
+	flags := cmd.Flags()
 	listen := flags.String("listen", "127.0.0.1:0", "the loopback `ADDRESS` to listen on; port 0 takes a free one")
 	only := flags.StringArray("context", nil, "show only the context of this `NAME`; repeat for several")
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig `FILE` (default: as kubectl finds it)")
+	flags.String("kubeconfig", "", "the kubeconfig `FILE` (default: as kubectl finds it)")
 	flags.StringVar(&opts.Management, "management", "", "the `CONTEXT` of the management cluster; updating another past it draws a warning")
 	flags.StringVar(&opts.SupportURL, "support-url", os.Getenv(supportVariable), "the `URL` of your own support, for the About page; or set "+supportVariable)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if link, err := url.Parse(opts.SupportURL); opts.SupportURL != "" && (err != nil || !slices.Contains([]string{"https", "http", "mailto"}, link.Scheme)) {
 			return usageErrorf("the support link %q must start with https://, http:// or mailto:ADDRESS", opts.SupportURL)
 		}
-		if opts.Contexts, err = readContexts(rules, *only, opts.Management); err != nil {
+		if opts.Contexts, err = readContexts(cmd, *only, opts.Management); err != nil {
 			return err
 		}
 		server, err := dashboard.Listen(cmd.Context(), *listen, opts)
@@ -59,25 +54,23 @@ It acts with your permissions. So it listens only on loopback, and lets in only 
 }
 
 // readContexts puts the management cluster first, and the others by name.
-func readContexts(rules *clientcmd.ClientConfigLoadingRules, only []string, management string) (contexts []dashboard.Context, err error) {
-	file, err := rules.Load()
+func readContexts(cmd *cobra.Command, only []string, management string) (contexts []dashboard.Context, err error) {
+	k, err := loadContextFile(cmd)
 	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
-	} else if len(file.Contexts) == 0 {
-		return nil, errNoContext
+		return nil, err
 	}
 	if len(only) == 0 {
-		only = slices.Collect(maps.Keys(file.Contexts))
+		only = slices.Collect(maps.Keys(k.file.Contexts))
 	}
 	names := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(only))), func(name string) bool { return name == management })
 	if management != "" {
 		names = slices.Insert(names, 0, management)
 	}
 	for _, name := range names {
-		if file.Contexts[name] == nil {
+		if k.file.Contexts[name] == nil {
 			return nil, usageErrorf("the kubeconfig has no context %q; see: kubectl config get-contexts", name)
 		}
-		config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+		config, err := clientcmd.NewNonInteractiveClientConfig(*k.file, name, &clientcmd.ConfigOverrides{}, k.rules).ClientConfig()
 		contexts = append(contexts, dashboard.Context{Name: name, Config: config, Err: err})
 	}
 	return contexts, nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,7 +33,7 @@ func loadContextFile(cmd *cobra.Command) (k contextFile, err error) {
 	if k.file, err = k.rules.Load(); err != nil {
 		return k, fmt.Errorf("read the kubeconfig: %w", err)
 	} else if len(k.file.Contexts) == 0 {
-		return k, errNoContext
+		return k, errors.New("the kubeconfig has no context; set KUBECONFIG, or pass --kubeconfig")
 	}
 	return k, nil
 }

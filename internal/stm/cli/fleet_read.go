@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 	"github.com/shturval-updater/shturval-updater/internal/stm/fleet"
+	"github.com/shturval-updater/shturval-updater/internal/stm/termview"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -95,11 +95,11 @@ func fleetPlan(format *outputFormat, color *colorMode, waive *admin.Waivers) fle
 					Route: []preflight.Hop{}, Checks: []v1.Check{},
 				}, nil
 			}
-			plan, err := m.Cluster.Plan(cmd.Context(), version.String(), *waive)
+			proposal, err := m.Cluster.Propose(cmd.Context(), version.String(), *waive)
 			if err != nil {
 				return nil, err
 			}
-			return plan, planProblem(plan)
+			return proposal.Plan, planProblem(proposal.Plan)
 		})
 		return printAnswers(cmd, format, answers, func(w io.Writer) {
 			for _, a := range answers {
@@ -128,16 +128,5 @@ func planRow(a fleet.Answer[preflight.Plan]) []string {
 	case len(plan.Route) == 0:
 		verdict = "Nothing to do"
 	}
-	return []string{plan.Installed.Version, routeOf(plan), verdict}
-}
-
-func routeOf(plan *preflight.Plan) string {
-	if len(plan.Route) == 0 {
-		return ""
-	}
-	route := []string{plan.Installed.Version}
-	for _, hop := range plan.Route {
-		route = append(route, hop.Version)
-	}
-	return strings.Join(route, " -> ")
+	return []string{plan.Installed.Version, termview.Route(plan), verdict}
 }

@@ -41,7 +41,7 @@ func fleetSchedule(format *outputFormat, f *scheduleFlags, management *managemen
 				continue
 			}
 			for _, warning := range hubs.passedBy(cmd.Context(), a.Cluster, scheduledVersion(a.Result)) {
-				warn(cmd, []string{a.Context + ": " + warning})
+				warn(cmd, a.Context+": "+warning)
 			}
 		}
 		return printAnswers(cmd, format, answers, func(w io.Writer) {
@@ -64,7 +64,7 @@ func confirmFleetSchedule(cmd *cobra.Command, members []fleet.Member, s *v1.Shtu
 			effects = a.Result.Adding(s)
 		}
 		for _, effect := range effects {
-			warn(cmd, []string{a.Context + ": " + effect.Text})
+			warn(cmd, a.Context+": "+effect.Text)
 		}
 		if all = append(all, effects...); !yes {
 			agreed[a.Context] = effects.Terms().Agree()

@@ -10,6 +10,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/checks/preflight"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/stm/fleet"
+	"github.com/shturval-updater/shturval-updater/internal/stm/termview"
 )
 
 // writeWaves shows what a rollout is about to do.
@@ -19,7 +20,7 @@ func writeWaves(w io.Writer, r *fleet.Rollout, plans []*preflight.Plan) {
 		action := fmt.Sprintf("%s: %s", s.State, firstLine(s.Message))
 		switch s.State {
 		case fleet.NotStarted:
-			action = "Update: " + routeOf(plans[i])
+			action = "Update: " + termview.Route(plans[i])
 		case fleet.Done:
 			action = "Skip"
 		case fleet.Updating:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
@@ -87,7 +86,7 @@ func writeInstalled(w io.Writer, p *install.Plan, ch *v1.ShturvalUpdateChannel) 
 		}
 	}
 	fmt.Fprintf(w, "\nThe updater is ready, and the mirror serves %s.\n\n", countOf(pulling, "node"))
-	writeOffers(w, ch, time.Now())
+	writeOffers(w, ch)
 	if len(ch.Status.Available) == 0 {
 		fmt.Fprintln(w, "\nOnce the next release is in the mirror: stm update start VERSION --wait")
 	}

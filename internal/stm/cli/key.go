@@ -51,10 +51,12 @@ func newKeyGenerateCommand() *cobra.Command {
 	return cmd
 }
 
+var errKeyExists = errors.New("already exists, and a key is never overwritten")
+
 func generateKey(cmd *cobra.Command, files keyFiles) error {
 	for _, path := range []string{files.PrivateKey, files.PublicKey} {
 		if _, err := os.Lstat(path); err == nil {
-			return fmt.Errorf("%s already exists, and a key is never overwritten; choose another --prefix", path)
+			return fmt.Errorf("%s %w; choose another --prefix", path, errKeyExists)
 		}
 	}
 	password, err := askPassword(cmd, "Password for the new key: ")
@@ -102,20 +104,12 @@ func askPassword(cmd *cobra.Command, prompt string) ([]byte, error) {
 	}
 	cmd.PrintErr(prompt)
 	defer cmd.PrintErrln()
-	// The read cannot be cancelled, so on Ctrl-C it is left behind and the echo is turned back on.
-	var password []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		password, err = term.ReadPassword(stdin)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return password, err
-	case <-cmd.Context().Done():
-		return nil, errors.Join(context.Canceled, term.Restore(stdin, state))
+	password, err := interruptible(cmd.Context(), func() ([]byte, error) { return term.ReadPassword(stdin) })
+	// The read that is left behind would leave the echo off.
+	if errors.Is(err, context.Canceled) {
+		return nil, errors.Join(err, term.Restore(stdin, state))
 	}
+	return password, err
 }
 
 func readPrivateKey(cmd *cobra.Command, path string) (crypto.Signer, error) {

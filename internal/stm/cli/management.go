@@ -46,7 +46,7 @@ func (f *managementFlag) find(cmd *cobra.Command, members []fleet.Member) (found
 		return &manages, err
 	}) {
 		if a.Err == nil && a.Error != "" {
-			warn(cmd, []string{fmt.Sprintf("If %s is a management cluster, name it with --management, as that cannot be seen: %s", a.Context, a.Error)})
+			warn(cmd, fmt.Sprintf("If %s is a management cluster, name it with --management, as that cannot be seen: %s", a.Context, a.Error))
 		} else if a.Err == nil && *a.Result {
 			found = append(found, a.Member)
 		}
@@ -78,7 +78,7 @@ func behind(hub fleet.Member, version string) string {
 	return admin.PastManagement(version, hub.Context, hub.Update.Status.CurrentVersion)
 }
 
-func warn(cmd *cobra.Command, warnings []string) {
+func warn(cmd *cobra.Command, warnings ...string) {
 	for _, warning := range warnings {
 		cmd.PrintErrf("Warning: %s.\n", safetext.OneLine(warning))
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -54,13 +53,5 @@ func (c cluster) endMaintenance(ctx context.Context, op *v1.ShturvalNodeOperatio
 	if err := c.Delete(ctx, op, client.Preconditions(*metav1.NewUIDPreconditions(string(op.UID)))); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("end the maintenance of node %s: %w", op.Name, err)
 	}
-	err := wait.PollUntilContextTimeout(ctx, admin.Poll, admin.AnswerTimeout, true, func(ctx context.Context) (bool, error) {
-		now := &v1.ShturvalNodeOperation{}
-		err := c.Get(ctx, client.ObjectKeyFromObject(op), now)
-		return apierrors.IsNotFound(err) || err == nil && now.UID != op.UID, nil
-	})
-	if wait.Interrupted(err) {
-		return admin.ErrNoAnswer
-	}
-	return err
+	return admin.Await(ctx, func(ctx context.Context) (bool, error) { return reread(ctx, c, op), nil })
 }

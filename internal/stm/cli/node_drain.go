@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
@@ -45,7 +43,7 @@ Exits with 1 if the drain is blocked past its timeout.`,
 		}
 		op, err := c.beginMaintenance(cmd.Context(), node)
 		if err == nil {
-			op, err = c.followDrain(cmd, op)
+			err = c.followDrain(cmd, op)
 		}
 		if err != nil {
 			return err
@@ -88,15 +86,11 @@ func (c cluster) beginMaintenance(ctx context.Context, node *corev1.Node) (*v1.S
 }
 
 // followDrain prints each change, and returns when the node is drained or a person has to act.
-func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (*v1.ShturvalNodeOperation, error) {
+func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) error {
 	began, progress := time.Now(), termview.DrainLog{Log: termview.Log{Out: cmd.ErrOrStderr()}}
-	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
-		latest := &v1.ShturvalNodeOperation{}
-		switch err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); {
-		case apierrors.IsNotFound(err), err == nil && (latest.UID != op.UID || returned(latest)):
+	return wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
+		if gone := reread(ctx, c, op); gone || returned(op) {
 			return false, fmt.Errorf("the drain of node %s was called off, or the node has left", op.Name)
-		case err == nil:
-			op = latest
 		}
 		if op.Status.Step == "" && time.Since(began) > admin.AnswerTimeout {
 			return false, admin.ErrNoAnswer
@@ -104,7 +98,6 @@ func (c cluster) followDrain(cmd *cobra.Command, op *v1.ShturvalNodeOperation) (
 		progress.Show(op, time.Since(began))
 		return op.Status.Step == v1.StepDrained || report.Of(op.Status.Conditions).IsStalled(), nil
 	})
-	return op, err
 }
 
 func writeDrained(w io.Writer, op *v1.ShturvalNodeOperation) {

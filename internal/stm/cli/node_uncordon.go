@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -68,7 +67,7 @@ func (c cluster) uncordon(ctx context.Context, name string) (*v1.WorkloadNote, e
 // leaveMaintenance keeps the operation, which ends when it sees the node uncordoned.
 // A drain that has yet to cordon the node itself does so once, so the cordon may have to be lifted again.
 func (c cluster) leaveMaintenance(ctx context.Context, op *v1.ShturvalNodeOperation) (left *v1.WorkloadNote, err error) {
-	err = wait.PollUntilContextTimeout(ctx, admin.Poll, admin.AnswerTimeout, true, func(ctx context.Context) (bool, error) {
+	err = admin.Await(ctx, func(ctx context.Context) (bool, error) {
 		latest := &v1.ShturvalNodeOperation{}
 		if err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); err != nil || latest.UID != op.UID {
 			return client.IgnoreNotFound(err) == nil, nil
@@ -78,9 +77,6 @@ func (c cluster) leaveMaintenance(ctx context.Context, op *v1.ShturvalNodeOperat
 		}
 		return left != nil, c.liftCordon(ctx, op.Name)
 	})
-	if wait.Interrupted(err) {
-		return nil, admin.ErrNoAnswer
-	}
 	return left, err
 }
 

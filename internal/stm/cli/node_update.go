@@ -103,12 +103,8 @@ func setWaivers(op *v1.ShturvalNodeOperation, waive admin.Waivers) {
 func (c cluster) followNodeUpdate(cmd *cobra.Command, op *v1.ShturvalNodeOperation) error {
 	began, progress := time.Now(), termview.DrainLog{Log: termview.Log{Out: cmd.ErrOrStderr()}}
 	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
-		latest := &v1.ShturvalNodeOperation{}
-		switch err := c.Get(ctx, client.ObjectKeyFromObject(op), latest); {
-		case apierrors.IsNotFound(err), err == nil && latest.UID != op.UID:
+		if gone := reread(ctx, c, op); gone {
 			return true, nil
-		case err == nil:
-			op = latest
 		}
 		if op.Status.Step == "" && time.Since(began) > admin.AnswerTimeout {
 			return false, admin.ErrNoAnswer

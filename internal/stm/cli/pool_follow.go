@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
@@ -23,11 +21,8 @@ import (
 func (c cluster) followCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts cycleOptions, answers func(*v1.CycleStatus) bool) error {
 	began, progress, answered := time.Now(), termview.Log{Out: cmd.ErrOrStderr()}, false
 	err := wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
-		latest := &v1.ShturvalNodePool{}
-		if err := c.Get(ctx, client.ObjectKeyFromObject(pool), latest); apierrors.IsNotFound(err) || err == nil && latest.UID != pool.UID {
+		if gone := reread(ctx, c, pool); gone {
 			return false, fmt.Errorf("pool %s is deleted", pool.Name)
-		} else if err == nil {
-			pool = latest
 		}
 		s := pool.Status.Cycle
 		if answered = answered || s != nil && answers(s); !answered && time.Since(began) > admin.AnswerTimeout {

@@ -75,16 +75,6 @@ func (a *registryAccess) registry(ctx context.Context, text string) (bundle.Regi
 	return r, nil
 }
 
-func (a *registryAccess) registries(ctx context.Context, texts []string) (list []bundle.Registry, err error) {
-	list = make([]bundle.Registry, len(texts))
-	for i, text := range texts {
-		if list[i], err = a.registry(ctx, text); err != nil {
-			return nil, err
-		}
-	}
-	return list, nil
-}
-
 // host uses TLS wherever the host speaks it, so that one command can mix both kinds of registry.
 func (a *registryAccess) host(ctx context.Context, host string) bundle.Registry {
 	r, location := a.common, registry.Location{Host: host}

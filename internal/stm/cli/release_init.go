@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -78,12 +77,9 @@ func draftBaseline(cmd *cobra.Command, c cluster, o authoring.BaselineOptions) (
 func addKeyPair(cmd *cobra.Command, d *authoring.Draft, dir string) {
 	prefix := filepath.Join(dir, "cosign")
 	files := keyFiles{prefix + ".key", prefix + ".pub"}
-	for _, path := range []string{files.PrivateKey, files.PublicKey} {
-		if _, err := os.Lstat(path); err == nil {
-			return
-		}
-	}
-	if err := generateKey(cmd, files); err != nil {
+	if err := generateKey(cmd, files); errors.Is(err, errKeyExists) {
+		return
+	} else if err != nil {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("No key was made: %v. Then run: stm key generate --prefix %s", err, prefix))
 		return
 	}

@@ -86,7 +86,7 @@ func (c cluster) deleteSchedule(cmd *cobra.Command, name string, yes bool) error
 	if err != nil {
 		return err
 	}
-	warn(cmd, deletion.Effects.Terms())
+	warn(cmd, deletion.Effects.Terms()...)
 	if err := confirmEffects(cmd, deletion.Effects, yes, fmt.Sprintf("Delete schedule %s all the same?", name)); err != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ With several contexts, the name is required. Each cluster then goes by itself, a
 			if err := untilAgreed(cmd, func() error { return c.addSchedule(cmd, s, f.yes) }); err != nil {
 				return err
 			}
-			warn(cmd, hubs.passedBy(cmd.Context(), c.Cluster, scheduledVersion(s)))
+			warn(cmd, hubs.passedBy(cmd.Context(), c.Cluster, scheduledVersion(s))...)
 			return format.print(cmd, s, func(w io.Writer) { writeAdded(w, s) })
 		})(cmd, args)
 	}
@@ -84,7 +84,7 @@ func (c cluster) addSchedule(cmd *cobra.Command, s *v1.ShturvalUpdateSchedule, y
 		return err
 	}
 	effects := t.Adding(s)
-	warn(cmd, effects.Terms())
+	warn(cmd, effects.Terms()...)
 	if err := confirmEffects(cmd, effects, yes, "Add the schedule all the same?"); err != nil {
 		return err
 	}

@@ -31,8 +31,13 @@ func beginTransfer(cmd *cobra.Command, flags *registryFlags, to []string) (t *tr
 	if t.registryAccess, err = flags.access(t.view); err != nil {
 		return nil, err
 	}
-	t.targets, err = t.registries(cmd.Context(), to)
-	return t, err
+	t.targets = make([]bundle.Registry, len(to))
+	for i, text := range to {
+		if t.targets[i], err = t.registry(cmd.Context(), text); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
 }
 
 func (t *transfer) context() context.Context { return t.cmd.Context() }

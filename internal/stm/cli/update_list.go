@@ -41,7 +41,7 @@ func newOffersCommand(connected connector, name, short, fleetExample string, rea
 		if err != nil {
 			return err
 		}
-		if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch, time.Now()) }); err != nil {
+		if err := format.print(cmd, ch.Status, func(w io.Writer) { writeOffers(w, ch) }); err != nil {
 			return err
 		}
 		return admin.ChannelProblem(ch)
@@ -50,11 +50,11 @@ func newOffersCommand(connected connector, name, short, fleetExample string, rea
 	return cmd
 }
 
-func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel, now time.Time) {
+func writeOffers(w io.Writer, ch *v1.ShturvalUpdateChannel) {
 	s, outcome := ch.Status, report.Of(ch.Status.Conditions)
 	polled := "not polled yet"
 	if s.LastSyncTime != nil {
-		polled = "polled " + duration.HumanDuration(max(0, now.Sub(s.LastSyncTime.Time))) + " ago"
+		polled = "polled " + duration.HumanDuration(max(0, time.Since(s.LastSyncTime.Time))) + " ago"
 	}
 	writeColumns(w, [][]string{{"Installed:", s.InstalledVersion}, {"Channel:", fmt.Sprintf("%s in %s, %s", ch.Spec.Channel, redact.Address(ch.Spec.Repository), polled)}})
 	switch {

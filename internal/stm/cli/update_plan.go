@@ -34,10 +34,11 @@ Exits with 1 if the update would be blocked, or updates are paused.`,
 		if err != nil {
 			return usageError{err}
 		}
-		plan, err := c.Plan(cmd.Context(), version.String(), *waive)
+		proposal, err := c.Propose(cmd.Context(), version.String(), *waive)
 		if err != nil {
 			return err
 		}
+		plan := proposal.Plan
 		if err := format.print(cmd, plan, func(w io.Writer) { writePlan(w, color.on(cmd.OutOrStdout()), plan) }); err != nil {
 			return err
 		}

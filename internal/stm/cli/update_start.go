@@ -96,7 +96,7 @@ func (f startFlags) start(cmd *cobra.Command, c cluster, typed string, follow bo
 	if err == nil && !installed {
 		warnings := hubs.passedBy(cmd.Context(), c.Cluster, start.Version)
 		if *f.yes {
-			warn(cmd, warnings)
+			warn(cmd, warnings...)
 		} else {
 			err = c.confirmPlan(cmd, *f.color, &start, warnings)
 		}
@@ -116,8 +116,8 @@ func (c cluster) confirmPlan(cmd *cobra.Command, color colorMode, start *admin.S
 	if writePlan(cmd.ErrOrStderr(), color.on(cmd.ErrOrStderr()), plan.Plan); plan.Blocked && !start.WhenReady {
 		return fmt.Errorf("%w, so nothing was changed", errBlocked)
 	}
-	if warn(cmd, warnings); plan.Replaces != "" {
-		warn(cmd, []string{"This takes the place of the update to " + plan.Replaces})
+	if warn(cmd, warnings...); plan.Replaces != "" {
+		warn(cmd, "This takes the place of the update to "+plan.Replaces)
 	}
 	if err := confirm(cmd, fmt.Sprintf("Update the cluster at %s to %s?", c.Address(), start.Version), "nothing was changed"); err != nil {
 		return err

@@ -48,15 +48,11 @@ func prepareCycle(ctx context.Context, at *site, form url.Values, agreed admin.A
 
 func showCyclePreview(w http.ResponseWriter, r *http.Request, at *site) {
 	pool, p, err := prepareCycle(r.Context(), at, r.URL.Query(), nil)
-	if err != nil {
-		write(w, "error", explain(err))
-		return
-	}
-	write(w, "cycle-preview", struct {
+	writeResult(w, "cycle-preview", struct {
 		admin.CyclePreview
 		Pool         *v1.ShturvalNodePool
 		Most, Fewest int
-	}{p, pool, p.Size + p.MaxSurge, p.Size - p.MaxUnavailable})
+	}{p, pool, p.Size + p.MaxSurge, p.Size - p.MaxUnavailable}, err)
 }
 
 func startCycle(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {

@@ -71,11 +71,7 @@ func (s *Server) showPlan(w http.ResponseWriter, r *http.Request, at *site) {
 	if err == nil {
 		page, err = s.plan(r.Context(), at, start)
 	}
-	if err != nil {
-		write(w, "error", explain(err))
-		return
-	}
-	write(w, "plan", page)
+	writeResult(w, "plan", page, err)
 }
 
 func (s *Server) plan(ctx context.Context, at *site, start admin.Start) (page planPage, err error) {

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"html/template"
@@ -57,6 +58,15 @@ func write[T any](w http.ResponseWriter, name string, data T) {
 	_, _ = out.WriteTo(w) // The browser may have left.
 }
 
+// writeResult writes a part of a dialog, or the error in its place.
+func writeResult[T any](w http.ResponseWriter, name string, data T, err error) {
+	if err != nil {
+		write(w, "error", explain(err))
+		return
+	}
+	write(w, name, data)
+}
+
 // link is relative, as all pages lie side by side. more holds names and values in turn.
 func link(path, context string, more ...string) string {
 	query := url.Values{"context": {context}}
@@ -83,12 +93,7 @@ var tones = map[string]string{
 	"Blocked": "bad", "Failed": "bad",
 }
 
-func tone(state string) string {
-	if tone, known := tones[state]; known {
-		return tone
-	}
-	return "quiet"
-}
+func tone(state string) string { return cmp.Or(tones[state], "quiet") }
 
 // words writes "Not started" for NotStarted.
 func words(name string) string {

@@ -27,14 +27,10 @@ func existing(t admin.Timetable, name string) (*v1.ShturvalUpdateSchedule, error
 func showScheduleForm(w http.ResponseWriter, r *http.Request, at *site) {
 	t, err := at.Timetable(r.Context())
 	s, missing := existing(t, r.FormValue("name"))
-	if err := cmp.Or(err, missing); err != nil {
-		write(w, "error", explain(err))
-		return
-	}
-	write(w, "schedule-form", struct {
+	writeResult(w, "schedule-form", struct {
 		Context string
 		*v1.ShturvalUpdateSchedule
-	}{at.name, s})
+	}{at.name, s}, cmp.Or(err, missing))
 }
 
 func readTiming(form url.Values) (admin.Timing, error) {
@@ -70,12 +66,9 @@ type schedulePreview struct {
 
 // showSchedulePreview works out what the updater would answer.
 func (s *Server) showSchedulePreview(w http.ResponseWriter, r *http.Request, at *site) {
-	if form := r.URL.Query(); strings.TrimSpace(form.Get("cron")) == "" {
-		return
-	} else if preview, err := s.previewSchedule(r.Context(), at, form); err != nil {
-		write(w, "error", explain(err))
-	} else {
-		write(w, "schedule-preview", preview)
+	if form := r.URL.Query(); strings.TrimSpace(form.Get("cron")) != "" {
+		preview, err := s.previewSchedule(r.Context(), at, form)
+		writeResult(w, "schedule-preview", preview, err)
 	}
 }
 
@@ -102,11 +95,7 @@ func showDeletePreview(w http.ResponseWriter, r *http.Request, at *site) {
 	if err == nil {
 		deletion, err = t.Deleting(r.FormValue("name"))
 	}
-	if err != nil {
-		write(w, "error", explain(err))
-		return
-	}
-	write(w, "delete-preview", deletion)
+	writeResult(w, "delete-preview", deletion, err)
 }
 
 func deleteSchedule(ctx context.Context, at *site, form url.Values, agreed admin.Agreement) error {

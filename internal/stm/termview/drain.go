@@ -3,8 +3,9 @@ package termview
 import (
 	"fmt"
 	"io"
-	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
@@ -36,7 +37,7 @@ func (l *Log) Say(topic, line string, elapsed time.Duration) {
 type DrainLog struct {
 	Log
 
-	pods []string
+	pods sets.Set[string]
 }
 
 // Show prints what has changed since the last call.
@@ -54,16 +55,15 @@ func (l *DrainLog) Show(op *v1.ShturvalNodeOperation, elapsed time.Duration) {
 	for _, n := range op.Status.DrainNotes {
 		say(n.Workload+n.Reason, fmt.Sprintf("%s: %s: %s", n.Workload, n.Reason, n.Message))
 	}
-	listed := map[string]bool{}
+	listed := sets.New[string]()
 	for _, b := range op.Status.Blockers {
 		pod := b.Namespace + "/" + b.Name
-		if listed[pod] = true; !slices.Contains(l.pods, pod) {
-			l.pods = append(l.pods, pod)
-		}
+		listed.Insert(pod)
 		say(pod, pod+" "+b.Cause)
 	}
-	for _, pod := range slices.Sorted(slices.Values(l.pods)) {
-		if !listed[pod] && len(listed) < listedBlockers {
+	l.pods = l.pods.Union(listed)
+	if len(listed) < listedBlockers {
+		for _, pod := range sets.List(l.pods.Difference(listed)) {
 			say(pod, pod+" has left")
 		}
 	}

@@ -25,14 +25,7 @@ func WritePlan(w io.Writer, view View, p *preflight.Plan, now time.Time) {
 		fmt.Fprintf(w, "Version %s is installed, so there is nothing to plan.\n", safetext.OneLine(p.Target.Version))
 		return
 	}
-	route := []string{p.Installed.Version}
-	for _, hop := range p.Route {
-		route = append(route, hop.Version)
-	}
-	if len(p.Route) == 0 {
-		route = append(route, "?", p.Target.Version)
-	}
-	field(w, "", "Route", strings.Join(route, " -> "))
+	field(w, "", "Route", cmp.Or(Route(p), p.Installed.Version+" -> ? -> "+p.Target.Version))
 	field(w, "", "Support", support(p.Installed, now)+"; "+support(p.Target, now))
 	field(w, "", "Window", window(p))
 	if len(p.Pools) > 0 {
@@ -50,6 +43,18 @@ func WritePlan(w io.Writer, view View, p *preflight.Plan, now time.Time) {
 	if p.Paused {
 		fmt.Fprintln(w, "Updates are paused, so none starts, by hand or by a schedule, before: stm update resume")
 	}
+}
+
+// Route gives "2.14.0 -> 2.14.2 -> 2.15.0", or "" for a plan without hops.
+func Route(p *preflight.Plan) string {
+	if len(p.Route) == 0 {
+		return ""
+	}
+	route := []string{p.Installed.Version}
+	for _, hop := range p.Route {
+		route = append(route, hop.Version)
+	}
+	return strings.Join(route, " -> ")
 }
 
 // sections gives the notes of some reasons a heading of their own.

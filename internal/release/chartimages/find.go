@@ -20,7 +20,7 @@ type Values struct {
 	Values map[string]any
 }
 
-// Chart is a chart to be surveyed, and then the result.
+// Chart is a chart to be scanned, and then the result.
 type Chart struct {
 	Chart *chart.Chart
 	// Options names the Helm release and the version of Kubernetes.
@@ -37,7 +37,7 @@ type Chart struct {
 	// brings holds the APIs of its CRDs.
 	brings  []string
 	renders []rendering
-	// readings spares a second look at manifests that an upgrade or another API leaves the same.
+	// readings spares a second scan of manifests that an upgrade or another API leaves the same.
 	readings map[digest.Digest]reading
 }
 

@@ -68,7 +68,7 @@ func (l listener) Has(api string) bool {
 
 var quotedAPI = regexp.MustCompile(`"([a-z0-9.-]+/v[0-9][a-z0-9]*(?:/[A-Za-z0-9]+)?)"`)
 
-// OpenQuestions returns the APIs that a chart asks about and that Manifests can only guess at, sorted.
+// OpenQuestions returns the APIs that a chart asks about and that Render can only guess at, sorted.
 func OpenQuestions(ctx context.Context, c *chart.Chart, o RenderOptions) []string {
 	known, assumed := common.VersionSet(knownAPIs(o.APIVersions)), assumedAPIs(o)
 	asked := map[string]bool{}
@@ -91,10 +91,10 @@ func assumedAPIs(o RenderOptions) common.VersionSet {
 	return slices.Concat(common.DefaultVersionSet, knownAPIs(o.APIVersions))
 }
 
-// Assumes returns the answer that Manifests gives to a question about an API.
+// Assumes returns the answer that Render gives to a question about an API.
 func Assumes(o RenderOptions, api string) bool { return assumedAPIs(o).Has(api) }
 
-// Otherwise is Manifests with the opposite answers about some APIs.
+// Otherwise is Render with the opposite answers about some APIs.
 func Otherwise(ctx context.Context, c *chart.Chart, o RenderOptions, apis []string) ([]byte, error) {
 	served := assumedAPIs(o)
 	absent := slices.DeleteFunc(slices.Clone(apis), served.Has)

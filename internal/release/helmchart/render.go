@@ -26,7 +26,7 @@ type RenderOptions struct {
 	// KubeVersion is what templates see as the cluster's version. Empty means Helm's default.
 	KubeVersion string
 	Values      map[string]any
-	// APIVersions are what Manifests lets templates see besides Kubernetes' own. GROUP/VERSION/KIND implies GROUP/VERSION.
+	// APIVersions are what Render lets templates see besides Kubernetes' own. GROUP/VERSION/KIND implies GROUP/VERSION.
 	APIVersions []string
 	// Upgrade renders with .Release.IsUpgrade set, rather than .Release.IsInstall.
 	Upgrade bool

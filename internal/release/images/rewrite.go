@@ -7,7 +7,7 @@ import (
 )
 
 // Rewrite gives each image for which replace has a replacement that spelling everywhere in a YAML stream.
-// If one place cannot take it, all stay as they are, as programs compare what they run with what they are told.
+// If one place cannot take it, all stay as they are, as binaries compare what they run with what they are told.
 // It edits the text in place, so every other byte stays as it was.
 func Rewrite(manifests []byte, replace func(normalised string) (string, bool)) ([]byte, error) {
 	s, err := scan(manifests)

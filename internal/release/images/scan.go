@@ -66,10 +66,10 @@ func (s *scanner) firstVisit(node *yaml.Node) bool {
 }
 
 func (s *scanner) object(node *yaml.Node) {
-	if members := field(node, "items"); strings.HasSuffix(text(field(node, "kind")), "List") && members != nil {
+	if list := field(node, "items"); strings.HasSuffix(text(field(node, "kind")), "List") && list != nil {
 		if s.firstVisit(resolve(node)) {
-			for _, member := range items(members) {
-				s.object(member)
+			for _, item := range items(list) {
+				s.object(item)
 			}
 		}
 		return

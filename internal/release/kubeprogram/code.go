@@ -27,35 +27,35 @@ func openCode(path string, prefixes ...string) (*code, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := elf.NewFile(bytes.NewReader(data))
+	exe, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("it is not a Linux binary: %w", err)
 	}
-	decode, known := decoders[program.Machine]
+	decode, known := decoders[exe.Machine]
 	if !known {
-		return nil, fmt.Errorf("it is built for %s, and only one for amd64 or arm64 can be read", architectureOf(program.Machine))
+		return nil, fmt.Errorf("it is built for %s, and only one for amd64 or arm64 can be read", architectureOf(exe.Machine))
 	}
-	functions, err := functionsOf(program)
+	functions, err := functionsOf(exe)
 	if err != nil {
 		return nil, err
 	}
-	c := &code{file: data, segments: program.Progs, functions: map[string][]operand{}}
+	c := &code{file: data, segments: exe.Progs, functions: map[string][]operand{}}
 	for _, f := range functions {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Name, prefix) }) {
 			c.functions[f.Name] = decode(c.read(f.Entry, f.End-f.Entry), f.Entry)
 		}
 	}
-	c.pointers, err = relocations(program)
+	c.pointers, err = relocations(exe)
 	return c, err
 }
 
-func functionsOf(program *elf.File) ([]gosym.Func, error) {
-	text := program.Section(".text")
-	i := slices.IndexFunc(program.Sections, func(s *elf.Section) bool { return strings.HasSuffix(s.Name, ".gopclntab") })
+func functionsOf(exe *elf.File) ([]gosym.Func, error) {
+	text := exe.Section(".text")
+	i := slices.IndexFunc(exe.Sections, func(s *elf.Section) bool { return strings.HasSuffix(s.Name, ".gopclntab") })
 	if i < 0 || text == nil {
 		return nil, errors.New("it has no table of Go functions")
 	}
-	data, err := program.Sections[i].Data()
+	data, err := exe.Sections[i].Data()
 	if err != nil {
 		return nil, err
 	}
@@ -66,10 +66,10 @@ func functionsOf(program *elf.File) ([]gosym.Func, error) {
 	return table.Funcs, nil
 }
 
-func relocations(program *elf.File) (map[uint64]uint64, error) {
+func relocations(exe *elf.File) (map[uint64]uint64, error) {
 	const size = 24 // An elf.Rela64: address, kind and addend.
 	pointers := map[uint64]uint64{}
-	for _, section := range program.Sections {
+	for _, section := range exe.Sections {
 		if section.Type != elf.SHT_RELA { //nolint:misspell // It is ELF's name.
 			continue
 		}

@@ -32,14 +32,14 @@ func Check(path, name, architecture, version string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	program, err := elf.NewFile(file)
+	exe, err := elf.NewFile(file)
 	if err != nil {
 		return fmt.Errorf("%s is not a Linux binary, or is cut short; download it again", name)
 	}
 	if machine, known := machines[architecture]; !known {
 		return fmt.Errorf("no Kubernetes node has the architecture %q; use a name such as amd64 or arm64", architecture)
-	} else if machine != program.Machine {
-		return fmt.Errorf("%s is built for %s, not for %s", name, architectureOf(program.Machine), architecture)
+	} else if machine != exe.Machine {
+		return fmt.Errorf("%s is built for %s, not for %s", name, architectureOf(exe.Machine), architecture)
 	}
 	// Packagers who patch a binary can leave this part unreadable.
 	if info, err := buildinfo.Read(file); err == nil {
@@ -47,7 +47,7 @@ func Check(path, name, architecture, version string) error {
 			return fmt.Errorf("%s is really %s", name, actual)
 		}
 	}
-	switch found := stampedVersions(program); {
+	switch found := stampedVersions(exe); {
 	case len(found) != 1:
 		return fmt.Errorf("cannot tell the Kubernetes version of %s; use a binary built by Kubernetes' own build scripts", name)
 	case found[0] != version:
@@ -58,12 +58,12 @@ func Check(path, name, architecture, version string) error {
 
 // Architecture tells what a Linux binary is built for, such as "amd64". It is false for any other file.
 func Architecture(path string) (string, bool) {
-	program, err := elf.Open(path)
+	exe, err := elf.Open(path)
 	if err != nil {
 		return "", false
 	}
-	defer func() { _ = program.Close() }()
-	return architectureOf(program.Machine), true
+	defer func() { _ = exe.Close() }()
+	return architectureOf(exe.Machine), true
 }
 
 func architectureOf(machine elf.Machine) string {
@@ -80,8 +80,8 @@ var stamp = regexp.MustCompile(`^v(1\.\d+\.\d+(?:-[\w.-]+)?)(?:\+[\w.-]+)?\x00`)
 // stampedVersions finds the version that the build set with the linker's -X flag. Released binaries are
 // stripped and built with -trimpath, so neither symbols nor build information have it. But the
 // linker stores each such value between zero bytes, which Go does for no ordinary string.
-func stampedVersions(program *elf.File) []string {
-	section := program.Section(".rodata")
+func stampedVersions(exe *elf.File) []string {
+	section := exe.Section(".rodata")
 	if section == nil {
 		return nil
 	}

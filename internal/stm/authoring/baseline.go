@@ -44,8 +44,8 @@ type BaselineOptions struct {
 // baseline is what the templates see.
 type baseline struct {
 	*Draft
-	options BaselineOptions
-	survey  Survey
+	options   BaselineOptions
+	inventory Inventory
 
 	Kubernetes  *releasefile.Kubernetes
 	Updater     struct{ Chart, Ref, From string }
@@ -65,8 +65,8 @@ func CheckUnused(dir string) error {
 }
 
 // Baseline drafts the release that a cluster is on.
-func Baseline(ctx context.Context, s Survey, o BaselineOptions) (*Draft, error) {
-	b := &baseline{Draft: &Draft{dir: o.Dir, Version: o.Version}, options: o, survey: s}
+func Baseline(ctx context.Context, s Inventory, o BaselineOptions) (*Draft, error) {
+	b := &baseline{Draft: &Draft{dir: o.Dir, Version: o.Version}, options: o, inventory: s}
 	for _, step := range []func(context.Context) error{b.addKubernetes, b.addAPIVersions, b.addServices, b.addUpdater, b.askForCharts, b.addImageValues} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -92,9 +92,9 @@ func Baseline(ctx context.Context, s Survey, o BaselineOptions) (*Draft, error) 
 }
 
 func (b *baseline) addKubernetes(context.Context) (err error) {
-	cluster := b.survey.Kubeadm
+	cluster := b.inventory.Kubeadm
 	if cluster == nil {
-		b.warnf("The release leaves Kubernetes alone: %s.", b.survey.NotKubeadm)
+		b.warnf("The release leaves Kubernetes alone: %s.", b.inventory.NotKubeadm)
 		return nil
 	}
 	config := cluster.Config
@@ -129,8 +129,8 @@ func (b *baseline) addKubernetes(context.Context) (err error) {
 }
 
 func (b *baseline) addAPIVersions(context.Context) error {
-	b.APIVersions = b.survey.APIVersions
-	for _, api := range b.survey.SilentAPIs {
+	b.APIVersions = b.inventory.APIVersions
+	for _, api := range b.inventory.SilentAPIs {
 		b.warnf("The API %s does not answer, so apiVersions lacks its kinds. Add any that a chart asks about, as %[1]s/KIND.", api)
 	}
 	return nil

@@ -24,10 +24,10 @@ type image struct {
 
 // addImages lists the charts' images too, as a build renders without the cluster and may not find them all.
 func (b *baseline) addImages() {
-	if pods := b.survey.Untraced; len(pods) > 0 {
-		b.warnf("It is not known which service starts %s: %v. Move their images to that service's.", some(pods), b.survey.NotTraced)
+	if pods := b.inventory.Untraced; len(pods) > 0 {
+		b.warnf("It is not known which service starts %s: %v. Move their images to that service's.", some(pods), b.inventory.NotTraced)
 	}
-	if err := b.survey.AddonsUnread; err != nil {
+	if err := b.inventory.AddonsUnread; err != nil {
 		b.warnf("The images of kube-proxy and CoreDNS stay in later releases, until you delete them. Could not %v.", err)
 	}
 	uses := map[string][]Use{}
@@ -40,7 +40,7 @@ func (b *baseline) addImages() {
 			}
 		}
 	}
-	for _, use := range b.survey.Uses {
+	for _, use := range b.inventory.Uses {
 		uses[use.Image] = append(uses[use.Image], use)
 	}
 	for _, ref := range slices.Sorted(maps.Keys(uses)) {
@@ -121,7 +121,7 @@ func (b *baseline) kubeadmComponent(ref string, uses []Use) (component, tag stri
 		return "", ""
 	}
 	for _, component := range slices.Concat(kubeprogram.VersionedImages, []string{"etcd", "coredns"}) {
-		name, managed := b.survey.Kubeadm.Config.Repository(component)
+		name, managed := b.inventory.Kubeadm.Config.Repository(component)
 		full, _ := images.Normalize(name)
 		if tag, is := strings.CutPrefix(ref, strings.TrimSuffix(full, "latest")); is && managed && full != "" {
 			return component, tag
@@ -153,7 +153,7 @@ func mentions(value any, ref string) bool {
 	case values:
 		return mentions(slices.Collect(maps.Values(value)), ref)
 	case []any:
-		return slices.ContainsFunc(value, func(member any) bool { return mentions(member, ref) })
+		return slices.ContainsFunc(value, func(item any) bool { return mentions(item, ref) })
 	case string:
 		full, _ := images.Normalize(value)
 		return full == ref || strings.Contains(value, ref)

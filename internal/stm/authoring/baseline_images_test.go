@@ -52,7 +52,7 @@ func TestBaselinePlacesAnImage(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			enter(t, nil)
-			s := Survey{Releases: []helm.Installed{
+			s := Inventory{Releases: []helm.Installed{
 				installed(t, "app/app", "app", "  containers: [{image: quay.io/app/db:17}]", ""),
 				installed(t, "op/op", "op", "  containers: [{image: quay.io/op/op:1, args: ['--helper-image=quay.io/op/helper:4', --engine-image, 'quay.io/op/engine:v1.2.0']}]", ""),
 			}}
@@ -70,7 +70,7 @@ func TestAnImageOfKubeadmsOutlastsItWhereOthersRunIt(t *testing.T) {
 	const proxy, dns, etcd = "registry.k8s.io/kube-proxy:v1.33.4", "registry.k8s.io/coredns/coredns:v1.12.0", "registry.k8s.io/etcd:3.5.21-0"
 	const server = "registry.k8s.io/kube-apiserver:v1.33.4"
 	enter(t, nil)
-	s := Survey{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: proxy}, {Image: dns}, {Image: etcd}, {Image: etcd, Kubeadm: true}, {Image: server, Kubeadm: true}}}
+	s := Inventory{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: proxy}, {Image: dns}, {Image: etcd}, {Image: etcd, Kubeadm: true}, {Image: server, Kubeadm: true}}}
 	_, err := writeBaseline(t, s, BaselineOptions{UpdaterImage: "example.com/updater:1"})
 	ok(t, err)
 	_, err = writeNext(t, NextOptions{Kubernetes: "1.34.3"})
@@ -82,7 +82,7 @@ func TestAnImageOfKubeadmsOutlastsItWhereOthersRunIt(t *testing.T) {
 
 func TestBaselineSaysWhatItCouldNotRead(t *testing.T) {
 	enter(t, nil)
-	d, err := writeBaseline(t, Survey{
+	d, err := writeBaseline(t, Inventory{
 		Untraced: []string{"db/pg-1"}, NotTraced: errors.New("forbidden"), SilentAPIs: []string{"metrics.k8s.io/v1beta1"}, AddonsUnread: errors.New("see"),
 	}, BaselineOptions{})
 	ok(t, err)

@@ -27,7 +27,7 @@ func TestBaselineHoldsAMovingTagAtWhatRuns(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			enter(t, nil)
-			s := Survey{Releases: []helm.Installed{installed(t, "op/op", "op", "  containers: [{image: quay.io/op/op:1}]", "")}}
+			s := Inventory{Releases: []helm.Installed{installed(t, "op/op", "op", "  containers: [{image: quay.io/op/op:1}]", "")}}
 			for _, id := range tt.ids {
 				s.Uses = append(s.Uses, Use{Image: db + tt.tag, ImageID: id, Namespace: "somewhere", Name: "pod", Causes: tt.causes})
 			}

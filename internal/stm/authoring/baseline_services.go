@@ -47,11 +47,11 @@ func goesBy(name helm.Name, typed string) bool { return typed == name.Name || ty
 
 func (b *baseline) addServices(context.Context) error {
 	for _, typed := range slices.Concat(slices.Sorted(maps.Keys(b.options.Charts)), b.options.Skip) {
-		if !slices.ContainsFunc(b.survey.Releases, func(r helm.Installed) bool { return goesBy(r.Name, typed) }) {
+		if !slices.ContainsFunc(b.inventory.Releases, func(r helm.Installed) bool { return goesBy(r.Name, typed) }) {
 			return fmt.Errorf("the cluster has no Helm release %q; see: helm list --all-namespaces", typed)
 		}
 	}
-	for _, r := range b.survey.Releases {
+	for _, r := range b.inventory.Releases {
 		switch {
 		case r.Chart != nil && r.Chart.Name() == v1.Name:
 			b.warnf("The updater is already installed here, so the cluster has a platform version and may be on a release of its own. See: stm update status")
@@ -169,7 +169,7 @@ func (b *baseline) addImageValues(ctx context.Context) error {
 	if b.Kubernetes != nil {
 		cluster.kubernetes = string(b.Kubernetes.Version)
 	}
-	for _, use := range b.survey.Uses {
+	for _, use := range b.inventory.Uses {
 		cluster.running.Insert(use.Image)
 	}
 	for _, s := range b.Services {

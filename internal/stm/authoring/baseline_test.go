@@ -130,12 +130,12 @@ func cause(release string, link operands.Link) operands.Cause {
 	return operands.Cause{Release: types.NamespacedName{Namespace: namespace, Name: name}, Link: link}
 }
 
-func ordinary(t *testing.T) Survey {
+func ordinary(t *testing.T) Inventory {
 	t.Helper()
 	runs := func(image string) string { return fmt.Sprintf("  containers: [{image: %s}]\n", image) }
 	flux, pending := installed(t, "apps/shop", "shop", runs("shop:1"), ""), installed(t, "b/cache", "redis", runs("redis:7"), "")
 	flux.Manager, pending.Status = "Flux", status.StatusPendingUpgrade
-	s := Survey{
+	s := Inventory{
 		Kubeadm: &kubeadm.Cluster{Config: kubeadm.Config{KubernetesVersion: "v1.33.4", ImageRepository: "registry.k8s.io"}, Nodes: []kubeadm.Node{{Platform: "linux/amd64"}, {Platform: "windows/amd64"}}},
 		Releases: []helm.Installed{
 			installed(t, "a/cache", "redis", runs("redis:7"), ""), flux, pending,
@@ -159,7 +159,7 @@ func ordinary(t *testing.T) Survey {
 	return s
 }
 
-func writeBaseline(t *testing.T, s Survey, o BaselineOptions) (*Draft, error) {
+func writeBaseline(t *testing.T, s Inventory, o BaselineOptions) (*Draft, error) {
 	t.Helper()
 	o.Dir, o.Version, o.UpdaterVersion = ".", "1.0.0", "0.3.0"
 	d, err := Baseline(t.Context(), s, o)
@@ -195,7 +195,7 @@ func TestBaselineAndItsSuccessor(t *testing.T) {
 
 func TestBaselineHonoursImageRepositories(t *testing.T) {
 	enter(t, nil)
-	s := Survey{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: "example.com/k8s/kube-proxy:v1.33.4", Kubeadm: true}}}
+	s := Inventory{Kubeadm: ordinary(t).Kubeadm, Uses: []Use{{Image: "example.com/k8s/kube-proxy:v1.33.4", Kubeadm: true}}}
 	s.Kubeadm.Config.ImageRepository, s.Kubeadm.Config.DNS.ImageRepository = "example.com/k8s", "example.com/dns"
 	_, err := writeBaseline(t, s, BaselineOptions{UpdaterImage: "example.com/updater:1"})
 	ok(t, err)
@@ -206,7 +206,7 @@ func TestBaselineHonoursImageRepositories(t *testing.T) {
 
 func TestBaselineKeepsAnOfficialImageBesideAMirror(t *testing.T) {
 	enter(t, nil)
-	s := Survey{Kubeadm: ordinary(t).Kubeadm}
+	s := Inventory{Kubeadm: ordinary(t).Kubeadm}
 	config := &s.Kubeadm.Config
 	config.ImageRepository, config.DNS.ImageRepository, config.Etcd.Local.ImageRepository = "example.com/k8s", "registry.k8s.io/coredns", "registry.k8s.io"
 	_, err := writeBaseline(t, s, BaselineOptions{UpdaterImage: "example.com/updater:1"})
@@ -219,7 +219,7 @@ func TestBaselineKeepsAnOfficialImageBesideAMirror(t *testing.T) {
 
 func TestBaselineWarnsOfNodesWithoutPrograms(t *testing.T) {
 	enter(t, nil)
-	d, err := writeBaseline(t, Survey{Kubeadm: ordinary(t).Kubeadm}, BaselineOptions{Programs: map[string]string{"linux/arm64": "https://example.com/arm64"}})
+	d, err := writeBaseline(t, Inventory{Kubeadm: ordinary(t).Kubeadm}, BaselineOptions{Programs: map[string]string{"linux/arm64": "https://example.com/arm64"}})
 	ok(t, err)
 	contains(t, strings.Join(d.Warnings, "\n"), "has linux/amd64 nodes, which --programs leaves out")
 }
@@ -228,7 +228,7 @@ func TestBaselineNamesTheTagOfTheUpdatersImage(t *testing.T) {
 	for tag, want := range map[string]string{"0.3.0": "from: oci:./image:0.3.0\n", "ours": "from: oci:./image\n"} {
 		enter(t, map[string]string{"updater": "a binary"})
 		ok(t, ocimage.Write("image", ocimage.Spec{Name: "updater", Programs: map[string]string{"linux/amd64": "updater"}, Tags: []string{tag}}))
-		_, err := writeBaseline(t, Survey{}, BaselineOptions{UpdaterImage: "oci:image"})
+		_, err := writeBaseline(t, Inventory{}, BaselineOptions{UpdaterImage: "oci:image"})
 		ok(t, err)
 		contains(t, folder(t)["release.yaml"], want)
 	}
@@ -236,7 +236,7 @@ func TestBaselineNamesTheTagOfTheUpdatersImage(t *testing.T) {
 
 func TestBaselineWithoutKubeadm(t *testing.T) {
 	enter(t, nil)
-	_, err := writeBaseline(t, Survey{}, BaselineOptions{UpdaterImage: "example.com/updater:1"})
+	_, err := writeBaseline(t, Inventory{}, BaselineOptions{UpdaterImage: "example.com/updater:1"})
 	ok(t, err)
 	_, err = writeNext(t, NextOptions{Kubernetes: "1.34.3"})
 	refused(t, err, "has no kubernetes section")

@@ -24,7 +24,7 @@ type Draft struct {
 	Summary []string `json:"summary"`
 	// ImageChanges say what became of the former release's images.
 	ImageChanges []string `json:"imageChanges,omitempty"`
-	// Warnings say what a person should look at, and Gaps what they must fill in before a build.
+	// Warnings say what a person should check, and Gaps what they must fill in before a build.
 	Warnings []string `json:"warnings,omitempty"`
 	Gaps     []string `json:"gaps,omitempty"`
 

@@ -21,7 +21,7 @@ const (
 	drop = "drop"
 )
 
-// UnsettledError lists what was there for a service's former version, and that only a person can carry over.
+// UnsettledError lists what was there for a service's former version, and that only a person can transfer to the new one.
 type UnsettledError struct {
 	// Flags would keep it all.
 	Flags   []string

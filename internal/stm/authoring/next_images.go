@@ -17,9 +17,9 @@ type imageSection struct {
 	// service is empty at the top level.
 	service string
 	entries []releasefile.Image
-	// fates holds, by an entry's index, what takes its place.
-	fates map[int][]releasefile.Image
-	added []releasefile.Image
+	// replacements holds, by an entry's index, what takes its place.
+	replacements map[int][]releasefile.Image
+	added        []releasefile.Image
 }
 
 // settleImages decides on every entry before it edits any, so that all doubts are named at once.
@@ -49,21 +49,21 @@ func (n *successor) settleImages() error {
 }
 
 func (n *successor) decide(s *imageSection) error {
-	s.fates = map[int][]releasefile.Image{}
+	s.replacements = map[int][]releasefile.Image{}
 	for i, entry := range s.entries {
-		plannedAction, err := n.fateOf(s.service, entry)
+		replacements, err := n.replacementsOf(s.service, entry)
 		if err != nil {
 			return err
 		}
-		if len(plannedAction) != 1 || plannedAction[0].Ref != entry.Ref {
-			s.fates[i] = plannedAction
+		if len(replacements) != 1 || replacements[0].Ref != entry.Ref {
+			s.replacements[i] = replacements
 		}
 	}
 	return nil
 }
 
-// fateOf returns the entries that take the place of one, and says why.
-func (n *successor) fateOf(service string, entry releasefile.Image) ([]releasefile.Image, error) {
+// replacementsOf returns the entries that take the place of one, and says why.
+func (n *successor) replacementsOf(service string, entry releasefile.Image) ([]releasefile.Image, error) {
 	m := n.moves[service]
 	switch text := n.answers.about(entry); {
 	case text != "":
@@ -79,9 +79,9 @@ func (n *successor) fateOf(service string, entry releasefile.Image) ([]releasefi
 }
 
 func (n *successor) asAnswered(entry releasefile.Image, text string) ([]releasefile.Image, error) {
-	plannedAction, err := answered(entry, text)
+	replacements, err := answered(entry, text)
 	var refs []string
-	for _, next := range plannedAction {
+	for _, next := range replacements {
 		refs = append(refs, next.Ref)
 	}
 	switch {
@@ -94,7 +94,7 @@ func (n *successor) asAnswered(entry releasefile.Image, text string) ([]releasef
 	default:
 		n.imagef("%s becomes %s, as you chose.", entry.Ref, strings.Join(refs, " and "))
 	}
-	return plannedAction, nil
+	return replacements, nil
 }
 
 // ownImage decides on one of the images of a service that moves.
@@ -149,7 +149,7 @@ func (n *successor) sayOutlived() {
 }
 
 func (n *successor) editImages(s *imageSection) {
-	if len(s.fates)+len(s.added) == 0 {
+	if len(s.replacements)+len(s.added) == 0 {
 		return
 	}
 	n.imagesChanged = true
@@ -159,15 +159,15 @@ func (n *successor) editImages(s *imageSection) {
 	}
 	list, listed := n.release.field(section, "images"), map[string]bool{}
 	for i, entry := range s.entries {
-		_, changes := s.fates[i]
+		_, changes := s.replacements[i]
 		listed[entry.Ref] = !changes
 	}
 	repeated := func(entry releasefile.Image) bool {
 		defer func() { listed[entry.Ref] = true }()
 		return listed[entry.Ref]
 	}
-	for _, i := range slices.Backward(slices.Sorted(maps.Keys(s.fates))) {
-		n.replaceImage(list, i, slices.DeleteFunc(s.fates[i], repeated))
+	for _, i := range slices.Backward(slices.Sorted(maps.Keys(s.replacements))) {
+		n.replaceImage(list, i, slices.DeleteFunc(s.replacements[i], repeated))
 	}
 	for _, entry := range slices.DeleteFunc(s.added, repeated) {
 		node := scalar("")

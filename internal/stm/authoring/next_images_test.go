@@ -181,7 +181,7 @@ func TestNextWithTopLevelImages(t *testing.T) {
 	}
 }
 
-func TestNextKeepsImagesWhoseProgramStays(t *testing.T) {
+func TestNextKeepsImagesWhoseBinaryStays(t *testing.T) {
 	const fields = "    images:\n      - a.io/n:v0.8.0 # ours\n    imageList: list-0.8.0.txt\n"
 	enter(t, operatorFiles(withOperator("./op-1.2.0", fields, "")))
 	d, err := raiseOperator(t, NextOptions{Services: map[string]string{"op": "1.2.1"}})

@@ -96,7 +96,7 @@ func (n *successor) raiseKubeadmImages(section *yaml.Node) {
 	}
 }
 
-// raiseVersioned edits the entries of a section's images that carry the Kubernetes version, and names the others.
+// raiseVersioned edits the entries of a section's images that are tagged with the Kubernetes version, and names the others.
 func (n *successor) raiseVersioned(section *yaml.Node, entries []releasefile.Image, settled func(releasefile.Image) bool) (others []string) {
 	for i, entry := range entries {
 		tagged, _, _ := strings.Cut(entry.Ref, "@")

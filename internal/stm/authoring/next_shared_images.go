@@ -9,7 +9,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
-// sharedImage looks at a top-level entry without "for". Anything in the cluster may run it, so it stays. But it may
+// sharedImage checks a top-level entry without "for". Anything in the cluster may run it, so it stays. But it may
 // be a service's: then it is named, and its successor joins it.
 func (n *successor) sharedImage(entry releasefile.Image) {
 	if strings.HasPrefix(entry.Ref, updaterImage+":") {

@@ -155,10 +155,10 @@ func (s sieve) reduce(value any, set func(any), same func() bool) {
 	switch value := value.(type) {
 	case values:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			member := value[key]
+			item := value[key]
 			if delete(value, key); !same() {
-				value[key] = member
-				s.reduce(member, func(to any) { value[key] = to }, same)
+				value[key] = item
+				s.reduce(item, func(to any) { value[key] = to }, same)
 			}
 		}
 	case []any:

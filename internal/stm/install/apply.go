@@ -15,7 +15,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 )
 
-// Apply carries the plan out, and returns the channel once the updater has read it.
+// Apply executes the plan, and returns the channel once the updater has read it.
 func (p *Plan) Apply(ctx context.Context) (*v1.ShturvalUpdateChannel, error) {
 	// kubeadm is sent to the mirror only when the nodes are known to pull from it.
 	for _, step := range []func(context.Context) error{

@@ -24,7 +24,7 @@ type Node struct {
 	ControlPlane bool   `json:"controlPlane"`
 	// Silent is true if its kubelet does not answer, so that it is left out.
 	Silent bool `json:"silent,omitempty"`
-	// SetUp is nil until its containerd has been looked at.
+	// SetUp is nil until its containerd has been checked.
 	SetUp *nodeconfig.Result `json:"setUp,omitempty"`
 	// Pulls is true once it has pulled from the mirror without a pull Secret.
 	Pulls bool `json:"pulls"`

@@ -1,5 +1,5 @@
 // Package install adopts a cluster: it points the nodes and kubeadm at a mirror, and installs the updater from it.
-// Prepare only looks. Every step of Apply can be repeated, and changes nothing that is right.
+// Prepare only reads. Every step of Apply can be repeated, and changes nothing that is right.
 package install
 
 import (
@@ -81,7 +81,7 @@ type NodeSettings struct {
 	SandboxImage string   `json:"sandboxImage,omitempty"`
 }
 
-// Prepare verifies the release, looks at the cluster and finds whatever can be known to fail. It changes nothing.
+// Prepare verifies the release, reads the cluster and finds whatever can be known to fail. It changes nothing.
 func Prepare(ctx context.Context, c admin.Cluster, o Options) (*Plan, error) {
 	p := &Plan{Cluster: c.Address(), Changes: []string{}, Kubeadm: []Edit{}, Nodes: []Node{}, Notes: []string{}, opts: o}
 	if err := p.connect(c); err != nil {
@@ -106,9 +106,9 @@ func (p *Plan) connect(c admin.Cluster) (err error) {
 	if c.Client, err = client.New(c.Config, client.Options{Scheme: c.Scheme()}); err != nil {
 		return err
 	}
-	patient := rest.CopyConfig(c.Config)
-	patient.Timeout = 0
-	p.Mirror, p.cluster, p.helm = p.location.String(), c, helm.Client{Config: patient, Kube: c.Client, Log: slog.DiscardHandler}
+	noTimeout := rest.CopyConfig(c.Config)
+	noTimeout.Timeout = 0
+	p.Mirror, p.cluster, p.helm = p.location.String(), c, helm.Client{Config: noTimeout, Kube: c.Client, Log: slog.DiscardHandler}
 	source := p.opts.Mirror
 	source.Credentials = p.readingLogin
 	p.source, err = bundle.OpenRepository(source)

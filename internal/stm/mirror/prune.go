@@ -42,7 +42,7 @@ func (m *Mirror) PlanPrune(ctx context.Context, below *semver.Version, keys bund
 // takeStock reads the releases' manifests, and every tagged manifest in the repositories that would lose any.
 func (m *Mirror) takeStock(ctx context.Context, old, remaining []release) (stock, error) {
 	m.step("Reading the manifests and their tags")
-	s := m.newSurvey()
+	s := m.newScanner()
 	paths := map[string]bool{names.ChannelPath: true} // for the blobs that maps share with releases
 	for _, p := range rootsOf(old) {
 		paths[p.path] = true
@@ -59,7 +59,7 @@ func (m *Mirror) takeStock(ctx context.Context, old, remaining []release) (stock
 	return stock{old: old, remaining: remaining, graph: s.graph, tags: tags}, nil
 }
 
-func (s *survey) resolveAll(ctx context.Context, path string, into map[place][]string) error {
+func (s *scanner) resolveAll(ctx context.Context, path string, into map[place][]string) error {
 	tags, err := s.tags(ctx, path)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func settled(fault error) bool {
 	return fault == nil || errors.Is(fault, registry.ErrNotFound) || errors.Is(fault, oci.ErrCorrupt) || errors.Is(fault, errUnknownFormat)
 }
 
-// Prune carries out a plan. After a failure or a kill, a new plan holds what is left to do.
+// Prune applies a plan. After a failure or a kill, a new plan holds what is left to do.
 func (m *Mirror) Prune(ctx context.Context, plan *PrunePlan) error {
 	// The plan may have waited at a prompt for hours.
 	if versions, err := m.versions(ctx); err != nil {

@@ -53,7 +53,7 @@ func (m *Mirror) Verify(ctx context.Context, keys bundle.Keys, quick bool) (*Aud
 	if err != nil {
 		return nil, err
 	}
-	s := m.newSurvey()
+	s := m.newScanner()
 	maps, err := s.maps(ctx, keys)
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func explain(what string, fault error) (problem, remedy string) {
 	return fmt.Sprintf("%s cannot be read: %v", what, fault), remedyAccess
 }
 
-// checkKubeadmTags looks at the only tags that an update depends on.
+// checkKubeadmTags checks the only tags that an update depends on.
 func (m *Mirror) checkKubeadmTags(ctx context.Context, r release) ([]Finding, error) {
 	findings, err := parallel.Gather(ctx, registry.Concurrency, r.kubeadmImages(), func(ctx context.Context, image bundle.Image) (Finding, error) {
 		f := Finding{Release: r.version, Artifact: nameOf(image.Artifact)}

@@ -25,7 +25,7 @@ type versionMap struct {
 }
 
 // maps reads and judges every revision of every channel.
-func (s *survey) maps(ctx context.Context, keys bundle.Keys) ([]versionMap, error) {
+func (s *scanner) maps(ctx context.Context, keys bundle.Keys) ([]versionMap, error) {
 	maps, err := s.listMaps(ctx)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (s *survey) maps(ctx context.Context, keys bundle.Keys) ([]versionMap, erro
 	})
 }
 
-func (s *survey) listMaps(ctx context.Context) ([]versionMap, error) {
+func (s *scanner) listMaps(ctx context.Context) ([]versionMap, error) {
 	tags, err := s.tags(ctx, names.ChannelPath)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (s *survey) listMaps(ctx context.Context) ([]versionMap, error) {
 }
 
 // judgeSuperseded is for the revisions that package bundle never reads, as no cluster may act on them.
-func (s *survey) judgeSuperseded(ctx context.Context, m versionMap, keys bundle.Keys) error {
+func (s *scanner) judgeSuperseded(ctx context.Context, m versionMap, keys bundle.Keys) error {
 	switch {
 	case m.fault != nil:
 		return m.fault
@@ -85,7 +85,7 @@ func (s *survey) judgeSuperseded(ctx context.Context, m versionMap, keys bundle.
 }
 
 // signed passes over a signature that cannot be read, which the check of the blobs reports.
-func (s *survey) signed(ctx context.Context, subject place, keys bundle.Keys) bool {
+func (s *scanner) signed(ctx context.Context, subject place, keys bundle.Keys) bool {
 	for _, attachment := range s.graph[subject].attached {
 		for _, layer := range s.graph[attachment].links.Layers {
 			if !signature.Is(layer) {

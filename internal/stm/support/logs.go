@@ -26,7 +26,7 @@ const (
 
 func (c collector) updaterPods(ctx context.Context) {
 	pods := addList(ctx, c, "updater/pods.yaml", &corev1.PodList{}, keepPod, ours)
-	// Nothing is known of what another program may log.
+	// Nothing is known of what another binary may log.
 	pods = slices.DeleteFunc(pods, func(p pod) bool { return p.Labels["app.kubernetes.io/name"] != v1.Name })
 	slices.SortStableFunc(pods, func(a, b pod) int {
 		return cmp.Or(urgency(b)-urgency(a), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))

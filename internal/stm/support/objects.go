@@ -91,7 +91,7 @@ func keepPod(p *corev1.Pod) pod {
 
 var (
 	flagName = regexp.MustCompile(`^--[a-z][a-z0-9-]*$`)
-	programs = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd", "controller", "host", string(hosttask.Prepare), string(hosttask.ControlPlane), string(hosttask.Kubelet), string(hosttask.Snapshot)}
+	commands = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd", "controller", "host", string(hosttask.Prepare), string(hosttask.ControlPlane), string(hosttask.Kubelet), string(hosttask.Snapshot)}
 	// openFlags are those of the control plane and of the node pods whose values matter to an update and are never secret.
 	openFlags = strings.Fields(`admission-control-config-file advertise-address advertise-client-urls allocate-node-cidrs
 		allow-privileged anonymous-auth attempt audit-log-path audit-policy-file authorization-mode bind-address cloud-provider cluster-cidr
@@ -105,7 +105,7 @@ var (
 func keepArgument(word string) string {
 	name, value, hasValue := strings.Cut(word, "=")
 	switch {
-	case slices.Contains(programs, word):
+	case slices.Contains(commands, word):
 		return word
 	case !flagName.MatchString(name):
 		return omitted

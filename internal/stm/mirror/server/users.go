@@ -17,7 +17,7 @@ type group struct {
 	writes bool
 }
 
-// users is empty for anonymous access. Those who only read come first, so a name in both files gets the lesser right.
+// users is empty for anonymous access. Those who only read come first, so a name in both files gets the lesser permission.
 type users []group
 
 func openUsers(o Options) (all users, err error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
-// survey reads a registry's manifests into a graph.
-type survey struct {
+// scanner reads a registry's manifests into a graph.
+type scanner struct {
 	*Mirror
 	graph graph
 
@@ -24,12 +24,12 @@ type survey struct {
 	tagLists map[string]func() ([]string, error)
 }
 
-func (m *Mirror) newSurvey() *survey {
-	return &survey{Mirror: m, graph: graph{}, tagLists: map[string]func() ([]string, error){}}
+func (m *Mirror) newScanner() *scanner {
+	return &scanner{Mirror: m, graph: graph{}, tagLists: map[string]func() ([]string, error){}}
 }
 
 // tags lists a repository once, however many ask.
-func (s *survey) tags(ctx context.Context, path string) ([]string, error) {
+func (s *scanner) tags(ctx context.Context, path string) ([]string, error) {
 	s.mu.Lock()
 	list := s.tagLists[path]
 	if list == nil {
@@ -54,7 +54,7 @@ func (m *Mirror) resolve(ctx context.Context, path, tag string) (digest.Digest, 
 }
 
 // explore adds the roots and their dependents to the graph. A manifest that cannot be read is entered with its fault.
-func (s *survey) explore(ctx context.Context, roots []place) error {
+func (s *scanner) explore(ctx context.Context, roots []place) error {
 	for next := slices.Clone(roots); len(next) > 0; {
 		slices.SortFunc(next, comparePlaces)
 		level := slices.DeleteFunc(slices.Compact(next), func(p place) bool { _, known := s.graph[p]; return known })
@@ -74,7 +74,7 @@ func (s *survey) explore(ctx context.Context, roots []place) error {
 	return nil
 }
 
-func (s *survey) read(ctx context.Context, p place) (m manifest) {
+func (s *scanner) read(ctx context.Context, p place) (m manifest) {
 	blob, err := s.client.Manifest(ctx, p.path, p.digest.String())
 	if m.blob, m.fault = blob, err; err == nil {
 		if m.links, err = oci.ParseLinks(blob); err != nil {
@@ -90,7 +90,7 @@ func (s *survey) read(ctx context.Context, p place) (m manifest) {
 
 var errUnknownFormat = errors.New("manifest of an unknown format")
 
-func (s *survey) attachments(ctx context.Context, subject place) ([]place, error) {
+func (s *scanner) attachments(ctx context.Context, subject place) ([]place, error) {
 	tags, err := s.tags(ctx, subject.path)
 	if err != nil {
 		return nil, err

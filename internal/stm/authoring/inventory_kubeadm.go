@@ -16,14 +16,14 @@ import (
 )
 
 // readAddons asks as an update does. Add-ons that cannot be read count as the cluster's own, whose images stay.
-func (s *Survey) readAddons(ctx context.Context, clients kubernetes.Interface) {
+func (s *Inventory) readAddons(ctx context.Context, clients kubernetes.Interface) {
 	if s.Kubeadm != nil {
 		s.addons, s.AddonsUnread = addon.Observe(ctx, clients)
 	}
 }
 
 // isKubeadms goes by the pod, as anything may run one of kubeadm's images: a cluster's own proxy, or a backup of etcd.
-func (s *Survey) isKubeadms(pod *corev1.Pod) bool {
+func (s *Inventory) isKubeadms(pod *corev1.Pod) bool {
 	if s.Kubeadm == nil || pod.Namespace != metav1.NamespaceSystem {
 		return false
 	}

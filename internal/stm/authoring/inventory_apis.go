@@ -18,7 +18,7 @@ import (
 var serverGroups = []string{"apiextensions.k8s.io", "apiregistration.k8s.io"}
 
 // readAPIs lists, as a chart asks about them, the APIs that were added to the cluster.
-func (s *Survey) readAPIs(ctx context.Context, server discovery.DiscoveryInterfaceWithContext) error {
+func (s *Inventory) readAPIs(ctx context.Context, server discovery.DiscoveryInterfaceWithContext) error {
 	_, lists, err := server.ServerGroupsAndResourcesWithContext(ctx)
 	found := sets.New[string]()
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {

@@ -27,8 +27,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
 )
 
-// Survey is what a cluster runs.
-type Survey struct {
+// Inventory is what a cluster runs.
+type Inventory struct {
 	// Kubeadm is nil if kubeadm does not manage the cluster. NotKubeadm then says why.
 	Kubeadm    *kubeadm.Cluster
 	NotKubeadm string
@@ -59,7 +59,7 @@ type Use struct {
 }
 
 // Observe only reads.
-func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Survey, err error) {
+func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Inventory, err error) {
 	s.Kubeadm, err = kubeadm.Observe(ctx, c)
 	if problem, ok := errors.AsType[*report.Problem](err); ok {
 		s.NotKubeadm = problem.Message
@@ -89,7 +89,7 @@ func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Surve
 	return s, err
 }
 
-func (s *Survey) readPods(ctx context.Context, c client.Reader, index *operands.Index) error {
+func (s *Inventory) readPods(ctx context.Context, c client.Reader, index *operands.Index) error {
 	unfinished := client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")}
 	err := kubeclient.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) error {
 		s.add(ctx, index, pod)
@@ -102,7 +102,7 @@ func (s *Survey) readPods(ctx context.Context, c client.Reader, index *operands.
 }
 
 // readCronJobs finds the pods that happen not to run just now.
-func (s *Survey) readCronJobs(ctx context.Context, clients kubernetes.Interface, index *operands.Index) error {
+func (s *Inventory) readCronJobs(ctx context.Context, clients kubernetes.Interface, index *operands.Index) error {
 	list, err := clients.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list the CronJobs of all namespaces: %w", err)
@@ -117,7 +117,7 @@ func (s *Survey) readCronJobs(ctx context.Context, clients kubernetes.Interface,
 	return nil
 }
 
-func (s *Survey) add(ctx context.Context, index *operands.Index, pod *corev1.Pod) {
+func (s *Inventory) add(ctx context.Context, index *operands.Index, pod *corev1.Pod) {
 	// The updater's own image is added apart.
 	if pod.Namespace == v1.Namespace {
 		return

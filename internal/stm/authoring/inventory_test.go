@@ -31,7 +31,7 @@ spec:
 }
 
 func TestWhichPodsAreKubeadms(t *testing.T) {
-	s := Survey{Kubeadm: ordinary(t).Kubeadm, addons: []addon.Addon{{Name: addon.KubeProxy, Treatment: addon.LeftAlone}, {Name: addon.CoreDNS}}}
+	s := Inventory{Kubeadm: ordinary(t).Kubeadm, addons: []addon.Addon{{Name: addon.KubeProxy, Treatment: addon.LeftAlone}, {Name: addon.CoreDNS}}}
 	for metadata, want := range map[string]bool{
 		"namespace: kube-system, labels: {tier: control-plane}, ownerReferences: [{controller: true, kind: Node, name: a}]": true,
 		"namespace: kube-system, ownerReferences: [{controller: true, kind: Node, name: a}]":                                false,
@@ -51,7 +51,7 @@ func TestWhichPodsAreKubeadms(t *testing.T) {
 // TestObserveAnOperator has operands of the chart's own resource and of a user's.
 func TestObserveAnOperator(t *testing.T) {
 	server := sandbox.StartAPIServer(t)
-	helmProgram, err := programs.Tool(t.Context(), "helm")
+	helmBinary, err := programs.Tool(t.Context(), "helm")
 	ok(t, err)
 	// This is stm's own client, which does not know a custom kind beforehand.
 	connected, err := admin.Connect(server.Config)
@@ -65,7 +65,7 @@ func TestObserveAnOperator(t *testing.T) {
 		"op/templates/operator.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: op}, spec: {selector: {matchLabels: {app: op}},
   template: {metadata: {labels: {app: op}}, spec: {containers: [{name: op, image: "a.io/op:1.2.0"}]}}}}`,
 	})
-	if out, err := exec.CommandContext(t.Context(), helmProgram, "--kubeconfig", server.Kubeconfig, "install", "op", "./op", "-n", "op", "--create-namespace").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), helmBinary, "--kubeconfig", server.Kubeconfig, "install", "op", "./op", "-n", "op", "--create-namespace").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	object := func(text string) *unstructured.Unstructured {

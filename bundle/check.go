@@ -17,7 +17,7 @@ import (
 
 // Check makes sure that the registry can serve every manifest and blob of a release, and that
 // kubeadm's images, which it pulls by tag, have the right digests under their tags. What is once
-// seen to be there is not asked for again, so open a new Repository for a fresh look.
+// seen to be there is not asked for again, so open a new Repository to check anew.
 func (r *Repository) Check(ctx context.Context, release *Release) error {
 	err := all(release.Artifacts, func(a Artifact) error {
 		if err := r.checkManifest(ctx, a.Path, a.Digest); err != nil {

@@ -32,9 +32,9 @@ func TestSignaturesByCosignAreAccepted(t *testing.T) {
 				ok(t, err)
 			}
 			// The signature travels with a download.
-			carried, far := tempFile(t), newMirror(t)
-			(&origin{mirror: m, publisher: p, t: t}).download(carried, 0)
-			far.load(carried)
+			transferred, far := tempFile(t), newMirror(t)
+			(&origin{mirror: m, publisher: p, t: t}).download(transferred, 0)
+			far.load(transferred)
 			_, _, err = far.open().Release(t.Context(), "2.15.0", keys)
 			ok(t, err)
 			_, _, err = m.open().Release(t.Context(), "2.15.0", bundle.Keys{newKey(t).Public()})

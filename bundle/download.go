@@ -55,7 +55,7 @@ func Download(ctx context.Context, version string, o DownloadOptions) (*Bundle, 
 	if err = d.gather(ctx, version); err == nil {
 		err = b.assemble(ctx, d.Collection, d.leaveOut())
 	}
-	// What is carried must be signed too, whatever the registry has served the second time.
+	// What is transferred must be signed too, whatever the registry has served the second time.
 	if err == nil {
 		err = b.checkSignatures(ctx, o.Keys)
 	}

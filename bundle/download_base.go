@@ -30,7 +30,7 @@ func (d *downloader) readBase(ctx context.Context) (*delta, error) {
 	var mu sync.Mutex
 	base := &delta{Version: release.Version, Digest: pinned, Blobs: map[digest.Digest]string{}}
 	return base, parallel.Each(ctx, registry.Concurrency, release.Artifacts, func(ctx context.Context, a Artifact) error {
-		// Signatures may have been added since that release was carried, so they do not count.
+		// Signatures may have been added since that release was transferred, so they do not count.
 		return d.walk(ctx, a, false, imagesource.Visitor{Manifest: func(oci.Blob) {}, Blob: func(blob ocispec.Descriptor, _ oci.Content) {
 			mu.Lock()
 			defer mu.Unlock()

@@ -49,7 +49,7 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 		return err
 	}
 	return parallel.Each(ctx, len(bundleformat.ProgramNames), bundleformat.ProgramNames, func(ctx context.Context, name string) error {
-		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
+		if err := r.binary(ctx, a.Path, links.Layers, dir, name); err != nil {
 			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
 		}
 		return nil
@@ -70,14 +70,14 @@ func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) erro
 		if !bundleformat.HostFileName.MatchString(name) {
 			return fmt.Errorf("%s holds %.80q, which is no name for a binary", a.Reference(), name)
 		}
-		if err := r.program(ctx, a.Path, links.Layers, dir, name); err != nil {
+		if err := r.binary(ctx, a.Path, links.Layers, dir, name); err != nil {
 			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
 		}
 	}
 	return nil
 }
 
-func (r *Repository) program(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
+func (r *Repository) binary(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
 	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
 		return layer.Annotations[ocispec.AnnotationTitle] == bundleformat.ProgramTitle(name)
 	})

@@ -131,8 +131,8 @@ func (p *publisher) edit(name, old, replacement string) {
 	p.write(name, strings.Replace(text, old, replacement, 1))
 }
 
-func (p *publisher) images(program string) {
-	p.write("program", program)
+func (p *publisher) images(binary string) {
+	p.write("program", binary)
 	platforms := map[string]string{"linux/amd64": p.path("program"), "linux/arm64": p.path("program")}
 	ok(p.t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Programs: platforms, Tags: []string{"web", "migrate"}}))
 }

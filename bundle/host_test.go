@@ -12,11 +12,11 @@ import (
 )
 
 // withHost has the shell stand in for the binaries of a component, of which only the architecture is read.
-func withHost(t *testing.T) (p *publisher, program string) {
+func withHost(t *testing.T) (p *publisher, binary string) {
 	p = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`)
-	program = string(must(os.ReadFile("/bin/sh"))(t))
+	binary = string(must(os.ReadFile("/bin/sh"))(t))
 	for name, content := range map[string]string{
-		"bin/containerd": program, "bin/ctr": program + "ctr", "bin/LICENSE": "text", "runc.amd64": program + "runc", "host.sh": "#!/bin/sh\necho hello\n",
+		"bin/containerd": binary, "bin/ctr": binary + "ctr", "bin/LICENSE": "text", "runc.amd64": binary + "runc", "host.sh": "#!/bin/sh\necho hello\n",
 	} {
 		p.write(name, content)
 	}
@@ -27,12 +27,12 @@ func withHost(t *testing.T) (p *publisher, program string) {
   script: host.sh
   reboot: true
 services:`, platform))
-	return p, program
+	return p, binary
 }
 
 func TestHostChangesReachAHost(t *testing.T) {
 	t.Parallel()
-	p, program := withHost(t)
+	p, binary := withHost(t)
 	file, m := p.build(), newMirror(t)
 	m.load(file)
 	built := contents(t, file).Releases[0]
@@ -44,7 +44,7 @@ func TestHostChangesReachAHost(t *testing.T) {
 	for _, a := range []bundle.Artifact{host.Components[0].Programs[platform], host.Components[1].Programs[platform], *host.Script} {
 		ok(t, m.open().HostFiles(t.Context(), a, dir))
 	}
-	want := map[string]string{"containerd": program, "ctr": program + "ctr", "runc": program + "runc", "host-script": "#!/bin/sh\necho hello\n"}
+	want := map[string]string{"containerd": binary, "ctr": binary + "ctr", "runc": binary + "runc", "host-script": "#!/bin/sh\necho hello\n"}
 	for name, content := range want {
 		if got := must(os.ReadFile(filepath.Join(dir, name)))(t); string(got) != content {
 			t.Errorf("%s is not what the publisher gave", name)

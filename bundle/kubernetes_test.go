@@ -18,9 +18,9 @@ import (
 
 const platform = "linux/" + runtime.GOARCH
 
-func withKubernetes(t *testing.T, programsVersion, images string) *publisher {
+func withKubernetes(t *testing.T, binariesVersion, images string) *publisher {
 	p := newPublisher(t)
-	dir := must(programs.Kubernetes(t.Context(), programsVersion))(t)
+	dir := must(programs.Kubernetes(t.Context(), binariesVersion))(t)
 	p.edit("release.yaml", "services:", fmt.Sprintf("kubernetes: {version: 1.34.3, programs: {%s: %q}, images: [%s]}\nservices:", platform, dir, images))
 	return p
 }
@@ -37,7 +37,7 @@ func TestBuildRefusesWhatKubeadmCannotUse(t *testing.T) {
 	wantError(t, err, nil, "kubeadm is built for "+runtime.GOARCH+", not for s390x")
 }
 
-func TestProgramsAreDownloadedAndChecked(t *testing.T) {
+func TestBinariesAreDownloadedAndChecked(t *testing.T) {
 	t.Parallel()
 	p := withKubernetes(t, "1.34.3", "")
 	p.standInForKubeadmImages()

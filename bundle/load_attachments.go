@@ -19,17 +19,17 @@ import (
 func (l *registryLoader) loadAttachments(ctx context.Context, subject node) error {
 	about := subject.manifest.Digest
 	for _, tag := range names.SubjectTags(about) {
-		carried := slices.DeleteFunc(slices.Clone(l.attached[subject.place()]), func(a attachment) bool { return a.tag != tag })
-		if len(carried) == 0 {
+		bundled := slices.DeleteFunc(slices.Clone(l.attached[subject.place()]), func(a attachment) bool { return a.tag != tag })
+		if len(bundled) == 0 {
 			continue
 		}
 		current, err := l.tagged(ctx, subject.path, tag)
 		switch {
 		case err != nil:
-		case carried[0].listsReferrers():
-			err = l.listReferrers(ctx, current, carried)
+		case bundled[0].listsReferrers():
+			err = l.listReferrers(ctx, current, bundled)
 		default:
-			err = l.mergeSignatures(ctx, current, carried)
+			err = l.mergeSignatures(ctx, current, bundled)
 		}
 		if errors.Is(err, registry.ErrRefused) && current.Digest != "" {
 			l.warn("%s keeps the signatures that it has, without those of the bundle: %v", subject.owner, err)
@@ -41,14 +41,14 @@ func (l *registryLoader) loadAttachments(ctx context.Context, subject node) erro
 }
 
 // listReferrers keeps the tag that stands in for the referrers API. A registry that has the API lists them by itself.
-func (l *registryLoader) listReferrers(ctx context.Context, current oci.Blob, carried []attachment) error {
-	path, tag := carried[0].path, carried[0].tag
-	listed, err := l.client.Referrers(ctx, path, carried[0].subject)
+func (l *registryLoader) listReferrers(ctx context.Context, current oci.Blob, bundled []attachment) error {
+	path, tag := bundled[0].path, bundled[0].tag
+	listed, err := l.client.Referrers(ctx, path, bundled[0].subject)
 	if err != nil && !errors.Is(err, registry.ErrForbidden) {
 		return err
 	}
 	var added []ocispec.Descriptor
-	for _, a := range carried {
+	for _, a := range bundled {
 		for _, referrer := range a.links.Manifests {
 			if !slices.ContainsFunc(slices.Concat(listed, added), func(other ocispec.Descriptor) bool { return other.Digest == referrer.Digest }) {
 				added = append(added, referrer)
@@ -73,10 +73,10 @@ func (l *registryLoader) listReferrers(ctx context.Context, current oci.Blob, ca
 	return l.writeTag(ctx, path, tag, list)
 }
 
-// mergeSignatures writes the carried manifest unchanged where it has all signatures, so that it keeps its digest.
-func (l *registryLoader) mergeSignatures(ctx context.Context, current oci.Blob, carried []attachment) error {
-	first := carried[0]
-	if len(carried) == 1 && current.Digest == first.manifest.Digest {
+// mergeSignatures writes the bundle's manifest unchanged where it has all signatures, so that it keeps its digest.
+func (l *registryLoader) mergeSignatures(ctx context.Context, current oci.Blob, bundled []attachment) error {
+	first := bundled[0]
+	if len(bundled) == 1 && current.Digest == first.manifest.Digest {
 		return nil
 	}
 	links, _ := oci.ParseLinks(current) // A free tag has no layers.
@@ -85,7 +85,7 @@ func (l *registryLoader) mergeSignatures(ctx context.Context, current oci.Blob, 
 		return err
 	}
 	stored := len(layers)
-	for _, a := range carried {
+	for _, a := range bundled {
 		for _, layer := range a.links.Layers {
 			if !hasSignature(layers, layer) {
 				layers = append(layers, layer)

@@ -61,7 +61,7 @@ func (l *registryLoader) loadContent(ctx context.Context) error {
 func (c *contentLoad) compare(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	check := func() error { return c.run(ctx, &c.checks, "Checking the blobs that need no upload", checkConcurrency) }
-	// Where the registry has all releases, next to nothing will be uploaded, so the files need not wait for the survey.
+	// Where the registry has all releases, next to nothing will be uploaded, so the files need not wait for the inventory.
 	early := !c.anyNew.Load()
 	if early {
 		for _, blob := range c.blobs {
@@ -70,7 +70,7 @@ func (c *contentLoad) compare(ctx context.Context) error {
 		group.Go(check)
 	}
 	group.Go(func() error {
-		byBlob, err := c.survey(ctx)
+		byBlob, err := c.inventory(ctx)
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (c *contentLoad) addBlob(places []*placement) []*Bundle {
 }
 
 // addChecks reads the copies that no upload does. A damaged file must fail wherever it is
-// loaded, or it would pass here and be carried on to an empty registry.
+// loaded, or it would pass here and be transferred on to an empty registry.
 func (c *contentLoad) addChecks(blob ocispec.Descriptor, holders []*Bundle) {
 	for _, b := range holders {
 		if !c.dryRun {

@@ -119,7 +119,7 @@ func (l *registryLoader) loadDocument(ctx context.Context, d *plannedDocument) e
 	var err error
 	present := !l.anyNew.Load()
 	if !present {
-		// The first look may be hours old by now.
+		// The first check may be hours old by now.
 		present, err = l.holds(ctx, d)
 	}
 	if err == nil && !present {

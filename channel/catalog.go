@@ -34,7 +34,7 @@ type Source struct {
 	MinRevision int64
 }
 
-// Catalog is one look at a Source. It inspects each release at most once, and is not safe for concurrent use.
+// Catalog is a snapshot of a Source. It inspects each release at most once, and is not safe for concurrent use.
 type Catalog struct {
 	source    Source
 	versions  *versionmap.Map

@@ -124,7 +124,7 @@ func (w *workshop) newBuilder(releaseFile string) (*builder, error) {
 	if b.versions, err = b.versionMap(); err != nil {
 		return nil, err
 	}
-	if err := b.checkProgramPlatforms(); err != nil {
+	if err := b.checkBinaryPlatforms(); err != nil {
 		return nil, fmt.Errorf("%s: %w", releaseFile, err)
 	}
 	b.scratch, err = os.MkdirTemp(w.temporary, "")

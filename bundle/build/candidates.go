@@ -47,13 +47,13 @@ func (b *builder) chooseImages(ctx context.Context, services []*plannedService) 
 	if err := b.askOrigins(ctx, candidates); err != nil {
 		return err
 	}
-	carried := slices.Collect(maps.Keys(vouched))
+	included := slices.Collect(maps.Keys(vouched))
 	for ref, a := range b.answers {
 		if a.err == nil {
-			carried = append(carried, ref)
+			included = append(included, ref)
 		}
 	}
-	repositories := untagged(carried)
+	repositories := untagged(included)
 	for _, s := range services {
 		b.found = append(b.found, bundle.ServiceImages{Release: string(b.file.Version), Service: s.entry.Name, Images: b.imagesOf(s, repositories)})
 	}

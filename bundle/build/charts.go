@@ -73,14 +73,14 @@ func (b *builder) updaterChart(ctx context.Context, location string) (bundle.Cha
 		return bundle.Chart{}, err
 	}
 	b.updaterVersion = unpacked.Metadata.AppVersion
-	surveyed := &chartimages.Chart{Chart: unpacked, Options: helmchart.RenderOptions{Name: updaterName, Namespace: updaterNamespace, KubeVersion: b.kubeVersion}}
-	chartimages.Run([]*chartimages.Chart{surveyed}, b.file.APIVersions)
-	for _, f := range surveyed.Images() {
+	scanned := &chartimages.Chart{Chart: unpacked, Options: helmchart.RenderOptions{Name: updaterName, Namespace: updaterNamespace, KubeVersion: b.kubeVersion}}
+	chartimages.Run([]*chartimages.Chart{scanned}, b.file.APIVersions)
+	for _, f := range scanned.Images() {
 		if f.Confidence == images.Certain {
 			c.Images = append(c.Images, f.Ref)
 		}
 	}
-	return c, surveyed.Err
+	return c, scanned.Err
 }
 
 // chart stores a chart, and leaves its images to be found.

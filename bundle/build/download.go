@@ -51,7 +51,7 @@ func (b *builder) downloadAs(ctx context.Context, login helmchart.Login, address
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
-	req.Header.Del("Referer") // It would carry a token in the query to the next host.
+	req.Header.Del("Referer") // It would pass a token in the query to the next host.
 	if len(via) >= 10 {
 		return errors.New("the server redirects without end")
 	}
@@ -83,8 +83,8 @@ var (
 	errLoginRefused = errors.New("the login is missing or wrong")
 )
 
-// downloadProgram saves a binary from a folder that is laid out like those of dl.k8s.io: NAME and NAME.sha256.
-func (b *builder) downloadProgram(ctx context.Context, folder, name, target string) error {
+// downloadBinary saves a binary from a folder that is laid out like those of dl.k8s.io: NAME and NAME.sha256.
+func (b *builder) downloadBinary(ctx context.Context, folder, name, target string) error {
 	base, err := url.Parse(folder)
 	if err != nil {
 		return errNotURL

@@ -60,11 +60,11 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 	if err != nil {
 		return bundle.Artifact{}, fmt.Errorf("%s: %w", source, err)
 	}
-	var set []*program
+	var set []*binary
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		architecture, isProgram := kubeprogram.Architecture(files[name])
+		architecture, isBinary := kubeprogram.Architecture(files[name])
 		switch {
-		case !isProgram: // a licence or a checksum
+		case !isBinary: // a licence or a checksum
 			continue
 		case architecture != path.Base(platform):
 			return bundle.Artifact{}, fmt.Errorf("%s: %s is built for %s, not for %s", source, name, architecture, path.Base(platform))
@@ -73,9 +73,9 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 		case slices.Contains(bundleformat.ProgramNames, name):
 			return bundle.Artifact{}, fmt.Errorf("%s: %s belongs under kubernetes.programs", source, name)
 		}
-		set = append(set, &program{platform: platform, name: name, path: files[name]})
+		set = append(set, &binary{platform: platform, name: name, path: files[name]})
 	}
-	if !slices.ContainsFunc(set, func(p *program) bool { return p.name == c.Name }) {
+	if !slices.ContainsFunc(set, func(p *binary) bool { return p.name == c.Name }) {
 		return bundle.Artifact{}, fmt.Errorf("%s holds no Linux binary named %s", source, c.Name)
 	}
 	system, architecture, _ := strings.Cut(platform, "/")
@@ -95,22 +95,22 @@ func (b *builder) packScript(ctx context.Context, file string) (bundle.Artifact,
 	if !strings.HasPrefix(text, "#!") {
 		return bundle.Artifact{}, errors.New("its first line must name the interpreter, such as #!/bin/sh")
 	}
-	script := &program{name: names.HostScript, path: filepath.Join(b.scratch, names.HostScript)}
+	script := &binary{name: names.HostScript, path: filepath.Join(b.scratch, names.HostScript)}
 	if err := os.WriteFile(script.path, []byte(text), 0o600); err != nil {
 		return bundle.Artifact{}, err
 	}
-	return b.packFiles(ctx, oci.NoPlatform(), names.HostScript+"-"+string(b.file.Version), []*program{script})
+	return b.packFiles(ctx, oci.NoPlatform(), names.HostScript+"-"+string(b.file.Version), []*binary{script})
 }
 
-func (b *builder) packFiles(ctx context.Context, platform ocispec.Platform, tag string, files []*program) (bundle.Artifact, error) {
-	if err := parallel.Each(ctx, len(bundleformat.ProgramNames), files, b.packProgram); err != nil {
+func (b *builder) packFiles(ctx context.Context, platform ocispec.Platform, tag string, files []*binary) (bundle.Artifact, error) {
+	if err := parallel.Each(ctx, len(bundleformat.ProgramNames), files, b.packBinary); err != nil {
 		return bundle.Artifact{}, err
 	}
-	return b.addProgramSet(platform, tag, files)
+	return b.addBinarySet(platform, tag, files)
 }
 
-// addProgramSet makes one artifact of packed binaries.
-func (b *builder) addProgramSet(platform ocispec.Platform, tag string, set []*program) (bundle.Artifact, error) {
+// addBinarySet makes one artifact of packed binaries.
+func (b *builder) addBinarySet(platform ocispec.Platform, tag string, set []*binary) (bundle.Artifact, error) {
 	var layers []oci.Layer
 	for _, p := range set {
 		layers = append(layers, p.layer)

@@ -25,8 +25,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
-// program is a file for one platform, such as "linux/amd64", and the layer that it becomes.
-type program struct {
+// binary is a file for one platform, such as "linux/amd64", and the layer that it becomes.
+type binary struct {
 	platform, name string
 	// folder is where the release file says that it is: a path or a URL.
 	folder string
@@ -35,10 +35,10 @@ type program struct {
 	layer oci.Layer
 }
 
-func (p *program) remote() bool { return strings.HasPrefix(p.folder, "https://") }
+func (p *binary) remote() bool { return strings.HasPrefix(p.folder, "https://") }
 
-// gatherPrograms fills in b.programs, platform by platform, with files that are known to be right.
-func (b *builder) gatherPrograms(ctx context.Context, release *bundle.Release) error {
+// gatherBinaries fills in b.binaries, platform by platform, with files that are known to be right.
+func (b *builder) gatherBinaries(ctx context.Context, release *bundle.Release) error {
 	k := b.file.Kubernetes
 	if k == nil {
 		return nil
@@ -49,26 +49,26 @@ func (b *builder) gatherPrograms(ctx context.Context, release *bundle.Release) e
 			continue
 		}
 		for _, name := range bundleformat.ProgramNames {
-			b.programs = append(b.programs, &program{platform: platform, name: name, folder: k.Programs[platform]})
+			b.binaries = append(b.binaries, &binary{platform: platform, name: name, folder: k.Programs[platform]})
 		}
 	}
-	if slices.ContainsFunc(b.programs, (*program).remote) {
+	if slices.ContainsFunc(b.binaries, (*binary).remote) {
 		bundleformat.StartMeter(b.OnProgress, "Downloading the binaries of Kubernetes "+release.Kubernetes.Version, 0)
 	}
-	for _, p := range b.programs {
-		if err := b.gatherProgram(ctx, p); err != nil {
+	for _, p := range b.binaries {
+		if err := b.gatherBinary(ctx, p); err != nil {
 			return fmt.Errorf("kubernetes.programs: %w", err)
 		}
 	}
 	return nil
 }
 
-func (b *builder) gatherProgram(ctx context.Context, p *program) error {
+func (b *builder) gatherBinary(ctx context.Context, p *binary) error {
 	architecture := path.Base(p.platform)
 	p.path = filepath.Join(b.path(p.folder), p.name)
 	if p.remote() {
 		p.path = filepath.Join(b.scratch, architecture+"-"+p.name)
-		if err := b.downloadProgram(ctx, p.folder, p.name, p.path); err != nil {
+		if err := b.downloadBinary(ctx, p.folder, p.name, p.path); err != nil {
 			return fmt.Errorf("download from %s: %w; check the version and the URL, or name a local folder", redact.Bare(p.folder), err)
 		}
 	}
@@ -78,18 +78,18 @@ func (b *builder) gatherProgram(ctx context.Context, p *program) error {
 	return nil
 }
 
-func (b *builder) addPrograms(ctx context.Context, release *bundle.Release) error {
+func (b *builder) addBinaries(ctx context.Context, release *bundle.Release) error {
 	if release.Kubernetes == nil {
 		return nil
 	}
 	bundleformat.StartMeter(b.OnProgress, "Packing the binaries of Kubernetes "+release.Kubernetes.Version, 0)
-	if err := parallel.Each(ctx, 2*len(bundleformat.ProgramNames), b.programs, b.packProgram); err != nil {
+	if err := parallel.Each(ctx, 2*len(bundleformat.ProgramNames), b.binaries, b.packBinary); err != nil {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}
-	for set := range slices.Chunk(b.programs, len(bundleformat.ProgramNames)) {
+	for set := range slices.Chunk(b.binaries, len(bundleformat.ProgramNames)) {
 		system, architecture, _ := strings.Cut(set[0].platform, "/")
 		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
-		artifact, err := b.addProgramSet(ocispec.Platform{OS: system, Architecture: architecture}, tag, set)
+		artifact, err := b.addBinarySet(ocispec.Platform{OS: system, Architecture: architecture}, tag, set)
 		if err != nil {
 			return err
 		}
@@ -98,7 +98,7 @@ func (b *builder) addPrograms(ctx context.Context, release *bundle.Release) erro
 	return nil
 }
 
-func (b *builder) packProgram(ctx context.Context, p *program) error {
+func (b *builder) packBinary(ctx context.Context, p *binary) error {
 	file, err := os.Open(p.path)
 	if err != nil {
 		return err
@@ -154,8 +154,8 @@ func (b *builder) listKubeadmImages() ([]releasefile.Image, error) {
 		return slices.Clone(k.Images), nil
 	}
 	// The platforms are sorted, so the first is amd64 or arm64 if either is there.
-	i := slices.IndexFunc(b.programs, func(p *program) bool { return p.name == "kubeadm" })
-	refs, err := kubeprogram.Images(b.programs[i].path, string(k.Version))
+	i := slices.IndexFunc(b.binaries, func(p *binary) bool { return p.name == "kubeadm" })
+	refs, err := kubeprogram.Images(b.binaries[i].path, string(k.Version))
 	var entries []releasefile.Image
 	for _, ref := range refs {
 		entries = append(entries, b.entryFor(ref))

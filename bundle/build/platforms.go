@@ -36,8 +36,8 @@ func (b *builder) narrow(ctx context.Context, ref reference.Named, image imageso
 	return image.Only(ctx, b.wants)
 }
 
-// checkProgramPlatforms refuses a wanted platform whose nodes could not be updated.
-func (b *builder) checkProgramPlatforms() error {
+// checkBinaryPlatforms refuses a wanted platform whose nodes could not be updated.
+func (b *builder) checkBinaryPlatforms() error {
 	for _, platform := range b.Platforms {
 		if k := b.file.Kubernetes; k != nil && k.Programs[platform] == "" {
 			return fmt.Errorf("the bundle is to serve %s, but the release has no Kubernetes binaries for it; add it to kubernetes.platforms or kubernetes.programs", platform)

@@ -59,7 +59,7 @@ type builder struct {
 	// entries holds what the file says about images, and answers what origins say about the charts' candidates.
 	entries  map[string]releasefile.Image
 	answers  map[string]answer
-	programs []*program
+	binaries []*binary
 }
 
 // Map makes a signed bundle of a version map alone, as for withdrawing a release.
@@ -81,7 +81,7 @@ func (b *builder) build(ctx context.Context) error {
 	for _, removal := range b.file.Remove {
 		release.Remove = append(release.Remove, bundle.Removal(removal))
 	}
-	for _, add := range []func(context.Context, *bundle.Release) error{b.addNotes, b.addCharts, b.gatherPrograms, b.addImages, b.addPrograms, b.addHost} {
+	for _, add := range []func(context.Context, *bundle.Release) error{b.addNotes, b.addCharts, b.gatherBinaries, b.addImages, b.addBinaries, b.addHost} {
 		if err := add(ctx, release); err != nil {
 			return err
 		}

@@ -186,7 +186,7 @@ func needUpdater(r *bundle.Release, version string) {
 // hasOperands reports whether one of the service's images is named where earlier updaters do not look.
 func (s *plannedService) hasOperands() bool {
 	return len(s.into.Images)+len(s.into.Chart.Static) > 0 || slices.ContainsFunc(s.Images(), func(f images.Finding) bool {
-		_, carried := slices.BinarySearch(s.into.Chart.Images, f.Ref)
-		return carried && !f.Plain
+		_, included := slices.BinarySearch(s.into.Chart.Images, f.Ref)
+		return included && !f.Plain
 	})
 }

@@ -14,16 +14,16 @@ import (
 
 const (
 	kubeletConfig = "/etc/kubernetes/kubelet.conf"
-	apiPatience   = 90 * time.Second
+	apiTimeout    = 90 * time.Second
 )
 
 // kubectl acts as the node, which every host can. A later release may have been staged in the place of the task's.
 func (h machine) kubectl(ctx context.Context, t hosttask.Task, args ...string) (string, error) {
-	program := filepath.Join(h.staged(t.Programs), "kubectl")
+	binary := filepath.Join(h.staged(t.Programs), "kubectl")
 	if staged, _ := filepath.Glob(filepath.Join(h.Dir, "programs", "*[0-9a-f]", "kubectl")); len(staged) > 0 {
-		program = staged[0]
+		binary = staged[0]
 	}
-	return Ask(ctx, program, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
+	return Ask(ctx, binary, append([]string{"--kubeconfig=" + kubeletConfig, "--request-timeout=5s"}, args...)...)
 }
 
 func (h machine) askAPIServer(ctx context.Context, t hosttask.Task) error {
@@ -37,7 +37,7 @@ func (h machine) awaitAPIServer(ctx context.Context, t hosttask.Task) error {
 
 // retryAPI repeats a request until it succeeds, as an API server may just be restarting. It returns the last error.
 func retryAPI(ctx context.Context, request func() error) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiPatience, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Second, apiTimeout, true, func(context.Context) (bool, error) {
 		err = request()
 		return err == nil, nil
 	})

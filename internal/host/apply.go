@@ -16,8 +16,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 )
 
-// nodePrograms is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
-var nodePrograms = []string{"kubeadm", "kubectl", "kubelet"}
+// nodeBinaries is in the order of replacement. The kubelet's version is the proof of an update, so it goes last.
+var nodeBinaries = []string{"kubeadm", "kubectl", "kubelet"}
 
 var (
 	execStartPath = regexp.MustCompile(`path=(\S+)`)
@@ -38,7 +38,7 @@ func (h machine) apply(ctx context.Context, t hosttask.Task) error {
 		}
 	}
 	// kubeadm looks for the kubelet on PATH, and kubeadm and kubectl are most likely beside it.
-	if err := os.Setenv("PATH", filepath.Dir(k.program)+":"+os.Getenv("PATH")); err != nil {
+	if err := os.Setenv("PATH", filepath.Dir(k.binary)+":"+os.Getenv("PATH")); err != nil {
 		return err
 	}
 	if t.Action != hosttask.Kubelet {
@@ -60,7 +60,7 @@ func (h machine) runScript(ctx context.Context, t hosttask.Task) error {
 		return nil
 	}
 	// A script may upgrade the host's packages, and must not swap these meanwhile.
-	for _, name := range nodePrograms {
+	for _, name := range nodeBinaries {
 		if installed, err := exec.LookPath(name); err == nil {
 			if err := h.guard(ctx, installed); err != nil {
 				return err
@@ -89,7 +89,7 @@ func (h machine) replace(ctx context.Context, t hosttask.Task, name string) erro
 		return err
 	}
 	// A binary that cannot tell its version is broken, and is replaced too.
-	if have, err := programVersion(ctx, installed); err == nil && have.GreaterThan(target) {
+	if have, err := binaryVersion(ctx, installed); err == nil && have.GreaterThan(target) {
 		return nil
 	}
 	return h.install(ctx, filepath.Join(h.staged(t.Programs), name), installed)
@@ -97,20 +97,20 @@ func (h machine) replace(ctx context.Context, t hosttask.Task, name string) erro
 
 // findKubelet finds the binary that the kubelet's unit runs.
 func findKubelet(ctx context.Context) (kubelet, error) {
-	program, err := unitProgram(ctx, "kubelet")
+	binary, err := unitBinary(ctx, "kubelet")
 	switch {
 	case err != nil:
 		return kubelet{}, err
-	case program == "":
+	case binary == "":
 		return kubelet{}, errors.New("the host has no kubelet.service; the updater needs systemd to run the kubelet")
-	case filepath.Base(program) != "kubelet":
-		return kubelet{}, fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet binary itself", program)
+	case filepath.Base(binary) != "kubelet":
+		return kubelet{}, fmt.Errorf("kubelet.service runs %s; the updater needs it to run the kubelet binary itself", binary)
 	}
-	return kubelet{program: program, dir: kubeadmKubeletDir}, nil
+	return kubelet{binary: binary, dir: kubeadmKubeletDir}, nil
 }
 
-// unitProgram returns what a service starts, or "" if the host has no such service.
-func unitProgram(ctx context.Context, service string) (string, error) {
+// unitBinary returns what a service starts, or "" if the host has no such service.
+func unitBinary(ctx context.Context, service string) (string, error) {
 	start, err := UnitProperty(ctx, service+".service", "ExecStart")
 	if m := execStartPath.FindStringSubmatch(start); m != nil {
 		return m[1], nil
@@ -118,7 +118,7 @@ func unitProgram(ctx context.Context, service string) (string, error) {
 	return "", err
 }
 
-func programVersion(ctx context.Context, path string) (*version.Version, error) {
+func binaryVersion(ctx context.Context, path string) (*version.Version, error) {
 	answer, err := Ask(ctx, path, versionArgs[filepath.Base(path)]...)
 	if err != nil {
 		return nil, err

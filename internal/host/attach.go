@@ -21,8 +21,8 @@ const (
 
 	defaultDir = "/var/lib/shturval-update"
 	// rebootMark asks for a reboot, and is gone after one.
-	rebootMark     = "/run/shturval-update-reboot"
-	rebootPatience = 20 * time.Minute
+	rebootMark    = "/run/shturval-update-reboot"
+	rebootTimeout = 20 * time.Minute
 	// shortcut lets a person type "updater host status".
 	shortcut = "/usr/local/sbin/updater"
 	logFile  = "task.log"
@@ -35,7 +35,7 @@ type machine struct {
 	Dir string
 	// Log takes the output of the binaries that are run.
 	Log io.Writer
-	// Poll is the time between two looks at a kubelet that has just started.
+	// Poll is the time between two checks of a kubelet that has just started.
 	Poll time.Duration
 }
 
@@ -87,8 +87,8 @@ func (h machine) conclude(ctx context.Context, t hosttask.Task) (done bool, err 
 	if err := h.run(ctx, "systemctl", "reboot", "--no-block"); err != nil {
 		return true, err
 	}
-	time.Sleep(rebootPatience)
-	return true, fmt.Errorf("the host has not begun to reboot after %s; reboot it by hand", rebootPatience)
+	time.Sleep(rebootTimeout)
+	return true, fmt.Errorf("the host has not begun to reboot after %s; reboot it by hand", rebootTimeout)
 }
 
 // await waits until no task runs, and returns the result of this attempt if there is one.
@@ -128,13 +128,13 @@ func unitRuns(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-func (h machine) program() string { return filepath.Join(h.Dir, "updater") }
+func (h machine) binary() string { return filepath.Join(h.Dir, "updater") }
 
 func (h machine) start(ctx context.Context, t hosttask.Task, self io.Reader) error {
-	if err := copyProgram(h.program(), self); err != nil {
+	if err := copyBinary(h.binary(), self); err != nil {
 		return err
 	}
-	_ = os.Symlink(h.program(), shortcut) // The name may be taken, or the folder read-only. The full path works all the same.
+	_ = os.Symlink(h.binary(), shortcut) // The name may be taken, or the folder read-only. The full path works all the same.
 	// The task goes in a file, as systemd would expand "$" and "%" in arguments.
 	if err := errors.Join(h.write("task.json", t), os.RemoveAll(filepath.Join(h.Dir, untoldMark))); err != nil {
 		return err
@@ -148,5 +148,5 @@ func (h machine) startUnit(ctx context.Context) error {
 	}
 	// SELinux does not let systemd itself execute a file under /var/lib.
 	return h.run(ctx, "systemd-run", "--unit="+unitName, "--collect", "--quiet", "--description=Shturval node update",
-		"/usr/bin/env", h.program(), "host", unitCommand)
+		"/usr/bin/env", h.binary(), "host", unitCommand)
 }

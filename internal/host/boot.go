@@ -31,7 +31,7 @@ WantedBy=multi-user.target
 
 // judgeAfterBoot is a safeguard, and a host that refuses it is updated all the same.
 func (h machine) judgeAfterBoot(ctx context.Context) {
-	err := rewrite(bootUnitFile, fmt.Appendf(nil, bootUnitText, h.program()))
+	err := rewrite(bootUnitFile, fmt.Appendf(nil, bootUnitText, h.binary()))
 	if err == nil {
 		err = h.run(ctx, "systemctl", "enable", bootUnit)
 	}

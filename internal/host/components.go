@@ -17,16 +17,16 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
-// newPrograms takes a component that the host does not have yet.
-const newPrograms = "/usr/local/bin"
+// defaultBinDir takes a component that the host does not have yet.
+const defaultBinDir = "/usr/local/bin"
 
 var (
 	threeNumbers = regexp.MustCompile(`\d+\.\d+\.\d+`)
 	configFlag   = regexp.MustCompile(`argv\[\]=[^;]*? (?:--config|-c)[= ](\S+)`)
 )
 
-func componentVersion(ctx context.Context, program string) (*version.Version, error) {
-	answer, err := Ask(ctx, program, "--version")
+func componentVersion(ctx context.Context, binary string) (*version.Version, error) {
+	answer, err := Ask(ctx, binary, "--version")
 	if err != nil {
 		return nil, err
 	}
@@ -35,8 +35,8 @@ func componentVersion(ctx context.Context, program string) (*version.Version, er
 
 // tryComponent shows, before any node is drained, that a component runs here and is what the release says.
 func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
-	program := filepath.Join(h.staged(c.Files), c.Name)
-	has, err := componentVersion(ctx, program)
+	binary := filepath.Join(h.staged(c.Files), c.Name)
+	has, err := componentVersion(ctx, binary)
 	if err != nil {
 		return fmt.Errorf("it does not tell its version on this host: %w", err)
 	}
@@ -54,7 +54,7 @@ func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
 	if m := configFlag.FindStringSubmatch(start); m != nil {
 		args = slices.Insert(args, 0, "--config", m[1])
 	}
-	if _, err := Ask(ctx, program, args...); err != nil {
+	if _, err := Ask(ctx, binary, args...); err != nil {
 		return fmt.Errorf("it refuses this host's configuration: %w", err)
 	}
 	return nil
@@ -62,11 +62,11 @@ func (h machine) tryComponent(ctx context.Context, c hosttask.Component) error {
 
 // installComponent replaces a component's binaries where the host has them, unless it has a newer version, and restarts its service.
 func (h machine) installComponent(ctx context.Context, c hosttask.Component) error {
-	service, err := unitProgram(ctx, c.Name)
+	service, err := unitBinary(ctx, c.Name)
 	if err != nil {
 		return err
 	}
-	main := cmp.Or(onPath(c.Name), filepath.Join(newPrograms, c.Name))
+	main := cmp.Or(onPath(c.Name), filepath.Join(defaultBinDir, c.Name))
 	if filepath.Base(service) == c.Name {
 		main = service
 	}

@@ -16,8 +16,8 @@ import (
 const outputTail, complaintTail = 2000, 1000
 
 // run runs a binary. Its error ends in the tail of the binary's output.
-func (h machine) run(ctx context.Context, program string, args ...string) error {
-	return h.runCommand(exec.CommandContext(ctx, program, args...))
+func (h machine) run(ctx context.Context, binary string, args ...string) error {
+	return h.runCommand(exec.CommandContext(ctx, binary, args...))
 }
 
 func (h machine) runCommand(cmd *exec.Cmd) error {
@@ -54,9 +54,9 @@ func failure(cmd *exec.Cmd, err error, output []byte) error {
 }
 
 // Ask runs a binary for its answer. Its error ends in the tail of the binary's complaint.
-func Ask(ctx context.Context, program string, args ...string) (string, error) {
+func Ask(ctx context.Context, binary string, args ...string) (string, error) {
 	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Stderr = &complaint
 	answer, err := cmd.Output()
 	if err != nil {

@@ -28,7 +28,7 @@ func TestFailureEndsInTheTailOfKubeadmsOutput(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, script := range map[string]string{"systemctl": idleSystemd, "kubeadm": failingKubeadm} {
-		if err := copyProgram(filepath.Join(dir, name), strings.NewReader("#!/bin/sh\n"+script)); err != nil {
+		if err := copyBinary(filepath.Join(dir, name), strings.NewReader("#!/bin/sh\n"+script)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -67,7 +67,7 @@ func TestKubeadmIsRepeatedOnlyWhileItsJobDoesNotRun(t *testing.T) {
 		ok(t, os.MkdirAll(h.staged(task.Programs), 0o700))
 		ok(t, os.WriteFile(counter, []byte("0\n"), 0o600))
 		script := fmt.Sprintf("#!/bin/sh\nread n <'%s'; echo $((n += 1)) >'%[1]s'; %s", counter, tt.script)
-		ok(t, copyProgram(filepath.Join(h.staged(task.Programs), "kubeadm"), strings.NewReader(script)))
+		ok(t, copyBinary(filepath.Join(h.staged(task.Programs), "kubeadm"), strings.NewReader(script)))
 		err := h.runKubeadm(t.Context(), task)
 		if runs, _ := os.ReadFile(counter); string(runs) != fmt.Sprintln(tt.runs) || (err != nil) != tt.fails {
 			t.Errorf("%s: %q runs end in %v, want %d runs and a failure: %t", name, runs, err, tt.runs, tt.fails)

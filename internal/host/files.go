@@ -25,7 +25,7 @@ func (h machine) write(name string, value any) error {
 	return atomicfile.Write(filepath.Join(h.Dir, name), 0o600, func(f *os.File) error { return json.NewEncoder(f).Encode(value) })
 }
 
-func copyProgram(path string, from io.Reader) error {
+func copyBinary(path string, from io.Reader) error {
 	if err := atomicfile.Clear(path); err != nil {
 		return err
 	}
@@ -41,5 +41,5 @@ func copyFile(target, source string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return copyProgram(target, file)
+	return copyBinary(target, file)
 }

@@ -22,7 +22,7 @@ const (
 
 // kubelet is the one that the host's systemd runs.
 type kubelet struct {
-	program string
+	binary string
 	// dir holds the files that kubeadm writes for it.
 	dir string
 }
@@ -40,7 +40,7 @@ func (h machine) keepFormer(t hosttask.Task, k kubelet) error {
 	if _, err := os.Stat(h.former(t)); err == nil {
 		return nil
 	}
-	if err := saveAll(h.former(t), append(k.settings(), k.program)); err != nil {
+	if err := saveAll(h.former(t), append(k.settings(), k.binary)); err != nil {
 		return fmt.Errorf("keep the former kubelet: %w", err)
 	}
 	return nil
@@ -54,7 +54,7 @@ func (h machine) updateKubelet(ctx context.Context, t hosttask.Task, k kubelet, 
 	if err := configure(ctx, t); err != nil {
 		return err
 	}
-	if err := h.replacePrograms(ctx, t, k); err != nil {
+	if err := h.replaceBinaries(ctx, t, k); err != nil {
 		return h.putBack(ctx, t, k, err)
 	}
 	if err := h.restartKubelet(ctx); err != nil {
@@ -68,13 +68,13 @@ func (h machine) updateKubelet(ctx context.Context, t hosttask.Task, k kubelet, 
 	return h.judgeKubelet(ctx, t, k)
 }
 
-func (h machine) replacePrograms(ctx context.Context, t hosttask.Task, k kubelet) error {
+func (h machine) replaceBinaries(ctx context.Context, t hosttask.Task, k kubelet) error {
 	if refusesPauseFlag(t) {
 		if err := removePauseFlag(k.file(flagsFile)); err != nil {
 			return fmt.Errorf("remove %s: %w", pauseFlag, err)
 		}
 	}
-	for _, name := range nodePrograms {
+	for _, name := range nodeBinaries {
 		if err := h.replace(ctx, t, name); err != nil {
 			return fmt.Errorf("replace %s: %w", name, err)
 		}
@@ -113,7 +113,7 @@ func (h machine) doesNotStart(ctx context.Context, t hosttask.Task, cause error)
 // putBack leaves kubeadm and kubectl on the new version, as they run only when somebody calls them.
 func (h machine) putBack(ctx context.Context, t hosttask.Task, k kubelet, cause error) error {
 	former := h.former(t)
-	err := errors.Join(h.installAll(ctx, former, []string{k.program}), restoreSettings(former, k))
+	err := errors.Join(h.installAll(ctx, former, []string{k.binary}), restoreSettings(former, k))
 	_ = h.run(ctx, "systemctl", "reset-failed", "kubelet.service") // If that mattered, the restart tells.
 	if err = errors.Join(err, h.restartKubelet(ctx)); err == nil {
 		err = h.awaitSteadyKubelet(ctx)

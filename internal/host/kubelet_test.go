@@ -34,7 +34,7 @@ type node struct {
 func script(t *testing.T, file, text string) {
 	t.Helper()
 	ok(t, os.MkdirAll(filepath.Dir(file), 0o700))
-	ok(t, copyProgram(file, strings.NewReader("#!/bin/sh\n"+text)))
+	ok(t, copyBinary(file, strings.NewReader("#!/bin/sh\n"+text)))
 }
 
 func contentOf(file string) string {
@@ -47,9 +47,9 @@ func contentOf(file string) string {
 
 func newNode(t *testing.T, version, newKubelet string) node {
 	n := node{machine: machine{Dir: t.TempDir(), Log: io.Discard}, bin: t.TempDir(), task: hosttask.Task{Action: hosttask.Kubelet, Version: version, Programs: digest.FromString("")}}
-	n.kubelet = kubelet{program: filepath.Join(n.bin, "kubelet"), dir: t.TempDir()}
+	n.kubelet = kubelet{binary: filepath.Join(n.bin, "kubelet"), dir: t.TempDir()}
 	t.Setenv("PATH", n.bin)
-	script(t, n.kubelet.program, "# old")
+	script(t, n.kubelet.binary, "# old")
 	script(t, filepath.Join(n.bin, "systemctl"), kubeletUnit)
 	script(t, filepath.Join(n.bin, "journalctl"), `echo 'E0101 run.go:72] "command failed" err="no such cgroup, path: &Config{secret}"'`)
 	script(t, filepath.Join(n.staged(n.task.Programs), "kubelet"), newKubelet)
@@ -61,10 +61,10 @@ func (n node) configure(context.Context, hosttask.Task) error {
 	return errors.Join(os.WriteFile(n.file(configFile), []byte("new"), 0o600), os.WriteFile(n.file(instanceFile), []byte("new"), 0o600))
 }
 
-func (n node) expect(t *testing.T, program, flags, config, instance string) {
+func (n node) expect(t *testing.T, binary, flags, config, instance string) {
 	t.Helper()
 	for file, want := range map[string]string{
-		n.kubelet.program: "#!/bin/sh\n" + program, n.file(flagsFile): flags, n.file(configFile): config, n.file(instanceFile): instance,
+		n.kubelet.binary: "#!/bin/sh\n" + binary, n.file(flagsFile): flags, n.file(configFile): config, n.file(instanceFile): instance,
 	} {
 		if got := contentOf(file); got != want {
 			t.Errorf("%s has %q, want %q", filepath.Base(file), got, want)
@@ -91,7 +91,7 @@ func TestAKubeletThatDoesNotStartIsPutBack(t *testing.T) {
 		n := newNode(t, "1.37.2", "exit 1")
 		if cutOff {
 			halfway := func(ctx context.Context, task hosttask.Task) error {
-				return errors.Join(n.configure(ctx, task), n.replacePrograms(ctx, task, n.kubelet), io.ErrUnexpectedEOF)
+				return errors.Join(n.configure(ctx, task), n.replaceBinaries(ctx, task, n.kubelet), io.ErrUnexpectedEOF)
 			}
 			if err := n.updateKubelet(t.Context(), n.task, n.kubelet, halfway); !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Fatal(err)
@@ -107,13 +107,13 @@ func TestAKubeletThatDoesNotStartIsPutBack(t *testing.T) {
 
 func TestAFormerKubeletThatDoesNotStartEitherIsNamed(t *testing.T) {
 	n := newNode(t, "1.37.2", "exit 1")
-	script(t, n.kubelet.program, "exit 2")
+	script(t, n.kubelet.binary, "exit 2")
 	if err := n.updateKubelet(t.Context(), n.task, n.kubelet, n.configure); err == nil || !strings.Contains(err.Error(), n.former(n.task)+", has failed too") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestAProgramIsRelabelledOnlyWhereSELinuxIsOn(t *testing.T) {
+func TestABinaryIsRelabelledOnlyWhereSELinuxIsOn(t *testing.T) {
 	for enabled, want := range map[string]string{"exit 0": "kubelet\n", "exit 1": "no file"} {
 		n := newNode(t, "1.37.2", "# new")
 		labelled := filepath.Join(n.Dir, "labelled")

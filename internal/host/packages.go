@@ -29,11 +29,11 @@ func (h machine) install(ctx context.Context, staged, target string) error {
 
 // relabel gives a binary the type that SELinux's policy names for its path. A new file has only its folder's,
 // with which systemd would start it in the wrong domain.
-func (h machine) relabel(ctx context.Context, program string) error {
+func (h machine) relabel(ctx context.Context, binary string) error {
 	if _, err := Ask(ctx, "selinuxenabled"); err != nil || onPath("restorecon") == "" {
 		return nil //nolint:nilerr // The host has no SELinux, or has it turned off.
 	}
-	return h.run(ctx, "restorecon", program)
+	return h.run(ctx, "restorecon", binary)
 }
 
 // guard keeps the package that owns a file, if any does, from putting its own version back.
@@ -52,8 +52,8 @@ func (h machine) guard(ctx context.Context, file string) error {
 }
 
 // owned asks a package manager who owns a file. One that the host lacks owns nothing.
-func owned(ctx context.Context, program string, args ...string) string {
-	answer, _ := Ask(ctx, program, args...)
+func owned(ctx context.Context, binary string, args ...string) string {
+	answer, _ := Ask(ctx, binary, args...)
 	return answer
 }
 

@@ -35,8 +35,8 @@ func (h machine) prepare(ctx context.Context, t hosttask.Task, message io.Writer
 		return err
 	}
 	// This also shows a folder that is mounted noexec, and a binary that does not run on this system.
-	for _, name := range nodePrograms {
-		if _, err := programVersion(ctx, filepath.Join(h.staged(t.Programs), name)); err != nil {
+	for _, name := range nodeBinaries {
+		if _, err := binaryVersion(ctx, filepath.Join(h.staged(t.Programs), name)); err != nil {
 			return err
 		}
 	}
@@ -48,7 +48,7 @@ func (h machine) prepare(ctx context.Context, t hosttask.Task, message io.Writer
 	if err := pull(ctx, t.Images, credentials.Credential(logins)); err != nil || t.Action != hosttask.Prepare || t.SkipTrial {
 		return err
 	}
-	return h.tryPrograms(ctx, t, k, logins, message)
+	return h.tryBinaries(ctx, t, k, logins, message)
 }
 
 func registryOf(t hosttask.Task, logins credentials.Store) bundle.Registry {

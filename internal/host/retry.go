@@ -109,7 +109,7 @@ func (h machine) follow(ctx context.Context, t hosttask.Task) error {
 	return errNoResult
 }
 
-// announce has the updater look at the task again.
+// announce has the updater read the task's result again.
 func (h machine) announce(ctx context.Context, t hosttask.Task) error {
 	err := h.awaitAPIServer(ctx, t)
 	if err == nil {

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	snapshotFolder   = "etcd-snapshots"
-	snapshotHeadroom = 1 << 30
-	etcdPatience     = time.Minute
-	kubeadmManifests = "/etc/kubernetes/manifests"
+	snapshotFolder     = "etcd-snapshots"
+	snapshotHeadroom   = 1 << 30
+	etcdSilenceTimeout = time.Minute
+	kubeadmManifests   = "/etc/kubernetes/manifests"
 )
 
 // snapshot changes nothing that runs, so it needs no unit, and a pod that is lost can simply be run again.
@@ -25,7 +25,7 @@ func (h machine) snapshot(ctx context.Context, t hosttask.Task, message io.Write
 	if err != nil {
 		return err
 	}
-	store := etcdsnapshot.Store{Dir: filepath.Join(h.Dir, snapshotFolder), Headroom: snapshotHeadroom, Patience: etcdPatience}
+	store := etcdsnapshot.Store{Dir: filepath.Join(h.Dir, snapshotFolder), Headroom: snapshotHeadroom, SilenceTimeout: etcdSilenceTimeout}
 	saved, err := store.Save(ctx, member, t.Version, time.Now())
 	if err != nil {
 		return err

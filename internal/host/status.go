@@ -29,8 +29,8 @@ const (
 	stateInterrupted = "Interrupted"
 )
 
-// survey is the JSON of "updater host status".
-type survey struct {
+// hostStatus is the JSON of "updater host status".
+type hostStatus struct {
 	Task       hosttask.Action `json:"task"`
 	Kubernetes string          `json:"kubernetes"`
 	State      string          `json:"state"`
@@ -89,12 +89,12 @@ func (h machine) latest(ctx context.Context) (t hosttask.Task, r result, state s
 	}
 }
 
-func (h machine) status(ctx context.Context) (survey, error) {
+func (h machine) status(ctx context.Context) (hostStatus, error) {
 	t, r, state, err := h.latest(ctx)
 	if err != nil {
-		return survey{}, err
+		return hostStatus{}, err
 	}
-	s := survey{
+	s := hostStatus{
 		Task: t.Action, Kubernetes: t.Version, State: state, Ended: r.Ended, Error: r.Error, Log: filepath.Join(h.Dir, logFile),
 		APIServer: "ready", Kubelet: kubeletState(ctx), ControlPlane: staticPods(ctx),
 	}
@@ -113,10 +113,10 @@ func kubeletState(ctx context.Context) string {
 		return err.Error()
 	}
 	state, _ := UnitProperty(ctx, "kubelet.service", "SubState")
-	if v, err := programVersion(ctx, k.program); err == nil {
+	if v, err := binaryVersion(ctx, k.binary); err == nil {
 		return v.String() + ", " + state
 	}
-	return k.program + " does not run"
+	return k.binary + " does not run"
 }
 
 // staticPods asks the container runtime. It returns nil on a worker.
@@ -162,7 +162,7 @@ func systemContainers(ctx context.Context) ([]*cri.Container, error) {
 	return containers, err
 }
 
-func (s survey) write(out io.Writer) error {
+func (s hostStatus) write(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	state := s.State
 	if !s.Ended.IsZero() {

@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
-const trialPatience = 2 * time.Minute
+const trialTimeout = 2 * time.Minute
 
 // inHostMounts runs a binary as the host's systemd would. Under a mere chroot, /proc/mounts shows no cgroups.
 var inHostMounts = []string{"nsenter", "--target=1", "--mount", "--root", "--wd", "--"}
@@ -25,8 +25,8 @@ var inHostMounts = []string{"nsenter", "--target=1", "--mount", "--root", "--wd"
 // trial runs the new binaries on this node's own settings, each only so far that it changes nothing.
 type trial struct {
 	task hosttask.Task
-	// programs holds the staged binaries, and scratch all that they write.
-	programs, scratch string
+	// binaries holds the staged binaries, and scratch all that they write.
+	binaries, scratch string
 	// kubeadmTemp takes the dry runs of kubeadm 1.34 and before, whatever they are told.
 	kubeadmTemp string
 	// enter comes before each command line.
@@ -36,9 +36,9 @@ type trial struct {
 // refusal is a new binary's verdict. Any other error of a trial means that it could not be made.
 type refusal struct{ error }
 
-// tryPrograms fails only for a refusal, and tells message what it could not try.
-func (h machine) tryPrograms(ctx context.Context, t hosttask.Task, k kubelet, logins credentials.Store, message io.Writer) error {
-	tr := trial{task: t, programs: h.staged(t.Programs), scratch: filepath.Join(h.Dir, "trial"), kubeadmTemp: "/etc/kubernetes/tmp", enter: inHostMounts}
+// tryBinaries fails only for a refusal, and tells message what it could not try.
+func (h machine) tryBinaries(ctx context.Context, t hosttask.Task, k kubelet, logins credentials.Store, message io.Writer) error {
+	tr := trial{task: t, binaries: h.staged(t.Programs), scratch: filepath.Join(h.Dir, "trial"), kubeadmTemp: "/etc/kubernetes/tmp", enter: inHostMounts}
 	if err := errors.Join(os.RemoveAll(tr.scratch), os.Mkdir(tr.scratch, 0o700)); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func verdict(outcomes []error, message io.Writer) error {
 
 // run gives the binary none of the pod's environment, which holds the registry's password.
 func (tr trial) run(ctx context.Context, env []string, command ...string) (output string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, trialPatience)
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	command = slices.Concat(tr.enter, command)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
@@ -86,7 +86,7 @@ func (tr trial) run(ctx context.Context, env []string, command ...string) (outpu
 	return string(out), err
 }
 
-func (tr trial) program(name string) string { return filepath.Join(tr.programs, name) }
+func (tr trial) binary(name string) string { return filepath.Join(tr.binaries, name) }
 
 // reasonFor words a failure without the binary's arguments and output.
 func reasonFor(output string, err error) string {

@@ -49,7 +49,7 @@ func (tr trial) runningControlPlane(ctx context.Context, logins credentials.Stor
 	}
 	defer mirror.Close()
 	cp := controlPlane{fetch: func(ctx context.Context, image hosttask.Image, file string) error {
-		return fetchProgram(ctx, mirror, image, file)
+		return fetchBinary(ctx, mirror, image, file)
 	}}
 	server, podErr := readPod(manifest("kube-apiserver"))
 	cp.endpoint = server.Annotations[addon.EndpointAnnotation]
@@ -91,7 +91,7 @@ func (tr trial) futureManifests(ctx context.Context, cp controlPlane) (dir strin
 		phases = append(phases, []string{"etcd", "local"})
 	}
 	for _, phase := range phases {
-		command := slices.Concat([]string{tr.program("kubeadm"), "init", "phase"}, phase, []string{"--dry-run", "--config=" + input})
+		command := slices.Concat([]string{tr.binary("kubeadm"), "init", "phase"}, phase, []string{"--dry-run", "--config=" + input})
 		if output, err := tr.run(ctx, []string{"KUBEADM_INIT_DRYRUN_DIR=" + dir}, command...); err != nil {
 			return "", errors.New(reasonFor(output, err))
 		}
@@ -122,20 +122,20 @@ patches: {directory: %q}
 `, cluster["apiVersion"], address, port, tr.task.Node, cp.runtime, tr.task.PatchesDir), err
 }
 
-// componentOf asks for the version, which a binary tells once it has read its flags, and before it does anything else.
+// component asks for the version, which a binary tells once it has read its flags, and before it does anything else.
 func (tr trial) component(ctx context.Context, cp controlPlane, image hosttask.Image, manifest string) error {
 	name, tag := componentOf(image)
-	program := filepath.Join(tr.scratch, name)
-	defer func() { _ = os.Remove(program) }()
+	binary := filepath.Join(tr.scratch, name)
+	defer func() { _ = os.Remove(binary) }()
 	flags, err := flagsOf(manifest, name)
 	if err == nil {
-		err = cp.fetch(ctx, image, program)
+		err = cp.fetch(ctx, image, binary)
 	}
 	if err != nil {
 		return fmt.Errorf("%s (%w)", name, err)
 	}
 	// Coming first, the flag cannot be taken for another one's value.
-	output, err := tr.run(ctx, nil, append([]string{program, "--version"}, flags...)...)
+	output, err := tr.run(ctx, nil, append([]string{binary, "--version"}, flags...)...)
 	if err == nil {
 		return nil
 	}

@@ -38,8 +38,8 @@ func TestKubeadmsDryRunGivesTheFutureConfiguration(t *testing.T) {
 				if tt.task.IgnorePreflightErrors == nil {
 					tr.enter = append(tr.enter, "unshare", "--user") // Not to be root fails a check on any machine.
 				}
-				k := kubelet{program: filepath.Join(root, "kubelet")}
-				script(t, k.program, "echo Kubernetes v"+u.from)
+				k := kubelet{binary: filepath.Join(root, "kubelet")}
+				script(t, k.binary, "echo Kubernetes v"+u.from)
 				expectVerdict(t, tt.want, tr.kubeadm(t.Context(), k))
 				if got := contentOf(tr.futureConfigFile()); tt.want == "" && !strings.Contains(got, "maxPods: 250") {
 					t.Errorf("the future configuration is %q", got)

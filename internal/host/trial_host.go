@@ -34,7 +34,7 @@ func reaches(t hosttask.Task, v *version.Version) bool {
 // staticPods finds one that runs today, such as the holder of the API server's address, and that the new kubelet would drop.
 // The API server has no mirror pod of it.
 func (tr trial) staticPods(ctx context.Context, k kubelet, args []string, dir string) error {
-	running, err := programVersion(ctx, k.program)
+	running, err := binaryVersion(ctx, k.binary)
 	if err != nil {
 		return fmt.Errorf("the static pods (%w)", err)
 	}

@@ -18,7 +18,7 @@ var kubeadmRefusal = regexp.MustCompile(`^\[ERROR |API spec|key value pair missi
 
 // images shows a release whose build has misread kubeadm.
 func (tr trial) images(ctx context.Context) error {
-	output, err := tr.run(ctx, nil, tr.program("kubeadm"), "config", "images", "list", "--kubernetes-version=v"+tr.task.Version)
+	output, err := tr.run(ctx, nil, tr.binary("kubeadm"), "config", "images", "list", "--kubernetes-version=v"+tr.task.Version)
 	if err != nil {
 		return fmt.Errorf("kubeadm's list of images (%s)", reasonFor(output, err))
 	}
@@ -47,10 +47,10 @@ func (tr trial) kubeadm(ctx context.Context, k kubelet) error {
 	if err := os.MkdirAll(tr.dryRunDir(), 0o700); err != nil {
 		return fmt.Errorf(untried, err)
 	}
-	env := []string{"KUBEADM_UPGRADE_DRYRUN_DIR=" + tr.dryRunDir(), "PATH=" + filepath.Dir(k.program) + ":" + os.Getenv("PATH")}
+	env := []string{"KUBEADM_UPGRADE_DRYRUN_DIR=" + tr.dryRunDir(), "PATH=" + filepath.Dir(k.binary) + ":" + os.Getenv("PATH")}
 	options := kubeadmOptions(tr.task, []string{"control-plane", "addon", "post-upgrade"}, nil)
 	before := tr.kubeadmFolders()
-	output, err := tr.run(ctx, env, append([]string{tr.program("kubeadm"), "upgrade", "node", "--dry-run"}, options...)...)
+	output, err := tr.run(ctx, env, append([]string{tr.binary("kubeadm"), "upgrade", "node", "--dry-run"}, options...)...)
 	tr.collect(slices.DeleteFunc(tr.kubeadmFolders(), func(dir string) bool { return slices.Contains(before, dir) }))
 	if err == nil {
 		if _, err := os.Stat(tr.futureConfigFile()); err != nil {

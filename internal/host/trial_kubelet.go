@@ -40,14 +40,14 @@ func (tr trial) kubelet(ctx context.Context, k kubelet, args []string) error {
 	if refusesPauseFlag(tr.task) && !unitHasPauseFlag(ctx, k) {
 		future = withoutFlag(future, pauseFlag)
 	}
-	output, err := tr.startKubelet(ctx, tr.program("kubelet"), future)
+	output, err := tr.startKubelet(ctx, tr.binary("kubelet"), future)
 	if err == nil {
 		return nil
 	}
 	if len(complaintsIn(output)) == 0 {
 		return fmt.Errorf("the kubelet (%w)", err)
 	}
-	if own, err := tr.startKubelet(ctx, k.program, args); err != nil {
+	if own, err := tr.startKubelet(ctx, k.binary, args); err != nil {
 		return fmt.Errorf("the kubelet (the one that runs does not pass either: %s)", reasonFor(own, err))
 	}
 	return refusal{fmt.Errorf("the kubelet %s would not start on this node: %s; fix that in ConfigMap kube-system/kubelet-config, "+
@@ -55,9 +55,9 @@ func (tr trial) kubelet(ctx context.Context, k kubelet, args []string) error {
 }
 
 // startKubelet puts its own flags last, where they win. Should a kubelet ever go past the lock, it has no kubeconfig and none of the node's state.
-func (tr trial) startKubelet(ctx context.Context, program string, args []string) (output string, err error) {
+func (tr trial) startKubelet(ctx context.Context, binary string, args []string) (output string, err error) {
 	absent := filepath.Join(tr.scratch, "absent")
-	output, err = tr.run(ctx, nil, slices.Concat([]string{program}, args, []string{
+	output, err = tr.run(ctx, nil, slices.Concat([]string{binary}, args, []string{
 		"--cert-dir=" + filepath.Join(tr.scratch, "pki"), "--root-dir=" + filepath.Join(tr.scratch, "root"),
 		"--kubeconfig=" + filepath.Join(absent, "kubeconfig"), "--bootstrap-kubeconfig=", "--lock-file=" + filepath.Join(absent, "lock"),
 	})...)

@@ -50,7 +50,7 @@ func must[T any](value T, err error) T {
 }
 
 func newTrial(t *testing.T, version string) trial {
-	return trial{task: hosttask.Task{Version: version, Node: "cp"}, programs: must(programs.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
+	return trial{task: hosttask.Task{Version: version, Node: "cp"}, binaries: must(programs.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
 }
 
 // expectVerdict takes "", "refused: PART" or "untried: PART".
@@ -89,7 +89,7 @@ func TestTheNewKubeletIsTriedOnTheNodesSettings(t *testing.T) {
 		} {
 			t.Run(u.to+"/"+name, func(t *testing.T) {
 				t.Setenv("PATH", "") // No systemd of this machine is asked.
-				tr, k := newTrial(t, u.to), kubelet{program: newTrial(t, u.from).program("kubelet"), dir: t.TempDir()}
+				tr, k := newTrial(t, u.to), kubelet{binary: newTrial(t, u.from).binary("kubelet"), dir: t.TempDir()}
 				for file, text := range map[string]string{k.file(configFile): tt.now, filepath.Join(tr.dryRunDir(), configFile): tt.future, k.file("d/1.conf"): tt.dropIn} {
 					ok(t, os.MkdirAll(filepath.Dir(file), 0o700))
 					ok(t, os.WriteFile(file, fmt.Appendf(nil, config, text), 0o600))
@@ -145,7 +145,7 @@ func TestTheNewControlPlaneIsTriedOnItsFutureFlags(t *testing.T) {
 					endpoint: "192.0.2.1:6443", runtime: "unix://" + filepath.Join(tr.scratch, "no.sock"),
 					fetch: func(_ context.Context, image hosttask.Image, file string) error {
 						component, _ := componentOf(image)
-						return os.Symlink(tr.program(component), file)
+						return os.Symlink(tr.binary(component), file)
 					},
 				})...)
 			})
@@ -180,7 +180,7 @@ func TestKubeadmHasThePhasesThatAreSkipped(t *testing.T) {
 			for _, task := range []hosttask.Task{{Action: hosttask.ControlPlane, First: true}, {Action: hosttask.ControlPlane}, {Action: hosttask.Kubelet}} {
 				task.Version = "1.35.0"
 				args := kubeadmArgs(task, own)
-				help := must(newTrial(t, version).run(t.Context(), nil, newTrial(t, version).program("kubeadm"), args[0], args[1], "--help"))
+				help := must(newTrial(t, version).run(t.Context(), nil, newTrial(t, version).binary("kubeadm"), args[0], args[1], "--help"))
 				skipped := strings.Split(flagValue(args, "--skip-phases"), ",")
 				for _, phase := range skipped {
 					if !regexp.MustCompile(`(?m)^` + strings.Replace(phase, "/", ` .*\n(  /.*\n)*  /`, 1) + ` `).MatchString(help) {
@@ -195,7 +195,7 @@ func TestKubeadmHasThePhasesThatAreSkipped(t *testing.T) {
 	}
 }
 
-func TestAProgramIsTakenFromItsImage(t *testing.T) {
+func TestABinaryIsTakenFromItsImage(t *testing.T) {
 	layer := func(kind compression.Compression, mediaType types.MediaType, file, text string) ggcr.Layer {
 		var packed bytes.Buffer
 		archive := tar.NewWriter(&packed)
@@ -222,11 +222,11 @@ func TestAProgramIsTakenFromItsImage(t *testing.T) {
 	for _, component := range []string{"etcd", "pause"} {
 		ok(t, remote.WriteIndex(must(name.ParseReference(server.Host+"/p/"+component+":3")), index))
 	}
-	ok(t, fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/etcd:3", Digest: pin}, file))
+	ok(t, fetchBinary(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/etcd:3", Digest: pin}, file))
 	if got := contentOf(file); got != "wanted" {
 		t.Errorf("got the binary %q", got)
 	}
-	if err := fetchProgram(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/pause:3", Digest: pin}, file); !errors.Is(err, errNoProgram) {
+	if err := fetchBinary(t.Context(), mirror, hosttask.Image{Ref: "registry.k8s.io/pause:3", Digest: pin}, file); !errors.Is(err, errNoBinary) {
 		t.Errorf("got %v for an image without the binary", err)
 	}
 }
@@ -244,7 +244,7 @@ func TestAStaticPodThatTheNewKubeletDropsIsRefused(t *testing.T) {
 		{"1.36.8", "1.37.2", "", "vip.yaml", account, ""},
 	} {
 		n, dir := newNode(t, tt.to, ""), t.TempDir()
-		script(t, n.kubelet.program, "echo Kubernetes v"+tt.from)
+		script(t, n.kubelet.binary, "echo Kubernetes v"+tt.from)
 		ok(t, os.WriteFile(filepath.Join(dir, tt.file), []byte("spec: {"+tt.spec+"}"), 0o600))
 		expectVerdict(t, tt.want, trial{task: n.task}.staticPods(t.Context(), n.kubelet, []string{tt.flag}, dir))
 	}

@@ -73,7 +73,7 @@ func (p *process) stop() {
 
 func (p *process) restart(ctx context.Context) error {
 	p.stop()
-	p.cmd = exec.CommandContext(ctx, p.program, "--config", p.config, "--log-level", "warn")
+	p.cmd = exec.CommandContext(ctx, p.binary, "--config", p.config, "--log-level", "warn")
 	p.cmd.Env, p.cmd.Stderr = []string{"PATH=" + os.Getenv("PATH")}, p.t.Output()
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if err := p.cmd.Start(); err != nil {
@@ -172,23 +172,23 @@ func (s *site) neverSaw(words ...string) {
 }
 
 func TestRedirectsInARealContainerd(t *testing.T) {
-	for version, programs := range map[string]func(context.Context) (string, error){"1.6": lab.DebianPrograms, "2": lab.Containerd.Programs} {
+	for version, binaries := range map[string]func(context.Context) (string, error){"1.6": lab.DebianPrograms, "2": lab.Containerd.Programs} {
 		t.Run(version, func(t *testing.T) {
-			dir, err := programs(t.Context())
+			dir, err := binaries(t.Context())
 			check(t, err)
 			followRedirects(t, filepath.Join(dir, "containerd"))
 		})
 	}
 }
 
-func followRedirects(t *testing.T, program string) {
+func followRedirects(t *testing.T, binary string) {
 	mirror, origin := newSite(t, login{"nodes", `p"a\ss`}), newSite(t, login{"ann", "hers"})
 	mirror.StartTLS()
 	origin.Start()
 	hers := &cri.AuthConfig{Username: "ann", Password: "hers"}
 	m := newMachine(t, map[string]string{"config.toml": isolated})
 	files := layout{config: filepath.Join(m.dir, "config.toml")}
-	p := &process{t: t, service: service{program: program, config: files.config, endpoint: "unix://" + m.dir + "/sock"}}
+	p := &process{t: t, service: service{binary: binary, config: files.config, endpoint: "unix://" + m.dir + "/sock"}}
 	t.Cleanup(p.stop)
 	check(t, p.restart(t.Context()))
 	n := node{daemon: p, layout: files, pending: filepath.Join(m.dir, "pending")}

@@ -31,7 +31,7 @@ const (
 
 // service is containerd under the host's systemd.
 type service struct {
-	program, config string
+	binary, config string
 	// endpoint is the CRI socket, as the kubelet knows it.
 	endpoint string
 }
@@ -45,13 +45,13 @@ func findService(ctx context.Context, endpoint string) (service, error) {
 	if pid == "0" {
 		return service{}, errors.New("containerd does not run as the systemd unit " + unit)
 	}
-	program, linkErr := os.Readlink("/proc/" + pid + "/exe")
+	binary, linkErr := os.Readlink("/proc/" + pid + "/exe")
 	command, err := os.ReadFile("/proc/" + pid + "/cmdline")
 	if err := errors.Join(linkErr, err); err != nil {
 		return service{}, fmt.Errorf("look at containerd's process: %w", err)
 	}
 	config, err := configOf(strings.Split(string(command), "\x00")[1:])
-	return service{program: strings.TrimSuffix(program, " (deleted)"), config: config, endpoint: endpoint}, err
+	return service{binary: strings.TrimSuffix(binary, " (deleted)"), config: config, endpoint: endpoint}, err
 }
 
 func configOf(args []string) (string, error) {
@@ -73,7 +73,7 @@ func (s service) dump(ctx context.Context) (dump configFile, err error) {
 	if _, err := os.Stat(s.config); err != nil {
 		args = []string{"config", "default"}
 	}
-	text, err := host.Ask(ctx, s.program, args...)
+	text, err := host.Ask(ctx, s.binary, args...)
 	if err != nil {
 		return dump, err
 	}

@@ -52,7 +52,7 @@ func TestSaveGivesUpOnSilence(t *testing.T) {
 	for name, etcd := range map[string]*faultyEtcd{"without a quorum": {cutOff: true}, "in mid-stream": {content: []byte("half"), stalls: true}} {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)
-			s.Patience = 100 * time.Millisecond
+			s.SilenceTimeout = 100 * time.Millisecond
 			wantFailure(t, s, etcd.serve(t), "1.34.3", "etcd was silent for 100ms")
 		})
 	}

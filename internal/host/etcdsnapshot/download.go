@@ -22,8 +22,8 @@ func (s Store) download(ctx context.Context, from Member, to io.Writer) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A large database may take any time, so only silence is limited.
-	silence := time.AfterFunc(s.Patience, func() {
-		cancel(fmt.Errorf("etcd was silent for %s; check that it runs and has a quorum", s.Patience))
+	silence := time.AfterFunc(s.SilenceTimeout, func() {
+		cancel(fmt.Errorf("etcd was silent for %s; check that it runs and has a quorum", s.SilenceTimeout))
 	})
 	defer silence.Stop()
 	stream, err := request(ctx, conn)
@@ -31,7 +31,7 @@ func (s Store) download(ctx context.Context, from Member, to io.Writer) error {
 		return cause(ctx, err)
 	}
 	for first := true; ; first = false {
-		silence.Reset(s.Patience)
+		silence.Reset(s.SilenceTimeout)
 		chunk, err := stream.Recv()
 		silence.Stop()
 		if errors.Is(err, io.EOF) {

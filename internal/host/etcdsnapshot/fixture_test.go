@@ -45,7 +45,7 @@ func write(t *testing.T, dir, name string, content []byte) string {
 	return path
 }
 
-func newStore(t *testing.T) Store { return Store{Dir: t.TempDir(), Patience: ample} }
+func newStore(t *testing.T) Store { return Store{Dir: t.TempDir(), SilenceTimeout: ample} }
 
 func wantFiles(t *testing.T, dir string, want ...string) {
 	t.Helper()

@@ -22,8 +22,8 @@ type Store struct {
 	Dir string
 	// Headroom is the number of bytes that a snapshot must leave free, as etcd is likely to be on the same disk.
 	Headroom uint64
-	// Patience is how long etcd may stay silent.
-	Patience time.Duration
+	// SilenceTimeout is how long etcd may stay silent.
+	SilenceTimeout time.Duration
 }
 
 // Save takes a snapshot ahead of the upgrade to a Kubernetes version. Only once that is verified and

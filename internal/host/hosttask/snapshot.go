@@ -24,7 +24,7 @@ func SnapshotName(version string, at time.Time) string {
 	return fmt.Sprintf("etcd-%s-before-v%s.db", at.UTC().Format(timeLayout), version)
 }
 
-// ParseSnapshotName is the reverse of Name.
+// ParseSnapshotName is the reverse of SnapshotName.
 func ParseSnapshotName(name string) (version string, at time.Time, ok bool) {
 	m := snapshotName.FindStringSubmatch(name)
 	if m == nil {

@@ -25,7 +25,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // shape is what the volumes of a set have in common.
 type shape struct {
 	FormatVersion int    `json:"formatVersion"`
-	Volumes       string `json:"set"`
+	Set           string `json:"set"`
 	// Size is that of the content, and Limit that of each file but the last.
 	Size  int64 `json:"size"`
 	Limit int64 `json:"limit"`

@@ -57,7 +57,7 @@ func (o *opener) claim(g *group) map[string]string {
 	return claimed
 }
 
-// group holds the files that claim to be of one set. A volume that was carried again may be there twice.
+// group holds the files that claim to be of one set. A volume that was copied again may be there twice.
 type group struct {
 	shape
 	set    *Volumes

@@ -25,14 +25,14 @@ type VolumeSpec struct {
 }
 
 // VolumeWriter fills a set in any order. Its files lie in the folder PATH.partial until Commit, and
-// another Writer for the same Spec goes on with them. What was never written reads as zeros.
+// another VolumeWriter for the same VolumeSpec goes on with them. What was never written reads as zeros.
 type VolumeWriter struct {
 	*Volumes
 	// Used is true if some file was there before.
 	Used bool
 
 	spec VolumeSpec
-	// fixing is true if some volumes of this set are finished.
+	// repairing is true if some volumes of this set are finished.
 	repairing bool
 	dir, id   string
 	lock      *flock.Flock
@@ -207,7 +207,7 @@ func (w *VolumeWriter) removeSurplus() error {
 	return nil
 }
 
-// Close keeps the unfinished files for a later Writer.
+// Close keeps the unfinished files for a later VolumeWriter.
 func (w *VolumeWriter) Close() error {
 	w.closeParts()
 	return w.lock.Unlock()

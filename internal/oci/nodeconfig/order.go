@@ -24,7 +24,7 @@ const fixedTags = "registry.k8s.io"
 //  2. The registry, which so answers for tags wherever it can be reached.
 //  3. The mirror, for tags too.
 //
-// Last of all, containerd asks the registry once more, with its usual patience.
+// Last of all, containerd asks the registry once more, with its usual timeout.
 func RedirectEntries(host string, theirs Table, mirror string, to Server, authorization string, basic bool) (string, error) {
 	list := entries{taken: theirs.At("host")}
 	byDigest, byTag := to, to

@@ -1,5 +1,5 @@
 // Package ocimage builds a container image around one static binary, without Docker and
-// without a base image. The same programs always give the same digest.
+// without a base image. The same binaries always give the same digest.
 package ocimage
 
 import (
@@ -35,8 +35,8 @@ func Write(dir string, spec Spec) error {
 		return errors.New("an image needs a binary and a tag")
 	}
 	layers := map[string]v1.Layer{}
-	for platform, program := range spec.Programs {
-		layer, err := programLayer(spec.Name, program)
+	for platform, binary := range spec.Programs {
+		layer, err := binaryLayer(spec.Name, binary)
 		if err != nil {
 			return fmt.Errorf("pack the binary for %s: %w", platform, err)
 		}

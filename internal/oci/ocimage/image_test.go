@@ -54,7 +54,7 @@ func files(image v1.Image) (list []string) {
 	return list
 }
 
-func TestEachPlatformRunsItsProgramAsNonRoot(t *testing.T) {
+func TestEachPlatformRunsItsBinaryAsNonRoot(t *testing.T) {
 	root := write(t, time.Now(), "1.0.0")
 	if err := validate.Index(root); err != nil {
 		t.Fatal(err)

@@ -13,9 +13,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// programLayer holds the binary and an empty /tmp, with no times or owners from this machine.
-func programLayer(name, file string) (v1.Layer, error) {
-	program, err := os.ReadFile(file)
+// binaryLayer holds the binary and an empty /tmp, with no times or owners from this machine.
+func binaryLayer(name, file string) (v1.Layer, error) {
+	binary, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
@@ -24,11 +24,11 @@ func programLayer(name, file string) (v1.Layer, error) {
 	archive := tar.NewWriter(zipped)
 	if err := errors.Join(
 		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}),
-		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o755, Size: int64(len(program))}),
+		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o755, Size: int64(len(binary))}),
 	); err != nil {
 		return nil, err
 	}
-	_, err = archive.Write(program)
+	_, err = archive.Write(binary)
 	if err := errors.Join(err, archive.Close(), zipped.Close()); err != nil {
 		return nil, err
 	}

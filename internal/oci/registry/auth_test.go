@@ -107,8 +107,8 @@ func TestBasicAuthWithAPrivateCA(t *testing.T) {
 
 func TestACredentialHelperRunsOnce(t *testing.T) {
 	f, dir := newFront(t), t.TempDir()
-	program := "#!/bin/sh\ncat >>\"$0.log\"\necho '{\"Username\": \"ann\", \"Secret\": \"right\"}'\n"
-	ok(t, os.WriteFile(filepath.Join(dir, "docker-credential-test"), []byte(program), 0o700))
+	binary := "#!/bin/sh\ncat >>\"$0.log\"\necho '{\"Username\": \"ann\", \"Secret\": \"right\"}'\n"
+	ok(t, os.WriteFile(filepath.Join(dir, "docker-credential-test"), []byte(binary), 0o700))
 	ok(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(`{"credsStore": "test"}`), 0o600))
 	t.Setenv("DOCKER_CONFIG", dir)
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))

@@ -24,7 +24,7 @@ import (
 const Concurrency = 32
 
 const (
-	// stallTimeout is how long a connection may carry nothing. A registry that is storing
+	// stallTimeout is how long a connection may stay idle. A registry that is storing
 	// a blob gets twice that, and once more for each 256 MiB.
 	stallTimeout = time.Minute
 	// maxOutage is how long a LongRetry client repeats a request that gets nowhere.
@@ -61,10 +61,10 @@ type Client struct {
 	http      *auth.Client
 	gate      *gate
 
-	patient bool
-	stall   time.Duration
-	onRetry func(error, time.Duration)
-	// answered stays false for a mistyped address, which no patience would fix.
+	longRetry bool
+	stall     time.Duration
+	onRetry   func(error, time.Duration)
+	// answered stays false for a mistyped address, which no retry would fix.
 	answered atomic.Bool
 
 	bodies bodyLimit
@@ -76,7 +76,7 @@ type Trait func(*Client)
 
 // LongRetry suits long transfers: once the registry has answered, it may be away for a while.
 // Other clients give up within seconds.
-func LongRetry(c *Client) { c.patient = true }
+func LongRetry(c *Client) { c.longRetry = true }
 
 // New makes a client. It sends nothing yet.
 func New(o Options, traits ...Trait) (*Client, error) {

@@ -108,7 +108,7 @@ func (d *download) prepareRepeat(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	// distribution's cache goes on promising a blob that is gone, and no patience brings that back.
+	// distribution's cache goes on promising a blob that is gone, and no retry brings that back.
 	if !d.exists && errors.Is(err, io.ErrUnexpectedEOF) {
 		if err := d.client.probe(d.ctx, downloads, d.repository, d.blob); err != nil {
 			return err

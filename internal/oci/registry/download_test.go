@@ -14,7 +14,7 @@ import (
 func TestOpenBlobIsLazy(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
-	c, blob := f.patient(), f.seed(1000)
+	c, blob := f.longRetry(), f.seed(1000)
 	ok(t, c.OpenBlob(t.Context(), "app", blob.Descriptor, 0).Close())
 	wantBlob(t, c, blob, blob.Size)
 	f.requests.want(t, "", 0)
@@ -64,7 +64,7 @@ func TestADownloadEndsWhereNoRetryHelps(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
 	blob := f.seed(1000)
-	read := f.patient().Blob("app", blob.Descriptor)
+	read := f.longRetry().Blob("app", blob.Descriptor)
 	f.play(answer(200, "", "Content-Length", strconv.Itoa(1000)))
 	wantError(t, read(t.Context(), oci.Discard), registry.ErrNotFound, "not found")
 	f.play(answer(200, "short"))
@@ -73,11 +73,11 @@ func TestADownloadEndsWhereNoRetryHelps(t *testing.T) {
 	wantError(t, read(t.Context(), oci.Discard), nil, "sent the range")
 }
 
-func TestOnlyAPatientClientTakes403ForAbsent(t *testing.T) {
+func TestOnlyALongRetryClientTakes403ForAbsent(t *testing.T) {
 	t.Parallel()
 	f, blob := newFront(t), newBlob(10)
 	f.play(answer(403, ""))
-	if must(f.patient().HasBlob(t.Context(), "app", blob.Descriptor))(t) {
+	if must(f.longRetry().HasBlob(t.Context(), "app", blob.Descriptor))(t) {
 		t.Error("the blob is reported as present")
 	}
 	_, err := f.client(registry.Options{}).HasBlob(t.Context(), "app", blob.Descriptor)

@@ -165,7 +165,7 @@ func (f *front) client(o registry.Options, traits ...registry.Trait) *registry.C
 	return c
 }
 
-func (f *front) patient() *registry.Client { return f.client(registry.Options{}, registry.LongRetry) }
+func (f *front) longRetry() *registry.Client { return f.client(registry.Options{}, registry.LongRetry) }
 
 // direct goes round the proxy.
 func (f *front) direct() *registry.Client {

@@ -53,7 +53,7 @@ func TestARefusedManifest(t *testing.T) {
 func TestDeleteManifest(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
-	c, manifest := f.patient(), f.seedImage("v1")
+	c, manifest := f.longRetry(), f.seedImage("v1")
 	ok(t, c.DeleteManifest(t.Context(), "app", manifest.Digest))
 	ok(t, c.DeleteManifest(t.Context(), "app", manifest.Digest))
 	_, err := c.Manifest(t.Context(), "app", "v1")
@@ -77,7 +77,7 @@ func TestPagedTags(t *testing.T) {
 				got.Header().Set("Link", strings.Replace(got.Header().Get("Link"), "</", "<http://"+f.host+"/", 1))
 			}
 		})))
-		if got := must(f.patient().Tags(t.Context(), "app"))(t); !slices.Equal(got, want) {
+		if got := must(f.longRetry().Tags(t.Context(), "app"))(t); !slices.Equal(got, want) {
 			t.Errorf("tags = %q, want %q", got, want)
 		}
 		f.requests.want(t, "tags/list", 4)
@@ -87,7 +87,7 @@ func TestPagedTags(t *testing.T) {
 func TestListsAreBounded(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
-	c := f.patient()
+	c := f.longRetry()
 	f.play(answer(200, `{"tags": []}`, "Link", `</v2/app/tags/list>; rel="next"`))
 	_, err := c.Tags(t.Context(), "app")
 	wantError(t, err, nil, "limit of 1000 pages")

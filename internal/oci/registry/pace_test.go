@@ -58,7 +58,7 @@ func TestA429PausesOtherRequests(t *testing.T) {
 	f.requests.want(t, "", 1)
 }
 
-func TestAPatientClientOutlastsARestart(t *testing.T) {
+func TestALongRetryClientOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
 	blob, failures := f.seed(10), 0

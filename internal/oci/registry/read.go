@@ -72,7 +72,7 @@ func (c *Client) getManifest(ctx context.Context, repository, name string) (*htt
 // request would not tell: distribution answers it from a cache that outlives the blob.
 //
 // A LongRetry client takes 403 for absent, as Artifactory means it so and the upload that follows
-// will tell. Other clients only look, so they report it.
+// will tell. Other clients only read, so they report it.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
 	return c.present(c.probe(ctx, brief, repository, blob))
 }
@@ -87,7 +87,7 @@ func (c *Client) LinksBlob(ctx context.Context, repository string, blob ocispec.
 }
 
 func (c *Client) present(err error) (bool, error) {
-	if errors.Is(err, ErrNotFound) || c.patient && errors.Is(err, ErrForbidden) {
+	if errors.Is(err, ErrNotFound) || c.longRetry && errors.Is(err, ErrForbidden) {
 		return false, nil
 	}
 	return err == nil, err

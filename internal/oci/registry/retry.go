@@ -65,7 +65,7 @@ func (c *Client) backOff(ctx context.Context, s *streak, failure error) error {
 }
 
 func (c *Client) allowsAnother(s *streak, cause error) bool {
-	if c.patient && c.answered.Load() {
+	if c.longRetry && c.answered.Load() {
 		return s.failures < quickAttempts || time.Since(s.began) < maxOutage
 	}
 	return s.failures < quickAttempts && (!timedOut(cause) || s.moved && s.failures == 1)
@@ -80,7 +80,7 @@ func (c *Client) report(cause error, wait time.Duration) {
 // pauseAsked returns how long an answer wants every request to wait.
 func (c *Client) pauseAsked(resp *http.Response) time.Duration {
 	longest := quickRetryAfter
-	if c.patient {
+	if c.longRetry {
 		longest = longRetryAfter
 	}
 	text := resp.Header.Get("Retry-After")

@@ -12,26 +12,26 @@ import (
 
 // These tests run on synctest's clock, where minutes take no time.
 
-func newClient(t *testing.T, patient bool) *Client {
+func newClient(t *testing.T, longRetry bool) *Client {
 	c, err := New(Options{Location: "127.0.0.1:1"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.patient = patient
+	c.longRetry = longRetry
 	return c
 }
 
 func TestHowLongAClientTries(t *testing.T) {
 	for _, tt := range []struct {
-		patient, answered bool
-		least, most       time.Duration
+		longRetry, answered bool
+		least, most         time.Duration
 	}{
 		{true, true, 5 * time.Minute, 6 * time.Minute},
 		{true, false, 0, time.Second},
 		{false, true, 0, time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			c, start := newClient(t, tt.patient), time.Now()
+			c, start := newClient(t, tt.longRetry), time.Now()
 			c.answered.Store(tt.answered)
 			err := c.retry(t.Context(), func() error { return Errorf(ErrUnreachable, "away") })
 			if took := time.Since(start); !errors.Is(err, ErrUnreachable) || took < tt.least || took > tt.most {

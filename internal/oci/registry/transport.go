@@ -63,7 +63,7 @@ const (
 
 func (c *Client) setUpTransport(o Options) (err error) {
 	handshakeTimeout := quickConnect
-	if c.patient {
+	if c.longRetry {
 		handshakeTimeout = longRetryConnect
 	}
 	if c.transport, err = newTransport(o.CA, handshakeTimeout); err != nil {
@@ -86,9 +86,9 @@ func (c *Client) setUpTransport(o Options) (err error) {
 
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: quickConnect}
-	if c.patient && c.answered.Load() {
+	if c.longRetry && c.answered.Load() {
 		dialer.Timeout = longRetryConnect
-	} else if c.patient {
+	} else if c.longRetry {
 		dialer.Timeout = 2 * quickConnect // Enough for a resolver to fall back to its second server.
 	}
 	conn, err := dialer.DialContext(ctx, network, address)

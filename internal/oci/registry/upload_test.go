@@ -42,7 +42,7 @@ func tear(_ http.ResponseWriter, r *http.Request, next http.Handler) {
 func TestAnUploadIsTwoRequests(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
-	c := f.patient()
+	c := f.longRetry()
 	for _, size := range []int{0, 1, 1000, 2000, 3000, 1 << 20} {
 		f.push(c, "app", newBlob(size))
 	}
@@ -81,7 +81,7 @@ func TestAnUploadOutlastsFaults(t *testing.T) {
 			t.Parallel()
 			f := newFront(t)
 			f.play(tt.play)
-			f.push(f.patient(), "app", newBlob(1<<20+7))
+			f.push(f.longRetry(), "app", newBlob(1<<20+7))
 			if tt.sessions > 0 {
 				f.requests.want(t, "POST", tt.sessions)
 			}
@@ -108,7 +108,7 @@ func TestABodyLimitIsRemembered(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
 	f.play(bodyLimit(300<<10, answer(413, "")))
-	c := f.patient()
+	c := f.longRetry()
 	f.push(c, "app", newBlob(1<<20))
 	f.push(c, "app", newBlob(1<<20+1))
 	f.causes.want(t, "413", 2)
@@ -127,7 +127,7 @@ func TestAnUploadEndsWhereNoRetryHelps(t *testing.T) {
 		"redirects more than 10 ": answer(307, "", "Location", "/again?secret=1"),
 	} {
 		f.play(play)
-		wantError(t, f.patient().PushBlob(t.Context(), "app", blob.Descriptor, blob.Content), nil, text)
+		wantError(t, f.longRetry().PushBlob(t.Context(), "app", blob.Descriptor, blob.Content), nil, text)
 	}
 }
 
@@ -135,14 +135,14 @@ func TestABadSourceIsNotBlamedOnTheRegistry(t *testing.T) {
 	t.Parallel()
 	f, blob := newFront(t), newBlob(1000)
 	damaged := oci.Opened(blob.Descriptor, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(make([]byte, 1000))), nil })
-	wantError(t, f.patient().PushBlob(t.Context(), "app", blob.Descriptor, damaged), oci.ErrCorrupt, "does not match")
+	wantError(t, f.longRetry().PushBlob(t.Context(), "app", blob.Descriptor, damaged), oci.ErrCorrupt, "does not match")
 	f.causes.want(t, "", 0)
 }
 
 func TestARefusedMountsSessionIsUsedOrCancelled(t *testing.T) {
 	t.Parallel()
 	f := newFront(t)
-	c, present, absent := f.patient(), f.seed(10), newBlob(20)
+	c, present, absent := f.longRetry(), f.seed(10), newBlob(20)
 	for repository, blob := range map[string]oci.Blob{"mounted": present, "used": absent, "unused": absent} {
 		if got := c.MountBlob(t.Context(), repository, "app", blob.Descriptor); got != (repository == "mounted") {
 			t.Errorf("mount into %s = %t", repository, got)
@@ -159,7 +159,7 @@ func TestARegistryThatNeverMountsIsLeftAlone(t *testing.T) {
 	for _, status := range []int{202, 400, 401, 403, 404} {
 		f := newFront(t)
 		f.play(answer(status, ""))
-		c := f.patient()
+		c := f.longRetry()
 		for range 20 {
 			if c.MountBlob(t.Context(), "copy", "app", newBlob(10).Descriptor) {
 				t.Errorf("%d counts as mounted", status)

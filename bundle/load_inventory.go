@@ -21,9 +21,9 @@ type placement struct {
 	ofBase bool
 }
 
-// survey asks for every blob in every repository, and groups the answers by blob.
+// inventory asks for every blob in every repository, and groups the answers by blob.
 // A tag or a manifest proves nothing about what lies below it.
-func (l *registryLoader) survey(ctx context.Context) ([][]*placement, error) {
+func (l *registryLoader) inventory(ctx context.Context) ([][]*placement, error) {
 	byBlob := make([][]*placement, len(l.blobs))
 	for i, blob := range l.blobs {
 		for _, need := range blob.needs {

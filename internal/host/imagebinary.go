@@ -20,11 +20,11 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
-var errNoProgram = errors.New("its image has no binary of that name")
+var errNoBinary = errors.New("its image has no binary of that name")
 
-// fetchProgram copies the binary out of one of kubeadm's images. The container runtime has the image too,
+// fetchBinary copies the binary out of one of kubeadm's images. The container runtime has the image too,
 // but would run it only in a pod, and the kubelet removes each pod that it does not know.
-func fetchProgram(ctx context.Context, mirror *registry.Client, image hosttask.Image, file string) error {
+func fetchBinary(ctx context.Context, mirror *registry.Client, image hosttask.Image, file string) error {
 	name, _ := componentOf(image)
 	layers, err := layersOf(ctx, mirror, name, image.Digest.String())
 	if err != nil {
@@ -33,7 +33,7 @@ func fetchProgram(ctx context.Context, mirror *registry.Client, image hosttask.I
 	for _, layer := range slices.Backward(layers) {
 		found := false
 		err := mirror.Blob(name, layer)(ctx, func(r io.Reader) (err error) {
-			found, err = extractProgram(r, layer.MediaType, name, file)
+			found, err = extractBinary(r, layer.MediaType, name, file)
 			// Only the end of the layer shows that it is the release's.
 			return errors.Join(oci.Discard(r), err)
 		})
@@ -41,7 +41,7 @@ func fetchProgram(ctx context.Context, mirror *registry.Client, image hosttask.I
 			return err
 		}
 	}
-	return errNoProgram
+	return errNoBinary
 }
 
 func layersOf(ctx context.Context, mirror *registry.Client, name, pin string) ([]ocispec.Descriptor, error) {
@@ -60,7 +60,7 @@ func layersOf(ctx context.Context, mirror *registry.Client, name, pin string) ([
 	return links.Layers, err
 }
 
-func extractProgram(layer io.Reader, mediaType, name, file string) (found bool, err error) {
+func extractBinary(layer io.Reader, mediaType, name, file string) (found bool, err error) {
 	switch {
 	case strings.HasSuffix(mediaType, "gzip"):
 		if layer, err = gzip.NewReader(layer); err != nil {
@@ -81,7 +81,7 @@ func extractProgram(layer io.Reader, mediaType, name, file string) (found bool, 
 		case err != nil:
 			return false, err
 		case header.Typeflag == tar.TypeReg && header.Mode&0o100 != 0 && path.Base(header.Name) == name:
-			return true, copyProgram(file, archive)
+			return true, copyBinary(file, archive)
 		}
 	}
 }

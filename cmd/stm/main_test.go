@@ -71,7 +71,7 @@ func startRegistry(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// exits is "exits CODE PROGRAM ARG...".
+// exits is "exits CODE BINARY ARG...".
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {

@@ -50,7 +50,7 @@ func (h mirrorHost) serveAsProxy(host string, handler http.Handler) string {
 	return proxy.URL
 }
 
-func TestBuildFetchesTheOfficialProgramsOnce(t *testing.T) {
+func TestBuildFetchesTheOfficialBinariesOnce(t *testing.T) {
 	t.Parallel()
 	h, platform := newMirrorHost(t), "linux/"+runtime.GOARCH
 	originals, err := programs.Kubernetes(t.Context(), "1.34.3")

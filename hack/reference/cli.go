@@ -24,17 +24,17 @@ var (
 	emptyFlags  = regexp.MustCompile(`(?m)^(Global )?Flags:\n(\n|\z)`)
 )
 
-func writeProgram(page *bytes.Buffer, program string) error { return writeCommand(page, program, nil) }
+func writeBinary(page *bytes.Buffer, binary string) error { return writeCommand(page, binary, nil) }
 
 // writeCommand has a section for the binary, for completion, and for each other command that is no mere group.
-func writeCommand(page *bytes.Buffer, program string, path []string) error {
-	cmd := exec.Command(program, append(slices.Clone(path), "--help")...)
+func writeCommand(page *bytes.Buffer, binary string, path []string) error {
+	cmd := exec.Command(binary, append(slices.Clone(path), "--help")...)
 	cmd.Env = []string{} // Some defaults come from the environment.
 	help, err := cmd.Output()
 	if err != nil {
 		return fmt.Errorf("%s: %w", cmd, err)
 	}
-	name := strings.Join(append([]string{filepath.Base(program)}, path...), " ")
+	name := strings.Join(append([]string{filepath.Base(binary)}, path...), " ")
 	children := commandName.FindAllSubmatch(commandList.Find(help), -1)
 	if name == "stm completion" {
 		children = nil
@@ -46,7 +46,7 @@ func writeCommand(page *bytes.Buffer, program string, path []string) error {
 	}
 	for _, child := range children {
 		if word := string(child[1]); word != "help" {
-			if err := writeCommand(page, program, append(slices.Clone(path), word)); err != nil {
+			if err := writeCommand(page, binary, append(slices.Clone(path), word)); err != nil {
 				return err
 			}
 		}

@@ -19,7 +19,7 @@ func run(args []string) error {
 	pages := map[string]struct {
 		head    string
 		section func(page *bytes.Buffer, file string) error
-	}{"api": {apiHead, writeKind}, "cli": {cliHead, writeProgram}}
+	}{"api": {apiHead, writeKind}, "cli": {cliHead, writeBinary}}
 	if len(args) < 2 || pages[args[0]].section == nil {
 		return errors.New("usage: reference api CRD.yaml... | cli PROGRAM... >PAGE.md")
 	}

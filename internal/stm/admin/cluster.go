@@ -29,7 +29,7 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	// Poll is the pause between two looks for an answer.
+	// Poll is the pause between two reads that wait for an answer.
 	Poll = 500 * time.Millisecond
 	// AnswerTimeout is longer than the updater gives a registry.
 	AnswerTimeout = 3 * time.Minute

@@ -62,7 +62,7 @@ func undecided(u *v1.ShturvalUpdate) bool {
 		reason == v1.ReasonProgressing && u.Status.Floor == u.Status.CurrentVersion && u.Spec.Version != u.Status.CurrentVersion
 }
 
-// backOut takes a blocked request back. Should the obstacle have gone and the hop begun in that very moment, the request stands.
+// backOut takes a blocked request back. Should the blocker have gone and the hop begun in that very moment, the request stands.
 func (c Cluster) backOut(ctx context.Context, s Start, before, blocked *v1.ShturvalUpdate) (*v1.ShturvalUpdate, error) {
 	after, err := c.change(ctx, s.takeBack(before))
 	switch {

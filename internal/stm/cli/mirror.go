@@ -57,7 +57,7 @@ func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.
 	if err != nil {
 		return withFlagAdvice(err)
 	}
-	// A registry answers 500 for a damaged manifest, and a patient client would wait minutes for each.
+	// A registry answers 500 for a damaged manifest, and a client with LongRetry would wait minutes for each.
 	client, err := registry.New(registry.Options(m.registry))
 	if err != nil {
 		return withFlagAdvice(err)

@@ -23,7 +23,7 @@ func newNodeDrainCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain NODE",
 		Short: "Drain a node without costing applications any capacity",
-		Long: `Drain a node as an update does: within the disruption budget, and with each replacement started first.
+		Long: `Drain a node as an update does: within the node budget, and with each replacement started first.
 
 The updater does the work, so Ctrl-C ends only the waiting, and the same command follows it again.
 The node keeps its place in the budget until stm node uncordon, and then until its workloads are back.

@@ -117,7 +117,7 @@ func (c cluster) followRepair(cmd *cobra.Command, node string, before []v1.Repai
 		})
 	}
 	err = wait.PollUntilContextCancel(cmd.Context(), admin.Poll, true, func(ctx context.Context) (bool, error) {
-		u, _ := c.ReadUpdate(ctx) // The next look may succeed.
+		u, _ := c.ReadUpdate(ctx) // The next read may succeed.
 		s := u.Status.Repairs
 		begun, held := slices.IndexFunc(s.Recent, ours), slices.IndexFunc(s.Held, func(h v1.HeldRepair) bool { return h.Name == node && h.Requested })
 		switch unanswered := answer == (repairAnswer{}); {

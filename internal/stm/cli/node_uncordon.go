@@ -19,7 +19,7 @@ func newNodeUncordonCommand(connected connector) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uncordon NODE",
 		Short: "Return a node to service",
-		Long: `Return a node to service. Its place in the disruption budget is free once its workloads are back.
+		Long: `Return a node to service. Its place in the node budget is free once its workloads are back.
 
 A drain that is still running is called off, and its isolated pods are put back. A cordon that was set with kubectl is removed too.`,
 		Example: "  stm node uncordon worker-1",

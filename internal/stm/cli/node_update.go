@@ -32,7 +32,7 @@ func newNodeUpdateCommand(connected connector) *cobra.Command {
 		Long: `Bring a node that is behind up to the installed release now, without waiting for a window.
 
 The node must pass an update's checks of nodes, or nothing is changed.
-It is drained within the disruption budget, and gets the release's kubelet and host changes. The updater does the work,
+It is drained within the node budget, and gets the release's kubelet and host changes. The updater does the work,
 so Ctrl-C ends only the waiting, and the same command follows it again.`,
 		Example: "  stm node update worker-7\n  stm node update worker-7 --waive KubeletSettings",
 		Args:    cobra.ExactArgs(1),
@@ -109,7 +109,7 @@ func (c cluster) followNodeUpdate(cmd *cobra.Command, op *v1.ShturvalNodeOperati
 		if op.Status.Step == "" && time.Since(began) > admin.AnswerTimeout {
 			return false, admin.ErrNoAnswer
 		}
-		// One that stayed would begin by itself once the obstacle is gone.
+		// One that stayed would begin by itself once the blocker is gone.
 		if verdict := operation.Checks(op); verdict.IsStalled() {
 			return false, errors.Join(errors.New(safetext.Printable(verdict.Message)), client.IgnoreNotFound(c.Delete(ctx, op, client.Preconditions{UID: &op.UID})))
 		}

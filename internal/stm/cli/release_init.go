@@ -62,7 +62,7 @@ the file gets a TODO there.`,
 
 func draftBaseline(cmd *cobra.Command, c cluster, o authoring.BaselineOptions) (*authoring.Draft, error) {
 	cmd.PrintErrf("Reading the cluster at %s\n", c.Address())
-	survey, err := authoring.Observe(cmd.Context(), c.Config, c.Client)
+	snapshot, err := authoring.Observe(cmd.Context(), c.Config, c.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func draftBaseline(cmd *cobra.Command, c cluster, o authoring.BaselineOptions) (
 	if hasTerminal(cmd) {
 		o.Ask = interview{cmd, bufio.NewReader(cmd.InOrStdin())}.ask
 	}
-	return authoring.Baseline(cmd.Context(), survey, o)
+	return authoring.Baseline(cmd.Context(), snapshot, o)
 }
 
 // addKeyPair only warns of a failure, as the release is written and needs no key yet.

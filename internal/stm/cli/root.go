@@ -25,7 +25,7 @@ const (
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "stm",
-		Short:         "Build, carry and install releases of a Kubernetes platform",
+		Short:         "Build, transfer and install releases of a Kubernetes platform",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

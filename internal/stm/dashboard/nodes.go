@@ -14,7 +14,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 )
 
-// listedNodes keeps a page small whatever the cluster's size. Those that need a look come first, and the filter finds the others.
+// listedNodes keeps a page small whatever the cluster's size. Those that need attention come first, and the filter finds the others.
 const listedNodes = 25
 
 // poolCard is a pool with its nodes. Pool is nil for the nodes that are in none.
@@ -101,7 +101,7 @@ func (c *poolCard) trim() {
 	c.Nodes = c.Nodes[:len(c.Nodes)-c.More]
 }
 
-// The ranks of the nodes, from the least in need of a look.
+// The ranks of the nodes, from the least in need of attention.
 const (
 	rankCordoned = iota + 1
 	rankDown

@@ -74,7 +74,7 @@ func (r *Rollout) attend(ctx context.Context, s *Standing, work func(context.Con
 	}
 }
 
-// start looks at the cluster afresh, as its turn may come hours after the plan.
+// start reads the cluster again, as its turn may come hours after the plan.
 func (r *Rollout) start(ctx context.Context, s *Standing) {
 	u, err := s.read(ctx)
 	if err != nil {
@@ -92,11 +92,11 @@ func (r *Rollout) start(ctx context.Context, s *Standing) {
 }
 
 func (r *Rollout) request(ctx context.Context, s *Standing) {
-	start, patience := r.Start, time.Duration(0)
+	start, grace := r.Start, time.Duration(0)
 	start.Again, start.Agreed = true, admin.StartTerms(s.Update).Agree()
 	start.Progress = func(message string) { r.Say(s.Context, message) }
 	if s.State == FailedBefore {
-		patience = retryLimit
+		grace = retryLimit
 		r.Say(s.Context, fmt.Sprintf("Has failed before, and gets %.0f minutes to go on", retryLimit.Minutes()))
 	} else if _, err := s.Cluster.Vet(ctx, start); err != nil {
 		s.fail(ctx, Refused, err)
@@ -115,24 +115,24 @@ func (r *Rollout) request(ctx context.Context, s *Standing) {
 	case err != nil:
 		s.fail(ctx, Refused, err)
 	default:
-		r.follow(ctx, s, true, patience)
+		r.follow(ctx, s, true, grace)
 	}
 }
 
 // join follows an update that was running already.
 func (r *Rollout) join(ctx context.Context, s *Standing) { r.follow(ctx, s, false, 0) }
 
-// follow bears with a failure for as long as its patience lasts, or until the cluster has got past that failure.
-func (r *Rollout) follow(ctx context.Context, s *Standing, ours bool, patience time.Duration) {
+// follow tolerates a failure for the grace period, or until the cluster has got past that failure.
+func (r *Rollout) follow(ctx context.Context, s *Standing, ours bool, grace time.Duration) {
 	began := time.Now()
 	u, err := s.Follow(ctx, r.Say, func(u *v1.ShturvalUpdate) bool {
 		if s.State, s.Message = conclude(u, r.Version, ours); s.State == Blocked && r.WhenReady && admin.WaitsForChecks(u) {
 			s.State = Updating
 		}
 		if admin.Answered(u) && u.Status.Phase != v1.PhaseFailed {
-			patience = 0
+			grace = 0
 		}
-		return s.State != Updating && (s.State != Failed || time.Since(began) >= patience)
+		return s.State != Updating && (s.State != Failed || time.Since(began) >= grace)
 	})
 	s.Update, s.Version = u, u.Status.CurrentVersion
 	if err != nil {

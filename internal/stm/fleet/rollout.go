@@ -92,7 +92,7 @@ func (r *Rollout) In(test func(State) bool) (names []string) {
 	return names
 }
 
-// Changes is true if Run may ask a cluster for something, and does not only look.
+// Changes is true if Run may ask a cluster for something, and does not only read.
 func (r *Rollout) Changes() bool {
 	return len(r.In(State.Stops)) == 0 && slices.ContainsFunc(r.Clusters, func(s Standing) bool {
 		return s.State != Done && (s.State != Updating || s.Update.Spec.Version != r.Version)

@@ -25,7 +25,7 @@ type Follower struct {
 }
 
 // Away says what a failed read means to somebody who follows an update. It is empty without an error.
-// A refusal is quoted, as it names the user and the right. Other errors differ from one try to the next, and would fill a log.
+// A refusal is quoted, as it names the user and the permission. Other errors differ from one try to the next, and would fill a log.
 func Away(err error) string {
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return meaning(err) + " to " + safetext.OneLine(err.Error())

@@ -51,7 +51,7 @@ func Setup(m *manager.Manager) error {
 	options := manager.RetryWithin(stalledPoll)
 	options.MaxConcurrentReconciles = workers
 	return ctrl.NewControllerManagedBy(m).WithOptions(options).
-		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		For(&v1.ShturvalNodeOperation{}, builder.WithPredicates(predicate.Or[client.Object](manager.SpecChanged, predicate.AnnotationChangedPredicate{}))).
 		Owns(&corev1.Pod{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.observer.operationOf), builder.WithPredicates(manager.NodeHealthChanged)).
 		Watches(&v1.ShturvalUpdate{}, handler.EnqueueRequestsFromMapFunc(r.observer.operations), builder.WithPredicates(manager.UpdateChanged)).

@@ -44,7 +44,7 @@ func (a *actor) drain(ctx context.Context, op *v1.ShturvalNodeOperation, s snaps
 	}
 	op.Status.Cordoned = cordoned != drain.ByAdministrator
 	var pools v1.ShturvalNodePoolList
-	if err := a.cache.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
+	if err := a.live.List(ctx, &pools, client.InNamespace(v1.Namespace)); err != nil {
 		return d, fmt.Errorf("list the pools: %w", err)
 	}
 	b := budget.New(pools.Items, []kubeadm.Node{s.node}, nil)

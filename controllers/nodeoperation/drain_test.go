@@ -34,7 +34,7 @@ func TestOnlyMaintenanceLeavesAnUncordonAlone(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", ResourceVersion: "1"}}
 		cluster, cache := clientsetfake.NewClientset(node), fake.NewClientBuilder().WithScheme(known).Build()
-		r := &actor{cache: cache, clock: clock.RealClock{}, drainer: drain.New(cluster, cache)}
+		r := &actor{live: cache, cache: cache, clock: clock.RealClock{}, drainer: drain.New(cluster, cache)}
 		s := snapshot{node: kubeadm.Node{Name: node.Name, Cordoned: tt.before}, reason: tt.reason, cordoned: tt.before}
 		s.drainSettings.Timeout = &metav1.Duration{Duration: time.Hour}
 		op := operation.New(s.node, tt.reason)

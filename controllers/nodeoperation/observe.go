@@ -56,15 +56,16 @@ func (o observer) observe(ctx context.Context, op *v1.ShturvalNodeOperation, fro
 		node   corev1.Node
 		around setting
 	)
-	reads.Go(func() error { return read(ctx, from, "the ShturvalUpdate", manager.Singleton.NamespacedName, &u) })
+	// Each eviction takes a live read of its settings and its node.
+	own := from
+	if s.step == v1.StepDraining {
+		own = o.direct
+	}
+	reads.Go(func() error { return read(ctx, own, "the ShturvalUpdate", manager.Singleton.NamespacedName, &u) })
 	// A node that was replaced is waited for though it has left.
 	if s.machine == nil {
 		reads.Go(func() error {
-			nodes := from
-			if s.step == v1.StepDraining {
-				nodes = o.direct // Each eviction takes a live read.
-			}
-			return client.IgnoreNotFound(read(ctx, nodes, "node "+op.Name, client.ObjectKey{Name: op.Name}, &node))
+			return client.IgnoreNotFound(read(ctx, own, "node "+op.Name, client.ObjectKey{Name: op.Name}, &node))
 		})
 	}
 	updates := !s.onlyDrains() && s.step != v1.StepAwaitingWorkloads

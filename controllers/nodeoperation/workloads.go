@@ -75,7 +75,7 @@ func (o observer) peers(ctx context.Context, op *v1.ShturvalNodeOperation) (peer
 		case other.UID == op.UID:
 			own = other.Status.Step
 		case other.Status.Step.Admitted() && slices.ContainsFunc(other.Status.Workloads.List(), moves):
-			peers = append(peers, workload.Peer{Node: other.Name, Note: other.Status.Workloads, Out: other.Status.Step != v1.StepAwaitingWorkloads})
+			peers = append(peers, workload.Peer{Note: other.Status.Workloads, Out: other.Status.Step != v1.StepAwaitingWorkloads})
 		}
 	}
 	return peers, own

@@ -13,7 +13,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
@@ -57,7 +56,7 @@ type snapshot struct {
 func Setup(m *manager.Manager) error {
 	r := &reconciler{client: m.Live, clock: m.Clock, drainer: m.Drainer, machines: m.Machines}
 	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(poll)).
-		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(manager.SpecChanged)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeHealthChanged)).

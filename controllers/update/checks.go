@@ -21,7 +21,7 @@ import (
 const (
 	planTimeout = 4 * time.Minute
 	// freshFor is how long a result counts. It is seen at once, unless the API server is away.
-	freshFor = 10 * time.Second
+	freshFor = 30 * time.Second
 )
 
 // checksKey is the one job that runs checks, so no two runs overlap.
@@ -79,7 +79,7 @@ func (p *planner) askChecks(request checkRequest, about ...string) {
 // answerTo drops a result if the request has changed: the checks take time, in which a window may close or a person may say stop.
 func (p *planner) answerTo(about ...string) (result checkResult, answered bool) {
 	result = p.checks.Result
-	return result, p.checks.Done && result.question == p.question(about) && p.now.Sub(result.ended).Abs() < freshFor
+	return result, p.checks.Done && result.question == p.question(about) && p.checksAge < freshFor
 }
 
 // checker runs the checks beside the reconciler, which so answers a pause or a cancel meanwhile.

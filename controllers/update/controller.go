@@ -71,7 +71,7 @@ func Setup(m *manager.Manager) error {
 		w.helm.RetryNow()
 		return []ctrl.Request{manager.Singleton}
 	})
-	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	newSpec := builder.WithPredicates(manager.SpecChanged)
 	return ctrl.NewControllerManagedBy(m).Named("shturvalupdate").WithOptions(manager.RetryWithin(poll)).
 		Watches(&v1.ShturvalUpdate{}, retryHelm, newSpec).
 		Watches(&v1.ShturvalUpdateChannel{}, retryHelm, newSpec).

@@ -10,6 +10,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/cycle"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/repair"
@@ -85,6 +86,10 @@ func (p *planner) rollOut(template nodepod.Template, room *budget.Budget) (progr
 		p.d.start = append(p.d.start, operation.New(n, v1.OperationUpdate))
 	}
 	turn, next := replacing.next(step)
+	// The record comes before the taints, and a cycle must not drain onto a node that goes next.
+	if slices.ContainsFunc(rollout.Nodes, func(n kubeadm.Node) bool { return p.d.outdated[n.Name] && !drain.Outdated(n.Taints) }) {
+		turn = slices.DeleteFunc(turn, func(pool string) bool { return !slices.Contains(rec.Replace, pool) })
+	}
 	p.d.onWorkers = next.state == v1.StageRunning && replacing.onWorkers(step) && slices.Equal(turn, rec.Replace)
 	rec.Replace, p.d.end = turn, step.remove
 	return next, nil

@@ -50,7 +50,8 @@ type snapshot struct {
 	hop     hop
 
 	results
-	checks background.State[checkResult]
+	checks    background.State[checkResult]
+	checksAge time.Duration
 	// helmRunning names the Helm releases that are being worked on, and proving tells of the pulls that an update waits for.
 	helmRunning []string
 	proving     string
@@ -92,6 +93,7 @@ func (o *observer) observe(ctx context.Context, lists client.Reader) (snapshot, 
 		self: o.self, results: o.work.results, checks: o.work.checks.State(checksKey), helmRunning: o.work.helm.Running(),
 		justReported: time.Since(o.work.reported) < o.nodes.Debounce(),
 	}
+	s.checksAge = o.clock.Since(s.checks.Result.ended).Abs()
 	if progress, running := o.work.pulls.Progress(); running {
 		s.proving = progress
 	}

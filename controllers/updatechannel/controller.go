@@ -41,7 +41,7 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{client: m.Live, events: m.Events, clock: m.Clock}
-	changed := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	changed := predicate.Or[client.Object](manager.SpecChanged, predicate.LabelChangedPredicate{})
 	return ctrl.NewControllerManagedBy(m).
 		For(&v1.ShturvalUpdateChannel{}, builder.WithPredicates(changed)).
 		Watches(&corev1.ConfigMap{}, manager.EnqueueSingleton).

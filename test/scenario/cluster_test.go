@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -97,16 +96,18 @@ func (c cluster) equal(what, got, want string) {
 	}
 }
 
-// eventually waits until look returns no error.
-func (c cluster) eventually(look func(context.Context) error) {
+// eventually waits until check returns no error. One that is costly, as it starts a binary, is repeated ever less often.
+func (c cluster) eventually(check func(context.Context) error) {
 	c.t.Helper()
-	var last error
-	err := wait.PollUntilContextTimeout(c.t.Context(), 200*time.Millisecond, patience, true, func(context.Context) (bool, error) {
-		last = look(c.t.Context())
-		return last == nil, nil
-	})
-	if err != nil {
-		c.t.Fatal(last)
+	for begun := time.Now(); ; {
+		tried := time.Now()
+		err := check(c.t.Context())
+		if err == nil {
+			return
+		} else if time.Since(begun) > patience || c.t.Context().Err() != nil {
+			c.t.Fatal(err)
+		}
+		time.Sleep(max(100*time.Millisecond, min(10*time.Since(tried), time.Since(begun)/2, 2*time.Second)))
 	}
 }
 

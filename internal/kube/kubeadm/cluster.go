@@ -76,6 +76,7 @@ type Node struct {
 	Created             time.Time
 	Labels, Annotations map[string]string
 	Cordoned            bool
+	Taints              []corev1.Taint
 	Ready               bool
 	// Silent is true if its kubelet does not answer. One that is only not Ready still runs pods of the host's network.
 	Silent bool
@@ -230,6 +231,7 @@ func Describe(node *corev1.Node) Node {
 	n := Node{
 		Name: node.Name, UID: node.UID, Platform: info.OperatingSystem + "/" + info.Architecture,
 		ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Labels: node.Labels, Annotations: node.Annotations, Cordoned: node.Spec.Unschedulable,
+		Taints:  node.Spec.Taints,
 		Kubelet: parseVersion(info.KubeletVersion), ControlPlane: labelled,
 		Host: parseHostState(node.Annotations[v1.HostAnnotation]), Runtime: info.ContainerRuntimeVersion,
 		Unfinished: node.Annotations[v1.UnfinishedAnnotation],

@@ -29,6 +29,12 @@ func AsksForRepair(annotations map[string]string) bool {
 	return asked
 }
 
+// AllowsVolumeLoss reads the annotations of a Node or a Machine.
+func AllowsVolumeLoss(annotations map[string]string) bool {
+	allowed, _ := strconv.ParseBool(annotations[v1.AllowVolumeLossAnnotation])
+	return allowed
+}
+
 // noteTaints guards against a kubelet whose clock is behind, and which would date its trouble too early.
 func (n *Node) noteTaints(taints []corev1.Taint) {
 	for _, taint := range taints {

@@ -3,12 +3,12 @@ package clusterapi
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/localvolume"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
@@ -41,7 +41,7 @@ func (m *Machine) nodeName() string {
 
 // VolumeLoss says which data would go with the machine, and how to allow that. It returns "" if there is none, or a person has allowed it.
 func (m *Machine) VolumeLoss() string {
-	if len(m.Volumes) == 0 || allowsVolumeLoss(m.Annotations) || m.Node != nil && allowsVolumeLoss(m.Node.Annotations) {
+	if len(m.Volumes) == 0 || kubeadm.AllowsVolumeLoss(m.Annotations) || m.Node != nil && kubeadm.AllowsVolumeLoss(m.Node.Annotations) {
 		return ""
 	}
 	holder, object := "node "+m.nodeName(), "node "+m.nodeName()
@@ -50,9 +50,4 @@ func (m *Machine) VolumeLoss() string {
 	}
 	return fmt.Sprintf("%s has the only copy of %s. Move that data, or give it up: kubectl annotate %s %s=true",
 		holder, report.FirstNames(m.Volumes, 2), object, v1.AllowVolumeLossAnnotation)
-}
-
-func allowsVolumeLoss(annotations map[string]string) bool {
-	allowed, _ := strconv.ParseBool(annotations[v1.AllowVolumeLossAnnotation])
-	return allowed
 }

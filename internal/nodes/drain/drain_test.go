@@ -186,7 +186,7 @@ func (c cluster) testCordon(t *testing.T) {
 			}
 		}
 		ok(t, c.Uncordon(t.Context(), name))
-		if after := read(); after.Spec.Unschedulable != byAdministrator || len(after.Annotations) > 0 || hasTaint(after, drainingTaint) {
+		if after := read(); after.Spec.Unschedulable != byAdministrator || len(after.Annotations) > 0 || hasTaint(after.Spec.Taints, drainingTaint) {
 			t.Errorf("%s: left with unschedulable %t and the annotations %v", name, after.Spec.Unschedulable, after.Annotations)
 		}
 	}

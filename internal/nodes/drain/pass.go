@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
@@ -86,7 +87,7 @@ func (p *pass) podsToMove(ctx context.Context) (pods []judged, err error) {
 	if _, c := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); c != nil {
 		p.health = c.Status
 	}
-	p.volumesMayGo = node.Annotations[v1.AllowVolumeLossAnnotation] == "true"
+	p.volumesMayGo = kubeadm.AllowsVolumeLoss(node.Annotations)
 	all, err := p.podsOn(ctx, p.Node)
 	if err != nil {
 		return nil, err

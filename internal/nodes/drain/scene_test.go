@@ -400,7 +400,7 @@ var scenes = map[string]func(*scene){
 		s.job.Force, s.job.SpareHostData, s.later = true, true, time.Hour
 		s.says(1, v1.AllowVolumeLossAnnotation)
 		s.wantEvicted(pod, false)
-		s.patchNode(`{"metadata":{"annotations":{"`+v1.AllowVolumeLossAnnotation+`":"true"}}}`, false)
+		s.patchNode(`{"metadata":{"annotations":{"`+v1.AllowVolumeLossAnnotation+`":"True"}}}`, false)
 		s.says(1, "Forced")
 		s.wantEvicted(pod, true)
 	},

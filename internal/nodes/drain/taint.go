@@ -23,8 +23,8 @@ const (
 
 const nodesInFlight = 16
 
-// Outdated reports whether a node is marked as outdated.
-func Outdated(node *corev1.Node) bool { return hasTaint(node, outdatedTaint) }
+// Outdated reports whether a node's taints mark it as outdated.
+func Outdated(taints []corev1.Taint) bool { return hasTaint(taints, outdatedTaint) }
 
 // TaintOutdated marks the given nodes as outdated.
 func (d Drainer) TaintOutdated(ctx context.Context, outdated map[string]bool) error {
@@ -37,7 +37,7 @@ func (d Drainer) UntaintExcept(ctx context.Context, outdated map[string]bool) er
 }
 
 func (d Drainer) taint(ctx context.Context, mark bool, chosen func(name string) bool) error {
-	wrong := func(node *corev1.Node) bool { return Outdated(node) != mark && chosen(node.Name) }
+	wrong := func(node *corev1.Node) bool { return Outdated(node.Spec.Taints) != mark && chosen(node.Name) }
 	return d.eachNode(ctx, wrong, func(name string) error {
 		if err := d.patchNode(ctx, name, func(n *corev1.Node) bool { return setTaint(n, outdatedTaint, mark) }); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("change the taints of node %s: %w", name, err)
@@ -61,14 +61,14 @@ func (d Drainer) eachNode(ctx context.Context, match func(*corev1.Node) bool, wo
 	return cmp.Or(parallel.Map(nodesInFlight, names, work)...)
 }
 
-func hasTaint(node *corev1.Node, key string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+func hasTaint(taints []corev1.Taint, key string) bool {
+	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
 // setTaint reports whether it has changed the node.
 func setTaint(node *corev1.Node, key string, want bool) bool {
 	switch {
-	case hasTaint(node, key) == want:
+	case hasTaint(node.Spec.Taints, key) == want:
 		return false
 	case want:
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectPreferNoSchedule})

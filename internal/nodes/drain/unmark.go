@@ -15,7 +15,9 @@ func CordonedByUs(node *corev1.Node) bool {
 }
 
 // Tainted reports whether a node has one of our taints.
-func Tainted(node *corev1.Node) bool { return Outdated(node) || hasTaint(node, drainingTaint) }
+func Tainted(node *corev1.Node) bool {
+	return Outdated(node.Spec.Taints) || hasTaint(node.Spec.Taints, drainingTaint)
+}
 
 // Unmark takes our cordons and taints off all nodes. One that is in unfit stays unschedulable, without a sign of us.
 func (d Drainer) Unmark(ctx context.Context, unfit map[string]string) error {

@@ -63,10 +63,15 @@ func ask(ctx context.Context, c client.Client, op *v1.ShturvalNodeOperation, r R
 // GiveUp asks to put on record that a machine's drained node will not return. The machine may be deleted only once
 // that is done, as the operation's end would otherwise return the node to service. The view must be live.
 func GiveUp(ctx context.Context, c client.Client, view *budget.View, b *budget.Budget, m *clusterapi.Machine) (done bool, err error) {
-	if m.Node == nil || !Drained(view.Operation(m.Node.Name)) {
+	if m.Node == nil {
 		return true, nil
 	}
-	return false, ask(ctx, c, view.Operation(m.Node.Name), Request{
+	op := view.Operation(m.Node.Name)
+	if !Drained(op) {
+		// A node that was returned to service meanwhile is being drained again.
+		return op == nil || op.Status.Step != v1.StepDraining, nil
+	}
+	return false, ask(ctx, c, op, Request{
 		Step:    v1.StepDeletingMachine,
 		Outcome: report.Working(string(v1.StepDeletingMachine), fmt.Sprintf("Deleting machine %s of node %s", m.Name, m.Node.Name)),
 		Machine: &v1.ReplacedMachine{Name: m.Name, UID: m.UID, Owner: m.Owner.String(), Pools: b.PoolsOf(m.Node.Name), ControlPlane: m.Node.ControlPlane},

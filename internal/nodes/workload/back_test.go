@@ -180,7 +180,7 @@ func TestTwoNodesThatShareAWorkload(t *testing.T) {
 		{"b's replacement was there already", deployment, web, "replicas=3 p@a t@c r@c", "replicas=3 s@c:1m t@c r@c", false, ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			b := Peer{Node: "b", Note: Note(snapshotAt("b", tt.ref, tt.first, noon)), Out: tt.out}
+			b := Peer{Note: Note(snapshotAt("b", tt.ref, tt.first, noon)), Out: tt.out}
 			check(t, Left(Note(snapshotAt("a", tt.ref, tt.second, noon, b)), after(soon, tt.ref, tt.now, b)), tt.waitsFor)
 		})
 	}

@@ -35,7 +35,6 @@ type Look struct {
 
 // Peer is another node that has a note.
 type Peer struct {
-	Node string
 	Note *v1.WorkloadNote
 	// Out is true until its own wait has begun. Until then it answers for the pods that it has taken.
 	Out bool

@@ -80,7 +80,7 @@ var PoolChanged = changed(func(a, b *v1.ShturvalNodePool) bool {
 
 // NodeChanged passes over heartbeats.
 var NodeChanged = changed(func(a, b *corev1.Node) bool {
-	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Outdated(a) != drain.Outdated(b) ||
+	return readiness(a) != readiness(b) || !maps.Equal(a.Labels, b.Labels) || drain.Outdated(a.Spec.Taints) != drain.Outdated(b.Spec.Taints) ||
 		a.Status.NodeInfo.KubeletVersion != b.Status.NodeInfo.KubeletVersion ||
 		a.Status.NodeInfo.ContainerRuntimeVersion != b.Status.NodeInfo.ContainerRuntimeVersion || a.Annotations[v1.HostAnnotation] != b.Annotations[v1.HostAnnotation] ||
 		a.Annotations[v1.UnfinishedAnnotation] != b.Annotations[v1.UnfinishedAnnotation]
@@ -101,11 +101,15 @@ func completed(object client.Object) bool {
 	return ok && op.Status.Step == v1.StepCompleted
 }
 
+// SpecChanged is predicate.GenerationChangedPredicate, but sees an object that was made anew.
+var SpecChanged = changed(func(a, b client.Object) bool { return a.GetGeneration() != b.GetGeneration() })
+
+// changed also lets through an object that was deleted and made anew while the watch was cut off, which comes as an update.
 func changed[T client.Object](differ func(a, b T) bool) predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, isBefore := e.ObjectOld.(T)
 		after, isAfter := e.ObjectNew.(T)
-		return isBefore && isAfter && differ(before, after)
+		return isBefore && isAfter && (before.GetUID() != after.GetUID() || differ(before, after))
 	}}
 }
 

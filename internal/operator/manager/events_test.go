@@ -3,7 +3,10 @@ package manager
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
@@ -22,6 +25,25 @@ func TestOperationsHearOfAHaltButNotOfProgress(t *testing.T) {
 		tc.change(after)
 		if got := UpdateChanged.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}); got != tc.want {
 			t.Errorf("%s gets through: %t", name, got)
+		}
+	}
+}
+
+func TestAnObjectThatIsMadeAnewIsAChange(t *testing.T) {
+	for name, tt := range map[string]struct {
+		predicate.Predicate
+		before client.Object
+	}{
+		"SpecChanged":   {SpecChanged, &v1.ShturvalNodeOperation{}},
+		"StepChanged":   {StepChanged, &v1.ShturvalNodeOperation{}},
+		"UpdateChanged": {UpdateChanged, &v1.ShturvalUpdate{}},
+		"PoolChanged":   {PoolChanged, &v1.ShturvalNodePool{}},
+		"NodeChanged":   {NodeChanged, &corev1.Node{}},
+	} {
+		after := tt.before.DeepCopyObject().(client.Object)
+		same := tt.Update(event.UpdateEvent{ObjectOld: tt.before, ObjectNew: after})
+		if after.SetUID("second"); same || !tt.Update(event.UpdateEvent{ObjectOld: tt.before, ObjectNew: after}) {
+			t.Errorf("%s lets the same object through: %t, or not a new one", name, same)
 		}
 	}
 }

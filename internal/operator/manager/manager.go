@@ -93,7 +93,7 @@ func New(ctx context.Context, cfg *rest.Config, self Self, listen Addresses) (*M
 		}
 	}
 	m.Cache, m.Live = kubeadm.Reader{Reader: m.GetCache(), NodeLister: m.NodeLister}, kubeadm.Client{Client: m.Direct, NodeLister: m.NodeLister}
-	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Cache)
+	m.Events, m.Drainer = m.GetEventRecorder(v1.Name), drain.New(m.Clientset, m.Live)
 	m.Machines = clusterapi.NewLink(ctx, cfg, m.Direct)
 	m.Pulls = pullcheck.NewProver(ctx, m.Clientset, m.Clock)
 	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {

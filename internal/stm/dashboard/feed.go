@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 )
 
@@ -40,7 +42,14 @@ func (f feed[O, V]) run(ctx context.Context, at *site) {
 		ListWithContextFunc: func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Minute)
 			defer cancel()
-			return kubeclient.Pages(at.watcher, f.list, f.options...)(ctx, page)
+			list, err := kubeclient.Pages(at.watcher, f.list, f.options...)(ctx, page)
+			// The Reflector holds all pages until the last has come.
+			if nodes, many := list.(*corev1.NodeList); many {
+				for i := range nodes.Items {
+					kubeadm.Trim(&nodes.Items[i])
+				}
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
 			changes, err := at.watcher.Watch(ctx, f.list, append(f.options, &client.ListOptions{Raw: &from})...)

@@ -97,7 +97,7 @@ var (
 		allow-privileged anonymous-auth attempt audit-log-path audit-policy-file authorization-mode bind-address cloud-provider cluster-cidr
 		cluster-name component config controllers data-dir disable-admission-plugins emulated-version enable-admission-plugins encryption-provider-config
 		etcd-servers feature-gates ignore-preflight-error image initial-advertise-peer-urls initial-cluster initial-cluster-state leader-elect
-		listen-client-urls listen-metrics-urls listen-peer-urls name node patches binaries quota-backend-bytes release repository runtime-config secure-port
+		listen-client-urls listen-metrics-urls listen-peer-urls name node patches programs quota-backend-bytes release repository runtime-config secure-port
 		service-cluster-ip-range snapshot-count tls-cipher-suites tls-min-version v version`)
 )
 

@@ -15,7 +15,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test-fast test test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
+.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -44,11 +44,18 @@ demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
 sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
 
+# Most tests wait for a server, so more run at once than there are processors.
 test-fast: programs ## Run the tests that need no more than an API server
-	go test -short -timeout 15m ./...
+	go test -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
 
+# The longest packages begin first.
 test: programs ## Run all tests that need no root
-	go test -timeout 30m ./...
+	go test -timeout 30m -p 3 -parallel 6 ./test/scenario ./internal/platform/helm ./... $(TESTFLAGS)
+
+# The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
+test-race: programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test -race -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
 test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'

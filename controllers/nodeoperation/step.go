@@ -58,7 +58,7 @@ type snapshot struct {
 type results struct {
 	admission *budget.Wait
 	drained   *drained
-	workloads *workload.Look
+	workloads *workload.Snapshot
 }
 
 // need is what a decision cannot be made without.

@@ -37,33 +37,33 @@ func (s snapshot) watchWorkloads(d decision) decision {
 	return d
 }
 
-func (o observer) workloads(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, which need) (look *workload.Look, err error) {
-	look = &workload.Look{Node: op.Name, Now: s.now, Soak: s.soak, Timeout: s.timeout}
+func (o observer) workloads(ctx context.Context, op *v1.ShturvalNodeOperation, s snapshot, which need) (seen *workload.Snapshot, err error) {
+	seen = &workload.Snapshot{Node: op.Name, Now: s.now, Soak: s.soak, Timeout: s.timeout}
 	if which == workloadsBefore {
 		// What a node that is down has run is lost already, though its pods may still pass for Ready.
 		if s.node.Ready {
-			look.States, err = workload.Before(ctx, o.direct, op.Name, s.now)
-			look.Peers, _ = o.peers(ctx, op)
+			seen.States, err = workload.Before(ctx, o.direct, op.Name, s.now)
+			seen.Peers, _ = o.peers(ctx, op)
 		}
 	} else {
 		if s.machine != nil {
-			look.Node = s.machine.Successor
+			seen.Node = s.machine.Successor
 		} else if s.gone {
-			look.Node = ""
+			seen.Node = ""
 		}
 		if s.step == v1.StepAwaitingWorkloads {
-			look.Waited = s.now.Sub(s.stepStart)
+			seen.Waited = s.now.Sub(s.stepStart)
 		}
 		// A cache that shows our own wait shows each that has begun earlier. So no two nodes leave a pod to each other.
-		if peers, seen := o.peers(ctx, op); seen == v1.StepAwaitingWorkloads {
-			look.Peers = peers
+		if peers, own := o.peers(ctx, op); own == v1.StepAwaitingWorkloads {
+			seen.Peers = peers
 		}
-		look.States, err = workload.After(ctx, o.direct, s.note, look.Node, s.now, s.soak)
+		seen.States, err = workload.After(ctx, o.direct, s.note, seen.Node, s.now, s.soak)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the workloads of node %s: %w", op.Name, err)
 	}
-	return look, nil
+	return seen, nil
 }
 
 // peers returns the notes of the other nodes, and the operation's own step as the cache has it. Nobody may change them.

@@ -57,7 +57,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	}
 	b := view.Budget(nil)
 	for _, pool := range b.Pools {
-		err = errors.Join(err, r.report(ctx, pool, judge(b, pool, r.clock.Now())))
+		err = errors.Join(err, r.report(ctx, pool, decide(b, pool, r.clock.Now())))
 	}
 	if err != nil {
 		return ctrl.Result{}, err
@@ -68,7 +68,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 // stops are the reasons for which repair waits for a person.
 var stops = []string{v1.ReasonTooManyUnhealthy, v1.ReasonReplacementsFailing, v1.ReasonQuorumAtRisk}
 
-func judge(b *budget.Budget, pool *budget.Pool, now time.Time) report.Outcome {
+func decide(b *budget.Budget, pool *budget.Pool, now time.Time) report.Outcome {
 	spec, c, held := pool.Object.Spec, pool.Object.Status.Cycle, pool.Object.Status.Repairs.Held
 	stopped := slices.IndexFunc(held, func(h v1.HeldRepair) bool { return slices.Contains(stops, h.Reason) })
 	switch shared, others := b.Overlap(pool); {

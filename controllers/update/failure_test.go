@@ -47,7 +47,7 @@ func TestNoNodeGoesBesideAnUnfinishedOne(t *testing.T) {
 	}
 }
 
-func TestAHopTakesOverFromAFailedLateNode(t *testing.T) {
+func TestAHopTakesOverFromAFailedOutdatedNode(t *testing.T) {
 	nodes := []kubeadm.Node{{Name: "a", Ready: true, Kubelet: oldKubernetes, Unfinished: v1.UnfinishedKubelet}}
 	rollout := kubeadm.Rollout{Cluster: &kubeadm.Cluster{Nodes: nodes}, Target: newKubernetes}
 	for step, removed := range map[v1.Step]int{v1.StepUpdatingKubelet: 1, v1.StepAwaitingWorkloads: 0} {
@@ -86,7 +86,7 @@ func TestALaterReleaseTakesOverAStalledWait(t *testing.T) {
 	}
 }
 
-func TestALateNodeThatFailsItsChecksHoldsNoOther(t *testing.T) {
+func TestAnOutdatedNodeThatFailsItsChecksHoldsNoOther(t *testing.T) {
 	nodes, n := []kubeadm.Node{{Name: "a", Ready: true}, {Name: "b", Ready: true}}, newNight()
 	n.schedules = schedule.Read(n.objects)
 	asked := func(verdict string) []v1.ShturvalNodeOperation {
@@ -131,7 +131,7 @@ func TestAWithdrawalStopsTheRunningHop(t *testing.T) {
 		"with all stages done":  {"2.14.2", func(n *night) { n.record.Stages = nil }, ""},
 	} {
 		n := newNight()
-		n.look()
+		n.reconcile()
 		tt.change(n)
 		versions := &versionmap.Map{Revision: 7, Releases: []versionmap.Release{{Version: tt.withdrawn, Withdrawn: "loses data"}}}
 		if got := n.withdrawnSinceChecked(versions); got != tt.want {
@@ -146,13 +146,13 @@ func TestAScheduledUpdateOutlastsARequestThatIsTakenBack(t *testing.T) {
 		"Cancelled Cancelled":       func(spec *v1.ShturvalUpdateSpec) { spec.CancelVersion = spec.Version },
 	} {
 		n := newNight()
-		n.look()
+		n.reconcile()
 		after(5 * time.Hour)(n)
-		n.look()
+		n.reconcile()
 		n.update.Spec.Version = "2.15.1"
 		n.note() // The checks block it.
-		if end(&n.update.Spec); n.look() != want {
-			t.Errorf("got %q, want %q", n.look(), want)
+		if end(&n.update.Spec); n.reconcile() != want {
+			t.Errorf("got %q, want %q", n.reconcile(), want)
 		}
 	}
 }

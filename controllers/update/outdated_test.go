@@ -16,7 +16,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 )
 
-func TestNextLateStep(t *testing.T) {
+func TestNextOutdatedStep(t *testing.T) {
 	nodes := []kubeadm.Node{{Name: "a", Ready: true}, {Name: "b", Ready: true}}
 	closed := func(n *night) { n.now = n.now.Add(5 * time.Hour) }
 	paused := func(n *night) { n.update.Spec.Paused = true }
@@ -78,7 +78,7 @@ func TestNextLateStep(t *testing.T) {
 	}
 }
 
-func TestALateNodeThatIsNotReadyMayLackTheMirror(t *testing.T) {
+func TestAnOutdatedNodeThatIsNotReadyMayLackTheMirror(t *testing.T) {
 	for _, ready := range []bool{true, false} {
 		nodes := []kubeadm.Node{{Name: "a", Ready: ready}}
 		step := newNight().nextOutdatedStep(nodes, nil, (&budget.View{Nodes: nodes}).Budget(nil), false, nil)

@@ -2,7 +2,7 @@ package update
 
 import "testing"
 
-func TestReadsAreSharedOnlyOnceTheControlPlanesAreDone(t *testing.T) {
+func TestTheCacheIsUsedOnlyOnceTheControlPlanesAreDone(t *testing.T) {
 	workers, controlPlane := poolWork{name: "web"}, poolWork{name: "control-plane", controlPlane: true}
 	for name, tt := range map[string]struct {
 		work    []poolWork

@@ -39,8 +39,8 @@ func (n *night) offer(routes ...string) {
 	}
 }
 
-// look is a reconcile of an updater that has just restarted, and whose checks all pass.
-func (n *night) look() string {
+// reconcile is one of an updater that has just restarted, and whose checks all pass.
+func (n *night) reconcile() string {
 	stored, _ := json.Marshal(n.record)
 	n.record, n.schedules = &record.Record{Current: n.record.Current}, schedule.Read(n.objects)
 	_ = json.Unmarshal(stored, n.record)
@@ -112,8 +112,8 @@ func TestScheduledUpdates(t *testing.T) {
 	} {
 		n := newNight()
 		for i, s := range steps {
-			if s.change(n); n.look() != s.want {
-				t.Errorf("%s, step %d: got %q, want %q", name, i+1, n.look(), s.want)
+			if s.change(n); n.reconcile() != s.want {
+				t.Errorf("%s, step %d: got %q, want %q", name, i+1, n.reconcile(), s.want)
 				break
 			}
 		}
@@ -122,7 +122,7 @@ func TestScheduledUpdates(t *testing.T) {
 
 func TestHalfwayNamesEveryStage(t *testing.T) {
 	n := newNight()
-	n.look()
+	n.reconcile()
 	stages := n.record.Stages
 	stages[0].State, stages[1].State, stages[2].State = v1.StageCompleted, v1.StageSkipped, v1.StageCompleted
 	stages[3].State, stages[3].Message = v1.StageFailed, "Node a is not drained\nmore"

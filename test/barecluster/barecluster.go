@@ -65,6 +65,9 @@ type Cluster struct {
 	t *testing.T
 }
 
+// For returns the server as it is, with no controller, for a test.
+func (s Server) For(t *testing.T) Cluster { return Cluster{s, t} }
+
 // Fresh makes the updater's objects, and runs its controllers until the test ends.
 func (s Server) Fresh(t *testing.T) Cluster {
 	t.Helper()
@@ -103,11 +106,11 @@ func (c Cluster) Must(err error) {
 	}
 }
 
-// Until waits until a look finds nothing amiss.
-func (c Cluster) Until(look func() error) {
+// Until waits until check finds nothing amiss.
+func (c Cluster) Until(check func() error) {
 	c.t.Helper()
 	var last error
-	if wait.PollUntilContextTimeout(c.t.Context(), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) { last = look(); return last == nil, nil }) != nil {
+	if wait.PollUntilContextTimeout(c.t.Context(), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) { last = check(); return last == nil, nil }) != nil {
 		c.t.Fatal(last)
 	}
 }

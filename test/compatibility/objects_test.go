@@ -38,6 +38,7 @@ func TestStoredObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { c.roundTrip(t, name, object) })
 	}
+	t.Run("status owners", c.testOwners)
 	t.Run("version record", c.testRecord)
 	t.Run("admission ledger", c.testAdmissions)
 	t.Run("repair ledger", c.testRepairs)

@@ -98,7 +98,7 @@ func (w *ward) next() Step {
 	for _, owner := range w.AtStake() {
 		w.Blockers[owner] = w.blocker
 	}
-	if len(w.Inventory.Machines) > 0 && w.AtStake() {
+	if len(w.Inventory.Machines) > 0 && len(w.AtStake()) > 0 {
 		w.Inventory.Machines[0].Volumes, w.Inventory.Machines[0].HealthCheck = w.volumes, w.healthCheck
 	}
 	return Next(w.Snapshot)

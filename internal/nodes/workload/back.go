@@ -29,7 +29,7 @@ func Settle(soak time.Duration) time.Duration { return min(soak, MaxSettle) }
 
 // Left returns what remains of a note: the workloads that are not back, the first of them with the cause.
 // One that the snapshot lacks stays as it is.
-func Left(note *v1.WorkloadNote, l Look) *v1.WorkloadNote {
+func Left(note *v1.WorkloadNote, l Snapshot) *v1.WorkloadNote {
 	if note == nil {
 		return nil
 	}
@@ -43,7 +43,7 @@ func Left(note *v1.WorkloadNote, l Look) *v1.WorkloadNote {
 		case PerNode(RefOf(w)):
 			w.WaitingFor = l.agentLacks(&w, s)
 		default:
-			w.WaitingFor = comparison{Look: l, before: w, noted: note.Time.Time, State: s, pods: s.staying()}.lacks()
+			w.WaitingFor = comparison{Snapshot: l, before: w, noted: note.Time.Time, State: s, pods: s.staying()}.lacks()
 		}
 		if seen && w.WaitingFor == "" {
 			continue
@@ -74,7 +74,7 @@ func Explain(left *v1.WorkloadNote) string {
 
 // KeepsCordon is true while a DaemonSet is not back, as pods that come to the node may need it.
 // But a pod without a node may have no other place, and the DaemonSet may need that very pod.
-func KeepsCordon(left *v1.WorkloadNote, l Look) bool {
+func KeepsCordon(left *v1.WorkloadNote, l Snapshot) bool {
 	keeps := false
 	for _, w := range left.List() {
 		if ref := RefOf(w); PerNode(ref) {
@@ -86,11 +86,11 @@ func KeepsCordon(left *v1.WorkloadNote, l Look) bool {
 	return keeps
 }
 
-func (l Look) outOfPatience() bool { return l.Waited >= min(maxPatience, l.Timeout/2) }
+func (l Snapshot) outOfPatience() bool { return l.Waited >= min(maxPatience, l.Timeout/2) }
 
 // agentLacks says why a DaemonSet is not back on the node, or returns "". A pod that had
 // not stayed Ready for the soak before may be one that flaps, so its soak does not start again.
-func (l Look) agentLacks(w *v1.NotedWorkload, s State) string {
+func (l Snapshot) agentLacks(w *v1.NotedWorkload, s State) string {
 	// Only of Kubernetes' own kind do we know which nodes it selects.
 	if len(s.Pods) == 0 && RefOf(*w).GroupKind != operands.DaemonSet && l.outOfPatience() {
 		return ""
@@ -115,7 +115,7 @@ func (l Look) agentLacks(w *v1.NotedWorkload, s State) string {
 
 // comparison holds a workload whose pods move against its entry in a note.
 type comparison struct {
-	Look
+	Snapshot
 	State
 	before v1.NotedWorkload
 	noted  time.Time

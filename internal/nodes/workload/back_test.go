@@ -56,12 +56,12 @@ func stateAt(now time.Time, text string) (s State) {
 	return s
 }
 
-func snapshotAt(node string, ref Ref, text string, now time.Time, peers ...Peer) Look {
-	return Look{Node: node, Now: now, Soak: time.Minute, Timeout: 30 * time.Minute, States: map[Ref]State{ref: stateAt(now, text)}, Peers: peers}
+func snapshotAt(node string, ref Ref, text string, now time.Time, peers ...Peer) Snapshot {
+	return Snapshot{Node: node, Now: now, Soak: time.Minute, Timeout: 30 * time.Minute, States: map[Ref]State{ref: stateAt(now, text)}, Peers: peers}
 }
 
 // after is a snapshot some time into node a's wait.
-func after(waited time.Duration, ref Ref, text string, peers ...Peer) Look {
+func after(waited time.Duration, ref Ref, text string, peers ...Peer) Snapshot {
 	l := snapshotAt("a", ref, text, noon.Add(10*time.Minute+waited), peers...)
 	l.Waited = waited
 	return l

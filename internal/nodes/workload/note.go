@@ -18,7 +18,7 @@ const (
 )
 
 // Note says how the workloads stand that have a Ready pod on the node. The others have nothing to lose there.
-func Note(l Look) *v1.WorkloadNote {
+func Note(l Snapshot) *v1.WorkloadNote {
 	note := &v1.WorkloadNote{Time: metav1.NewTime(l.Now)}
 	for _, ref := range slices.SortedFunc(maps.Keys(l.States), compare) {
 		if s := l.States[ref]; !s.Gone && !s.OptedOut && len(note.Items) < maxWorkloads {
@@ -80,7 +80,7 @@ func compare(a, b Ref) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
 }
 
-func (l Look) note(ref Ref, s State) v1.NotedWorkload {
+func (l Snapshot) note(ref Ref, s State) v1.NotedWorkload {
 	w := v1.NotedWorkload{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Generation: s.Generation}
 	// An isolated pod would count twice, with its replacement.
 	pods := slices.DeleteFunc(s.staying(), func(m Pod) bool { return m.Isolated })
@@ -101,7 +101,7 @@ func (l Look) note(ref Ref, s State) v1.NotedWorkload {
 }
 
 // lent counts the pods that other nodes have taken, and that have no successor yet. They are part of how the workload should stand.
-func (l Look) lent(ref Ref, s State, pods []Pod) int {
+func (l Snapshot) lent(ref Ref, s State, pods []Pod) int {
 	taken, size := 0, 0
 	for _, peer := range l.Peers {
 		theirs := peer.entry(ref)

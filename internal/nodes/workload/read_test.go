@@ -109,7 +109,7 @@ func (s *site) waitsFor(note *v1.WorkloadNote, want string) {
 	states, err := workload.After(s.t.Context(), s.reader, note, "a", time.Now(), 0)
 	s.must(err)
 	var names []string
-	for _, w := range workload.Left(note, workload.Look{Node: "a", Now: time.Now(), Timeout: time.Hour, States: states}).Items {
+	for _, w := range workload.Left(note, workload.Snapshot{Node: "a", Now: time.Now(), Timeout: time.Hour, States: states}).Items {
 		names = append(names, w.Name)
 	}
 	if got := strings.Join(names, " "); got != want {
@@ -136,7 +136,7 @@ func TestEveryKindIsReadFromTheCluster(t *testing.T) {
 	}
 	states, err := workload.Before(ctx, s.reader, "a", time.Now())
 	s.must(err)
-	note, noted := workload.Note(workload.Look{Node: "a", Now: time.Now(), States: states}), ""
+	note, noted := workload.Note(workload.Snapshot{Node: "a", Now: time.Now(), States: states}), ""
 	for _, w := range note.Items {
 		noted += fmt.Sprintf("%s %s=%d, ", w.Kind, w.Name, w.Ready)
 	}

@@ -21,8 +21,8 @@ const (
 	flapWindow = time.Minute
 )
 
-// Look is all that the decisions on a node's workloads depend on.
-type Look struct {
+// Snapshot is all that the decisions on a node's workloads depend on.
+type Snapshot struct {
 	// Node is the disrupted one or, for its DaemonSets, the one that has taken its place.
 	Node string
 	Now  time.Time

@@ -22,6 +22,7 @@ var (
 )
 
 func TestForecast(t *testing.T) {
+	t.Parallel()
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1, APIServerArgs: []string{"--runtime-config=admissionregistration.k8s.io/v1beta1=true"}})
 	for namespace, test := range map[string]func(*site){
 		"changes": testChanges, "obstacles": testBlockers, "no-mirror": testNoMirror, "no-permissions": testNoPermissions, "damage": testDamage,

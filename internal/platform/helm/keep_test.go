@@ -18,6 +18,7 @@ import (
 
 // TestKeep has the real garbage collector, and the real controller of StatefulSets.
 func TestKeep(t *testing.T) {
+	t.Parallel()
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1})
 	// The garbage collector learns of new kinds only every 30 s, so these come first.
 	own := newSite(t, box, "keep")

@@ -24,6 +24,7 @@ import (
 )
 
 func TestTry(t *testing.T) {
+	t.Parallel()
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1, Workers: 1})
 	own := newSite(t, box, v1.Namespace)
 	own.push("app:1")

@@ -26,6 +26,7 @@ import (
 const brief, ample = 8 * time.Second, 2 * time.Minute
 
 func TestWait(t *testing.T) {
+	t.Parallel()
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1, Workers: 3})
 	own := newSite(t, box, v1.Namespace)
 	own.push("app:1")

@@ -26,7 +26,7 @@ func readRelease(ctx context.Context, blobs stored.Blobs, manifest oci.Blob, tag
 	var release Release
 	// A field of a later format may have another type, which leaves the others to be read.
 	if err := json.Unmarshal(data, &release); release.FormatVersion > bundleformat.Version {
-		return nil, fmt.Errorf("it has format version %d, and this program reads up to %d; use a newer stm, and first update the cluster to a release with a newer updater",
+		return nil, fmt.Errorf("it has format version %d, and this binary reads up to %d; use a newer stm, and first update the cluster to a release with a newer updater",
 			release.FormatVersion, bundleformat.Version)
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", names.ReleaseFile, err)

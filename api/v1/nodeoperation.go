@@ -113,7 +113,7 @@ const (
 	StepCompleted             Step = "Completed"
 )
 
-// Admitted is true while an operation holds a place in the disruption budget.
+// Admitted is true while an operation holds a place in the node budget.
 func (s Step) Admitted() bool { return s != "" && s != StepPending && s != StepCompleted }
 
 // ChangesHost is true from the moment at which the work on a node can no longer be called off, until it is done.

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// ShturvalNodePool gives a group of nodes a disruption budget, and says how they are updated, drained and repaired.
+// ShturvalNodePool gives a group of nodes a node budget, and says how they are updated, drained and repaired.
 // The nodes that are in no pool share a budget of one.
 //
 // +kubebuilder:object:root=true

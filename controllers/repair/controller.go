@@ -203,7 +203,7 @@ func (r *reconciler) mirror(ctx context.Context, op *v1.ShturvalNodeOperation, e
 	}
 	outcome := report.Working(string(step), e.Message)
 	if e.State == v1.RepairFailed {
-		outcome = report.Stalled(v1.ReasonRepairFailed, e.Message+". To free its place in the budget, delete this operation")
+		outcome = report.Stalled(v1.ReasonRepairFailed, e.Message+". To free its place in the node budget, delete this operation")
 	}
 	return operation.Enter(ctx, r.client, op, step, outcome)
 }

@@ -129,7 +129,7 @@ func (c checker) checkRoute(ctx context.Context, request checkRequest, result *c
 	}
 	proving := false
 	in.Pulls = func(_ context.Context, request pullcheck.Request) (found report.Findings) {
-		found, proving = c.pulls.Look(request)
+		found, proving = c.pulls.Check(request)
 		return found
 	}
 	plan := preflight.Run(ctx, in)

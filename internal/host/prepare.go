@@ -62,7 +62,7 @@ func (h machine) staged(artifact digest.Digest) string {
 
 // partsOf names the task's artifacts.
 func partsOf(t hosttask.Task) map[digest.Digest]string {
-	parts := map[digest.Digest]string{t.Programs: "the Kubernetes " + t.Version + " programs"}
+	parts := map[digest.Digest]string{t.Programs: "the Kubernetes " + t.Version + " binaries"}
 	for _, c := range t.Components {
 		parts[c.Files] = c.Name + " " + c.Version
 	}

@@ -162,7 +162,7 @@ func (f fleet) checkRepairByHand() {
 	f.awaitNoHooks()
 }
 
-func TestClusterAPIRepairBrakes(t *testing.T) {
+func TestClusterAPIRepairLimits(t *testing.T) {
 	f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
 	f.addPool("web", 12, clusterapi.PoolOptions{Zones: []string{"a", "b", "c", "d"}}, "autoRepair: {enabled: false}")
 	f.addPool("db", 3, clusterapi.PoolOptions{}, "autoRepair: {machineNotStarted: 6s}")

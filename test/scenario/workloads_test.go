@@ -44,7 +44,7 @@ func TestANodeKeepsItsPlaceUntilItsWorkloadsAreBack(t *testing.T) {
 	t.Log("After maintenance, the next node waits until the member has caught up, also across a restart.")
 	c.SetStartup("db", kubelet.Slow)
 	c.sh("stm node drain worker-3")
-	c.contains(c.sh("stm node uncordon worker-3"), "is in service", "keeps its place in the budget while it waits for", "StatefulSet db/x")
+	c.contains(c.sh("stm node uncordon worker-3"), "is in service", "keeps its place in the node budget while it waits for", "StatefulSet db/x")
 	c.KillUpdater()
 	drain := c.follow("stm node drain worker-2")
 	drain.awaitSaid("node worker-3 waits for StatefulSet db/x")

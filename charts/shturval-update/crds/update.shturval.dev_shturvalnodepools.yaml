@@ -35,7 +35,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ShturvalNodePool gives a group of nodes a disruption budget, and says how they are updated, drained and repaired.
+          ShturvalNodePool gives a group of nodes a node budget, and says how they are updated, drained and repaired.
           The nodes that are in no pool share a budget of one.
         properties:
           apiVersion:

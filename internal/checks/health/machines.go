@@ -30,7 +30,7 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 	for i := range s.nodes {
 		nodes = append(nodes, kubeadm.Describe(&s.nodes[i]))
 	}
-	_, inventory, err := clusterapi.Look(ctx, s.Config, s.Client, update.Spec.ClusterAPI, nodes)
+	_, inventory, err := clusterapi.Observe(ctx, s.Config, s.Client, update.Spec.ClusterAPI, nodes)
 	if err == nil {
 		if err = s.Client.List(ctx, &pools); absent(err) {
 			err = nil

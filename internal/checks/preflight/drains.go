@@ -96,7 +96,7 @@ func checkMaintenance(operations []v1.ShturvalNodeOperation, b *budget.Budget, c
 		case op.Status.Step == v1.StepAwaitingWorkloads:
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "its maintenance is over, but "+budget.Awaiting(&op))
 		case b.Exhausted(op.Name, changed):
-			found.Add(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, which leaves no room in its budget", remedy)
+			found.Add(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, which leaves no room in its node budget", remedy)
 		default:
 			found.Note(v1.CheckNodesReady, v1.ReasonNodeInMaintenance, object, "it is in maintenance, and is updated only after that; "+remedy)
 		}

@@ -20,7 +20,7 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 		return nil
 	}
 	note := func(object string, err error) { addError(&found, v1.CheckMachines, object, err) }
-	api, inventory, err := clusterapi.Look(ctx, s.Config, s.Client, s.Update.Spec.ClusterAPI, s.view.Nodes)
+	api, inventory, err := clusterapi.Observe(ctx, s.Config, s.Client, s.Update.Spec.ClusterAPI, s.view.Nodes)
 	if err == nil {
 		if err := cycle.Topology(inventory); err != nil {
 			note("The cluster", err)

@@ -50,9 +50,9 @@ func NewProver(life context.Context, c kubernetes.Interface, now clock.PassiveCl
 	}}
 }
 
-// Look returns what is known, and starts a round if one is due. While pending, it is too early to go by the findings.
+// Check returns what is known, and starts a round if one is due. While pending, it is too early to go by the findings.
 // An answer that has grown old is renewed only once nothing else blocks the update.
-func (p *Prover) Look(r Request) (found report.Findings, pending bool) {
+func (p *Prover) Check(r Request) (found report.Findings, pending bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if asked := fmt.Sprint(r.Image, r.Names); asked != p.asked {

@@ -50,7 +50,7 @@ func TestWhichNodesAreTriedWhen(t *testing.T) {
 				r.Nodes = append(r.Nodes, kubeadm.Node{Name: name, UID: types.UID(name)})
 			}
 			broken, tried = step.broken, ""
-			found, pending := p.Look(r)
+			found, pending := p.Check(r)
 			synctest.Wait()
 			if check, _ := found.Judge(v1.CheckNodesPull); check.Result != step.want || pending != step.pending || tried != step.tried {
 				t.Errorf("%s: got %s, pending %t, and tried %q", step.what, check.Result, pending, tried)

@@ -57,8 +57,8 @@ type address struct {
 	secret string
 }
 
-// Look connects, and observes once. It uses the permissions of local, or those in the kubeconfig Secret.
-func Look(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, *Inventory, error) {
+// Observe connects, and observes once. It uses the permissions of local, or those in the kubeconfig Secret.
+func Observe(ctx context.Context, local *rest.Config, secrets client.Reader, settings v1.ClusterAPISettings, nodes []kubeadm.Node) (*API, *Inventory, error) {
 	at, err := locate(ctx, local, secrets, settings, clusterOf(nodes))
 	if err != nil {
 		return nil, nil, err

@@ -44,7 +44,7 @@ func (p *pass) evictAll(ctx context.Context, evictions []*outcome) {
 			continue
 		}
 		for _, o := range evictions {
-			o.set(outcome{rank: rankBehind, cause: "waits until " + pt.pods[0].verdict.workload(pt.pods[0].pod) + " can spare a member"})
+			o.set(outcome{rank: rankBehind, cause: "waits until " + pt.pods[0].verdict.workload(pt.pods[0].pod) + " can spare a replica"})
 		}
 		for _, o := range pt.pods {
 			o.set(hold)
@@ -166,9 +166,9 @@ func (p *pass) turnWait(pt *party, pod *corev1.Pod) outcome {
 	if why == "" {
 		return outcome{}
 	} else if !g.over(p.Now) {
-		p.await(of.String(), "its members leave one at a time", g.Turn.Since)
+		p.await(of.String(), "its replicas leave one at a time", g.Turn.Since)
 	}
-	return waiting(fmt.Sprintf("waits, as %s loses one member at a time, and %s; fix that or make room, or annotate the workload with %s=%s",
+	return waiting(fmt.Sprintf("waits, as %s loses one replica at a time, and %s; fix that or make room, or annotate the workload with %s=%s",
 		of, strings.TrimSuffix(why, "."), v1.WaitAnnotation, v1.WaitOff))
 }
 

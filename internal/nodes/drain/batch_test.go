@@ -115,7 +115,7 @@ var replicaCases = map[string]func(*site){
 		s.begin(3)
 		s.wantPlanned()
 		s.box.SetStartup(s.name, kubelet.Crashing)
-		s.until("StatefulSet "+s.name+"/db loses one member at a time", "db-0 is in CrashLoopBackOff")
+		s.until("StatefulSet "+s.name+"/db loses one replica at a time", "db-0 is in CrashLoopBackOff")
 		s.later = 24 * time.Hour
 		s.until("db-0 is in CrashLoopBackOff")
 		s.speedUp()
@@ -154,9 +154,9 @@ var replicaCases = map[string]func(*site){
 		s.job.Node, s.job.Started, s.job.Notes = s.nodes[1], time.Time{}, nil
 		s.until("is isolated", "cannot be scheduled")
 		s.later = 11 * time.Minute
-		s.until("it is the last ready member", "cannot be scheduled")
+		s.until("it is the last ready replica", "cannot be scheduled")
 		s.later = 24 * time.Hour
-		s.until("it is the last ready member")
+		s.until("it is the last ready replica")
 		s.ok(s.drainer.Uncordon(s.Context(), s.nodes[0]))
 		s.finish(2)
 		s.kept(1, 1)

@@ -100,8 +100,8 @@ func (r *reader) dryRunGap(ctx context.Context, pod *corev1.Pod, p *Prospect, c 
 	case len(budgets) == 1 && int(budgets[0].Status.DisruptionsAllowed) < here && operatorOf(budgets[0], pod) == "":
 		name := pod.Namespace + "/" + budgets[0].Name
 		p.Action, p.object, p.reason = Block, "PodDisruptionBudget "+name, v1.ReasonBudgetExhausted
-		p.Why = fmt.Sprintf("the budget %s lets %d of the pods of %s go, and %s", name, budgets[0].Status.DisruptionsAllowed, p.Workload, why)
-		p.Remedy = "move some to other nodes, or loosen the budget"
+		p.Why = fmt.Sprintf("the PDB %s lets %d of the pods of %s go, and %s", name, budgets[0].Status.DisruptionsAllowed, p.Workload, why)
+		p.Remedy = "move some to other nodes, or loosen the PDB"
 	case here == all && !pinned:
 		p.remark(v1.ReasonWhollyDown, p.Workload, "it will be down for a moment: "+why)
 	case here == all:

@@ -142,8 +142,8 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 	switch operator := operatorOf(b, pod); {
 	case uncounted(b) != "":
 		p.Action, p.object, p.reason = Block, object, v1.ReasonBudgetExhausted
-		p.Why = "Kubernetes cannot count the pods of the budget " + name + ", and so evicts none (" + uncounted(b) + ")"
-		p.Remedy = "give the budget a whole number as minAvailable, which needs no count from the pods' owner"
+		p.Why = "Kubernetes cannot count the pods of the PDB " + name + ", and so evicts none (" + uncounted(b) + ")"
+		p.Remedy = "give the PDB a whole number as minAvailable, which needs no count from the pods' owner"
 		return
 	case s.CurrentHealthy < s.DesiredHealthy:
 	case p.Action == Isolate:
@@ -154,15 +154,15 @@ func (p *Prospect) meet(b policyv1.PodDisruptionBudget, pod *corev1.Pod, alone b
 		return
 	}
 	p.object = object
-	why := fmt.Sprintf("the budget %s allows no disruption, with %d healthy of the %d pods that it wants", name, s.CurrentHealthy, s.DesiredHealthy)
+	why := fmt.Sprintf("the PDB %s allows no disruption, with %d healthy of the %d pods that it wants", name, s.CurrentHealthy, s.DesiredHealthy)
 	if own := ownReason(b); own != "" {
 		why += " (" + own + ")"
 	}
-	p.Why, p.Remedy = strings.TrimSuffix(why+", and isolation cannot help, as "+p.Why, ", and isolation cannot help, as "), "fix or add replicas, or loosen the budget"
+	p.Why, p.Remedy = strings.TrimSuffix(why+", and isolation cannot help, as "+p.Why, ", and isolation cannot help, as "), "fix or add replicas, or loosen the PDB"
 	if p.Action, p.reason = Block, v1.ReasonBudgetExhausted; alone {
-		p.Why, p.Remedy = "the budget "+name+" wants pods to stay healthy, and the cluster has no other node for them", "delete the budget for the update, or add a node"
+		p.Why, p.Remedy = "the PDB "+name+" wants pods to stay healthy, and the cluster has no other node for them", "delete the PDB for the update, or add a node"
 	}
 	if operator := operatorOf(b, pod); operator != "" && !alone {
-		p.Remedy = "fix the pods of " + operator + ", whose operator keeps the budget"
+		p.Remedy = "fix the pods of " + operator + ", whose operator keeps the PDB"
 	}
 }

@@ -158,13 +158,13 @@ func (s *scene) cnpg() metav1.OwnerReference {
 }
 
 var scenes = map[string]func(*scene){
-	"any kind loses one member at a time": func(s *scene) {
+	"any kind loses one replica at a time": func(s *scene) {
 		db := s.custom()
 		first, second := s.pod(1, db), s.pod(2, db)
 		s.says(1, "is shutting down")
 		s.remove(s.T, first)
 		s.later = 24 * time.Hour
-		s.says(2, "it is the last ready member, and db-1 from node", v1.WaitAnnotation)
+		s.says(2, "it is the last ready replica, and db-1 from node", v1.WaitAnnotation)
 		if s.wantEvicted(second, false); !s.turnLasts(db, false) {
 			s.Fatal("the sweep has ended a turn that is not over")
 		}
@@ -197,7 +197,7 @@ var scenes = map[string]func(*scene){
 		s.pod(1, s.cnpg())
 		second := s.pod(2, s.cnpg())
 		s.says(1, "is shutting down")
-		s.says(2, "it is the last ready member")
+		s.says(2, "it is the last ready replica")
 		s.wantEvicted(second, false)
 	},
 	"a pinned member goes last": func(s *scene) {

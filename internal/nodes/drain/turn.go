@@ -86,7 +86,7 @@ func (g Group) Wait(pod *corev1.Pod, now time.Time) string {
 	case own && g.stranded(now) && (!last || !g.Turn.Spread):
 		return ""
 	case last:
-		return "it is the last ready member, and " + g.absence(now)
+		return "it is the last ready replica, and " + g.absence(now)
 	}
 	return g.absence(now)
 }
@@ -167,7 +167,7 @@ func (g Group) unsettled(pod *corev1.Pod, last bool, now time.Time) string {
 	if !last || i < 0 || g.Wanted == 1 {
 		return ""
 	}
-	return fmt.Sprintf("it is the last ready member, and %s %s", g.Pods[i].Name, holdUp(g.Pods[i]))
+	return fmt.Sprintf("it is the last ready replica, and %s %s", g.Pods[i].Name, holdUp(g.Pods[i]))
 }
 
 // absence names the replica that is out, and what keeps it.

@@ -66,7 +66,7 @@ func TestWait(t *testing.T) {
 		"beside one that was crashing":         {"", "a@1 b@2:crashing", nil, ""},
 		"beside one that was long unready":     {"", "a@1 b@2:unready", nil, ""},
 		"beside one that had no room":          {"", "a@1 b:homeless", nil, ""},
-		"the last, beside one that starts":     {"", "a@1 b@2:starting", nil, "last ready member, and b is not available yet"},
+		"the last, beside one that starts":     {"", "a@1 b@2:starting", nil, "last ready replica, and b is not available yet"},
 		"one that may be in a crash loop":      {"", "a@1:restarted b@2", nil, "only just restarted"},
 		"the eviction is yet to arrive":        {"x@1 a@2 b@3", "a@2 b@3 x@1", justNow, "x from node 1 is not back"},
 		"the eviction never came":              {"x@1 a@2 b@3", "a@2 b@3 x@1", nil, ""},
@@ -79,7 +79,7 @@ func TestWait(t *testing.T) {
 		"it has just started, with no probe":   {"x@1 a@2 b@3", "a@2 b@3 y@1:new", settle, "y is not available yet"},
 		"its probe has just passed":            {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", settle, ""},
 		"but not its minReadySeconds":          {"x@1 a@2 b@3", "a@2 b@3 y@1:probed", minReady, "y is not available yet"},
-		"the last, beside one that is new":     {"", "a@1 b@2:new", settle, "last ready member"},
+		"the last, beside one that is new":     {"", "a@1 b@2:new", settle, "last ready replica"},
 		"back, and one flaps as before":        {"x@1 a@2 b@3:flapping", "a@2 b@3:flapping y@1", minReady, ""},
 		"it is back":                           {"x@1 a@2 b@3", "a@2 b@3 y@1", nil, ""},
 		"back, and one is broken as before":    {"x@1 a@2 b@3:crashing", "a@2 b@3:crashing y@1", nil, ""},
@@ -90,7 +90,7 @@ func TestWait(t *testing.T) {
 		"an operator that wants fewer":         {"x@1 a@2 b@3", "a@2 b@3", edited, ""},
 		"an edit, and a member on its way":     {"x@1 a@2 b@3", "a@2 b@3 y@1:starting", edited, "is not back"},
 		"a budget sets the pace":               {"x@1 a@2 b@3", "a@2 b@3", budget(BudgetOpen), ""},
-		"but not down to none":                 {"x@1 a@2", "a@2", budget(BudgetOpen), "last ready member"},
+		"but not down to none":                 {"x@1 a@2", "a@2", budget(BudgetOpen), "last ready replica"},
 		"a budget that another drain has used": {"x@1 a@2 b@3", "a@2 b@3", budget(BudgetClosed), "is not back"},
 		"same node, and it starts elsewhere":   {"x@1 a@1 b@2", "a@1 b@2 y@2:starting", nil, "is not back"},
 		"same node, and tied to it":            {"x@1 a@1 b@2", "a@1 b@2 y:homeless", pinned, ""},
@@ -104,7 +104,7 @@ func TestWait(t *testing.T) {
 		"one volume, still shutting down":      {"x@1 a@1", "a@1 x@1:leaving", tied, "is not back"},
 		"an operator that cannot be read":      {"x@1 a@2 b@3", "a@2 b@3", unread, "is not back"},
 		"all were on this node":                {"x@1 a@1", "a@1 y:homeless", nil, ""},
-		"the one elsewhere has died since":     {"x@1 a@1 b@2", "a@1 y:homeless", pinned, "last ready member"},
+		"the one elsewhere has died since":     {"x@1 a@1 b@2", "a@1 y:homeless", pinned, "last ready replica"},
 	} {
 		g := Group{Pods: podsFrom(tt.before), Wanted: len(podsFrom(tt.before))}
 		if tt.before != "" {

@@ -23,7 +23,7 @@ const (
 	byHand = "; to repair a node all the same: stm node repair NODE"
 )
 
-// limit says why a patient is not repaired now. A person's request passes the brakes that guard against a wrong diagnosis.
+// limit says why a candidate is not repaired now. A person's request passes the limits that guard against a wrong diagnosis.
 func (p *planner) limit(candidate *Candidate) (reason, why string) {
 	limits := []func(*Candidate) (string, string){p.irreplaceable, p.turnedOff, p.busy, p.covered, p.outage, p.unsafe, p.failing, p.hourly, p.queue}
 	if candidate.asked() {

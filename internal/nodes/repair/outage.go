@@ -15,7 +15,7 @@ const outageMemory = 24 * time.Hour
 // Outages says when the latest outage of each scope has ended. The time is zero while it lasts.
 type Outages map[string]metav1.Time
 
-// census counts the patients of each group, of each zone, and of the cluster.
+// census counts the candidates of each group, of each zone, and of the cluster.
 type census map[string]struct{ all, failing int }
 
 func scopes(candidate *Candidate) []string {

@@ -10,15 +10,15 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
-// Situation is a cluster at a moment, as its objects show it.
-type Situation struct {
+// Snapshot is a cluster at a moment, as its objects show it.
+type Snapshot struct {
 	Update  *v1.ShturvalUpdate
 	Channel v1.ShturvalUpdateChannelStatus
 	Now     time.Time
 }
 
 // Cluster is where it stands, and what it is offered.
-func (at Situation) Cluster() Cluster {
+func (at Snapshot) Cluster() Cluster {
 	s := at.Update.Status
 	return NewCluster(s.CurrentVersion, s.Floor, s.Cancelled, at.Channel)
 }
@@ -32,7 +32,7 @@ type Course struct {
 }
 
 // Course foretells the updater's next reconcile. An update by hand has no schedule, and no hold.
-func (set Set) Course(at Situation) Course {
+func (set Set) Course(at Snapshot) Course {
 	u, c := at.Update, at.Cluster()
 	target, unfinished := u.Status.Target, c.Floor != c.Current
 	if target != nil && target.Schedule == "" {
@@ -62,7 +62,7 @@ type Effect struct {
 }
 
 // ForOutdatedNodes names the schedule under which the outdated nodes would be updated now, but for a pause, or returns "".
-func (set Set) ForOutdatedNodes(at Situation) string {
+func (set Set) ForOutdatedNodes(at Snapshot) string {
 	if outdated := at.Update.Status.LateNodes; outdated == nil || outdated.Failed {
 		return ""
 	}
@@ -70,7 +70,7 @@ func (set Set) ForOutdatedNodes(at Situation) string {
 }
 
 // Effects compares the schedules before and after the one of a name is added, changed or deleted.
-func Effects(before, after Set, name string, at Situation) []Effect {
+func Effects(before, after Set, name string, at Snapshot) []Effect {
 	var effects []Effect
 	if !at.Update.Spec.Paused {
 		was, will := before.Course(at), after.Course(at)

@@ -69,7 +69,7 @@ func TestEffects(t *testing.T) {
 	} {
 		u := &update{Status: v1.ShturvalUpdateStatus{CurrentVersion: "2.14.0", Floor: "2.14.0"}}
 		tt.state(u)
-		at := Situation{u, v1.ShturvalUpdateChannelStatus{InstalledVersion: "2.14.0", Available: offered("2.15.0", "2.14.2").Offers}, evening}
+		at := Snapshot{u, v1.ShturvalUpdateChannelStatus{InstalledVersion: "2.14.0", Available: offered("2.15.0", "2.14.2").Offers}, evening}
 		if got := Effects(Read(tt.before), Read(tt.after), "own", at); !slices.Equal(got, tt.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tt.want)
 		}

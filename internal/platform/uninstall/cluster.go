@@ -89,7 +89,7 @@ func (u *Uninstaller) machines(ctx context.Context) (m machines, err error) {
 			m.givenUp = append(m.givenUp, op.Name)
 		}
 	}
-	if m.api, m.Inventory, err = clusterapi.Look(ctx, u.config, u.client, update.Spec.ClusterAPI, nodes); err == nil {
+	if m.api, m.Inventory, err = clusterapi.Observe(ctx, u.config, u.client, update.Spec.ClusterAPI, nodes); err == nil {
 		return m, nil
 	}
 	if m.Inventory = (&clusterapi.Inventory{}); !clusterapi.Unused(err) {

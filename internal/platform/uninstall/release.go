@@ -35,7 +35,7 @@ func (u *Uninstaller) releasePods(ctx context.Context) error {
 	if err != nil || len(left) == 0 {
 		return err
 	}
-	return waiting{"a budget needs these isolated pods, which a rollout has left without a ReplicaSet: " + report.Names(left), "fix that rollout, or delete them"}
+	return waiting{"a PDB needs these isolated pods, which a rollout has left without a ReplicaSet: " + report.Names(left), "fix that rollout, or delete them"}
 }
 
 func (u *Uninstaller) releaseMachines(ctx context.Context) error {

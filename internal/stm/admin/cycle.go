@@ -162,7 +162,7 @@ func (c Cluster) checkCycle(ctx context.Context, u *v1.ShturvalUpdate, name stri
 	if i < 0 {
 		return p, fmt.Errorf("pool %s is deleted", name)
 	}
-	api, inventory, err := clusterapi.Look(ctx, c.Config, c, u.Spec.ClusterAPI, view.Nodes)
+	api, inventory, err := clusterapi.Observe(ctx, c.Config, c, u.Spec.ClusterAPI, view.Nodes)
 	if err != nil {
 		return p, cycle.Unreachable(name, err)
 	}

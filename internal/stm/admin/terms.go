@@ -73,7 +73,7 @@ func (t Timetable) Unscheduled() bool {
 	if !t.Update.Spec.Paused {
 		return t.Update.Status.Phase == v1.PhasePaused && Answered(t.Update)
 	}
-	return t.read(t.Schedules).Course(t.Situation).Hold.Reason != ""
+	return t.read(t.Schedules).Course(t.Snapshot).Hold.Reason != ""
 }
 
 // Unannounced returns a target that the status does not have yet, as when a window has just opened, or "".
@@ -85,12 +85,12 @@ func (t Timetable) Unannounced() string {
 	case !Answered(u) && versionmap.Older(u.Status.CurrentVersion, asked) && asked != bare(u.Spec.CancelVersion):
 		return asked
 	}
-	return t.read(t.Schedules).Course(t.Situation).Target.Version
+	return t.read(t.Schedules).Course(t.Snapshot).Target.Version
 }
 
 // UpdatesOutdatedNodes is true if a window is open in which the outdated nodes would be drained.
 func (t Timetable) UpdatesOutdatedNodes() bool {
-	return t.read(t.Schedules).ForOutdatedNodes(t.Situation) != ""
+	return t.read(t.Schedules).ForOutdatedNodes(t.Snapshot) != ""
 }
 
 // ResumeTerms say what a resume lets go on.

@@ -58,7 +58,7 @@ func TestWhatOutdatesAPlan(t *testing.T) {
 }
 
 func TestAResumeThatWouldDrainLateNodesSaysSo(t *testing.T) {
-	at := Timetable{Situation: schedule.Situation{Update: &v1.ShturvalUpdate{}, Now: time.Now()}}
+	at := Timetable{Snapshot: schedule.Snapshot{Update: &v1.ShturvalUpdate{}, Now: time.Now()}}
 	at.Update.Spec.Paused, at.Update.Status.LateNodes = true, &v1.LateNodes{Count: 1}
 	shown := Unseal(at.ResumeTerms().Seal())
 	at.Schedules = append(at.Schedules, *NewSchedule("always", v1.ShturvalUpdateScheduleSpec{Schedule: "* * * * *", TimeZone: "UTC", WindowDuration: &metav1.Duration{Duration: time.Hour}}))

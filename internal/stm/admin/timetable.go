@@ -16,7 +16,7 @@ import (
 
 // Timetable is a cluster's schedules, with all that decides what they do.
 type Timetable struct {
-	schedule.Situation
+	schedule.Snapshot
 	Schedules []v1.ShturvalUpdateSchedule
 	// unseen is set for a user who may read the schedules, but not the update or the channel.
 	unseen error
@@ -35,7 +35,7 @@ func (c Cluster) Timetable(ctx context.Context) (t Timetable, err error) {
 			return t, fmt.Errorf("read what the schedules would install: %w", err)
 		}
 	}
-	t.Situation = schedule.Situation{Update: u, Channel: ch.Status, Now: time.Now()}
+	t.Snapshot = schedule.Snapshot{Update: u, Channel: ch.Status, Now: time.Now()}
 	return t, nil
 }
 
@@ -153,7 +153,7 @@ func (t Timetable) Deleting(name string) (Deletion, error) {
 }
 
 func (t Timetable) effects(after schedule.Set, name string) Effects {
-	effects := schedule.Effects(t.read(t.Schedules), after, name, t.Situation)
+	effects := schedule.Effects(t.read(t.Schedules), after, name, t.Snapshot)
 	if t.unseen != nil && after.OpenNow(t.Now) != "" {
 		effects = append(effects, schedule.Effect{Text: "A window is open, and it cannot be seen whether an update would start: " + t.unseen.Error()})
 	}

@@ -38,7 +38,7 @@ A drain that is still running is called off, and its isolated pods are put back.
 		return format.print(cmd, result, func(w io.Writer) {
 			fmt.Fprintf(w, "Node %s is in service.\n", args[0])
 			if result.WaitingFor != "" {
-				fmt.Fprintln(w, safetext.OneLine("It keeps its place in the budget while it waits for "+result.WaitingFor))
+				fmt.Fprintln(w, safetext.OneLine("It keeps its place in the node budget while it waits for "+result.WaitingFor))
 			}
 		})
 	})

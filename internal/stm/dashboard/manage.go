@@ -31,8 +31,8 @@ func (s *Server) showManage(w http.ResponseWriter, r *http.Request, at *site) {
 		http.Error(w, page.Trouble.Text+". "+page.Trouble.Detail, http.StatusBadGateway)
 		return
 	}
-	now := schedule.Situation{Update: page.Update, Channel: cmp.Or(page.Channel, &v1.ShturvalUpdateChannel{}).Status, Now: time.Now()}
-	page.Timetable, page.Offers = admin.Timetable{Situation: now, Schedules: schedules.items}, now.Cluster().Offers
+	now := schedule.Snapshot{Update: page.Update, Channel: cmp.Or(page.Channel, &v1.ShturvalUpdateChannel{}).Status, Now: time.Now()}
+	page.Timetable, page.Offers = admin.Timetable{Snapshot: now, Schedules: schedules.items}, now.Cluster().Offers
 	switch part := r.URL.Query().Get("live"); part {
 	case "controls", "offers", "schedules":
 		write(w, part, page)

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"context"
+	"crypto"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,4 +82,20 @@ func judge(ctx context.Context, blobs stored.Blobs, layers []ocispec.Descriptor,
 		result = signedByOthers
 	}
 	return result, nil
+}
+
+// Keys is a list of trusted public keys. A signature by any one of them is enough.
+type Keys []crypto.PublicKey
+
+// ParseKeys reads cosign public keys. Each PEM text may hold several.
+func ParseKeys(pem ...[]byte) (Keys, error) {
+	var keys Keys
+	for _, text := range pem {
+		parsed, err := signature.ParsePublicKeys(text)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, parsed...)
+	}
+	return keys, nil
 }

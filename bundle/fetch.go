@@ -116,3 +116,18 @@ func (r *Repository) links(ctx context.Context, path string, d digest.Digest) (o
 	}
 	return oci.ParseLinks(manifest)
 }
+
+// maxPrefetched bounds what is read ahead into memory, as anybody may attach anything to a release.
+const maxPrefetched = 4 << 20
+
+// prefetched reads a small blob from now on, and only once. After a failure, the content is read anew when it is used.
+// Over a long link, a small release costs more in round trips than in bytes.
+func prefetched(ctx context.Context, blob ocispec.Descriptor, content oci.Content) oci.Content {
+	fetch := parallel.Ahead(func() (oci.Blob, error) { return oci.ReadAll(ctx, blob, content, maxPrefetched) })
+	return func(ctx context.Context, read func(io.Reader) error) error {
+		if fetched, err := fetch(); err == nil {
+			return fetched.Content(ctx, read)
+		}
+		return content(ctx, read)
+	}
+}

@@ -108,7 +108,7 @@ func (b *builder) pinImage(ctx context.Context, wanted wantedImage) error {
 	if source, err = b.narrow(ctx, ref, source); err != nil {
 		return wanted.explain(err)
 	}
-	*wanted.into = bundle.Image{Ref: wanted.Ref, Artifact: newArtifact(repository, tagOf(ref), source.Root.Descriptor)}
+	*wanted.into = bundle.Image{Ref: wanted.Ref, Artifact: newArtifact(repository, images.TagOf(ref), source.Root.Descriptor)}
 	return wanted.explain(source.Walk(ctx, b.Visitor(repository, func(blob ocispec.Descriptor, content oci.Content) {
 		b.Add(blob, wanted.blamed(content))
 	})))

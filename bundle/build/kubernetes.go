@@ -21,6 +21,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
+	"github.com/shturval-updater/shturval-updater/internal/release/images"
 	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
@@ -136,7 +137,7 @@ func (b *builder) kubeadmImages() ([]releasefile.Image, error) {
 		if err != nil {
 			return nil, fmt.Errorf("kubernetes.images: %q: %w", entry.Ref, err)
 		}
-		name, tag := path.Base(ref.Name()), tagOf(ref)
+		name, tag := path.Base(ref.Name()), images.TagOf(ref)
 		if tag == "" {
 			return nil, fmt.Errorf("kubernetes.images: %s needs a tag, as kubeadm pulls by tag", entry.Ref)
 		}

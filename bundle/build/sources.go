@@ -133,7 +133,7 @@ func (b *builder) pull(ctx context.Context, repository, version reference.Named)
 	if err != nil {
 		return imagesource.Image{}, err
 	}
-	name := tagOf(version)
+	name := images.TagOf(version)
 	if pinned, ok := version.(reference.Digested); ok {
 		name = pinned.Digest().String()
 	}
@@ -141,13 +141,6 @@ func (b *builder) pull(ctx context.Context, repository, version reference.Named)
 	remote := image.Blob
 	image.Blob = func(blob ocispec.Descriptor) oci.Content { return b.cache.Content(blob, remote(blob)) }
 	return image, err
-}
-
-func tagOf(ref reference.Named) string {
-	if tagged, ok := ref.(reference.Tagged); ok {
-		return tagged.Tag()
-	}
-	return ""
 }
 
 func (b *builder) client(ctx context.Context, host string) (*registry.Client, error) {

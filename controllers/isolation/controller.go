@@ -6,16 +6,12 @@ package isolation
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
@@ -38,39 +34,27 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{clock: m.Clock, direct: m.Direct, drainer: m.Drainer}
-	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-		q.AddAfter(manager.Singleton, settle)
-	}}
 	return ctrl.NewControllerManagedBy(m).Named("isolation").WithOptions(manager.RetryWithin(retry)).
 		WatchesRawSource(manager.AtStart).
-		Watches(&v1.ShturvalNodeOperation{}, afterDeletion).
+		Watches(&v1.ShturvalNodeOperation{}, manager.EnqueueSingletonAfterDeletion(settle)).
 		Complete(manager.Repeating(r.sweep))
 }
 
 func (r reconciler) sweep(ctx context.Context) (again time.Duration, err error) {
-	return interval, errors.Join(
-		r.drainer.Sweep(ctx, r.clock.Now(), func() ([]types.UID, error) { return r.drains(ctx) }),
-		r.drainer.SweepTurns(ctx, r.clock.Now(), func() (bool, error) { return r.idle(ctx) }),
-	)
-}
-
-func (r reconciler) drains(ctx context.Context) (running []types.UID, err error) {
+	// The sweeps read the operations only after what they sweep, so that one which has just begun is seen.
 	var operations v1.ShturvalNodeOperationList
-	if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace)); err != nil {
-		return nil, fmt.Errorf("list node operations: %w", err)
-	}
-	for _, op := range operations.Items {
-		if op.Status.Step == v1.StepDraining {
-			running = append(running, op.UID)
+	drains := func() (running []types.UID, err error) {
+		err = r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace))
+		for _, op := range operations.Items {
+			if op.Status.Step == v1.StepDraining {
+				running = append(running, op.UID)
+			}
 		}
+		return running, err
 	}
-	return running, nil
-}
-
-func (r reconciler) idle(ctx context.Context) (bool, error) {
-	var operations v1.ShturvalNodeOperationList
-	if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1)); err != nil {
-		return false, fmt.Errorf("list node operations: %w", err)
+	idle := func() (bool, error) {
+		err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1))
+		return err == nil && len(operations.Items) == 0, err
 	}
-	return len(operations.Items) == 0, nil
+	return interval, errors.Join(r.drainer.Sweep(ctx, r.clock.Now(), drains), r.drainer.SweepTurns(ctx, r.clock.Now(), idle))
 }

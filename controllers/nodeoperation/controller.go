@@ -44,7 +44,7 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{
-		observer{live: m.Live, direct: m.Direct, cache: m.Cache, self: m.Self, clock: m.Clock, release: verified(m.Live, m.Releases)},
+		observer{live: m.Live, direct: m.Direct, cache: m.Cache, self: m.Self, clock: m.Clock, release: m.Releases.Of},
 		actor{live: m.Live, direct: m.Direct, cache: m.Cache, nodes: m.NodeLister, clock: m.Clock, drainer: m.Drainer, events: m.Events},
 		m.Events,
 	}

@@ -30,13 +30,7 @@ type observer struct {
 	self        manager.Self
 	clock       clock.PassiveClock
 	// release returns all that will run on a host. It comes from the hop's signed release, and from nowhere else.
-	release func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error)
-}
-
-func verified(c client.Client, releases *source.Releases) func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error) {
-	return func(ctx context.Context, ch *v1.ShturvalUpdateChannel, hop v1.Hop) (*bundle.Release, error) {
-		return releases.Of(ctx, c, ch, hop)
-	}
+	release func(context.Context, client.Client, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error)
 }
 
 // take copies what a drain or an earlier decision has put into the operation's status.
@@ -135,7 +129,7 @@ func (o observer) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperatio
 	if err != nil {
 		return err
 	}
-	release, err := o.release(ctx, ch, hop)
+	release, err := o.release(ctx, o.direct, ch, hop)
 	if s.idle = err == nil && release.Kubernetes == nil; err != nil || s.idle {
 		return err
 	}

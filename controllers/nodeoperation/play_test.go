@@ -136,7 +136,7 @@ func (st *stage) restart() error {
 		return err
 	}
 	// There is no mirror.
-	release := func(context.Context, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error) {
+	release := func(context.Context, client.Client, *v1.ShturvalUpdateChannel, v1.Hop) (*bundle.Release, error) {
 		return &bundle.Release{Kubernetes: &bundle.Kubernetes{Version: model.New, Programs: map[string]bundle.Artifact{model.Platform: {}}}}, nil
 	}
 	c, recorder := kubeadm.Client{Client: st.api, NodeLister: nodes}, &events.FakeRecorder{}

@@ -43,26 +43,23 @@ func Setup(m *manager.Manager) error {
 		Watches(&v1.ShturvalNodePool{}, m.EnqueueSingletonDebounced()).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
 		Watches(&corev1.Node{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.NodeChanged)).
-		Complete(r)
+		Complete(manager.Repeating(r.reconcile))
 }
 
-func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+func (r reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {
 	var pools v1.ShturvalNodePoolList
 	if err := r.cache.List(ctx, &pools); err != nil || len(pools.Items) == 0 {
-		return ctrl.Result{}, err
+		return 0, err
 	}
 	view, err := budget.Read(ctx, r.cache)
 	if err != nil {
-		return ctrl.Result{}, err
+		return 0, err
 	}
 	b := view.Budget(nil)
 	for _, pool := range b.Pools {
 		err = errors.Join(err, r.report(ctx, pool, decide(b, pool, r.clock.Now())))
 	}
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: recount}, nil
+	return recount, err
 }
 
 // stops are the reasons for which repair waits for a person.

@@ -12,11 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
@@ -27,8 +24,6 @@ import (
 // grace lets whoever deletes an object in order to replace it create it first.
 const grace = 10 * time.Second
 
-type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-
 type reconciler struct {
 	client client.Client
 	seed   manager.Seed
@@ -36,7 +31,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
-	afterDeletion := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(manager.Singleton, grace) }}
+	afterDeletion := manager.EnqueueSingletonAfterDeletion(grace)
 	return ctrl.NewControllerManagedBy(m).Named("seed").WithOptions(manager.RetryWithin(grace)).
 		WatchesRawSource(manager.AtStart).
 		Watches(&corev1.ConfigMap{}, afterDeletion).

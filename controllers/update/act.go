@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,27 +76,20 @@ func (a actor) retry(ctx context.Context, d decision) error {
 
 func (a actor) actOnNodes(ctx context.Context, d decision) error {
 	// The taints come before the first drain, or its pods could land on the node that goes next.
-	prepared := errors.Join(inParallel(ctx, d.deletePods, a.deletePod), a.createPods(ctx, d), a.drainer.TaintOutdated(ctx, d.outdated))
+	err := errors.Join(inParallel(ctx, d.deletePods, a.deletePod), a.createPods(ctx, d), a.drainer.TaintOutdated(ctx, d.outdated))
+	if err != nil {
+		d.start = nil
+	}
 	// No new operation waits for the tidying after those that are over.
-	return cmp.Or(prepared, inParallel(ctx, []func() error{
-		func() error {
-			if prepared != nil {
-				return nil
-			}
-			return inParallel(ctx, d.start, func(ctx context.Context, op *v1.ShturvalNodeOperation) error {
-				return operation.Start(ctx, a.client, op)
-			})
-		},
-		func() error { return inParallel(ctx, d.end, a.onOperation(operation.End)) },
-		func() error { return inParallel(ctx, d.handOver, a.onOperation(operation.HandOver)) },
-		func() error { return inParallel(ctx, d.verdicts, a.giveVerdict) },
-		func() error {
-			if d.outdated == nil {
-				return nil
-			}
-			return a.drainer.UntaintExcept(ctx, d.outdated)
-		},
-	}, func(_ context.Context, do func() error) error { return do() }))
+	var all errgroup.Group
+	all.Go(func() error { return inParallel(ctx, d.start, a.onOperation(operation.Start)) })
+	all.Go(func() error { return inParallel(ctx, d.end, a.onOperation(operation.End)) })
+	all.Go(func() error { return inParallel(ctx, d.handOver, a.onOperation(operation.HandOver)) })
+	all.Go(func() error { return inParallel(ctx, d.verdicts, a.giveVerdict) })
+	if d.outdated != nil {
+		all.Go(func() error { return a.drainer.UntaintExcept(ctx, d.outdated) })
+	}
+	return errors.Join(err, all.Wait())
 }
 
 // inParallel goes on past an item that fails, and returns the first error.

@@ -60,7 +60,7 @@ type actions struct {
 	outdated map[string]bool
 	handOver []v1.ShturvalNodeOperation
 	verdicts []verdict
-	start    []*v1.ShturvalNodeOperation
+	start    []v1.ShturvalNodeOperation
 	end      []v1.ShturvalNodeOperation
 	runHelm  []job
 	// forgetChecks drops a result that has been seen.

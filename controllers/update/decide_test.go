@@ -286,7 +286,7 @@ func TestAnOutdatedNodeBeginsOnlyOnItsVerdict(t *testing.T) {
 		s.now, s.checks = s.now.Add(tt.late), background.State[checkResult]{Done: true, Result: checkResult{question: request.question, verdicts: []verdict{{request.nodes[0], tt.blocker}}}}
 		d, started := decide(s), []string{}
 		for _, op := range d.start {
-			if operation.Checks(op).IsReady() {
+			if operation.Checks(&op).IsReady() {
 				started = append(started, op.Name)
 			}
 		}

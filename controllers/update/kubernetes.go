@@ -1,9 +1,12 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
@@ -83,7 +86,7 @@ func (p *planner) rollOut(template nodepod.Template, room *budget.Budget) (progr
 	replacing := replacingOf(pools, rollout, p.hop.Version, p.now)
 	step := nextNodeStep(inPlace, operations, room, replacing.holdsNodes())
 	for _, n := range step.start {
-		p.d.start = append(p.d.start, operation.New(n, v1.OperationUpdate))
+		p.d.start = append(p.d.start, *operation.New(n, v1.OperationUpdate))
 	}
 	turn, next := replacing.next(step)
 	// The record comes before the taints, and a cycle must not drain onto a node that goes next.
@@ -115,6 +118,23 @@ func noteSnapshots(rec *record.Record, operations []v1.ShturvalNodeOperation) {
 	for _, op := range operations {
 		if op.Status.EtcdSnapshot != nil {
 			rec.AddSnapshot(*op.Status.EtcdSnapshot)
+		}
+	}
+}
+
+// noteLeftOut keeps the list of the workers that a waiver of NodesReady leaves on their version. They are those that
+// are down or drained for maintenance when the stage first sees the waiver, so one that fails later still stops the rollout. One that comes back takes part again.
+func noteLeftOut(rec *record.Record, u *v1.ShturvalUpdate, nodes []kubeadm.Node, operations []v1.ShturvalNodeOperation) {
+	before, chosen := sets.New(rec.LeftOut...), rec.LeftOutChosen
+	if rec.LeftOut, rec.LeftOutChosen = nil, u.Spec.Waives(v1.CheckNodesReady, rec.Target()); !rec.LeftOutChosen {
+		return
+	}
+	taken := byNode(operations)
+	for _, n := range nodes {
+		op := cmp.Or(taken[n.Name], &v1.ShturvalNodeOperation{})
+		out := !n.Ready && !op.Status.Step.ChangesHost() || op.Status.Step == v1.StepDrained
+		if out && !n.ControlPlane && (!chosen || before.Has(n.Name)) {
+			rec.LeftOut = append(rec.LeftOut, n.Name)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func (p *planner) checkAndStart(step outdatedStep, verdicts []verdict) {
 		if v.operation.UID != "" {
 			p.d.verdicts = append(p.d.verdicts, v)
 		} else if v.blocker == nil && i >= 0 {
-			p.d.start = append(p.d.start, verdict{operation: operations[i]}.annotated())
+			p.d.start = append(p.d.start, *verdict{operation: operations[i]}.annotated())
 		}
 	}
 	if len(operations) > 0 && len(verdicts) == 0 {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
@@ -99,10 +100,8 @@ func (h machine) await(ctx context.Context, t hosttask.Task) (done bool, err err
 		} else if !running {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(unitPoll):
+		if err := parallel.Sleep(ctx, unitPoll); err != nil {
+			return false, err
 		}
 	}
 	var r result
@@ -149,4 +148,34 @@ func (h machine) startUnit(ctx context.Context) error {
 	// SELinux does not let systemd itself execute a file under /var/lib.
 	return h.run(ctx, "systemd-run", "--unit="+unitName, "--collect", "--quiet", "--description=Shturval node update",
 		"/usr/bin/env", h.binary(), "host", unitCommand)
+}
+
+// runUnit does the task that Run has left for the systemd unit, and leaves the result.
+func (h machine) runUnit(ctx context.Context) error {
+	var t hosttask.Task
+	if err := h.read("task.json", &t); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(filepath.Join(h.Dir, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	h.Log = io.MultiWriter(h.Log, bestEffort{log})
+	if err = h.apply(ctx, t); err == nil && t.Reboot {
+		err = os.WriteFile(rebootMark, nil, 0o600)
+	}
+	r := result{Attempt: t.Attempt, Ended: time.Now()}
+	if err != nil {
+		r.Error = err.Error()
+	}
+	return errors.Join(err, h.write("result.json", r))
+}
+
+// bestEffort keeps a full disk from cutting kubeadm's output off, which would end it halfway.
+type bestEffort struct{ io.Writer }
+
+func (w bestEffort) Write(p []byte) (int, error) {
+	_, _ = w.Writer.Write(p)
+	return len(p), nil
 }

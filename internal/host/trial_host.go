@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/shell"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
@@ -38,7 +39,7 @@ func (tr trial) staticPods(ctx context.Context, k kubelet, args []string, dir st
 	if err != nil {
 		return fmt.Errorf("the static pods (%w)", err)
 	}
-	config, _ := os.ReadFile(flagValue(args, "--config")) // There may be none.
+	config, _ := os.ReadFile(shell.FlagValue(args, "--config")) // There may be none.
 	allowed := referencesAllowed.MatchString(strings.Join(args, " ") + " " + string(config))
 	if loses := running.LessThan(noReferencesByDefault) && reaches(tr.task, noReferencesByDefault) || allowed && reaches(tr.task, noReferences); !loses {
 		return nil

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/shell"
 )
 
 // lockFailure is how a kubelet ends that has accepted its flags, configuration, drop-ins and feature gates.
@@ -69,7 +71,7 @@ func (tr trial) startKubelet(ctx context.Context, binary string, args []string) 
 
 // futureConfig has the kubelet read what kubeadm's dry run has written, if it reads kubeadm's file at all.
 func (tr trial) futureConfig(k kubelet, args []string) []string {
-	if _, err := os.Stat(tr.futureConfigFile()); err != nil || filepath.Clean(flagValue(args, "--config")) != k.file(configFile) {
+	if _, err := os.Stat(tr.futureConfigFile()); err != nil || filepath.Clean(shell.FlagValue(args, "--config")) != k.file(configFile) {
 		return args
 	}
 	return append(withoutFlag(args, "--config"), "--config="+tr.futureConfigFile())
@@ -84,18 +86,6 @@ func unitHasPauseFlag(ctx context.Context, k kubelet) bool {
 		}
 	}
 	return pauseFlagInUse.MatchString(text)
-}
-
-// flagValue returns the last of "--flag=value" and "--flag value".
-func flagValue(args []string, flag string) (value string) {
-	for i, arg := range args {
-		if rest, is := strings.CutPrefix(arg, flag+"="); is {
-			value = rest
-		} else if arg == flag && i+1 < len(args) {
-			value = args[i+1]
-		}
-	}
-	return value
 }
 
 // withoutFlag drops "--flag=value" and "--flag value".

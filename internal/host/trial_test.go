@@ -27,6 +27,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/shell"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/addon"
@@ -181,7 +182,7 @@ func TestKubeadmHasThePhasesThatAreSkipped(t *testing.T) {
 				task.Version = "1.35.0"
 				args := kubeadmArgs(task, own)
 				help := must(newTrial(t, version).run(t.Context(), nil, newTrial(t, version).binary("kubeadm"), args[0], args[1], "--help"))
-				skipped := strings.Split(flagValue(args, "--skip-phases"), ",")
+				skipped := strings.Split(shell.FlagValue(args, "--skip-phases"), ",")
 				for _, phase := range skipped {
 					if !regexp.MustCompile(`(?m)^` + strings.Replace(phase, "/", ` .*\n(  /.*\n)*  /`, 1) + ` `).MatchString(help) {
 						t.Errorf("kubeadm %s %s has no phase %s:\n%s", version, args[:2], phase, help)

@@ -4,6 +4,7 @@ package parallel
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -58,4 +59,14 @@ func Ahead[T any](read func() (T, error)) func() (T, error) {
 	result := sync.OnceValues(read)
 	go func() { _, _ = result() }()
 	return result
+}
+
+// Sleep ends early with the context, and then returns its error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }

@@ -15,3 +15,15 @@ func Word(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// FlagValue returns the last of "--flag=value" and "--flag value".
+func FlagValue(args []string, flag string) (value string) {
+	for i, arg := range args {
+		if rest, is := strings.CutPrefix(arg, flag+"="); is {
+			value = rest
+		} else if arg == flag && i+1 < len(args) {
+			value = args[i+1]
+		}
+	}
+	return value
+}

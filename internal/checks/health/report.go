@@ -22,14 +22,7 @@ type Report struct {
 }
 
 // Names lists the checks that have a result.
-func (r Report) Names(result v1.CheckResult) (names []string) {
-	for _, check := range r.Checks {
-		if check.Result == result {
-			names = append(names, string(check.Name))
-		}
-	}
-	return names
-}
+func (r Report) Names(result v1.CheckResult) []string { return report.ChecksThatAre(result, r.Checks) }
 
 func newReport(found report.Findings, now time.Time) Report {
 	r := Report{Time: metav1.NewTime(now)}

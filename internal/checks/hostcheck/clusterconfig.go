@@ -2,10 +2,14 @@ package hostcheck
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 )
 
 const defaultFlexVolumeDir = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec"
@@ -89,4 +93,23 @@ func (c *clusterConfig) flexVolumeDir() string {
 
 func (c *clusterConfig) serviceSubnet() string {
 	return cmp.Or(c.Networking.ServiceSubnet, "10.96.0.0/12")
+}
+
+// checkAddons names what kubeadm will be kept away from.
+func (c *checker) checkAddons(ctx context.Context) {
+	addons, err := addon.Observe(ctx, c.Client)
+	if err != nil {
+		c.found.general.Unread("kube-proxy and CoreDNS", err, v1.CheckKubeadmAddons, v1.CheckRemovedSettings)
+	}
+	for _, a := range addons {
+		switch a.Treatment {
+		case addon.LeftAlone:
+			c.found.general.Note(v1.CheckKubeadmAddons, v1.ReasonAddonLeftAlone, a.Object, "kubeadm will neither create nor update it: "+a.Why)
+		case addon.ImageOnly:
+			c.found.general.Note(v1.CheckKubeadmAddons, v1.ReasonAddonImageOnly, a.Object, "it gets the new image, and nothing else: "+a.Why)
+		}
+		if a.Name == addon.KubeProxy && a.Treatment != addon.LeftAlone {
+			c.checkProxySettings(ctx, a)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 )
 
@@ -187,9 +188,7 @@ func (k *Keeper) start(v *visit, try func(context.Context) verdict) {
 		if result.result == pulled || result.result == refused || result.result == slow && v.backoff == lastRetry {
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(v.backoff):
+		if parallel.Sleep(ctx, v.backoff) == nil {
 			k.change(func() { v.due = true })
 		}
 	}()

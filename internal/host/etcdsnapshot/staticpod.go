@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/shell"
 )
 
 // staticPod is the container of a control plane component, with the volumes of its pod.
@@ -36,16 +38,8 @@ func readStaticPod(file string) (staticPod, error) {
 }
 
 // flag returns the last value, as the component would.
-func (p staticPod) flag(name string) (value string) {
-	args := slices.Concat(p.container.Command, p.container.Args)
-	for i, arg := range args {
-		if v, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			value = v
-		} else if arg == "--"+name && i+1 < len(args) {
-			value = args[i+1]
-		}
-	}
-	return value
+func (p staticPod) flag(name string) string {
+	return shell.FlagValue(slices.Concat(p.container.Command, p.container.Args), "--"+name)
 }
 
 func (p staticPod) list(name string) []string {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 )
 
@@ -164,4 +165,15 @@ func eachMetadata(ctx context.Context, c client.Reader, kind schema.GroupVersion
 	empty := &metav1.PartialObjectMetadataList{}
 	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	return kubeclient.Each(ctx, c, empty, func(object *metav1.PartialObjectMetadata) error { return visit(&object.ObjectMeta) }, options...)
+}
+
+// OptedOut reports whether any of these annotations, of a pod, a pod template or a workload, turns the wait off.
+func OptedOut(annotations ...map[string]string) bool {
+	for _, a := range annotations {
+		// YAML reads a bare off as false, which some tools then write as text.
+		if setting := strings.ToLower(strings.TrimSpace(a[v1.WaitAnnotation])); setting == v1.WaitOff || setting == "false" {
+			return true
+		}
+	}
+	return false
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
@@ -56,7 +57,7 @@ func (w Waiter) Bystanders(ctx context.Context, from time.Time) (notes []string,
 	if len(before) == 0 {
 		return nil, nil, nil
 	}
-	if err := sleep(ctx, time.Until(from)); err != nil {
+	if err := parallel.Sleep(ctx, time.Until(from)); err != nil {
 		return nil, nil, err
 	}
 	start := time.Now()
@@ -81,15 +82,6 @@ func (w Waiter) Bystanders(ctx context.Context, from time.Time) (notes []string,
 func (w Waiter) StillDown(ctx context.Context, down []Object) error {
 	_, err := w.stillShort(ctx, w.Before.Roster.entries(), down, true)
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // short lists the workloads whose status shows fewer Ready pods than they owe: all, or those among some.

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
@@ -137,7 +138,7 @@ func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Durati
 
 // backOff sleeps between two scans, for longer after a slow one, and not past the deadline.
 func backOff(ctx context.Context, pause time.Duration, began, deadline time.Time) error {
-	return sleep(ctx, min(max(pause, pausePerScan*time.Since(began)), time.Until(deadline)))
+	return parallel.Sleep(ctx, min(max(pause, pausePerScan*time.Since(began)), time.Until(deadline)))
 }
 
 func shortened(notes []string) []string {

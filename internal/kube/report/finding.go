@@ -79,3 +79,13 @@ func (l Findings) Judge(name v1.CheckName) (check v1.Check, hasUnread bool) {
 	check.Problems = slices.Concat(check.Problems, unread, unknown)
 	return check, len(unread) > 0
 }
+
+// ChecksThatAre names those that have a result.
+func ChecksThatAre(result v1.CheckResult, checks []v1.Check) (names []string) {
+	for _, check := range checks {
+		if check.Result == result {
+			names = append(names, string(check.Name))
+		}
+	}
+	return names
+}

@@ -8,7 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
@@ -116,4 +119,25 @@ func (p *pass) followIsolation(ctx context.Context, pod *corev1.Pod, v verdict) 
 		return p.putBack(ctx, f, pod)
 	})
 	return result, err
+}
+
+// selects is false for a selector that is absent or not valid, as it is for the eviction API.
+func selects(s *metav1.LabelSelector, set labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(s)
+	return err == nil && selector.Matches(set)
+}
+
+func selectorsOf(policy networkingv1.NetworkPolicySpec) []*metav1.LabelSelector {
+	var peers []networkingv1.NetworkPolicyPeer
+	for _, rule := range policy.Ingress {
+		peers = append(peers, rule.From...)
+	}
+	for _, rule := range policy.Egress {
+		peers = append(peers, rule.To...)
+	}
+	selectors := []*metav1.LabelSelector{&policy.PodSelector}
+	for _, peer := range peers {
+		selectors = append(selectors, peer.PodSelector)
+	}
+	return selectors
 }

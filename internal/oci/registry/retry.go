@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 )
 
 const (
@@ -52,9 +54,7 @@ func (c *Client) backOff(ctx context.Context, s *streak, failure error) error {
 		pause := min(firstPause<<min(s.failures-1, 10), longestPause)
 		pause = max(pause+rand.N(pause), c.gate.pauseLeft())
 		c.report(cause, pause)
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
+		if parallel.Sleep(ctx, pause) == nil {
 			return nil
 		}
 	}

@@ -47,6 +47,11 @@ func (m *Manager) EnqueueSingletonDebounced() handler.EventHandler {
 	return after(func() time.Duration { return max(gather, m.NodeLister.Debounce()) })
 }
 
+// EnqueueSingletonAfterDeletion passes over all other events.
+func EnqueueSingletonAfterDeletion(delay time.Duration) handler.EventHandler {
+	return handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(Singleton, delay) }}
+}
+
 func after(delay func() time.Duration) handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(Singleton, delay()) },

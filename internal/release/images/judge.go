@@ -43,7 +43,8 @@ func hasHost(text string) bool {
 	return nested && (strings.ContainsAny(first, ".:") || first == "localhost")
 }
 
-func tagOf(ref reference.Named) string {
+// TagOf is "" for a reference without one.
+func TagOf(ref reference.Named) string {
 	if tagged, ok := ref.(reference.Tagged); ok {
 		return tagged.Tag()
 	}
@@ -72,7 +73,7 @@ func onlyInCluster(ref reference.Named) bool {
 
 // mayBeAddress reports whether it also reads as HOST:PORT.
 func (w written) mayBeAddress() bool {
-	return !strings.Contains(w.text, "/") && !hasDigest(w.Named) && numberOnly.MatchString(tagOf(w.Named))
+	return !strings.Contains(w.text, "/") && !hasDigest(w.Named) && numberOnly.MatchString(TagOf(w.Named))
 }
 
 // judge weighs a reference that has a tag or a digest.
@@ -84,14 +85,14 @@ func (w written) judge(said hint, inSecret bool) Confidence {
 		return Likely
 	case said != nearImage || inSecret:
 		return lookAlike
-	case strings.Contains(w.text, "/") || hasDigest(w.Named) || versionLike.MatchString(tagOf(w.Named)):
+	case strings.Contains(w.text, "/") || hasDigest(w.Named) || versionLike.MatchString(TagOf(w.Named)):
 		return Likely
 	}
 	return lookAlike
 }
 
 func (w written) judgeByHost(said hint, inSecret bool) Confidence {
-	host, tag := hostOf(w.Named), tagOf(w.Named)
+	host, tag := hostOf(w.Named), TagOf(w.Named)
 	switch {
 	case taintEffect.MatchString(tag) || numericParts.MatchString(reference.Path(w.Named)):
 		return lookAlike

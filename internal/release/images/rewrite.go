@@ -60,5 +60,5 @@ func (l limits) allow(m mention, to string) bool {
 	if m.fixed || strings.HasPrefix(to, "[") && (!m.whole || m.in.document.parent != nil) {
 		return false
 	}
-	return !l.untagged[m.ref.Name()] && !l.checksummed[m.object.name] && !l.loneTags[objectValue{m.object, tagOf(m.ref)}]
+	return !l.untagged[m.ref.Name()] && !l.checksummed[m.object.name] && !l.loneTags[objectValue{m.object, TagOf(m.ref)}]
 }

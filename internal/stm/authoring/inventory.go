@@ -8,12 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -147,4 +153,59 @@ func (s *Inventory) add(ctx context.Context, index *operands.Index, pod *corev1.
 			use(volume.Image.Reference, corev1.ContainerStatus{})
 		}
 	}
+}
+
+// readAddons asks as an update does. Add-ons that cannot be read count as the cluster's own, whose images stay.
+func (s *Inventory) readAddons(ctx context.Context, clients kubernetes.Interface) {
+	if s.Kubeadm != nil {
+		s.addons, s.AddonsUnread = addon.Observe(ctx, clients)
+	}
+}
+
+// isKubeadms goes by the pod, as anything may run one of kubeadm's images: a cluster's own proxy, or a backup of etcd.
+func (s *Inventory) isKubeadms(pod *corev1.Pod) bool {
+	if s.Kubeadm == nil || pod.Namespace != metav1.NamespaceSystem {
+		return false
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind == "Node" {
+		return kubeadm.StaticPodLabels.AsSelector().Matches(labels.Set(pod.Labels))
+	}
+	workload := strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	return slices.ContainsFunc(s.addons, func(a addon.Addon) bool { return a.Name == workload && a.Treatment != addon.LeftAlone })
+}
+
+// serverGroups are Kubernetes' own too, though client-go has no types for them.
+var serverGroups = []string{"apiextensions.k8s.io", "apiregistration.k8s.io"}
+
+// readAPIs lists, as a chart asks about them, the APIs that were added to the cluster.
+func (s *Inventory) readAPIs(ctx context.Context, server discovery.DiscoveryInterfaceWithContext) error {
+	_, lists, err := server.ServerGroupsAndResourcesWithContext(ctx)
+	found := sets.New[string]()
+	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
+		for version := range partial.Groups {
+			if isAdded(version.String()) {
+				s.SilentAPIs = append(s.SilentAPIs, version.String())
+			}
+		}
+		slices.Sort(s.SilentAPIs)
+		found.Insert(s.SilentAPIs...)
+	} else if err != nil {
+		return fmt.Errorf("list the cluster's APIs: %w", err)
+	}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if isAdded(list.GroupVersion) && !strings.Contains(resource.Name, "/") {
+				found.Insert(list.GroupVersion, list.GroupVersion+"/"+resource.Kind)
+			}
+		}
+	}
+	s.APIVersions = sets.List(found)
+	return nil
+}
+
+// isAdded is false for the updater's API too, so that a cluster gives the same list before and after its adoption.
+func isAdded(groupVersion string) bool {
+	group, _, named := strings.Cut(groupVersion, "/")
+	return named && !scheme.Scheme.IsGroupRegistered(group) && !slices.Contains(serverGroups, group) && group != v1.GroupVersion.Group
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
 )
 
@@ -119,4 +121,16 @@ func markFailures(cmd *cobra.Command) {
 			return nil
 		}
 	}
+}
+
+func newVersionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version of stm", Example: "  stm version -o json", Args: cobra.NoArgs}
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result := struct {
+			Version string `json:"version"`
+		}{buildinfo.Version}
+		return output.print(cmd, result, func(w io.Writer) { fmt.Fprintln(w, "stm", result.Version) })
+	}
+	return cmd
 }

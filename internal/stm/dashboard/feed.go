@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeclient"
 )
@@ -63,9 +64,9 @@ func (f feed[O, V]) run(ctx context.Context, at *site) {
 	for ctx.Err() == nil {
 		err := cache.NewReflector(listFirst{source}, nil, f, 0).ListAndWatchWithContext(logr.NewContext(ctx, logr.Discard()))
 		if err = cmp.Or(errors.Unwrap(err), f.into.snapshot().err); err != nil {
-			sleep(ctx, at.retryAfter(err, f.into.fail(err)))
+			_ = parallel.Sleep(ctx, at.retryAfter(err, f.into.fail(err)))
 		} else {
-			sleep(ctx, retrySoon/5)
+			_ = parallel.Sleep(ctx, retrySoon/5)
 		}
 	}
 	f.into.change(func() { f.into.items, f.into.err = nil, nil })

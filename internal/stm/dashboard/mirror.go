@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -66,11 +65,4 @@ func (m *mirror[V]) fail(err error) (lasted time.Duration) {
 		m.err, lasted = err, time.Since(m.failing)
 	})
 	return lasted
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -8,14 +8,18 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"runtime"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
@@ -131,4 +135,27 @@ func explain(err error) string {
 // away is true for an error that is no answer of the API server's.
 func away(err error) bool {
 	return err != nil && !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err) && !apierrors.IsNotFound(err)
+}
+
+type aboutPage struct {
+	overview
+	Version, Platform, SupportURL string
+}
+
+func (s *Server) about() aboutPage {
+	return aboutPage{s.overview(), buildinfo.Version, runtime.GOOS + "/" + runtime.GOARCH, s.SupportURL}
+}
+
+// showTroubleshooting renders the page of the manual, of which "make generate" keeps a copy here.
+func showTroubleshooting(w http.ResponseWriter, r *http.Request) {
+	var page bytes.Buffer
+	text, err := files.ReadFile("troubleshooting.md")
+	if err == nil {
+		err = goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(text, &page)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	show(w, r, "troubleshooting", "Troubleshooting", template.HTML(page.String()))
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
@@ -124,15 +125,15 @@ func probe(ctx context.Context, at *site) {
 	for err == nil && ctx.Err() == nil {
 		info, err := server.ServerVersion()
 		if err != nil {
-			sleep(ctx, at.retryAfter(err, at.server.fail(err)))
+			_ = parallel.Sleep(ctx, at.retryAfter(err, at.server.fail(err)))
 			continue
 		}
 		at.server.change(func() { at.server.items, at.server.err = map[string]string{"": info.GitVersion}, nil })
 		// An update brings the server back on another version.
 		if restarting(at.update.snapshot().one(), 0) {
-			sleep(ctx, retrySoon)
+			_ = parallel.Sleep(ctx, retrySoon)
 		} else {
-			sleep(ctx, probeEvery)
+			_ = parallel.Sleep(ctx, probeEvery)
 		}
 	}
 	at.server.change(func() { at.server.items, at.server.err = nil, err })

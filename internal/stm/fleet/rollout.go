@@ -73,13 +73,7 @@ func (r *Rollout) Recheck(ctx context.Context) error {
 
 // FailedChecks names the checks that block a plan.
 func FailedChecks(plan *preflight.Plan) string {
-	var names []string
-	for _, check := range plan.Checks {
-		if check.Result == v1.CheckFailed {
-			names = append(names, string(check.Name))
-		}
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(report.ChecksThatAre(v1.CheckFailed, plan.Checks), ", ")
 }
 
 // In names the clusters whose state passes a test.

@@ -1,6 +1,7 @@
 package support
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/redact"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 )
 
@@ -120,4 +122,22 @@ func flagValue(name, value string) string {
 		return value
 	}
 	return omitted
+}
+
+const omitted = redact.Omitted
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// maskJSON masks each string by itself, so that the document stays valid.
+func maskJSON(data []byte) []byte {
+	// Keys and most values come again and again, and the patterns are slow.
+	done := map[string][]byte{}
+	return jsonString.ReplaceAllFunc(data, func(quoted []byte) []byte {
+		if done[string(quoted)] == nil {
+			var text string
+			_ = json.Unmarshal(quoted, &text) // Marshal wrote it.
+			done[string(quoted)], _ = json.Marshal(redact.Secrets(text))
+		}
+		return done[string(quoted)]
+	})
 }

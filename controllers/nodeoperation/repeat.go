@@ -1,6 +1,7 @@
 package nodeoperation
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -33,4 +34,19 @@ func (s snapshot) repeat(failure string) decision {
 	d := s.stall(v1.ReasonHostTaskFailed, failure)
 	d.deletePod = s.now.Sub(s.pod.Created) >= repeatAfter && s.now.Sub(s.pod.Ended) >= repeatAfter
 	return d
+}
+
+// saveSnapshot keeps the control plane untouched until a verified snapshot of etcd is on its node.
+func (s snapshot) saveSnapshot() decision {
+	saved := &v1.EtcdSnapshot{}
+	switch {
+	case s.pod.Phase == nodepod.Succeeded && json.Unmarshal([]byte(s.pod.Message), saved) == nil && saved.Path != "":
+		d := s.enter(v1.StepUpgradingControlPlane)
+		saved.Node, d.snapshot = s.node.Name, saved
+		return d
+	case s.noSnapshot:
+		return s.enter(v1.StepUpgradingControlPlane)
+	}
+	return s.repeat(fmt.Sprintf("No snapshot of etcd could be saved on node %s, so its control plane is untouched: %s\n"+
+		"Fix the cause, and it is tried again by itself; or save one yourself, and waive the check %s", s.node.Name, s.pod.Message, v1.CheckEtcdSnapshot))
 }

@@ -44,6 +44,9 @@ demo: ## Update a sandbox cluster from 2.14.0 to 2.15.0, in view
 sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
 
+# Tests make much garbage, and are short.
+test-fast test test-race: export GOGC := 400
+
 # Most tests wait for a server, so more run at once than there are processors.
 test-fast: programs ## Run the tests that need no more than an API server
 	go test -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
@@ -62,7 +65,7 @@ test-cluster-api: programs ## Run the tests against Cluster API's controller; fl
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
-		go test -tags clusterapi -count=1 -timeout 30m -parallel 3 -run ClusterAPI ./test/scenario $(TESTFLAGS)
+		go test -tags clusterapi -count=1 -timeout 30m -parallel 6 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
 test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'

@@ -20,6 +20,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
+	"github.com/shturval-updater/shturval-updater/internal/release/images"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 

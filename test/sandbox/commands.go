@@ -48,6 +48,7 @@ func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *exe
 		"HOME=" + s.Dir,
 		"PATH=" + s.Bin() + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"KUBECONFIG=" + s.path(controlPlaneDir+"/kubeconfig"),
+		"GOGC=400",
 		"MIRROR=" + s.Mirror,
 		"DOCKER_CONFIG=" + s.Dir,
 		"HELM_REGISTRY_CONFIG=" + s.path(dockerConfigFile),

@@ -145,7 +145,7 @@ func (s *Sandbox) startCluster(ctx context.Context, mirror kubelet.Mirror) (err 
 		Dir:           s.path(controlPlaneDir),
 		Version:       version,
 		APIServerArgs: s.opts.APIServerArgs,
-		RecentEtcd:    s.opts.Large,
+		Large:         s.opts.Large,
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
@@ -107,7 +110,7 @@ func (c cluster) eventually(check func(context.Context) error) {
 		} else if time.Since(begun) > patience || c.t.Context().Err() != nil {
 			c.t.Fatal(err)
 		}
-		time.Sleep(max(100*time.Millisecond, min(10*time.Since(tried), time.Since(begun)/2, 2*time.Second)))
+		time.Sleep(max(200*time.Millisecond, min(10*time.Since(tried), time.Since(begun)/2, 2*time.Second)))
 	}
 }
 
@@ -140,8 +143,14 @@ func (c cluster) awaitPermission(user, to string) {
 // awaitStartUp waits for the two writes that a new updater makes after it has become Idle.
 func (c cluster) awaitStartUp() {
 	c.t.Helper()
-	c.awaitOutput("", ours+"get configmap shturval-update-record -o 'jsonpath={.data.progress}' | grep -q nodeRelease")
-	c.awaitOutput("", ours+"get shturvalupdate shturval-update -o 'jsonpath={.status.health}' | grep -q .")
+	c.eventually(func(ctx context.Context) error {
+		u := &v1.ShturvalUpdate{}
+		stored, err := c.Client.CoreV1().ConfigMaps(v1.Namespace).Get(ctx, record.Name, metav1.GetOptions{})
+		if err = errors.Join(err, c.ours.Get(ctx, singleton, u)); err == nil && (u.Status.Health == nil || !strings.Contains(stored.Data["progress"], "nodeRelease")) {
+			err = fmt.Errorf("the updater is still starting, with the health %v and the record %v", u.Status.Health, stored.Data)
+		}
+		return err
+	})
 }
 
 // awaitUpdate waits for the controller's answer to the present spec.
@@ -281,9 +290,27 @@ func (c cluster) work() string {
 
 func (c cluster) awaitNoLeftovers() {
 	c.t.Helper()
-	c.awaitOutput("", "kubectl -n shturval-update-system get shturvalnodeoperations -o name")
-	c.awaitOutput("", "kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action -o name")
-	c.awaitOutput("", "kubectl get nodes -o yaml | grep shturval.dev || true")
+	c.eventually(func(ctx context.Context) error {
+		var operations v1.ShturvalNodeOperationList
+		pods, podsErr := c.Client.CoreV1().Pods(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: nodepod.ActionLabel})
+		nodes, nodesErr := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		err := errors.Join(podsErr, nodesErr, c.ours.List(ctx, &operations))
+		if err != nil {
+			return err
+		}
+		for _, op := range operations.Items {
+			err = errors.Join(err, fmt.Errorf("the operation of %s is left in %s", op.Name, op.Status.Step))
+		}
+		for _, pod := range pods.Items {
+			err = errors.Join(err, fmt.Errorf("pod %s is left", pod.Name))
+		}
+		for _, n := range nodes.Items {
+			if n.ManagedFields = nil; strings.Contains(n.String(), "shturval.dev") {
+				err = errors.Join(err, fmt.Errorf("node %s is left with %v, %v and %v", n.Name, n.Labels, n.Annotations, n.Spec.Taints))
+			}
+		}
+		return err
+	})
 	c.equal("isolated pods", c.sh(isolatedPods), "0")
 }
 

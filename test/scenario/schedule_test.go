@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/controllers/cycle"
 	"github.com/shturval-updater/shturval-updater/controllers/nodeoperation"
@@ -19,6 +22,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/controllers/updatechannel"
 	"github.com/shturval-updater/shturval-updater/controllers/updateschedule"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/platform/schedule"
 	"github.com/shturval-updater/shturval-updater/test/samples"
@@ -62,8 +66,13 @@ kubectl create pdb database --selector app=database --min-available 1; kubectl r
 
 func (c cluster) awaitHostPod(action hosttask.Action, node string) {
 	c.t.Helper()
-	c.awaitOutput("Running", fmt.Sprintf(
-		"kubectl -n shturval-update-system get pods -l update.shturval.dev/host-action=%s --field-selector spec.nodeName=%s -o 'jsonpath={..phase}'", action, node))
+	c.eventually(func(ctx context.Context) error {
+		pods, err := c.Client.CoreV1().Pods(v1.Namespace).List(ctx, metav1.ListOptions{LabelSelector: nodepod.ActionLabel + "=" + string(action), FieldSelector: "spec.nodeName=" + node})
+		if err == nil && (len(pods.Items) != 1 || pods.Items[0].Status.Phase != corev1.PodRunning) {
+			err = fmt.Errorf("of the %d pods for %s on %s, not just one is running", len(pods.Items), action, node)
+		}
+		return err
+	})
 }
 
 func (c cluster) setReady(node string, ready bool) {

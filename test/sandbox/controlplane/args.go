@@ -14,6 +14,7 @@ func (c *ControlPlane) etcdArgs() []string {
 		"--heartbeat-interval=20",
 		"--election-timeout=100",
 		"--unsafe-no-fsync",
+		"--backend-batch-interval=1s",
 	}
 }
 
@@ -36,6 +37,9 @@ func (c *ControlPlane) apiServerArgs() []string {
 		"--service-account-signing-key-file=" + c.path(signingKeyFile),
 		"--allow-privileged",
 		"--egress-selector-config-file=" + c.path(egressFile),
+	}
+	if !c.opts.Large {
+		args = append(args, "--enable-priority-and-fairness=false")
 	}
 	if c.opts.APIOnly {
 		args = append(args, "--disable-admission-plugins=ServiceAccount")

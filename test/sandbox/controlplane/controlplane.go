@@ -36,8 +36,8 @@ type Options struct {
 	APIOnly bool
 	// APIServerArgs are added to the API server's flags at each start.
 	APIServerArgs []string
-	// RecentEtcd takes minutes to compile, and matters only with thousands of pods.
-	RecentEtcd bool
+	// Large is for thousands of pods. It takes a recent etcd, which needs minutes to compile, and lets each component use every processor.
+	Large bool
 }
 
 // ControlPlane is a running control plane.
@@ -95,7 +95,7 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 }
 
 func (c *ControlPlane) etcdProgram(ctx context.Context) (string, error) {
-	if c.opts.RecentEtcd {
+	if c.opts.Large {
 		return programs.RecentEtcd(ctx)
 	}
 	return programs.Tool(ctx, "etcd")
@@ -140,6 +140,10 @@ func (c *ControlPlane) run(ctx context.Context, program string, args []string) (
 	// Nothing is inherited, as etcd reads settings from the environment. Collecting
 	// garbage less often makes the start much quicker on a small machine.
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH, "GOGC=200"}
+	if !c.opts.Large {
+		// Many run side by side, where threads that look for work only take time from the others.
+		cmd.Env = append(cmd.Env, "GOMAXPROCS=1", "GOGC=400")
+	}
 	cmd.Dir = c.opts.Dir
 	return process.Start(cmd, c.path(filepath.Base(program)+".log"))
 }

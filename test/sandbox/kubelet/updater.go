@@ -3,11 +3,11 @@ package kubelet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -160,6 +160,9 @@ func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod, path stri
 	return controlplane.WriteKubeconfig(path, o.Server, o.CA, request.Status.Token, pod.Namespace)
 }
 
+// unpacked has the latest path of each image's binary in any sandbox of this process, by digest.
+var unpacked sync.Map
+
 // unpack returns the path of an image's entrypoint, which it downloads the first time.
 func (n *Nodes) unpack(ctx context.Context, imageID string) (string, error) {
 	n.unpacking.Lock()
@@ -173,6 +176,13 @@ func (n *Nodes) unpack(ctx context.Context, imageID string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return "", err
+	}
+	if other, known := unpacked.Load(digest); known && os.Link(other.(string), path) == nil {
+		unpacked.Store(digest, path)
+		return path, nil
+	}
 	program, err := readEntrypoint(image)
 	if err != nil {
 		return "", err
@@ -180,5 +190,9 @@ func (n *Nodes) unpack(ctx context.Context, imageID string) (string, error) {
 	// A child forked meanwhile would inherit the open file, and running it would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, program, 0o700))
+	if err := os.WriteFile(path, program, 0o700); err != nil {
+		return "", err
+	}
+	unpacked.Store(digest, path)
+	return path, nil
 }

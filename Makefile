@@ -51,9 +51,10 @@ test-fast test test-race: export GOGC := 400
 test-fast: programs ## Run the tests that need no more than an API server
 	go test -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
 
-# The longest packages begin first.
-test: programs ## Run all tests that need no root
-	go test -timeout 30m -p 3 -parallel 6 ./test/scenario ./internal/platform/helm ./... $(TESTFLAGS)
+# The other packages have just run in full. The longest begins first.
+SLOW = $(dir $(shell grep -rlE --include='*_test.go' 'sandbox\.Start\b|testing\.Short' .))
+test: test-fast ## Run all tests that need no root
+	go test -timeout 30m -p 2 -parallel 5 ./test/scenario/ $(sort $(SLOW)) $(TESTFLAGS)
 
 # The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
 test-race: programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
@@ -65,7 +66,7 @@ test-cluster-api: programs ## Run the tests against Cluster API's controller; fl
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
-		go test -tags clusterapi -count=1 -timeout 30m -parallel 6 -run ClusterAPI ./test/scenario $(TESTFLAGS)
+		go test -tags clusterapi -count=1 -timeout 30m -parallel 4 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
 test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'

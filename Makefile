@@ -15,7 +15,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
+.PHONY: help build image dist demo sandbox test-fast test test-race build-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -57,9 +57,11 @@ test: test-fast ## Run all tests that need no root
 	go test -timeout 30m -p 2 -parallel 5 ./test/scenario/ $(sort $(SLOW)) $(TESTFLAGS)
 
 # The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
-test-race: programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
-	CGO_ENABLED=1 go test -race -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
+# It is kept out of the inner loops of compression and key derivation, which it would slow tenfold.
+RACE := -race -gcflags='github.com/klauspost/compress/...=-race=false' -gcflags='golang.org/x/crypto/scrypt=-race=false'
+test-race: build-race programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test $(RACE) -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test $(RACE) -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
 test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
@@ -116,6 +118,9 @@ generate: ## Write the CRDs, the deep copy functions, the API and command refere
 	go run ./hack/reference api $(sort $(wildcard $(CRDS)/*.yaml)) >docs/api.md
 	$(MAKE) build
 	go run ./hack/reference cli bin/stm bin/updater >docs/cli.md
+
+build-race:
+	CGO_ENABLED=1 go build $(RACE) ./...
 
 programs:
 	go run ./test/cmd/fetch

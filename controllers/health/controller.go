@@ -76,7 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 	result := r.check(ctx, u)
 	// The checks may have been turned off while they ran, or cut short because the updater is stopping.
 	err := r.client.Get(ctx, manager.Singleton.NamespacedName, u)
-	if ctx.Err() != nil || apierrors.IsNotFound(err) || !u.Spec.HealthChecksOn() {
+	if calledOff := ctx.Err() != nil || apierrors.IsNotFound(err) || !u.Spec.HealthChecksOn(); calledOff {
 		return ctrl.Result{RequeueAfter: health.Interval}, nil
 	}
 	u.Status.Health = &v1.Health{Time: result.Time, Failed: result.Names(v1.CheckFailed), Unknown: result.Names(v1.CheckUnknown)}

@@ -122,6 +122,7 @@ func TestALargeClusterIsVisitedInTurn(t *testing.T) {
 		}
 		k.Stop()
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		if len(k.log) != 550 || k.most != atOnce {
 			t.Errorf("%d visits were begun before the stop, up to %d at once", len(k.log), k.most)
 		}

@@ -67,7 +67,7 @@ const (
 	OperationMaintenance OperationReason = "Maintenance"
 	// OperationReplace drains a node for its pool's cycle, which then has the machine deleted.
 	OperationReplace OperationReason = "Replace"
-	// OperationRepair drains a node, deletes its machine, and keeps its place in the budget until the replacement is there.
+	// OperationRepair drains a node, deletes its machine, and keeps its slot in the node budget until the replacement is there.
 	// To ask for one, use RepairAnnotation.
 	OperationRepair OperationReason = "Repair"
 )
@@ -171,7 +171,7 @@ type ShturvalNodeOperationStatus struct {
 	// +optional
 	EtcdSnapshot *EtcdSnapshot `json:"etcdSnapshot,omitempty"`
 
-	// workloads is how the node's workloads stood before it was disrupted. It keeps its place in the budget until they are back to that.
+	// workloads is how the node's workloads stood before it was disrupted. It keeps its slot in the node budget until they are back to that.
 	// +optional
 	Workloads *WorkloadNote `json:"workloads,omitempty"`
 

@@ -100,9 +100,12 @@ func (s poolSnapshot) run() decision {
 			// Those that are given up stay, unless the owner is gone for good.
 			d.end = slices.DeleteFunc(s.operations(), func(op v1.ShturvalNodeOperation) bool { return op.Status.Machine != nil })
 		}
+	// No operation may outlast its cycle, as nothing would end it.
+	case s.owner == nil && len(s.operations()) > 0:
+		d.end = s.operations()
 	case s.owner == nil:
 		c.State, c.Reason, c.Message, c.WaitingFor = v1.CycleFailed, v1.ReasonChangedByOthers, c.Owner+" is deleted", ""
-		c.EndTime, d.end = new(metav1.NewTime(s.now)), s.operations()
+		c.EndTime = new(metav1.NewTime(s.now))
 	default:
 		step := cycle.Next(cycle.Snapshot{
 			Now: s.now, Timeout: s.update.Spec.Nodes.Timeout.Duration, Soak: s.update.Spec.Nodes.Soak.Duration, Hold: hold,

@@ -43,7 +43,8 @@ func TestDecide(t *testing.T) {
 		"a withdrawal is on record first":   {[]change{running, removed}, "Stopping Cancelled []"},
 		"the machines cannot be seen":       {[]change{running, unseen}, "Running  []"},
 		"then a stop ends only the drains":  {[]change{running, unseen, func(s *poolSnapshot) { s.pool.Status.Cycle.State = v1.CycleStopping }}, "Stopping  [draining]"},
-		"the owner is deleted, and all end": {[]change{running}, "Failed ChangedByOthers [draining given-up]"},
+		"the owner is deleted, and all end": {[]change{running}, "Running  [draining given-up]"},
+		"before the cycle does":             {[]change{running, func(s *poolSnapshot) { s.Operations = s.Operations[2:] }}, "Failed ChangedByOthers []"},
 	} {
 		pool := &v1.ShturvalNodePool{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "web"}, Spec: v1.ShturvalNodePoolSpec{Cycle: &v1.CycleRequest{ID: "one"}}}
 		ours := []metav1.OwnerReference{{UID: pool.UID, Controller: new(true)}}

@@ -50,7 +50,7 @@ func (o observer) observe(ctx context.Context, op *v1.ShturvalNodeOperation, fro
 		node   corev1.Node
 		around setting
 	)
-	// Each eviction takes a live read of its settings and its node.
+	// Each eviction takes a live read of the update, the record and the node.
 	own := from
 	if s.step == v1.StepDraining {
 		own = o.direct
@@ -64,7 +64,7 @@ func (o observer) observe(ctx context.Context, op *v1.ShturvalNodeOperation, fro
 	}
 	updates := !s.onlyDrains() && s.step != v1.StepAwaitingWorkloads
 	if updates {
-		around = readSetting(ctx, from)
+		around = readSetting(ctx, own, from)
 		if s.step != v1.StepPending && s.step != v1.StepDraining {
 			reads.Go(func() (err error) { s.pod, err = podState(ctx, from, op); return err })
 		}
@@ -96,9 +96,9 @@ type setting struct {
 	controlPlanes func() (*kubeadm.Cluster, error)
 }
 
-func readSetting(ctx context.Context, from client.Reader) setting {
+func readSetting(ctx context.Context, own, from client.Reader) setting {
 	return setting{
-		parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, from) }),
+		parallel.Ahead(func() (*record.Record, error) { return record.Load(ctx, own) }),
 		parallel.Ahead(func() (*v1.ShturvalUpdateChannel, error) { return source.Channel(ctx, from) }),
 		parallel.Ahead(func() (*kubeadm.Cluster, error) { return kubeadm.ObserveControlPlanes(ctx, from) }),
 	}

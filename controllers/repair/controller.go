@@ -83,7 +83,8 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	switch {
 	case len(step.Entries) > len(before), freed:
 		return time.Millisecond, nil
-	case slices.ContainsFunc(step.Entries, func(e repair.Entry) bool { return e.State == v1.RepairRunning }):
+	// An operation that changes just as it is ended stays, and may bring no event.
+	case len(step.End) > 0, slices.ContainsFunc(step.Entries, func(e repair.Entry) bool { return e.State == v1.RepairRunning }):
 		again = poll
 	case len(step.Held) > 0:
 		again = heldPoll

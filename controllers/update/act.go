@@ -45,6 +45,9 @@ func (a actor) act(ctx context.Context, d decision) error {
 	if d.retry {
 		return a.retry(ctx, d)
 	}
+	if d.hurryHelm {
+		a.work.helm.RetryNow()
+	}
 	if d.stopRedirects {
 		a.work.redirects.Stop()
 	}

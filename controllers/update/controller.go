@@ -11,9 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	watch "sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -66,15 +64,8 @@ func Setup(m *manager.Manager) error {
 		}}},
 		reporter{client: m.Live, events: m.Events, work: w},
 	}
-	// A new spec may be the fix for a Helm release that has failed.
-	retryHelm := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
-		w.helm.RetryNow()
-		return []ctrl.Request{manager.Singleton}
-	})
-	newSpec := builder.WithPredicates(manager.SpecChanged)
-	return ctrl.NewControllerManagedBy(m).Named("shturvalupdate").WithOptions(manager.RetryWithin(poll)).
-		Watches(&v1.ShturvalUpdate{}, retryHelm, newSpec).
-		Watches(&v1.ShturvalUpdateChannel{}, retryHelm, newSpec).
+	return ctrl.NewControllerManagedBy(m).WithOptions(manager.RetryWithin(poll)).
+		For(&v1.ShturvalUpdate{}, builder.WithPredicates(manager.SpecChanged)).
 		Watches(&v1.ShturvalUpdateChannel{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalUpdateSchedule{}, manager.EnqueueSingleton).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced()).

@@ -51,6 +51,8 @@ type actions struct {
 	results results
 	// retry gives the Helm releases the update's spec.retry.
 	retry bool
+	// hurryHelm cuts short the pause of each Helm release that has failed.
+	hurryHelm bool
 	// stopRedirects comes before redirects, which is nil where the nodes are left alone.
 	stopRedirects bool
 	redirects     *pullcheck.Duty

@@ -295,3 +295,16 @@ func TestAnOutdatedNodeBeginsOnlyOnItsVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASpecThatHasBeenReadHurriesHelm(t *testing.T) {
+	var earlier results
+	for i, want := range []bool{true, false, true, false} {
+		s := idle()
+		in(v1.StageServices)(&s)
+		s.results, s.update.Generation = earlier, int64(i/2)
+		d := decide(s)
+		if earlier = d.results; d.hurryHelm != want {
+			t.Errorf("reconcile %d, of generation %d, hurries Helm: %t", i, i/2, d.hurryHelm)
+		}
+	}
+}

@@ -46,6 +46,10 @@ var (
 
 // runJobs starts the stage's jobs that are due.
 func (p *planner) runJobs(v verbs) progress {
+	// A new spec may be the fix.
+	if specs := fmt.Sprint(p.update.UID, p.update.Generation, p.channelObject.Generation); specs != p.specs {
+		p.d.results.specs, p.d.hurryHelm, p.d.recheck = specs, true, atOnce
+	}
 	for _, i := range due(p.hop.jobs, p.now) {
 		p.hop.jobs[i].Running, p.d.runHelm = true, append(p.d.runHelm, p.hop.jobs[i])
 	}

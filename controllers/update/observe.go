@@ -63,6 +63,8 @@ type snapshot struct {
 type results struct {
 	// retried is the latest spec.retry that the Helm releases have been given.
 	retried string
+	// specs identifies the update and the channel under which a failed Helm release waits for its next try.
+	specs string
 	// podRefusal is why the cluster has refused the latest pod that prepares a node.
 	podRefusal error
 	// refused has the outdated nodes that have not passed the checks under the generation refusedIn of the spec.

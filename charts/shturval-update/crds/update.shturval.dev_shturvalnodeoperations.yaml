@@ -343,8 +343,8 @@ spec:
                 type: object
               workloads:
                 description: workloads is how the node's workloads stood before it
-                  was disrupted. It keeps its place in the budget until they are back
-                  to that.
+                  was disrupted. It keeps its slot in the node budget until they are
+                  back to that.
                 properties:
                   items:
                     description: items lists those that had a Ready pod on the node.

@@ -129,7 +129,7 @@ func parseKubeconfig(data []byte) (*rest.Config, error) {
 	}
 	for _, user := range file.AuthInfos {
 		if user.Exec != nil || user.AuthProvider != nil || user.TokenFile != "" || user.ClientCertificate != "" || user.ClientKey != "" {
-			return nil, errors.New("gets its credentials from a program or a file")
+			return nil, errors.New("gets its credentials from a command or a file")
 		}
 	}
 	for _, cluster := range file.Clusters {

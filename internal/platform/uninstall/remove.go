@@ -73,7 +73,7 @@ func (u *Uninstaller) removeCRDs(ctx context.Context) error {
 	if len(left) == 0 {
 		return nil
 	}
-	return waiting{"these are being deleted: " + report.Names(left), "look for another program's finalizer on them or on their objects, and run this again"}
+	return waiting{"these are being deleted: " + report.Names(left), "look for another controller's finalizer on them or on their objects, and run this again"}
 }
 
 func (u *Uninstaller) removeNamespace(ctx context.Context) error {

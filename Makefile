@@ -54,7 +54,7 @@ test-fast: programs ## Run the tests that need no more than an API server
 # The other packages have just run in full. The longest begins first.
 SLOW = $(dir $(shell grep -rlE --include='*_test.go' 'sandbox\.Start\b|testing\.Short' .))
 test: test-fast ## Run all tests that need no root
-	go test -timeout 30m -p 2 -parallel 6 ./test/scenario/ $(sort $(SLOW)) $(TESTFLAGS)
+	go test -timeout 30m -p 2 -parallel 5 ./test/scenario/ $(sort $(SLOW)) $(TESTFLAGS)
 
 # The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
 # It is kept out of the inner loops of compression and key derivation, which it would slow tenfold.

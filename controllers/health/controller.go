@@ -49,7 +49,7 @@ type reconciler struct {
 func Setup(m *manager.Manager) error {
 	r := &reconciler{client: m.Direct, events: m.Events, clock: m.Clock, created: m.Clock.Now(), failed: sets.New[v1.CheckName]()}
 	r.check = func(ctx context.Context, u *v1.ShturvalUpdate) health.Report {
-		return health.Run(ctx, health.Input{Config: m.GetConfig(), Client: m.Direct, Update: u, Now: m.Clock.Now()})
+		return health.Run(ctx, health.Input{Config: m.GetConfig(), Client: m.Live, Update: u, Now: m.Clock.Now()})
 	}
 	// A start lists the ShturvalUpdate as created. Without one there is nothing to report on, until it is.
 	return ctrl.NewControllerManagedBy(m).Named("health").

@@ -6,6 +6,7 @@ package isolation
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,8 +44,14 @@ func Setup(m *manager.Manager) error {
 func (r reconciler) sweep(ctx context.Context) (again time.Duration, err error) {
 	// The sweeps read the operations only after what they sweep, so that one which has just begun is seen.
 	var operations v1.ShturvalNodeOperationList
+	list := func(limit client.Limit) error {
+		if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), limit); err != nil {
+			return fmt.Errorf("list the operations: %w", err)
+		}
+		return nil
+	}
 	drains := func() (running []types.UID, err error) {
-		err = r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace))
+		err = list(0)
 		for _, op := range operations.Items {
 			if op.Status.Step == v1.StepDraining {
 				running = append(running, op.UID)
@@ -53,7 +60,7 @@ func (r reconciler) sweep(ctx context.Context) (again time.Duration, err error) 
 		return running, err
 	}
 	idle := func() (bool, error) {
-		err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), client.Limit(1))
+		err := list(1)
 		return err == nil && len(operations.Items) == 0, err
 	}
 	return interval, errors.Join(r.drainer.Sweep(ctx, r.clock.Now(), drains), r.drainer.SweepTurns(ctx, r.clock.Now(), idle))

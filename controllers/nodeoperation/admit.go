@@ -38,9 +38,7 @@ func (s snapshot) unchecked() bool { return s.outdated && !s.checks.IsReady() }
 func (s snapshot) admit() decision {
 	work, blocker := kubeadm.KubeletWork, ptr.Deref(s.admission, budget.Wait{})
 	if !s.onlyDrains() {
-		if work = s.rollout.Work(s.node); s.rollout.Blocker(s.node) != "" {
-			blocker = budget.Wait{Why: s.rollout.Blocker(s.node)}
-		}
+		work, blocker = s.rollout.Work(s.node), cmp.Or(budget.Wait{Why: s.rollout.Blocker(s.node)}, blocker)
 	}
 	switch {
 	case work == kubeadm.NoWork:

@@ -54,7 +54,7 @@ func (r *reconciler) seedUpdate(ctx context.Context, name metav1.ObjectMeta) err
 	u := &v1.ShturvalUpdate{ObjectMeta: name, Spec: r.seed.Update}
 	if rec, err := record.Load(ctx, r.client); err == nil {
 		u.Spec.Paused = u.Spec.Paused || rec.Paused
-	} else if !errors.As(err, new(*report.Problem)) {
+	} else if !report.IsProblem(err) {
 		return err
 	}
 	return r.createIfAbsent(ctx, u)

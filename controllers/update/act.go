@@ -14,6 +14,7 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/background"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
@@ -108,7 +109,7 @@ func (a actor) onOperation(do func(context.Context, client.Client, *v1.ShturvalN
 // createPods leaves a refusal to the next decision, which fails the stage for it.
 func (a actor) createPods(ctx context.Context, d decision) error {
 	err := inParallel(ctx, d.createPods, func(ctx context.Context, pod *corev1.Pod) error { return nodepod.Create(ctx, a.client, pod, d.update) })
-	if a.work.results.podRefusal = nil; isProblem(err) {
+	if a.work.results.podRefusal = nil; report.IsProblem(err) {
 		a.work.results.podRefusal, err = err, nil
 	}
 	return err

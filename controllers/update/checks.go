@@ -117,7 +117,7 @@ func (c checker) checkRoute(ctx context.Context, request checkRequest, result *c
 		defer src.Close()
 		in.Channel, err = src.Spec, verify(ctx, &in.Route, src, rec.Route)
 	}
-	if isProblem(err) {
+	if report.IsProblem(err) {
 		in.Refuse("The channel", err)
 	} else if err != nil {
 		return err

@@ -45,7 +45,7 @@ type decision struct {
 	onWorkers bool
 }
 
-// actions are taken in the order of their fields.
+// actions are what the actor does, once the record is saved.
 type actions struct {
 	// results replaces what the next snapshot has of earlier actions.
 	results results

@@ -74,7 +74,7 @@ func (o *observer) readHop(ctx context.Context, s *snapshot, pinned v1.Hop) (h h
 	} else if err == nil {
 		err = &report.Problem{Reason: v1.ReasonUpdaterTooOld, Message: fmt.Sprintf("this updater does not know the stage %s; upgrade the updater's Helm release", name)}
 	}
-	if isProblem(err) {
+	if report.IsProblem(err) {
 		h.problem, err = err, nil
 	}
 	return h, err

@@ -132,13 +132,11 @@ func (o *observer) readSettings(ctx context.Context, lists client.Reader, s *sna
 		s.channelObject = &ch
 	}
 	s.preparePods = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !prepares(&pod) })
-	if s.config, err = kubeadm.ReadConfig(ctx, lists); isProblem(err) {
+	if s.config, err = kubeadm.ReadConfig(ctx, lists); report.IsProblem(err) {
 		s.notKubeadm, err = err, nil
 	}
 	return err
 }
-
-func isProblem(err error) bool { return errors.As(err, new(*report.Problem)) }
 
 // readReleases asks the mirror only for a hop that is to go on, so that one which does not answer holds up no pause.
 func (o *observer) readReleases(ctx context.Context, s *snapshot) (err error) {

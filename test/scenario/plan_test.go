@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/checks/preflight"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
@@ -38,13 +39,7 @@ func (c cluster) plan(arguments string) preflight.Plan {
 }
 
 func checksThatAre(result v1.CheckResult, checks []v1.Check) string {
-	var names []string
-	for _, check := range checks {
-		if check.Result == result {
-			names = append(names, string(check.Name))
-		}
-	}
-	return strings.Join(names, " ")
+	return strings.Join(report.ChecksThatAre(result, checks), " ")
 }
 
 // problems gives each problem as REASON OBJECT.

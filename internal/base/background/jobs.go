@@ -114,7 +114,9 @@ func (j *Jobs[T]) Forget() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	maps.DeleteFunc(j.states, func(key Key, s State[T]) bool {
-		j.backoff.Forget(key)
+		if !s.Running {
+			j.backoff.Forget(key)
+		}
 		return !s.Running
 	})
 }

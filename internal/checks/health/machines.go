@@ -28,7 +28,7 @@ func (s *snapshot) checkMachines(ctx context.Context) (found report.Findings) {
 		update = *s.Update
 	}
 	for i := range s.nodes {
-		nodes = append(nodes, kubeadm.Describe(&s.nodes[i]))
+		nodes = append(nodes, kubeadm.Describe(s.nodes[i]))
 	}
 	_, inventory, err := clusterapi.Observe(ctx, s.Config, s.Client, update.Spec.ClusterAPI, nodes)
 	if err == nil {

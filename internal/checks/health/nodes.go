@@ -31,7 +31,7 @@ func (s *snapshot) checkNodes(context.Context) (found report.Findings) {
 		found.Unread("ShturvalNodeOperations", s.operationsErr, Nodes)
 	}
 	for i := range s.nodes {
-		found = append(found, s.judgeNode(&s.nodes[i])...)
+		found = append(found, s.judgeNode(s.nodes[i])...)
 	}
 	return found
 }

@@ -41,9 +41,9 @@ func TestNodes(t *testing.T) {
 func TestThousandsOfNodesHideNoOtherProblem(t *testing.T) {
 	s := testSnapshot()
 	for i := range 5000 {
-		s.nodes = append(s.nodes, node(fmt.Sprintf("n%04d", i), "False"))
+		s.nodes = append(s.nodes, new(node(fmt.Sprintf("n%04d", i), "False")))
 	}
-	s.nodes = append(s.nodes, node("last", "True", corev1.NodeDiskPressure))
+	s.nodes = append(s.nodes, new(node("last", "True", corev1.NodeDiskPressure)))
 	r := newReport(s.checkNodes(t.Context()), now)
 	problems := r.Checks[0].Problems
 	if r.Healthy || len(problems) != listedPerReason+2 {

@@ -53,7 +53,7 @@ func TestVersionDrift(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			s, plane := testSnapshot(), controlPlane("a")
 			plane.Pods["kube-scheduler"] = kubeadm.StaticPod{Version: version.MustParseSemantic(tt.scheduler)}
-			s.cluster, s.nodes = &kubeadm.Cluster{Nodes: []kubeadm.Node{plane}}, []corev1.Node{node("a", "True")}
+			s.cluster, s.nodes = &kubeadm.Cluster{Nodes: []kubeadm.Node{plane}}, []*corev1.Node{new(node("a", "True"))}
 			s.nodes[0].Status.NodeInfo.KubeletVersion = tt.kubelet
 			s.platform = platform{Release: versionmap.Release{Version: "2.14.0", Kubernetes: "1.33.4"}, hop: tt.hop,
 				services: []service{{wanted: "2.0.0", State: helm.State{Revision: 1, ChartVersion: tt.chart, Manager: tt.manager}}}}

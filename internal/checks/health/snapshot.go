@@ -2,6 +2,8 @@ package health
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +21,7 @@ type snapshot struct {
 	Input
 	server server
 
-	nodes    []corev1.Node
+	nodes    []*corev1.Node
 	nodesErr error
 	// down holds the names of the nodes that are not Ready.
 	down       map[string]bool
@@ -48,14 +50,14 @@ func (s *snapshot) observe(ctx context.Context) {
 }
 
 func (s *snapshot) observeNodes(ctx context.Context) {
+	s.nodes, s.nodesErr = kubeadm.NodeObjects(ctx, s.Client)
+	slices.SortFunc(s.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	s.down = map[string]bool{}
-	s.nodesErr = kubeclient.Each(ctx, s.Client, &corev1.NodeList{}, func(node *corev1.Node) error {
-		kubeadm.Trim(node)
-		s.nodes, s.down[node.Name] = append(s.nodes, *node), !kubeadm.Describe(node).Ready
-		return nil
-	})
+	for _, node := range s.nodes {
+		s.down[node.Name] = readyCondition(node).Status != corev1.ConditionTrue
+	}
 	if s.clusterErr = s.nodesErr; s.nodesErr == nil {
-		s.cluster, s.clusterErr = kubeadm.Observe(ctx, knownNodes{s.Client, s.nodes})
+		s.cluster, s.clusterErr = kubeadm.ObserveControlPlanes(ctx, s.Client)
 	}
 }
 
@@ -72,17 +74,3 @@ func (s *snapshot) observeOperations(ctx context.Context) {
 
 // absent also holds where the updater's CRDs are not installed.
 func absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
-
-// knownNodes saves listing thousands of nodes twice.
-type knownNodes struct {
-	client.Reader
-	nodes []corev1.Node
-}
-
-func (k knownNodes) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if nodes, ok := list.(*corev1.NodeList); ok {
-		nodes.Items = k.nodes
-		return nil
-	}
-	return k.Reader.List(ctx, list, options...)
-}

@@ -45,7 +45,7 @@ func (s *snapshot) judgeKubelets(wanted *version.Version) (found report.Findings
 		found.Unread("Nodes", s.nodesErr, VersionDrift)
 	}
 	for i := range s.nodes {
-		if node := kubeadm.Describe(&s.nodes[i]); differs(node.Kubelet, wanted) {
+		if node := kubeadm.Describe(s.nodes[i]); differs(node.Kubelet, wanted) {
 			found.Add(VersionDrift, "KubeletDrift", "Node "+node.Name, s.platform.drift("kubelet", node.Kubelet.String(), wanted.String()),
 				remedyFor(node.Kubelet, wanted, "run: stm node update "+node.Name+"; or replace the node"))
 		}

@@ -127,7 +127,7 @@ func (r *Route) Find(ctx context.Context, c client.Client, ch *v1.ShturvalUpdate
 	defer cancel()
 	if _, err := src.Versions(contact); err != nil {
 		r.recall(ctx, c, ch, err)
-	} else if catalog, err := src.Peek(ctx); err != nil && !errors.As(err, new(*report.Problem)) {
+	} else if catalog, err := src.Peek(ctx); err != nil && !report.IsProblem(err) {
 		r.recall(ctx, c, ch, err)
 	} else if err != nil {
 		r.Refuse("The version map", err)

@@ -31,6 +31,8 @@ type NodeLister struct {
 	objects []*corev1.Node
 	nodes   []Node
 	place   map[string]int
+	// revision is the store's when they were made.
+	revision string
 }
 
 // watching is a reader that embeds a NodeLister.
@@ -137,6 +139,11 @@ func filter(nodes []Node, keep func(*Node) bool) (kept []Node) {
 func (c *NodeLister) described(keep func(*Node) bool) []Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	revision := c.store.LastStoreSyncResourceVersion()
+	if revision != "" && revision == c.revision {
+		return filter(c.nodes, keep)
+	}
+	c.revision = revision
 	if objects := c.stored(); !c.refresh(objects) {
 		c.objects, c.nodes, c.place = objects, describeAll(objects), make(map[string]int, len(objects))
 		for i, object := range objects {

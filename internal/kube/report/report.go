@@ -142,6 +142,9 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Message }
 
+// IsProblem is true for an error that wraps one.
+func IsProblem(err error) bool { return errors.As(err, new(*Problem)) }
+
 // AsOutcome is Stalled for a Problem, and Working for any other error, which a retry may fix.
 func AsOutcome(err error) Outcome {
 	if p, ok := errors.AsType[*Problem](err); ok {

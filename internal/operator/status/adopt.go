@@ -15,7 +15,7 @@ import (
 func (o Owner) adopt(ctx context.Context, c client.Writer, object client.Object) error {
 	own := metav1.ManagedFieldsEntry{Manager: o.name(), Operation: metav1.ManagedFieldsOperationApply, Subresource: "status", APIVersion: v1.GroupVersion.String()}
 	var others []metav1.ManagedFieldsEntry
-	owned, changed := fieldpath.NewSet(), false
+	paths, owned, changed := o.paths(), fieldpath.NewSet(), false
 	for _, entry := range object.GetManagedFields() {
 		has := fieldpath.NewSet()
 		if err := has.FromJSON(entry.FieldsV1.GetRawReader()); err != nil {
@@ -25,7 +25,7 @@ func (o Owner) adopt(ctx context.Context, c client.Writer, object client.Object)
 			owned = owned.Union(has)
 			continue
 		}
-		rest := has.RecursiveDifference(o.paths())
+		rest := has.RecursiveDifference(paths)
 		owned, changed = owned.Union(has.Difference(rest)), changed || !rest.Equals(has)
 		if err := setFields(&entry, rest); err != nil {
 			return err

@@ -2,7 +2,6 @@ package uninstall
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -144,7 +143,7 @@ func (p *Plan) noteMachines(m machines) {
 
 func (u *Uninstaller) planRecord(ctx context.Context, p *Plan) error {
 	rec, err := record.Load(ctx, u.client)
-	if errors.As(err, new(*report.Problem)) {
+	if report.IsProblem(err) {
 		return nil
 	} else if err != nil {
 		return err

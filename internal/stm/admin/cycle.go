@@ -140,7 +140,7 @@ func (c Cluster) PrepareCycle(ctx context.Context, pool *v1.ShturvalNodePool, as
 		}
 		return cycle.ByHand(ctx, api, inventory, pool, ask)
 	})
-	if errors.As(err, new(*report.Problem)) {
+	if report.IsProblem(err) {
 		return p, err
 	} else if err != nil {
 		p = CyclePreview{Size: pool.Status.Nodes, Unchecked: err.Error()}

@@ -65,14 +65,11 @@ func (c Cluster) Start(ctx context.Context, s Start) (*v1.ShturvalUpdate, error)
 	}
 	switch {
 	case !s.WhenReady && before != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return c.giveUp(context.WithoutCancel(ctx), s, before)
+		return c.giveUp(context.WithoutCancel(ctx), s, before, errChecksGoOn)
 	case s.WhenReady || ctx.Err() != nil:
 		return u, err
 	case errors.Is(err, ErrNoAnswer):
-		if _, err := c.patch(ctx, s.takeBack(before)); err != nil {
-			return nil, fmt.Errorf("%w; the request stays, as it cannot be taken back: %w", ErrNoAnswer, err)
-		}
-		return nil, fmt.Errorf("%s, as %w", s.whatStays(before), ErrNoAnswer)
+		return c.giveUp(ctx, s, before, ErrNoAnswer)
 	case err != nil || u.Status.Phase != v1.PhaseBlocked || u.Status.Floor != before.Status.Floor || u.Spec.Version != s.Version:
 		return u, err
 	}

@@ -74,17 +74,21 @@ func (c Cluster) backOut(ctx context.Context, s Start, before, blocked *v1.Shtur
 	return blocked, &BlockedError{WhyStopped(blocked), s.whatStays(before)}
 }
 
-// giveUp takes back a request that has had no verdict by the caller's deadline, unless its hop has just begun.
-func (c Cluster) giveUp(ctx context.Context, s Start, before *v1.ShturvalUpdate) (*v1.ShturvalUpdate, error) {
+var errChecksGoOn = errors.New("the checks have not ended in time")
+
+// giveUp takes back a request that has had no verdict, unless its hop has just begun.
+func (c Cluster) giveUp(ctx context.Context, s Start, before *v1.ShturvalUpdate, why error) (*v1.ShturvalUpdate, error) {
 	after, err := c.patch(ctx, s.takeBack(before))
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("the checks have not ended in time; the request stays, as it cannot be taken back: %w", err)
+		return nil, fmt.Errorf("%w; the request stays, as it cannot be taken back: %w", why, err)
 	case after.Status.Floor != before.Status.Floor && !stands(before):
 		return c.patch(ctx, s.apply)
+	case errors.Is(why, ErrNoAnswer):
+		return nil, fmt.Errorf("%s, as %w", s.whatStays(before), why)
 	}
 	doing := safetext.OneLine(report.Of(after.Status.Conditions).Message)
-	return nil, fmt.Errorf("%s, as the checks have not ended in time (%s); to have it wait: stm update start %s --when-ready", s.whatStays(before), cmp.Or(doing, "no answer"), s.Version)
+	return nil, fmt.Errorf("%s, as %w (%s); to have it wait: stm update start %s --when-ready", s.whatStays(before), why, cmp.Or(doing, "no answer"), s.Version)
 }
 
 // WaitsForChecks is true for an update that is blocked, and starts once nothing blocks it.

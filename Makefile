@@ -3,6 +3,8 @@ override VERSION := $(VERSION:v%=%)
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
+# It ends with the output of the tests that have failed. make verify runs vet.
+GOTESTSUM := go tool -modfile=tools/go.mod gotestsum --hide-summary=skipped --format-hide-empty-pkg
 LDFLAGS := -s -w -X github.com/shturval-updater/shturval-updater/internal/base/buildinfo.Version=$(VERSION)
 TRIMPATH ?= -trimpath
 RELEASE_BUILD := go build $(TRIMPATH) -ldflags '$(LDFLAGS)'
@@ -15,7 +17,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test-fast test test-race build-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
+.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -45,30 +47,31 @@ sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 	@go build -o bin/test/ ./test/cmd/sandbox && exec bin/test/sandbox
 
 # Tests make much garbage, and are short.
-test-fast test test-race: export GOGC := 400
+test-fast test test-race test-cluster-api test-ui: export GOGC := 400
 
 # Most tests wait for a server, so more run at once than there are processors.
 test-fast: programs ## Run the tests that need no more than an API server
-	go test -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
+	$(GOTESTSUM) --jsonfile bin/test-fast.json -- -vet=off -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
 
-# The other packages have just run in full. The longest begins first.
-SLOW = $(dir $(shell grep -rlE --include='*_test.go' 'sandbox\.Start\b|testing\.Short' .))
+# skipped gives the packages (1) or the names (2) of the tests that test-fast has left out. The scenarios take longest, and begin first.
+skipped = $(sort $(shell sed -n 's/.*"Action":"skip","Package":"\([^"]*\)","Test":"\([^"/]*\).*/\$1/p' bin/test-fast.json))
 test: test-fast ## Run all tests that need no root
-	go test -timeout 30m -p 2 -parallel 5 ./test/scenario/ $(sort $(SLOW)) $(TESTFLAGS)
+	$(GOTESTSUM) --jsonfile bin/test.json -- -vet=off -timeout 30m -p 2 -parallel 6 \
+		-run "^($$(echo $(call skipped,2) | tr ' ' '|'))$$" ./test/scenario $(call skipped,1) $(TESTFLAGS)
 
 # The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
 # It is kept out of the inner loops of compression and key derivation, which it would slow tenfold.
 RACE := -race -gcflags='github.com/klauspost/compress/...=-race=false' -gcflags='golang.org/x/crypto/scrypt=-race=false'
-test-race: build-race programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test $(RACE) -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
-	CGO_ENABLED=1 go test $(RACE) -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
+test-race: programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(GOTESTSUM) -- $(RACE) -vet=off -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
+	CGO_ENABLED=1 $(GOTESTSUM) -- $(RACE) -vet=off -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
 test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
-		go test -tags clusterapi -count=1 -timeout 30m -parallel 4 -run ClusterAPI ./test/scenario $(TESTFLAGS)
+		go test -tags clusterapi -count=1 -timeout 30m -parallel 5 -run ClusterAPI ./test/scenario $(TESTFLAGS)
 
 test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'
@@ -97,7 +100,7 @@ bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH
 
 .PHONY: test-programs
 test-programs: ## Hold the host code against the lab's Kubernetes programs, or with TRIED=walk against each minor (needs root)
-	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host/containerd ./internal/host ./internal/checks/hostcheck ./internal/release/kubeprogram ./internal/kube/removedsetting
+	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host/containerd ./internal/host ./internal/checks/hostcheck ./internal/release/kubebinary ./internal/kube/removedsetting
 
 verify: build ## Check types, lint, and fail on stale generated files
 	go build ./...
@@ -118,9 +121,6 @@ generate: ## Write the CRDs, the deep copy functions, the API and command refere
 	go run ./hack/reference api $(sort $(wildcard $(CRDS)/*.yaml)) >docs/api.md
 	$(MAKE) build
 	go run ./hack/reference cli bin/stm bin/updater >docs/cli.md
-
-build-race:
-	CGO_ENABLED=1 go build $(RACE) ./...
 
 programs:
 	go run ./test/cmd/fetch

@@ -33,6 +33,9 @@ func newReferrersMirror(t *testing.T) *mirror {
 }
 
 func TestTheSignaturesOfImagesTravel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs cosign 16 times")
+	}
 	t.Parallel()
 	const asTag, asReferrer = "--new-bundle-format=false", "--new-bundle-format=true"
 	p := newPublisher(t)

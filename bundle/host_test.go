@@ -13,7 +13,7 @@ import (
 
 // withHost has the shell stand in for the binaries of a component, of which only the architecture is read.
 func withHost(t *testing.T) (p *publisher, binary string) {
-	p = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`)
+	p = withKubernetes(t, standIns(t, "1.34.3"), proxyImage)
 	binary = string(must(os.ReadFile("/bin/sh"))(t))
 	for name, content := range map[string]string{
 		"bin/containerd": binary, "bin/ctr": binary + "ctr", "bin/LICENSE": "text", "runc.amd64": binary + "runc", "host.sh": "#!/bin/sh\necho hello\n",

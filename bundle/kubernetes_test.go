@@ -12,26 +12,35 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 const platform = "linux/" + runtime.GOARCH
 
-func withKubernetes(t *testing.T, binariesVersion, images string) *publisher {
+const proxyImage = `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`
+
+func realBinaries(t *testing.T, version string) string {
+	return must(programs.Kubernetes(t.Context(), version))(t)
+}
+
+func standIns(t *testing.T, version string) string {
+	return must(programs.StandIns(t.Context(), version))(t)
+}
+
+func withKubernetes(t *testing.T, dir, images string) *publisher {
 	p := newPublisher(t)
-	dir := must(programs.Kubernetes(t.Context(), binariesVersion))(t)
 	p.edit("release.yaml", "services:", fmt.Sprintf("kubernetes: {version: 1.34.3, programs: {%s: %q}, images: [%s]}\nservices:", platform, dir, images))
 	return p
 }
 
 func TestBuildRefusesWhatKubeadmCannotUse(t *testing.T) {
 	t.Parallel()
-	_, err := withKubernetes(t, "1.33.4", "").tryBuild()
+	_, err := withKubernetes(t, realBinaries(t, "1.33.4"), "").tryBuild()
 	wantError(t, err, nil, "kubeadm is version 1.33.4, but the release is for Kubernetes 1.34.3")
-	_, err = withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.33.4", from: "oci:images:web"}`).tryBuild()
+	_, err = withKubernetes(t, realBinaries(t, "1.34.3"), `{ref: "example.com/kube-proxy:v1.33.4", from: "oci:images:web"}`).tryBuild()
 	wantError(t, err, nil, "kubeadm will pull kube-proxy:v1.34.3")
-	p := withKubernetes(t, "1.34.3", `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`)
+	p := withKubernetes(t, realBinaries(t, "1.34.3"), proxyImage)
 	p.edit("release.yaml", platform, "linux/s390x")
 	_, err = p.tryBuild()
 	wantError(t, err, nil, "kubeadm is built for "+runtime.GOARCH+", not for s390x")
@@ -39,9 +48,8 @@ func TestBuildRefusesWhatKubeadmCannotUse(t *testing.T) {
 
 func TestBinariesAreDownloadedAndChecked(t *testing.T) {
 	t.Parallel()
-	p := withKubernetes(t, "1.34.3", "")
-	p.standInForKubeadmImages()
-	originals, older := must(programs.Kubernetes(t.Context(), "1.34.3"))(t), must(programs.Kubernetes(t.Context(), "1.33.4"))(t)
+	originals, older := standIns(t, "1.34.3"), standIns(t, "1.33.4")
+	p := withKubernetes(t, originals, proxyImage)
 	want := contents(t, p.build()).Releases[0].Digest
 	for folder, source := range map[string]string{"good": originals, "altered": originals, "older": older} {
 		for name, suffix := range map[string]string{"kubeadm": "", "kubelet": "\n", "kubectl": "  kubectl\n"} {
@@ -81,16 +89,19 @@ func TestBinariesAreDownloadedAndChecked(t *testing.T) {
 
 // standInForKubeadmImages keeps a build from going to registry.k8s.io. The list stays kubeadm's own.
 func (p *publisher) standInForKubeadmImages() {
-	kubeadm := filepath.Join(must(programs.Kubernetes(p.t.Context(), "1.34.3"))(p.t), "kubeadm")
-	for _, ref := range must(kubeprogram.Images(kubeadm, "1.34.3"))(p.t) {
+	kubeadm := filepath.Join(realBinaries(p.t, "1.34.3"), "kubeadm")
+	for _, ref := range must(kubebinary.Images(kubeadm, "1.34.3"))(p.t) {
 		p.edit("release.yaml", "\nimages:\n", fmt.Sprintf("\nimages:\n  - {ref: %q, from: \"oci:images:web\"}\n", ref))
 	}
 }
 
 func TestKubernetesReachesANode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it packs the real binaries")
+	}
 	t.Parallel()
-	p, m, ctx := withKubernetes(t, "1.34.3", ""), newMirror(t), t.Context()
-	originals := must(programs.Kubernetes(ctx, "1.34.3"))(t)
+	originals := realBinaries(t, "1.34.3")
+	p, m, ctx := withKubernetes(t, originals, ""), newMirror(t), t.Context()
 	p.standInForKubeadmImages()
 	file := p.build()
 	m.load(file)

@@ -51,6 +51,9 @@ func (h mirrorHost) serveAsProxy(host string, handler http.Handler) string {
 }
 
 func TestBuildFetchesTheOfficialBinariesOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it packs the real binaries")
+	}
 	t.Parallel()
 	h, platform := newMirrorHost(t), "linux/"+runtime.GOARCH
 	originals, err := programs.Kubernetes(t.Context(), "1.34.3")

@@ -49,7 +49,7 @@ func (r *Rig) startCore() {
 func (r *Rig) runCore(program string, port *loopback.Port) {
 	r.t.Helper()
 	cmd := exec.CommandContext(context.WithoutCancel(r.t.Context()), program, r.coreArgs(port.Number)...)
-	cmd.Env = []string{"GOGC=200"}
+	cmd.Env = []string{"GOMAXPROCS=1", "GOGC=400"}
 	log := filepath.Join(r.dir, "core.log")
 	core, err := process.Start(cmd, log)
 	r.must(err)

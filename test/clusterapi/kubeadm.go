@@ -40,7 +40,7 @@ func (r *Rig) startKubeadmControlPlane() {
 		r.adopt(plane, node.Name)
 	}
 	k := &kubeadmController{client: r.Client, nodes: r.sandbox.Nodes, propagated: map[string]clusterv1.ObjectMeta{}}
-	r.keepRunning("control plane", k.reconcile)
+	r.keepRunning("control plane", 3*pollInterval, k.reconcile)
 	r.AwaitMachines(ControlPlaneName, len(nodes.Items))
 }
 

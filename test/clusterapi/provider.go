@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,10 +29,13 @@ const (
 
 // provider stands in for an infrastructure provider, and for the kubeadm bootstrap provider.
 type provider struct {
-	client client.Client
+	client client.WithWatch
 	nodes  *kubelet.Nodes
 	// deletedAt is more exact than a deletionTimestamp, which has whole seconds.
 	deletedAt map[types.UID]time.Time
+
+	// unsettled has the names of the StubMachines that may need a step.
+	unsettled sync.Map
 
 	mu        sync.Mutex
 	teardown  time.Duration
@@ -42,17 +46,47 @@ type provider struct {
 	zones map[string][]string
 }
 
-func newProvider(c client.Client, nodes *kubelet.Nodes) *provider {
+func newProvider(c client.WithWatch, nodes *kubelet.Nodes) *provider {
 	return &provider{client: c, nodes: nodes, deletedAt: map[types.UID]time.Time{}, faults: map[string]TemplateSpec{}, zones: map[string][]string{}}
 }
 
-func (p *provider) reconcile(ctx context.Context) error {
-	var stubs StubMachineList
-	err := p.client.List(ctx, &stubs, client.InNamespace(Namespace))
-	for i := range stubs.Items {
-		err = errors.Join(err, client.IgnoreNotFound(p.advance(ctx, &stubs.Items[i])))
+// watch begins with all that exist, and so misses nothing that happens while the API server is away.
+func (p *provider) watch(ctx context.Context) error {
+	changes, err := p.client.Watch(ctx, &StubMachineList{}, client.InNamespace(Namespace))
+	if err != nil {
+		return err
 	}
-	return err
+	defer changes.Stop()
+	for event := range changes.ResultChan() {
+		if stub, ok := event.Object.(*StubMachine); ok {
+			p.unsettled.Store(stub.Name, true)
+		}
+	}
+	return nil
+}
+
+func (p *provider) reconcile(ctx context.Context) (all error) {
+	var names []string
+	for name := range p.unsettled.Range {
+		names = append(names, name.(string))
+	}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		p.unsettled.Delete(name)
+		stub := &StubMachine{}
+		err := p.client.Get(ctx, Key(name), stub)
+		if apierrors.IsNotFound(err) || err == nil && stub.settled() {
+			continue
+		}
+		if p.unsettled.Store(name, true); err == nil {
+			err = p.advance(ctx, stub)
+		}
+		all = errors.Join(all, client.IgnoreNotFound(err))
+	}
+	return all
+}
+
+func (m *StubMachine) settled() bool {
+	return m.DeletionTimestamp == nil && slices.Contains(m.Finalizers, finalizer) && (m.Status.Joined || m.Spec.NeverJoins || m.Spec.ProvisionError != "")
 }
 
 func (p *provider) advance(ctx context.Context, stub *StubMachine) error {
@@ -60,7 +94,7 @@ func (p *provider) advance(ctx context.Context, stub *StubMachine) error {
 	switch {
 	case stub.DeletionTimestamp != nil:
 		return p.tearDown(ctx, stub)
-	case created && (stub.Status.Joined || stub.Spec.NeverJoins || stub.Spec.ProvisionError != ""):
+	case stub.settled():
 		return nil
 	case !slices.ContainsFunc(stub.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "Machine" }):
 		return nil

@@ -80,7 +80,8 @@ func Start(t testing.TB, s *sandbox.Sandbox, opts Options) *Rig {
 	r.startCore()
 	t.Cleanup(r.loops.Wait)
 	r.provider = newProvider(r.Client, s.Nodes)
-	r.keepRunning("provider", r.provider.reconcile)
+	r.keepRunning("provider's watch", pollInterval, r.provider.watch)
+	r.keepRunning("provider", pollInterval, r.provider.reconcile)
 	if opts.ControlPlane == Kubeadm {
 		r.startKubeadmControlPlane()
 	} else {

@@ -3,6 +3,7 @@ package clusterapi
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,7 +17,7 @@ func (r *Rig) startStubControlPlane() {
 	plane.Status.Version, plane.Status.External, plane.Status.Initialization.Initialized = plane.Spec.Version, true, true
 	r.create(plane)
 	r.createCluster(stubControlPlaneKind)
-	r.keepRunning("control plane", func(ctx context.Context) error {
+	r.keepRunning("control plane", time.Second, func(ctx context.Context) error {
 		version, err := r.sandbox.ConfiguredVersion(ctx)
 		if err != nil || "v"+version == plane.Spec.Version {
 			return err

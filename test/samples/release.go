@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // Release is a release of a test's own. All but Version default to the sample platform's.
@@ -74,7 +72,7 @@ func (s *Set) stage(ctx context.Context, dir string, r Release) error {
 			return err
 		}
 	}
-	kubernetes, err := programs.Kubernetes(ctx, data.Kubernetes)
+	kubernetes, err := s.kubernetesBinaries(ctx, data.Kubernetes)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package samples publishes a small platform the way a publisher would, with the real stm, and
-// installs it the way an administrator would. Its images hold real binaries, so the same bundles
-// serve the sandbox and the lab.
+// installs it the way an administrator would. Its images hold real binaries, so the same releases
+// serve the sandbox and the lab. Only the lab's have real binaries and images of Kubernetes.
 //
 // platform/2.14 holds the charts and the release file, platform/2.15 the files that change in 2.15,
 // and platform/maps the version map as it was at each release.
@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +31,7 @@ var known = []string{"2.13.0", Baseline, "2.14.1", "2.14.2", "2.15.0"}
 type Options struct {
 	// Dir is a folder to build afresh in. Without it, the set is shared through the user's cache.
 	Dir string
-	// KubernetesImages supplies kubeadm's images, and needs Dir and Walk. The default is tiny stand-ins for the sandbox's versions.
+	// KubernetesImages supplies kubeadm's images, and needs Dir and Walk. The default is tiny stand-ins for the sandbox's versions, and for their binaries.
 	KubernetesImages func(ctx context.Context, kubernetesVersion string) ([]Image, error)
 	Walk             Walk
 	// Versions defaults to 2.14.0, 2.14.1, 2.14.2 and 2.15.0. There is a 2.13.0 too.
@@ -49,18 +50,19 @@ type Set struct {
 	// Password unlocks PrivateKey.
 	Password string
 
-	dir               string
-	stm, updater, app string
-	updaterChart      string
-	walk              Walk
-	kubernetesImages  func(context.Context, string) ([]Image, error)
+	dir                string
+	stm, updater, app  string
+	updaterChart       string
+	walk               Walk
+	kubernetesImages   func(context.Context, string) ([]Image, error)
+	kubernetesBinaries func(context.Context, string) (string, error)
 }
 
 // Build returns the sample platform's bundles.
 func Build(ctx context.Context, opts Options) (*Set, error) {
-	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), walk: opts.Walk, kubernetesImages: opts.KubernetesImages}
+	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), walk: opts.Walk, kubernetesImages: opts.KubernetesImages, kubernetesBinaries: programs.Kubernetes}
 	if s.kubernetesImages == nil {
-		s.walk, s.kubernetesImages = programs.Sandbox.Versions(), s.standIns
+		s.walk, s.kubernetesImages, s.kubernetesBinaries = programs.Sandbox.Versions(), s.standIns, programs.StandIns
 	}
 	if err := s.compile(ctx); err != nil {
 		return nil, err
@@ -115,6 +117,12 @@ func (s *Set) compile(ctx context.Context) (err error) {
 	return err
 }
 
+var inputs struct {
+	sync.Once
+	key string
+	err error
+}
+
 func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 	if opts.Dir != "" {
 		if s.dir, err = filepath.Abs(filepath.Join(opts.Dir, "sample-platform")); err != nil {
@@ -125,12 +133,15 @@ func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 	if opts.KubernetesImages != nil {
 		return errors.New("a set with its own Kubernetes images cannot be cached: give it a Dir")
 	}
-	root := programs.Root()
-	key, err := fingerprint(s.stm, s.updater, s.app, s.updaterChart,
-		filepath.Join(root, "test/samples"), filepath.Join(root, "internal/oci/ocimage"), filepath.Join(root, "test/programs/versions.go"))
-	if err != nil {
-		return err
+	// The inputs are large, and are compiled once in a process.
+	inputs.Do(func() {
+		root := programs.Root()
+		inputs.key, inputs.err = fingerprint(s.stm, s.updater, s.app, s.updaterChart,
+			filepath.Join(root, "test/samples"), filepath.Join(root, "internal/oci/ocimage"), filepath.Join(root, "test/programs/versions.go"))
+	})
+	if inputs.err != nil {
+		return inputs.err
 	}
-	s.dir, err = cache.Claim(ctx, "samples", key)
+	s.dir, err = cache.Claim(ctx, "samples", inputs.key)
 	return err
 }

@@ -11,8 +11,8 @@ func (c *ControlPlane) etcdArgs() []string {
 		"--listen-peer-urls=" + peers,
 		"--initial-advertise-peer-urls=" + peers,
 		"--initial-cluster=default=" + peers,
-		"--heartbeat-interval=20",
-		"--election-timeout=100",
+		"--heartbeat-interval=100",
+		"--election-timeout=500",
 		"--unsafe-no-fsync",
 		"--backend-batch-interval=1s",
 	}

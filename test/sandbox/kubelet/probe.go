@@ -21,9 +21,9 @@ func (w *worker) probe(ctx context.Context, container corev1.Container, ended <-
 	}
 	var lastSuccess time.Time
 	for {
-		passed := w.passes(ctx, container)
+		passed, period := w.passes(ctx, container), retryDelay
 		if passed {
-			lastSuccess = time.Now()
+			lastSuccess, period = time.Now(), 2*time.Second
 		}
 		if ready := passed || time.Since(lastSuccess) < patience; ready != w.state.Load().ready {
 			w.report(func(s *state) { s.ready = ready })
@@ -33,7 +33,7 @@ func (w *worker) probe(ctx context.Context, container corev1.Container, ended <-
 			return
 		case <-ended:
 			return
-		case <-time.After(retryDelay):
+		case <-time.After(period):
 		}
 	}
 }

@@ -141,6 +141,9 @@ func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Pr
 	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), cmp.Or(override.Program, program), env.expandAll(pod.Spec.Containers[0].Args)...)
 	cmd.Dir, cmd.Env = home, append(env.list(), "KUBECONFIG="+kubeconfig, "HOME="+home, "TMPDIR="+home)
+	if !w.nodes.opts.Frugal {
+		cmd.Env = append(cmd.Env, "GOGC=400") // A small cluster has more memory than processors.
+	}
 	return process.Start(cmd, home+".log")
 }
 

@@ -43,6 +43,8 @@ linters:
           deny:
             - {pkg: helm.sh, desc: only bundle/build links Helm}
             - {pkg: github.com/shturval-updater/shturval-updater/internal/release/helmchart, desc: only bundle/build links Helm}
+            - {pkg: github.com/shturval-updater/shturval-updater/internal/release/chartimages, desc: only bundle/build links Helm}
+            - {pkg: github.com/shturval-updater/shturval-updater/internal/release/releasefile, desc: only bundle/build links Helm}
         # Each folder of internal/ may import its own packages and the layers below it. The longest matching prefix decides.
         base:
           files: ["**/internal/base/**/*.go", "!$test"]
@@ -173,7 +175,7 @@ linters:
           deny:
             - {pkg: github.com/shturval-updater/shturval-updater/, desc: "the controllers and their wiring import only the layers below"}
         stm:
-          files: ["**/internal/stm/**/*.go", "!$test"]
+          files: ["**/internal/stm/**/*.go", "**/cmd/stm/*.go", "**/hack/**/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/shturval-updater/shturval-updater/versionmap

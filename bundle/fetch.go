@@ -48,7 +48,7 @@ func (r *Repository) Programs(ctx context.Context, a Artifact, dir string) error
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return parallel.Each(ctx, len(bundleformat.ProgramNames), bundleformat.ProgramNames, func(ctx context.Context, name string) error {
+	return parallel.Each(ctx, len(bundleformat.BinaryNames), bundleformat.BinaryNames, func(ctx context.Context, name string) error {
 		if err := r.binary(ctx, a.Path, links.Layers, dir, name); err != nil {
 			return fmt.Errorf("fetch %s from %s: %w", name, a.Reference(), err)
 		}
@@ -66,7 +66,7 @@ func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) erro
 		return err
 	}
 	for _, layer := range links.Layers {
-		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], bundleformat.ProgramTitle(""))
+		name, _ := strings.CutSuffix(layer.Annotations[ocispec.AnnotationTitle], bundleformat.BinaryTitle(""))
 		if !bundleformat.HostFileName.MatchString(name) {
 			return fmt.Errorf("%s holds %.80q, which is no name for a binary", a.Reference(), name)
 		}
@@ -79,14 +79,14 @@ func (r *Repository) HostFiles(ctx context.Context, a Artifact, dir string) erro
 
 func (r *Repository) binary(ctx context.Context, path string, layers []ocispec.Descriptor, dir, name string) error {
 	i := slices.IndexFunc(layers, func(layer ocispec.Descriptor) bool {
-		return layer.Annotations[ocispec.AnnotationTitle] == bundleformat.ProgramTitle(name)
+		return layer.Annotations[ocispec.AnnotationTitle] == bundleformat.BinaryTitle(name)
 	})
 	if i < 0 {
 		return errors.New("the artifact holds no such binary")
 	}
 	err := r.client.Blob(path, layers[i])(ctx, func(layer io.Reader) error {
 		return atomicfile.Write(filepath.Join(dir, name), 0o755, func(file *os.File) error {
-			return oci.ReadLayer(file, layer, name, bundleformat.MaxProgramSize)
+			return oci.ReadLayer(file, layer, name, bundleformat.MaxBinarySize)
 		})
 	})
 	return stored.MissingAsIncomplete(err, layers[i].Digest)

@@ -17,7 +17,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -62,7 +62,7 @@ func Releases(ctx context.Context, releaseFiles []string, o Options) (*bundle.Bu
 
 func newWorkshop(o Options) (w *workshop, err error) {
 	o.Platforms = slices.Compact(slices.Sorted(slices.Values(o.Platforms)))
-	if err := kubeprogram.CheckPlatforms(o.Platforms); err != nil {
+	if err := kubebinary.CheckPlatforms(o.Platforms); err != nil {
 		return nil, err
 	}
 	w = &workshop{

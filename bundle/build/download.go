@@ -102,7 +102,7 @@ func (b *builder) downloadBinary(ctx context.Context, folder, name, target strin
 	}
 	digester := digest.SHA256.Digester()
 	err = b.cache.Copy(ctx, wanted, io.MultiWriter(file, digester.Hash()), func(w io.Writer) error {
-		return b.download(ctx, base.JoinPath(name).String(), w, bundleformat.MaxProgramSize)
+		return b.download(ctx, base.JoinPath(name).String(), w, bundleformat.MaxBinarySize)
 	})
 	if err := errors.Join(err, file.Close()); err != nil {
 		return fmt.Errorf("%s: %w", name, err)

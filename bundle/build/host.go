@@ -18,7 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
@@ -62,7 +62,7 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 	}
 	var set []*binary
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		architecture, isBinary := kubeprogram.Architecture(files[name])
+		architecture, isBinary := kubebinary.Architecture(files[name])
 		switch {
 		case !isBinary: // a licence or a checksum
 			continue
@@ -70,7 +70,7 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 			return bundle.Artifact{}, fmt.Errorf("%s: %s is built for %s, not for %s", source, name, architecture, path.Base(platform))
 		case !bundleformat.HostFileName.MatchString(name):
 			return bundle.Artifact{}, fmt.Errorf("%s: %.80q is no name for a binary; rename or remove it", source, name)
-		case slices.Contains(bundleformat.ProgramNames, name):
+		case slices.Contains(bundleformat.BinaryNames, name):
 			return bundle.Artifact{}, fmt.Errorf("%s: %s belongs under kubernetes.programs", source, name)
 		}
 		set = append(set, &binary{platform: platform, name: name, path: files[name]})
@@ -103,7 +103,7 @@ func (b *builder) packScript(ctx context.Context, file string) (bundle.Artifact,
 }
 
 func (b *builder) packFiles(ctx context.Context, platform ocispec.Platform, tag string, files []*binary) (bundle.Artifact, error) {
-	if err := parallel.Each(ctx, len(bundleformat.ProgramNames), files, b.packBinary); err != nil {
+	if err := parallel.Each(ctx, len(bundleformat.BinaryNames), files, b.packBinary); err != nil {
 		return bundle.Artifact{}, err
 	}
 	return b.addBinarySet(platform, tag, files)

@@ -60,7 +60,7 @@ func (b *builder) unpackFiles(source string) (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unpack it: %w", err)
 	}
-	archive, files, room := tar.NewReader(unzipped), map[string]string{}, int64(bundleformat.MaxProgramSize)
+	archive, files, room := tar.NewReader(unzipped), map[string]string{}, int64(bundleformat.MaxBinarySize)
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -73,7 +73,7 @@ func (b *builder) unpackFiles(source string) (map[string]string, error) {
 		name := path.Base(header.Name)
 		switch room -= header.Size; {
 		case room < 0:
-			return nil, fmt.Errorf("unpacked, it is over the limit of %d MiB", bundleformat.MaxProgramSize>>20)
+			return nil, fmt.Errorf("unpacked, it is over the limit of %d MiB", bundleformat.MaxBinarySize>>20)
 		case header.Typeflag != tar.TypeReg:
 			continue
 		case len(files) == maxComponentFiles:

@@ -22,7 +22,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
@@ -49,7 +49,7 @@ func (b *builder) gatherBinaries(ctx context.Context, release *bundle.Release) e
 		if !b.wants(platform) {
 			continue
 		}
-		for _, name := range bundleformat.ProgramNames {
+		for _, name := range bundleformat.BinaryNames {
 			b.binaries = append(b.binaries, &binary{platform: platform, name: name, folder: k.Programs[platform]})
 		}
 	}
@@ -73,7 +73,7 @@ func (b *builder) gatherBinary(ctx context.Context, p *binary) error {
 			return fmt.Errorf("download from %s: %w; check the version and the URL, or name a local folder", redact.Bare(p.folder), err)
 		}
 	}
-	if err := kubeprogram.Check(p.path, p.name, architecture, string(b.file.Kubernetes.Version)); err != nil {
+	if err := kubebinary.Check(p.path, p.name, architecture, string(b.file.Kubernetes.Version)); err != nil {
 		return fmt.Errorf("%s: %w", redact.Bare(p.folder), err)
 	}
 	return nil
@@ -84,10 +84,10 @@ func (b *builder) addBinaries(ctx context.Context, release *bundle.Release) erro
 		return nil
 	}
 	bundleformat.StartMeter(b.OnProgress, "Packing the binaries of Kubernetes "+release.Kubernetes.Version, 0)
-	if err := parallel.Each(ctx, 2*len(bundleformat.ProgramNames), b.binaries, b.packBinary); err != nil {
+	if err := parallel.Each(ctx, 2*len(bundleformat.BinaryNames), b.binaries, b.packBinary); err != nil {
 		return fmt.Errorf("kubernetes.programs: %w", err)
 	}
-	for set := range slices.Chunk(b.binaries, len(bundleformat.ProgramNames)) {
+	for set := range slices.Chunk(b.binaries, len(bundleformat.BinaryNames)) {
 		system, architecture, _ := strings.Cut(set[0].platform, "/")
 		tag := fmt.Sprintf("v%s-%s-%s", release.Kubernetes.Version, system, architecture)
 		artifact, err := b.addBinarySet(ocispec.Platform{OS: system, Architecture: architecture}, tag, set)
@@ -109,8 +109,8 @@ func (b *builder) packBinary(ctx context.Context, p *binary) error {
 	if err != nil {
 		return err
 	}
-	if info.Size() > bundleformat.MaxProgramSize {
-		return fmt.Errorf("%s is over the limit of %d MiB", p.path, bundleformat.MaxProgramSize>>20)
+	if info.Size() > bundleformat.MaxBinarySize {
+		return fmt.Errorf("%s is over the limit of %d MiB", p.path, bundleformat.MaxBinarySize>>20)
 	}
 	packed, err := os.CreateTemp(b.scratch, "program-")
 	if err != nil {
@@ -121,7 +121,7 @@ func (b *builder) packBinary(ctx context.Context, p *binary) error {
 	if err := cmp.Or(err, buffered.Flush(), packed.Close()); err != nil {
 		return err
 	}
-	p.layer.Annotations = map[string]string{ocispec.AnnotationTitle: bundleformat.ProgramTitle(p.name)}
+	p.layer.Annotations = map[string]string{ocispec.AnnotationTitle: bundleformat.BinaryTitle(p.name)}
 	b.Add(p.layer.Descriptor, oci.File(p.layer.Descriptor, packed.Name()))
 	return nil
 }
@@ -141,7 +141,7 @@ func (b *builder) kubeadmImages() ([]releasefile.Image, error) {
 		if tag == "" {
 			return nil, fmt.Errorf("kubernetes.images: %s needs a tag, as kubeadm pulls by tag", entry.Ref)
 		}
-		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(kubeprogram.VersionedImages, name) && tag != wanted {
+		if wanted := "v" + string(b.file.Kubernetes.Version); slices.Contains(kubebinary.VersionedImages, name) && tag != wanted {
 			return nil, fmt.Errorf("kubernetes.images lists %s, but kubeadm will pull %s:%s", entry.Ref, name, wanted)
 		}
 		entries[i].As, entries[i].From = name, cmp.Or(entry.From, b.file.Kubernetes.Source(name))
@@ -156,7 +156,7 @@ func (b *builder) listKubeadmImages() ([]releasefile.Image, error) {
 	}
 	// The platforms are sorted, so the first is amd64 or arm64 if either is there.
 	i := slices.IndexFunc(b.binaries, func(p *binary) bool { return p.name == "kubeadm" })
-	refs, err := kubeprogram.Images(b.binaries[i].path, string(k.Version))
+	refs, err := kubebinary.Images(b.binaries[i].path, string(k.Version))
 	var entries []releasefile.Image
 	for _, ref := range refs {
 		entries = append(entries, b.entryFor(ref))

@@ -24,7 +24,7 @@ groups:
           summary: An update cannot start or go on.
           description: "Run: stm update status"
       - alert: ShturvalChannelFailing
-        # In an air-gapped network, it is usual that the newest release has not been carried in yet.
+        # In an air-gapped network, it is usual that the newest release has not been transferred yet.
         expr: max without (instance, pod, condition, reason) (shturval_update_condition{kind="ShturvalUpdateChannel", condition!="Ready", reason!="ReleaseMissing"})
         for: 1h
         labels: {severity: warning}

@@ -7,19 +7,12 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/checks/health"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
-)
-
-// The reasons of the events.
-const (
-	reasonFailed     = "HealthCheckFailed"
-	reasonRecovered  = "HealthCheckRecovered"
-	reasonPassed     = "HealthChecksPassed"
-	reasonIncomplete = "HealthChecksIncomplete"
 )
 
 func logResult(log logr.Logger, result health.Report) {
@@ -31,22 +24,25 @@ func logResult(log logr.Logger, result health.Report) {
 	log.Info("The health checks have run", "healthy", result.Healthy, "failed", result.Names(v1.CheckFailed), "unknown", result.Names(v1.CheckUnknown))
 }
 
-// announce records at most one event for each check, and one for the run. It repeats them, as an event is kept for an hour.
-func (r *reconciler) announce(u *v1.ShturvalUpdate, result health.Report) {
+type event struct{ kind, reason, message string }
+
+// decide gives at most one event for each check, and one for the run, with the checks that have not passed since they failed.
+// It repeats the events, as each is kept for an hour.
+func decide(result health.Report, failedBefore sets.Set[v1.CheckName]) (events []event, failed sets.Set[v1.CheckName]) {
+	failed = failedBefore.Clone()
 	for _, check := range result.Checks {
 		if check.Result == v1.CheckFailed {
-			r.failed.Insert(check.Name)
-			r.event(u, corev1.EventTypeWarning, reasonFailed, describe(check))
-		} else if check.Result == v1.CheckPassed && r.failed.Has(check.Name) {
-			r.failed.Delete(check.Name)
-			r.event(u, corev1.EventTypeNormal, reasonRecovered, string(check.Name)+" passes again")
+			events, failed = append(events, event{corev1.EventTypeWarning, "HealthCheckFailed", describe(check)}), failed.Insert(check.Name)
+		} else if check.Result == v1.CheckPassed && failed.Has(check.Name) {
+			events, failed = append(events, event{corev1.EventTypeNormal, "HealthCheckRecovered", string(check.Name) + " passes again"}), failed.Delete(check.Name)
 		}
 	}
 	if unknown := result.Names(v1.CheckUnknown); result.Healthy && len(unknown) > 0 {
-		r.event(u, corev1.EventTypeNormal, reasonIncomplete, "No problem was found, but these checks could not run in full: "+strings.Join(unknown, ", ")+"; see: stm diagnose")
+		events = append(events, event{corev1.EventTypeNormal, "HealthChecksIncomplete", "No problem was found, but these checks could not run in full: " + strings.Join(unknown, ", ") + "; see: stm diagnose"})
 	} else if result.Healthy {
-		r.event(u, corev1.EventTypeNormal, reasonPassed, "All health checks pass")
+		events = append(events, event{corev1.EventTypeNormal, "HealthChecksPassed", "All health checks pass"})
 	}
+	return events, failed
 }
 
 // describe gives a failed check's first problem in full, and names the objects of the others.
@@ -65,9 +61,11 @@ func describe(check v1.Check) string {
 	return message
 }
 
-// event makes the action differ with the message. The recorder folds events of one reason
+// announce makes the action differ with the message. The recorder folds events of one reason
 // and action into a series, which keeps only the first text.
-func (r *reconciler) event(u *v1.ShturvalUpdate, kind, reason, message string) {
-	message = report.Brief(safetext.OneLine(message))
-	r.events.Eventf(u, nil, kind, reason, fmt.Sprintf("CheckHealth-%08x", crc32.ChecksumIEEE([]byte(message))), "%s", message)
+func (r *reconciler) announce(u *v1.ShturvalUpdate, events []event) {
+	for _, e := range events {
+		message := report.Brief(safetext.OneLine(e.message))
+		r.events.Eventf(u, nil, e.kind, e.reason, fmt.Sprintf("CheckHealth-%08x", crc32.ChecksumIEEE([]byte(message))), "%s", message)
+	}
 }

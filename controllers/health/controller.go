@@ -4,6 +4,7 @@ package health
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,9 +81,11 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 		return ctrl.Result{RequeueAfter: health.Interval}, nil
 	}
 	u.Status.Health = &v1.Health{Time: result.Time, Failed: result.Names(v1.CheckFailed), Unknown: result.Names(v1.CheckUnknown)}
-	err = status.Health.Apply(ctx, r.client, u)
+	err = errors.Join(err, status.Health.Apply(ctx, r.client, u))
 	logResult(ctrl.LoggerFrom(ctx), result)
-	if r.announce(u, result); err != nil {
+	events, failed := decide(result, r.failed)
+	r.failed = failed
+	if r.announce(u, events); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: health.Interval}, nil

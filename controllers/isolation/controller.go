@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -42,26 +43,48 @@ func Setup(m *manager.Manager) error {
 }
 
 func (r reconciler) sweep(ctx context.Context) (again time.Duration, err error) {
-	// The sweeps read the operations only after what they sweep, so that one which has just begun is seen.
-	var operations v1.ShturvalNodeOperationList
-	list := func(limit client.Limit) error {
-		if err := r.direct.List(ctx, &operations, client.InNamespace(v1.Namespace), limit); err != nil {
-			return fmt.Errorf("list the operations: %w", err)
-		}
-		return nil
-	}
-	drains := func() (running []types.UID, err error) {
-		err = list(0)
-		for _, op := range operations.Items {
-			if op.Status.Step == v1.StepDraining {
-				running = append(running, op.UID)
-			}
-		}
-		return running, err
+	// The sweeps read the cluster only after what they sweep, so that an operation which has just begun is seen.
+	drains := func() ([]types.UID, error) {
+		s, err := r.observe(ctx, 0)
+		return s.drains(), err
 	}
 	idle := func() (bool, error) {
-		err := list(1)
-		return err == nil && len(operations.Items) == 0, err
+		s, err := r.observe(ctx, 1)
+		return err == nil && s.idle(), err
 	}
 	return interval, errors.Join(r.drainer.Sweep(ctx, r.clock.Now(), drains), r.drainer.SweepTurns(ctx, r.clock.Now(), idle))
+}
+
+type snapshot struct {
+	operations v1.ShturvalNodeOperationList
+	pools      v1.ShturvalNodePoolList
+	updates    v1.ShturvalUpdateList
+}
+
+func (r reconciler) observe(ctx context.Context, operations client.Limit) (s snapshot, err error) {
+	ours := client.InNamespace(v1.Namespace)
+	if err := errors.Join(r.direct.List(ctx, &s.operations, ours, operations), r.direct.List(ctx, &s.pools, ours), r.direct.List(ctx, &s.updates, ours)); err != nil {
+		return s, fmt.Errorf("read the work on nodes: %w", err)
+	}
+	return s, nil
+}
+
+func (s snapshot) drains() (running []types.UID) {
+	for _, op := range s.operations.Items {
+		if op.Status.Step == v1.StepDraining {
+			running = append(running, op.UID)
+		}
+	}
+	return running
+}
+
+// idle is false also for a rollout that is stopped. When it goes on, a replica that it has cost must not pass for one that was broken before.
+func (s snapshot) idle() bool {
+	updating := func(u v1.ShturvalUpdate) bool {
+		return u.Status.Floor != u.Status.CurrentVersion || u.Status.LateNodes != nil
+	}
+	cycling := func(p v1.ShturvalNodePool) bool {
+		return p.Status.Cycle != nil && p.Status.Cycle.State != v1.CycleCompleted
+	}
+	return len(s.operations.Items) == 0 && !slices.ContainsFunc(s.updates.Items, updating) && !slices.ContainsFunc(s.pools.Items, cycling)
 }

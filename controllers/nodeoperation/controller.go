@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -108,22 +109,33 @@ func (r *reconciler) step(ctx context.Context, op *v1.ShturvalNodeOperation) (ag
 	if op.Status.Step == "" || op.Status.StepStartTime == nil {
 		op.Status.Step, op.Status.StepStartTime = v1.StepPending, new(metav1.NewTime(r.observer.clock.Now()))
 	}
-	s, d, err := r.decide(ctx, op)
+	s, d, err := r.resolve(ctx, op)
 	if err == nil {
 		err = r.actor.act(ctx, op, s, d)
 	}
-	if err != nil {
+	if err != nil && op.Status.Step == before.Step {
+		d = decision{outcome: afterError(report.Of(before.Conditions), err)}
+	} else if err != nil {
 		d = decision{outcome: report.AsOutcome(err)}
 	}
-	if d.outcome.IsStalled() {
+	if report.IsProblem(err) {
 		err = nil
 	}
 	return r.again(op, before.Step, d), errors.Join(err, r.report(ctx, op, before, d.outcome))
 }
 
-// decide gives each decision what it needs, and has it made again, until one needs nothing.
+// afterError lifts no stall, as other nodes would then begin.
+func afterError(before report.Outcome, err error) report.Outcome {
+	const since = " (it cannot be checked again: "
+	if stall, _, _ := strings.Cut(before.Message, since); before.IsStalled() && !report.IsProblem(err) {
+		return report.Stalled(before.Reason, stall+since+err.Error()+")")
+	}
+	return report.AsOutcome(err)
+}
+
+// resolve gives each decision what it needs, and has it made again, until one needs nothing.
 // It begins with the cache for the update of a worker, and confirms on a live read whatever does more than wait.
-func (r *reconciler) decide(ctx context.Context, op *v1.ShturvalNodeOperation) (s snapshot, d decision, err error) {
+func (r *reconciler) resolve(ctx context.Context, op *v1.ShturvalNodeOperation) (s snapshot, d decision, err error) {
 	cached := op.Spec.Reason == v1.OperationUpdate
 	if cached {
 		s, err = r.observer.observe(ctx, op, r.observer.cache)

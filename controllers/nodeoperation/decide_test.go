@@ -1,13 +1,18 @@
 package nodeoperation
 
 import (
+	"errors"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
+	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 )
 
 func TestDecide(t *testing.T) {
@@ -56,6 +61,38 @@ func TestDecide(t *testing.T) {
 	} {
 		if d := decide(tt.s); d.needs != tt.need || d.step != tt.step || d.waits(tt.s) != tt.cached || (d.machine != nil) != tt.step.RemovesMachine() {
 			t.Errorf("%s: decide() = %+v, and it waits: %t", tt.name, d, d.waits(tt.s))
+		}
+	}
+}
+
+func TestAnErrorLiftsNoStall(t *testing.T) {
+	stall, away := report.Stalled(v1.ReasonWorkloadsNotBack, "db is not back"), errors.New("no answer")
+	kept := report.Stalled(v1.ReasonWorkloadsNotBack, "db is not back (it cannot be checked again: no answer)")
+	for _, tt := range []struct {
+		before report.Outcome
+		err    error
+		want   report.Outcome
+	}{
+		{stall, away, kept},
+		{kept, away, kept},
+		{stall, &report.Problem{Reason: "Other", Message: "fix it"}, report.Stalled("Other", "fix it")},
+		{report.Working(v1.ReasonWaiting, "db"), away, report.Working(v1.ReasonRetrying, "no answer")},
+	} {
+		if got := afterError(tt.before, tt.err); got != tt.want {
+			t.Errorf("afterError(%+v, %v) = %+v", tt.before, tt.err, got)
+		}
+	}
+}
+
+func TestAPauseCountsBeforeItIsOnRecord(t *testing.T) {
+	rec := &record.Record{Current: "2.14.0"}
+	rec.Follow([]v1.Hop{{Version: "2.15.0"}}, metav1.NewTime(began))
+	rec.Prepared, rec.Stages = true, []v1.Stage{{Name: v1.StageKubernetes, State: v1.StageRunning}}
+	for step, finishes := range map[v1.Step]bool{v1.StepPending: false, v1.StepDraining: false, v1.StepUpdatingKubelet: true} {
+		for _, paused := range []bool{false, true} {
+			if _, wanted := new(at(step)).target(rec, paused); wanted != (finishes || !paused) {
+				t.Errorf("in step %s, with paused = %t, the node is wanted: %t", step, paused, wanted)
+			}
 		}
 	}
 }

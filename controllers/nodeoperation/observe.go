@@ -109,7 +109,7 @@ func (s *snapshot) target(rec *record.Record, paused bool) (hop v1.Hop, wanted b
 	hop, unfinished := rec.Hop()
 	if s.outdated = s.outdated || !unfinished && s.step == v1.StepPending; !s.outdated {
 		s.leftOut = rec.LeftOut
-		return hop, rec.UpdatingNodes(s.step)
+		return hop, rec.UpdatingNodes(s.step) && (!paused || s.step.ChangesHost())
 	} else if rec.NodeRelease == nil {
 		return hop, false
 	}

@@ -220,7 +220,7 @@ func TestTheSoakIsUnbroken(t *testing.T) {
 	}
 }
 
-func TestALateNodeThatCannotPullIsSentToInstall(t *testing.T) {
+func TestAnOutdatedNodeThatCannotPullIsSentToInstall(t *testing.T) {
 	for message, want := range map[string]bool{"ErrImagePull: x509": true, "ImagePullBackOff: x509": true, "CreateContainerConfigError: Image": false} {
 		for _, waited := range []time.Duration{0, time.Hour} {
 			s := at(v1.StepPreparing, after(waited))

@@ -50,12 +50,22 @@ type snapshot struct {
 	// api is nil without Cluster API.
 	api *clusterapi.API
 	repair.Snapshot
+	// failed has the errors that hold up only one repair.
+	failed error
+}
+
+// failure leaves out what a person must fix, and the absence of Cluster API.
+func (l *snapshot) failure() error {
+	if clusterapi.Unused(l.Unseen) || report.IsProblem(l.Unseen) {
+		return l.failed
+	}
+	return errors.Join(l.Unseen, l.Unread, l.failed)
 }
 
 // Setup adds the controller to a manager.
 func Setup(m *manager.Manager) error {
 	r := &reconciler{client: m.Live, clock: m.Clock, drainer: m.Drainer, machines: m.Machines}
-	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(poll)).
+	return ctrl.NewControllerManagedBy(m).Named("repair").WithOptions(manager.RetryWithin(heldPoll)).
 		Watches(&v1.ShturvalUpdate{}, manager.EnqueueSingleton, builder.WithPredicates(manager.SpecChanged)).
 		Watches(&v1.ShturvalNodePool{}, manager.EnqueueSingleton, builder.WithPredicates(manager.PoolChanged)).
 		Watches(&v1.ShturvalNodeOperation{}, m.EnqueueSingletonDebounced(), builder.WithPredicates(manager.StepChanged)).
@@ -69,14 +79,13 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	if err != nil || l == nil {
 		return idlePoll, err
 	}
-	before, step := l.ledger.Entries, r.decide(ctx, l)
-	freed := r.forceDelete(ctx, step)
+	before, step := l.ledger.Entries, r.resolve(ctx, l)
+	// The ledger may say that a node is force-deleted only once it is.
+	freed := r.forceDelete(ctx, l, step)
 	if err := l.ledger.Save(ctx, r.client, repair.Content{Entries: step.Entries, Outages: step.Outages}, l.Now); err != nil {
 		return 0, err
 	}
-	err = errors.Join(r.act(ctx, l, step), r.report(ctx, l, step))
-	r.announce(ctx, l, before, step)
-	if err != nil {
+	if err := errors.Join(l.failure(), r.act(ctx, l, step), r.report(ctx, l, step), r.announce(ctx, l, before, step)); err != nil {
 		return 0, err
 	}
 	again := idlePoll
@@ -114,11 +123,11 @@ func (r *reconciler) observe(ctx context.Context) (l *snapshot, err error) {
 }
 
 // forceDelete reports whether it has freed what a node held. A failure holds up only its own repair.
-func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (freed bool) {
+func (r *reconciler) forceDelete(ctx context.Context, l *snapshot, step repair.Step) (freed bool) {
 	for _, i := range step.ForceDelete {
 		e := &step.Entries[i]
 		if err := r.drainer.ForceDelete(ctx, e.Node, e.NodeUID); err != nil {
-			e.Message = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err))
+			e.Message, l.failed = report.Brief(fmt.Sprintf("The machine is gone, and what its node held cannot be freed yet: %v", err)), errors.Join(l.failed, err)
 		} else {
 			e.ForceDeleted, freed = true, true
 		}
@@ -126,8 +135,8 @@ func (r *reconciler) forceDelete(ctx context.Context, step repair.Step) (freed b
 	return freed
 }
 
-// decide goes by the cached machines, and again by the live ones before anything that counts.
-func (r *reconciler) decide(ctx context.Context, l *snapshot) repair.Step {
+// resolve has repair.Next decide on the cached machines, and again on the live ones before anything that counts.
+func (r *reconciler) resolve(ctx context.Context, l *snapshot) repair.Step {
 	if l.api == nil {
 		return repair.Next(r.observeMachines(ctx, l, nil))
 	}
@@ -156,7 +165,7 @@ func (r *reconciler) observeMachines(ctx context.Context, l *snapshot, api *clus
 	for _, o := range slices.DeleteFunc(owners, func(o *clusterapi.Owner) bool { return o == nil }) {
 		why, err := api.Blocker(ctx, l.Inventory, o)
 		if l.Blockers[o] = why; err != nil {
-			l.Blockers[o] = err.Error()
+			l.Blockers[o], l.failed = err.Error(), errors.Join(l.failed, err)
 		}
 	}
 	return l.Snapshot

@@ -34,13 +34,13 @@ var reasons = map[v1.RepairState]string{
 }
 
 // announce records each new decision on the Node and on the Machine, also where those are gone.
-func (r *reconciler) announce(ctx context.Context, l *snapshot, before []repair.Entry, step repair.Step) {
+func (r *reconciler) announce(ctx context.Context, l *snapshot, before []repair.Entry, step repair.Step) (err error) {
 	for _, e := range step.Entries {
 		known := slices.ContainsFunc(before, func(b repair.Entry) bool {
 			return b.MachineUID == e.MachineUID && b.StartTime.Equal(&e.StartTime) && b.State == e.State
 		})
 		if !known {
-			r.event(ctx, l, e, reasons[e.State], e.Message)
+			err = errors.Join(err, r.event(ctx, l, e, reasons[e.State], e.Message))
 		}
 	}
 	said, room := map[string]string{}, eventsAtOnce
@@ -54,19 +54,19 @@ func (r *reconciler) announce(ctx context.Context, l *snapshot, before []repair.
 		}
 		if said[h.Name()] = r.said[h.Name()]; said[h.Name()] != h.Reason && room > 0 {
 			said[h.Name()], room = h.Reason, room-1
-			r.event(ctx, l, about, h.Reason, h.Message)
+			err = errors.Join(err, r.event(ctx, l, about, h.Reason, h.Message))
 		}
 	}
 	r.said = said
+	return err
 }
 
-func (r *reconciler) event(ctx context.Context, l *snapshot, about repair.Entry, reason, message string) {
-	kind, log := corev1.EventTypeWarning, ctrl.LoggerFrom(ctx).WithValues("node", about.Node, "machine", about.Machine, "reason", reason)
+func (r *reconciler) event(ctx context.Context, l *snapshot, about repair.Entry, reason, message string) (err error) {
+	kind := corev1.EventTypeWarning
 	if reason == v1.ReasonRepairCompleted || reason == v1.ReasonRepairCalledOff {
 		kind = corev1.EventTypeNormal
 	}
-	log.Info(message)
-	var err error
+	ctrl.LoggerFrom(ctx).Info(message, "node", about.Node, "machine", about.Machine, "reason", reason)
 	if about.Node != "" {
 		node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: about.Node, UID: about.NodeUID}
 		err = r.client.Create(ctx, report.NewEvent(node, kind, reason, message))
@@ -74,9 +74,7 @@ func (r *reconciler) event(ctx context.Context, l *snapshot, about repair.Entry,
 	if about.Machine != "" && l.api != nil {
 		err = errors.Join(err, l.api.Announce(ctx, about.Machine, about.MachineUID, kind, reason, message))
 	}
-	if err != nil {
-		log.Info("The event is not recorded", "error", err.Error())
-	}
+	return err
 }
 
 // report copies the repairs into the status of the ShturvalUpdate, and of each pool.

@@ -62,7 +62,7 @@ func Setup(m *manager.Manager) error {
 			Updater: preflight.Updater{Version: m.Self.Version, Image: m.Self.Image, HelmRelease: m.Self.HelmRelease},
 			Config:  m.GetConfig(), Client: m.Live, Clientset: m.Clientset, Helm: releases,
 		}}},
-		reporter{client: m.Live, events: m.Events, work: w},
+		reporter{client: m.Live, events: m.Events, clock: m.Clock, work: w},
 	}
 	return ctrl.NewControllerManagedBy(m).WithOptions(manager.RetryWithin(poll)).
 		For(&v1.ShturvalUpdate{}, builder.WithPredicates(manager.SpecChanged)).
@@ -90,7 +90,7 @@ func waking(events chan<- event.GenericEvent) func() {
 }
 
 func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err error) {
-	d, err := r.decide(ctx)
+	d, err := r.resolve(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -101,8 +101,8 @@ func (r *reconciler) reconcile(ctx context.Context) (again time.Duration, err er
 	return d.recheck, errors.Join(err, r.reporter.report(ctx, d, err))
 }
 
-// decide goes by cached lists only to ask for more workers, each of which is then admitted on a live read.
-func (r *reconciler) decide(ctx context.Context) (decision, error) {
+// resolve observes and decides. It goes by cached lists only to ask for more workers, each of which is then admitted on a live read.
+func (r *reconciler) resolve(ctx context.Context) (decision, error) {
 	o := &r.observer
 	if rec, err := record.Load(ctx, o.cache); err == nil && rec.UpdatingNodes(v1.StepDraining) {
 		if s, err := o.observe(ctx, o.cache); err == nil {

@@ -93,7 +93,7 @@ func (o *observer) observe(ctx context.Context, lists client.Reader) (snapshot, 
 	// The checks are read first, so that their result is held against specs that are newer.
 	s := snapshot{
 		self: o.self, results: o.work.results, checks: o.work.checks.State(checksKey), helmRunning: o.work.helm.Running(),
-		justReported: time.Since(o.work.reported) < o.nodes.Debounce(),
+		justReported: o.clock.Since(o.work.reported).Abs() < o.nodes.Debounce(),
 	}
 	s.checksAge = o.clock.Since(s.checks.Result.ended).Abs()
 	if progress, running := o.work.pulls.Progress(); running {

@@ -3,12 +3,12 @@ package update
 import (
 	"cmp"
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -21,6 +21,7 @@ import (
 type reporter struct {
 	client client.Client
 	events events.EventRecorder
+	clock  clock.PassiveClock
 	work   *work
 }
 
@@ -52,7 +53,7 @@ func (r reporter) writeStatus(ctx context.Context, d decision) error {
 	if err := status.Update.Apply(ctx, r.client, u); err != nil {
 		return err
 	}
-	r.work.reported = time.Now()
+	r.work.reported = r.clock.Now()
 	d.state.Announce(r.events, u, report.Of(d.before.Conditions))
 	if now, before := u.Status.LateNodes, d.before.LateNodes; now != nil && (before == nil || now.Count > before.Count || now.Failed && !before.Failed) {
 		report.Event(r.events, u, corev1.EventTypeWarning, "NodesLate", now.Message)

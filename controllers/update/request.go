@@ -102,7 +102,7 @@ func (w desiredState) note() {
 	}
 }
 
-// target prefers a person's wish to an update in progress, and that to a schedule's new choice.
+// target prefers a person's request to an update in progress, and that to a schedule's new choice.
 func (w desiredState) target(byHand string) v1.Target {
 	rec := w.record
 	switch {

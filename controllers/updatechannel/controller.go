@@ -67,13 +67,16 @@ func (r *reconciler) Reconcile(ctx context.Context, ch *v1.ShturvalUpdateChannel
 	}
 	found := findings{outcome: report.Ready(v1.ReasonSuspended, "Polling is suspended; unset spec.suspend to go on")}
 	if !ch.Spec.Suspend {
-		found = r.look(ctx, ch, position, positionErr)
+		found = r.poll(ctx, ch, position, positionErr)
 	}
 	next := r.last.after(now, found.retry, ch.Spec.Interval.Duration, r.clock.Now())
 	if err := r.report(ctx, ch, found, next); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	r.last = next
+	// The retry of an error finds that the next poll is not due, and waits for it.
+	if r.last = next; found.err != nil {
+		return ctrl.Result{}, found.err
+	}
 	return ctrl.Result{RequeueAfter: max(next.due.Sub(r.clock.Now()), time.Millisecond)}, nil
 }
 
@@ -102,7 +105,8 @@ func (r *reconciler) position(ctx context.Context) (channel.Position, error) {
 	return channel.Position{Installed: rec.Current, Floor: hop.Version}, nil
 }
 
-func (r *reconciler) look(ctx context.Context, ch *v1.ShturvalUpdateChannel, at channel.Position, positionErr error) findings {
+// poll observes the mirror, has summarize decide on it, and stores the catalog.
+func (r *reconciler) poll(ctx context.Context, ch *v1.ShturvalUpdateChannel, at channel.Position, positionErr error) findings {
 	if positionErr != nil {
 		return failure(positionErr)
 	}

@@ -19,6 +19,8 @@ type findings struct {
 	revision    int64
 	// retry asks for the next poll within minutes.
 	retry bool
+	// err is a failure that no person has to fix.
+	err error
 }
 
 // failure offers nothing: what could not be checked now is not known to be installable.
@@ -26,6 +28,9 @@ func failure(err error) findings {
 	outcome := report.AsOutcome(err)
 	if outcome.Reason == v1.ReasonRegistryUnreachable {
 		outcome = report.Working(outcome.Reason, outcome.Message)
+	}
+	if !outcome.IsStalled() {
+		return findings{outcome: outcome, retry: true, err: err}
 	}
 	return findings{outcome: outcome, retry: true}
 }

@@ -104,11 +104,11 @@ func (c cluster) testCordon(t *testing.T, clientset kubernetes.Interface) {
 	}
 }
 
-func TestALoanIsGivenBack(t *testing.T) {
+func TestASavedSpecIsGivenBack(t *testing.T) {
 	owner := &clusterapi.Owner{Deployment: &clusterv1.MachineDeployment{}}
 	decode(t, "machinedeployment.yaml", owner.Deployment)
 	savedSpec, _ := owner.SavedSpec()
-	wantKept(t, "loan", []byte(owner.Deployment.Annotations["update.shturval.dev/cycle"]), savedSpec)
+	wantKept(t, "saved spec", []byte(owner.Deployment.Annotations["update.shturval.dev/cycle"]), savedSpec)
 	clusterapi.GiveBack(true)(owner)
 	wantKept(t, "MachineDeployment", []byte(`
 metadata: {annotations: {update.shturval.dev/cycle: null, cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "9"}}

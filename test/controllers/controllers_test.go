@@ -21,8 +21,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/budget"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/clusterapi"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/operation"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 	"github.com/shturval-updater/shturval-updater/test/barecluster"
 )
 
@@ -47,7 +47,7 @@ func TestControllers(t *testing.T) {
 // addLeftovers adds an isolated pod that has ended, and the turn of a custom resource that is deleted. No drain looks after either.
 func (c cluster) addLeftovers() []client.Object {
 	pod := add(c, &corev1.Pod{}, `{metadata: {name: stray, namespace: default, labels: {%s: "true"}, annotations: {%[1]s: '{"drain": "over"}'}},
-  spec: {containers: [{name: x, image: x}]}}`, drain.IsolatedLabel)
+  spec: {containers: [{name: x, image: x}]}}`, workload.IsolatedLabel)
 	pod.Status.Phase = corev1.PodSucceeded
 	c.Must(c.Status().Update(c.t.Context(), pod))
 	turn := add(c, &corev1.ConfigMap{ObjectMeta: barecluster.Named(v1.Name + "-turn.db")}, `{metadata: {labels: {update.shturval.dev/turn: "true"}}, data: {turn: '

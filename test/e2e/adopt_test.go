@@ -40,7 +40,7 @@ func TestAdopt(t *testing.T) {
 		{"update", c.updateAdopted},
 		{"after", c.checkUpdated},
 		{"packages", c.reinstallPackages},
-		{"late", c.bringUpLateNode},
+		{"late", c.bringUpOutdatedNode},
 		{"uninstall", c.uninstall},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(ctx, t) }) {
@@ -148,8 +148,8 @@ func (c *cluster) checkUpdated(ctx context.Context, t *testing.T) {
 	}
 }
 
-// bringUpLateNode replaces a worker with one from the old packages.
-func (c *cluster) bringUpLateNode(ctx context.Context, t *testing.T) {
+// bringUpOutdatedNode replaces a worker with one from the old packages.
+func (c *cluster) bringUpOutdatedNode(ctx context.Context, t *testing.T) {
 	const n = 2
 	must(t, c.Rejoin(ctx, n))
 	must(t, eventually(ctx, 2*time.Minute, func(ctx context.Context) error { return c.lateNodesAre(ctx, nodeName(n)) }))

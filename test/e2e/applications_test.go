@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/internal/nodes/drain"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 	"github.com/shturval-updater/shturval-updater/test/lab"
 )
 
@@ -117,7 +117,7 @@ func (c *cluster) applicationsAreUnedited(ctx context.Context) error {
 func (c *cluster) drainsLeftNothing(ctx context.Context) error {
 	var isolated corev1.PodList
 	var nodes corev1.NodeList
-	if err := errors.Join(c.api.List(ctx, &isolated, client.HasLabels{drain.IsolatedLabel}), c.api.List(ctx, &nodes)); err != nil {
+	if err := errors.Join(c.api.List(ctx, &isolated, client.HasLabels{workload.IsolatedLabel}), c.api.List(ctx, &nodes)); err != nil {
 		return err
 	}
 	if len(isolated.Items) > 0 {

@@ -99,7 +99,7 @@ func (c *cluster) takeMirrorAway(ctx context.Context, t *testing.T) error {
 	}
 	t.Log("FAULT: the mirror is down")
 	err := awaitMoment(ctx, "the update misses the mirror", time.Second, func() bool {
-		s, err := c.look(ctx)
+		s, err := c.observe(ctx)
 		return err == nil && regexp.MustCompile(`connection refused|ImagePull`).MatchString(s.String())
 	})
 	t.Log("The mirror comes back")

@@ -34,8 +34,8 @@ type sample struct {
 	leftOut   string
 }
 
-// look asks for the API server's version last. It only rises, so no kubelet can seem to be ahead that is not.
-func (c *cluster) look(ctx context.Context) (s sample, err error) {
+// observe asks for the API server's version last. It only rises, so no kubelet can seem to be ahead that is not.
+func (c *cluster) observe(ctx context.Context) (s sample, err error) {
 	if err := c.get(ctx, v1.Namespace, v1.Name, &s.update); err != nil {
 		return s, err
 	}
@@ -109,7 +109,7 @@ func (c *cluster) follow(ctx context.Context, t *testing.T, target string) {
 	}
 	cordoned, kubelets := map[string]bool{}, highest{}
 	for ; ctx.Err() == nil && time.Since(start) < time.Duration(len(c.walk)-1)*updateTimeout; time.Sleep(sampleInterval) {
-		s, err := c.look(ctx)
+		s, err := c.observe(ctx)
 		if err != nil {
 			note("the API server does not answer")
 			lastMoving = time.Now()

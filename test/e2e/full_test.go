@@ -68,7 +68,7 @@ func (c *cluster) deleteBudget(ctx context.Context) error {
 // deleteBudgetAgain wants the second hop blocked by the budget that the first hop's chart has brought back.
 func (c *cluster) deleteBudgetAgain(ctx context.Context, _ *testing.T) error {
 	err := awaitMoment(ctx, "the budget blocks the second hop", time.Second, func() bool {
-		s, err := c.look(ctx)
+		s, err := c.observe(ctx)
 		return err == nil && strings.Contains(s.String(), v1.ReasonBudgetExhausted)
 	})
 	if err != nil {

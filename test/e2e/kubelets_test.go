@@ -59,7 +59,7 @@ func (c *cluster) plantKubeletFaults(ctx context.Context, t *testing.T) {
 // awaitHostFailure returns the first sample in which the update has failed on node n.
 func (c *cluster) awaitHostFailure(ctx context.Context, t *testing.T, n int) (s sample, err error) {
 	err = awaitMoment(ctx, "the update fails on "+nodeName(n), time.Second, func() bool {
-		s, err = c.look(ctx)
+		s, err = c.observe(ctx)
 		ready := report.Of(s.update.Status.Conditions)
 		return err == nil && ready.Reason == v1.ReasonHostTaskFailed && regexp.MustCompile(`\b`+nodeName(n)+`\b`).MatchString(ready.Message)
 	})

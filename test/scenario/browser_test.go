@@ -76,10 +76,10 @@ func (b browser) text(selector string) string {
 	return strings.Join(strings.Fields(b.eval("[...document.querySelectorAll(%q)].map(e => e.innerText ?? e.textContent).join(' ')", selector)), " ")
 }
 
-func (b browser) until(look func() error) {
+func (b browser) until(read func() error) {
 	b.t.Helper()
 	var last error
-	if wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) { last = look(); return last == nil, nil }) != nil {
+	if wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) { last = read(); return last == nil, nil }) != nil {
 		b.t.Fatal(last)
 	}
 }

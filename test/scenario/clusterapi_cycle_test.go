@@ -20,7 +20,7 @@ import (
 const ownStrategy = " v1.33.4 RollingUpdate 2/1"
 
 func TestClusterAPICyclesKeepToTheirLimits(t *testing.T) {
-	f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
+	f := startManaged(t, sandbox.Options{}, clusterapi.Options{})
 	before := map[string][]string{}
 	for _, pool := range []string{"surge", "gap", "both"} {
 		f.addPool(pool, 10, clusterapi.PoolOptions{}, "strategy: RollingUpdate")
@@ -69,7 +69,7 @@ func TestClusterAPICyclesKeepToTheirLimits(t *testing.T) {
 	f.awaitNoHooks()
 }
 
-func (f fleet) checkRefusals(node string) {
+func (f managed) checkRefusals(node string) {
 	for flags, words := range map[string]string{
 		"--max-surge 0":                        "both 0",
 		"--max-surge 11":                       "maxSurge is 11, and the pool's size only 10",
@@ -95,7 +95,7 @@ func (f fleet) checkRefusals(node string) {
 }
 
 func TestClusterAPICyclesThatFail(t *testing.T) {
-	f := startFleet(t, sandbox.Options{}, clusterapi.Options{Separate: true})
+	f := startManaged(t, sandbox.Options{}, clusterapi.Options{Separate: true})
 	before := map[string][]string{}
 	for _, pool := range []string{"silent", "quota", "gap", "db"} {
 		f.addPool(pool, 3, clusterapi.PoolOptions{}, "drain: {timeout: 3s}")
@@ -190,7 +190,7 @@ EOF`)
 }
 
 // cycleFromDashboard sends what the dialog "Cycle nodes" does, for no surge and one node unavailable.
-func (f fleet) cycleFromDashboard(pool string) {
+func (f managed) cycleFromDashboard(pool string) {
 	address, stop, err := f.Dashboard(f.t.Context())
 	f.must(err)
 	defer stop()

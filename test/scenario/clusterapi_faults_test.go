@@ -16,7 +16,7 @@ kubectl -n shturval-update-system get updatepool -o 'jsonpath={..finalizers}'
 
 func TestClusterAPIFaultsInACycle(t *testing.T) {
 	underFaults(t, 5, func(t *testing.T, choose choice) error {
-		f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
+		f := startManaged(t, sandbox.Options{}, clusterapi.Options{})
 		f.addPool("web", 2, clusterapi.PoolOptions{}, "strategy: RollingUpdate")
 		f.addApp("store", "web", 2)
 		f.rig.AddTemplate("large", clusterapi.TemplateSpec{})
@@ -36,7 +36,7 @@ func TestClusterAPIFaultsInACycle(t *testing.T) {
 
 func TestClusterAPIFaultsInARepair(t *testing.T) {
 	underFaults(t, 3, func(t *testing.T, choose choice) error {
-		f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
+		f := startManaged(t, sandbox.Options{}, clusterapi.Options{})
 		f.addPool("web", 3, clusterapi.PoolOptions{}, "autoRepair: {notReady: 3s, forceDrainAfter: 4s}")
 		h, before := &harness{cluster: f.cluster, mostCordoned: 1}, f.machines("web")
 		f.sh(pinnedDatabase, before[0])

@@ -20,7 +20,7 @@ const (
 )
 
 // awaitRepairs waits until a pool's repairs are these, oldest first, as CAUSE:STATE.
-func (f fleet) awaitRepairs(pool, want string) {
+func (f managed) awaitRepairs(pool, want string) {
 	f.t.Helper()
 	f.eventually(func(ctx context.Context) error {
 		u := &v1.ShturvalUpdate{}
@@ -41,7 +41,7 @@ func (f fleet) awaitRepairs(pool, want string) {
 }
 
 func TestClusterAPIRepairsEachCondition(t *testing.T) {
-	f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
+	f := startManaged(t, sandbox.Options{}, clusterapi.Options{})
 	first := map[string]string{}
 	for pool, times := range map[string]string{
 		"disk": "diskPressure: 2s, forceDrainAfter: 4s", "cloud": "machineUnavailable: 2s", "lost": "nodeMissing: 10s", "slow": "machineNotStarted: 10s",
@@ -108,7 +108,7 @@ const localVolume = `kubectl create -f - <<EOF
  "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["%[1]s"]}]}]}}}}
 EOF`
 
-func (f fleet) checkRepairStandsBack() {
+func (f managed) checkRepairStandsBack() {
 	f.t.Log("A machine with the only copy of a volume stays in service, until a person gives the data up.")
 	node := f.machines("disk")[0]
 	f.sh(localVolume, node)
@@ -126,7 +126,7 @@ EOF`)
 	f.contains(f.sh("stm node repair %s --allow-volume-loss --wait", node), "is replaced by disk-")
 }
 
-func (f fleet) repairAndWait(node string) string {
+func (f managed) repairAndWait(node string) string {
 	release := f.rig.HoldJoins()
 	defer release()
 	repair := f.follow("stm node repair %s --wait", node)
@@ -135,7 +135,7 @@ func (f fleet) repairAndWait(node string) string {
 	return repair.end(true)
 }
 
-func (f fleet) checkRepairByHand() {
+func (f managed) checkRepairByHand() {
 	f.t.Log("By hand it works with automatic repair off, and a Machine that is annotated and then deleted gets one drained replacement.")
 	f.patchUpdate(`{"autoRepair":{"enabled":false}}`)
 	f.addApp("shop", "spare", 8)
@@ -163,7 +163,7 @@ func (f fleet) checkRepairByHand() {
 }
 
 func TestClusterAPIRepairLimits(t *testing.T) {
-	f := startFleet(t, sandbox.Options{}, clusterapi.Options{})
+	f := startManaged(t, sandbox.Options{}, clusterapi.Options{})
 	f.addPool("web", 12, clusterapi.PoolOptions{Zones: []string{"a", "b", "c", "d"}}, "autoRepair: {enabled: false}")
 	f.addPool("db", 3, clusterapi.PoolOptions{}, "autoRepair: {machineNotStarted: 6s}")
 	f.patchUpdate(`{"autoRepair":{"notReady":"4s"}}`)

@@ -19,17 +19,17 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
-// fleet is a cluster under Cluster API's real controller.
-type fleet struct {
+// managed is a cluster under Cluster API's real controller.
+type managed struct {
 	cluster
 	rig *clusterapi.Rig
 }
 
-func startFleet(t *testing.T, nodes sandbox.Options, opts clusterapi.Options) fleet {
+func startManaged(t *testing.T, nodes sandbox.Options, opts clusterapi.Options) managed {
 	c := start(t, nodes)
 	// Its pod has data on the host, and would hold any machine that a drain moved it to.
 	c.sh("kubectl -n logging scale deployment --all --replicas 0")
-	f := fleet{c, clusterapi.Start(t, c.Sandbox, opts)}
+	f := managed{c, clusterapi.Start(t, c.Sandbox, opts)}
 	t.Cleanup(func() {
 		if t.Failed() {
 			out, _ := c.Run(context.Background(), "kubectl", "-n", v1.Namespace, "get", "updatepool,nodeoperation,shturvalupdate", "-o", "yaml")
@@ -40,31 +40,31 @@ func startFleet(t *testing.T, nodes sandbox.Options, opts clusterapi.Options) fl
 }
 
 // addPool makes a MachineDeployment with the template NAME-1, and its pool.
-func (f fleet) addPool(name string, size int, opts clusterapi.PoolOptions, spec string) {
+func (f managed) addPool(name string, size int, opts clusterapi.PoolOptions, spec string) {
 	f.t.Helper()
 	f.rig.AddPool(name, size, opts)
 	f.applyPool(name, fmt.Sprintf("nodeSelector: {matchLabels: {pool: %s}}, %s", name, spec))
 }
 
-func (f fleet) patchPool(name, spec string) {
+func (f managed) patchPool(name, spec string) {
 	f.t.Helper()
 	f.sh(`kubectl -n shturval-update-system patch updatepool %s --type merge -p '{"spec":%s}'`, name, spec)
 }
 
 // manage runs kubectl on the Cluster's namespace in the management cluster.
-func (f fleet) manage(format string, args ...any) string {
+func (f managed) manage(format string, args ...any) string {
 	f.t.Helper()
 	return f.sh("kubectl --kubeconfig %s -n %s %s", f.rig.Kubeconfig, clusterapi.Namespace, fmt.Sprintf(format, args...))
 }
 
 // awaitManaged repeats what manage would run until it succeeds.
-func (f fleet) awaitManaged(line string) {
+func (f managed) awaitManaged(line string) {
 	f.t.Helper()
 	f.awaitOutput("", fmt.Sprintf("kubectl --kubeconfig %s -n %s %s >/dev/null", f.rig.Kubeconfig, clusterapi.Namespace, line))
 }
 
 // addApp runs pods in a pool, under a budget that only isolation can meet.
-func (f fleet) addApp(name, pool string, replicas int) {
+func (f managed) addApp(name, pool string, replicas int) {
 	f.t.Helper()
 	f.sh(`kubectl create deployment %[1]s --image "$MIRROR/samples/web:2.14.0" --replicas 0
 kubectl patch deployment %[1]s -p '{"spec":{"replicas":%[3]d,"template":{"spec":{"nodeSelector":{"pool":"%[2]s"}}}}}'
@@ -72,7 +72,7 @@ kubectl create pdb %[1]s --selector app=%[1]s --min-available 100%%; kubectl rol
 }
 
 // machines names those of a pool, oldest first. Each node has its machine's name.
-func (f fleet) machines(pool string) (names []string) {
+func (f managed) machines(pool string) (names []string) {
 	for _, m := range f.rig.Machines(pool) {
 		names = append(names, m.Name)
 	}
@@ -80,12 +80,12 @@ func (f fleet) machines(pool string) (names []string) {
 }
 
 // kept counts the given machines that a pool still has.
-func (f fleet) kept(pool string, before []string) string {
+func (f managed) kept(pool string, before []string) string {
 	return fmt.Sprint(len(slices.DeleteFunc(f.machines(pool), func(name string) bool { return !slices.Contains(before, name) })))
 }
 
 // deployment sums up what a cycle borrows from a MachineDeployment.
-func (f fleet) deployment(name string) string {
+func (f managed) deployment(name string) string {
 	f.t.Helper()
 	md := &clusterv1.MachineDeployment{}
 	f.must(f.rig.Client.Get(f.t.Context(), clusterapi.Key(name), md))
@@ -102,7 +102,7 @@ func (f fleet) deployment(name string) string {
 	return strings.Join(words, " ")
 }
 
-func (f fleet) awaitCycle(pool string, state v1.CycleState, words ...string) *v1.CycleStatus {
+func (f managed) awaitCycle(pool string, state v1.CycleState, words ...string) *v1.CycleStatus {
 	f.t.Helper()
 	var c *v1.CycleStatus
 	f.eventually(func(ctx context.Context) error {
@@ -120,7 +120,7 @@ func (f fleet) awaitCycle(pool string, state v1.CycleState, words ...string) *v1
 }
 
 // awaitEvent waits for one on the Machine and, if there is one, on the Node of that name.
-func (f fleet) awaitEvent(kinds, name, reason string, words ...string) {
+func (f managed) awaitEvent(kinds, name, reason string, words ...string) {
 	f.t.Helper()
 	for kind := range strings.FieldsSeq(kinds) {
 		f.eventually(func(ctx context.Context) error {
@@ -140,21 +140,21 @@ func (f fleet) awaitEvent(kinds, name, reason string, words ...string) {
 }
 
 // kill is a machine that has died.
-func (f fleet) kill(nodes ...string) {
+func (f managed) kill(nodes ...string) {
 	f.t.Helper()
 	for _, node := range nodes {
 		f.must(f.SetUnreachable(f.t.Context(), node))
 	}
 }
 
-func (f fleet) awaitNoHooks() {
+func (f managed) awaitNoHooks() {
 	f.t.Helper()
 	f.awaitOutput("", fmt.Sprintf("kubectl --kubeconfig %s get machines -A -o yaml | grep shturval || true", f.rig.Kubeconfig))
 	f.awaitOutput("", "kubectl -n shturval-update-system get updatepool -o 'jsonpath={..finalizers}'")
 }
 
 // giveKubeconfig makes the Secret "management", whose user has only the Role that the docs give.
-func (f fleet) giveKubeconfig() {
+func (f managed) giveKubeconfig() {
 	f.t.Helper()
 	f.sh(`cp %s %s/limited; cd %[2]s; manage="kubectl --kubeconfig limited -n fleet"
 sed -n '/^apiVersion: rbac/,/infrastructure/p' %[3]s/docs/cluster-api.md | $manage create -f -

@@ -15,7 +15,7 @@ import (
 )
 
 func TestClusterAPIUninstall(t *testing.T) {
-	f := startFleet(t, sandbox.Options{}, clusterapi.Options{Separate: true})
+	f := startManaged(t, sandbox.Options{}, clusterapi.Options{Separate: true})
 	f.giveKubeconfig()
 	f.patchUpdate(`{"clusterAPI":{"kubeconfigSecret":"management"}}`)
 	for _, pool := range []string{"stuck", "half"} {

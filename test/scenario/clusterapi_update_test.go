@@ -22,12 +22,12 @@ const (
 )
 
 // versions counts the kubelets of some nodes, such as "2 v1.33.4 1 v1.34.3".
-func (f fleet) versions(selector string) string {
+func (f managed) versions(selector string) string {
 	return strings.Join(strings.Fields(f.sh("%s -l '%s' | sort | uniq -c", kubelets, selector)), " ")
 }
 
 func TestClusterAPIWindowClosesInMidCycle(t *testing.T) {
-	f := startFleet(t, sandbox.Options{ControlPlanes: 1, UpdaterArgs: []string{"--set", "update.nodes.timeout=1000h", "--set", "update.autoRepair.enabled=false"}}, clusterapi.Options{})
+	f := startManaged(t, sandbox.Options{ControlPlanes: 1, UpdaterArgs: []string{"--set", "update.nodes.timeout=1000h", "--set", "update.autoRepair.enabled=false"}}, clusterapi.Options{})
 	f.sh("kubectl -n shturval-update-system scale deployment shturval-update --replicas 0; kubectl -n web delete pdb web")
 	f.addPool("web", 3, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "web-2")+", drain: {timeout: 1000h}")
 	f.rig.AddTemplate("web-2", clusterapi.TemplateSpec{})
@@ -78,7 +78,7 @@ func TestClusterAPIWindowClosesInMidCycle(t *testing.T) {
 }
 
 func TestClusterAPIUpdateCycleAndRepairAtOnce(t *testing.T) {
-	f := startFleet(t, sandbox.Options{ControlPlanes: 1}, clusterapi.Options{})
+	f := startManaged(t, sandbox.Options{ControlPlanes: 1}, clusterapi.Options{})
 	f.sh("kubectl -n web delete pdb web")
 	f.addPool("web", 4, clusterapi.PoolOptions{}, "strategy: RollingUpdate, autoRepair: {notReady: 2s}")
 	f.addPool("metal", 4, clusterapi.PoolOptions{}, "maxUnavailable: 2, autoRepair: {notReady: 2s}")
@@ -146,7 +146,7 @@ func TestClusterAPIUpdateCycleAndRepairAtOnce(t *testing.T) {
 
 func TestClusterAPIControlPlane(t *testing.T) {
 	const controlPlanes = "node-role.kubernetes.io/control-plane"
-	f := startFleet(t, sandbox.Options{ControlPlanes: 3, Workers: 1}, clusterapi.Options{ControlPlane: clusterapi.Kubeadm, Separate: true})
+	f := startManaged(t, sandbox.Options{ControlPlanes: 3, Workers: 1}, clusterapi.Options{ControlPlane: clusterapi.Kubeadm, Separate: true})
 	f.sh("kubectl -n web delete pdb web")
 	f.addPool("web", 2, clusterapi.PoolOptions{KubeadmBootstrap: true}, fmt.Sprintf(rolling, "new"))
 	f.rig.AddTemplate("new", clusterapi.TemplateSpec{})

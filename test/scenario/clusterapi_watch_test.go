@@ -20,7 +20,7 @@ import (
 
 // film is every change of the Machines, Nodes and application pods of one API server. Their revisions put them in one order.
 type film struct {
-	fleet
+	managed
 	start int
 
 	mu      sync.Mutex
@@ -42,8 +42,8 @@ type frame struct {
 }
 
 // record needs an API server that is not restarted meanwhile.
-func (f fleet) record() *film {
-	m := &film{fleet: f}
+func (f managed) record() *film {
+	m := &film{managed: f}
 	for _, list := range []client.ObjectList{&clusterv1.MachineList{}, &corev1.NodeList{}, &corev1.PodList{}} {
 		f.must(f.rig.Client.List(f.t.Context(), list))
 		revision, _ := strconv.Atoi(list.GetResourceVersion())

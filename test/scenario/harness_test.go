@@ -189,8 +189,8 @@ kubectl get pods -A -l update.shturval.dev/isolated -o name
 kubectl get nodes -o yaml | grep -e shturval.dev -e unschedulable || true
 helm list -A --pending --uninstalling --failed -q`
 
-// reach waits until look gives want. It gives up on a broken rule, and when the updater has long made no new write.
-func (h *harness) reach(want string, look func() string) error {
+// reach waits until read gives want. It gives up on a broken rule, and when the updater has long made no new write.
+func (h *harness) reach(want string, read func() string) error {
 	got, writes, moved := "", 0, time.Now()
 	err := wait.PollUntilContextCancel(h.t.Context(), time.Second, true, func(ctx context.Context) (bool, error) {
 		if all, _ := h.proxy.Writes(); len(all) > mostWrites {
@@ -201,7 +201,7 @@ func (h *harness) reach(want string, look func() string) error {
 			return false, fmt.Errorf("the run has ended in\n%s\nwant\n%s", got, want)
 		}
 		h.hurry(ctx)
-		got = look()
+		got = read()
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		return got == want, h.broken
@@ -228,7 +228,7 @@ func (h *harness) hurry(ctx context.Context) {
 	}
 	if o := report.Of(u.Status.Conditions); o.Reason == v1.ReasonHelmFailed || strings.Contains(o.Message, "is tried again") {
 		u.Spec.HelmTimeout = &metav1.Duration{Duration: u.Spec.HelmTimeout.Duration + time.Second}
-		_ = h.ours.Update(ctx, u) // The next look tries again.
+		_ = h.ours.Update(ctx, u) // The next poll tries again.
 	}
 }
 

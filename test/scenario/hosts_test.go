@@ -19,7 +19,7 @@ const (
 	hostOf    = `kubectl get node %s -o jsonpath='{.status.nodeInfo.kubeletVersion} {.status.nodeInfo.containerRuntimeVersion} {.metadata.annotations.update\.shturval\.dev/host}'`
 )
 
-func TestHostChangesAndLateNodes(t *testing.T) {
+func TestHostChangesAndOutdatedNodes(t *testing.T) {
 	c := start(t, sandbox.Options{ControlPlanes: 1, Workers: 1})
 	join := func(name string) {
 		c.must(c.Join(t.Context(), sandbox.NodeSpec{Name: name, Version: "1.32.3"}))

@@ -74,7 +74,7 @@ func TestChannel(t *testing.T) {
 		{"polling", fine, time.Minute, versionmap.Release{SupportedUntil: "2028-01-01"}, nil},
 		{"overdue", fine, time.Hour, versionmap.Release{}, []string{"SyncOverdue"}},
 		{"unreachable", report.Working(v1.ReasonRegistryUnreachable, "no answer"), 0, versionmap.Release{}, []string{"RegistryUnreachable: no answer"}},
-		{"not carried in", report.Stalled(v1.ReasonReleaseMissing, ""), 0, versionmap.Release{}, []string{"note ReleaseMissing"}},
+		{"not transferred", report.Stalled(v1.ReasonReleaseMissing, ""), 0, versionmap.Release{}, []string{"note ReleaseMissing"}},
 		{"last day of support", fine, 0, versionmap.Release{SupportedUntil: "2027-03-01"}, []string{"note SupportEnding"}},
 		{"out of support", fine, 0, versionmap.Release{SupportedUntil: "2027-02-28"}, []string{"SupportEnded"}},
 		{"withdrawn", fine, 0, versionmap.Release{Withdrawn: "loses rules"}, []string{"ReleaseWithdrawn: loses rules"}},

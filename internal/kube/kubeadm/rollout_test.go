@@ -84,7 +84,7 @@ func roll(t *rapid.T, r Rollout) {
 	interruptions := 2
 	for steps := 2*len(r.Nodes) + interruptions; len(r.Pending()) > 0; steps-- {
 		if first := r.Pending()[0]; steps == 0 || r.Blocker(first) != "" {
-			t.Fatalf("the rollout to %s does not end: %s is next, with the obstacle %q", r.Target, first.Name, r.Blocker(first))
+			t.Fatalf("the rollout to %s does not end: %s is next, with the blocker %q", r.Target, first.Name, r.Blocker(first))
 		}
 		free := slices.DeleteFunc(r.Pending(), func(n Node) bool { return r.Blocker(n) != "" })
 		name := free[rapid.IntRange(0, len(free)-1).Draw(t, "node")].Name
@@ -150,6 +150,6 @@ func TestAControlPlaneThatIsNotSeenHoldsTheKubelets(t *testing.T) {
 	r, err := c.To("1.34.3")
 	ok(t, err)
 	if got := r.Blocker(c.Nodes[1]); !strings.Contains(got, "cp is not on 1.34.3") {
-		t.Errorf("Obstacle() = %q", got)
+		t.Errorf("Blocker() = %q", got)
 	}
 }

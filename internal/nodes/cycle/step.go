@@ -245,7 +245,7 @@ func (p *planner) end(state v1.CycleState) {
 	p.Status.EstimatedEndTime, p.Status.Pace, p.Status.Awaited, p.Status.Setback = nil, nil, nil, nil
 }
 
-// allDone is true once the status says so. That comes before the loan's end, or a crash between the two would begin the cycle anew.
+// allDone is true once the status says so. That comes before the saved spec is given back, or a crash between the two would begin the cycle anew.
 func (p *planner) allDone() bool {
 	return p.Pool.Status.Cycle.Done == p.Status.Size && p.Status.Size > 0
 }

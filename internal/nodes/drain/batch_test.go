@@ -135,7 +135,7 @@ var replicaCases = map[string]func(*site){
 		s.onLocalVolumes("web", 0, 0, 1)
 		s.begin(3)
 		s.budget("web", atMost("1"))
-		s.await("the plan to block", func() bool { return strings.Join(s.foreseen(), " ") == "BudgetExhausted" })
+		s.await("the plan to block", func() bool { return strings.Join(s.dryRunReasons(), " ") == "BudgetExhausted" })
 		s.wantAction(Block, "2 of its 3 ready pods can run only on node")
 	},
 	"all-tied-to-the-node": func(s *site) {

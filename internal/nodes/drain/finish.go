@@ -21,7 +21,7 @@ const (
 	safeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	doNotDisrupt = "karpenter.sh/do-not-disrupt"
 
-	// shortReprieve lets most runs of a CronJob end, and costs little where a Job never does.
+	// shortReprieve lets a brief task end, and costs little where a pod never does.
 	shortReprieve = 30 * time.Second
 )
 
@@ -30,22 +30,6 @@ type reprieve struct {
 	// limit counts from the cordon.
 	limit       time.Duration
 	reason, why string
-	// began is set for a pod that would be run again. To wait for longer than it has run would cost more than its eviction.
-	began time.Time
-}
-
-func (r reprieve) after(cordon time.Time) time.Duration {
-	if r.began.IsZero() {
-		return r.limit
-	}
-	return min(r.limit, max(shortReprieve, cordon.Sub(r.began).Truncate(time.Second)))
-}
-
-func (r reprieve) String() string {
-	if r.began.IsZero() {
-		return "up to " + r.limit.String()
-	}
-	return fmt.Sprintf("as long as it has run by then, from %s up to %s,", r.after(r.began), r.limit)
 }
 
 func startOf(pod *corev1.Pod) time.Time {
@@ -84,8 +68,6 @@ func (r *reader) reprieveOf(ctx context.Context, pod *corev1.Pod, o Options, now
 		return reprieve{}, nil
 	case failsOnEviction(job, pod):
 		running.why = "it is running, and an eviction would fail it for good"
-	default:
-		running.began = startOf(pod)
 	}
 	return running, nil
 }
@@ -131,7 +113,7 @@ func matchesEviction(rule batchv1.PodFailurePolicyRule) bool {
 // letFinish holds a pod during its reprieve. After that it is moved like any other, or a pod that never ends would stop every update.
 func (p *pass) letFinish(pod *corev1.Pod, v verdict) (result outcome, holds bool) {
 	name, r := v.workload(pod), v.reprieve
-	if r.limit = r.after(p.Started); r.limit == 0 || p.lost() {
+	if r.limit == 0 || p.lost() {
 		return result, false
 	}
 	end := p.Started.Add(r.limit)

@@ -18,11 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 )
 
-const (
-	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
-	// IsolatedLabel finds the isolated pods. The annotation of the same name holds the mark.
-	IsolatedLabel = workload.IsolatedLabel
-)
+const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
 // unprunable keeps Argo CD, which takes a pod without an owner for its own, from pruning it.
 var unprunable = map[string]string{"argocd.argoproj.io/sync-options": "Prune=false", "argocd.argoproj.io/compare-options": "IgnoreExtraneous"}
@@ -44,10 +40,10 @@ type mark struct {
 
 // markOf takes a pod that has a controller for that controller's, whatever labels it was copied with.
 func markOf(pod *corev1.Pod) (m mark, isolated bool) {
-	if _, labelled := pod.Labels[IsolatedLabel]; !labelled || metav1.GetControllerOfNoCopy(pod) != nil {
+	if _, labelled := pod.Labels[workload.IsolatedLabel]; !labelled || metav1.GetControllerOfNoCopy(pod) != nil {
 		return mark{}, false
 	}
-	return m, json.Unmarshal([]byte(pod.Annotations[IsolatedLabel]), &m) == nil
+	return m, json.Unmarshal([]byte(pod.Annotations[workload.IsolatedLabel]), &m) == nil
 }
 
 func isIsolated(pod *corev1.Pod) bool {
@@ -64,8 +60,8 @@ func (d Drainer) isolate(ctx context.Context, pod *corev1.Pod, m mark) error {
 	return d.patchPod(ctx, pod, func() {
 		delete(pod.Labels, hashLabel)
 		pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == m.ReplicaSet })
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, IsolatedLabel, "true")
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, IsolatedLabel, string(text))
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, workload.IsolatedLabel, "true")
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, workload.IsolatedLabel, string(text))
 		for key, value := range unprunable {
 			pod.Annotations[key] = cmp.Or(pod.Annotations[key], value)
 		}
@@ -75,8 +71,8 @@ func (d Drainer) isolate(ctx context.Context, pod *corev1.Pod, m mark) error {
 // rejoin is the reverse of isolate. It names the owner too, or the pod would seem to have none until it is adopted.
 func (d Drainer) rejoin(ctx context.Context, pod *corev1.Pod, set *appsv1.ReplicaSet) error {
 	return d.patchPod(ctx, pod, func() {
-		delete(pod.Labels, IsolatedLabel)
-		delete(pod.Annotations, IsolatedLabel)
+		delete(pod.Labels, workload.IsolatedLabel)
+		delete(pod.Annotations, workload.IsolatedLabel)
 		maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
 			return value != "" && unprunable[key] == value && set.Spec.Template.Annotations[key] == ""
 		})

@@ -27,7 +27,7 @@ func TestAPoolOverridesOnlyWhatItSets(t *testing.T) {
 	}
 }
 
-func (s *site) foreseen() (reasons []string) {
+func (s *site) dryRunReasons() (reasons []string) {
 	for _, f := range s.drainer.DryRun(s.Context(), map[string]Options{s.job.Node: s.job.Options}) {
 		if f.Harmless {
 			f.Reason = "note " + f.Reason
@@ -39,7 +39,7 @@ func (s *site) foreseen() (reasons []string) {
 
 func (s *site) wantPlanned(want ...string) {
 	s.Helper()
-	if got := s.foreseen(); !slices.Equal(got, want) {
+	if got := s.dryRunReasons(); !slices.Equal(got, want) {
 		s.Errorf("the plan finds %q, want %q", got, want)
 	}
 }

@@ -98,7 +98,7 @@ func (r *reader) dryRunPod(ctx context.Context, pod *corev1.Pod, o Options) (Pro
 		return p, nil
 	}
 	if r := v.reprieve; r.limit > 0 {
-		p.remark(r.reason, p.Workload, fmt.Sprintf("%s; a drain gives it %s to finish, and then moves it", r.why, r))
+		p.remark(r.reason, p.Workload, fmt.Sprintf("%s; a drain gives it up to %s to finish, and then moves it", r.why, r.limit))
 	}
 	return p, r.dryRunPDB(ctx, pod, &p)
 }

@@ -82,7 +82,7 @@ func (d Drainer) Isolated(ctx context.Context) (names []string, err error) {
 }
 
 func (d Drainer) isolatedPods(ctx context.Context, fields string) ([]corev1.Pod, error) {
-	list, err := d.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: IsolatedLabel, FieldSelector: fields})
+	list, err := d.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: workload.IsolatedLabel, FieldSelector: fields})
 	if err != nil {
 		return nil, fmt.Errorf("list the isolated pods: %w", err)
 	}

@@ -43,7 +43,7 @@ func onePerNode(why string, change func(*appsv1.Deployment)) func(*site) {
 		s.wantAction(Block, "isolation cannot help, as no other node can take a replacement, for its "+why)
 		s.wantPlanned("BudgetExhausted")
 		s.patch(&policyv1.PodDisruptionBudget{ObjectMeta: s.meta("web")}, `{"spec":{"minAvailable":2}}`)
-		s.await("a plan without findings", func() bool { return len(s.foreseen()) == 0 })
+		s.await("a plan without findings", func() bool { return len(s.dryRunReasons()) == 0 })
 		s.await("the end of the drain", func() bool { s.pass(); return len(s.last.Blockers) == 0 })
 		s.kept(2, 0)
 		s.await("the scheduler to agree", func() bool { return s.count(unschedulable) == 1 })

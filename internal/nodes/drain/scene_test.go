@@ -291,21 +291,14 @@ var scenes = map[string]func(*scene){
 		s.says(1, "Interrupted", "has not finished within 1h")
 		s.wantEvicted(job, true)
 	},
-	"a job with retries gets a short while": func(s *scene) {
+	"a job with retries gets as long, however young it is": func(s *scene) {
 		job := s.batch(6, nil)
-		s.plans(false, v1.ReasonJobRunning, "its progress", "as long as it has run by then, from 30s up to 1h0m0s")
-		s.job.Started = job.CreationTimestamp.Time
+		s.plans(false, v1.ReasonJobRunning, "its progress", "up to 1h0m0s")
+		s.job.Started, s.later = job.CreationTimestamp.Time, 59*time.Minute
 		s.says(1, "may finish until")
-		s.later = shortReprieve
-		s.says(1)
-		s.wantEvicted(job, true)
-	},
-	"or as long as it has run": func(s *scene) {
-		job := s.batch(6, nil)
-		s.job.Started, s.later = job.CreationTimestamp.Add(20*time.Minute), 19*time.Minute
-		s.says(1, "may finish until")
-		s.later = 20 * time.Minute
-		s.says(1, "has not finished within 20m")
+		s.wantEvicted(job, false)
+		s.later = time.Hour
+		s.says(1, "has not finished within 1h")
 		s.wantEvicted(job, true)
 	},
 	"a step of a pipeline finishes": func(s *scene) {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/nodes/workload"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -139,7 +140,7 @@ func atMost(n string) policyv1.PodDisruptionBudgetSpec {
 func serving(pod *corev1.Pod) bool { return podutils.IsPodReady(pod) && pod.DeletionTimestamp == nil }
 
 func isolated(pod *corev1.Pod) bool {
-	return pod.Labels[IsolatedLabel] != "" && pod.DeletionTimestamp == nil
+	return pod.Labels[workload.IsolatedLabel] != "" && pod.DeletionTimestamp == nil
 }
 
 func anyPod(*corev1.Pod) bool { return true }

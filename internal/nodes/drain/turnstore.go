@@ -118,7 +118,7 @@ func (d Drainer) ForgetTurns(ctx context.Context, node string) error {
 	return nil
 }
 
-// SweepTurns removes the turns that no drain needs. idle tells whether there is no work on any node.
+// SweepTurns removes the turns that no drain needs. idle tells whether all work on nodes is over.
 func (d Drainer) SweepTurns(ctx context.Context, now time.Time, idle func() (bool, error)) error {
 	turns, err := d.listTurns(ctx)
 	if err != nil || len(turns) == 0 {

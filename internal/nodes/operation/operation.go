@@ -69,7 +69,7 @@ func Waives(op *v1.ShturvalNodeOperation, check v1.CheckName) bool {
 	return slices.ContainsFunc(strings.Split(op.Annotations[v1.WaiveAnnotation], ","), func(name string) bool { return strings.TrimSpace(name) == string(check) })
 }
 
-// Verdict is the value of v1.ChecksAnnotation. obstacle is nil for a node that has passed.
+// Verdict is the value of v1.ChecksAnnotation. blocker is nil for a node that has passed.
 func Verdict(blocker *report.Problem) string {
 	if blocker == nil {
 		return string(v1.CheckPassed)

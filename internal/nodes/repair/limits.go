@@ -173,7 +173,7 @@ func (p *planner) failing(candidate *Candidate) (reason, why string) {
 }
 
 func (p *planner) hourly(candidate *Candidate) (reason, why string) {
-	limit, seen := max(hourlyRepairs, p.census[candidate.group()].all*hourlyPercent/100), 0
+	limit, seen := max(hourlyRepairs, p.counts[candidate.group()].all*hourlyPercent/100), 0
 	for _, e := range p.Step.Entries {
 		if e.Group != candidate.group() || e.State == v1.RepairCalledOff {
 			continue

@@ -15,8 +15,8 @@ const outageMemory = 24 * time.Hour
 // Outages says when the latest outage of each scope has ended. The time is zero while it lasts.
 type Outages map[string]metav1.Time
 
-// census counts the candidates of each group, of each zone, and of the cluster.
-type census map[string]struct{ all, failing int }
+// counts has the number of candidates of each group, of each zone, and of the cluster.
+type counts map[string]struct{ all, failing int }
 
 func scopes(candidate *Candidate) []string {
 	if zone := candidate.zone(); zone != "" {
@@ -25,9 +25,9 @@ func scopes(candidate *Candidate) []string {
 	return []string{candidate.group(), "the cluster"}
 }
 
-// takeCensus counts a node as failing from its first moment, or an outage would be met before it shows. A machine that is still starting does not count.
-func (p *planner) takeCensus() census {
-	c := census{}
+// count takes a node as failing from its first moment, or an outage would be met before it shows. A machine that is still starting does not count.
+func (p *planner) count() counts {
+	c := counts{}
 	for _, candidate := range p.Candidates {
 		starting := (candidate.Cause == v1.CauseMachineNotStarted || candidate.Cause == v1.CauseNodeMissing && !candidate.Machine.Status.NodeRef.IsDefined()) && !candidate.Overdue(p.Now)
 		op := p.operation(candidate)
@@ -43,11 +43,11 @@ func (p *planner) takeCensus() census {
 	return c
 }
 
-func (c census) outage(scope string) bool {
+func (c counts) outage(scope string) bool {
 	return c[scope].failing > 1 && 3*c[scope].failing > c[scope].all
 }
 
-func (c census) outages(before Outages, now time.Time) Outages {
+func (c counts) outages(before Outages, now time.Time) Outages {
 	after := Outages{}
 	for scope, end := range before {
 		if end.IsZero() {
@@ -67,7 +67,7 @@ func (c census) outages(before Outages, now time.Time) Outages {
 // outage holds where the cause is likely outside the machines, as in the network. Nodes come back from that one by one, so the last get their full time anew.
 func (p *planner) outage(candidate *Candidate) (reason, why string) {
 	for _, scope := range scopes(candidate) {
-		if n := p.census[scope]; p.census.outage(scope) {
+		if n := p.counts[scope]; p.counts.outage(scope) {
 			return v1.ReasonTooManyUnhealthy, fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which new machines are unlikely to fix%s", n.failing, n.all, scope, byHand)
 		}
 	}

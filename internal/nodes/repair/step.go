@@ -82,7 +82,7 @@ type planner struct {
 	Step
 	operations        map[string]*v1.ShturvalNodeOperation
 	byMachine, byNode map[types.UID]*Candidate
-	census            census
+	counts            counts
 }
 
 // Next decides on each candidate that is due, and follows the repairs that have begun.
@@ -102,8 +102,8 @@ func Next(s Snapshot) Step {
 			p.byNode[candidate.Node.UID] = candidate
 		}
 	}
-	p.census = p.takeCensus()
-	p.Step.Outages = p.census.outages(s.Outages, s.Now)
+	p.counts = p.count()
+	p.Step.Outages = p.counts.outages(s.Outages, s.Now)
 	for _, candidate := range p.due() {
 		p.decide(candidate)
 	}

@@ -125,7 +125,7 @@ func (w *ward) decisions() string {
 		words = append(words, "spare "+op.Name)
 	}
 	for _, i := range step.ForceDelete {
-		words = append(words, "bury "+step.Entries[i].Node)
+		words = append(words, "force-delete "+step.Entries[i].Node)
 	}
 	return strings.Join(words, " ")
 }
@@ -252,7 +252,7 @@ func TestDecisions(t *testing.T) {
 			w.down(long, 0)
 			w.repairing(v1.CauseNotReady, v1.StepDrained)
 			w.Machines = w.Machines[1:]
-		}, "bury n0"},
+		}, "force-delete n0"},
 		{"the Machine is gone, and the node Ready", 3, func(w *ward) { w.repairing(v1.CauseRequested, v1.StepDrained); w.Machines = w.Machines[1:] }, ""},
 		{"the Machine is being moved", 3, func(w *ward) {
 			w.down(long, 0)

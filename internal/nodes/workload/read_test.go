@@ -144,7 +144,7 @@ func TestEveryKindIsReadFromTheCluster(t *testing.T) {
 		t.Fatalf("the note has %s\nwant %s", noted, want)
 	}
 
-	t.Log("A look takes one request for all DaemonSets, and two for each other workload.")
+	t.Log("A check takes one request for all DaemonSets, and two for each other workload.")
 	s.requests.Store(0)
 	if s.waitsFor(&v1.WorkloadNote{Items: note.Items[:4]}, ""); s.requests.Load() != 5 {
 		t.Errorf("it has taken %d", s.requests.Load())

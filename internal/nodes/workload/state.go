@@ -159,7 +159,7 @@ func (p Peer) entry(ref Ref) v1.NotedWorkload {
 	return v1.NotedWorkload{}
 }
 
-// IsolatedLabel is on a pod that a drain has taken out of its ReplicaSet.
+// IsolatedLabel is on a pod that a drain has taken out of its ReplicaSet. The annotation of the same name holds the drain's mark.
 const IsolatedLabel = "update.shturval.dev/isolated"
 
 // Ref names a workload. Its String reads like "StatefulSet shop/db".

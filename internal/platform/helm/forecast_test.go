@@ -25,7 +25,7 @@ func TestForecast(t *testing.T) {
 	t.Parallel()
 	box := sandbox.Start(t, sandbox.Options{Bare: true, ControlPlanes: 1, APIServerArgs: []string{"--runtime-config=admissionregistration.k8s.io/v1beta1=true"}})
 	for namespace, test := range map[string]func(*site){
-		"changes": testChanges, "obstacles": testBlockers, "no-mirror": testNoMirror, "no-permissions": testNoPermissions, "damage": testDamage,
+		"changes": testChanges, "blockers": testBlockers, "no-mirror": testNoMirror, "no-permissions": testNoPermissions, "damage": testDamage,
 		"values": testValues, "lookups": testLookups, "capabilities": testCapabilities, "images": testImages,
 		"kube-version": testKubeVersion, "removed-apis": testRemovedAPIs,
 		"own-names": testOwnNames, "images-of-values": testImagesOfValues,
@@ -98,11 +98,11 @@ func testBlockers(s *site) {
 
 	_, found := s.forecast(helm.Hop{Before: fine, After: failing}, helm.Hop{After: []helm.Step{s.step("stuck", third), s.step("by-hand", third)}})
 	s.want(found,
-		"HelmReleases HelmReleasePending Helm release obstacles/stuck: revision 2 is pending-upgrade...helm -n obstacles rollback stuck",
-		"HelmReleasePending Helm release obstacles/unborn...helm -n obstacles uninstall unborn",
-		"HelmReleases ObjectNotManaged Helm release obstacles/by-hand: ConfigMap obstacles/by-hand exists, and Helm does not manage it; delete it",
-		"obstacles/grows: ConfigMap obstacles/by-hand exists",
-		"obstacles/rival: ConfigMap obstacles/owner exists, and belongs to Helm release obstacles/owner")
+		"HelmReleases HelmReleasePending Helm release blockers/stuck: revision 2 is pending-upgrade...helm -n blockers rollback stuck",
+		"HelmReleasePending Helm release blockers/unborn...helm -n blockers uninstall unborn",
+		"HelmReleases ObjectNotManaged Helm release blockers/by-hand: ConfigMap blockers/by-hand exists, and Helm does not manage it; delete it",
+		"blockers/grows: ConfigMap blockers/by-hand exists",
+		"blockers/rival: ConfigMap blockers/owner exists, and belongs to Helm release blockers/owner")
 	for i, step := range slices.Concat(fine, failing) {
 		if _, err := s.apply(step); (err == nil) != (i < len(fine)) {
 			s.Errorf("the real step on %s gave: %v", step.Service, err)

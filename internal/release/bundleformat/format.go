@@ -23,20 +23,20 @@ const (
 // MaxChartSize bounds a packaged chart.
 const MaxChartSize = 100 << 20
 
-// MaxProgramSize bounds a binary.
-const MaxProgramSize = 1 << 30
+// MaxBinarySize bounds a binary.
+const MaxBinarySize = 1 << 30
 
 // SourceConcurrency is kind to the public registries that a build reads from.
 const SourceConcurrency = 8
 
-// ProgramNames are the binaries that a release has for each platform.
-var ProgramNames = []string{"kubeadm", "kubelet", "kubectl"}
+// BinaryNames are the binaries that a release has for each platform.
+var BinaryNames = []string{"kubeadm", "kubelet", "kubectl"}
 
 // HostFileName keeps a name from leaving its folder.
 var HostFileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
 
-// ProgramTitle marks the layer that holds a binary. It is also the name under which `oras pull` saves it.
-func ProgramTitle(name string) string { return name + ".tar.gz" }
+// BinaryTitle marks the layer that holds a binary. It is also the name under which `oras pull` saves it.
+func BinaryTitle(name string) string { return name + ".tar.gz" }
 
 // ChartLayer finds the archive of a chart.
 func ChartLayer(links oci.Links) (ocispec.Descriptor, error) {

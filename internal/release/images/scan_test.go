@@ -31,7 +31,7 @@ func secret(key, value string) string {
 }
 
 func TestScan(t *testing.T) {
-	// After a reference, "?" marks Possible and "!" an obstacle. The others are Likely.
+	// After a reference, "?" marks Possible and "!" a blocker. The others are Likely.
 	for name, tt := range map[string]struct{ manifest, want string }{
 		"flags":              {container("args: [--a=x.org/a:1, --b-image, x.org/b:1, -image=c:1]"), "docker.io/library/c:1 x.org/a:1? x.org/b:1"},
 		"lines and commas":   {variables("IMAGES", "3.9=o/a:1\n\n4.0=o/b:1", "ALL", "x.org/c:1,x.org/d:1;e:x.org/e:1"), "docker.io/o/a:1 docker.io/o/b:1 x.org/c:1? x.org/d:1? x.org/e:1?"},

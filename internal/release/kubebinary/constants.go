@@ -1,4 +1,4 @@
-package kubeprogram
+package kubebinary
 
 import (
 	"regexp"

@@ -1,4 +1,4 @@
-package kubeprogram_test
+package kubebinary_test
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
@@ -23,13 +23,13 @@ func TestImagesAreThoseThatKubeadmLists(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := kubeprogram.Images(kubeadm, version); err != nil || !slices.Equal(got, strings.Fields(string(want))) {
+		if got, err := kubebinary.Images(kubeadm, version); err != nil || !slices.Equal(got, strings.Fields(string(want))) {
 			t.Errorf("kubeadm %s: got %v, %v, want\n%s", version, got, err, want)
 		}
-		_, err = kubeprogram.Images(filepath.Join(dir, "kubectl"), version)
+		_, err = kubebinary.Images(filepath.Join(dir, "kubectl"), version)
 		refused(t, err, "list of components")
 	}
-	_, err := kubeprogram.Images("images.go", "1.34.3")
+	_, err := kubebinary.Images("images.go", "1.34.3")
 	refused(t, err, "not a Linux binary")
 }
 
@@ -61,7 +61,7 @@ func compile(t *testing.T, architecture, old, replacement string) string {
 func TestImagesOfAFutureVersionOnBothArchitectures(t *testing.T) {
 	want := []string{"registry.k8s.io/kube-proxy:v1.50.0", "registry.k8s.io/coredns/coredns:v1.20.10", "registry.k8s.io/pause:4.1", "registry.k8s.io/etcd:3.10.1-0"}
 	for _, architecture := range []string{"amd64", "arm64"} {
-		got, err := kubeprogram.Images(compile(t, architecture, "", ""), "1.50.0")
+		got, err := kubebinary.Images(compile(t, architecture, "", ""), "1.50.0")
 		if err != nil || !slices.Equal(got[3:], want) {
 			t.Errorf("%s: got %v, %v", architecture, got, err)
 		}
@@ -78,7 +78,7 @@ func TestImagesRefusesToGuess(t *testing.T) {
 		{"the table has a newer etcd", `50: "3.10.1-0"`, `50: "3.10.1-0", 51: "3.11.0-0"`, "not the newest"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			_, err := kubeprogram.Images(compile(t, "amd64", tt.old, tt.replacement), "1.50.0")
+			_, err := kubebinary.Images(compile(t, "amd64", tt.old, tt.replacement), "1.50.0")
 			refused(t, err, tt.want)
 		})
 	}

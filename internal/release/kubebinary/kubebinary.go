@@ -1,5 +1,5 @@
-// Package kubeprogram inspects the binaries that run on a node: kubeadm, kubelet and kubectl.
-package kubeprogram
+// Package kubebinary inspects the binaries that run on a node: kubeadm, kubelet and kubectl.
+package kubebinary
 
 import (
 	"bytes"

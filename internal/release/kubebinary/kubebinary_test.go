@@ -1,4 +1,4 @@
-package kubeprogram_test
+package kubebinary_test
 
 import (
 	"os"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
@@ -19,17 +19,17 @@ func TestCheck(t *testing.T) {
 		}
 		for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 			path := filepath.Join(dir, name)
-			if err := kubeprogram.Check(path, name, runtime.GOARCH, version); err != nil {
+			if err := kubebinary.Check(path, name, runtime.GOARCH, version); err != nil {
 				t.Error(err)
 			}
-			refused(t, kubeprogram.Check(path, name, runtime.GOARCH, "1.34.30"), "is version "+version)
-			refused(t, kubeprogram.Check(path, name, "s390x", version), "is built for "+runtime.GOARCH)
+			refused(t, kubebinary.Check(path, name, runtime.GOARCH, "1.34.30"), "is version "+version)
+			refused(t, kubebinary.Check(path, name, "s390x", version), "is built for "+runtime.GOARCH)
 		}
-		refused(t, kubeprogram.Check(filepath.Join(dir, "kubeadm"), "kubelet", runtime.GOARCH, version), "is really kubeadm")
+		refused(t, kubebinary.Check(filepath.Join(dir, "kubeadm"), "kubelet", runtime.GOARCH, version), "is really kubeadm")
 	}
-	refused(t, kubeprogram.Check(os.Args[0], "kubelet", runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
-	refused(t, kubeprogram.Check("kubeprogram.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux binary")
-	refused(t, kubeprogram.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
+	refused(t, kubebinary.Check(os.Args[0], "kubelet", runtime.GOARCH, "1.34.3"), "cannot tell the Kubernetes version")
+	refused(t, kubebinary.Check("kubebinary.go", "kubelet", runtime.GOARCH, "1.34.3"), "not a Linux binary")
+	refused(t, kubebinary.Check("absent", "kubelet", runtime.GOARCH, "1.34.3"), "kubelet is missing")
 }
 
 func refused(t *testing.T, err error, want string) {

@@ -31,8 +31,8 @@ const (
 	requestTimeout = 15 * time.Second
 	// Poll is the pause between two reads that wait for an answer.
 	Poll = 500 * time.Millisecond
-	// AnswerTimeout is longer than the updater gives a registry.
-	AnswerTimeout = 3 * time.Minute
+	// AnswerTimeout is longer than the updater gives a registry, or its checks.
+	AnswerTimeout = 5 * time.Minute
 )
 
 // ErrNoAnswer means that the updater is away.

@@ -57,7 +57,7 @@ func TestWhatOutdatesAPlan(t *testing.T) {
 	}
 }
 
-func TestAResumeThatWouldDrainLateNodesSaysSo(t *testing.T) {
+func TestAResumeThatWouldDrainOutdatedNodesSaysSo(t *testing.T) {
 	at := Timetable{Snapshot: schedule.Snapshot{Update: &v1.ShturvalUpdate{}, Now: time.Now()}}
 	at.Update.Spec.Paused, at.Update.Status.LateNodes = true, &v1.LateNodes{Count: 1}
 	shown := Unseal(at.ResumeTerms().Seal())

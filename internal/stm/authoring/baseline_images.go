@@ -13,7 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
@@ -122,7 +122,7 @@ func (b *baseline) kubeadmComponent(ref string, uses []Use) (component, tag stri
 	if b.Kubernetes == nil || len(uses) == 0 || slices.ContainsFunc(uses, func(use Use) bool { return !use.Kubeadm }) {
 		return "", ""
 	}
-	for _, component := range slices.Concat(kubeprogram.VersionedImages, []string{"etcd", "coredns"}) {
+	for _, component := range slices.Concat(kubebinary.VersionedImages, []string{"etcd", "coredns"}) {
 		name, managed := b.inventory.Kubeadm.Config.Repository(component)
 		full, _ := images.Normalize(name)
 		if tag, is := strings.CutPrefix(ref, strings.TrimSuffix(full, "latest")); is && managed && full != "" {
@@ -134,7 +134,7 @@ func (b *baseline) kubeadmComponent(ref string, uses []Use) (component, tag stri
 
 // buildAdds is false for CoreDNS, whose pods ask for "coredns/coredns" until an upgrade renames it, and which is often ahead of kubeadm.
 func (b *baseline) buildAdds(component, tag string) bool {
-	return component == "etcd" || slices.Contains(kubeprogram.VersionedImages, component) && tag == "v"+string(b.Kubernetes.Version)
+	return component == "etcd" || slices.Contains(kubebinary.VersionedImages, component) && tag == "v"+string(b.Kubernetes.Version)
 }
 
 // owns reports whether an image that the service's chart shows goes out of use with that chart. An operator's

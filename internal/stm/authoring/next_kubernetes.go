@@ -12,7 +12,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
@@ -120,5 +120,5 @@ func (n *successor) raiseVersioned(section *yaml.Node, entries []releasefile.Ima
 // followsKubernetes recognises, in any registry, an image of kubeadm's that has the version as its tag.
 func followsKubernetes(ref string, version releasefile.Version) bool {
 	name, tag := splitImage(ref)
-	return slices.Contains(kubeprogram.VersionedImages, path.Base(name)) && tag == "v"+string(version)
+	return slices.Contains(kubebinary.VersionedImages, path.Base(name)) && tag == "v"+string(version)
 }

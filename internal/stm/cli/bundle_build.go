@@ -12,7 +12,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/bundle/build"
-	"github.com/shturval-updater/shturval-updater/internal/release/kubeprogram"
+	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
 )
 
 func newBundleBuildCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func (f *buildFlags) check(_ *cobra.Command, files []string) error {
 	case f.noCache && f.cacheDir != "":
 		return errors.New("give either --cache-dir or --no-cache")
 	}
-	return kubeprogram.CheckPlatforms(f.platforms)
+	return kubebinary.CheckPlatforms(f.platforms)
 }
 
 func (f *buildFlags) cache(t *transfer) string {

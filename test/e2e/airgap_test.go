@@ -17,16 +17,16 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/lab"
 )
 
-// workload is an image of the new release, and the number of containers that run it.
-type workload struct {
+// releasedImage is an image of the new release, and the number of containers that run it.
+type releasedImage struct {
 	tag        string
 	containers int
 	// byTag marks the images that kubeadm names, as it knows no digests.
 	byTag bool
 }
 
-func workloads(kubeadm map[string]string) map[string]workload {
-	return map[string]workload{
+func workloads(kubeadm map[string]string) map[string]releasedImage {
+	return map[string]releasedImage{
 		"etcd":                    {kubeadm["etcd"], 1, true},
 		"coredns":                 {kubeadm["coredns"], 2, true},
 		"kube-apiserver":          {"v" + newKubernetes, 1, true},
@@ -71,7 +71,7 @@ func (c *cluster) podsRunTheRelease(ctx context.Context) error {
 }
 
 // workloadOf checks what a container asks for, and what its node runs, against the mirror.
-func (c *cluster) workloadOf(ctx context.Context, released map[string]workload, image, imageID string) (string, error) {
+func (c *cluster) workloadOf(ctx context.Context, released map[string]releasedImage, image, imageID string) (string, error) {
 	name, pinned, _ := strings.Cut(strings.TrimPrefix(image, lab.Mirror+"/"), "@")
 	path, tag, _ := strings.Cut(name, ":")
 	w, known := released[path]

@@ -34,7 +34,8 @@ func trustStores(and ...string) []string {
 // in an annotation of that pod. It is empty if the annotation is missing.
 func (c *clusterConfig) components(endpoint string) []component {
 	host, port, _ := net.SplitHostPort(endpoint)
-	all := []component{c.apiServer(host, port), c.controllerManager(), c.scheduler()}
+	scheduler := client("kube-scheduler", "scheduler", c.Scheduler, "/etc/kubernetes/scheduler.conf")
+	all := []component{c.apiServer(host, port), c.controllerManager(), scheduler}
 	if c.Etcd.External == nil {
 		all = append(all, c.etcd(host))
 	}
@@ -117,10 +118,6 @@ func (c *clusterConfig) controllerManager() component {
 		maps.Copy(manager.flags, flags{"allocate-node-cidrs": {"true"}, "cluster-cidr": {subnet}, "service-cluster-ip-range": {c.serviceSubnet()}})
 	}
 	return manager
-}
-
-func (c *clusterConfig) scheduler() component {
-	return client("kube-scheduler", "scheduler", c.Scheduler, "/etc/kubernetes/scheduler.conf")
 }
 
 // client is what the controller manager and the scheduler have in common.

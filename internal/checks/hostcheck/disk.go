@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 )
@@ -34,7 +35,8 @@ func (c *checker) checkDisk(k kubelet, shared *kubeletconfig.KubeletConfiguratio
 		need = controlPlaneGiB
 	}
 	thresholds := evictionThresholds(k.settings.value, shared)
-	for _, fs := range filesystems(k.stats.value) {
+	images := ptr.Deref(k.stats.value.Runtime, stats.RuntimeStats{}).ImageFs
+	for _, fs := range []filesystem{{"nodefs.available", "the kubelet's data", k.stats.value.Fs}, {"imagefs.available", "container images", images}} {
 		switch spare, known := fs.spare(thresholds[fs.signal]); {
 		case !known:
 			c.found.unknown(k.node.Name, v1.CheckDiskSpace, "the kubelet does not tell the space left for "+fs.holds)
@@ -48,14 +50,6 @@ func (c *checker) checkDisk(k kubelet, shared *kubeletconfig.KubeletConfiguratio
 			return
 		}
 	}
-}
-
-func filesystems(node *stats.NodeStats) []filesystem {
-	var images *stats.FsStats
-	if node.Runtime != nil {
-		images = node.Runtime.ImageFs
-	}
-	return []filesystem{{"nodefs.available", "the kubelet's data", node.Fs}, {"imagefs.available", "container images", images}}
 }
 
 // evictionThresholds prefers those in force to those that the upgrade will write.

@@ -25,11 +25,8 @@ var (
 
 // etcdVersion is nil for a tag that is no version.
 func etcdVersion(tag string) *version.Version {
-	v, err := version.ParseGeneric(tag)
-	if err != nil {
-		return nil
-	}
-	return v.WithPreRelease("")
+	v, _ := version.ParseGeneric(tag)
+	return v
 }
 
 func (c *checker) checkEtcd(cp controlPlanes) {

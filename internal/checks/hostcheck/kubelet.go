@@ -1,6 +1,7 @@
 package hostcheck
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ import (
 const (
 	kubeletsAtOnce = 64
 	kubeletTimeout = 5 * time.Second
+	// overallTimeout counts from the latest kubelet that has answered in time, or the last of a large cluster would never be checked.
 	overallTimeout = 20 * time.Second
 )
 
@@ -48,14 +50,22 @@ type answer[T any] struct {
 }
 
 func askKubelets(ctx context.Context, client kubernetes.Interface, nodes []kubeadm.Node, withCgroups bool) []kubelet {
-	ctx, cancel := context.WithTimeout(ctx, overallTimeout)
-	defer cancel()
-	return parallel.Map(kubeletsAtOnce, nodes, func(node kubeadm.Node) kubelet { return askKubelet(ctx, client, node, withCgroups) })
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(overallTimeout, func() { cancel(context.DeadlineExceeded) })
+	defer silence.Stop()
+	return parallel.Map(kubeletsAtOnce, nodes, func(node kubeadm.Node) kubelet {
+		ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+		defer cancel()
+		k := askKubelet(ctx, client, node, withCgroups)
+		if node.Ready && ctx.Err() == nil {
+			silence.Reset(overallTimeout)
+		}
+		return k
+	})
 }
 
 func askKubelet(ctx context.Context, client kubernetes.Interface, node kubeadm.Node, withCgroups bool) kubelet {
-	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
-	defer cancel()
 	k := kubelet{node: node}
 	k.settings = ask(ctx, client, node, "/configz", parseSettings)
 	k.stats = ask(ctx, client, node, "/stats/summary", parseStats)
@@ -76,7 +86,7 @@ func ask[T any](ctx context.Context, client kubernetes.Interface, node kubeadm.N
 	body, err := client.CoreV1().RESTClient().Get().Resource("nodes").Name(node.Name).SubResource("proxy").Suffix(page).
 		Throttle(nil).MaxRetries(0).DoRaw(ctx)
 	if err != nil {
-		return answer[T]{whyNot: explain(err, page)}
+		return answer[T]{whyNot: explain(cmp.Or(context.Cause(ctx), err), page)}
 	}
 	return answer[T]{value: parse(body), whyNot: "the kubelet's " + page + " does not tell"}
 }

@@ -14,17 +14,22 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 )
 
 // apiServer answers by the last element of the path, and leaves any other request waiting.
 type apiServer struct {
+	delay   time.Duration
 	bodies  map[string]string
 	codes   map[string]int
 	metrics atomic.Int32
 }
 
 func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := parallel.Sleep(r.Context(), s.delay); err != nil {
+		return nil, err
+	}
 	name := path.Base(r.URL.Path)
 	if name == "metrics" {
 		s.metrics.Add(1)
@@ -76,6 +81,14 @@ func TestThousandsOfKubelets(t *testing.T) {
 		if took := time.Since(start); took != overallTimeout {
 			t.Errorf("took %s on the fake clock, want %s", took, overallTimeout)
 		}
+	})
+}
+
+func TestTheLastOfThousandsOfSlowKubeletsIsChecked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := healthy()
+		server.delay = 300 * time.Millisecond
+		expect(t, Run(t.Context(), server.input(5000, "1.34.3")))
 	})
 }
 

@@ -34,7 +34,12 @@ func (c *checker) readControlPlanes(ctx context.Context) (cp controlPlanes, ok b
 	cp.pods = map[string]map[string]corev1.Pod{}
 	for _, node := range c.Nodes {
 		if node.ControlPlane {
-			cp.pods[node.Name] = mirrorPods(pods.Items, node.Name)
+			cp.pods[node.Name] = map[string]corev1.Pod{}
+		}
+	}
+	for _, pod := range pods.Items {
+		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static && cp.pods[pod.Spec.NodeName] != nil {
+			cp.pods[pod.Spec.NodeName][pod.Labels["component"]] = pod
 		}
 	}
 	return cp, true
@@ -44,17 +49,6 @@ func (c *checker) checkStaticPods(cp controlPlanes) {
 	for node, pods := range cp.pods {
 		c.checkControlPlane(node, cp.config, pods)
 	}
-}
-
-// mirrorPods returns those of a node by component.
-func mirrorPods(pods []corev1.Pod, node string) map[string]corev1.Pod {
-	mirrors := map[string]corev1.Pod{}
-	for _, pod := range pods {
-		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static && pod.Spec.NodeName == node {
-			mirrors[pod.Labels["component"]] = pod
-		}
-	}
-	return mirrors
 }
 
 func (c *checker) checkControlPlane(node string, config *clusterConfig, pods map[string]corev1.Pod) {

@@ -16,7 +16,7 @@ import (
 )
 
 // checkAdopted doubts an installed version that is only the administrator's word. Every route starts from its charts.
-func (s *snapshot) checkAdopted(ctx context.Context, changes map[string][]helm.Change) (found report.Findings) {
+func (s *snapshot) checkAdopted(ctx context.Context) (found report.Findings) {
 	if slices.ContainsFunc(s.Update.Status.History, func(e v1.HistoryEntry) bool { return e.Result == v1.HopCompleted }) {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (s *snapshot) checkAdopted(ctx context.Context, changes map[string][]helm.C
 	}
 	var route []helm.Change
 	for _, stop := range s.Stops {
-		route = append(route, changes[stop.Version]...)
+		route = append(route, s.changes[stop.Version]...)
 	}
 	return skippedCharts(adopted.Release, s.Update.Spec, route)
 }

@@ -43,14 +43,14 @@ func describePool(pool *budget.Pool) Pool {
 }
 
 // checkDrains looks at the pools, at maintenance that is under way, and at the pods.
-func (s *snapshot) checkDrains(ctx context.Context) (pools []Pool, found report.Findings) {
+func (s *snapshot) checkDrains(ctx context.Context) (found report.Findings) {
 	changed, view := s.changed(), s.view
 	if view == nil {
-		return nil, nil
+		return nil
 	}
 	b, options := view.Budget(nil), map[string]drain.Options{}
 	for _, pool := range b.Pools {
-		pools = append(pools, describePool(pool))
+		s.pools = append(s.pools, describePool(pool))
 		if shared, others := b.Overlap(pool); len(shared) > 0 {
 			found.Note(v1.CheckDrains, v1.ReasonPoolsOverlap, "ShturvalNodePool "+pool.Name, fmt.Sprintf("it shares %s with pool %s", report.Names(shared), report.Names(others)))
 		}
@@ -61,7 +61,7 @@ func (s *snapshot) checkDrains(ctx context.Context) (pools []Pool, found report.
 		}
 	}
 	found = append(found, checkMaintenance(view.Operations, b, changed)...)
-	return pools, append(found, excuseAwaited(drain.New(s.Clientset, s.Client).DryRun(ctx, options), view)...)
+	return append(found, excuseAwaited(drain.New(s.Clientset, s.Client).DryRun(ctx, options), view)...)
 }
 
 // excuseAwaited does not block on a workload that an update is waiting for already, as this release may be its fix. The drains still spare its members.

@@ -70,7 +70,7 @@ func (s *snapshot) observe(ctx context.Context) (found report.Findings) {
 	}
 	s.legs = map[string]kubeadm.Leg{}
 	for i, leg := range legs {
-		if len(leg.Pending()) > 0 {
+		if leg.Left() > 0 {
 			s.legs[stops[i].Version] = leg
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
@@ -24,10 +26,7 @@ var notOfOutdatedNodes = []v1.CheckName{
 func Outdated(ctx context.Context, in Input, node string) (*report.Problem, report.Memory) {
 	s := &snapshot{Input: in, only: node}
 	found := s.observe(ctx)
-	found = append(found, report.Together(ctx, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkInstalled, func(ctx context.Context) report.Findings {
-		_, found := s.checkDrains(ctx)
-		return found
-	})...)
+	found = append(found, report.Together(ctx, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkInstalled, s.checkDrains)...)
 	found = slices.DeleteFunc(found, func(f report.Finding) bool {
 		other := f.Check == v1.CheckPlatforms && strings.HasPrefix(f.Object, "Node ") && f.Object != "Node "+node
 		return other || slices.Contains(notOfOutdatedNodes, f.Check)
@@ -43,6 +42,8 @@ func (s *snapshot) checkInstalled(ctx context.Context) (found report.Findings) {
 		if entry, _ := stored.Map.Find(s.Stops[0].Version); entry.Withdrawn != "" {
 			found.Add(v1.CheckWithdrawal, v1.ReasonReleaseWithdrawn, "Release "+entry.Version, fmt.Sprintf("it has been withdrawn (%s)", entry.Withdrawn), "update the cluster to a later one")
 		}
+	} else if !apierrors.IsNotFound(err) {
+		found.Unread("ConfigMap "+source.StoredName, err, v1.CheckWithdrawal)
 	}
 	return found
 }

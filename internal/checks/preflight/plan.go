@@ -99,7 +99,7 @@ type KubernetesChange struct {
 	Host string `json:"host,omitempty"`
 }
 
-// snapshot is one run of the checks. Its fields do not change once the checks run.
+// snapshot is one run of the checks. Once they run, only the results at its end change.
 type snapshot struct {
 	Input
 	// legs has the rollouts that change a node, by platform version.
@@ -110,6 +110,10 @@ type snapshot struct {
 	rolling cycle.Pools
 	// only names an outdated node, which is then the one that is worked on.
 	only string
+
+	// checkDrains writes pools, and forecast writes changes, by platform version. Read them only when those have ended.
+	pools   []Pool
+	changes map[string][]helm.Change
 }
 
 // Run makes the plan.
@@ -129,20 +133,13 @@ func Run(ctx context.Context, in Input) *Plan {
 	}
 	s := &snapshot{Input: in}
 	found = append(found, s.observe(ctx)...)
-	var changes map[string][]helm.Change
 	found = append(found, report.Together(ctx, s.checkReleases, s.checkPlatforms, s.checkNodes, s.checkNodePods, s.checkHosts, s.checkMachines, s.checkClients,
-		func(ctx context.Context) (found report.Findings) {
-			changes, found = s.forecast(ctx)
-			return found
-		},
-		func(ctx context.Context) (found report.Findings) {
-			p.Pools, found = s.checkDrains(ctx)
-			return found
-		})...)
-	found = slices.Concat(found, s.checkWithdrawal(), s.checkAdopted(ctx, changes))
-	found = append(found, s.checkPulls(ctx, in.Failures.Recall(found), changes)...)
+		s.forecast, s.checkDrains)...)
+	found = slices.Concat(found, s.checkWithdrawal(), s.checkAdopted(ctx))
+	found = append(found, s.checkPulls(ctx, in.Failures.Recall(found))...)
+	p.Pools = s.pools
 	for _, stop := range in.Stops {
-		p.Route = append(p.Route, s.describe(stop, changes[stop.Version]))
+		p.Route = append(p.Route, s.describe(stop))
 	}
 	var skipped []v1.CheckName
 	if len(s.legs) == 0 {
@@ -161,8 +158,8 @@ func (r Route) version(version string) Version {
 	return v
 }
 
-func (s *snapshot) describe(stop Stop, changes []helm.Change) Hop {
-	hop := Hop{Version: stop.Version, Digest: stop.Digest, Services: append([]helm.Change{}, changes...)}
+func (s *snapshot) describe(stop Stop) Hop {
+	hop := Hop{Version: stop.Version, Digest: stop.Digest, Services: append([]helm.Change{}, s.changes[stop.Version]...)}
 	if stop.Release != nil {
 		hop.Notes = stop.Release.Notes
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 // checkPulls comes after the other checks, whose findings tell whether the update is about to start.
-func (s *snapshot) checkPulls(ctx context.Context, others report.Findings, changes map[string][]helm.Change) (found report.Findings) {
+func (s *snapshot) checkPulls(ctx context.Context, others report.Findings) (found report.Findings) {
 	const object = "The nodes"
 	image := s.pullImage()
 	if why := s.whyNoPulls(image); why != "" {
@@ -44,10 +44,10 @@ func (s *snapshot) checkPulls(ctx context.Context, others report.Findings, chang
 	}
 	rest := &Plan{Target: Version{Version: s.Target}}
 	rest.judge(others, nil, s.Update.Spec)
-	names, unknown := s.ownNames(ctx, changes)
+	names, unknown := s.ownNames(ctx)
 	unknown = append(unknown, s.newMachines(names)...)
 	return slices.Concat(s.Pulls(ctx, pullcheck.Request{
-		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view, pullsEarly(s.Stops[0].Release, changes[s.Stops[0].Version])), Owner: s.Update, Blocked: rest.Blocker() != nil,
+		Image: image, Names: names, Redirector: s.redirector(), Nodes: s.pullers(view, pullsEarly(s.Stops[0].Release, s.changes[s.Stops[0].Version])), Owner: s.Update, Blocked: rest.Blocker() != nil,
 	}), unknown)
 }
 
@@ -59,14 +59,14 @@ func OwnNames(release *bundle.Release, changes []helm.Change) []bundle.Image {
 }
 
 // ownNames covers the whole route, so that a node that fails its last hop is known before the first.
-func (s *snapshot) ownNames(ctx context.Context, changes map[string][]helm.Change) (names pullcheck.Names, found report.Findings) {
+func (s *snapshot) ownNames(ctx context.Context) (names pullcheck.Names, found report.Findings) {
 	if s.Mirror == nil {
 		found.Unknown(v1.CheckNodesPull, "The nodes", "no pull under an image's original name is tried, as the mirror cannot be read from here")
 		return nil, found
 	}
 	var images []bundle.Image
 	for _, stop := range s.readable() {
-		images = append(images, OwnNames(stop.Release, changes[stop.Version])...)
+		images = append(images, OwnNames(stop.Release, s.changes[stop.Version])...)
 	}
 	return pullcheck.ChooseNames(ctx, s.Mirror, images), nil
 }

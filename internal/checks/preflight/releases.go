@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -32,28 +31,21 @@ func (s *snapshot) checkReleases(context.Context) (found report.Findings) {
 		if own := stop.Release.Updater; own != nil && own.Chart != nil && versionmap.Older(updater, own.Chart.Version) {
 			updater = own.Chart.Version
 		}
-		if problem, ok := errors.AsType[*report.Problem](helm.CheckUpdater(updater, stop.Release)); ok {
-			addProblem(&found, v1.CheckUpdaterVersion, "Release "+stop.Version, problem)
-		}
+		addError(&found, v1.CheckUpdaterVersion, "Release "+stop.Version, helm.CheckUpdater(updater, stop.Release))
 	}
 	return found
 }
 
-// forecast returns what each hop does to the Helm releases, by platform version.
-func (s *snapshot) forecast(ctx context.Context) (map[string][]helm.Change, report.Findings) {
-	var (
-		found report.Findings
-		hops  []helm.Hop
-		names []string
-	)
+// forecast finds what each hop does to the Helm releases.
+func (s *snapshot) forecast(ctx context.Context) (found report.Findings) {
+	var hops []helm.Hop
+	var names []string
 	stops, former := s.readable(), s.former
 	for _, stop := range stops {
 		work := helm.Work{Release: stop.Release, Former: former, Spec: s.Update.Spec, Mirror: s.Mirror}
 		former = stop.Release
 		own, err := work.Updater(cmp.Or(s.Updater.HelmRelease, v1.Name), stop.Digest, s.Channel.PullSecret)
-		if problem, ok := errors.AsType[*report.Problem](err); ok {
-			addProblem(&found, v1.CheckArtifacts, "Release "+stop.Version, problem)
-		}
+		addError(&found, v1.CheckArtifacts, "Release "+stop.Version, err)
 		hop := helm.Hop{Before: slices.Concat(own, work.Removals(), work.BeforeKubernetes()), After: work.AfterKubernetes()}
 		if leg, changes := s.legs[stop.Version]; changes {
 			hop.Kubernetes = leg.Kubernetes.Version
@@ -64,9 +56,9 @@ func (s *snapshot) forecast(ctx context.Context) (map[string][]helm.Change, repo
 		hops = append(hops, hop)
 	}
 	lists, charts := s.Helm.Forecast(ctx, hops)
-	changes := map[string][]helm.Change{}
+	s.changes = map[string][]helm.Change{}
 	for i, list := range lists {
-		changes[stops[i].Version] = list
+		s.changes[stops[i].Version] = list
 	}
-	return changes, slices.Concat(found, helm.CheckServiceNames(s.Update.Spec.Services, names), charts)
+	return slices.Concat(found, helm.CheckServiceNames(s.Update.Spec.Services, names), charts)
 }

@@ -163,13 +163,11 @@ func (p *Progress) count(n kubeadm.Node, v verdict) {
 	case v.result == untried:
 		p.Waiting, p.Delay = p.Waiting+1, cmp.Or(p.Delay, v.message)
 	case v.result == failed:
-		if p.Failed = append(p.Failed, n.Name); p.Failure == "" {
-			p.Failure = v.message + "; " + v.remedy
-		}
+		p.Failed = append(p.Failed, n.Name)
+		p.Failure = cmp.Or(p.Failure, v.message+"; "+v.remedy)
 	default:
-		if p.Unsure = append(p.Unsure, n.Name); p.Doubt == "" {
-			p.Doubt = v.message
-		}
+		p.Unsure = append(p.Unsure, n.Name)
+		p.Doubt = cmp.Or(p.Doubt, v.message)
 	}
 }
 

@@ -33,7 +33,11 @@ func TestTheListerFollowsItsWatch(t *testing.T) {
 		{func() { source.Add(node("a", false)) }, "a:false b:false "},
 		{func() { source.Modify(node("b", true)) }, "a:false b:true "},
 		{func() { source.Delete(node("a", false)) }, "b:true "},
-		{func() { source.DeleteDropWatch(node("b", true)); source.AddDropWatch(node("c", false)); source.ResetWatch() }, "c:false "},
+		{func() {
+			source.DeleteDropWatch(node("b", true))
+			source.AddDropWatch(node("c", false))
+			source.ResetWatch()
+		}, "c:false "},
 	} {
 		step.change()
 		got := ""

@@ -3,11 +3,11 @@ package operands
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // The objects of these run a user's binary, though they need not hold a pod template.
@@ -33,7 +33,7 @@ func (x *Index) isHosted(ctx context.Context, ref Ref) (bool, error) {
 	}
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err := x.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil && !Unserved(ref.GroupKind, err) {
+	if err := x.client.Get(ctx, ref.Key(), object); err != nil && !Unserved(ref.GroupKind, err) {
 		return false, fmt.Errorf("read %s: %w", ref, err)
 	}
 	x.hosted[ref] = holdsTemplate(object.Object["spec"])
@@ -50,11 +50,7 @@ func holdsTemplate(value any) bool {
 		if containers, _ := found.([]any); len(containers) > 0 && !slices.ContainsFunc(containers, lacksImage) {
 			return true
 		}
-		for _, member := range value {
-			if holdsTemplate(member) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsTemplate)
 	}
 	return false
 }

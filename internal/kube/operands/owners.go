@@ -143,7 +143,7 @@ func Unserved(kind schema.GroupKind, err error) bool {
 func (o *owners) get(ctx context.Context, k *ownerKind, ref Ref) error {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(k.mapping.GroupVersionKind)
-	err := o.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
+	err := o.client.Get(ctx, ref.Key(), object)
 	if err == nil {
 		k.known[ref] = linkOf(ref.GroupKind, &object.ObjectMeta)
 	}

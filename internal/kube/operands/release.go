@@ -26,6 +26,11 @@ type Ref struct {
 // String reads like "Pod shop/cart-0".
 func (r Ref) String() string { return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/") }
 
+// Key is what a client reads it by.
+func (r Ref) Key() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+}
+
 // The kinds of Kubernetes that make pods, and the pod itself.
 var (
 	Pod         = schema.GroupKind{Kind: "Pod"}

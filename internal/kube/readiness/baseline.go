@@ -48,10 +48,6 @@ type Defects struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
-func waitedFor(objects []Object) []Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return !o.waitedFor() })
-}
-
 func defectsOf(s subject) Defects {
 	d := Defects{Spec: s.spec, Ready: s.ready, Faults: map[string]int{}, Out: s.ready == 0 && len(s.faulty) > 0, Unfinished: s.lacks.Message != "" || s.unseen}
 	for i, p := range s.faulty {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
@@ -86,12 +87,9 @@ func (w Waiter) StillDown(ctx context.Context, down []Object) error {
 
 // short lists the workloads whose status shows fewer Ready pods than they owe: all, or those among some.
 func (w Waiter) short(ctx context.Context, before map[uint32]rosterEntry, among []Object) (short []Object, err error) {
-	suspected := make(map[Object]bool, len(among))
-	for _, o := range among {
-		suspected[o] = true
-	}
+	suspected := sets.New(among...)
 	_, err = eachStanding(ctx, w.Client, func(s standing) {
-		if s.ready < s.owed(before[s.key]) && (among == nil || suspected[s.Object]) {
+		if s.ready < s.owed(before[s.key]) && (among == nil || suspected.Has(s.Object)) {
 			short = append(short, s.Object)
 		}
 	})
@@ -154,7 +152,7 @@ func (sc scan) bystander(ctx context.Context, o Object) (now standing, s subject
 		object = &metav1.PartialObjectMetadata{}
 		object.GetObjectKind().SetGroupVersionKind(o.WithVersion(o.Version))
 	}
-	if err := sc.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err != nil {
+	if err := sc.client.Get(ctx, o.Key(), object); err != nil {
 		return now, s, err
 	}
 	s.Ref = o.Ref

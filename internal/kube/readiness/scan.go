@@ -37,11 +37,12 @@ type Object struct {
 	Version string
 }
 
-// waitedFor is false for the kinds of Kubernetes that are ready once they exist.
-func (o Object) waitedFor() bool {
-	return !scheme.Scheme.IsGroupRegistered(o.Group) || slices.Contains([]schema.GroupKind{
-		operands.Deployment, operands.StatefulSet, operands.DaemonSet, operands.ReplicaSet, operands.Job, operands.Pod, claimKind, crdKind,
-	}, o.GroupKind)
+// waitedFor leaves out the kinds of Kubernetes that are ready once they exist.
+func waitedFor(objects []Object) []Object {
+	slow := []schema.GroupKind{operands.Deployment, operands.StatefulSet, operands.DaemonSet, operands.ReplicaSet, operands.Job, operands.Pod, claimKind, crdKind}
+	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool {
+		return scheme.Scheme.IsGroupRegistered(o.Group) && !slices.Contains(slow, o.GroupKind)
+	})
 }
 
 // scan is one reading of a cluster.
@@ -114,7 +115,7 @@ func readAs[T any, O interface {
 }](ctx context.Context, sc scan, o Object, describe func(context.Context, operands.Ref, O) (subject, error)) (s subject, err error) {
 	object := O(new(T))
 	object.GetObjectKind().SetGroupVersionKind(o.WithVersion(o.Version))
-	if err = sc.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, object); err == nil {
+	if err = sc.client.Get(ctx, o.Key(), object); err == nil {
 		// A manifest may give a namespace to a kind that has none.
 		o.Namespace = object.GetNamespace()
 		s, err = describe(ctx, o.Ref, object)
@@ -195,7 +196,7 @@ func (sc scan) askOwners(ctx context.Context, subjects []subject) error {
 		mapping, err := sc.client.RESTMapper().RESTMapping(s.GroupKind)
 		if err == nil {
 			owner.SetGroupVersionKind(mapping.GroupVersionKind)
-			err = sc.client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Name}, owner)
+			err = sc.client.Get(ctx, s.Key(), owner)
 		}
 		if err != nil && !operands.Unserved(s.GroupKind, err) {
 			return fmt.Errorf("read %s: %w", s.Ref, err)

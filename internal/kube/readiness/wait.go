@@ -118,14 +118,14 @@ func (w Waiter) await(ctx context.Context, read reader, quiet func() time.Durati
 		sc, subjects, err := w.scan(ctx, read)
 		if err == nil {
 			moves.note(subjects, began)
-			r := w.weigh(subjects, &moves, began, over, quiet())
+			troubles, notes, replace := w.weigh(subjects, &moves, began, over, quiet())
 			switch {
-			case len(r.troubles) == 0 && (over || began.Sub(moves.latest) >= quiet()):
-				return shortened(r.notes), nil
-			case over, slices.ContainsFunc(r.troubles, func(t trouble) bool { return t.hopeless }):
-				return nil, w.failure(ctx, sc, r.troubles)
+			case len(troubles) == 0 && (over || began.Sub(moves.latest) >= quiet()):
+				return shortened(notes), nil
+			case over, slices.ContainsFunc(troubles, func(t trouble) bool { return t.hopeless }):
+				return nil, w.failure(ctx, sc, troubles)
 			}
-			err = w.delete(ctx, r.replace)
+			err = w.delete(ctx, replace)
 		}
 		if err != nil && over {
 			return nil, err
@@ -159,30 +159,23 @@ func (w Waiter) scan(ctx context.Context, read reader) (scan, []subject, error) 
 	return sc, subjects, err
 }
 
-// round sums up the verdicts of one scan.
-type round struct {
-	troubles []trouble
-	notes    []string
-	replace  []pod
-}
-
-func (w Waiter) weigh(subjects []subject, moves *movements, now time.Time, over bool, quiet time.Duration) (r round) {
+// weigh sums up the verdicts of one scan.
+func (w Waiter) weigh(subjects []subject, moves *movements, now time.Time, over bool, quiet time.Duration) (troubles []trouble, notes []string, replace []pod) {
 	for _, s := range subjects {
 		still := now.Sub(moves.of[s.Ref].since)
 		v := judge(s, w.Before.Broken[s.String()], timing{still, w.Timeout, over})
-		r.notes, r.replace = append(r.notes, v.notes...), append(r.replace, v.replace...)
+		notes, replace = append(notes, v.notes...), append(replace, v.replace...)
 		switch {
 		case v.trouble == nil:
 		case over && still < quiet && !v.trouble.definite() && len(s.stranded) == 0:
 			// An operator sets its own pace, and a busy one always has some pod that is starting.
-			r.notes = append(r.notes, fmt.Sprintf("%s is still being rolled out", s.Ref))
+			notes = append(notes, fmt.Sprintf("%s is still being rolled out", s.Ref))
 		default:
-			r.troubles = append(r.troubles, *v.trouble)
+			troubles = append(troubles, *v.trouble)
 		}
 	}
-	slices.Sort(r.notes)
-	r.notes = slices.Compact(r.notes)
-	return r
+	slices.Sort(notes)
+	return troubles, slices.Compact(notes), replace
 }
 
 // delete does what a DaemonSet's controller would, but for the pods that are out of service.

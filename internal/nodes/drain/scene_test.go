@@ -291,7 +291,7 @@ var scenes = map[string]func(*scene){
 		s.says(1, "Interrupted", "has not finished within 1h")
 		s.wantEvicted(job, true)
 	},
-	"a job with retries gets as long, however young it is": func(s *scene) {
+	"a job with retries gets the timeout too": func(s *scene) {
 		job := s.batch(6, nil)
 		s.plans(false, v1.ReasonJobRunning, "its progress", "up to 1h0m0s")
 		s.job.Started, s.later = job.CreationTimestamp.Time, 59*time.Minute

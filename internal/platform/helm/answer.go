@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
@@ -86,7 +85,7 @@ func missingIn(err error) (objectID, bool) {
 	}
 	for kind, pattern := range absences {
 		if match := pattern.FindStringSubmatch(err.Error()); match != nil {
-			return objectID{kind, types.NamespacedName{Namespace: match[1], Name: match[2]}}, true
+			return objectID{GroupKind: kind, Namespace: match[1], Name: match[2]}, true
 		}
 	}
 	return objectID{}, false

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 )
 
@@ -126,8 +127,12 @@ func (s *session) begin(ctx context.Context, c *chart.Chart, w Wanted) (*attempt
 		return nil, err
 	}
 	a := &attempt{Revision: s.nextRevision(), Waived: w.LeaveDownNodes, Platform: w.Platform.Version}
-	a.Before, err = readiness.Observe(ctx, s.Kube, footprint(old, slices.Concat(objects, d.applied(), d.crds)), awaited(d.objects), w.Timeout)
-	if err != nil {
+	return s.record(ctx, a, w, footprint(old, slices.Concat(objects, d.applied(), d.crds)), d.objects, w.Timeout)
+}
+
+// record takes the baseline of a new attempt, and stores it. What is only starting gets up to the timeout.
+func (s *session) record(ctx context.Context, a *attempt, w Wanted, runs operands.Release, objects []object, timeout time.Duration) (_ *attempt, err error) {
+	if a.Before, err = readiness.Observe(ctx, s.Kube, runs, awaited(objects), timeout); err != nil {
 		return nil, fmt.Errorf("look at what it runs: %w", err)
 	}
 	if err := s.noteBystanders(ctx, a, w); err != nil {

@@ -32,9 +32,9 @@ func (f *forecast) checkImages(t *tracked, s Step, d *draft) {
 				fmt.Sprintf("with this cluster's values, %s needs %s", s.chartName(), lacks),
 				"drop the value that asks for it, or have the publisher add it; if the nodes can pull it, waive the check "+string(v1.CheckChartImages))
 		case image.Confidence != images.Likely || image.Blocker != "" || shown.Has(image.Ref):
-		case f.first(topic{v1.CheckChartImages, v1.ReasonImageNotInRelease, t.name.object(), "perhaps " + image.Ref}):
+		default:
 			// Only its origin could tell that it is an image, and only the operator whether it will be started.
-			f.found.Note(v1.CheckChartImages, v1.ReasonImageNotInRelease, t.name.object(),
+			f.note(v1.CheckChartImages, v1.ReasonImageNotInRelease, t.name.object(), "perhaps "+image.Ref,
 				fmt.Sprintf("with this cluster's values, %s may start %s (%s)", s.chartName(), lacks, image.Where[0]))
 		}
 	}

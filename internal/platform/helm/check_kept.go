@@ -39,8 +39,9 @@ func (f *forecast) noteDeleteHooks(ctx context.Context, t *tracked) {
 	hooks, _ := parse(hooksOn(t.last().Hooks, release.HookPreDelete, release.HookPostDelete), t.name.Namespace) // Helm has parsed them.
 	stay, err := f.cluster.spareHooks(ctx, t.name, hooks)
 	f.noteSurvivors(t, stay, err)
+	all := flatten(slices.Concat(hooks, manifestOf(t.last())))
 	for _, o := range hooks {
-		if what := destroys(o); what != "" {
+		if what := destroys(o, all); what != "" {
 			f.note(v1.CheckChartObjects, v1.ReasonDataKept, t.name.object(), o.Name, fmt.Sprintf("its delete hook %s %s is not run, as its command says %q", o.Kind, o.Name, what))
 		}
 	}

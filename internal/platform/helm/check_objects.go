@@ -45,7 +45,7 @@ func (f *forecast) judge(ctx context.Context, r *rehearsal, one refusal) (v verd
 	gvk := one.wanted.GroupVersionKind()
 	absent, isAbsent := missingIn(one.err)
 	switch untried := f.untried(one); {
-	case len(f.goneAPIs([]object{objectOfKind(gvk)})) > 0:
+	case len(f.goneAPIs([]object{objectNamed(gvk, "", "")})) > 0:
 		return v, false // RemovedAPIs names it.
 	case isAbsent && v.pods && f.ahead.brings(absent), one.fresh && !v.pods && heldByItself(one.err):
 		return v, false

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
@@ -107,7 +106,7 @@ func (c *cluster) id(kind schema.GroupKind, namespace, name string) objectID {
 	if mapping, err := c.mapper.RESTMapping(kind); err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		namespace = ""
 	}
-	return objectID{kind, types.NamespacedName{Namespace: namespace, Name: name}}
+	return objectID{GroupKind: kind, Namespace: namespace, Name: name}
 }
 
 func (c *cluster) idOf(o object) objectID {

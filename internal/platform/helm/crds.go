@@ -113,7 +113,7 @@ func (s *session) leavesCRD(ctx context.Context, c *cluster, o object) (live *ap
 
 // applyCRD keeps the marks of a CRD that was a template of the release, so that a later chart can make it one again.
 func (s *session) applyCRD(ctx context.Context, o object, marked bool, timeout time.Duration) error {
-	wanted, err := o.decode(objectID{o.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(&o)})
+	wanted, err := o.decode(o.id())
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,15 @@ func (c *cluster) draft(ctx context.Context, unpacked *chart.Chart, h history, w
 	}
 	before, after := h.hookEvents()
 	d.running = hooksOn(d.Hooks, before, after)
-	return d, d.parse(w.Name.Namespace)
+	if d.objects, err = parse(d.Manifest, w.Name.Namespace); err != nil {
+		return d, err
+	}
+	if d.hooks, err = parse(d.running, w.Name.Namespace); err != nil {
+		return d, err
+	}
+	templated, err := definedKinds(d.applied())
+	d.kinds = append(d.kinds, templated...)
+	return d, err
 }
 
 func (c *cluster) render(ctx context.Context, unpacked *chart.Chart, options helmchart.RenderOptions, revision int) (helmchart.Revision, error) {
@@ -60,18 +68,6 @@ func (c *cluster) render(ctx context.Context, unpacked *chart.Chart, options hel
 }
 
 func isUnread(err error) bool { return errors.As(err, &unreadError{}) }
-
-func (d *draft) parse(namespace string) (err error) {
-	if d.objects, err = parse(d.Manifest, namespace); err != nil {
-		return err
-	}
-	if d.hooks, err = parse(d.running, namespace); err != nil {
-		return err
-	}
-	templated, err := definedKinds(d.applied())
-	d.kinds = append(d.kinds, templated...)
-	return err
-}
 
 // applied returns what Helm sends to the cluster.
 func (d *draft) applied() []object { return slices.Concat(d.objects, d.hooks) }

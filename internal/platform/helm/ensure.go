@@ -127,10 +127,14 @@ func (s *session) change(ctx context.Context, a *attempt, w Wanted) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
-	if manager, err := s.foreignManager(ctx, unpacked, w); err != nil || manager != "" {
+	cluster, err := discover(ctx, s.Config)
+	if err != nil {
+		return Result{}, err
+	}
+	if manager, err := s.foreignManager(ctx, cluster, unpacked, w); err != nil || manager != "" {
 		return Result{Left: managedBy(manager)}, err
 	}
-	if a == nil && s.unchanged(ctx, unpacked, w) {
+	if a == nil && s.unchanged(ctx, cluster, unpacked, w) {
 		return Result{Values: s.last().Config}, nil
 	}
 	if err := s.releaseLock(); err != nil {

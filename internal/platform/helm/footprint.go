@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	chart "helm.sh/helm/v4/pkg/chart/v2"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,18 +13,14 @@ import (
 // footprint describes a revision by its objects and the crds folder of its chart. Helm stores no subcharts.
 func footprint(r *release.Release, objects []object) operands.Release {
 	described := operands.NewRelease(types.NamespacedName{Namespace: r.Namespace, Name: r.Name})
-	for _, o := range slices.Concat(objects, storedCRDs(r.Chart)) {
+	for _, file := range r.Chart.CRDObjects() {
+		crds, _ := parse(string(file.File.Data), "") // A file that is no YAML has defined nothing.
+		objects = slices.Concat(objects, crds)
+	}
+	for _, o := range flatten(objects) {
 		described.Add(&o.PartialObjectMetadata, o.text)
 	}
 	return described
-}
-
-func storedCRDs(c *chart.Chart) (crds []object) {
-	for _, file := range c.CRDObjects() {
-		objects, _ := parse(string(file.File.Data), "") // A file that is no YAML has defined nothing.
-		crds = append(crds, objects...)
-	}
-	return crds
 }
 
 // liveWithChart reads the revision in force again, with its chart's files.

@@ -31,7 +31,7 @@ type forecast struct {
 
 // Forecast walks the route on paper, and changes nothing. changes has one list for each hop, in the order of its steps.
 func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, found report.Findings) {
-	f := &forecast{ahead: outlook{}, lacking: lacks{}, spared: sets.New[objectID]()}
+	f := &forecast{tally: tally{noted: map[topic]bool{}}, ahead: outlook{}, lacking: lacks{}, spared: sets.New[objectID]()}
 	var err error
 	if f.cluster, err = discover(ctx, c.Config); err != nil {
 		f.unseen("The cluster's APIs", unreadError{err}, allChecks...)

@@ -60,10 +60,7 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 	if t.last() == nil {
 		return s.change(Keep, notInstalled)
 	}
-	if change, left := f.leftAlone(ctx, t, s); left {
-		return change
-	}
-	if change, refused := f.refusesOtherChart(t, s); refused {
+	if change, refused := f.refuses(ctx, t, s); refused {
 		return change
 	}
 	f.noteDropped(ctx, t, nil, nil)
@@ -74,10 +71,7 @@ func (f *forecast) remove(ctx context.Context, t *tracked, s Step) Change {
 // ensure follows Client.Ensure.
 func (f *forecast) ensure(ctx context.Context, t *tracked, s Step) Change {
 	if t.otherChart(s.Wanted) != "" {
-		if change, left := f.leftAlone(ctx, t, s); left {
-			return change
-		}
-		change, _ := f.refusesOtherChart(t, s)
+		change, _ := f.refuses(ctx, t, s)
 		return change
 	}
 	if left := f.elsewhere(t, s); left != "" {

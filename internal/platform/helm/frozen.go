@@ -75,18 +75,18 @@ func (f *forecast) keepFrozen(ctx context.Context, t *tracked, d *draft) ([]obje
 // withLiveImages returns a pinned object with the live one's images in its frozen fields. outdated is true if a Job thereby misses a new image.
 // plain holds the chart's objects and hooks before pinning.
 func withLiveImages(ctx context.Context, c client.Reader, o object, plain []object) (kept object, outdated bool, err error) {
-	id := objectID{o.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(&o)}
+	id := o.id()
 	path := frozenFields[id.GroupKind]
 	if path == nil || o.Name == "" || isHook(o) {
 		return o, false, nil
 	}
 	i := slices.IndexFunc(plain, func(p object) bool {
-		return p.TypeMeta == o.TypeMeta && client.ObjectKeyFromObject(&p) == id.NamespacedName && !isHook(p)
+		return p.TypeMeta == o.TypeMeta && p.id() == id && !isHook(p)
 	})
 	if i < 0 || mayDelete(hooksAt(release.HookPreUpgrade, plain), o.Kind) {
 		return o, false, nil
 	}
-	live, err := readObject(ctx, c, o.GroupVersionKind(), id.NamespacedName)
+	live, err := readObject(ctx, c, o.GroupVersionKind(), id.Key())
 	if err != nil {
 		return o, false, fmt.Errorf("read %s: %w", id, err)
 	}

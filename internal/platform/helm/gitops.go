@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	release "helm.sh/helm/v4/pkg/release/v1"
@@ -24,11 +23,7 @@ func managedBy(tool string) string { return "is managed by " + tool }
 // foreignManager names the GitOps tool that manages the release's objects, or returns "".
 // Argo CD keeps no Helm history, so without one the chart tells which objects to look at.
 // It fails if those exist and are not the release's, because Helm would refuse them only after the CRDs were applied.
-func (s *session) foreignManager(ctx context.Context, c *chart.Chart, w Wanted) (string, error) {
-	cluster, err := discover(ctx, s.Config)
-	if err != nil {
-		return "", err
-	}
+func (s *session) foreignManager(ctx context.Context, cluster *cluster, c *chart.Chart, w Wanted) (string, error) {
 	if live := s.live(); live != nil {
 		return cluster.managerOf(ctx, live)
 	}
@@ -58,7 +53,7 @@ func (c *cluster) managerOf(ctx context.Context, r *release.Release) (string, er
 }
 
 func (c *cluster) manager(ctx context.Context, objects []object) (string, error) {
-	existing, err := c.existing(ctx, slices.DeleteFunc(slices.Clone(objects), shared))
+	existing, err := c.existing(ctx, slices.DeleteFunc(flatten(objects), shared))
 	for _, o := range existing {
 		if tool := markedBy(o.ObjectMeta); tool != "" {
 			return tool, nil
@@ -111,9 +106,8 @@ func ownerOf(o metav1.Object) Name {
 }
 
 func whyTaken(o object) string {
-	what := o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
 	if other := ownerOf(&o); other.Name != "" {
-		return fmt.Sprintf("%s exists, and belongs to Helm release %s", what, other)
+		return fmt.Sprintf("%s exists, and belongs to Helm release %s", o.id(), other)
 	}
-	return what + " exists, and Helm does not manage it"
+	return o.id().String() + " exists, and Helm does not manage it"
 }

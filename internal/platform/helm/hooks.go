@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,11 +65,12 @@ func mayDelete(hooks []object, kind string) bool {
 // deletion matches kubectl's command, with any flags before the kinds.
 var deletion = regexp.MustCompile(`\bdelete\s+(?:(?:-n|--namespace|-l|--selector)\s+\S+\s+|-\S+\s+)*([\w.,-]+)`)
 
-// dataResources are kubectl's names for the keptKinds.
+// dataResources are kubectl's names for the dataKinds.
 var dataResources = regexp.MustCompile(`(?:^|,)(pvcs?|persistentvolumeclaims?|pvs?|persistentvolumes?|crds?|customresourcedefinitions?|ns|namespaces?)(?:[,.]|$)`)
 
 // destroys returns the command by which a Job or a Pod deletes data, such as "delete pvc", or "".
-func destroys(hook object) string {
+// It also reads the scripts in those ConfigMaps of the release that the hook mounts.
+func destroys(hook object, others []object) string {
 	var workload struct {
 		Spec struct {
 			corev1.PodSpec
@@ -79,12 +81,22 @@ func destroys(hook object) string {
 		return ""
 	}
 	pod, template := workload.Spec.PodSpec, workload.Spec.Template.Spec
+	var scripts []string
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers, template.InitContainers, template.Containers) {
-		command := strings.ReplaceAll(strings.Join(slices.Concat(c.Command, c.Args), " "), "\\\n", " ")
-		for _, kinds := range deletion.FindAllStringSubmatch(strings.ToLower(command), -1) {
-			if match := dataResources.FindStringSubmatch(kinds[1]); match != nil {
-				return "delete " + match[1]
-			}
+		scripts = append(scripts, strings.Join(slices.Concat(c.Command, c.Args), " "))
+	}
+	for _, o := range others {
+		var config corev1.ConfigMap
+		mounted := func(v corev1.Volume) bool {
+			return o.Kind == "ConfigMap" && v.ConfigMap != nil && v.ConfigMap.Name == o.Name
+		}
+		if slices.ContainsFunc(slices.Concat(pod.Volumes, template.Volumes), mounted) && yaml.Unmarshal([]byte(o.text), &config) == nil {
+			scripts = append(scripts, slices.Sorted(maps.Values(config.Data))...)
+		}
+	}
+	for _, kinds := range deletion.FindAllStringSubmatch(strings.ToLower(strings.ReplaceAll(strings.Join(scripts, ";"), "\\\n", " ")), -1) {
+		if match := dataResources.FindStringSubmatch(kinds[1]); match != nil {
+			return "delete " + match[1]
 		}
 	}
 	return ""

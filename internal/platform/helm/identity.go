@@ -65,8 +65,11 @@ func (s *session) refuse(ctx context.Context, why error) (Result, error) {
 	return Result{}, why
 }
 
-// refusesOtherChart notes a release that is not the one that a step means.
-func (f *forecast) refusesOtherChart(t *tracked, s Step) (Change, bool) {
+// refuses passes over a release that a GitOps tool manages, and notes one that is not the one that a step means.
+func (f *forecast) refuses(ctx context.Context, t *tracked, s Step) (Change, bool) {
+	if change, left := f.leftAlone(ctx, t, s); left {
+		return change, true
+	}
 	chart, problem := t.otherChart(s.Wanted), s.Wanted.otherChartProblem
 	if s.Remove {
 		chart, problem = t.otherChartThanRemoved(s), s.otherChartProblem

@@ -152,8 +152,5 @@ func (w Wanted) inNoChart(ref string) bool {
 	if u := w.Platform.Updater; u != nil && u.Chart != nil && slices.Contains(u.Chart.Images, ref) {
 		return false
 	}
-	if n := w.Platform.NodeConfig; n != nil && slices.Contains(n.Chart.Images, ref) {
-		return false
-	}
-	return !slices.ContainsFunc(w.Platform.Services, func(s bundle.Service) bool { return slices.Contains(s.Chart.Images, ref) })
+	return !slices.ContainsFunc(all(w.Platform), func(s bundle.Service) bool { return slices.Contains(s.Chart.Images, ref) })
 }

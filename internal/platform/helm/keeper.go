@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,10 +50,7 @@ func (k *keeper) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 		return nil, err
 	}
 	omitted, err := k.prepare(flatten(objects))
-	for _, o := range omitted {
-		text = strings.Replace(text, o.text, "", 1)
-	}
-	return bytes.NewBufferString(text), err
+	return bytes.NewBufferString(omit(text, objects, omitted)), err
 }
 
 func (k *keeper) prepare(objects []object) (omitted []object, err error) {
@@ -125,7 +121,7 @@ func (k *keeper) sizes(id objectID, wanted *unstructured.Unstructured) (live *un
 	if id.Name == "" {
 		return nil, nil, nil
 	}
-	live, err = readObject(k.ctx, k.cluster.reader, wanted.GroupVersionKind(), id.NamespacedName)
+	live, err = readObject(k.ctx, k.cluster.reader, wanted.GroupVersionKind(), id.Key())
 	if err != nil && !operands.Unserved(id.GroupKind, err) {
 		return nil, nil, fmt.Errorf("read %s: %w", id, err)
 	}
@@ -175,8 +171,6 @@ func (k *keeper) resize(target *resource.Info) (survivors, error) {
 	return k.cluster.spareScaledDown(k.ctx, id, wanted, live)
 }
 
-func objectOfInfo(info *resource.Info) (o object) {
-	o.SetGroupVersionKind(info.Mapping.GroupVersionKind)
-	o.Namespace, o.Name = info.Namespace, info.Name
-	return o
+func objectOfInfo(info *resource.Info) object {
+	return objectNamed(info.Mapping.GroupVersionKind, info.Namespace, info.Name)
 }

@@ -28,7 +28,7 @@ var (
 	crdGVK         = apiextensionsv1.SchemeGroupVersion.WithKind(crdKind)
 	namespaceGVK   = corev1.SchemeGroupVersion.WithKind(namespaceKind)
 	statefulSetGVK = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
-	// dataKinds are the keptKinds, claims first.
+	// dataKinds hold data, and claims come first. A Namespace would take its volumes with it.
 	dataKinds = []schema.GroupVersionKind{claimGVK, corev1.SchemeGroupVersion.WithKind(volumeKind), crdGVK, namespaceGVK}
 )
 

@@ -55,7 +55,7 @@ func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id obje
 		err := c.reader.List(ctx, &list, client.InNamespace(id.Namespace))
 		return list.Items, client.IgnoreNotFound(err)
 	}
-	one, err := readObject(ctx, c.reader, mapping.GroupVersionKind, id.NamespacedName)
+	one, err := readObject(ctx, c.reader, mapping.GroupVersionKind, id.Key())
 	if one == nil {
 		return nil, err
 	}
@@ -63,14 +63,14 @@ func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id obje
 }
 
 func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted objectID) ([]unstructured.Unstructured, error) {
-	ids := slices.DeleteFunc(slices.Collect(maps.Keys(c.planned)), func(id objectID) bool { return !wanted.selects(id) })
-	slices.SortFunc(ids, func(a, b objectID) int { return strings.Compare(a.NamespacedName.String(), b.NamespacedName.String()) })
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(c.planned)), func(id objectID) bool { return !selects(wanted, id) })
+	slices.SortFunc(ids, func(a, b objectID) int { return strings.Compare(a.Key().String(), b.Key().String()) })
 	for _, id := range ids {
 		planned, err := asStored(c.planned[id], id.Namespace)
 		if err != nil {
 			return nil, err
 		}
-		i := slices.IndexFunc(found, func(u unstructured.Unstructured) bool { return client.ObjectKeyFromObject(&u) == id.NamespacedName })
+		i := slices.IndexFunc(found, func(u unstructured.Unstructured) bool { return client.ObjectKeyFromObject(&u) == id.Key() })
 		if i < 0 {
 			found = append(found, planned)
 		} else {
@@ -82,7 +82,7 @@ func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted objectID)
 }
 
 // selects takes an empty namespace or name for any.
-func (id objectID) selects(other objectID) bool {
+func selects(id, other objectID) bool {
 	return id.GroupKind == other.GroupKind && (id.Namespace == "" || id.Namespace == other.Namespace) && (id.Name == "" || id.Name == other.Name)
 }
 

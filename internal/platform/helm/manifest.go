@@ -12,8 +12,9 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // object is one document of a manifest.
@@ -23,9 +24,11 @@ type object struct {
 }
 
 // objectID names an object in whatever version.
-type objectID struct {
-	schema.GroupKind
-	types.NamespacedName
+type objectID = operands.Ref
+
+// id keeps the namespace even for a kind that has none, unlike cluster.idOf.
+func (o object) id() objectID {
+	return objectID{GroupKind: o.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}
 }
 
 // as returns the object's metadata alone, under another version of its API. That is enough to delete it.

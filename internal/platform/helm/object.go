@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,9 +16,10 @@ import (
 
 const namespaceKind = "Namespace"
 
-// String reads like "Deployment shop/cart".
-func (id objectID) String() string {
-	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
+func objectNamed(gvk schema.GroupVersionKind, namespace, name string) (o object) {
+	o.SetGroupVersionKind(gvk)
+	o.Namespace, o.Name = namespace, name
+	return o
 }
 
 // decode returns the whole object, in the namespace of its id. The parser's own error could quote a Secret.
@@ -44,6 +46,22 @@ func flatten(objects []object) (flat []object) {
 		}
 	}
 	return flat
+}
+
+// omit takes objects out of a manifest. A List that loses an item gives way to its other items.
+func omit(manifest string, documents, omitted []object) string {
+	for _, document := range documents {
+		items, kept := flatten([]object{document}), []string{}
+		for _, item := range items {
+			if !slices.ContainsFunc(omitted, func(o object) bool { return o.text == item.text }) {
+				kept = append(kept, item.text)
+			}
+		}
+		if len(kept) < len(items) {
+			manifest = strings.Replace(manifest, document.text, strings.Join(kept, "\n---\n")+"\n", 1)
+		}
+	}
+	return manifest
 }
 
 // readObject returns nil for an object that is not there.

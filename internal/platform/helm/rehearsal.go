@@ -123,8 +123,8 @@ func (f *forecast) leftOut(ctx context.Context, t *tracked, one *trial) bool {
 	case one.origin != fromManifest || one.stored != nil || ownerOf(one.live) == t.name:
 		return false
 	}
-	live := objectOfKind(one.live.GroupVersionKind())
-	live.ObjectMeta = metav1.ObjectMeta{Namespace: one.id.Namespace, Name: one.id.Name, Labels: one.live.GetLabels(), Annotations: one.live.GetAnnotations()}
+	live := objectNamed(one.live.GroupVersionKind(), one.id.Namespace, one.id.Name)
+	live.Labels, live.Annotations = one.live.GetLabels(), one.live.GetAnnotations()
 	abandoned, _ := f.cluster.abandoned(ctx, live) // That check has met the same error.
 	return !abandoned
 }

@@ -95,9 +95,10 @@ func (s *session) narrowHooks(ctx context.Context, cluster *cluster) error {
 	if err != nil {
 		return err
 	}
+	all := flatten(slices.Concat(hooks, manifestOf(last)))
 	last.Hooks = slices.DeleteFunc(last.Hooks, func(hook *release.Hook) bool {
 		objects, _ := parse(hook.Manifest, s.name.Namespace)
-		return slices.ContainsFunc(objects, func(o object) bool { return stay.has(cluster.idOf(o)) || destroys(o) != "" })
+		return slices.ContainsFunc(objects, func(o object) bool { return stay.has(cluster.idOf(o)) || destroys(o, all) != "" })
 	})
 	return s.secure(ctx, stay)
 }

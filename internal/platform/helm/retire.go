@@ -2,10 +2,7 @@ package helm
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 )
 
 // Retire is Remove for a step of an update. It refuses a release of another chart, and one that a person has brought back.
@@ -56,13 +53,7 @@ func (s *session) beginRemoval(ctx context.Context, w Wanted) (*attempt, error) 
 		return nil, err
 	}
 	// What is about to go need not have started first.
-	if a.Before, err = readiness.Observe(ctx, s.Kube, footprint(s.last(), objects), awaited(objects), 0); err != nil {
-		return nil, fmt.Errorf("look at what it runs: %w", err)
-	}
-	if err := s.noteBystanders(ctx, a, w); err != nil {
-		return nil, err
-	}
-	return a, s.save(ctx, a)
+	return s.record(ctx, a, w, footprint(s.last(), objects), objects, 0)
 }
 
 func (s *session) finishRemoval(ctx context.Context, a *attempt, w Wanted) (Result, error) {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,10 +21,9 @@ import (
 
 const claimKind, volumeKind = "PersistentVolumeClaim", "PersistentVolume"
 
-// keptKinds hold data. A Namespace would take its volumes with it.
-var keptKinds = []string{claimKind, volumeKind, crdKind, namespaceKind}
-
-func holdsData(kind string) bool { return slices.Contains(keptKinds, kind) }
+func holdsData(kind string) bool {
+	return slices.ContainsFunc(dataKinds, func(data schema.GroupVersionKind) bool { return data.Kind == kind })
+}
 
 func hasKeepPolicy(o object) bool { return o.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy }
 
@@ -152,7 +152,7 @@ func (s *session) secure(ctx context.Context, stay survivors) error {
 			err = s.anchor(ctx, *one.anchor)
 		}
 		if one.retain && err == nil {
-			err = s.retainVolume(ctx, one.id.NamespacedName)
+			err = s.retainVolume(ctx, one.id.Key())
 		}
 		if err != nil {
 			return fmt.Errorf("keep %s: %w", one.id, err)

@@ -61,28 +61,20 @@ func (c *cluster) readHistory(ctx context.Context, revisions []storedRevision) (
 		if !stored.deployed && i < len(revisions)-1 && !h.rolledBack() {
 			continue
 		}
-		r, err := c.readRevision(ctx, stored)
+		r, err := c.readWithChart(ctx, stored)
 		if apierrors.IsNotFound(err) {
 			continue // It was deleted after the list.
 		}
 		if err != nil {
 			return nil, err
 		}
+		// The chart's files are most of a revision's size, and hundreds are held at once.
+		r.Chart = &chart.Chart{Metadata: r.Chart.Metadata}
 		if h = slices.Insert(h, 0, r); stored.deployed && !h.rolledBack() {
 			break
 		}
 	}
 	return h, nil
-}
-
-func (c *cluster) readRevision(ctx context.Context, stored storedRevision) (*release.Release, error) {
-	r, err := c.readWithChart(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
-	// The chart's files are most of a revision's size, and hundreds are held at once.
-	r.Chart = &chart.Chart{Metadata: r.Chart.Metadata}
-	return r, nil
 }
 
 func (c *cluster) readWithChart(ctx context.Context, stored storedRevision) (*release.Release, error) {

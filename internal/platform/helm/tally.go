@@ -25,9 +25,6 @@ type topic struct {
 func (n Name) object() string { return "Helm release " + n.String() }
 
 func (r *tally) first(t topic) bool {
-	if r.noted == nil {
-		r.noted = map[topic]bool{}
-	}
 	first := !r.noted[t]
 	r.noted[t] = true
 	return first

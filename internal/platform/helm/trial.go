@@ -65,7 +65,7 @@ func (c *cluster) readLive(ctx context.Context, t *trial) {
 	if _, t.err = c.mapper.RESTMapping(gvk.GroupKind(), gvk.Version); t.err != nil || t.fresh || t.id.Name == "" {
 		return
 	}
-	t.live, t.err = readObject(ctx, c.reader, gvk, t.id.NamespacedName)
+	t.live, t.err = readObject(ctx, c.reader, gvk, t.id.Key())
 }
 
 // send makes the request, and fills in the answer.

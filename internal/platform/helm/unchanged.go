@@ -24,12 +24,8 @@ func (h history) mayRepeat(w Wanted) bool {
 
 // unchanged reports whether a new revision would only repeat the deployed one. It would still run the hooks, and overwrite edits.
 // What goes wrong here is left for the upgrade to tell.
-func (s *session) unchanged(ctx context.Context, c *chart.Chart, w Wanted) bool {
+func (s *session) unchanged(ctx context.Context, cluster *cluster, c *chart.Chart, w Wanted) bool {
 	if !s.mayRepeat(w) {
-		return false
-	}
-	cluster, err := discover(ctx, s.Config)
-	if err != nil {
 		return false
 	}
 	d, err := cluster.draft(ctx, c, s.history, w)

@@ -9,7 +9,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/kube"
 
-	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 )
 
@@ -109,17 +108,16 @@ func (s *session) explainFailure(ctx context.Context, a *attempt, w Wanted, err 
 
 func applied(resources kube.ResourceList) (objects []readiness.Object) {
 	for _, info := range resources {
-		kind := info.Mapping.GroupVersionKind
-		objects = append(objects, readiness.Object{Ref: operands.Ref{GroupKind: kind.GroupKind(), Namespace: info.Namespace, Name: info.Name}, Version: kind.Version})
+		objects = append(objects, readiness.Object{Ref: objectOfInfo(info).id(), Version: info.Mapping.GroupVersionKind.Version})
 	}
 	return objects
 }
 
 // awaited leaves out CRDs, which are large, and hold no pods that could be broken.
 func awaited(manifest []object) (objects []readiness.Object) {
-	for _, o := range manifest {
-		if kind := o.GroupVersionKind(); o.Kind != crdKind && o.Name != "" {
-			objects = append(objects, readiness.Object{Ref: operands.Ref{GroupKind: kind.GroupKind(), Namespace: o.Namespace, Name: o.Name}, Version: kind.Version})
+	for _, o := range flatten(manifest) {
+		if o.Kind != crdKind && o.Name != "" {
+			objects = append(objects, readiness.Object{Ref: o.id(), Version: o.GroupVersionKind().Version})
 		}
 	}
 	return objects

@@ -6,13 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
-
-func objectOfKind(gvk schema.GroupVersionKind) (o object) {
-	o.SetGroupVersionKind(gvk)
-	return o
-}
 
 // webhookParts returns today's configurations that hold an admission webhook, and the Services that answer for it.
 func (c *cluster) webhookParts(ctx context.Context, name string) ([]object, error) {
@@ -31,11 +25,10 @@ func (c *cluster) webhookParts(ctx context.Context, name string) ([]object, erro
 		if webhook != name {
 			return
 		}
-		holder, service := objectOfKind(admissionv1.SchemeGroupVersion.WithKind(kind)), objectOfKind(corev1.SchemeGroupVersion.WithKind("Service"))
-		if holder.Name = configuration; client.Service != nil {
-			service.Namespace, service.Name = client.Service.Namespace, client.Service.Name
+		parts = append(parts, objectNamed(admissionv1.SchemeGroupVersion.WithKind(kind), "", configuration))
+		if service := client.Service; service != nil {
+			parts = append(parts, objectNamed(corev1.SchemeGroupVersion.WithKind("Service"), service.Namespace, service.Name))
 		}
-		parts = append(parts, holder, service)
 	}
 	for _, configuration := range validating.Items {
 		for _, webhook := range configuration.Webhooks {

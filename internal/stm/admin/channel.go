@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
@@ -29,14 +28,11 @@ func (c Cluster) Refresh(ctx context.Context) (*v1.ShturvalUpdateChannel, error)
 	if err := c.Patch(ctx, ch, patch); err != nil {
 		return nil, fmt.Errorf("label the channel: %w", err)
 	}
-	err = wait.PollUntilContextTimeout(ctx, Poll, AnswerTimeout, false, func(ctx context.Context) (done bool, err error) {
+	err = Await(ctx, func(ctx context.Context) (done bool, err error) {
 		ch, err = c.ReadChannel(ctx)
 		handled := ch.Status.LastHandledRefresh
 		return handled != earlier && handled >= token, err
 	})
-	if wait.Interrupted(err) {
-		return nil, ErrNoAnswer
-	}
 	return ch, err
 }
 

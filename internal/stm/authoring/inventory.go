@@ -82,7 +82,10 @@ func Observe(ctx context.Context, config *rest.Config, c client.Client) (s Inven
 	if err := s.readAPIs(ctx, clients.DiscoveryClient); err != nil {
 		return s, err
 	}
-	s.readAddons(ctx, clients)
+	// This asks as an update does. Add-ons that cannot be read count as the cluster's own, whose images stay.
+	if s.Kubeadm != nil {
+		s.addons, s.AddonsUnread = addon.Observe(ctx, clients)
+	}
 	var footprints []operands.Release
 	for _, r := range s.Releases {
 		footprints = append(footprints, r.Footprint)
@@ -152,13 +155,6 @@ func (s *Inventory) add(ctx context.Context, index *operands.Index, pod *corev1.
 		if volume.Image != nil {
 			use(volume.Image.Reference, corev1.ContainerStatus{})
 		}
-	}
-}
-
-// readAddons asks as an update does. Add-ons that cannot be read count as the cluster's own, whose images stay.
-func (s *Inventory) readAddons(ctx context.Context, clients kubernetes.Interface) {
-	if s.Kubeadm != nil {
-		s.addons, s.AddonsUnread = addon.Observe(ctx, clients)
 	}
 }
 

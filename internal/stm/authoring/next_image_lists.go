@@ -12,14 +12,8 @@ import (
 )
 
 func (n *successor) settleImageLists() error {
-	for _, name := range slices.Sorted(maps.Keys(n.options.ImageLists)) {
-		entry, err := n.service(name)
-		if err == nil {
-			err = n.answerImageList(entry, n.options.ImageLists[name])
-		}
-		if err != nil {
-			return fmt.Errorf("--image-list %s: %w", name, err)
-		}
+	if err := n.eachService("--image-list", maps.Keys(n.options.ImageLists), n.answerImageList); err != nil {
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.moves)) {
 		if m := n.moves[name]; m.ImageList != "" && n.options.ImageLists[name] == "" {
@@ -29,7 +23,8 @@ func (n *successor) settleImageLists() error {
 	return nil
 }
 
-func (n *successor) answerImageList(entry releasefile.Service, typed string) (err error) {
+func (n *successor) answerImageList(entry releasefile.Service) (err error) {
+	typed := n.options.ImageLists[entry.Name]
 	switch {
 	case strings.EqualFold(typed, keep):
 		n.imagef("The imageList of %s stays, as you chose.", entry.Name)

@@ -18,13 +18,9 @@ func (n *successor) replaceChart(entry releasefile.Service, was, is string) {
 		return
 	}
 	n.warnf("%s gets \"replaces: %s\", so clusters upgrade it in place to %s, with the values that it has. Make sure that this is the same program.", entry.Name, was, is)
-	n.setNames(n.serviceNode(entry.Name), "replaces", append(slices.Clone(entry.Replaces), was))
-}
-
-func (n *successor) setNames(service *yaml.Node, key string, names []string) {
-	list := n.release.field(service, key)
+	list := n.release.field(n.serviceNode(entry.Name), "replaces")
 	list.Kind, list.Tag, list.Value, list.Style, list.Content = yaml.SequenceNode, "", "", yaml.FlowStyle, nil
-	for _, name := range names {
+	for _, name := range append(slices.Clone(entry.Replaces), was) {
 		appendNode(list, scalar(name))
 	}
 }
@@ -32,10 +28,8 @@ func (n *successor) setNames(service *yaml.Node, key string, names []string) {
 // removeServices comes after every other edit of the services, which go by their place in the former release.
 func (n *successor) removeServices() error {
 	goes := func(name string) bool { return slices.Contains(n.options.Remove, name) }
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.options.Remove))) {
-		if err := n.addRemoval(name); err != nil {
-			return fmt.Errorf("--remove %s: %w", name, err)
-		}
+	if err := n.eachService("--remove", slices.Values(n.options.Remove), n.addRemoval); err != nil {
+		return err
 	}
 	for i, s := range slices.Backward(n.former.Services) {
 		if goes(s.Name) {
@@ -48,11 +42,8 @@ func (n *successor) removeServices() error {
 	return nil
 }
 
-func (n *successor) addRemoval(name string) error {
-	entry, err := n.service(name)
-	if err != nil {
-		return err
-	}
+func (n *successor) addRemoval(entry releasefile.Service) error {
+	name := entry.Name
 	if _, raised := n.options.Services[name]; raised {
 		return errors.New("--service gives it a new chart; choose one of the two")
 	}

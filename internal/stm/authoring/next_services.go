@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -17,13 +18,18 @@ import (
 )
 
 func (n *successor) raiseServices() error {
-	for _, name := range slices.Sorted(maps.Keys(n.options.Services)) {
+	return n.eachService("--service", maps.Keys(n.options.Services), n.raiseService)
+}
+
+// eachService applies a flag once to each service that it names, in the order of their names.
+func (n *successor) eachService(flag string, names iter.Seq[string], apply func(releasefile.Service) error) error {
+	for _, name := range slices.Compact(slices.Sorted(names)) {
 		entry, err := n.service(name)
 		if err == nil {
-			err = n.raiseService(entry, n.options.Services[name])
+			err = apply(entry)
 		}
 		if err != nil {
-			return fmt.Errorf("--service %s: %w", name, err)
+			return fmt.Errorf("%s %s: %w", flag, name, err)
 		}
 	}
 	return nil
@@ -55,13 +61,13 @@ func (n *successor) serviceNode(name string) *yaml.Node {
 	return n.release.field(n.release.root(), "nodeConfig")
 }
 
-func (n *successor) raiseService(entry releasefile.Service, typed string) error {
+func (n *successor) raiseService(entry releasefile.Service) error {
 	former, err := n.readSource(entry.Chart)
 	if err != nil {
 		n.warnf("The former chart of %s cannot be read, so a downgrade would not be noticed: %v.", entry.Name, err)
 		former.text = entry.Chart
 	}
-	next, err := n.nextSource(entry.Name, former, typed)
+	next, err := n.nextSource(entry.Name, former, n.options.Services[entry.Name])
 	if err != nil || next.text == former.text {
 		return err
 	}

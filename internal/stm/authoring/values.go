@@ -2,6 +2,7 @@ package authoring
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,11 +72,8 @@ func imageValues(ctx context.Context, r helm.Installed, whole *chart.Chart, clus
 	if len(r.Values) == 0 {
 		return nil, true
 	}
-	s := sieve{chart: whole, cluster: cluster, images: cluster.believed(manifestImages(r))}
+	s := sieve{chart: cmp.Or(whole, r.Chart), cluster: cluster, images: cluster.believed(manifestImages(r))}
 	s.options = helmchart.RenderOptions{Name: r.Name.Name, Namespace: r.Name.Namespace, KubeVersion: cluster.kubernetes, APIVersions: cluster.apiVersions}
-	if whole == nil {
-		s.chart = r.Chart
-	}
 	// A pinned tag that equals today's default changes nothing yet, and will.
 	pinned := filter(r.Values, "", s.namesImage)
 	if whole != nil || !hasSubcharts(r) {

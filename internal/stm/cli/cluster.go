@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -50,6 +51,21 @@ func connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	}
 	c, err := admin.Connect(config)
 	return cluster{c}, err
+}
+
+// newListCommand makes a command that reads a list from the cluster, and prints it.
+func newListCommand[T any](connected connector, name, short, example string, read func(cluster, context.Context) ([]T, error), write func(io.Writer, []T)) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Example: example, Args: cobra.NoArgs}
+	format := addOutputFlag(cmd)
+	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
+		items, err := read(c, cmd.Context())
+		if err != nil {
+			return err
+		}
+		// In JSON, an empty list is [] and not null.
+		return format.print(cmd, append([]T{}, items...), func(w io.Writer) { write(w, items) })
+	})
+	return cmd
 }
 
 // reread brings an object up to date, and is true once it is deleted or another has its name.

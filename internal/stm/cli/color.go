@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -20,20 +19,8 @@ const (
 
 func addColorFlag(cmd *cobra.Command) *colorMode {
 	mode := colorAuto
-	cmd.Flags().Var(&mode, "color", "auto, always or never")
+	cmd.Flags().Var(choiceFlag(&mode, "when", "use auto, always or never", colorAuto, colorAlways, colorNever), "color", "auto, always or never")
 	return &mode
-}
-
-func (m *colorMode) String() string { return string(*m) }
-
-func (m *colorMode) Type() string { return "when" }
-
-func (m *colorMode) Set(value string) error {
-	if mode := colorMode(value); mode != colorAuto && mode != colorAlways && mode != colorNever {
-		return errors.New("use auto, always or never")
-	}
-	*m = colorMode(value)
-	return nil
 }
 
 func (m *colorMode) on(w io.Writer) bool {

@@ -20,7 +20,7 @@ type deliveryFlags struct {
 	output     *outputFormat
 	file       string
 	to         []string
-	split      sizeValue
+	split      int64
 }
 
 // delivery is the result of such a command.
@@ -40,7 +40,7 @@ func addDeliveryFlags(cmd *cobra.Command) *deliveryFlags {
 }
 
 func (f *deliveryFlags) addSplit(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.split, "split", "write the volumes FILE.001, FILE.002 and so on, of at most this size: 4GB, 700MiB")
+	cmd.Flags().Var(parsedFlag[int64]{&f.split, "SIZE", parseSize}, "split", "write the volumes FILE.001, FILE.002 and so on, of at most this size: 4GB, 700MiB")
 }
 
 // deliver puts what produce returns where the flags say, and prints the result.
@@ -71,7 +71,7 @@ func (f *deliveryFlags) produceAndPut(t *transfer, produce func(*transfer) (*bun
 	defer func() { _ = b.Close() }()
 	result := &delivery{Contents: b.Contents(), File: f.file, Services: b.Found()}
 	if f.file != "" {
-		if result.WriteResult, err = b.WriteFile(t.context(), f.file, bundle.WriteOptions{Split: int64(f.split), OnProgress: t.view.show}); err != nil {
+		if result.WriteResult, err = b.WriteFile(t.context(), f.file, bundle.WriteOptions{Split: f.split, OnProgress: t.view.show}); err != nil {
 			return nil, err
 		}
 		return result, nil
@@ -110,19 +110,12 @@ func printRemarks(w io.Writer, contents bundle.Contents) {
 	}
 }
 
-// sizeValue is a number of bytes. "4G" is decimal, as media are sold, and so fits where "4Gi" might not.
-type sizeValue int64
-
-func (s *sizeValue) String() string { return fmt.Sprint(int64(*s)) }
-
-func (s *sizeValue) Type() string { return "SIZE" }
-
-func (s *sizeValue) Set(text string) error {
+// parseSize reads a number of bytes. "4G" is decimal, as media are sold, and so fits where "4Gi" might not.
+func parseSize(text string) (int64, error) {
 	// A comma would be dropped, and 4,7GB taken for 47GB.
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
-		return errors.New("give a size such as 4.7GB or 700MiB")
+		return 0, errors.New("give a size such as 4.7GB or 700MiB")
 	}
-	*s = sizeValue(size)
-	return nil
+	return int64(size), nil
 }

@@ -73,7 +73,7 @@ func writeSupportArchive(cmd *cobra.Command, c cluster, result health.Report, fi
 
 // writeDiagnosis leaves the verdict on a failure to the command's error.
 func writeDiagnosis(w io.Writer, view termview.View, r health.Report) {
-	fmt.Fprintf(w, "Checks\n%s%s%s\n", view.Checks(r.Checks), view.Passed(r.Checks), termview.Notes(r.Checks))
+	fmt.Fprintln(w, view.AllChecks(r.Checks))
 	if unknown := r.Names(v1.CheckUnknown); r.Healthy && len(unknown) > 0 {
 		fmt.Fprintf(w, "No problem was found, but these checks could not run in full from here: %s.\n", strings.Join(unknown, ", "))
 	} else if r.Healthy {

@@ -42,7 +42,7 @@ Everything is verified on the way. If it is interrupted, run it again: it goes o
 			if options.Keys, err = readPublicKeys(*keyPaths); err != nil {
 				return nil, err
 			}
-			if options.From, err = t.registry(t.context(), *from); err != nil {
+			if options.From, err = t.registry(*from); err != nil {
 				return nil, err
 			}
 			options.OnProgress, options.OnWarning = t.view.show, t.warn

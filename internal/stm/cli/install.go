@@ -128,15 +128,12 @@ type installResult struct {
 }
 
 func (f *installFlags) prepare(cmd *cobra.Command, c cluster) (*install.Plan, error) {
-	view := newProgressView(cmd.ErrOrStderr())
-	f.Progress = func(line string) { view.show(bundle.Progress{Step: line}) }
-	access, err := f.registry.access(view)
+	t, err := beginTransfer(cmd, f.registry, []string{f.from})
 	if err != nil {
 		return nil, err
 	}
-	if f.Mirror, err = access.registry(cmd.Context(), f.from); err != nil {
-		return nil, err
-	}
+	f.Mirror = t.targets[0]
+	f.Progress = func(line string) { t.view.show(bundle.Progress{Step: line}) }
 	return install.Prepare(cmd.Context(), c.Cluster, f.Options)
 }
 

@@ -40,19 +40,17 @@ type openMirror struct {
 	view     *progressView
 }
 
-func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.Context, openMirror) error) (err error) {
-	m := openMirror{view: newProgressView(cmd.ErrOrStderr())}
-	defer m.view.stop()
-	if m.keys, err = readPublicKeys(*f.keyPaths); err != nil {
-		return err
-	}
-	access, err := f.registry.access(m.view)
+func (f mirrorFlags) run(cmd *cobra.Command, location string, work func(context.Context, openMirror) error) error {
+	keys, err := readPublicKeys(*f.keyPaths)
 	if err != nil {
 		return err
 	}
-	if m.registry, err = access.registry(cmd.Context(), location); err != nil {
+	t, err := beginTransfer(cmd, f.registry, []string{location})
+	if err != nil {
 		return err
 	}
+	defer t.view.stop()
+	m := openMirror{registry: t.targets[0], keys: keys, view: t.view}
 	repository, err := bundle.OpenRepository(m.registry)
 	if err != nil {
 		return withFlagAdvice(err)

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,20 +24,8 @@ const (
 
 func addOutputFlag(cmd *cobra.Command) *outputFormat {
 	format := outputText
-	cmd.Flags().VarP(&format, "output", "o", "print the result as text or json")
+	cmd.Flags().VarP(choiceFlag(&format, "format", "use text or json", outputText, outputJSON), "output", "o", "print the result as text or json")
 	return &format
-}
-
-func (f *outputFormat) String() string { return string(*f) }
-
-func (f *outputFormat) Type() string { return "format" }
-
-func (f *outputFormat) Set(value string) error {
-	if format := outputFormat(value); format != outputText && format != outputJSON {
-		return errors.New("use text or json")
-	}
-	*f = outputFormat(value)
-	return nil
 }
 
 // print writes a command's result to stdout: as JSON, or as whatever text writes.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -14,26 +15,20 @@ import (
 func newPoolCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pool", Short: "See the node pools, and replace their nodes"}
 	connected := addClusterFlags(cmd)
-	cmd.AddCommand(newPoolListCommand(connected), newPoolCycleCommand(connected))
+	cmd.AddCommand(
+		newListCommand(connected, "list", "List the pools, with their budgets", "  stm pool list", cluster.pools, writePools),
+		newPoolCycleCommand(connected),
+	)
 	return cmd
 }
 
-func newPoolListCommand(connected connector) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the pools, with their budgets", Example: "  stm pool list", Args: cobra.NoArgs}
-	format := addOutputFlag(cmd)
-	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		var list v1.ShturvalNodePoolList
-		if err := c.List(cmd.Context(), &list, client.InNamespace(v1.Namespace)); err != nil {
-			return c.Explain("ShturvalNodePool", err)
-		}
-		pools := []v1.ShturvalNodePool{}
-		for _, pool := range list.Items {
-			pool.ManagedFields = nil
-			pools = append(pools, pool)
-		}
-		return format.print(cmd, pools, func(w io.Writer) { writePools(w, pools) })
-	})
-	return cmd
+func (c cluster) pools(ctx context.Context) ([]v1.ShturvalNodePool, error) {
+	var list v1.ShturvalNodePoolList
+	err := c.List(ctx, &list, client.InNamespace(v1.Namespace))
+	for i := range list.Items {
+		list.Items[i].ManagedFields = nil
+	}
+	return list.Items, c.Explain("ShturvalNodePool", err)
 }
 
 func writePools(w io.Writer, pools []v1.ShturvalNodePool) {

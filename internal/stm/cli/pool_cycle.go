@@ -42,8 +42,8 @@ follows a cycle that is running, and resumes one that has failed. Exits with 1 i
 	opts, flags := cycleOptions{format: addOutputFlag(cmd)}, cmd.Flags()
 	flags.StringVar(&opts.ask.Template, "template", "", "the `NAME` of the new machines' infrastructure template (default: the one in use)")
 	flags.StringVar(&opts.ask.Kubernetes, "kubernetes", "", "the Kubernetes `VERSION` of the new machines (default: the one in use)")
-	flags.Var(limitFlag{&opts.ask.MaxSurge}, "max-surge", "how many machines are added first, as a number or a percentage (default: the pool's, or 1)")
-	flags.Var(limitFlag{&opts.ask.MaxUnavailable}, "max-unavailable", "how many nodes may be missing, as a number or a percentage (default: the pool's, or 0)")
+	flags.Var(limitFlag(&opts.ask.MaxSurge), "max-surge", "how many machines are added first, as a number or a percentage (default: the pool's, or 1)")
+	flags.Var(limitFlag(&opts.ask.MaxUnavailable), "max-unavailable", "how many nodes may be missing, as a number or a percentage (default: the pool's, or 0)")
 	flags.BoolVar(&opts.wait, "wait", false, "show the progress until the cycle ends")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "check the request, show its numbers and warnings, and change nothing")
 	flags.BoolVar(&opts.cancel, "cancel", false, "call the cycle off, and give the pool its size back")
@@ -66,20 +66,8 @@ follows a cycle that is running, and resumes one that has failed. Exits with 1 i
 }
 
 // limitFlag is the value of --max-surge and --max-unavailable.
-type limitFlag struct{ value **intstr.IntOrString }
-
-func (limitFlag) Type() string { return "N" }
-
-func (f limitFlag) String() string {
-	if *f.value == nil {
-		return ""
-	}
-	return (*f.value).String()
-}
-
-func (f limitFlag) Set(text string) (err error) {
-	*f.value, err = admin.ParseLimit(text)
-	return err
+func limitFlag(limit **intstr.IntOrString) parsedFlag[*intstr.IntOrString] {
+	return parsedFlag[*intstr.IntOrString]{limit, "N", admin.ParseLimit}
 }
 
 func (c cluster) cancelCycle(cmd *cobra.Command, pool *v1.ShturvalNodePool, opts cycleOptions) error {

@@ -32,26 +32,21 @@ func addRegistryFlags(cmd *cobra.Command) *registryFlags {
 	return &f
 }
 
-// registryAccess is the flags with their files read.
-type registryAccess struct {
-	// common is what all registries share. Its PlainHTTP only allows that.
-	common bundle.Registry
-}
-
-func (f *registryFlags) access(view *progressView) (*registryAccess, error) {
+// access reads the flags' files into what all registries share.
+func (f *registryFlags) access(view *progressView) (r bundle.Registry, err error) {
 	if (f.certFile == "") != (f.keyFile == "") {
-		return nil, usageErrorf("give --cert-file and --key-file together")
+		return r, usageErrorf("give --cert-file and --key-file together")
 	}
 	if f.concurrency < 1 || f.concurrency > registry.Concurrency {
-		return nil, usageErrorf("--concurrency must be from 1 to %d", registry.Concurrency)
+		return r, usageErrorf("--concurrency must be from 1 to %d", registry.Concurrency)
 	}
 	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("read Docker's credentials: %w", err)
+		return r, fmt.Errorf("read Docker's credentials: %w", err)
 	}
-	r := bundle.Registry{PlainHTTP: f.plainHTTP, Credentials: registry.Logins(credentials.Credential(store)), Concurrency: f.concurrency, OnRetry: view.retrying}
+	r = bundle.Registry{PlainHTTP: f.plainHTTP, Credentials: registry.Logins(credentials.Credential(store)), Concurrency: f.concurrency, OnRetry: view.retrying}
 	err = cmp.Or(readFlagFile(&r.CA, "ca-file", f.caFile), readFlagFile(&r.ClientCert, "cert-file", f.certFile), readFlagFile(&r.ClientKey, "key-file", f.keyFile))
-	return &registryAccess{r}, err
+	return r, err
 }
 
 func readFlagFile(into *[]byte, flag, path string) (err error) {
@@ -65,19 +60,19 @@ func readFlagFile(into *[]byte, flag, path string) (err error) {
 }
 
 // registry reads an address that the user has typed.
-func (a *registryAccess) registry(ctx context.Context, text string) (bundle.Registry, error) {
+func (t *transfer) registry(text string) (bundle.Registry, error) {
 	location, err := registry.ParseLocation(text)
 	if err != nil {
 		return bundle.Registry{}, usageError{err}
 	}
-	r := a.host(ctx, location.Host)
+	r := t.host(t.context(), location.Host)
 	r.Location = text
 	return r, nil
 }
 
 // host uses TLS wherever the host speaks it, so that one command can mix both kinds of registry.
-func (a *registryAccess) host(ctx context.Context, host string) bundle.Registry {
-	r, location := a.common, registry.Location{Host: host}
+func (t *transfer) host(ctx context.Context, host string) bundle.Registry {
+	r, location := t.common, registry.Location{Host: host}
 	r.Location, r.PlainHTTP = host, (r.PlainHTTP || location.Loopback()) && !registry.SpeaksTLS(ctx, location)
 	return r
 }

@@ -46,8 +46,8 @@ The command stops on the others, until --image or "next" in release.yaml settles
 	o.Images, o.ImageLists = map[string]string{}, map[string]string{}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Dir, "dir", ".", "the `FOLDER` that holds release.yaml")
-	flags.Var((*versionFlag)(&o.Version), "version", "the new release's version, in place of the chosen one")
-	flags.Var((*versionFlag)(&o.Kubernetes), "kubernetes", "the new Kubernetes version")
+	flags.Var(versionFlag(&o.Version), "version", "the new release's version, in place of the chosen one")
+	flags.Var(versionFlag(&o.Kubernetes), "kubernetes", "the new Kubernetes version")
 	flags.Var(pairsFlag(o.Services), "service", "a service's new chart, as `NAME=VERSION` or NAME=SOURCE; repeat for several")
 	flags.StringSliceVar(&o.Remove, "remove", nil, "have clusters uninstall the service of this `NAME`; repeat for several")
 	flags.Var(pairsFlag(o.Images), "image", "settle an image, as `REF=ANSWER`: keep, drop, :TAG, a reference, or several with commas; REF may hold *; repeat for several")
@@ -128,18 +128,14 @@ func printDraft(cmd *cobra.Command, output *outputFormat, d *authoring.Draft, di
 }
 
 // versionFlag is a version of three numbers, without the leading v that it may be typed with.
-type versionFlag string
-
-func (v *versionFlag) String() string { return string(*v) }
-
-func (v *versionFlag) Type() string { return "VERSION" }
-
-func (v *versionFlag) Set(text string) error {
-	version, err := versionmap.ParseVersion(strings.TrimSpace(text))
-	if err == nil {
-		*v = versionFlag(version.String())
-	}
-	return err
+func versionFlag(value *string) parsedFlag[string] {
+	return parsedFlag[string]{value, "VERSION", func(text string) (string, error) {
+		version, err := versionmap.ParseVersion(strings.TrimSpace(text))
+		if err != nil {
+			return "", err
+		}
+		return version.String(), nil
+	}}
 }
 
 // pairsFlag collects NAME=VALUE. pflag's own would split a path at a comma, and let a repeated name win silently.

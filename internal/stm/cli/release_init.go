@@ -32,7 +32,7 @@ the file gets a TODO there.`,
 	o := authoring.BaselineOptions{Version: "1.0.0", Charts: map[string]string{}, Programs: map[string]string{}, UpdaterVersion: authoring.UpdaterVersion(buildinfo.Version)}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Dir, "dir", ".", "the `FOLDER` to write into")
-	flags.Var((*versionFlag)(&o.Version), "version", "the release's version")
+	flags.Var(versionFlag(&o.Version), "version", "the release's version")
 	flags.Var(pairsFlag(o.Charts), "chart", "where a Helm release's chart comes from, as `[NAMESPACE/]NAME=SOURCE`; repeat for several")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "leave the Helm release `[NAMESPACE/]NAME` out; repeat for several")
 	flags.Var(pairsFlag(o.Programs), "programs", programsUsage)

@@ -21,16 +21,7 @@ func newScheduleCommand() *cobra.Command {
 }
 
 func newScheduleListCommand(connected connector) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the schedules, with their windows and what they would install", Example: "  stm schedule list", Args: cobra.NoArgs}
-	format := addOutputFlag(cmd)
-	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		schedules, err := c.Schedules(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return format.print(cmd, schedules, func(w io.Writer) { writeSchedules(w, schedules) })
-	})
-	return cmd
+	return newListCommand(connected, "list", "List the schedules, with their windows and what they would install", "  stm schedule list", cluster.Schedules, writeSchedules)
 }
 
 func writeSchedules(w io.Writer, schedules []v1.ShturvalUpdateSchedule) {

@@ -14,9 +14,10 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
-// transfer is one run of a command that moves releases.
+// transfer is one run of a command that moves releases, or reads them from a mirror.
 type transfer struct {
-	*registryAccess
+	// common is what all registries share. Its PlainHTTP only allows that.
+	common  bundle.Registry
 	cmd     *cobra.Command
 	view    *progressView
 	targets []bundle.Registry
@@ -28,12 +29,12 @@ func addToFlag(cmd *cobra.Command, to *[]string) {
 
 func beginTransfer(cmd *cobra.Command, flags *registryFlags, to []string) (t *transfer, err error) {
 	t = &transfer{cmd: cmd, view: newProgressView(cmd.ErrOrStderr())}
-	if t.registryAccess, err = flags.access(t.view); err != nil {
+	if t.common, err = flags.access(t.view); err != nil {
 		return nil, err
 	}
 	t.targets = make([]bundle.Registry, len(to))
 	for i, text := range to {
-		if t.targets[i], err = t.registry(cmd.Context(), text); err != nil {
+		if t.targets[i], err = t.registry(text); err != nil {
 			return nil, err
 		}
 	}

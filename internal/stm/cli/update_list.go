@@ -17,14 +17,6 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 )
 
-func newUpdateListCommand(connected connector) *cobra.Command {
-	return newOffersCommand(connected, "list", "List the versions on offer, as of the channel's latest poll", "--all-contexts", admin.Cluster.ReadChannel)
-}
-
-func newUpdateRefreshCommand(connected connector) *cobra.Command {
-	return newOffersCommand(connected, "refresh", "Make the channel poll now, and list the versions on offer", "--contexts 'prod-*'", admin.Cluster.Refresh)
-}
-
 type channelReader func(admin.Cluster, context.Context) (*v1.ShturvalUpdateChannel, error)
 
 func newOffersCommand(connected connector, name, short, fleetExample string, read channelReader) *cobra.Command {

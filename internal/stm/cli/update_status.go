@@ -85,23 +85,9 @@ func endProblem(u *v1.ShturvalUpdate) error {
 	return admin.UpdateProblem(u)
 }
 
-func newUpdateHistoryCommand(connected connector) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "history",
-		Short:   "List the latest hops, newest first",
-		Example: "  stm update history -o json",
-		Args:    cobra.NoArgs,
-	}
-	format := addOutputFlag(cmd)
-	cmd.RunE = connected(func(cmd *cobra.Command, _ []string, c cluster) error {
-		u, err := c.ReadUpdate(cmd.Context())
-		if err != nil {
-			return err
-		}
-		history := append([]v1.HistoryEntry{}, u.Status.History...)
-		return format.print(cmd, history, func(w io.Writer) { writeHistory(w, history) })
-	})
-	return cmd
+func (c cluster) history(ctx context.Context) ([]v1.HistoryEntry, error) {
+	u, err := c.ReadUpdate(ctx)
+	return u.Status.History, err
 }
 
 func writeHistory(w io.Writer, history []v1.HistoryEntry) {

@@ -164,10 +164,6 @@ func (l *lease) renew() {
 	go func() {
 		l.running.Lock()
 		defer l.running.Unlock()
-		var group sync.WaitGroup
-		for _, task := range l.tasks {
-			group.Go(func() { task(ctx, l.site) })
-		}
-		group.Wait()
+		parallel.Do(len(l.tasks), l.tasks, func(run task) { run(ctx, l.site) })
 	}()
 }

@@ -153,6 +153,9 @@ func (p *Plan) storeLogin(secret *corev1.Secret) (err error) {
 	}
 	config.Auths = auths
 	text, err := json.Marshal(config)
-	secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: text}
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	secret.Data[corev1.DockerConfigJsonKey] = text
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/readiness"
 	"github.com/shturval-updater/shturval-updater/internal/nodes/nodepod"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
 )
@@ -78,10 +79,8 @@ func (p *Plan) podTrouble(ctx context.Context) string {
 	_ = p.cluster.List(ctx, &pods, client.InNamespace(v1.Namespace), client.MatchingLabels{"app.kubernetes.io/component": "controller"}) // It only adds detail.
 	for _, pod := range pods.Items {
 		trouble := nodepod.StateOf(&pod).Message
-		for _, c := range pod.Status.Conditions {
-			if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-				trouble = c.Message
-			}
+		if c := readiness.Condition(&pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+			trouble = c.Message
 		}
 		if trouble != "" {
 			return fmt.Sprintf(" (pod %s: %s)", pod.Name, strings.TrimSpace(trouble))

@@ -8,6 +8,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
@@ -26,12 +27,7 @@ var ownValues = [][2]string{
 // CheckValues refuses the values that an installation sets itself.
 func CheckValues(values map[string]any) error {
 	for _, own := range ownValues {
-		table, key := values, own[0]
-		if below, inChannel := strings.CutPrefix(key, "channel."); inChannel {
-			table, _ = values["channel"].(map[string]any)
-			key = below
-		}
-		if _, given := table[key]; given {
+		if _, given, _ := unstructured.NestedFieldNoCopy(values, strings.Split(own[0], ".")...); given {
 			return fmt.Errorf("the value %s comes from %s; leave it out", own[0], own[1])
 		}
 	}
@@ -55,8 +51,8 @@ func (p *Plan) values() map[string]any {
 }
 
 func (p *Plan) planChart(ctx context.Context) error {
-	if p.chart == nil || p.found.deployment != nil && p.found.halfway() {
-		if _, past := p.found.pastUpdaterStage(); past && p.found.deployment != nil {
+	if _, halfway, past := p.found.unfinished(); p.chart == nil || p.found.deployment != nil && halfway {
+		if past && p.found.deployment != nil {
 			p.useRunningUpdater()
 		}
 		p.chart = nil

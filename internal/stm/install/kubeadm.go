@@ -84,9 +84,9 @@ func (p *Plan) planKubeadm(ctx context.Context) error {
 	if p.opts.SkipNodes || p.release.Kubernetes == nil {
 		return nil
 	}
-	cluster, err := kubeadm.Observe(ctx, p.cluster)
+	config, err := kubeadm.ReadConfig(ctx, p.cluster)
 	if err == nil {
-		p.Kubeadm = kubeadmEdits(cluster.Config, p.Mirror)
+		p.Kubeadm = kubeadmEdits(config, p.Mirror)
 	}
 	return err
 }

@@ -62,23 +62,15 @@ func (p *Plan) observe(ctx context.Context) (err error) {
 	return err
 }
 
-// halfway is true between two releases, when neither describes the cluster.
-func (f installation) halfway() bool {
+// unfinished returns the hop that has begun. halfway is true between two releases, when neither describes the cluster,
+// and pastUpdater once the hop has brought its updater.
+func (f installation) unfinished() (hop v1.Hop, halfway, pastUpdater bool) {
 	if f.record == nil {
-		return false
+		return hop, false, false
 	}
-	_, begun := f.record.Hop()
-	return begun
-}
-
-// pastUpdaterStage returns the unfinished hop, and whether that has brought its updater.
-func (f installation) pastUpdaterStage() (v1.Hop, bool) {
-	if !f.halfway() {
-		return v1.Hop{}, false
-	}
-	hop, _ := f.record.Hop()
+	hop, halfway = f.record.Hop()
 	stage := f.record.Stage()
-	return hop, stage == nil || stage.Name != v1.StageUpdater
+	return hop, halfway, halfway && (stage == nil || stage.Name != v1.StageUpdater)
 }
 
 // chooseVersion believes the cluster's record over the command line, which may be last month's.

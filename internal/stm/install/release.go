@@ -46,7 +46,7 @@ func (p *Plan) readRelease(ctx context.Context) error {
 	p.release = release
 	withUpdater := release
 	// An unfinished update does not repeat its first stage, and so would end on the former updater.
-	if hop, past := p.found.pastUpdaterStage(); past && p.found.deployment == nil {
+	if hop, _, past := p.found.unfinished(); past && p.found.deployment == nil {
 		next, nextDigest, err := p.source.Release(ctx, hop.Version, keys)
 		if err != nil {
 			return fmt.Errorf("the update to %s is unfinished, and goes on with that release's updater: %w", hop.Version, err)

@@ -41,7 +41,13 @@ func Collect(ctx context.Context, cluster admin.Cluster, diagnosis health.Report
 	c.addYAML("diagnosis.yaml", diagnosis)
 	// Side by side, an API server that is down costs one timeout.
 	var group sync.WaitGroup
-	for _, part := range append(c.updaterParts(), c.versions, c.nodes, c.updaterPods, c.controlPlane, c.kubeadm, c.kubelet, c.helm) {
+	for _, part := range append(c.updaterParts(),
+		c.versions, c.updaterPods, c.helm,
+		configPart[clusterConfiguration](c, "kubeadm-config", "ClusterConfiguration"),
+		configPart[kubeletConfiguration](c, "kubelet-config", "kubelet"),
+		listPart(c, "nodes.yaml", &corev1.NodeList{}, keepNode),
+		listPart(c, "control-plane.yaml", &corev1.PodList{}, keepPod, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"}),
+	) {
 		group.Go(func() { part(ctx) })
 	}
 	for _, namespace := range []string{v1.Namespace, metav1.NamespaceSystem, metav1.NamespaceDefault} {
@@ -49,6 +55,11 @@ func Collect(ctx context.Context, cluster admin.Cluster, diagnosis health.Report
 	}
 	group.Wait()
 	return c.Archive, ctx.Err()
+}
+
+// listPart is a part of the archive that needs nothing but addList.
+func listPart[Object client.Object, Kept any](c collector, name string, list client.ObjectList, keep func(Object) Kept, options ...client.ListOption) func(context.Context) {
+	return func(ctx context.Context) { addList(ctx, c, name, list, keep, options...) }
 }
 
 // addList stores what keep leaves of each object of a list, and returns that.
@@ -90,14 +101,6 @@ func (c collector) versions(ctx context.Context) {
 		versions["platform"] = update.Status.CurrentVersion
 	}
 	c.addYAML(name, versions)
-}
-
-func (c collector) nodes(ctx context.Context) {
-	addList(ctx, c, "nodes.yaml", &corev1.NodeList{}, keepNode)
-}
-
-func (c collector) controlPlane(ctx context.Context) {
-	addList(ctx, c, "control-plane.yaml", &corev1.PodList{}, keepPod, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"tier": "control-plane"})
 }
 
 func (c collector) helm(ctx context.Context) {

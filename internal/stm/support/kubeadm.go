@@ -91,24 +91,19 @@ type kubeletConfiguration struct {
 	StaticPodPath            string            `json:"staticPodPath,omitempty"`
 }
 
-func (c collector) kubeadm(ctx context.Context) {
-	addConfig[clusterConfiguration](ctx, c, "kubeadm-config", "ClusterConfiguration")
-}
-
-func (c collector) kubelet(ctx context.Context) {
-	addConfig[kubeletConfiguration](ctx, c, "kubelet-config", "kubelet")
-}
-
-func addConfig[T any](ctx context.Context, c collector, configMap, key string) {
-	var stored corev1.ConfigMap
-	var config T
-	name := configMap + ".yaml"
-	if err := c.cluster.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: configMap}, &stored); err != nil {
-		c.gap(name, err)
-	} else if stored.Data[key] == "" || yaml.Unmarshal([]byte(stored.Data[key]), &config) != nil {
-		// The parser's message can quote a value.
-		c.gap(name, fmt.Errorf("the ConfigMap has no valid %s", key))
-	} else {
-		c.addYAML(name, config)
+// configPart reads a key of a ConfigMap, and keeps the fields that T has.
+func configPart[T any](c collector, configMap, key string) func(context.Context) {
+	return func(ctx context.Context) {
+		var stored corev1.ConfigMap
+		var config T
+		name := configMap + ".yaml"
+		if err := c.cluster.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: configMap}, &stored); err != nil {
+			c.gap(name, err)
+		} else if stored.Data[key] == "" || yaml.Unmarshal([]byte(stored.Data[key]), &config) != nil {
+			// The parser's message can quote a value.
+			c.gap(name, fmt.Errorf("the ConfigMap has no valid %s", key))
+		} else {
+			c.addYAML(name, config)
+		}
 	}
 }

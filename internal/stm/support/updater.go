@@ -18,24 +18,18 @@ var ours = client.InNamespace(v1.Namespace)
 // updaterParts read the updater's own objects. Their specs name Secrets and hold none, so they are kept whole.
 func (c collector) updaterParts() []func(context.Context) {
 	return []func(context.Context){
-		ownKind[*v1.ShturvalUpdate](c, "updater/update.yaml", &v1.ShturvalUpdateList{}),
-		ownKind[*v1.ShturvalUpdateSchedule](c, "updater/schedules.yaml", &v1.ShturvalUpdateScheduleList{}),
-		ownKind[*v1.ShturvalNodePool](c, "updater/pools.yaml", &v1.ShturvalNodePoolList{}),
-		ownKind[*v1.ShturvalNodeOperation](c, "updater/node-operations.yaml", &v1.ShturvalNodeOperationList{}),
-		func(ctx context.Context) {
-			addList(ctx, c, "updater/channel.yaml", &v1.ShturvalUpdateChannelList{}, keepChannel, ours)
-		},
+		listPart(c, "updater/update.yaml", &v1.ShturvalUpdateList{}, keepWhole[*v1.ShturvalUpdate], ours),
+		listPart(c, "updater/schedules.yaml", &v1.ShturvalUpdateScheduleList{}, keepWhole[*v1.ShturvalUpdateSchedule], ours),
+		listPart(c, "updater/pools.yaml", &v1.ShturvalNodePoolList{}, keepWhole[*v1.ShturvalNodePool], ours),
+		listPart(c, "updater/node-operations.yaml", &v1.ShturvalNodeOperationList{}, keepWhole[*v1.ShturvalNodeOperation], ours),
+		listPart(c, "updater/channel.yaml", &v1.ShturvalUpdateChannelList{}, keepChannel, ours),
 		c.record,
 	}
 }
 
-func ownKind[O client.Object](c collector, name string, list client.ObjectList) func(context.Context) {
-	return func(ctx context.Context) {
-		addList(ctx, c, name, list, func(object O) O {
-			trimMetadata(object)
-			return object
-		}, ours)
-	}
+func keepWhole[O client.Object](object O) O {
+	trimMetadata(object)
+	return object
 }
 
 // keepChannel leaves out what is pasted from files, as that may have been the wrong file.

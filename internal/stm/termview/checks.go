@@ -2,10 +2,12 @@ package termview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
+	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
 var resultColors = map[v1.CheckResult]string{
@@ -59,36 +61,38 @@ func problems(c v1.Check) string {
 	return b.String()
 }
 
-// Passed names the checks that have found nothing.
-func (v View) Passed(checks []v1.Check) string {
+// passed names the checks that have found nothing.
+func (v View) passed(checks []v1.Check) string {
 	const perLine = 6
 	var b strings.Builder
 	for _, result := range []v1.CheckResult{v1.CheckPassed, v1.CheckSkipped} {
-		lead, count := "  "+v.result(result)+" ", 0
-		for _, c := range checks {
-			if c.Result != result {
-				continue
-			}
-			b.WriteString(lead + safetext.OneLine(string(c.Name)))
-			if count, lead = count+1, ", "; count%perLine == 0 {
-				lead = ",\n           "
-			}
+		var lines []string
+		for names := range slices.Chunk(report.ChecksThatAre(result, checks), perLine) {
+			lines = append(lines, safetext.OneLine(strings.Join(names, ", ")))
 		}
-		if count > 0 {
-			b.WriteString("\n")
+		if len(lines) > 0 {
+			fmt.Fprintf(&b, "  %s %s\n", v.result(result), strings.Join(lines, ",\n           "))
 		}
 	}
 	return b.String()
 }
 
-// Notes lists what the checks find worth knowing, under a heading.
-func Notes(checks []v1.Check) string {
+// AllChecks lists every check, and what they find worth knowing. It leaves out the notes of the reasons that are shown elsewhere.
+func (v View) AllChecks(checks []v1.Check, shown ...string) string {
+	others := notesUnder(checks, "Worth knowing", func(reason string) bool { return !slices.Contains(shown, reason) })
+	return "Checks\n" + v.Checks(checks) + v.passed(checks) + others
+}
+
+// notesUnder lists the notes that belong under a heading. It is empty if there is none.
+func notesUnder(checks []v1.Check, heading string, belongs func(reason string) bool) string {
 	var b strings.Builder
-	heading := "\nWorth knowing\n"
+	heading = "\n" + heading + "\n"
 	for _, c := range checks {
 		for _, note := range c.Notes {
-			fmt.Fprintf(&b, "%s  %s\n", heading, safetext.OneLine(note.Object+": "+note.Message))
-			heading = ""
+			if belongs(note.Reason) {
+				fmt.Fprintf(&b, "%s  %s\n", heading, safetext.OneLine(note.Object+": "+note.Message))
+				heading = ""
+			}
 		}
 	}
 	return b.String()

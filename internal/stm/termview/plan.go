@@ -34,11 +34,12 @@ func WritePlan(w io.Writer, view View, p *preflight.Plan, now time.Time) {
 	for _, hop := range p.Route {
 		writeHop(w, hop)
 	}
-	checks := p.Checks
+	var shown []string
 	for _, section := range sections {
-		checks = writeSection(w, checks, section.heading, section.reasons)
+		fmt.Fprint(w, notesUnder(p.Checks, section.heading, func(reason string) bool { return slices.Contains(section.reasons, reason) }))
+		shown = append(shown, section.reasons...)
 	}
-	fmt.Fprintf(w, "\nChecks\n%s%s%s", view.Checks(checks), view.Passed(checks), Notes(checks))
+	fmt.Fprintf(w, "\n%s", view.AllChecks(p.Checks, shown...))
 	fmt.Fprintf(w, "\nThere is no rollback, so back up the cluster and its volumes first.\n%s\n", verdict(p))
 	if p.Paused {
 		fmt.Fprintln(w, "Updates are paused, so none starts, by hand or by a schedule, before: stm update resume")
@@ -65,25 +66,6 @@ var sections = []struct {
 	{"Not updated", []string{v1.ReasonInstalledElsewhere, v1.ReasonNotCovered, v1.ReasonCRDLeftAlone, v1.ReasonJobKept}},
 	{"Kept", []string{v1.ReasonDataKept, v1.ReasonSizeKept}},
 	{"Edits that are overwritten", []string{v1.ReasonEditOverwritten}},
-}
-
-// writeSection returns the checks without the notes that it has written.
-func writeSection(w io.Writer, all []v1.Check, heading string, reasons []string) (checks []v1.Check) {
-	heading = "\n" + heading + "\n"
-	for _, c := range all {
-		var others []v1.Problem
-		for _, note := range c.Notes {
-			if !slices.Contains(reasons, note.Reason) {
-				others = append(others, note)
-				continue
-			}
-			fmt.Fprintf(w, "%s  %s\n", heading, safetext.OneLine(note.Object+": "+note.Message))
-			heading = ""
-		}
-		c.Notes = others
-		checks = append(checks, c)
-	}
-	return checks
 }
 
 func field(w io.Writer, indent, name, value string) {
@@ -174,16 +156,11 @@ func services(changes []helm.Change) string {
 }
 
 func verdict(p *preflight.Plan) string {
-	var failed, unknown, waivers []string
+	failed, unknown := report.ChecksThatAre(v1.CheckFailed, p.Checks), report.ChecksThatAre(v1.CheckUnknown, p.Checks)
+	var waivers []string
 	for _, c := range p.Checks {
-		switch {
-		case c.Result == v1.CheckUnknown:
-			unknown = append(unknown, string(c.Name))
-		case c.Result == v1.CheckFailed && c.Waivable:
+		if c.Result == v1.CheckFailed && c.Waivable {
 			waivers = append(waivers, string(c.Name))
-			fallthrough
-		case c.Result == v1.CheckFailed:
-			failed = append(failed, string(c.Name))
 		}
 	}
 	switch {
@@ -193,8 +170,7 @@ func verdict(p *preflight.Plan) string {
 		return fmt.Sprintf("The update would be blocked by %s.", strings.Join(failed, ", "))
 	case len(unknown) > 0:
 		return fmt.Sprintf("No problem was found, but these checks could not run in full from here: %s.\nThe updater runs all checks itself before it starts.", strings.Join(unknown, ", "))
-	}
-	if p.Paused {
+	case p.Paused:
 		return "The checks have found no problem."
 	}
 	return "Nothing blocks the update."

@@ -127,8 +127,8 @@ func (c cluster) testRequests() {
 	giveUp(true)
 	c.Must(operation.Spare(ctx, c, op))
 	c.await(op, "Drained false", step)
-	c.Must(operation.End(ctx, c, op))
-	c.awaitGone(op)
+	// End does nothing to an operation that has changed since it was read, so a cycle repeats it.
+	c.await(op, "gone", func() string { return fmt.Sprint(operation.End(ctx, c, op)) })
 	c.await(node, "false", func() string { return strconv.FormatBool(node.Spec.Unschedulable) })
 }
 

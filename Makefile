@@ -56,6 +56,7 @@ test-fast: programs ## Run the tests that need no more than an API server
 # skipped gives the packages (1) or the names (2) of the tests that test-fast has left out. The scenarios take longest, and begin first.
 skipped = $(sort $(shell sed -n 's/.*"Action":"skip","Package":"\([^"]*\)","Test":"\([^"/]*\).*/\$1/p' bin/test-fast.json))
 test: test-fast ## Run all tests that need no root
+	@test -n "$(call skipped,2)" || { echo "bin/test-fast.json names no skipped test" >&2; exit 1; }
 	$(GOTESTSUM) --jsonfile bin/test.json -- -vet=off -timeout 30m -p 2 -parallel 6 \
 		-run "^($$(echo $(call skipped,2) | tr ' ' '|'))$$" ./test/scenario $(call skipped,1) $(TESTFLAGS)
 

@@ -84,7 +84,8 @@ func (s snapshot) idle() bool {
 		return u.Status.Floor != u.Status.CurrentVersion || u.Status.LateNodes != nil
 	}
 	cycling := func(p v1.ShturvalNodePool) bool {
-		return p.Status.Cycle != nil && p.Status.Cycle.State != v1.CycleCompleted
+		c := p.Status.Cycle
+		return c.Active() || c != nil && c.State == v1.CycleFailed && c.Owner != ""
 	}
 	return len(s.operations.Items) == 0 && !slices.ContainsFunc(s.updates.Items, updating) && !slices.ContainsFunc(s.pools.Items, cycling)
 }

@@ -25,6 +25,8 @@ const (
 	kubeletTimeout = 5 * time.Second
 	// overallTimeout counts from the latest kubelet that has answered in time, or the last of a large cluster would never be checked.
 	overallTimeout = 20 * time.Second
+	// longest leaves the other checks their time.
+	longest = 2 * time.Minute
 )
 
 // kubelet is what a node's kubelet has told.
@@ -52,6 +54,7 @@ type answer[T any] struct {
 func askKubelets(ctx context.Context, client kubernetes.Interface, nodes []kubeadm.Node, withCgroups bool) []kubelet {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	deadline := time.Now().Add(longest)
 	silence := time.AfterFunc(overallTimeout, func() { cancel(context.DeadlineExceeded) })
 	defer silence.Stop()
 	return parallel.Map(kubeletsAtOnce, nodes, func(node kubeadm.Node) kubelet {
@@ -59,7 +62,7 @@ func askKubelets(ctx context.Context, client kubernetes.Interface, nodes []kubea
 		defer cancel()
 		k := askKubelet(ctx, client, node, withCgroups)
 		if node.Ready && ctx.Err() == nil {
-			silence.Reset(overallTimeout)
+			silence.Reset(min(overallTimeout, time.Until(deadline)))
 		}
 		return k
 	})

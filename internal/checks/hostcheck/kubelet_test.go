@@ -89,6 +89,11 @@ func TestTheLastOfThousandsOfSlowKubeletsIsChecked(t *testing.T) {
 		server := healthy()
 		server.delay = 300 * time.Millisecond
 		expect(t, Run(t.Context(), server.input(5000, "1.34.3")))
+		server.delay = 1500 * time.Millisecond
+		start := time.Now()
+		if Run(t.Context(), server.input(5000, "1.34.3")); time.Since(start) > longest+overallTimeout {
+			t.Errorf("slower ones take %s on the fake clock", time.Since(start))
+		}
 	})
 }
 

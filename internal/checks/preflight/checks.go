@@ -43,7 +43,7 @@ const maxListed = 10 // the bound in the CRD
 func (p *Plan) judge(found report.Findings, skipped []v1.CheckName, spec v1.ShturvalUpdateSpec) {
 	for _, name := range all {
 		check, unread := found.Judge(name)
-		if name == v1.CheckWithdrawal && check.Result != v1.CheckFailed {
+		if name == v1.CheckWithdrawal && check.Result != v1.CheckFailed && !unread {
 			continue
 		}
 		check.Waivable = slices.Contains(Waivable, name)

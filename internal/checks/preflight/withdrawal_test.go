@@ -1,9 +1,16 @@
 package preflight
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -22,4 +29,22 @@ func TestAWithdrawalNamesTheWayForward(t *testing.T) {
 			t.Errorf("%s: %s; %s", name, cause, remedy)
 		}
 	}
+}
+
+func TestAWithdrawalThatCannotBeReadBlocks(t *testing.T) {
+	for err, blocks := range map[error]bool{errors.New("no answer"): true, apierrors.NewNotFound(schema.GroupResource{}, "catalog"): false} {
+		s, p := &snapshot{Input: Input{Client: failingClient{err: err}}}, &Plan{}
+		if p.judge(s.checkInstalled(t.Context()), nil, v1.ShturvalUpdateSpec{}); (outdatedBlocker(p.blocking(), "a") != nil) != blocks {
+			t.Errorf("after %q, these block: %v", err, p.blocking())
+		}
+	}
+}
+
+type failingClient struct {
+	client.Client
+	err error
+}
+
+func (c failingClient) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return c.err
 }

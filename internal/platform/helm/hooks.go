@@ -65,6 +65,9 @@ func mayDelete(hooks []object, kind string) bool {
 // deletion matches kubectl's command, with any flags before the kinds.
 var deletion = regexp.MustCompile(`\bdelete\s+(?:(?:-n|--namespace|-l|--selector)\s+\S+\s+|-\S+\s+)*([\w.,-]+)`)
 
+// notCode matches a script's lines of comment, and the breaks within a line.
+var notCode = regexp.MustCompile(`(?m)^\s*#.*$|\\\n`)
+
 // dataResources are kubectl's names for the dataKinds.
 var dataResources = regexp.MustCompile(`(?:^|,)(pvcs?|persistentvolumeclaims?|pvs?|persistentvolumes?|crds?|customresourcedefinitions?|ns|namespaces?)(?:[,.]|$)`)
 
@@ -94,7 +97,7 @@ func destroys(hook object, others []object) string {
 			scripts = append(scripts, slices.Sorted(maps.Values(config.Data))...)
 		}
 	}
-	for _, kinds := range deletion.FindAllStringSubmatch(strings.ToLower(strings.ReplaceAll(strings.Join(scripts, ";"), "\\\n", " ")), -1) {
+	for _, kinds := range deletion.FindAllStringSubmatch(strings.ToLower(notCode.ReplaceAllString(strings.Join(scripts, ";\n"), " ")), -1) {
 		if match := dataResources.FindStringSubmatch(kinds[1]); match != nil {
 			return "delete " + match[1]
 		}

@@ -15,6 +15,7 @@ func TestHooksThatDestroyData(t *testing.T) {
 		`[sh, -c, "kubectl delete \\\n crd/a.example.com"]`:            "delete crd",
 		`[kubectl, delete, namespace, a]`:                              "delete namespace",
 		`[kubectl, delete, --namespace, a, secret, pvc]`:               "",
+		`[sh, -c, "true\n  # never delete pvc\nkubectl delete job a"]`: "",
 		`[kubectl, delete, -n, ns, job, a]`:                            "",
 		`[kubectl, delete, deployment, crd-controller]`:                "",
 		`[sh, -c, "kubectl get pvc; kubectl delete pods --all"]`:       "",

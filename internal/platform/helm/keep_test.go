@@ -210,6 +210,9 @@ func testHookData(s *site) {
 		volumeClaim("name: scratch, annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}"),
 		custom("Database", "name: db, annotations: {helm.sh/hook: 'post-install,post-upgrade'}", ""),
 		job("helm.sh/hook: post-delete", `image: "example.com/app:1", command: [sh, -c, "kubectl delete -n a pvc --all"]`),
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: scripts, annotations: {helm.sh/resource-policy: keep}}, data: {clean.sh: kubectl delete pv --all}}`,
+		`{apiVersion: batch/v1, kind: Job, metadata: {name: clean, annotations: {helm.sh/hook: post-delete}}, spec: {template: {spec: {restartPolicy: Never,
+  volumes: [{name: scripts, configMap: {name: scripts}}], containers: [{name: clean, image: "example.com/app:1", command: [sh, /scripts/clean.sh]}]}}}}`,
 	}
 	s.install("app", chartOf("1.0.0", objects...), helm3)
 	s.create(volumeClaim("name: owned, " + s.ownedBy("database/db")))
@@ -218,7 +221,8 @@ func testHookData(s *site) {
 		"DataKept Namespace hook-data-vault: stays, although it is a hook", "hook-data/backups", "hook-data/owned: stays, although Database hook-data/db goes")
 	s.gone("pvc/scratch")
 	s.collected("pvc/owned")
-	s.take([]helm.Step{s.removal("app")}, `DataKept Helm release hook-data/app: its delete hook Job app-job is not run, as its command says "delete pvc"`)
+	s.take([]helm.Step{s.removal("app")}, `DataKept Helm release hook-data/app: its delete hook Job app-job is not run, as its command says "delete pvc"`,
+		`its delete hook Job clean is not run, as its command says "delete pv"`)
 	s.want(strings.Fields(s.run("kubectl", "get", "jobs", "-o", "name")))
 	stay()
 }

@@ -80,10 +80,11 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 		listed[id] = true
 		documents = append(documents, o.text)
 	}
-	last.Manifest = strings.Join(documents, "\n---\n")
+	// The hooks are judged by the whole manifest, as a script of theirs may be among what stays.
 	if err := errors.Join(s.secure(ctx, stay), s.narrowHooks(ctx, cluster)); err != nil {
 		return err
 	}
+	last.Manifest = strings.Join(documents, "\n---\n")
 	return s.config.Releases.Update(last)
 }
 

@@ -95,6 +95,22 @@ func TestBuildLetsTheOriginDecideWhatIsAnImage(t *testing.T) {
 	}
 }
 
+func TestAnOperandIsInTheBundleWhereverTheChartNamesIt(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: example.com/team/web:1.0, %s}]}}"
+	for _, manifest := range []string{
+		fmt.Sprintf(pod, `args: ["--solver-image=REF"]`),
+		fmt.Sprintf(pod, `args: [--engine-image, "REF"]`),
+		fmt.Sprintf(pod, `env: [{name: KAFKA_IMAGES, value: "3.9=REF\n4.0=REF\n"}]`),
+		`{apiVersion: example.com/v1, kind: Database, metadata: {name: a}, spec: {exporterImage: "REF"}}`,
+	} {
+		o.write("web/templates/operand.yaml", strings.ReplaceAll(manifest, "REF", o.origin.Location+"/team/web:1.0"))
+		release, _ := o.release()
+		o.want(release.Services[0].Chart.Images, "ORIGIN/team/web:1.0", "example.com/team/migrate:1.0", "example.com/team/web:1.0")
+	}
+}
+
 func TestBuildNamesWhatARegistryThatIsDownMayHold(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/test/samples"
@@ -32,6 +34,11 @@ func TestHostChangesAndOutdatedNodes(t *testing.T) {
 	c.equal("work", c.work(), "")
 	c.contains(c.sh("stm node update worker-1 -o json"), `"changed": false`)
 	c.OnHostTask(func(string, hosttask.Task) sandbox.Outcome { return sandbox.Outcome{Fail: "no route to the mirror"} })
+	var pods int32
+	c.must(c.EditKubelet("late-1", func(k *kubeletconfig.KubeletConfiguration) { pods, k.MaxPods = k.MaxPods, 250 }))
+	c.refused("stm node update late-1", "has not passed KubeletSettings")
+	c.awaitOutput("", ours+"get nodeoperation -o name")
+	c.must(c.EditKubelet("late-1", func(k *kubeletconfig.KubeletConfiguration) { k.MaxPods = pods }))
 	c.must(c.SetFreeDisk("late-1", 1<<20))
 	c.refused("stm node update late-1", "has not passed DiskSpace", "--waive DiskSpace")
 	c.awaitOutput("", ours+"get nodeoperation -o name")

@@ -103,7 +103,7 @@ kubectl create clusterrolebinding look --clusterrole look --user guest; kubectl 
 		"BudgetExhausted PodDisruptionBudget default/database", "SeveralBudgets PodDisruptionBudgets web/second, web/web", "NoController Pod default/debug",
 		"RemovedAPIInUse", "RemovedAPIInManifest Helm release default/guard", "KubernetesUnsupported Helm release default/guard",
 		"ChartDoesNotRender Helm release kube-system/shturval-node-config", "ImageNotInRelease Helm release web/web", "HelmReleasePending Helm release widgets/widgets",
-		"StaticPodEdited", "KubeletEdited Node worker-1", "DiskSpaceLow Node worker-1", "CgroupV1 Node worker-1")
+		"FeatureGateRemoved ConfigMap kube-system/kubeadm-config", "StaticPodEdited", "KubeletEdited Node worker-1", "DiskSpaceLow Node worker-1", "CgroupV1 Node worker-1")
 	c.refused("stm update start 2.15.0", "would be blocked", "nothing was changed")
 
 	t.Log("The updater finds the same. A waiver lifts one check, for one target.")
@@ -127,7 +127,8 @@ kubectl -n web create pdb second --selector app=web --max-unavailable 1
 kubectl -n web scale deployment web --replicas 3; kubectl -n web rollout status deployment web; kubectl rollout status deployment database
 kubectl label namespace shturval-update-system pod-security.kubernetes.io/enforce=baseline
 kubectl -n kube-system create configmap kubeadm-config --dry-run=client -o yaml --from-literal 'ClusterConfiguration={apiVersion: kubeadm.k8s.io/v1beta4,
-  kubernetesVersion: v1.33.4, imageRepository: registry.k8s.io, etcd: {external: {}}}' | kubectl replace -f -`)
+  kubernetesVersion: v1.33.4, imageRepository: registry.k8s.io, etcd: {external: {}},
+  apiServer: {extraArgs: [{name: feature-gates, value: PodDisruptionConditions=true}]}}' | kubectl replace -f -`)
 	guard := c.smallChartDir("1.0.0", betaPolicy)
 	c.sh(`echo '{apiVersion: v2, name: note, version: 1.0.0, kubeVersion: "<1.34.0-0"}' > %[1]s/Chart.yaml; helm install guard %[1]s`, guard)
 	c.editHelmRelease("web", "web", func(r *release.Release) { r.Config["exporter"] = true })

@@ -134,11 +134,17 @@ func TestRouteOfTwoHops(t *testing.T) {
 	c.equal("floor", u.Status.Floor, "2.13.0")
 	c.equal("Helm releases", c.releases(), before)
 
+	t.Log("Once the route is whole, both hops upgrade the DaemonSet, past a dead node that is waived.")
+	c.must(c.Join(t.Context(), sandbox.NodeSpec{Name: "dead", Version: samples.KubernetesVersion(samples.Baseline)}))
+	c.awaitOutput("Running", "kubectl -n kube-system get pods --field-selector spec.nodeName=dead -o 'jsonpath={..phase}'")
+	c.must(c.SetUnreachable(t.Context(), "dead"))
+	c.patchUpdate(`{"waive":[{"check":"NodesReady","version":"2.15.0"}]}`)
 	c.load("2.14.0")
 	u = c.awaitUpdate(v1.PhaseIdle, v1.ReasonUpToDate, "2.15.0")
+	c.contains(u.Status.Stages[2].Message, "not waited for on nodes that are down: dead")
 	c.equal("history", history(u), "2.13.0>2.14.0:Completed 2.14.0>2.15.0:Completed")
 	c.equal("charts of web", c.sh("helm -n web history web | grep -o 'web-2[0-9.]*' | xargs"), "web-2.13.0 web-2.14.0 web-2.15.0")
-	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 worker-1=v1.34.3 worker-2=v1.34.3")
+	c.equal("nodes", c.nodes(), "control-plane-1=v1.34.3 dead=v1.33.4 worker-1=v1.34.3 worker-2=v1.34.3")
 }
 
 func TestUpdateOfASingleNode(t *testing.T) {

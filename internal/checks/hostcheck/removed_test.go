@@ -2,6 +2,7 @@ package hostcheck
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 )
@@ -47,7 +49,11 @@ func TestWhatTheNewKubeletRefusesOrKeeps(t *testing.T) {
 			server.bodies["csidrivers"] = "{}"
 			in := server.input(1, "1.36.8")
 			in.Kubernetes, in.Nodes[0].Kubelet = append(in.Kubernetes, "1.37.2"), version.MustParseGeneric("1.35.1")
-			expect(t, Run(t.Context(), in), tt.want...)
+			found := Run(t.Context(), in)
+			expect(t, found, tt.want...)
+			if check, _ := found.Judge(v1.CheckRemovedSettings); slices.Contains(tt.want, inConfigMap) && check.Result != v1.CheckFailed {
+				t.Errorf("the check is %+v", check)
+			}
 		})
 	}
 }

@@ -285,6 +285,13 @@ var scenes = map[string]func(*scene){
 		s.wantEvicted(job, false)
 		s.wantEvicted(other, true)
 	},
+	"a protected job finishes": func(s *scene) {
+		job := s.batch(0, map[string]string{safeToEvict: "false"})
+		s.plans(false, v1.ReasonDoNotDisrupt, "Job "+s.name+"/db", safeToEvict)
+		s.later = 59 * time.Minute
+		s.says(1, "may finish until")
+		s.wantEvicted(job, false)
+	},
 	"a job that never ends goes at the timeout": func(s *scene) {
 		job := s.batch(0, nil)
 		s.later = time.Hour

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
 )
 
@@ -110,6 +111,10 @@ func testImmutable(s *site) {
 		"CheckUnknown Helm release immutable/hooked: ...a hook may delete it first", "ImmutableField Helm release immutable/late: with chart app 3.0.0")
 	if after := s.run("kubectl", "get", "deployments,jobs,configmaps", "-o", versions); after != before || strings.Contains(fmt.Sprint(found), "opensesame") {
 		s.Errorf("the forecast has changed %s to %s, or shows a secret: %s", before, after, found)
+	}
+	_, selector := s.helm.Forecast(s.Context(), []helm.Hop{{After: steps[:1]}})
+	if check, _ := selector.Judge(v1.CheckChartObjects); check.Result != v1.CheckFailed {
+		s.Errorf("the check is %+v", check)
 	}
 	s.bearOut(steps, "grows", "shrinks", "sealed", "strict")
 	s.bearOut(later, "late")

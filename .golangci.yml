@@ -206,6 +206,22 @@ linters:
             - github.com/shturval-updater/shturval-updater/bundle$
           deny:
             - {pkg: github.com/shturval-updater/shturval-updater/, desc: "a bundle needs no cluster"}
+        # A new folder of internal/ needs a rule of its own, and a row in CONTRIBUTING.md.
+        unlisted:
+          files:
+            - "**/internal/**/*.go"
+            - "!**/internal/base/**"
+            - "!**/internal/oci/**"
+            - "!**/internal/release/**"
+            - "!**/internal/host/**"
+            - "!**/internal/kube/**"
+            - "!**/internal/nodes/**"
+            - "!**/internal/platform/**"
+            - "!**/internal/checks/**"
+            - "!**/internal/operator/**"
+            - "!**/internal/stm/**"
+          deny:
+            - {pkg: github.com/shturval-updater/, desc: "this folder is no layer; see CONTRIBUTING.md"}
         no-test-mode:
           files: ["!**/test/**/*.go", "!$test"]
           deny:

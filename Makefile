@@ -17,7 +17,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate programs lab
+.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate binaries lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -50,7 +50,7 @@ sandbox: ## Leave a sandbox cluster on 2.14.0 running until Ctrl-C
 test-fast test test-race test-cluster-api test-ui: export GOGC := 400
 
 # Most tests wait for a server, so more run at once than there are processors.
-test-fast: programs ## Run the tests that need no more than an API server
+test-fast: binaries ## Run the tests that need no more than an API server
 	$(GOTESTSUM) --jsonfile bin/test-fast.json -- -vet=off -short -timeout 15m -p 4 -parallel 4 ./... $(TESTFLAGS)
 
 # skipped gives the packages (1) or the names (2) of the tests that test-fast has left out. The scenarios take longest, and begin first.
@@ -63,12 +63,12 @@ test: test-fast ## Run all tests that need no root
 # The detector does not reach a binary that a test starts, so of the scenarios only the one whose controllers run in the test counts.
 # It is kept out of the inner loops of compression and key derivation, which it would slow tenfold.
 RACE := -race -gcflags='github.com/klauspost/compress/...=-race=false' -gcflags='golang.org/x/crypto/scrypt=-race=false'
-test-race: programs ## Run the fast tests and the controllers under the race detector (needs a C compiler)
+test-race: binaries ## Run the fast tests and the controllers under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(GOTESTSUM) -- $(RACE) -vet=off -short -timeout 30m -p 4 -parallel 4 ./... $(TESTFLAGS)
 	CGO_ENABLED=1 $(GOTESTSUM) -- $(RACE) -vet=off -timeout 30m -run ScheduledUpdate ./test/scenario $(TESTFLAGS)
 
 # Cluster API's webhook listens on every interface, so the tests get a network of their own, where nothing can be fetched.
-test-cluster-api: programs ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
+test-cluster-api: binaries ## Run the tests against Cluster API's controller; flags go in TESTFLAGS='...'
 	go mod download
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
@@ -77,13 +77,13 @@ test-cluster-api: programs ## Run the tests against Cluster API's controller; fl
 test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'
 
-test-ui: programs ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
+test-ui: binaries ## Drive the dashboard in headless Chromium; flags go in TESTFLAGS='...'
 	go test -tags ui -count=1 -timeout 20m -run Dashboard ./test/scenario $(TESTFLAGS)
 
 e2e: lab ## Adopt and update real kubeadm clusters in the lab (needs root; see docs/testing.md)
 	go test -tags e2e -count=1 -timeout 60m -v -skip '^TestFull' ./test/e2e
 
-e2e-full: programs ## Update the lab over three minors, and under faults (needs root and haproxy)
+e2e-full: binaries ## Update the lab over three minors, and under faults (needs root and haproxy)
 	go run -tags e2e ./test/lab/prepare -full
 	go test -tags e2e -count=1 -timeout 150m -v -run '^TestFull' ./test/e2e
 
@@ -93,14 +93,14 @@ bench: ## Time stm beside oras, crane and skopeo; flags go in BENCH='...' (see d
 bench-drain: lab ## Compare stm node drain with kubectl drain in the lab (needs root; see docs/figures.md)
 	go test -tags e2e -run '^$$' -bench Drain -benchtime 1x -timeout 20m -v ./test/e2e
 
-bench-dashboard: programs ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/figures.md)
+bench-dashboard: binaries ## Time the dashboard with 50 clusters and 5,000 nodes (see docs/figures.md)
 	go test -tags ui -run '^$$' -bench Dashboard -benchtime 1x -timeout 20m -v ./test/scenario
 
-bench-scale: programs ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/figures.md)
+bench-scale: binaries ## Update 500 and 5,000 simulated nodes; flags go in BENCH='...' (see docs/figures.md)
 	go test -run '^$$' -bench Scale -benchtime 1x -timeout 3h -v ./test/scale $(BENCH)
 
-.PHONY: test-programs
-test-programs: ## Hold the host code against the lab's Kubernetes programs, or with TRIED=walk against each minor (needs root)
+.PHONY: test-binaries
+test-binaries: ## Hold the host code against the lab's Kubernetes binaries, or with TRIED=walk against each minor (needs root)
 	KUBERNETES_TRIED=$(or $(TRIED),lab) go test -tags e2e -count=1 -timeout 90m -skip Sandbox ./internal/host/containerd ./internal/host ./internal/checks/hostcheck ./internal/release/kubebinary ./internal/kube/removedsetting
 
 verify: build ## Check types, lint, and fail on stale generated files
@@ -123,8 +123,8 @@ generate: ## Write the CRDs, the deep copy functions, the API and command refere
 	$(MAKE) build
 	go run ./hack/reference cli bin/stm bin/updater >docs/cli.md
 
-programs:
+binaries:
 	go run ./test/cmd/fetch
 
-lab: programs
+lab: binaries
 	go run -tags e2e ./test/lab/prepare

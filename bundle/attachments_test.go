@@ -14,13 +14,13 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 // cosign runs the real binary in the publisher's folder.
 func (p *publisher) cosign(args ...string) {
 	p.t.Helper()
-	cmd := exec.CommandContext(p.t.Context(), must(programs.Tool(p.t.Context(), "cosign"))(p.t), args...)
+	cmd := exec.CommandContext(p.t.Context(), must(binaries.Tool(p.t.Context(), "cosign"))(p.t), args...)
 	cmd.Dir, cmd.Env = p.dir, []string{"COSIGN_PASSWORD=test", "HOME=" + p.dir}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		p.t.Fatalf("%s: %v\n%s", cmd, err, out)

@@ -60,7 +60,7 @@ func TestPlatformsLeaveOutTheOthers(t *testing.T) {
 		p.write(architecture, "a binary for "+architecture)
 		all["linux/"+architecture] = p.path(architecture)
 	}
-	ok(t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Programs: all, Tags: []string{"web", "migrate"}}))
+	ok(t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Binaries: all, Tags: []string{"web", "migrate"}}))
 	original := must(imagesource.FromLayout(ctx, p.path("images"), "web"))(t).Root
 	children := must(oci.ParseLinks(original))(t).Manifests
 	whole := contents(t, p.build())

@@ -134,7 +134,7 @@ func (p *publisher) edit(name, old, replacement string) {
 func (p *publisher) images(binary string) {
 	p.write("program", binary)
 	platforms := map[string]string{"linux/amd64": p.path("program"), "linux/arm64": p.path("program")}
-	ok(p.t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Programs: platforms, Tags: []string{"web", "migrate"}}))
+	ok(p.t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Binaries: platforms, Tags: []string{"web", "migrate"}}))
 }
 
 // serve puts the publisher's folder on an HTTPS site that its builds trust, and returns the URL.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 // chartSite is a repository that the real helm has packaged and indexed, behind a login, and another host with its files.
@@ -57,7 +57,7 @@ func newChartSite(t *testing.T) *chartSite {
 	t.Cleanup(site.Close)
 	s.url, s.other = site.URL, other.URL
 	for _, args := range []string{"package web -d stable --version 1.9.0", "package web -d stable --version v1.10.0", "repo index stable"} {
-		cmd := exec.CommandContext(t.Context(), must(programs.Tool(t.Context(), "helm"))(t), strings.Fields(args)...)
+		cmd := exec.CommandContext(t.Context(), must(binaries.Tool(t.Context(), "helm"))(t), strings.Fields(args)...)
 		cmd.Dir = s.dir
 		must(cmd.Output())(t)
 	}

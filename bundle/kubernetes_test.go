@@ -13,7 +13,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 const platform = "linux/" + runtime.GOARCH
@@ -21,11 +21,11 @@ const platform = "linux/" + runtime.GOARCH
 const proxyImage = `{ref: "example.com/kube-proxy:v1.34.3", from: "oci:images:web"}`
 
 func realBinaries(t *testing.T, version string) string {
-	return must(programs.Kubernetes(t.Context(), version))(t)
+	return must(binaries.Kubernetes(t.Context(), version))(t)
 }
 
 func standIns(t *testing.T, version string) string {
-	return must(programs.StandIns(t.Context(), version))(t)
+	return must(binaries.StandIns(t.Context(), version))(t)
 }
 
 func withKubernetes(t *testing.T, dir, images string) *publisher {

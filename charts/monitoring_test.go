@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 type monitor struct {
@@ -86,7 +86,7 @@ func TestThePodMonitorFindsThePort(t *testing.T) {
 }
 
 func TestTheAlertsFire(t *testing.T) {
-	promtool, err := programs.Tool(t.Context(), "promtool")
+	promtool, err := binaries.Tool(t.Context(), "promtool")
 	ok(t, err)
 	dir := t.TempDir()
 	ok(t, os.CopyFS(dir, os.DirFS("testdata")))

@@ -41,9 +41,9 @@ const (
 	CheckRuntime         CheckName = "Runtime"
 )
 
-// CheckProgramTrial is the trial of the new binaries on each node's own settings, before the first node is changed.
+// CheckBinaryTrial is the trial of the new binaries on each node's own settings, before the first node is changed.
 // It needs a privileged pod, and so is no part of a plan. spec.waive can lift it.
-const CheckProgramTrial CheckName = "ProgramTrial"
+const CheckBinaryTrial CheckName = "BinaryTrial"
 
 // CheckWithdrawal finds that the release of an unfinished hop has been withdrawn, and is listed only then. spec.waive can lift it.
 const CheckWithdrawal CheckName = "Withdrawal"
@@ -102,7 +102,7 @@ const (
 	ReasonEtcdPatchLow          = "EtcdPatchLow"
 	ReasonAddonLeftAlone        = "AddonLeftAlone"
 	ReasonAddonImageOnly        = "AddonImageOnly"
-	ReasonProgramsNotTried      = "ProgramsNotTried"
+	ReasonBinariesNotTried      = "BinariesNotTried"
 	ReasonRemovedAPIStored      = "RemovedAPIStored"
 	ReasonDiskSpaceLow          = "DiskSpaceLow"
 	ReasonCgroupV1              = "CgroupV1"

@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
 
@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 func TestScripts(t *testing.T) {
 	var tools string
 	for _, name := range []string{"cosign", "crane", "helm"} {
-		path, err := programs.Tool(t.Context(), name)
+		path, err := binaries.Tool(t.Context(), name)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,7 +44,7 @@ func TestScripts(t *testing.T) {
 				return err
 			}
 			platforms := map[string]string{"linux/amd64": "testdata/release/notes.md", "linux/arm64": "testdata/release/notes.md"}
-			return ocimage.Write(filepath.Join(env.WorkDir, "images"), ocimage.Spec{Name: "web", Programs: platforms, Tags: []string{"1.0"}})
+			return ocimage.Write(filepath.Join(env.WorkDir, "images"), ocimage.Spec{Name: "web", Binaries: platforms, Tags: []string{"1.0"}})
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"registry": startRegistry, "exits": exits, "capture": capture, "replace": replace, "halve": halve,

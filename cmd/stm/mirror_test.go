@@ -26,7 +26,7 @@ type mirrorHost struct {
 func newMirrorHost(t *testing.T) mirrorHost {
 	h := mirrorHost{t, t.TempDir()}
 	h.check(os.CopyFS(h.dir, os.DirFS("testdata/release")))
-	h.check(ocimage.Write(filepath.Join(h.dir, "images"), ocimage.Spec{Name: "web", Programs: map[string]string{"linux/amd64": "main.go"}, Tags: []string{"1.0"}}))
+	h.check(ocimage.Write(filepath.Join(h.dir, "images"), ocimage.Spec{Name: "web", Binaries: map[string]string{"linux/amd64": "main.go"}, Tags: []string{"1.0"}}))
 	cert, err := loopback.NewCertificate()
 	h.check(err)
 	hash, err := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)

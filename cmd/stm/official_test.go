@@ -18,8 +18,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // serveAsProxy returns the URL of a proxy that leads every connection to the handler, which it certifies as host.
@@ -56,7 +56,7 @@ func TestBuildFetchesTheOfficialBinariesOnce(t *testing.T) {
 	}
 	t.Parallel()
 	h, platform := newMirrorHost(t), "linux/"+runtime.GOARCH
-	originals, err := programs.Kubernetes(t.Context(), "1.34.3")
+	originals, err := binaries.Kubernetes(t.Context(), "1.34.3")
 	h.check(err)
 	var downloads atomic.Int64
 	proxy := h.serveAsProxy("dl.k8s.io", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

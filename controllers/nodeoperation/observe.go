@@ -141,7 +141,7 @@ func (o observer) observeUpdate(ctx context.Context, op *v1.ShturvalNodeOperatio
 	if err != nil {
 		return err
 	}
-	s.template.SkipTrial = s.outdated && (u.Spec.Waives(v1.CheckProgramTrial, hop.Version) || operation.Waives(op, v1.CheckProgramTrial))
+	s.template.SkipTrial = s.outdated && (u.Spec.Waives(v1.CheckBinaryTrial, hop.Version) || operation.Waives(op, v1.CheckBinaryTrial))
 	s.rollout, s.noSnapshot = s.template.Rollout, u.Spec.Waives(v1.CheckEtcdSnapshot, rec.Target())
 	if n, takesPart := s.rollout.Node(op.Name); takesPart {
 		s.node = n

@@ -41,7 +41,7 @@ func unprepared(rec *record.Record, rollout kubeadm.Rollout, operations []v1.Sht
 // prepareNodes stages binaries and images on all nodes before the first is touched,
 // so that a node that cannot pull, or a mirror that goes down, does not strand a half-updated cluster.
 func (p *planner) prepareNodes(template nodepod.Template, nodes []kubeadm.Node) (progress, error) {
-	template.SkipTrial = p.update.Spec.Waives(v1.CheckProgramTrial, p.record.Target())
+	template.SkipTrial = p.update.Spec.Waives(v1.CheckBinaryTrial, p.record.Target())
 	pods := map[string]*corev1.Pod{}
 	for i := range p.preparePods {
 		pods[p.preparePods[i].Name] = &p.preparePods[i]
@@ -66,7 +66,7 @@ func (p *planner) prepareNodes(template nodepod.Template, nodes []kubeadm.Node) 
 	for _, n := range nodes {
 		p.record.NotePrepared(n.UID, n.Created)
 		if untried := nodepod.StateOf(podOf(n)).Untried(); untried != "" {
-			p.announce(corev1.EventTypeWarning, v1.ReasonProgramsNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
+			p.announce(corev1.EventTypeWarning, v1.ReasonBinariesNotTried, fmt.Sprintf("On node %s this could not be tried: %s", n.Name, untried))
 		}
 	}
 	return step.progress, nil

@@ -29,10 +29,10 @@ func failure(err error) findings {
 	if outcome.Reason == v1.ReasonRegistryUnreachable {
 		outcome = report.Working(outcome.Reason, outcome.Message)
 	}
-	if !outcome.IsStalled() {
-		return findings{outcome: outcome, retry: true, err: err}
+	if outcome.IsStalled() {
+		err = nil
 	}
-	return findings{outcome: outcome, retry: true}
+	return findings{outcome: outcome, retry: true, err: err}
 }
 
 // severity ranks the causes for which a version is not on offer.

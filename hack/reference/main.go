@@ -21,7 +21,7 @@ func run(args []string) error {
 		section func(page *bytes.Buffer, file string) error
 	}{"api": {apiHead, writeKind}, "cli": {cliHead, writeBinary}}
 	if len(args) < 2 || pages[args[0]].section == nil {
-		return errors.New("usage: reference api CRD.yaml... | cli PROGRAM... >PAGE.md")
+		return errors.New("usage: reference api CRD.yaml... | cli BINARY... >PAGE.md")
 	}
 	page := bytes.NewBufferString("<!-- Written by `make generate`. Do not edit. -->\n\n" + pages[args[0]].head)
 	for _, file := range args[1:] {

@@ -67,7 +67,7 @@ func verdict(outcomes []error, message io.Writer) error {
 		}
 	}
 	if len(refused) > 0 {
-		return fmt.Errorf("%s; if the release's own host changes fix that, waive the check ProgramTrial", strings.Join(refused, "; "))
+		return fmt.Errorf("%s; if the release's own host changes fix that, waive the check BinaryTrial", strings.Join(refused, "; "))
 	}
 	if len(untried) > 0 {
 		fmt.Fprintln(message, hosttask.NotTried+strings.Join(untried, "; "))

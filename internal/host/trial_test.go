@@ -31,7 +31,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/host/hosttask"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/addon"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
 )
 
@@ -41,7 +41,7 @@ type upgrade struct{ from, to, removedGate, lockedGate, removedFlag string }
 var upgrades = slices.DeleteFunc([]upgrade{
 	{"1.33.4", "1.34.3", "PodDisruptionConditions", "NodeSwap", "--register-schedulable"},
 	{"1.36.8", "1.37.2", "SidecarContainers", "NodeSwap", "--containerd-namespace"},
-}, func(u upgrade) bool { return !slices.Contains(programs.Tried(), u.to) })
+}, func(u upgrade) bool { return !slices.Contains(binaries.Tried(), u.to) })
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -51,7 +51,7 @@ func must[T any](value T, err error) T {
 }
 
 func newTrial(t *testing.T, version string) trial {
-	return trial{task: hosttask.Task{Version: version, Node: "cp"}, binaries: must(programs.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
+	return trial{task: hosttask.Task{Version: version, Node: "cp"}, binaries: must(binaries.Kubernetes(t.Context(), version)), scratch: t.TempDir()}
 }
 
 // expectVerdict takes "", "refused: PART" or "untried: PART".
@@ -155,7 +155,7 @@ func TestTheNewControlPlaneIsTriedOnItsFutureFlags(t *testing.T) {
 }
 
 func TestEtcdIsTriedOnItsFlags(t *testing.T) {
-	tr, etcd := trial{scratch: t.TempDir()}, must(programs.Tool(t.Context(), "etcd"))
+	tr, etcd := trial{scratch: t.TempDir()}, must(binaries.Tool(t.Context(), "etcd"))
 	cp := controlPlane{fetch: func(_ context.Context, _ hosttask.Image, file string) error { return os.Symlink(etcd, file) }}
 	for flag, want := range map[string]string{"--snapshot-count=5": "", "--experimental-gone=hunter2": "refused: not defined: -experimental-gone"} {
 		manifest := filepath.Join(tr.scratch, "etcd.yaml")

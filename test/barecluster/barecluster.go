@@ -24,8 +24,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -52,7 +52,7 @@ func Start(t *testing.T) Server {
 	s.Cluster, err = admin.Connect(config)
 	c.Must(err)
 	_, err = envtest.InstallCRDs(api.Config, envtest.CRDInstallOptions{
-		Paths: []string{filepath.Join(programs.Root(), "charts", v1.Name, "crds")}, ErrorIfPathMissing: true, MaxTime: patience,
+		Paths: []string{filepath.Join(binaries.Root(), "charts", v1.Name, "crds")}, ErrorIfPathMissing: true, MaxTime: patience,
 	})
 	c.Must(err)
 	c.Must(s.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1.Namespace}}))

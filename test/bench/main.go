@@ -22,7 +22,7 @@ type bench struct {
 	started time.Time
 	// work is emptied before and after the run.
 	work     string
-	programs map[string]string
+	binaries map[string]string
 	versions []string
 	// idle is the peak memory of `stm version`.
 	idle     int64
@@ -53,7 +53,7 @@ func start(o options) error {
 	}
 	// Two runs at once would spoil each other's figures.
 	err = cache.Locked(ctx, work, func() error {
-		b := &bench{options: o, started: time.Now(), work: work, programs: map[string]string{}, results: map[key][]sample{}}
+		b := &bench{options: o, started: time.Now(), work: work, binaries: map[string]string{}, results: map[key][]sample{}}
 		if err := emptyDir(work); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func start(o options) error {
 }
 
 func (b *bench) run(ctx context.Context) error {
-	if err := b.findPrograms(ctx); err != nil {
+	if err := b.findBinaries(ctx); err != nil {
 		return err
 	}
 	if err := b.measureIdle(ctx); err != nil {

@@ -48,18 +48,18 @@ func (b *bench) startRegistry(ctx context.Context, major string) (r *registry, e
 	if r.port, err = loopback.Reserve(); err != nil {
 		return nil, err
 	}
-	if err := r.start(ctx, b.programs[registryProgram(major)]); err != nil {
+	if err := r.start(ctx, b.binaries[registryBinary(major)]); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	return r, nil
 }
 
-func (r *registry) start(ctx context.Context, program string) (err error) {
+func (r *registry) start(ctx context.Context, binary string) (err error) {
 	config := filepath.Join(r.dir, "config.yml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, registryConfig, filepath.Join(r.dir, "storage"), r.port.Address()), 0o600); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, program, "serve", config)
+	cmd := exec.CommandContext(ctx, binary, "serve", config)
 	// Version 3 would otherwise send traces to a collector.
 	cmd.Env = []string{"OTEL_TRACES_EXPORTER=none"}
 	if r.process, err = process.Start(cmd, r.log()); err != nil {
@@ -75,7 +75,7 @@ func (r *registry) start(ctx context.Context, program string) (err error) {
 		case <-r.process.Done():
 		case <-deadline:
 		}
-		return fmt.Errorf("%s did not start\n%s", program, process.Tail(r.log(), 10))
+		return fmt.Errorf("%s did not start\n%s", binary, process.Tail(r.log(), 10))
 	}
 }
 

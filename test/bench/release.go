@@ -84,11 +84,11 @@ func (b *bench) addRelease(ctx context.Context, r *release, dir string, source c
 
 // sign keeps one bundle, that of the stm being measured, as another stm may lay it out differently.
 func (b *bench) sign(ctx context.Context, r *release) error {
-	program, err := os.ReadFile(b.programs[stm])
+	binary, err := os.ReadFile(b.binaries[stm])
 	if err != nil {
 		return err
 	}
-	r.signed = filepath.Join(r.Dir, "signed", digest.FromBytes(program).Encoded()[:12])
+	r.signed = filepath.Join(r.Dir, "signed", digest.FromBytes(binary).Encoded()[:12])
 	if _, err := os.Stat(r.signed); err == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (b *bench) buildBundle(ctx context.Context, r *release, dir string) error {
 		return err
 	}
 	for _, args := range [][]string{{"key", "generate"}, {"bundle", "build", "release.yaml", "--key", "cosign.key", "--file", "bundle.tar"}} {
-		cmd := exec.CommandContext(ctx, b.programs[stm], args...)
+		cmd := exec.CommandContext(ctx, b.binaries[stm], args...)
 		cmd.Dir, cmd.Env = dir, []string{"COSIGN_PASSWORD=", "HOME=" + dir, "TMPDIR=" + dir}
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, out)

@@ -29,7 +29,7 @@ type sample struct {
 type trial struct {
 	key
 	sample
-	program string
+	binary string
 	// target is the relay's address, with the prefix.
 	target              string
 	dir, home, tmp, out string
@@ -41,7 +41,7 @@ var untouched = time.Unix(1e9, 0)
 
 func (b *bench) newTrial(k key) (*trial, error) {
 	dir := filepath.Join(b.work, "trial")
-	t := &trial{key: k, program: b.programs[k.tool], dir: dir, home: dir + "/home", tmp: dir + "/tmp", out: dir + "/out"}
+	t := &trial{key: k, binary: b.binaries[k.tool], dir: dir, home: dir + "/home", tmp: dir + "/tmp", out: dir + "/out"}
 	err := emptyDir(dir)
 	for _, folder := range []string{t.home, t.tmp, t.out} {
 		err = errors.Join(err, os.Mkdir(folder, 0o750), os.Chtimes(folder, untouched, untouched))
@@ -57,7 +57,7 @@ func (t *trial) runAll(ctx context.Context, parallel int, arguments [][]string) 
 	// Without the last, skopeo as root would remember blobs from run to run in /var/lib/containers.
 	job := launch.Job{Parallel: parallel, Dir: t.home, Env: []string{"HOME=" + t.home, "TMPDIR=" + t.tmp, "XDG_RUNTIME_DIR=" + t.tmp, "_CONTAINERS_ROOTLESS_UID=1"}}
 	for _, args := range arguments {
-		job.Commands = append(job.Commands, append([]string{t.program}, args...))
+		job.Commands = append(job.Commands, append([]string{t.binary}, args...))
 	}
 	usage, err := launch.Run(ctx, job)
 	t.time += usage.Time

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
 
@@ -30,7 +30,7 @@ func requireIsolation() error {
 
 func (r *Rig) startCore() {
 	r.t.Helper()
-	core, err := programs.ClusterAPI(r.t.Context())
+	core, err := binaries.ClusterAPI(r.t.Context())
 	r.must(err)
 	port, err := loopback.Reserve()
 	r.must(err)
@@ -43,12 +43,12 @@ func (r *Rig) startCore() {
 	))
 	r.installCRDs(core.Source)
 	r.installWebhooks(core.Source, port.Address(), identity.CA)
-	r.runCore(core.Program, port)
+	r.runCore(core.Binary, port)
 }
 
-func (r *Rig) runCore(program string, port *loopback.Port) {
+func (r *Rig) runCore(binary string, port *loopback.Port) {
 	r.t.Helper()
-	cmd := exec.CommandContext(context.WithoutCancel(r.t.Context()), program, r.coreArgs(port.Number)...)
+	cmd := exec.CommandContext(context.WithoutCancel(r.t.Context()), binary, r.coreArgs(port.Number)...)
 	cmd.Env = []string{"GOMAXPROCS=1", "GOGC=400"}
 	log := filepath.Join(r.dir, "core.log")
 	core, err := process.Start(cmd, log)

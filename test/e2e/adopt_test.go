@@ -16,8 +16,8 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 const (
@@ -92,13 +92,13 @@ func (c *cluster) writeReleases(ctx context.Context, t *testing.T) {
 
 // makeImage does what "make image" does, for the nodes' platform alone.
 func (c *cluster) makeImage(ctx context.Context, t *testing.T) string {
-	updater, err := programs.Build(ctx, "updater")
+	updater, err := binaries.Build(ctx, "updater")
 	must(t, err)
-	chart, err := chartutil.LoadChartfile(filepath.Join(programs.Root(), "charts/shturval-update/Chart.yaml"))
+	chart, err := chartutil.LoadChartfile(filepath.Join(binaries.Root(), "charts/shturval-update/Chart.yaml"))
 	must(t, err)
 	layout := c.Path("updater-image")
 	must(t, ocimage.Write(layout, ocimage.Spec{
-		Name: "updater", Programs: map[string]string{nodePlatform: updater}, Tags: []string{chart.AppVersion},
+		Name: "updater", Binaries: map[string]string{nodePlatform: updater}, Tags: []string{chart.AppVersion},
 	}))
 	return layout
 }

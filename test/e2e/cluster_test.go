@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
@@ -102,12 +102,12 @@ func (c *cluster) startLab(ctx context.Context, t testing.TB, name lab.Name) {
 	})
 	add := func(path string, err error) {
 		must(t, err)
-		must(t, c.AddProgram(path))
+		must(t, c.AddBinary(path))
 	}
-	add(programs.Build(ctx, "stm"))
-	add(programs.Tool(ctx, "helm"))
-	add(programs.Tool(ctx, "crane"))
-	kubernetes, err := programs.Kubernetes(ctx, newKubernetes)
+	add(binaries.Build(ctx, "stm"))
+	add(binaries.Tool(ctx, "helm"))
+	add(binaries.Tool(ctx, "crane"))
+	kubernetes, err := binaries.Kubernetes(ctx, newKubernetes)
 	add(filepath.Join(kubernetes, "kubectl"), err)
 }
 

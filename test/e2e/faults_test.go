@@ -109,8 +109,8 @@ func (c *cluster) takeMirrorAway(ctx context.Context, t *testing.T) error {
 // killHost ends all processes of the second node while it has a new kubeadm and the old kubelet.
 func (c *cluster) killHost(ctx context.Context, t *testing.T) error {
 	const n = 2
-	replaced := func(program string) func() bool {
-		file := c.FileOn(n, "/usr/local/bin/"+program)
+	replaced := func(binary string) func() bool {
+		file := c.FileOn(n, "/usr/local/bin/"+binary)
 		before, _ := os.Stat(file)
 		return func() bool { now, err := os.Stat(file); return err == nil && !os.SameFile(before, now) }
 	}

@@ -15,8 +15,8 @@ import (
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
@@ -31,7 +31,7 @@ const (
   {version: 2.15.1, kubernetes: {{ .Walk.At "2.15.1" }}, from: ">=2.14.0 <2.15.1"}]}`
 )
 
-var fullWalk = samples.Walk(programs.FullWalk.Versions())
+var fullWalk = samples.Walk(binaries.FullWalk.Versions())
 
 // TestFullSingleNode takes one node over two Kubernetes minors in one request. kubeadm is cut off in the first.
 func TestFullSingleNode(t *testing.T) {
@@ -103,10 +103,10 @@ func (c *cluster) publish(ctx context.Context, t *testing.T, releases ...samples
 
 // brokenRelease is 2.15.0 with a line of text for the updater's binary.
 func brokenRelease(t *testing.T) samples.Release {
-	program, layout := filepath.Join(t.TempDir(), "updater"), filepath.Join(t.TempDir(), "image")
-	must(t, os.WriteFile(program, []byte("no binary\n"), 0o600))
-	must(t, ocimage.Write(layout, ocimage.Spec{Name: "updater", Programs: map[string]string{nodePlatform: program}, Tags: []string{newPlatform}}))
-	text, err := os.ReadFile(filepath.Join(programs.Root(), "test/samples/platform/2.15/release.yaml"))
+	binary, layout := filepath.Join(t.TempDir(), "updater"), filepath.Join(t.TempDir(), "image")
+	must(t, os.WriteFile(binary, []byte("no binary\n"), 0o600))
+	must(t, ocimage.Write(layout, ocimage.Spec{Name: "updater", Binaries: map[string]string{nodePlatform: binary}, Tags: []string{newPlatform}}))
+	text, err := os.ReadFile(filepath.Join(binaries.Root(), "test/samples/platform/2.15/release.yaml"))
 	must(t, err)
 	return samples.Release{Version: newPlatform, ReleaseYAML: strings.Replace(string(text), "./images/updater", layout, 1)}
 }

@@ -35,9 +35,9 @@ host:
 )
 
 func (c *cluster) addHostChanges(ctx context.Context, t *testing.T) {
-	runc, err := lab.Runc.Programs(ctx)
+	runc, err := lab.Runc.Binaries(ctx)
 	must(t, err)
-	containerd, err := lab.Containerd.Programs(ctx)
+	containerd, err := lab.Containerd.Binaries(ctx)
 	must(t, err)
 	file := c.Path("platform", "release.yaml")
 	release, err := os.ReadFile(file)

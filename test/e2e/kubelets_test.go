@@ -105,7 +105,7 @@ func (c *cluster) fixCrashingKubelet(ctx context.Context, t *testing.T) error {
 // allWasTried is needed because a trial that cannot be made does not stop the update.
 func (c *cluster) allWasTried(ctx context.Context) error {
 	out, err := c.Run(ctx, "kubectl", "--namespace", v1.Namespace, "get", "events",
-		"--field-selector", "reason="+v1.ReasonProgramsNotTried, "--output", "jsonpath={.items[*].message}")
+		"--field-selector", "reason="+v1.ReasonBinariesNotTried, "--output", "jsonpath={.items[*].message}")
 	if err == nil && out != "" {
 		return errors.New(out)
 	}

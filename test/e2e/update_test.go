@@ -15,15 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
 const oldPlatform, newPlatform = samples.Baseline, "2.15.0"
 
 var (
-	usualWalk                    = samples.Walk(programs.Lab.Versions())
+	usualWalk                    = samples.Walk(binaries.Lab.Versions())
 	oldKubernetes, newKubernetes = usualWalk.At(oldPlatform), usualWalk.At(newPlatform)
 )
 

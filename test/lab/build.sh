@@ -32,7 +32,7 @@ build_etcd() (
 	export CGO_ENABLED=0 GOWORK=off
 	go mod init lab
 	go get -tool go.etcd.io/etcd/{server,etcdutl}/v3@"v$2"
-	# With the flags of Kubernetes' programs, the standard library is compiled already.
+	# With the flags of Kubernetes' binaries, the standard library is compiled already.
 	go build -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' -o bin/ tool
 	mv bin/server bin/etcd
 )
@@ -65,19 +65,19 @@ build_runc() (
 	go build -tags seccomp -ldflags='-s -w' -o bin/ github.com/opencontainers/runc
 )
 
-# component NAME VERSION prints the folder with the programs of etcd, coredns, containerd or runc.
+# component NAME VERSION prints the folder with the binaries of etcd, coredns, containerd or runc.
 component() {
 	once "$CACHE/$1-$2" "build_$1" "$2"
 	echo "$CACHE/$1-$2/bin"
 }
 
-debian_programs() {
+debian_binaries() {
 	once "$DEBIAN" build_debian
 	echo "$DEBIAN/usr/bin"
 }
 
 # build_base writes the first layer of the Kubernetes images: glibc, for conda-forge's
-# programs, and iptables, for kube-proxy.
+# binaries, and iptables, for kube-proxy.
 build_base() {
 	local root=$1.root plugins libraries
 	rm -rf "$root"

@@ -25,8 +25,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 )
 
@@ -60,7 +60,7 @@ func KubeadmTags(ctx context.Context, kubernetes string) (map[string]string, err
 }
 
 func listImages(ctx context.Context, kubernetes string) (images []image, err error) {
-	dir, err := programs.Kubernetes(ctx, kubernetes)
+	dir, err := binaries.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return nil, err
 	}
@@ -96,20 +96,20 @@ func recipeOf(ctx context.Context, i image, kubernetes string) (r recipe, err er
 	switch i.name() {
 	case "pause":
 	case "etcd":
-		dir, err = etcdOf(i.tag()).Programs(ctx)
+		dir, err = etcdOf(i.tag()).Binaries(ctx)
 	case "coredns":
-		dir, err = coreDNS.Programs(ctx)
+		dir, err = coreDNS.Binaries(ctx)
 	default:
 		r.base = filepath.Join(dir, "base.tar")
-		dir, err = programs.Kubernetes(ctx, kubernetes)
+		dir, err = binaries.Kubernetes(ctx, kubernetes)
 	}
-	r.tag, r.program = i.tag(), filepath.Join(dir, i.name())
+	r.tag, r.binary = i.tag(), filepath.Join(dir, i.name())
 	return r, err
 }
 
 // recipe is an image of one binary, on a base layer unless the binary is static.
 type recipe struct {
-	tag, program, base string
+	tag, binary, base string
 }
 
 // build keeps the image under a name made from all that goes into it.
@@ -124,7 +124,7 @@ func (r recipe) build(ctx context.Context) (string, error) {
 	for _, layer := range layers {
 		inputs.Write(layer)
 	}
-	dir, err := cache.Path(fmt.Sprintf("lab/images/%s-%s-%.6x", filepath.Base(r.program), r.tag, inputs.Sum(nil)))
+	dir, err := cache.Path(fmt.Sprintf("lab/images/%s-%s-%.6x", filepath.Base(r.binary), r.tag, inputs.Sum(nil)))
 	if err != nil {
 		return "", err
 	}
@@ -143,25 +143,25 @@ func (r recipe) build(ctx context.Context) (string, error) {
 
 func (r recipe) config() *v1.ConfigFile {
 	return &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
-		Entrypoint: []string{"/usr/local/bin/" + filepath.Base(r.program)},
+		Entrypoint: []string{"/usr/local/bin/" + filepath.Base(r.binary)},
 		Env:        []string{"PATH=/usr/local/bin:/usr/sbin"},
-		// Two tags of CoreDNS hold the same program, and must still be two images.
+		// Two tags of CoreDNS hold the same binary, and must still be two images.
 		Labels: map[string]string{ocispec.AnnotationVersion: r.tag},
 	}}
 }
 
 // layers returns uncompressed tar files, with no times or owners from this machine.
 func (r recipe) layers() ([][]byte, error) {
-	program, err := os.ReadFile(r.program)
+	binary, err := os.ReadFile(r.binary)
 	if err != nil {
 		return nil, err
 	}
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
-	if err := archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + filepath.Base(r.program), Mode: 0o755, Size: int64(len(program))}); err != nil {
+	if err := archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + filepath.Base(r.binary), Mode: 0o755, Size: int64(len(binary))}); err != nil {
 		return nil, err
 	}
-	_, err = archive.Write(program)
+	_, err = archive.Write(binary)
 	if err := errors.Join(err, archive.Close()); err != nil || r.base == "" {
 		return [][]byte{packed.Bytes()}, err
 	}

@@ -6,7 +6,7 @@ SITES=$RUN/sites
 CHARTS=https://charts.example.com/stable
 PUBLIC_HOSTS=(registry.k8s.io quay.io ghcr.io {,index.,registry-1.}docker.io dl.k8s.io charts.example.com)
 
-# start_internet SERVER starts the program in ./internet, with one registry behind it for all names.
+# start_internet SERVER starts the binary in ./internet, with one registry behind it for all names.
 start_internet() {
 	local names
 	names=$(printf ',DNS:%s' "${PUBLIC_HOSTS[@]}")
@@ -24,12 +24,12 @@ start_internet() {
 	(run curl -sSf --retry 30 --retry-connrefused --retry-delay 1 https://registry.k8s.io/v2/ >/dev/null)
 }
 
-# publish_programs PROGRAMS VERSION
-publish_programs() {
+# publish_binaries BINARIES VERSION
+publish_binaries() {
 	local dir
 	dir=$SITES/dl.k8s.io/release/v$2/bin/linux/$(dpkg --print-architecture)
 	mkdir -p "$dir"
-	for name in "${NODE_PROGRAMS[@]}"; do
+	for name in "${NODE_BINARIES[@]}"; do
 		ln -s "$1/$name" "$dir"
 		sha256sum "$1/$name" | head -c 64 >"$dir/$name.sha256"
 	done

@@ -18,8 +18,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // These repeat what lab.sh sets up.
@@ -91,7 +91,7 @@ type Shape struct {
 // CreateCluster runs kubeadm on new hosts that are prepared for the mirror.
 // The version's images must be in the mirror.
 func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape) error {
-	dir, err := programs.Kubernetes(ctx, kubernetes)
+	dir, err := binaries.Kubernetes(ctx, kubernetes)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape)
 	if err != nil {
 		return err
 	}
-	etcd, err := etcdOf(tags["etcd"]).Programs(ctx)
+	etcd, err := etcdOf(tags["etcd"]).Binaries(ctx)
 	if err != nil {
 		return err
 	}
@@ -107,8 +107,8 @@ func (l *Lab) CreateCluster(ctx context.Context, kubernetes string, shape Shape)
 	return err
 }
 
-// AddProgram puts a binary on the hub's PATH.
-func (l *Lab) AddProgram(path string) error {
+// AddBinary puts a binary on the hub's PATH.
+func (l *Lab) AddBinary(path string) error {
 	return os.Symlink(path, l.Path("bin", filepath.Base(path)))
 }
 
@@ -143,7 +143,7 @@ func (l *Lab) script(ctx context.Context, args ...string) (string, error) {
 
 func script(ctx context.Context, name Name, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, filepath.Join(programs.Root(), "test/lab/lab.sh"), args...)
+	cmd := exec.CommandContext(ctx, filepath.Join(binaries.Root(), "test/lab/lab.sh"), args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "LAB="+string(name)), &stdout, &stderr
 	// The children of a killed script keep its output open.
 	cmd.WaitDelay = 5 * time.Second

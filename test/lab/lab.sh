@@ -21,7 +21,7 @@ HUB=$NAME-hub
 NODES=3
 NET=10.77.0
 REGISTRY=$NET.1:5000
-NODE_PROGRAMS=(kubelet kubeadm kubectl)
+NODE_BINARIES=(kubelet kubeadm kubectl)
 
 [[ $LAB == prepared || $LAB == ordinary ]] || { echo "LAB must be prepared or ordinary" >&2 && exit 2; }
 
@@ -140,7 +140,7 @@ down() {
 
 case ${1:-} in
 run | node | rejoin | down | build | up | cluster | start_mirror | stop_mirror | init_of) "$@" ;;
-component | debian_programs | start_internet | publish_programs | publish_file | publish_chart | preload | ordinary_cluster) "$@" ;;
+component | debian_binaries | start_internet | publish_binaries | publish_file | publish_chart | preload | ordinary_cluster) "$@" ;;
 *)
 	sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
 	exit 2

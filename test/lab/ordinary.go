@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 const (
@@ -41,14 +41,14 @@ const (
 	Packages = "/var/local/packages"
 	// FirstRevision is that of the installed packages.
 	FirstRevision = "1.1"
-	// LaterRevision is on offer, and holds the same programs.
+	// LaterRevision is on offer, and holds the same binaries.
 	LaterRevision = "2.1"
 )
 
 // StartInternet gives the hub's commands the public registries, dl.k8s.io and ChartRepository, with
 // these versions of Kubernetes. helm and crane must be on the hub's PATH.
 func (l *Lab) StartInternet(ctx context.Context, kubernetes ...string) error {
-	server, err := programs.BuildPackage(ctx, internetPackage)
+	server, err := binaries.BuildPackage(ctx, internetPackage)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (l *Lab) StartInternet(ctx context.Context, kubernetes ...string) error {
 }
 
 func (l *Lab) publishKubernetes(ctx context.Context, version string) error {
-	dir, err := programs.Kubernetes(ctx, version)
+	dir, err := binaries.Kubernetes(ctx, version)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (l *Lab) publishKubernetes(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	return l.steps(ctx, append(pushes(images), []string{"publish_programs", dir, version})...)
+	return l.steps(ctx, append(pushes(images), []string{"publish_binaries", dir, version})...)
 }
 
 func (l *Lab) publishCoreDNS(ctx context.Context) error {
@@ -104,11 +104,11 @@ func (l *Lab) publishApps(ctx context.Context, version string) error {
 		if i.name() == "store-operator" {
 			pkg = operatorPackage
 		}
-		program, err := programs.BuildPackage(ctx, pkg)
+		binary, err := binaries.BuildPackage(ctx, pkg)
 		if err != nil {
 			return err
 		}
-		spec := ocimage.Spec{Name: i.name(), Programs: map[string]string{"linux/" + runtime.GOARCH: program}, Tags: []string{i.tag()}}
+		spec := ocimage.Spec{Name: i.name(), Binaries: map[string]string{"linux/" + runtime.GOARCH: binary}, Tags: []string{i.tag()}}
 		if err := ocimage.Write(i.layout, spec); err != nil {
 			return err
 		}
@@ -144,10 +144,10 @@ func pushes(images []image) (commands [][]string) {
 // mirror. Packages own their binaries, and their images are preloaded. kubeadm's kube-proxy is then replaced by the
 // DaemonSet node-proxy, and its CoreDNS deleted to make way for the chart. Call StartInternet first.
 func (l *Lab) CreateOrdinaryCluster(ctx context.Context, kubernetes string) error {
-	dir, dirErr := programs.Kubernetes(ctx, kubernetes)
+	dir, dirErr := binaries.Kubernetes(ctx, kubernetes)
 	images, imagesErr := kubeadmImages(ctx, kubernetes)
 	dns, dnsErr := ownCoreDNS(ctx)
-	containerd, containerdErr := Containerd.Programs(ctx)
+	containerd, containerdErr := Containerd.Binaries(ctx)
 	if err := errors.Join(dirErr, imagesErr, dnsErr, containerdErr); err != nil {
 		return err
 	}

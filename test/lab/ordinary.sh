@@ -48,7 +48,7 @@ replace_add_ons() {
 	admin --namespace kube-system rollout status daemonset/node-proxy --timeout=120s
 }
 
-# ordinary_cluster PROGRAMS VERSION CONTAINERD2 makes the cluster from the preloaded images.
+# ordinary_cluster BINARIES VERSION CONTAINERD2 makes the cluster from the preloaded images.
 ordinary_cluster() {
 	once "$(packages_of "$2")" build_packages "$1" "$2"
 	echo "$2" >"$RUN/version"

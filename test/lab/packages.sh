@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Packages of the nodes' programs, laid out like Kubernetes' own. They are not compressed, for speed.
+# Packages of the nodes' binaries, laid out like Kubernetes' own. They are not compressed, for speed.
 
-# The nodes get the first revision. The second holds the same programs, for an upgrade to find.
+# The nodes get the first revision. The second holds the same binaries, for an upgrade to find.
 REVISIONS=(1.1 2.1)
 
 # build_deb OUT ROOT NAME VERSION
@@ -44,10 +44,10 @@ build_rpm() {
 		-D '__os_install_post %{nil}' -D '_build_id_links none'
 }
 
-# build_packages OUT PROGRAMS VERSION writes a repository for apt to OUT/deb, and one for dnf to OUT/rpm.
+# build_packages OUT BINARIES VERSION writes a repository for apt to OUT/deb, and one for dnf to OUT/rpm.
 build_packages() {
 	mkdir -p "$1"/{deb,rpm}
-	for name in "${NODE_PROGRAMS[@]}"; do
+	for name in "${NODE_BINARIES[@]}"; do
 		local root=$1/work/$name
 		install -D "$2/$name" "$root/usr/bin/$name"
 		if [[ -d $HERE/packages/$name ]]; then cp -r "$HERE/packages/$name/." "$root"; fi
@@ -67,7 +67,7 @@ install_debs() {
 	rm -f "$root"/etc/apt/sources.list.d/*
 	echo "deb [trusted=yes] file:/var/local/packages/deb ./" >"$root/etc/apt/sources.list"
 	node "$1" apt-get update -qq
-	node "$1" apt-get install -qq "${NODE_PROGRAMS[@]/%/=$2-${REVISIONS[0]}}"
+	node "$1" apt-get install -qq "${NODE_BINARIES[@]/%/=$2-${REVISIONS[0]}}"
 }
 
 # install_rpms N VERSION
@@ -78,5 +78,5 @@ install_rpms() {
 	echo '%_dbpath /var/lib/rpm' >"$etc/rpm/macros"
 	echo 12 >"$etc/dnf/vars/releasever"
 	printf '[kubernetes]\nname=Kubernetes\nbaseurl=file:///var/local/packages/rpm\ngpgcheck=0\n' >"$etc/yum.repos.d/kubernetes.repo"
-	node "$1" dnf install --quiet --assumeyes "${NODE_PROGRAMS[@]/%/-$2-${REVISIONS[0]}}"
+	node "$1" dnf install --quiet --assumeyes "${NODE_BINARIES[@]/%/-$2-${REVISIONS[0]}}"
 }

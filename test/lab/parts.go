@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 // Component is a project that build.sh compiles from its Go module.
@@ -29,15 +29,15 @@ func etcdOf(tag string) Component {
 	return Component{"etcd", version}
 }
 
-// Programs returns the folder with the component's binaries, which it builds the first time.
-func (c Component) Programs(ctx context.Context) (string, error) {
+// Binaries returns the folder with the component's binaries, which it builds the first time.
+func (c Component) Binaries(ctx context.Context) (string, error) {
 	dir, err := script(ctx, Prepared, "component", c.Name, c.Version)
 	return strings.TrimSpace(dir), err
 }
 
-// DebianPrograms returns the folder with the binaries that a node begins with, such as containerd 1.6.
-func DebianPrograms(ctx context.Context) (string, error) {
-	dir, err := script(ctx, Prepared, "debian_programs")
+// DebianBinaries returns the folder with the binaries that a node begins with, such as containerd 1.6.
+func DebianBinaries(ctx context.Context) (string, error) {
+	dir, err := script(ctx, Prepared, "debian_binaries")
 	return strings.TrimSpace(dir), err
 }
 
@@ -54,7 +54,7 @@ func Prepare(ctx context.Context, kubernetes []string) error {
 	group.Go(func() error { return prepareParts(both, kubernetes) })
 	group.Go(func() error {
 		for _, version := range kubernetes {
-			if _, err := programs.Kubernetes(both, version); err != nil {
+			if _, err := binaries.Kubernetes(both, version); err != nil {
 				return err
 			}
 		}
@@ -68,12 +68,12 @@ func prepareParts(ctx context.Context, kubernetes []string) error {
 		return err
 	}
 	for _, pkg := range []string{"./cmd/stm", "./cmd/updater", appPackage, operatorPackage, internetPackage} {
-		if _, err := programs.BuildPackage(ctx, pkg); err != nil {
+		if _, err := binaries.BuildPackage(ctx, pkg); err != nil {
 			return err
 		}
 	}
 	for _, c := range []Component{Containerd, Runc, coreDNS} {
-		if _, err := c.Programs(ctx); err != nil {
+		if _, err := c.Binaries(ctx); err != nil {
 			return err
 		}
 	}

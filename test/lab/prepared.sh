@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # A cluster that has pulled from the mirror since its first day.
 
-# start_prepared_node N PROGRAMS ETCD PAUSE
+# start_prepared_node N BINARIES ETCD PAUSE
 start_prepared_node() {
 	local root=$RUN/nodes/$1/rootfs
 	local certs=$root/etc/containerd/certs.d/$REGISTRY
 	make_node "$1" prepared "$4"
-	cp "${NODE_PROGRAMS[@]/#/$2/}" "$3/etcdutl" "$root/usr/local/bin/"
+	cp "${NODE_BINARIES[@]/#/$2/}" "$3/etcdutl" "$root/usr/local/bin/"
 	ln -s ../kubelet.service "$root/etc/systemd/system/multi-user.target.wants/kubelet.service"
 	sed -i "s,@REGISTRY@,$REGISTRY,; s,@PASSWORD@,$(<"$RUN/password")," "$root/etc/containerd/config.toml"
 	mkdir -p "$certs"
@@ -15,7 +15,7 @@ start_prepared_node() {
 	boot_node "$1"
 }
 
-# cluster PROGRAMS ETCD VERSION CONTROL_PLANES NODES DNS makes the cluster from the images in the mirror.
+# cluster BINARIES ETCD VERSION CONTROL_PLANES NODES DNS makes the cluster from the images in the mirror.
 cluster() {
 	local pause edit="s,@MIRROR@,$REGISTRY/platform,"
 	pause=$("$1/kubeadm" config images list --kubernetes-version "v$3" --image-repository "$REGISTRY/platform" | grep /pause:)

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 const hostPlatform = "linux/" + runtime.GOARCH
@@ -22,7 +22,7 @@ const hostPlatform = "linux/" + runtime.GOARCH
 func (s *Set) writeImages(dir string, versions []string) error {
 	var group errgroup.Group
 	write := func(name, program string) {
-		spec := ocimage.Spec{Name: name, Programs: map[string]string{hostPlatform: program}, Tags: versions}
+		spec := ocimage.Spec{Name: name, Binaries: map[string]string{hostPlatform: program}, Tags: versions}
 		group.Go(func() error { return ocimage.Write(filepath.Join(dir, name), spec) })
 	}
 	write("updater", s.updater)
@@ -34,7 +34,7 @@ func (s *Set) writeImages(dir string, versions []string) error {
 
 // standIns gives each name that kubeadm would pull a small image with a digest of its own.
 func (s *Set) standIns(ctx context.Context, kubernetesVersion string) ([]Image, error) {
-	kubernetes, err := programs.Kubernetes(ctx, kubernetesVersion)
+	kubernetes, err := binaries.Kubernetes(ctx, kubernetesVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (s *Set) standIns(ctx context.Context, kubernetesVersion string) ([]Image, 
 		return nil, fmt.Errorf("list kubeadm's images: %w", err)
 	}
 	dir := filepath.Join(s.dir, "kubernetes-"+kubernetesVersion)
-	spec := ocimage.Spec{Name: "stand-in", Programs: map[string]string{hostPlatform: s.app}}
+	spec := ocimage.Spec{Name: "stand-in", Binaries: map[string]string{hostPlatform: s.app}}
 	var images []Image
 	for ref := range strings.FieldsSeq(string(refs)) {
 		tag := strings.ReplaceAll(path.Base(ref), ":", "-")

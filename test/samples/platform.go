@@ -11,7 +11,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 //go:embed platform
@@ -36,7 +36,7 @@ func (w Walk) At(version string) string {
 
 // KubernetesVersion returns the Kubernetes version that a version of the platform runs on in the sandbox.
 func KubernetesVersion(version string) string {
-	return Walk(programs.Sandbox.Versions()).At(version)
+	return Walk(binaries.Sandbox.Versions()).At(version)
 }
 
 func since(first, version string) bool {

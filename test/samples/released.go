@@ -4,13 +4,13 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // Released returns the same platform under the same key, as the latest release's stm builds it, with that release's updater.
 func (s *Set) Released(ctx context.Context) (*Set, error) {
-	source, err := programs.Released(ctx)
+	source, err := binaries.Released(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // Baseline is the version that most tests start on.
@@ -60,9 +60,9 @@ type Set struct {
 
 // Build returns the sample platform's bundles.
 func Build(ctx context.Context, opts Options) (*Set, error) {
-	s := &Set{Password: "sample", updaterChart: updaterChart(programs.Root()), walk: opts.Walk, kubernetesImages: opts.KubernetesImages, kubernetesBinaries: programs.Kubernetes}
+	s := &Set{Password: "sample", updaterChart: updaterChart(binaries.Root()), walk: opts.Walk, kubernetesImages: opts.KubernetesImages, kubernetesBinaries: binaries.Kubernetes}
 	if s.kubernetesImages == nil {
-		s.walk, s.kubernetesImages, s.kubernetesBinaries = programs.Sandbox.Versions(), s.standIns, programs.StandIns
+		s.walk, s.kubernetesImages, s.kubernetesBinaries = binaries.Sandbox.Versions(), s.standIns, binaries.StandIns
 	}
 	if err := s.compile(ctx); err != nil {
 		return nil, err
@@ -107,13 +107,13 @@ func (s *Set) Add(ctx context.Context, versions ...string) error {
 }
 
 func (s *Set) compile(ctx context.Context) (err error) {
-	if s.stm, err = programs.Build(ctx, "stm"); err != nil {
+	if s.stm, err = binaries.Build(ctx, "stm"); err != nil {
 		return err
 	}
-	if s.updater, err = programs.Build(ctx, "updater"); err != nil {
+	if s.updater, err = binaries.Build(ctx, "updater"); err != nil {
 		return err
 	}
-	s.app, err = programs.BuildPackage(ctx, "./test/samples/app")
+	s.app, err = binaries.BuildPackage(ctx, "./test/samples/app")
 	return err
 }
 
@@ -135,9 +135,9 @@ func (s *Set) chooseDir(ctx context.Context, opts Options) (err error) {
 	}
 	// The inputs are large, and are compiled once in a process.
 	inputs.Do(func() {
-		root := programs.Root()
+		root := binaries.Root()
 		inputs.key, inputs.err = fingerprint(s.stm, s.updater, s.app, s.updaterChart,
-			filepath.Join(root, "test/samples"), filepath.Join(root, "internal/oci/ocimage"), filepath.Join(root, "test/programs/versions.go"))
+			filepath.Join(root, "test/samples"), filepath.Join(root, "internal/oci/ocimage"), filepath.Join(root, "test/binaries/versions.go"))
 	})
 	if inputs.err != nil {
 		return inputs.err

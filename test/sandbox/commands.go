@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 const controlPlaneDir = "control-plane"
@@ -21,8 +21,8 @@ func (s *Sandbox) Bin() string {
 
 func (s *Sandbox) linkPrograms(ctx context.Context) error {
 	// This kubectl is within one minor of the API server, before the update and after.
-	kubernetes, kubernetesErr := programs.Kubernetes(ctx, programs.Sandbox.Last())
-	helm, helmErr := programs.Tool(ctx, "helm")
+	kubernetes, kubernetesErr := binaries.Kubernetes(ctx, binaries.Sandbox.Last())
+	helm, helmErr := binaries.Tool(ctx, "helm")
 	if err := errors.Join(kubernetesErr, helmErr, os.MkdirAll(s.Bin(), 0o750)); err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (s *Sandbox) linkPrograms(ctx context.Context) error {
 	if err := errors.Join(link(helm), link(filepath.Join(kubernetes, "kubectl"))); err != nil || s.opts.Bare {
 		return err
 	}
-	stm, err := programs.Build(ctx, "stm")
+	stm, err := binaries.Build(ctx, "stm")
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -28,7 +28,7 @@ type cluster struct {
 func TestSimulatedNodes(t *testing.T) {
 	c := cluster{Sandbox: sandbox.Start(t, sandbox.Options{Bare: true, APIServerArgs: []string{extraAPIServerArg}})}
 	c.text = c.push(t, "text:v1", "testdata/pods.yaml")
-	c.push(t, "daemon:v1", must(programs.BuildPackage(t.Context(), "./test/sandbox/testdata/daemon")))
+	c.push(t, "daemon:v1", must(binaries.BuildPackage(t.Context(), "./test/sandbox/testdata/daemon")))
 	apply := c.Command(t.Context(), "kubectl", "apply", "--filename", "-")
 	apply.Stdin = strings.NewReader(strings.ReplaceAll(string(must(os.ReadFile("testdata/pods.yaml"))), "MIRROR", c.Mirror))
 	if out, err := apply.CombinedOutput(); err != nil {
@@ -96,7 +96,7 @@ func must[T any](value T, err error) T {
 func (c cluster) push(t *testing.T, ref, program string) digest.Digest {
 	t.Helper()
 	dir := t.TempDir()
-	spec := ocimage.Spec{Name: "main", Tags: []string{ref}, Programs: map[string]string{"linux/" + runtime.GOARCH: program}}
+	spec := ocimage.Spec{Name: "main", Tags: []string{ref}, Binaries: map[string]string{"linux/" + runtime.GOARCH: program}}
 	if err := ocimage.Write(dir, spec); err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/samples"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 	"github.com/shturval-updater/shturval-updater/test/testregistry"
@@ -98,7 +98,7 @@ func (c cluster) quoteFile(path string) string {
 
 func (c cluster) crane(format string, args ...any) string {
 	c.t.Helper()
-	crane, err := programs.Tool(c.t.Context(), "crane")
+	crane, err := binaries.Tool(c.t.Context(), "crane")
 	c.must(err)
 	return c.sh("%s %s", crane, fmt.Sprintf(format, args...))
 }

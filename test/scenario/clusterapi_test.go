@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/clusterapi"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -161,5 +161,5 @@ sed -n '/^apiVersion: rbac/,/infrastructure/p' %[3]s/docs/cluster-api.md | $mana
 $manage create serviceaccount updater; $manage create rolebinding updater --role shturval-update --serviceaccount fleet:updater
 $manage config set-credentials updater --token "$($manage create token updater)"; kubectl --kubeconfig limited config set-context --current --user updater
 $manage config view --minify --flatten | kubectl -n shturval-update-system create secret generic management --from-file value=/dev/stdin`,
-		f.rig.Kubeconfig, f.t.TempDir(), programs.Root())
+		f.rig.Kubeconfig, f.t.TempDir(), binaries.Root())
 }

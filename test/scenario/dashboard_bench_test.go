@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -25,7 +25,7 @@ func BenchmarkDashboard(b *testing.B) {
 	ctx, server, config := b.Context(), sandbox.StartAPIServer(b), api.NewConfig()
 	tools := sandbox.Start(b, sandbox.Options{Bare: true})
 	must := browser{t: b}.must
-	stm, err := programs.Build(ctx, "stm")
+	stm, err := binaries.Build(ctx, "stm")
 	must(err)
 	_, err = tools.Run(ctx, "sh", "-ec", fmt.Sprintf(`ln -s %s %s; export KUBECONFIG=%s; k="kubectl -n shturval-update-system"
 kubectl create namespace shturval-update-system; kubectl create -f %s/charts/shturval-update/crds; kubectl wait crd --all --for condition=Established
@@ -33,7 +33,7 @@ echo '{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalUpdate", "metada
 $k patch shturvalupdate shturval-update --subresource status --type merge -p '{"status":{"phase":"Idle","currentVersion":"2.14.0"}}'
 for i in $(seq %d); do
   echo '{"apiVersion": "update.shturval.dev/v1", "kind": "ShturvalNodePool", "metadata": {"name": "p'$i'"}, "spec": {"nodeSelector": {"matchLabels": {"pool": "'$i'"}}}}'
-done | $k create -f -`, stm, tools.Bin(), server.Kubeconfig, programs.Root(), pools))
+done | $k create -f -`, stm, tools.Bin(), server.Kubeconfig, binaries.Root(), pools))
 	must(err)
 	var creating errgroup.Group
 	creating.SetLimit(16)

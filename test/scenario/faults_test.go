@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/faults"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -92,7 +92,7 @@ func TestFaultsFindABug(t *testing.T) {
 
 // mutant compiles the updater with one text of a file replaced, and leaves the checkout as it is.
 func mutant(t *testing.T, file, old, replacement string) string {
-	dir, original := t.TempDir(), filepath.Join(programs.Root(), file)
+	dir, original := t.TempDir(), filepath.Join(binaries.Root(), file)
 	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "updater")
 	must := func(err error) {
 		if err != nil {
@@ -108,7 +108,7 @@ func mutant(t *testing.T, file, old, replacement string) string {
 	must(err)
 	must(os.WriteFile(overlay, files, 0o600))
 	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-ldflags=-s -w", "-o", program, "./cmd/updater")
-	build.Dir = programs.Root()
+	build.Dir = binaries.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/shturval-updater/shturval-updater/internal/oci/ocimage"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -108,13 +108,13 @@ func TestOwnReleases(t *testing.T) {
 // prepareOwnReleases writes two versions of a chart and the updater's image, pushes all other images,
 // and returns the folder of the Kubernetes binaries.
 func (c cluster) prepareOwnReleases(work, upstream string) string {
-	stm, err := programs.Build(c.t.Context(), "stm")
+	stm, err := binaries.Build(c.t.Context(), "stm")
 	c.must(err)
 	c.must(os.Symlink(stm, filepath.Join(c.Bin(), "stm")))
-	updater, err := programs.Build(c.t.Context(), "updater")
+	updater, err := binaries.Build(c.t.Context(), "updater")
 	c.must(err)
-	c.must(ocimage.Write(filepath.Join(work, "image"), ocimage.Spec{Name: "updater", Programs: map[string]string{ownPlatform: updater}, Tags: []string{"0.2.0"}}))
-	kubernetes, err := programs.Kubernetes(c.t.Context(), "1.33.4")
+	c.must(ocimage.Write(filepath.Join(work, "image"), ocimage.Spec{Name: "updater", Binaries: map[string]string{ownPlatform: updater}, Tags: []string{"0.2.0"}}))
+	kubernetes, err := binaries.Kubernetes(c.t.Context(), "1.33.4")
 	c.must(err)
 
 	refs := []string{upstream + "/backup:1"}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/kube/kubeadm"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 // dryRun is the real kubeadm with a configuration from testdata. It writes only into dir.
@@ -31,7 +31,7 @@ func newDryRun(t *testing.T, version, name, address string) dryRun {
 	cluster := string(must(os.ReadFile(filepath.Join("testdata", name+".yaml")))) + "kind: ClusterConfiguration\nkubernetesVersion: v" + version + "\n"
 	var meta metav1.TypeMeta
 	check(t, yaml.Unmarshal([]byte(cluster), &meta))
-	d := dryRun{must(programs.Kubernetes(t.Context(), version)), t.TempDir(), cluster}
+	d := dryRun{must(binaries.Kubernetes(t.Context(), version)), t.TempDir(), cluster}
 	check(t, os.WriteFile(d.path("input"), fmt.Appendf(nil, `%s---
 apiVersion: %s
 kind: InitConfiguration
@@ -87,7 +87,7 @@ func staticPodFindings(t *testing.T, clusterConfig string, pods map[string]*core
 
 func TestWhatKubeadmWritesIsNoEdit(t *testing.T) {
 	const v4, v6 = "192.0.2.1", "2001:db8::1"
-	for _, version := range programs.Tried() {
+	for _, version := range binaries.Tried() {
 		for name, address := range map[string]string{
 			"plain": v4, "extras": v4, "v1beta3": v4, "external-etcd": v4, "dual-stack": v6, "feature-gates": v4,
 		} {
@@ -103,7 +103,7 @@ func TestWhatKubeadmWritesIsNoEdit(t *testing.T) {
 }
 
 func TestARealKubeletOnKubeadmsFileHasNoEdit(t *testing.T) {
-	for _, version := range programs.Tried() {
+	for _, version := range binaries.Tried() {
 		t.Run(version, func(t *testing.T) {
 			d := newDryRun(t, version, "plain", "192.0.2.1")
 			d.phase(t, "kubelet-start")

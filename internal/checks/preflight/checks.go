@@ -22,7 +22,7 @@ var (
 	}
 	all = slices.Concat(binding, []v1.CheckName{v1.CheckWithdrawal}, health)
 	// Waivable lists the health checks, the one that is made only on the nodes, and the one that is listed only where it has not passed.
-	Waivable = append(slices.Clone(health), v1.CheckProgramTrial, v1.CheckWithdrawal)
+	Waivable = append(slices.Clone(health), v1.CheckBinaryTrial, v1.CheckWithdrawal)
 
 	// ofNodes matter only where the route changes Kubernetes.
 	ofNodes = []v1.CheckName{

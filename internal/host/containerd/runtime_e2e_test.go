@@ -172,7 +172,7 @@ func (s *site) neverSaw(words ...string) {
 }
 
 func TestRedirectsInARealContainerd(t *testing.T) {
-	for version, binaries := range map[string]func(context.Context) (string, error){"1.6": lab.DebianPrograms, "2": lab.Containerd.Programs} {
+	for version, binaries := range map[string]func(context.Context) (string, error){"1.6": lab.DebianBinaries, "2": lab.Containerd.Binaries} {
 		t.Run(version, func(t *testing.T) {
 			dir, err := binaries(t.Context())
 			check(t, err)

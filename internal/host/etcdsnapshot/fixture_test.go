@@ -19,8 +19,8 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
 
@@ -81,7 +81,7 @@ func startEtcd(t *testing.T) Member {
 	dir, server, peers := t.TempDir(), must(loopback.NewCertificate()), "http://"+reserve(t)
 	m := Member{URL: "https://" + reserve(t), CA: write(t, dir, "ca.crt", server.CA)}
 	m.Cert, m.Key = newClient(t)
-	cmd := exec.Command(must(programs.Tool(t.Context(), "etcd")),
+	cmd := exec.Command(must(binaries.Tool(t.Context(), "etcd")),
 		"--data-dir="+filepath.Join(dir, "data"), "--listen-client-urls="+m.URL, "--advertise-client-urls="+m.URL,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers,
 		"--cert-file="+write(t, dir, "server.crt", server.Cert), "--key-file="+write(t, dir, "server.key", server.Key),

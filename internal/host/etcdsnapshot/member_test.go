@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 func TestLocalMemberInKubeadmsManifests(t *testing.T) {
-	kubeadm, dir := filepath.Join(must(programs.Kubernetes(t.Context(), "1.34.3")), "kubeadm"), t.TempDir()
+	kubeadm, dir := filepath.Join(must(binaries.Kubernetes(t.Context(), "1.34.3")), "kubeadm"), t.TempDir()
 	config := write(t, dir, "kubeadm.yaml", []byte(`
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration

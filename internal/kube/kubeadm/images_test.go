@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 const header = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.34.3\n"
@@ -25,7 +25,7 @@ func ok(t *testing.T, err error) {
 }
 
 func askKubeadm(t *testing.T, config string) []string {
-	dir, err := programs.Kubernetes(t.Context(), "1.34.3")
+	dir, err := binaries.Kubernetes(t.Context(), "1.34.3")
 	ok(t, err)
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	ok(t, os.WriteFile(file, []byte(header+config), 0o600))

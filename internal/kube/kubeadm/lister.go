@@ -73,7 +73,7 @@ func (c *NodeLister) Current() bool {
 // Debounce is how long work that no rollout waits for may be put off: 1 ms for each node at the latest read.
 func (c *NodeLister) Debounce() time.Duration { return time.Duration(c.size.Load()) * time.Millisecond }
 
-// NodeObjects returns the Nodes, trimmed, which the caller must not change.
+// NodeObjects returns the Nodes, trimmed and in no order, which the caller must not change.
 func NodeObjects(ctx context.Context, c client.Reader) (objects []*corev1.Node, err error) {
 	if lister, ok := c.(watching); ok {
 		return lister.stored(), nil

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 func TestGate(t *testing.T) {
@@ -45,7 +45,7 @@ func TestParseGates(t *testing.T) {
 
 // ask returns all that a real binary says about its flags. With --version it does nothing but read them.
 func ask(t *testing.T, kubernetes, binary string, args ...string) string {
-	dir, err := programs.Kubernetes(t.Context(), kubernetes)
+	dir, err := binaries.Kubernetes(t.Context(), kubernetes)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ var (
 )
 
 func TestTheGatesAreThoseOfTheRealBinaries(t *testing.T) {
-	for _, kubernetes := range programs.Tried() {
+	for _, kubernetes := range binaries.Tried() {
 		minor := version.MustParseGeneric(kubernetes).Minor()
 		column := slices.Index(known().minors, minor)
 		if column < 0 {
@@ -94,7 +94,7 @@ func TestTheGatesAreThoseOfTheRealBinaries(t *testing.T) {
 }
 
 func TestTheFlagsAreThoseOfTheRealBinaries(t *testing.T) {
-	for _, kubernetes := range programs.Tried() {
+	for _, kubernetes := range binaries.Tried() {
 		minor := version.MustParseGeneric(kubernetes).Minor()
 		for _, removed := range removedFlags {
 			for name := range strings.FieldsSeq(removed.names) {

@@ -32,7 +32,7 @@ type Template struct {
 	Settings   v1.KubeadmSettings
 	Kubernetes *bundle.Kubernetes
 	Rollout    kubeadm.Rollout
-	// SkipTrial is true with a waiver of v1.CheckProgramTrial.
+	// SkipTrial is true with a waiver of v1.CheckBinaryTrial.
 	SkipTrial bool
 	// First is true where "kubeadm upgrade apply" is repeated, which may have moved the cluster's configuration already.
 	First bool

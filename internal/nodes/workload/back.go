@@ -245,7 +245,7 @@ func (c comparison) describe() string {
 }
 
 // Resource is a workload's kind as kubectl takes it.
-func Resource(ref Ref) string {
+func Resource(ref operands.Ref) string {
 	if operands.Custom(ref.GroupKind) {
 		return strings.ToLower(ref.GroupKind.String())
 	}

@@ -15,10 +15,10 @@ import (
 var (
 	noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
-	deployment  = Ref{GroupKind: operands.Deployment, Namespace: "shop", Name: "x"}
-	statefulSet = Ref{GroupKind: operands.StatefulSet, Namespace: "shop", Name: "x"}
-	daemonSet   = Ref{GroupKind: operands.DaemonSet, Namespace: "shop", Name: "x"}
-	database    = Ref{GroupKind: schema.GroupKind{Group: "postgresql.cnpg.io", Kind: "Cluster"}, Namespace: "shop", Name: "x"}
+	deployment  = operands.Ref{GroupKind: operands.Deployment, Namespace: "shop", Name: "x"}
+	statefulSet = operands.Ref{GroupKind: operands.StatefulSet, Namespace: "shop", Name: "x"}
+	daemonSet   = operands.Ref{GroupKind: operands.DaemonSet, Namespace: "shop", Name: "x"}
+	database    = operands.Ref{GroupKind: schema.GroupKind{Group: "postgresql.cnpg.io", Kind: "Cluster"}, Namespace: "shop", Name: "x"}
 )
 
 // stateAt reads a workload such as "replicas=3 x-0@a x-1@b:crashing x-2@". A pod without a word is Ready since long.
@@ -56,12 +56,12 @@ func stateAt(now time.Time, text string) (s State) {
 	return s
 }
 
-func snapshotAt(node string, ref Ref, text string, now time.Time, peers ...Peer) Snapshot {
-	return Snapshot{Node: node, Now: now, Soak: time.Minute, Timeout: 30 * time.Minute, States: map[Ref]State{ref: stateAt(now, text)}, Peers: peers}
+func snapshotAt(node string, ref operands.Ref, text string, now time.Time, peers ...Peer) Snapshot {
+	return Snapshot{Node: node, Now: now, Soak: time.Minute, Timeout: 30 * time.Minute, States: map[operands.Ref]State{ref: stateAt(now, text)}, Peers: peers}
 }
 
 // after is a snapshot some time into node a's wait.
-func after(waited time.Duration, ref Ref, text string, peers ...Peer) Snapshot {
+func after(waited time.Duration, ref operands.Ref, text string, peers ...Peer) Snapshot {
 	l := snapshotAt("a", ref, text, noon.Add(10*time.Minute+waited), peers...)
 	l.Waited = waited
 	return l
@@ -85,7 +85,7 @@ const (
 func TestWhenAWorkloadIsBack(t *testing.T) {
 	for _, tt := range []struct {
 		name        string
-		ref         Ref
+		ref         operands.Ref
 		before, now string
 		waited      time.Duration
 		waitsFor    string
@@ -145,7 +145,7 @@ func TestWhenAWorkloadIsBack(t *testing.T) {
 		{"an agent crashes", daemonSet, "p@a", "q@a:crashing", later, "DaemonSet shop/x: pod q on node a: crashing"},
 		{"an agent is missing", daemonSet, "p@a", "p@a:leaving", later, "no pod on node a"},
 		{"an agent was crashing", daemonSet, "p@a:crashing", "q@a:crashing", 0, ""},
-		{"an agent of another kind stays away", Ref{GroupKind: schema.GroupKind{Group: "apps.kruise.io", Kind: "DaemonSet"}}, "p@a", "", later, ""},
+		{"an agent of another kind stays away", operands.Ref{GroupKind: schema.GroupKind{Group: "apps.kruise.io", Kind: "DaemonSet"}}, "p@a", "", later, ""},
 		{"an agent is removed", daemonSet, "p@a", "gone", 0, ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -157,7 +157,7 @@ func TestWhenAWorkloadIsBack(t *testing.T) {
 func TestTwoNodesThatShareAWorkload(t *testing.T) {
 	for _, tt := range []struct {
 		name string
-		ref  Ref
+		ref  operands.Ref
 		// first is what node b has noted, and second what node a has after that.
 		first, second, now string
 		out                bool
@@ -222,7 +222,7 @@ func TestANoteIsBounded(t *testing.T) {
 	}
 	l := snapshotAt("a", deployment, pods, noon)
 	for i := range maxWorkloads {
-		l.States[Ref{GroupKind: operands.Deployment, Namespace: "shop", Name: fmt.Sprint("y", i)}] = stateAt(noon, "p@a")
+		l.States[operands.Ref{GroupKind: operands.Deployment, Namespace: "shop", Name: fmt.Sprint("y", i)}] = stateAt(noon, "p@a")
 	}
 	note := Note(l)
 	if first := note.Items[0]; len(note.Items) != maxWorkloads || len(first.Pods) != maxPods || len(first.Broken) != maxBroken || first.Ready != 2*maxPods {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // The bounds in the CRD.
@@ -41,7 +42,7 @@ func Inherit(note *v1.WorkloadNote, owed []v1.NotedWorkload) *v1.WorkloadNote {
 
 // Eviction is that of a Ready pod.
 type Eviction struct {
-	Ref
+	operands.Ref
 	Pod string
 	// Ready is how many the workload had with it.
 	Ready      int
@@ -71,7 +72,7 @@ func Amend(note *v1.WorkloadNote, evicted []Eviction) *v1.WorkloadNote {
 }
 
 // compare puts the DaemonSets first, as other pods often fail for their sake.
-func compare(a, b Ref) int {
+func compare(a, b operands.Ref) int {
 	if PerNode(a) && !PerNode(b) {
 		return -1
 	} else if PerNode(b) && !PerNode(a) {
@@ -80,7 +81,7 @@ func compare(a, b Ref) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
 }
 
-func (l Snapshot) note(ref Ref, s State) v1.NotedWorkload {
+func (l Snapshot) note(ref operands.Ref, s State) v1.NotedWorkload {
 	w := v1.NotedWorkload{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Generation: s.Generation}
 	// An isolated pod would count twice, with its replacement.
 	pods := slices.DeleteFunc(s.staying(), func(m Pod) bool { return m.Isolated })
@@ -101,7 +102,7 @@ func (l Snapshot) note(ref Ref, s State) v1.NotedWorkload {
 }
 
 // lent counts the pods that other nodes have taken, and that have no successor yet. They are part of how the workload should stand.
-func (l Snapshot) lent(ref Ref, s State, pods []Pod) int {
+func (l Snapshot) lent(ref operands.Ref, s State, pods []Pod) int {
 	taken, size := 0, 0
 	for _, peer := range l.Peers {
 		theirs := peer.entry(ref)

@@ -29,21 +29,21 @@ import (
 const readsInFlight = 8
 
 // Before reads the workloads that have a Ready pod on a node, for Note. The client must have no cache.
-func Before(ctx context.Context, c client.Client, node string, now time.Time) (map[Ref]State, error) {
+func Before(ctx context.Context, c client.Client, node string, now time.Time) (map[operands.Ref]State, error) {
 	r := newReader(ctx, c, node, now)
 	here, err := r.onNode()
 	if err != nil {
 		return nil, err
 	}
-	refs := slices.DeleteFunc(slices.Collect(maps.Keys(here)), func(ref Ref) bool {
+	refs := slices.DeleteFunc(slices.Collect(maps.Keys(here)), func(ref operands.Ref) bool {
 		return here[ref].OptedOut || !slices.ContainsFunc(here[ref].Pods, func(m Pod) bool { return m.Ready })
 	})
 	return r.states(ctx, refs, 0)
 }
 
 // After reads the workloads of a note, for Left. Without a node, no DaemonSet has anything to return to.
-func After(ctx context.Context, c client.Client, note *v1.WorkloadNote, node string, now time.Time, soak time.Duration) (map[Ref]State, error) {
-	var refs []Ref
+func After(ctx context.Context, c client.Client, note *v1.WorkloadNote, node string, now time.Time, soak time.Duration) (map[operands.Ref]State, error) {
+	var refs []operands.Ref
 	for _, w := range note.List() {
 		refs = append(refs, RefOf(w))
 	}
@@ -55,22 +55,22 @@ type reader struct {
 	client client.Client
 	node   string
 	now    time.Time
-	onNode func() (map[Ref]State, error)
+	onNode func() (map[operands.Ref]State, error)
 
 	mu         sync.Mutex
-	namespaces map[string]func() (map[Ref]State, error)
+	namespaces map[string]func() (map[operands.Ref]State, error)
 }
 
 func newReader(ctx context.Context, c client.Client, node string, now time.Time) *reader {
-	r := &reader{client: c, node: node, now: now, namespaces: map[string]func() (map[Ref]State, error){}}
-	r.onNode = sync.OnceValues(func() (map[Ref]State, error) {
+	r := &reader{client: c, node: node, now: now, namespaces: map[string]func() (map[operands.Ref]State, error){}}
+	r.onNode = sync.OnceValues(func() (map[operands.Ref]State, error) {
 		return r.podsByWorkload(ctx, client.MatchingFields{"spec.nodeName": node})
 	})
 	return r
 }
 
-func (r *reader) states(ctx context.Context, refs []Ref, soak time.Duration) (map[Ref]State, error) {
-	all, err := parallel.Gather(ctx, readsInFlight, refs, func(ctx context.Context, ref Ref) (s State, err error) {
+func (r *reader) states(ctx context.Context, refs []operands.Ref, soak time.Duration) (map[operands.Ref]State, error) {
+	all, err := parallel.Gather(ctx, readsInFlight, refs, func(ctx context.Context, ref operands.Ref) (s State, err error) {
 		if PerNode(ref) {
 			s, err = r.agent(ctx, ref, soak)
 		} else {
@@ -84,7 +84,7 @@ func (r *reader) states(ctx context.Context, refs []Ref, soak time.Duration) (ma
 	if err != nil {
 		return nil, err
 	}
-	states := make(map[Ref]State, len(refs))
+	states := make(map[operands.Ref]State, len(refs))
 	for i, ref := range refs {
 		states[ref] = all[i]
 	}
@@ -92,8 +92,8 @@ func (r *reader) states(ctx context.Context, refs []Ref, soak time.Duration) (ma
 }
 
 // podsByWorkload sorts pods by their workload. The updater itself is none: it looks after its own pods.
-func (r *reader) podsByWorkload(ctx context.Context, options ...client.ListOption) (map[Ref]State, error) {
-	states := map[Ref]State{}
+func (r *reader) podsByWorkload(ctx context.Context, options ...client.ListOption) (map[operands.Ref]State, error) {
+	states := map[operands.Ref]State{}
 	err := kubeclient.Each(ctx, r.client, &corev1.PodList{}, func(pod *corev1.Pod) error {
 		if ref, is := Of(pod); is && (pod.Namespace != v1.Namespace || pod.Labels["app.kubernetes.io/name"] != v1.Name) {
 			s := states[ref]
@@ -108,10 +108,10 @@ func (r *reader) podsByWorkload(ctx context.Context, options ...client.ListOptio
 	return states, nil
 }
 
-func (r *reader) inNamespace(ctx context.Context, name string) (map[Ref]State, error) {
+func (r *reader) inNamespace(ctx context.Context, name string) (map[operands.Ref]State, error) {
 	r.mu.Lock()
 	if r.namespaces[name] == nil {
-		r.namespaces[name] = sync.OnceValues(func() (map[Ref]State, error) { return r.podsByWorkload(ctx, client.InNamespace(name)) })
+		r.namespaces[name] = sync.OnceValues(func() (map[operands.Ref]State, error) { return r.podsByWorkload(ctx, client.InNamespace(name)) })
 	}
 	list := r.namespaces[name]
 	r.mu.Unlock()
@@ -119,7 +119,7 @@ func (r *reader) inNamespace(ctx context.Context, name string) (map[Ref]State, e
 }
 
 // agent reads a DaemonSet itself only if its pod would hold the node up.
-func (r *reader) agent(ctx context.Context, ref Ref, soak time.Duration) (State, error) {
+func (r *reader) agent(ctx context.Context, ref operands.Ref, soak time.Duration) (State, error) {
 	if r.node == "" {
 		return State{Gone: true}, nil
 	}
@@ -152,12 +152,12 @@ func Tolerates(spec *corev1.PodSpec, node *corev1.Node) bool {
 }
 
 // moving counts pods and does not believe a status, which just after an eviction still has the old one.
-func (r *reader) moving(ctx context.Context, ref Ref) (State, error) {
+func (r *reader) moving(ctx context.Context, ref operands.Ref) (State, error) {
 	s, _, selector, err := r.owner(ctx, ref)
 	if err != nil || s.Gone || s.OptedOut {
 		return s, err
 	}
-	var found map[Ref]State
+	var found map[operands.Ref]State
 	if selector == nil {
 		found, err = r.inNamespace(ctx, ref.Namespace)
 	} else {
@@ -168,7 +168,7 @@ func (r *reader) moving(ctx context.Context, ref Ref) (State, error) {
 }
 
 // owner reads a workload without its pods. There is no template or selector for a kind that we do not know.
-func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.PodTemplateSpec, selector labels.Selector, err error) {
+func (r *reader) owner(ctx context.Context, ref operands.Ref) (s State, template *corev1.PodTemplateSpec, selector labels.Selector, err error) {
 	get := func(object client.Object) {
 		err = r.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
 		s.Gone, s.OptedOut = apierrors.IsNotFound(err) || object.GetDeletionTimestamp() != nil, operands.OptedOut(object.GetAnnotations())
@@ -204,7 +204,7 @@ func (r *reader) owner(ctx context.Context, ref Ref) (s State, template *corev1.
 }
 
 // custom does without an owner that it cannot read, be it for lack of the RBAC permission or for a conversion webhook that the drain has taken down.
-func (r *reader) custom(ctx context.Context, ref Ref) State {
+func (r *reader) custom(ctx context.Context, ref operands.Ref) State {
 	mapping, err := r.client.RESTMapper().RESTMapping(ref.GroupKind)
 	if err != nil {
 		return State{}

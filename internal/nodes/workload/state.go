@@ -32,7 +32,7 @@ type Snapshot struct {
 	// Waited is how long ago the work on the node ended, of Timeout at most.
 	Soak, Waited, Timeout time.Duration
 
-	States map[Ref]State
+	States map[operands.Ref]State
 	Peers  []Peer
 }
 
@@ -144,13 +144,13 @@ func named(pods []Pod, name string) (Pod, bool) {
 }
 
 // RefOf names the workload of an entry in a note.
-func RefOf(w v1.NotedWorkload) Ref {
-	ref := Ref{Namespace: w.Namespace, Name: w.Name}
+func RefOf(w v1.NotedWorkload) operands.Ref {
+	ref := operands.Ref{Namespace: w.Namespace, Name: w.Name}
 	ref.Group, ref.Kind = w.Group, w.Kind
 	return ref
 }
 
-func (p Peer) entry(ref Ref) v1.NotedWorkload {
+func (p Peer) entry(ref operands.Ref) v1.NotedWorkload {
 	for _, w := range p.Note.List() {
 		if RefOf(w) == ref {
 			return w
@@ -162,17 +162,14 @@ func (p Peer) entry(ref Ref) v1.NotedWorkload {
 // IsolatedLabel is on a pod that a drain has taken out of its ReplicaSet. The annotation of the same name holds the drain's mark.
 const IsolatedLabel = "update.shturval.dev/isolated"
 
-// Ref names a workload. Its String reads like "StatefulSet shop/db".
-type Ref = operands.Ref
-
 // Of returns the workload that keeps a pod running: a Deployment for the pods of all its ReplicaSets and for
 // those that are isolated, and otherwise the pod's owner, of whatever kind. It reads nothing but the pod.
 // There is none for a pod that has no owner, is static, has finished or runs to completion.
-func Of(pod *corev1.Pod) (ref Ref, is bool) {
+func Of(pod *corev1.Pod) (ref operands.Ref, is bool) {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	ends := pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	if static || ends || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return Ref{}, false
+		return operands.Ref{}, false
 	}
 	if ref = operands.OwnerOf(&pod.ObjectMeta); ref.Name != "" {
 		return ref, true
@@ -180,10 +177,10 @@ func Of(pod *corev1.Pod) (ref Ref, is bool) {
 	// The prefix of its name is "DEPLOYMENT-HASH-".
 	set := strings.TrimSuffix(pod.GenerateName, "-")
 	if _, isolated := pod.Labels[IsolatedLabel]; isolated && strings.Contains(set, "-") {
-		return Ref{GroupKind: operands.Deployment, Namespace: pod.Namespace, Name: set[:strings.LastIndex(set, "-")]}, true
+		return operands.Ref{GroupKind: operands.Deployment, Namespace: pod.Namespace, Name: set[:strings.LastIndex(set, "-")]}, true
 	}
-	return Ref{}, false
+	return operands.Ref{}, false
 }
 
 // PerNode is true for a DaemonSet, also of another API group. Its pods do not move.
-func PerNode(ref Ref) bool { return ref.Kind == operands.DaemonSet.Kind }
+func PerNode(ref operands.Ref) bool { return ref.Kind == operands.DaemonSet.Kind }

@@ -29,19 +29,19 @@ const user = "65532:65532"
 type Spec struct {
 	// Name is the binary's name in the image. "updater" gives the entrypoint /updater.
 	Name string
-	// Programs maps a platform, such as "linux/amd64", to the binary's file.
-	Programs map[string]string
+	// Binaries maps a platform, such as "linux/amd64", to the binary's file.
+	Binaries map[string]string
 	// Tags each get an index of their own, with the tag as the version label. They share their layers.
 	Tags []string
 }
 
 // Write makes dir an OCI layout that names one multi-platform index for each tag, and nothing else.
 func Write(dir string, spec Spec) error {
-	if len(spec.Programs) == 0 || len(spec.Tags) == 0 {
+	if len(spec.Binaries) == 0 || len(spec.Tags) == 0 {
 		return errors.New("an image needs a binary and a tag")
 	}
 	layers := map[string]v1.Layer{}
-	for platform, binary := range spec.Programs {
+	for platform, binary := range spec.Binaries {
 		layer, err := binaryLayer(spec.Name, binary)
 		if err != nil {
 			return fmt.Errorf("pack the binary for %s: %w", platform, err)

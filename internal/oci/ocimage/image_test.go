@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 func write(t *testing.T, changed time.Time, tags ...string) v1.ImageIndex {
 	t.Helper()
 	dir := t.TempDir()
-	spec := ocimage.Spec{Name: "updater", Tags: tags, Programs: map[string]string{}}
+	spec := ocimage.Spec{Name: "updater", Tags: tags, Binaries: map[string]string{}}
 	for _, arch := range []string{"amd64", "arm64"} {
 		file := filepath.Join(dir, arch)
 		if err := os.WriteFile(file, []byte(arch), 0o600); err != nil {
@@ -38,7 +38,7 @@ func write(t *testing.T, changed time.Time, tags ...string) v1.ImageIndex {
 		if err := os.Chtimes(file, changed, changed); err != nil {
 			t.Fatal(err)
 		}
-		spec.Programs["linux/"+arch] = file
+		spec.Binaries["linux/"+arch] = file
 	}
 	if err := ocimage.Write(filepath.Join(dir, "layout"), spec); err != nil {
 		t.Fatal(err)

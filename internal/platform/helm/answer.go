@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
@@ -79,20 +80,20 @@ func webhookIn(err error) string {
 }
 
 // missingIn returns the object for whose absence another is refused.
-func missingIn(err error) (objectID, bool) {
+func missingIn(err error) (operands.Ref, bool) {
 	if err == nil || isDenial(err) {
-		return objectID{}, false
+		return operands.Ref{}, false
 	}
 	for kind, pattern := range absences {
 		if match := pattern.FindStringSubmatch(err.Error()); match != nil {
-			return objectID{GroupKind: kind, Namespace: match[1], Name: match[2]}, true
+			return operands.Ref{GroupKind: kind, Namespace: match[1], Name: match[2]}, true
 		}
 	}
-	return objectID{}, false
+	return operands.Ref{}, false
 }
 
 // causeOf words an answer about an object without the object's name, and without anything that it quotes from the object.
-func causeOf(err error, id objectID, secrets map[string]any) string {
+func causeOf(err error, id operands.Ref, secrets map[string]any) string {
 	text := err.Error()
 	if at := denial.FindStringIndex(text); at == nil {
 		// A diff of the object may follow on further lines. Those of a list of faults begin with a field's path.

@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 func TestACauseQuotesNoValue(t *testing.T) {
@@ -17,7 +19,7 @@ func TestACauseQuotesNoValue(t *testing.T) {
 		"PersistentVolume \"a\" is invalid: spec: Forbidden: is immutable\n\u00a0\u00a0core.PersistentVolumeSource{\n-\u00a0s3cret":                                  "spec: Forbidden: is immutable",
 		"admission webhook \"a\" denied the request:\n\nrule one: hunter22 is weak":                                                                                  `admission webhook "a" denied the request: rule one: *** is weak`,
 	} {
-		if got := causeOf(errors.New(answer), objectID{}, map[string]any{"password": "hunter22"}); got != want {
+		if got := causeOf(errors.New(answer), operands.Ref{}, map[string]any{"password": "hunter22"}); got != want {
 			t.Errorf("%s\ngives %s\n want %s", answer, got, want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/shell"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
@@ -25,7 +26,7 @@ type verdict struct {
 func (f *forecast) checkObjects(ctx context.Context) {
 	for _, r := range f.rehearsals {
 		var order []verdict
-		objects := map[verdict][]objectID{}
+		objects := map[verdict][]operands.Ref{}
 		for _, one := range r.refused {
 			v, counts := f.judge(ctx, r, one)
 			if counts && objects[v] == nil {
@@ -113,7 +114,7 @@ func remedyFor(one refusal) (reason, remedy string) {
 }
 
 // orRecreate advises no deletion that may take data with it.
-func orRecreate(id objectID) string {
+func orRecreate(id operands.Ref) string {
 	if holdsData(id.Kind) || id.Kind == "Secret" || !isBuiltIn(id.Group) {
 		return ""
 	}
@@ -128,7 +129,7 @@ func orRecreate(id objectID) string {
 	return ", or delete it and do without until the update creates it anew (" + command + ")"
 }
 
-func (f *forecast) tell(r *rehearsal, v verdict, objects []objectID) {
+func (f *forecast) tell(r *rehearsal, v verdict, objects []operands.Ref) {
 	var each []string
 	kinds := sets.New[string]()
 	for _, id := range objects {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/removedapi"
 )
 
@@ -32,9 +33,9 @@ type cluster struct {
 	version    *version.Version
 	kinds      sets.Set[schema.GroupVersionKind]
 	// planned holds the objects that earlier steps of a route make.
-	planned map[objectID]object
+	planned map[operands.Ref]object
 	// rendered holds the objects of the Helm releases that were asked about, or that earlier steps change.
-	rendered map[Name]sets.Set[objectID]
+	rendered map[Name]sets.Set[operands.Ref]
 
 	// These know only today's cluster. dryRun stores nothing.
 	today    *version.Version
@@ -59,8 +60,8 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the cluster's APIs: %w", err)
 	}
-	c := &cluster{gitVersion: info.GitVersion, kinds: servedKinds(groups), planned: map[objectID]object{}, mapper: restmapper.NewDiscoveryRESTMapper(groups)}
-	c.rendered = map[Name]sets.Set[objectID]{}
+	c := &cluster{gitVersion: info.GitVersion, kinds: servedKinds(groups), planned: map[operands.Ref]object{}, mapper: restmapper.NewDiscoveryRESTMapper(groups)}
+	c.rendered = map[Name]sets.Set[operands.Ref]{}
 	if c.version, err = version.ParseGeneric(info.GitVersion); err != nil {
 		return nil, err
 	}
@@ -102,14 +103,14 @@ func (c *cluster) upgrade(to *version.Version) []removedapi.API {
 	return removed
 }
 
-func (c *cluster) id(kind schema.GroupKind, namespace, name string) objectID {
+func (c *cluster) id(kind schema.GroupKind, namespace, name string) operands.Ref {
 	if mapping, err := c.mapper.RESTMapping(kind); err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		namespace = ""
 	}
-	return objectID{GroupKind: kind, Namespace: namespace, Name: name}
+	return operands.Ref{GroupKind: kind, Namespace: namespace, Name: name}
 }
 
-func (c *cluster) idOf(o object) objectID {
+func (c *cluster) idOf(o object) operands.Ref {
 	return c.id(o.GroupVersionKind().GroupKind(), o.Namespace, o.Name)
 }
 

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // crdResource is in the role of whatever writes CRDs.
@@ -50,7 +52,7 @@ func (f *forecast) doubt(ctx context.Context, r *rehearsal, one refusal) string 
 	case meta.IsNoMatchError(one.err):
 		return when(f.mayDefine(one, r.name), "an operator of the update may define it")
 	case says(one.err, allocated):
-		return when(f.frees(r, one, func(id objectID, a alteration) bool { return id.Kind == "Service" && a != created }), "a Service that the update changes or deletes may hold it")
+		return when(f.frees(r, one, func(id operands.Ref, a alteration) bool { return id.Kind == "Service" && a != created }), "a Service that the update changes or deletes may hold it")
 	case isInvalid(one.err):
 		return when(!isBuiltIn(one.id.Group) && (says(one.err, unknownField) || says(one.err, gated)) && (f.mayDefine(one, r.name) || mentions(hooks, crdResource)),
 			"an operator or a hook of the update may change its CRD first")
@@ -66,7 +68,7 @@ func when(holds bool, why string) string {
 }
 
 func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal) string {
-	here := func(id objectID) bool { return id.Namespace == one.id.Namespace }
+	here := func(id operands.Ref) bool { return id.Namespace == one.id.Namespace }
 	absent, isAbsent := missingIn(one.err)
 	switch {
 	case isAbsent:
@@ -75,10 +77,10 @@ func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal
 		return "the pod was tried without a ServiceAccount or a class that does not exist yet"
 	case says(one.err, overQuota) && one.pod != nil && (one.live != nil || one.origin != fromHook && one.fresh):
 		return "the pods that they replace may make room"
-	case says(one.err, overQuota) && f.frees(r, one, func(id objectID, a alteration) bool { return here(id) && a == deleted }):
+	case says(one.err, overQuota) && f.frees(r, one, func(id operands.Ref, a alteration) bool { return here(id) && a == deleted }):
 		return "what the update deletes may make room"
 	case says(one.err, quota):
-		return when(f.ahead.has(func(id objectID, _ plannedAction) bool {
+		return when(f.ahead.has(func(id operands.Ref, _ plannedAction) bool {
 			return here(id) && (id.Kind == "ResourceQuota" || id.Kind == "LimitRange")
 		}), "the update changes the namespace's limits")
 	case f.ahead[f.cluster.id(schema.GroupKind{Kind: namespaceKind}, "", one.id.Namespace)].alteration != 0,
@@ -93,14 +95,14 @@ func (f *forecast) doubtAdmission(ctx context.Context, r *rehearsal, one refusal
 }
 
 // frees looks for an alteration that comes in time. Helm deletes what an upgrade drops last, though before its pods must be ready.
-func (f *forecast) frees(r *rehearsal, one refusal, fits func(objectID, alteration) bool) bool {
-	return f.ahead.has(func(id objectID, other plannedAction) bool {
+func (f *forecast) frees(r *rehearsal, one refusal, fits func(operands.Ref, alteration) bool) bool {
+	return f.ahead.has(func(id operands.Ref, other plannedAction) bool {
 		tooLate := other.by == r && other.alteration == deleted && one.pod == nil
 		return id != one.id && !tooLate && fits(id, other.alteration)
 	})
 }
 
-func (f *forecast) crdChanges(id objectID) bool {
+func (f *forecast) crdChanges(id operands.Ref) bool {
 	mapping, err := f.cluster.mapper.RESTMapping(id.GroupKind)
 	return err == nil && f.ahead[f.cluster.id(apiextensionsv1.Kind(crdKind), "", mapping.Resource.GroupResource().String())].alteration != 0
 }
@@ -127,7 +129,7 @@ func (f *forecast) mayDefine(one refusal, own Name) bool {
 // changesPolicy reports whether a denial names a policy that the route alters: Kubernetes' own, or a policy engine's custom resource.
 func (f *forecast) changesPolicy(one refusal) bool {
 	named := wordsOf(subject.ReplaceAllString(one.err.Error(), ""))
-	return f.ahead.has(func(id objectID, _ plannedAction) bool {
+	return f.ahead.has(func(id operands.Ref, _ plannedAction) bool {
 		if id.Group == admissionv1.GroupName {
 			return named.Has(id.Name) && strings.Contains(id.Kind, "Policy")
 		}

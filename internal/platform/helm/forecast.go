@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/report"
 )
 
@@ -24,14 +25,14 @@ type forecast struct {
 	// lacking is about the CRDs that the route has left alone so far.
 	lacking lacks
 	// spared holds what a step would delete, and keeps.
-	spared sets.Set[objectID]
+	spared sets.Set[operands.Ref]
 	// rehearsals are those of the present stage.
 	rehearsals []*rehearsal
 }
 
 // Forecast walks the route on paper, and changes nothing. changes has one list for each hop, in the order of its steps.
 func (c Client) Forecast(ctx context.Context, hops []Hop) (changes [][]Change, found report.Findings) {
-	f := &forecast{tally: tally{noted: map[topic]bool{}}, ahead: outlook{}, lacking: lacks{}, spared: sets.New[objectID]()}
+	f := &forecast{tally: tally{noted: map[topic]bool{}}, ahead: outlook{}, lacking: lacks{}, spared: sets.New[operands.Ref]()}
 	var err error
 	if f.cluster, err = discover(ctx, c.Config); err != nil {
 		f.unseen("The cluster's APIs", unreadError{err}, allChecks...)

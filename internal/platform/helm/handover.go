@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // The marks by which Helm knows a release's objects.
@@ -16,8 +18,8 @@ const (
 	releaseNamespaceMark = "meta.helm.sh/release-namespace"
 )
 
-func (c *cluster) idsOf(objects []object) sets.Set[objectID] {
-	ids := sets.New[objectID]()
+func (c *cluster) idsOf(objects []object) sets.Set[operands.Ref] {
+	ids := sets.New[operands.Ref]()
 	for _, o := range objects {
 		ids.Insert(c.idOf(o))
 	}
@@ -25,7 +27,7 @@ func (c *cluster) idsOf(objects []object) sets.Set[objectID] {
 }
 
 // renders reports whether a Helm release is installed and has an object in its manifest. The marks on what it has left outlast that.
-func (c *cluster) renders(ctx context.Context, name Name, id objectID) (bool, error) {
+func (c *cluster) renders(ctx context.Context, name Name, id operands.Ref) (bool, error) {
 	if ids, known := c.rendered[name]; known {
 		return ids.Has(id), nil
 	}

@@ -27,10 +27,10 @@ type keeper struct {
 	cluster *cluster
 	scaler  *scaler
 	// beforeHooks holds the sizes as they were before any hook could scale or delete a workload.
-	beforeHooks map[objectID][]size
+	beforeHooks map[operands.Ref][]size
 	hooksScale  bool
 	// unsent are the release's own CRDs that stay in its manifest, and are not applied.
-	unsent sets.Set[objectID]
+	unsent sets.Set[operands.Ref]
 	// notes name the CRDs that it has left.
 	notes []string
 }
@@ -76,7 +76,7 @@ func (k *keeper) prepare(objects []object) (omitted []object, err error) {
 
 // leaveCRDs judges the CRDs among the templates as those of the crds folder. It returns those that Helm would refuse to adopt.
 func (k *keeper) leaveCRDs(objects []object) (omitted []object, err error) {
-	k.unsent = sets.New[objectID]()
+	k.unsent = sets.New[operands.Ref]()
 	for _, o := range objects {
 		live, why, err := k.session.leavesCRD(k.ctx, k.cluster, o)
 		switch {
@@ -95,7 +95,7 @@ func (k *keeper) leaveCRDs(objects []object) (omitted []object, err error) {
 }
 
 func (k *keeper) noteSizes(manifest, hooks []object) error {
-	k.scaler, k.hooksScale, k.beforeHooks = newScaler(k.cluster, k.session.history, hooks, k.wanted), mayScale(hooks), map[objectID][]size{}
+	k.scaler, k.hooksScale, k.beforeHooks = newScaler(k.cluster, k.session.history, hooks, k.wanted), mayScale(hooks), map[operands.Ref][]size{}
 	for _, o := range manifest {
 		id := k.cluster.idOf(o)
 		if len(hooks) == 0 || !hasSize(id.GroupKind) {
@@ -117,7 +117,7 @@ func (k *keeper) noteSizes(manifest, hooks []object) error {
 	return nil
 }
 
-func (k *keeper) sizes(id objectID, wanted *unstructured.Unstructured) (live *unstructured.Unstructured, sizes []size, err error) {
+func (k *keeper) sizes(id operands.Ref, wanted *unstructured.Unstructured) (live *unstructured.Unstructured, sizes []size, err error) {
 	if id.Name == "" {
 		return nil, nil, nil
 	}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // lookup is the template function. It finds today's objects, and then those that earlier steps of a route make.
@@ -41,7 +43,7 @@ func (c *cluster) lookup(ctx context.Context, apiVersion, kind, namespace, name 
 }
 
 // read returns the named object or, without a name, all of its kind.
-func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id objectID) ([]unstructured.Unstructured, error) {
+func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id operands.Ref) ([]unstructured.Unstructured, error) {
 	mapping, err := stayingMapping(c.mapper, gvk)
 	if meta.IsNoMatchError(err) {
 		return nil, nil
@@ -62,9 +64,9 @@ func (c *cluster) read(ctx context.Context, gvk schema.GroupVersionKind, id obje
 	return []unstructured.Unstructured{*one}, nil
 }
 
-func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted objectID) ([]unstructured.Unstructured, error) {
-	ids := slices.DeleteFunc(slices.Collect(maps.Keys(c.planned)), func(id objectID) bool { return !selects(wanted, id) })
-	slices.SortFunc(ids, func(a, b objectID) int { return strings.Compare(a.Key().String(), b.Key().String()) })
+func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted operands.Ref) ([]unstructured.Unstructured, error) {
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(c.planned)), func(id operands.Ref) bool { return !selects(wanted, id) })
+	slices.SortFunc(ids, func(a, b operands.Ref) int { return strings.Compare(a.Key().String(), b.Key().String()) })
 	for _, id := range ids {
 		planned, err := asStored(c.planned[id], id.Namespace)
 		if err != nil {
@@ -82,7 +84,7 @@ func (c *cluster) addPlanned(found []unstructured.Unstructured, wanted objectID)
 }
 
 // selects takes an empty namespace or name for any.
-func selects(id, other objectID) bool {
+func selects(id, other operands.Ref) bool {
 	return id.GroupKind == other.GroupKind && (id.Namespace == "" || id.Namespace == other.Namespace) && (id.Name == "" || id.Name == other.Name)
 }
 

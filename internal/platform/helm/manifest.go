@@ -23,12 +23,9 @@ type object struct {
 	text string
 }
 
-// objectID names an object in whatever version.
-type objectID = operands.Ref
-
 // id keeps the namespace even for a kind that has none, unlike cluster.idOf.
-func (o object) id() objectID {
-	return objectID{GroupKind: o.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}
+func (o object) id() operands.Ref {
+	return operands.Ref{GroupKind: o.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}
 }
 
 // as returns the object's metadata alone, under another version of its API. That is enough to delete it.

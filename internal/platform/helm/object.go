@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 const namespaceKind = "Namespace"
@@ -23,7 +25,7 @@ func objectNamed(gvk schema.GroupVersionKind, namespace, name string) (o object)
 }
 
 // decode returns the whole object, in the namespace of its id. The parser's own error could quote a Secret.
-func (o object) decode(id objectID) (*unstructured.Unstructured, error) {
+func (o object) decode(id operands.Ref) (*unstructured.Unstructured, error) {
 	u := &unstructured.Unstructured{}
 	if data, err := yaml.YAMLToJSON([]byte(o.text)); err != nil || u.UnmarshalJSON(data) != nil {
 		return nil, fmt.Errorf("%s is no valid object", id)

@@ -1,5 +1,7 @@
 package helm
 
+import "github.com/shturval-updater/shturval-updater/internal/kube/operands"
+
 // alteration is what a step does to an object. The zero value leaves it as it is today.
 type alteration int
 
@@ -20,7 +22,7 @@ type plannedAction struct {
 func (p plannedAction) replaces() bool { return p.alteration == created || p.alteration == deleted }
 
 // outlook holds how the cluster will differ from today's, which is all that a dry run sees.
-type outlook map[objectID]plannedAction
+type outlook map[operands.Ref]plannedAction
 
 func (a outlook) record(t *trial, by *rehearsal) {
 	switch {
@@ -32,7 +34,7 @@ func (a outlook) record(t *trial, by *rehearsal) {
 }
 
 // has reports whether the route alters an object that fits.
-func (a outlook) has(fits func(objectID, plannedAction) bool) bool {
+func (a outlook) has(fits func(operands.Ref, plannedAction) bool) bool {
 	for id, p := range a {
 		if p.alteration != 0 && fits(id, p) {
 			return true
@@ -42,13 +44,13 @@ func (a outlook) has(fits func(objectID, plannedAction) bool) bool {
 }
 
 // brings reports whether a step sees to it that the object exists.
-func (a outlook) brings(id objectID) bool {
+func (a outlook) brings(id operands.Ref) bool {
 	p, known := a[id]
 	return known && p.alteration != deleted
 }
 
 // ensure notes an object that is made if it is absent, and otherwise left as it is.
-func (a outlook) ensure(id objectID) {
+func (a outlook) ensure(id operands.Ref) {
 	if !a.brings(id) {
 		a[id] = plannedAction{}
 	}

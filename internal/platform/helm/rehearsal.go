@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // rehearsal is the dry run of one step.
@@ -77,7 +78,7 @@ func (f *forecast) trials(ctx context.Context, t *tracked, d *draft) ([]*trial, 
 	if err != nil {
 		return nil, err
 	}
-	stored := map[objectID]*object{}
+	stored := map[operands.Ref]*object{}
 	for _, o := range flatten(manifestOf(t.today)) {
 		stored[f.cluster.idOf(o)] = &o
 	}

@@ -13,6 +13,8 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 const releaseGoes = "its release is removed"
@@ -64,7 +66,7 @@ func (s *session) narrowManifest(ctx context.Context, cluster *cluster) error {
 		return err
 	}
 	var documents []string
-	listed := map[objectID]bool{}
+	listed := map[operands.Ref]bool{}
 	for _, o := range objects {
 		gvk, id := o.GroupVersionKind(), cluster.idOf(o)
 		mapping, err := stayingMapping(cluster.mapper, gvk)

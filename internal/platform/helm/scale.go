@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 var (
@@ -50,7 +52,7 @@ type keptCount struct {
 }
 
 // keepCounts adds to an object's sizes the counts that the hook of a failed revision has taken away, and notes them all for the next.
-func (a *attempt) keepCounts(id objectID, live *unstructured.Unstructured, sizes []size) []size {
+func (a *attempt) keepCounts(id operands.Ref, live *unstructured.Unstructured, sizes []size) []size {
 	if a == nil {
 		return sizes
 	}
@@ -79,7 +81,7 @@ func (a *attempt) keepCounts(id objectID, live *unstructured.Unstructured, sizes
 type scaler struct {
 	cluster *cluster
 	// stored has each object as the revision in force renders it, and as later ones do that may have been applied in part.
-	stored map[objectID][]object
+	stored map[operands.Ref][]object
 	// revives is true if a count of 0 is not the desired state.
 	revives bool
 	// scalePaths has a path for each custom kind, which is empty without a scale subresource.
@@ -88,7 +90,7 @@ type scaler struct {
 
 // newScaler takes the pre-upgrade hooks of the next revision.
 func newScaler(c *cluster, h history, hooks []object, w Wanted) *scaler {
-	s := &scaler{cluster: c, stored: map[objectID][]object{}, scalePaths: map[schema.GroupVersionKind]fieldPath{}}
+	s := &scaler{cluster: c, stored: map[operands.Ref][]object{}, scalePaths: map[schema.GroupVersionKind]fieldPath{}}
 	if h.last() == nil {
 		return s
 	}
@@ -118,7 +120,7 @@ func mayScale(hooks []object) bool {
 }
 
 // kept returns the sizes of a live object, which may be nil, that the wanted one must not change.
-func (s *scaler) kept(ctx context.Context, id objectID, wanted, live *unstructured.Unstructured) (sizes []size, err error) {
+func (s *scaler) kept(ctx context.Context, id operands.Ref, wanted, live *unstructured.Unstructured) (sizes []size, err error) {
 	switch {
 	case live == nil || !hasSize(id.GroupKind):
 		return nil, nil
@@ -178,7 +180,7 @@ func (c count) stays() bool {
 	return edited || c.byOthers && *c.wanted < c.live
 }
 
-func (s *scaler) countOf(id objectID, path fieldPath, wanted, live *unstructured.Unstructured) (c count, has bool) {
+func (s *scaler) countOf(id operands.Ref, path fieldPath, wanted, live *unstructured.Unstructured) (c count, has bool) {
 	if c.live, has = countAt(live, path); !has {
 		return c, false
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 const claimKind, volumeKind = "PersistentVolumeClaim", "PersistentVolume"
@@ -29,7 +30,7 @@ func hasKeepPolicy(o object) bool { return o.Annotations[kube.ResourcePolicyAnno
 
 // survivor is an object that outlasts a deletion.
 type survivor struct {
-	id objectID
+	id operands.Ref
 	// why continues "stays, ".
 	why string
 	// anchor is set for one that the garbage collector would take along with its owner.
@@ -40,7 +41,7 @@ type survivor struct {
 
 type survivors []survivor
 
-func (list survivors) has(id objectID) bool {
+func (list survivors) has(id operands.Ref) bool {
 	return slices.ContainsFunc(list, func(s survivor) bool { return s.id == id })
 }
 
@@ -101,7 +102,7 @@ func (c *cluster) withHoldings(stay survivors, held []holding) survivors {
 }
 
 // spareScaledDown finds the claims that a StatefulSet would delete as it shrinks to the wanted size. live may be nil.
-func (c *cluster) spareScaledDown(ctx context.Context, id objectID, wanted, live *unstructured.Unstructured) (stay survivors, err error) {
+func (c *cluster) spareScaledDown(ctx context.Context, id operands.Ref, wanted, live *unstructured.Unstructured) (stay survivors, err error) {
 	if id.GroupKind != statefulSetGVK.GroupKind() {
 		return nil, nil
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 	"github.com/shturval-updater/shturval-updater/internal/kube/removedapi"
 )
 
@@ -36,7 +37,7 @@ const (
 // trial is the dry run of one object, in the request that Ensure would make for it. Helm's own dry run
 // sends no object, and its client has no dry run of a client-side patch.
 type trial struct {
-	id         objectID
+	id         operands.Ref
 	origin     origin
 	wanted     *unstructured.Unstructured
 	serverSide bool

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shturval-updater/shturval-updater/internal/kube/operands"
 )
 
 // mayRepeat reports whether the deployed revision, whoever made it, has the wanted chart's version and values.
@@ -40,9 +42,9 @@ func (c *cluster) repeats(ctx context.Context, r *release.Release, d *draft) boo
 }
 
 // contents returns a revision's objects and hooks, whatever their order and spelling.
-func (c *cluster) contents(r *release.Release) (contents map[objectID][]map[string]any, whole bool) {
+func (c *cluster) contents(r *release.Release) (contents map[operands.Ref][]map[string]any, whole bool) {
 	objects, err := parse(string(everything(r)), r.Namespace)
-	contents = map[objectID][]map[string]any{}
+	contents = map[operands.Ref][]map[string]any{}
 	for _, o := range flatten(objects) {
 		id := c.idOf(o)
 		decoded, err := o.decode(id)

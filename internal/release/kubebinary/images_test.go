@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 func TestImagesAreThoseThatKubeadmLists(t *testing.T) {
-	for _, version := range programs.Tried() {
-		dir, err := programs.Kubernetes(t.Context(), version)
+	for _, version := range binaries.Tried() {
+		dir, err := binaries.Kubernetes(t.Context(), version)
 		if err != nil {
 			t.Fatal(err)
 		}

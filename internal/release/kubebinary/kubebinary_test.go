@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/shturval-updater/shturval-updater/internal/release/kubebinary"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 func TestCheck(t *testing.T) {
 	for _, version := range []string{"1.33.4", "1.34.3"} {
-		dir, err := programs.Kubernetes(t.Context(), version)
+		dir, err := binaries.Kubernetes(t.Context(), version)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -227,7 +227,7 @@ func TestBaselineWarnsOfNodesWithoutPrograms(t *testing.T) {
 func TestBaselineNamesTheTagOfTheUpdatersImage(t *testing.T) {
 	for tag, want := range map[string]string{"0.3.0": "from: oci:./image:0.3.0\n", "ours": "from: oci:./image\n"} {
 		enter(t, map[string]string{"updater": "a binary"})
-		ok(t, ocimage.Write("image", ocimage.Spec{Name: "updater", Programs: map[string]string{"linux/amd64": "updater"}, Tags: []string{tag}}))
+		ok(t, ocimage.Write("image", ocimage.Spec{Name: "updater", Binaries: map[string]string{"linux/amd64": "updater"}, Tags: []string{tag}}))
 		_, err := writeBaseline(t, Inventory{}, BaselineOptions{UpdaterImage: "oci:image"})
 		ok(t, err)
 		contains(t, folder(t)["release.yaml"], want)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/release/addon"
 	"github.com/shturval-updater/shturval-updater/internal/stm/admin"
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -51,7 +51,7 @@ func TestWhichPodsAreKubeadms(t *testing.T) {
 // TestObserveAnOperator has operands of the chart's own resource and of a user's.
 func TestObserveAnOperator(t *testing.T) {
 	server := sandbox.StartAPIServer(t)
-	helmBinary, err := programs.Tool(t.Context(), "helm")
+	helmBinary, err := binaries.Tool(t.Context(), "helm")
 	ok(t, err)
 	// This is stm's own client, which does not know a custom kind beforehand.
 	connected, err := admin.Connect(server.Config)

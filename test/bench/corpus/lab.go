@@ -12,13 +12,13 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 // ErrNoLab says how to get the real images.
 var ErrNoLab = errors.New("the lab's Kubernetes images have not been built; run `make e2e` once, as root (see docs/testing.md)")
 
-// labImage matches a folder that the lab names PROGRAM-TAG-HASH.
+// labImage matches a folder that the lab names BINARY-TAG-HASH.
 var labImage = regexp.MustCompile(`^(etcd|pause|kube-[a-z-]+)-(v?[0-9].*)-[0-9a-f]{12}$`)
 
 // Lab is the images that the lab has built in dir, which must include those of "make e2e".
@@ -40,7 +40,7 @@ func Lab(dir string) Source {
 			}
 			images = append(images, Image{Repository: match[1], Tag: match[2], Root: root})
 		}
-		if !has(images, "kube-apiserver", "v"+programs.Lab.First()) || !has(images, "kube-apiserver", "v"+programs.Lab.Last()) {
+		if !has(images, "kube-apiserver", "v"+binaries.Lab.First()) || !has(images, "kube-apiserver", "v"+binaries.Lab.Last()) {
 			return nil, fmt.Errorf("%s: %w", dir, ErrNoLab)
 		}
 		return images, nil

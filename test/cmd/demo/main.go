@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -30,7 +30,7 @@ type step struct {
 }
 
 var steps = []step{
-	{heading: "Before", command: "kubectl version", want: "Server Version: v" + programs.Sandbox.First()},
+	{heading: "Before", command: "kubectl version", want: "Server Version: v" + binaries.Sandbox.First()},
 	{command: "kubectl get nodes"},
 	{command: "helm list --all-namespaces", want: "legacy-logs"},
 
@@ -44,8 +44,8 @@ var steps = []step{
 	{heading: "3. Ask for the version", command: sandbox.StartCommand},
 	{command: "stm update status --watch"},
 
-	{heading: "After", command: "kubectl version", want: "Server Version: v" + programs.Sandbox.Last()},
-	{command: "kubectl get nodes", want: "v" + programs.Sandbox.Last()},
+	{heading: "After", command: "kubectl version", want: "Server Version: v" + binaries.Sandbox.Last()},
+	{command: "kubectl get nodes", want: "v" + binaries.Sandbox.Last()},
 	{command: "helm list --all-namespaces", want: "web-2.15.0"},
 
 	{

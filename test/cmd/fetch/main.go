@@ -7,25 +7,25 @@ import (
 	"flag"
 	"log"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
 func main() {
 	clusterAPI := flag.Bool("cluster-api", false, "also build Cluster API's core controller")
 	flag.Parse()
 	ctx := context.Background()
-	for _, version := range programs.Sandbox.Versions() {
-		if _, err := programs.Kubernetes(ctx, version); err != nil {
+	for _, version := range binaries.Sandbox.Versions() {
+		if _, err := binaries.Kubernetes(ctx, version); err != nil {
 			log.Fatal(err)
 		}
 	}
 	for _, name := range []string{"etcd", "helm", "cosign", "crane", "promtool"} {
-		if _, err := programs.Tool(ctx, name); err != nil {
+		if _, err := binaries.Tool(ctx, name); err != nil {
 			log.Fatal(err)
 		}
 	}
 	if *clusterAPI {
-		if _, err := programs.ClusterAPI(ctx); err != nil {
+		if _, err := binaries.ClusterAPI(ctx); err != nil {
 			log.Fatal(err)
 		}
 	}

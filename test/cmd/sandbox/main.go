@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/shturval-updater/shturval-updater/test/programs"
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/sandbox"
 )
 
@@ -39,7 +39,7 @@ Press Ctrl-C to stop the sandbox and remove it.
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, filepath.Join(programs.Root(), ".sandbox"))
+	err := run(ctx, filepath.Join(binaries.Root(), ".sandbox"))
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil {
@@ -75,7 +75,7 @@ func run(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer stop()
-	fmt.Printf(instructions, programs.Sandbox.First(), sandbox.Disclaimer, address, quote(env),
+	fmt.Printf(instructions, binaries.Sandbox.First(), sandbox.Disclaimer, address, quote(env),
 		sandbox.LoadCommand, sandbox.RefreshCommand, sandbox.StartCommand, filepath.Join(dir, "pods"))
 	<-ctx.Done()
 	return os.Remove(env)

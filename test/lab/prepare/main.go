@@ -9,16 +9,16 @@ import (
 	"flag"
 	"log"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/lab"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 func main() {
 	full := flag.Bool("full", false, "take the Kubernetes versions of the full walk")
 	flag.Parse()
-	use := programs.Lab
+	use := binaries.Lab
 	if *full {
-		use = programs.FullWalk
+		use = binaries.FullWalk
 	}
 	if err := lab.Prepare(context.Background(), use.Versions()); err != nil {
 		log.Fatal(err)

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/loopback"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
 
@@ -96,15 +96,15 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 
 func (c *ControlPlane) etcdProgram(ctx context.Context) (string, error) {
 	if c.opts.Large {
-		return programs.RecentEtcd(ctx)
+		return binaries.RecentEtcd(ctx)
 	}
-	return programs.Tool(ctx, "etcd")
+	return binaries.Tool(ctx, "etcd")
 }
 
 // Upgrade restarts the Kubernetes components on the binaries of version, with the same data, port
 // and credentials. It does nothing if they are on that version.
 func (c *ControlPlane) Upgrade(ctx context.Context, version string) error {
-	dir, err := programs.Kubernetes(ctx, version)
+	dir, err := binaries.Kubernetes(ctx, version)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import "slices"
 

@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"context"
@@ -49,22 +49,22 @@ func RecentEtcd(ctx context.Context) (string, error) {
 
 func buildIn(ctx context.Context, module, pkg, name string) (string, error) {
 	checkout := sha256.Sum256([]byte(Root()))
-	program, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], name))
+	binary, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], name))
 	if err != nil {
 		return "", err
 	}
-	return program, cache.Locked(ctx, program, func() error {
-		if _, done := built.Load(program); done {
+	return binary, cache.Locked(ctx, binary, func() error {
+		if _, done := built.Load(binary); done {
 			return nil
 		}
 		// Without the VCS stamp a commit changes nothing; without symbols linking takes half the time.
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
+		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, pkg)
 		// The lab's images have no C library.
 		build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 		}
-		built.Store(program, true)
+		built.Store(binary, true)
 		listSources()
 		return nil
 	})

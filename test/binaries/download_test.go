@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"archive/tar"
@@ -62,32 +62,32 @@ func sourceAt(site, file, checksums, member string) source {
 	return source{name: "tool", version: "1.0.0", downloads: []download{{"tool", site + file, site + checksums, member}}}
 }
 
-func wantProgram(t *testing.T, s source) {
+func wantBinary(t *testing.T, s source) {
 	t.Helper()
 	dir, err := fetch(t.Context(), s)
 	if err != nil {
 		t.Error(err)
 		return
 	}
-	program := filepath.Join(dir, "tool")
-	if got, err := os.ReadFile(program); err != nil || string(got) != content {
+	binary := filepath.Join(dir, "tool")
+	if got, err := os.ReadFile(binary); err != nil || string(got) != content {
 		t.Errorf("the binary holds %q (%v), want %q", got, err, content)
 	}
-	if info, err := os.Stat(program); err != nil || info.Mode()&0o100 == 0 {
+	if info, err := os.Stat(binary); err != nil || info.Mode()&0o100 == 0 {
 		t.Errorf("the binary is not executable (%v)", err)
 	}
 }
 
 func TestDownloadUnpacksAnArchive(t *testing.T) {
 	site, _ := releases(t)
-	wantProgram(t, sourceAt(site, "tool.tar.gz", "SHA256SUMS", "linux/tool"))
+	wantBinary(t, sourceAt(site, "tool.tar.gz", "SHA256SUMS", "linux/tool"))
 }
 
 func TestConcurrentCallersShareOneDownload(t *testing.T) {
 	site, downloads := releases(t)
 	var callers sync.WaitGroup
 	for range 8 {
-		callers.Go(func() { wantProgram(t, sourceAt(site, "plain", "plain.sha256", "")) })
+		callers.Go(func() { wantBinary(t, sourceAt(site, "plain", "plain.sha256", "")) })
 	}
 	callers.Wait()
 	if got := downloads.Load(); got != 1 {
@@ -111,7 +111,7 @@ func TestBadDownloadIsNamedAndNotCached(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Fatalf("fetch() = %v, want an error with %q", err, tt.want)
 			}
-			wantProgram(t, sourceAt(site, "plain", "plain.sha256", ""))
+			wantBinary(t, sourceAt(site, "plain", "plain.sha256", ""))
 		})
 	}
 }

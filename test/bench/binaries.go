@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shturval-updater/shturval-updater/test/binaries"
 	"github.com/shturval-updater/shturval-updater/test/cache"
-	"github.com/shturval-updater/shturval-updater/test/programs"
 )
 
 var (
@@ -20,23 +20,23 @@ var (
 	versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
 )
 
-func registryProgram(major string) string { return "distribution " + major }
+func registryBinary(major string) string { return "distribution " + major }
 
-func (b *bench) findPrograms(ctx context.Context) error {
+func (b *bench) findBinaries(ctx context.Context) error {
 	// stm builds the bundles and fills the registries, even where it is not measured.
 	names := slices.Compact(append([]string{stm}, b.tools...))
 	for _, major := range b.registries {
-		names = append(names, registryProgram(major))
+		names = append(names, registryBinary(major))
 	}
 	for _, name := range names {
-		path, err := b.findProgram(ctx, name)
+		path, err := b.findBinary(ctx, name)
 		if err != nil {
 			return fmt.Errorf("find %s: %w", name, err)
 		}
-		if b.programs[name], err = filepath.Abs(path); err != nil {
+		if b.binaries[name], err = filepath.Abs(path); err != nil {
 			return err
 		}
-		version, err := versionOf(ctx, name, b.programs[name])
+		version, err := versionOf(ctx, name, b.binaries[name])
 		if err != nil {
 			return err
 		}
@@ -45,16 +45,16 @@ func (b *bench) findPrograms(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) findProgram(ctx context.Context, name string) (string, error) {
+func (b *bench) findBinary(ctx context.Context, name string) (string, error) {
 	switch name {
 	case stm:
 		if b.stm != "" {
 			return b.stm, nil
 		}
-		return programs.Build(ctx, stm)
-	case registryProgram("3"):
-		return programs.BuildPackage(ctx, "./test/bench/distribution")
-	case registryProgram("2"):
+		return binaries.Build(ctx, stm)
+	case registryBinary("3"):
+		return binaries.BuildPackage(ctx, "./test/bench/distribution")
+	case registryBinary("2"):
 		return fromDebian("docker-registry")
 	case floor:
 		return fromDebian("curl")
@@ -65,7 +65,7 @@ func (b *bench) findProgram(ctx context.Context, name string) (string, error) {
 	if version, pinned := condaVersions[name]; pinned {
 		return fromConda(ctx, name, version)
 	}
-	return programs.Tool(ctx, name)
+	return binaries.Tool(ctx, name)
 }
 
 func fromDebian(name string) (string, error) {

@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"archive/tar"
@@ -21,7 +21,7 @@ import (
 func fromReleases(ctx context.Context, s source, dir string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, d := range s.downloads {
-		group.Go(func() error { return d.save(ctx, filepath.Join(dir, d.program)) })
+		group.Go(func() error { return d.save(ctx, filepath.Join(dir, d.binary)) })
 	}
 	return group.Wait()
 }
@@ -46,7 +46,7 @@ func (d download) save(ctx context.Context, target string) error {
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	program, err := d.unpack(file)
+	binary, err := d.unpack(file)
 	if err != nil {
 		return fmt.Errorf("unpack %s from %s: %w", d.member, d.url, err)
 	}
@@ -54,7 +54,7 @@ func (d download) save(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, program)
+	_, err = io.Copy(out, binary)
 	return errors.Join(err, out.Close())
 }
 

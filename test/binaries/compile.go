@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"context"
@@ -25,7 +25,7 @@ func compileKubernetes(ctx context.Context, s source, dir string) error {
 	}
 	args := []string{"build", "-mod=mod", "-buildvcs=false", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags=" + versionStamp(s.version), "-o", dir + "/"}
 	for _, d := range s.downloads {
-		args = append(args, kubernetesModule+"/cmd/"+d.program)
+		args = append(args, kubernetesModule+"/cmd/"+d.binary)
 	}
 	if _, err := runGo(ctx, module, args...); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"fmt"
@@ -27,8 +27,8 @@ type source struct {
 
 // download is one binary in a project's own release.
 type download struct {
-	program string
-	url     string
+	binary string
+	url    string
 	// checksums is the URL of the SHA-256 sum, alone or in the format of sha256sum.
 	checksums string
 	// member is the binary's path in the file, if that is a .tar.gz.
@@ -37,11 +37,11 @@ type download struct {
 
 func kubernetes(version, arch string) source {
 	s := source{name: "kubernetes", version: version, packages: []string{"kubernetes-server", "kubernetes-client"}, compiled: isCompiled(version)}
-	for _, program := range []string{
+	for _, binary := range []string{
 		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl",
 	} {
-		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, program)
-		s.downloads = append(s.downloads, download{program: program, url: url, checksums: url + ".sha256"})
+		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, binary)
+		s.downloads = append(s.downloads, download{binary: binary, url: url, checksums: url + ".sha256"})
 	}
 	return s
 }

@@ -1,6 +1,6 @@
-// Package programs gives tests the real binaries that they run: Kubernetes, etcd and client tools
+// Package binaries gives tests the real binaries that they run: Kubernetes, etcd and client tools
 // at pinned versions, fetched once into the user's cache, and this project's own commands.
-package programs
+package binaries
 
 import (
 	"context"
@@ -67,7 +67,7 @@ func fromConda(ctx context.Context, micromamba string, s source, dir string) err
 		return fmt.Errorf("micromamba: %w (without it on PATH, the project's own download is used)\n%s", err, out)
 	}
 	for _, d := range s.downloads {
-		if err := os.Rename(filepath.Join(prefix, "bin", d.program), filepath.Join(dir, d.program)); err != nil {
+		if err := os.Rename(filepath.Join(prefix, "bin", d.binary), filepath.Join(dir, d.binary)); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package programs
+package binaries
 
 import (
 	"context"
@@ -12,13 +12,13 @@ const clusterAPIModule = "sigs.k8s.io/cluster-api"
 
 // Controller is a binary with the source that it was built from, which holds its manifests.
 type Controller struct {
-	Program, Source string
+	Binary, Source string
 }
 
 // ClusterAPI compiles Cluster API's core controller at the version that tools/cluster-api pins.
 func ClusterAPI(ctx context.Context) (Controller, error) {
 	module := filepath.Join(Root(), "tools", "cluster-api")
-	program, err := buildIn(ctx, module, clusterAPIModule+"/core", "core")
+	binary, err := buildIn(ctx, module, clusterAPIModule+"/core", "core")
 	if err != nil {
 		return Controller{}, err
 	}
@@ -26,5 +26,5 @@ func ClusterAPI(ctx context.Context) (Controller, error) {
 	if err != nil {
 		return Controller{}, fmt.Errorf("find the source of %s: %w", clusterAPIModule, err)
 	}
-	return Controller{Program: program, Source: strings.TrimSpace(string(source))}, nil
+	return Controller{Binary: binary, Source: strings.TrimSpace(string(source))}, nil
 }

@@ -141,7 +141,7 @@ func TestBuildRefuses(t *testing.T) {
 		{"release.yaml", "services:", "updater: {chart: web}\nservices:", "exactly one image"},
 		{"release.yaml", "services:", "notes: gone.md\nservices:", "gone.md"},
 		{"release.yaml", "./web", "./gone", "service web: chart ./gone"},
-		{"release.yaml", "./web", "program", "not a packaged Helm chart"},
+		{"release.yaml", "./web", "binary", "not a packaged Helm chart"},
 		{"release.yaml", "./web", "oci://" + upstream.Location + "/web", "with a version"},
 		{"release.yaml", "images:web", "images:gone", "has no tag gone (its tags: web, migrate)"},
 		{"release.yaml", "images:web", "images", "holds 2 images"},

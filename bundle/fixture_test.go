@@ -132,8 +132,8 @@ func (p *publisher) edit(name, old, replacement string) {
 }
 
 func (p *publisher) images(binary string) {
-	p.write("program", binary)
-	platforms := map[string]string{"linux/amd64": p.path("program"), "linux/arm64": p.path("program")}
+	p.write("binary", binary)
+	platforms := map[string]string{"linux/amd64": p.path("binary"), "linux/arm64": p.path("binary")}
 	ok(p.t, ocimage.Write(p.path("images"), ocimage.Spec{Name: "app", Binaries: platforms, Tags: []string{"web", "migrate"}}))
 }
 

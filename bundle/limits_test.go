@@ -127,7 +127,7 @@ func TestBuildRefusesSourcesOverALimit(t *testing.T) {
 		".helmignore must be a file within the limit": func(p *publisher) { p.grow("web/.helmignore", 1<<20) },
 		"the link templates/up leads in a circle":     func(p *publisher) { p.symlink("web/templates/up", "..") },
 		"too many levels of symbolic links":           func(p *publisher) { p.symlink("web/self", "self") },
-		"the link stray leads outside the chart":      func(p *publisher) { p.symlink("web/stray", "../program") },
+		"the link stray leads outside the chart":      func(p *publisher) { p.symlink("web/stray", "../binary") },
 		"values.yaml: line 1: with every alias":       func(p *publisher) { p.write("web/values.yaml", swellingYAML) },
 		"its manifests: line 3: nesting is over the limit": func(p *publisher) {
 			p.write("web/templates/pods.yaml", "a: "+strings.Repeat("[", 1000)+strings.Repeat("]", 1000))
@@ -161,7 +161,7 @@ func TestBuildFollowsLinksInsideAChartAndHeedsHelmignore(t *testing.T) {
 	want := contents(t, p.build())
 	ok(t, os.RemoveAll(p.path("web/files")))
 	p.symlink("web/files", "templates")
-	p.symlink("web/stray", "../program")
+	p.symlink("web/stray", "../binary")
 	p.grow("web/large", 1<<30)
 	p.symlink("linked", "web")
 	p.edit("release.yaml", "./web", "./linked")
@@ -180,9 +180,9 @@ func TestBuildRefusesDockerArchives(t *testing.T) {
 	large := archived{name: "large", text: strings.Repeat(" ", 8<<20+1)}
 	for _, tt := range []struct{ archive, want string }{
 		{archiveOf(t, archived{name: "../up"}), "leads outside the archive"},
-		{archiveOf(t, archived{name: "a/layer.tar", text: "../../program", link: true}), "leads outside the archive"},
-		{archiveOf(t, archived{name: "a/layer.tar", text: p.path("program"), link: true}), "leads outside the archive"},
-		{archiveOf(t, listing("config", `"../program"`)), "leads outside the archive"},
+		{archiveOf(t, archived{name: "a/layer.tar", text: "../../binary", link: true}), "leads outside the archive"},
+		{archiveOf(t, archived{name: "a/layer.tar", text: p.path("binary"), link: true}), "leads outside the archive"},
+		{archiveOf(t, listing("config", `"../binary"`)), "leads outside the archive"},
 		{archiveOf(t, listing("large", ""), large), "over the limit of 8 MiB"},
 		{archiveOf(t, archived{name: "manifest.json", text: "large", link: true}, large), "over the limit of 8 MiB"},
 		{archiveOf(t, listing("loop", ""), archived{name: "loop", text: "loop", link: true}), "over the limit of 8 links"},

@@ -219,7 +219,7 @@ func TestABinaryIsTakenFromItsImage(t *testing.T) {
 	server := testregistry.Start(t, testregistry.Options{})
 	mirror := must(registry.New(registry.Options{Location: server.Host + "/p", PlainHTTP: true}))
 	defer mirror.Close()
-	file, pin := filepath.Join(t.TempDir(), "program"), digest.Digest(must(index.Digest()).String())
+	file, pin := filepath.Join(t.TempDir(), "binary"), digest.Digest(must(index.Digest()).String())
 	for _, component := range []string{"etcd", "pause"} {
 		ok(t, remote.WriteIndex(must(name.ParseReference(server.Host+"/p/"+component+":3")), index))
 	}

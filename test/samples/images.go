@@ -21,8 +21,8 @@ const hostPlatform = "linux/" + runtime.GOARCH
 // writeImages writes a layout for each image that the charts use, with a tag for each version.
 func (s *Set) writeImages(dir string, versions []string) error {
 	var group errgroup.Group
-	write := func(name, program string) {
-		spec := ocimage.Spec{Name: name, Binaries: map[string]string{hostPlatform: program}, Tags: versions}
+	write := func(name, binary string) {
+		spec := ocimage.Spec{Name: name, Binaries: map[string]string{hostPlatform: binary}, Tags: versions}
 		group.Go(func() error { return ocimage.Write(filepath.Join(dir, name), spec) })
 	}
 	write("updater", s.updater)

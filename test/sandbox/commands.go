@@ -26,7 +26,7 @@ func (s *Sandbox) linkPrograms(ctx context.Context) error {
 	if err := errors.Join(kubernetesErr, helmErr, os.MkdirAll(s.Bin(), 0o750)); err != nil {
 		return err
 	}
-	link := func(program string) error { return os.Symlink(program, filepath.Join(s.Bin(), filepath.Base(program))) }
+	link := func(binary string) error { return os.Symlink(binary, filepath.Join(s.Bin(), filepath.Base(binary))) }
 	if err := errors.Join(link(helm), link(filepath.Join(kubernetes, "kubectl"))); err != nil || s.opts.Bare {
 		return err
 	}

@@ -27,8 +27,8 @@ func (s *Sandbox) describe(ctx context.Context) string {
 		}
 		fmt.Fprintf(&text, "kubectl %s\n%s\n", line, out)
 	}
-	for _, program := range []string{"kube-scheduler", "kube-controller-manager"} {
-		text.WriteString(process.Tail(s.path(controlPlaneDir+"/"+program+".log"), 10))
+	for _, binary := range []string{"kube-scheduler", "kube-controller-manager"} {
+		text.WriteString(process.Tail(s.path(controlPlaneDir+"/"+binary+".log"), 10))
 	}
 	return text.String() + s.UpdaterLogs(20)
 }

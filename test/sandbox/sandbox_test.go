@@ -49,11 +49,11 @@ func (c cluster) testOrdinaryPods(t *testing.T) {
 	c.await(t, "job/good", "{.status.succeeded}", "1")
 	c.await(t, "job/bad", "{.status.failed}", "1")
 	c.await(t, "pod/elsewhere", waiting, "ErrImagePull")
-	c.await(t, "pod/no-program", waiting, "RunContainerError")
+	c.await(t, "pod/no-binary", waiting, "RunContainerError")
 	c.await(t, "pod/not-loaded", waiting, "ErrImagePull")
 	c.push(t, "text:v2", "testdata/pods.yaml")
 	c.await(t, "pod/not-loaded", "{.status.phase}", "Running")
-	c.kubectl(t, "delete", "--timeout=1m", "pod/not-loaded", "pod/elsewhere", "pod/no-program")
+	c.kubectl(t, "delete", "--timeout=1m", "pod/not-loaded", "pod/elsewhere", "pod/no-binary")
 }
 
 func (c cluster) testProcess(t *testing.T) {
@@ -93,10 +93,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (c cluster) push(t *testing.T, ref, program string) digest.Digest {
+func (c cluster) push(t *testing.T, ref, binary string) digest.Digest {
 	t.Helper()
 	dir := t.TempDir()
-	spec := ocimage.Spec{Name: "main", Tags: []string{ref}, Binaries: map[string]string{"linux/" + runtime.GOARCH: program}}
+	spec := ocimage.Spec{Name: "main", Tags: []string{ref}, Binaries: map[string]string{"linux/" + runtime.GOARCH: binary}}
 	if err := ocimage.Write(dir, spec); err != nil {
 		t.Fatal(err)
 	}

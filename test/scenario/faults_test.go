@@ -52,11 +52,11 @@ func TestFaultsInADrain(t *testing.T) {
 	underFaults(t, 3, func(t *testing.T, choose choice) error { return drainUnderFaults(t, choose, "") })
 }
 
-func drainUnderFaults(t *testing.T, choose choice, program string) error {
+func drainUnderFaults(t *testing.T, choose choice, binary string) error {
 	h := &harness{cluster: start(t, sandbox.Options{}), mostCordoned: 1, apps: map[string]int{"shop": 6}}
 	h.sh(shop)
 	node := h.nodeOf("shop", "app=shop")
-	h.disturb(choose, program)
+	h.disturb(choose, binary)
 	h.startOperation(node, "Maintenance")
 	drained := fmt.Sprintf(`kubectl -n shturval-update-system get shturvalnodeoperation %s -o 'jsonpath={.status.step}'
 kubectl -n shop get pods --field-selector spec.nodeName=%[1]s -o name`, node)
@@ -72,19 +72,19 @@ func TestFaultsFindABug(t *testing.T) {
 	if !*allFaults {
 		t.Skip("it compiles another updater; run: make test-faults")
 	}
-	program := mutant(t, "internal/nodes/drain/cordon.go", "var result Cordoned\n", `var result Cordoned
+	binary := mutant(t, "internal/nodes/drain/cordon.go", "var result Cordoned\n", `var result Cordoned
 	if n, err := d.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil && !n.Spec.Unschedulable {
 		_ = d.patchNode(ctx, name, func(n *corev1.Node) bool { n.Spec.Unschedulable = true; return true })
 		_ = d.patchNode(ctx, name, func(n *corev1.Node) bool { metav1.SetMetaDataAnnotation(&n.ObjectMeta, cordonAnnotation, "true"); return true })
 	}
 `)
 	t.Run("undisturbed", func(t *testing.T) {
-		if err := drainUnderFaults(t, every(faults.None), program); err != nil {
+		if err := drainUnderFaults(t, every(faults.None), binary); err != nil {
 			t.Error(err)
 		}
 	})
 	t.Run("crash", func(t *testing.T) {
-		if err := drainUnderFaults(t, every(faults.Crash), program); err == nil || !strings.Contains(err.Error(), "unschedulable: true") {
+		if err := drainUnderFaults(t, every(faults.Crash), binary); err == nil || !strings.Contains(err.Error(), "unschedulable: true") {
 			t.Errorf("the harness says %v, want it to find the cordon that is left", err)
 		}
 	})
@@ -93,7 +93,7 @@ func TestFaultsFindABug(t *testing.T) {
 // mutant compiles the updater with one text of a file replaced, and leaves the checkout as it is.
 func mutant(t *testing.T, file, old, replacement string) string {
 	dir, original := t.TempDir(), filepath.Join(binaries.Root(), file)
-	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "updater")
+	changed, overlay, binary := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "updater")
 	must := func(err error) {
 		if err != nil {
 			t.Fatal(err)
@@ -107,10 +107,10 @@ func mutant(t *testing.T, file, old, replacement string) string {
 	files, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
 	must(err)
 	must(os.WriteFile(overlay, files, 0o600))
-	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-ldflags=-s -w", "-o", program, "./cmd/updater")
+	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-ldflags=-s -w", "-o", binary, "./cmd/updater")
 	build.Dir = binaries.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	return program
+	return binary
 }

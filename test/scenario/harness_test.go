@@ -89,8 +89,8 @@ type harness struct {
 	checks   int
 }
 
-// disturb restarts the updater behind the proxy. program takes the place of the one in its image, unless it is empty.
-func (h *harness) disturb(choose choice, program string) {
+// disturb restarts the updater behind the proxy. binary takes the place of the one in its image, unless it is empty.
+func (h *harness) disturb(choose choice, binary string) {
 	var err error
 	h.api, err = client.New(h.Config, client.Options{})
 	h.must(err)
@@ -107,7 +107,7 @@ func (h *harness) disturb(choose choice, program string) {
 			h.t.Log(strings.Join(hit, "\n"))
 		}
 	})
-	h.OverrideUpdater(kubelet.Override{Program: program, Server: h.proxy.URL, CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.proxy.Certificate().Raw})})
+	h.OverrideUpdater(kubelet.Override{Binary: binary, Server: h.proxy.URL, CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.proxy.Certificate().Raw})})
 	h.KillUpdater()
 }
 

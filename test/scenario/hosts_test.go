@@ -65,8 +65,8 @@ func TestHostChangesAndOutdatedNodes(t *testing.T) {
 	c.publish(samples.Release{
 		Version: "2.14.1", VersionsYAML: versionMap(6, `{version: 2.14.1, kubernetes: 1.33.4, from: "2.14.0"}`),
 		ReleaseYAML: strings.TrimSuffix(samples.KubernetesOnly, "}") + `,
-  host: {components: [{name: containerd, version: 2.2.0, programs: {"{{ .Platform }}": program}}], script: host.sh, reboot: true}}`,
-		Files: map[string]string{"program": string(shell), "host.sh": "#!/bin/sh\n"},
+  host: {components: [{name: containerd, version: 2.2.0, programs: {"{{ .Platform }}": binary}}], script: host.sh, reboot: true}}`,
+		Files: map[string]string{"binary": string(shell), "host.sh": "#!/bin/sh\n"},
 	})
 	c.sh("stm update refresh")
 	c.contains(c.sh("stm update plan 2.14.1"), "Kubernetes:  1.33.4\n", "Hosts:       containerd 2.2.0, a script, a reboot")

@@ -135,8 +135,8 @@ func (c *ControlPlane) Upgrade(ctx context.Context, version string) error {
 	return errors.Join(start("kube-controller-manager", c.controllerManagerArgs()), start("kube-scheduler", c.schedulerArgs()))
 }
 
-func (c *ControlPlane) run(ctx context.Context, program string, args []string) (*process.Process, error) {
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, args...)
+func (c *ControlPlane) run(ctx context.Context, binary string, args []string) (*process.Process, error) {
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary, args...)
 	// Nothing is inherited, as etcd reads settings from the environment. Collecting
 	// garbage less often makes the start much quicker on a small machine.
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH, "GOGC=200"}
@@ -145,7 +145,7 @@ func (c *ControlPlane) run(ctx context.Context, program string, args []string) (
 		cmd.Env = append(cmd.Env, "GOMAXPROCS=1", "GOGC=400")
 	}
 	cmd.Dir = c.opts.Dir
-	return process.Start(cmd, c.path(filepath.Base(program)+".log"))
+	return process.Start(cmd, c.path(filepath.Base(binary)+".log"))
 }
 
 func (c *ControlPlane) awaitReady(ctx context.Context, apiServer *process.Process) error {

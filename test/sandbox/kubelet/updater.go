@@ -34,8 +34,8 @@ func (n *Nodes) KillUpdater() int {
 
 // Override changes how updaters start. What is empty stays as it is.
 type Override struct {
-	// Program takes the place of the image's.
-	Program string
+	// Binary takes the place of the image's.
+	Binary string
 	// Server is the URL at which they look for the API server, and CA its PEM certificate.
 	Server string
 	CA     []byte
@@ -123,7 +123,7 @@ func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, p *process.Proc
 }
 
 func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Process, error) {
-	program, err := w.nodes.unpack(ctx, w.state.Load().imageID)
+	binary, err := w.nodes.unpack(ctx, w.state.Load().imageID)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (w *worker) startUpdater(ctx context.Context, pod *corev1.Pod) (*process.Pr
 	if err := w.writeKubeconfig(ctx, pod, kubeconfig, override); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), cmp.Or(override.Program, program), env.expandAll(pod.Spec.Containers[0].Args)...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), cmp.Or(override.Binary, binary), env.expandAll(pod.Spec.Containers[0].Args)...)
 	cmd.Dir, cmd.Env = home, append(env.list(), "KUBECONFIG="+kubeconfig, "HOME="+home, "TMPDIR="+home)
 	if !w.nodes.opts.Frugal {
 		cmd.Env = append(cmd.Env, "GOGC=400") // A small cluster has more memory than processors.
@@ -186,14 +186,14 @@ func (n *Nodes) unpack(ctx context.Context, imageID string) (string, error) {
 		unpacked.Store(digest, path)
 		return path, nil
 	}
-	program, err := readEntrypoint(image)
+	binary, err := readEntrypoint(image)
 	if err != nil {
 		return "", err
 	}
 	// A child forked meanwhile would inherit the open file, and running it would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	if err := os.WriteFile(path, program, 0o700); err != nil {
+	if err := os.WriteFile(path, binary, 0o700); err != nil {
 		return "", err
 	}
 	unpacked.Store(digest, path)

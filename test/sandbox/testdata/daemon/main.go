@@ -1,4 +1,4 @@
-// Command daemon shows how the simulated nodes start a program: it prints its arguments and
+// Command daemon shows how the simulated nodes start a binary: it prints its arguments and
 // environment, and is ready once the file "ready" exists in its home.
 package main
 

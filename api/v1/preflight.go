@@ -45,7 +45,7 @@ const (
 // It needs a privileged pod, and so is no part of a plan. spec.waive can lift it.
 const CheckBinaryTrial CheckName = "BinaryTrial"
 
-// CheckWithdrawal finds that the release of an unfinished hop has been withdrawn, and is listed only then. spec.waive can lift it.
+// CheckWithdrawal finds that the release of an unfinished hop has been withdrawn, or cannot tell, and is listed only then. spec.waive can lift it.
 const CheckWithdrawal CheckName = "Withdrawal"
 
 // The names of the problems that only the checks find. The first problem is the reason of a blocked ShturvalUpdate.

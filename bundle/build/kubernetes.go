@@ -112,7 +112,7 @@ func (b *builder) packBinary(ctx context.Context, p *binary) error {
 	if info.Size() > bundleformat.MaxBinarySize {
 		return fmt.Errorf("%s is over the limit of %d MiB", p.path, bundleformat.MaxBinarySize>>20)
 	}
-	packed, err := os.CreateTemp(b.scratch, "program-")
+	packed, err := os.CreateTemp(b.scratch, "binary-")
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -71,12 +72,15 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 		ctrl.LoggerFrom(ctx).Info("The health checks are off; spec.healthChecks.enabled turns them on")
 		return ctrl.Result{}, nil
 	}
-	if r.started = r.started || r.hasStarted(ctx, u); !r.started {
+	started, err := r.hasStarted(ctx, u)
+	if r.started = started; err != nil {
+		return ctrl.Result{}, err
+	} else if !started {
 		return ctrl.Result{RequeueAfter: startPoll}, nil
 	}
 	result := r.check(ctx, u)
 	// The checks may have been turned off while they ran, or cut short because the updater is stopping.
-	err := r.client.Get(ctx, manager.Singleton.NamespacedName, u)
+	err = r.client.Get(ctx, manager.Singleton.NamespacedName, u)
 	if calledOff := ctx.Err() != nil || apierrors.IsNotFound(err) || !u.Spec.HealthChecksOn(); calledOff {
 		return ctrl.Result{RequeueAfter: health.Interval}, nil
 	}
@@ -93,20 +97,21 @@ func (r *reconciler) Reconcile(ctx context.Context, u *v1.ShturvalUpdate) (ctrl.
 
 // hasStarted holds the first run back while the updater's own start would look like a failure:
 // its pod is not Ready yet, and the channel's poll is overdue by as long as it was away.
-func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) bool {
+func (r *reconciler) hasStarted(ctx context.Context, u *v1.ShturvalUpdate) (bool, error) {
 	if r.began.IsZero() {
 		r.began = r.clock.Now()
 	}
-	if r.clock.Since(r.began) >= startLimit {
-		return true
+	if r.started || r.clock.Since(r.began) >= startLimit {
+		return true, nil
 	}
 	var (
 		own appsv1.Deployment
 		ch  v1.ShturvalUpdateChannel
 	)
-	if key := manager.Singleton.NamespacedName; r.client.Get(ctx, key, &own) != nil || r.client.Get(ctx, key, &ch) != nil {
-		return false
+	key := manager.Singleton.NamespacedName
+	if err := cmp.Or(r.client.Get(ctx, key, &own), r.client.Get(ctx, key, &ch)); err != nil {
+		return false, client.IgnoreNotFound(err)
 	}
 	polled := ch.Status.LastSyncTime != nil && !ch.Status.LastSyncTime.Time.Before(r.created.Truncate(time.Second))
-	return own.Status.AvailableReplicas > 0 && (polled || ch.Spec.Suspend) && u.Status.Phase != ""
+	return own.Status.AvailableReplicas > 0 && (polled || ch.Spec.Suspend) && u.Status.Phase != "", nil
 }

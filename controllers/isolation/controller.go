@@ -85,7 +85,7 @@ func (s snapshot) idle() bool {
 	}
 	cycling := func(p v1.ShturvalNodePool) bool {
 		c := p.Status.Cycle
-		return c.Active() || c != nil && c.State == v1.CycleFailed && c.Owner != ""
+		return c.Active() || c != nil && c.State == v1.CycleFailed && c.Owner != "" && p.Spec.Cycle != nil
 	}
 	return len(s.operations.Items) == 0 && !slices.ContainsFunc(s.updates.Items, updating) && !slices.ContainsFunc(s.pools.Items, cycling)
 }

@@ -17,10 +17,15 @@ func TestATurnOutlastsARolloutThatIsStopped(t *testing.T) {
 		"an operation":       {func(s *snapshot) { s.operations.Items = make([]v1.ShturvalNodeOperation, 1) }, false},
 		"a hop is paused":    {func(s *snapshot) { s.updates.Items[0].Status.Floor = "2.15.0" }, false},
 		"a node is outdated": {func(s *snapshot) { s.updates.Items[0].Status.LateNodes = &v1.LateNodes{Count: 1} }, false},
+		"a failed cycle is no longer asked for": {func(s *snapshot) {
+			s.pools.Items[0].Status.Cycle = &v1.CycleStatus{EndTime: &metav1.Time{}, State: v1.CycleFailed, Owner: "a"}
+		}, true},
 		"a cycle has failed": {func(s *snapshot) {
+			s.pools.Items[0].Spec.Cycle = &v1.CycleRequest{}
 			s.pools.Items[0].Status.Cycle = &v1.CycleStatus{EndTime: &metav1.Time{}, State: v1.CycleFailed, Owner: "a"}
 		}, false},
 		"a cycle was refused": {func(s *snapshot) {
+			s.pools.Items[0].Spec.Cycle = &v1.CycleRequest{}
 			s.pools.Items[0].Status.Cycle = &v1.CycleStatus{EndTime: &metav1.Time{}, State: v1.CycleFailed}
 		}, true},
 		"a cycle is complete": {func(s *snapshot) {

@@ -23,6 +23,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/operator/manager"
 	"github.com/shturval-updater/shturval-updater/internal/platform/record"
 	"github.com/shturval-updater/shturval-updater/internal/platform/source"
+	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
 const pollTimeout = 2 * time.Minute
@@ -105,7 +106,6 @@ func (r *reconciler) position(ctx context.Context) (channel.Position, error) {
 	return channel.Position{Installed: rec.Current, Floor: hop.Version}, nil
 }
 
-// poll observes the mirror, has summarize decide on it, and stores the catalog.
 func (r *reconciler) poll(ctx context.Context, ch *v1.ShturvalUpdateChannel, at channel.Position, positionErr error) findings {
 	if positionErr != nil {
 		return failure(positionErr)
@@ -117,22 +117,46 @@ func (r *reconciler) poll(ctx context.Context, ch *v1.ShturvalUpdateChannel, at 
 		return failure(err)
 	}
 	defer src.Close()
+	s := observe(ctx, src, at)
+	found := decide(s)
+	if s.err == nil {
+		found = r.act(ctx, src, s, found)
+	}
+	if s.versions != nil {
+		found.revision = s.versions.Revision
+	}
+	return found
+}
+
+// snapshot is what the mirror offers.
+type snapshot struct {
+	installed string
+	versions  *versionmap.Map
+	offers    []channel.Offer
+	err       error
+}
+
+func observe(ctx context.Context, src *source.Source, at channel.Position) snapshot {
 	catalog, err := src.Catalog(ctx)
+	if err != nil {
+		return snapshot{err: err}
+	}
+	s := snapshot{installed: at.Installed, versions: catalog.Map()}
+	if s.offers, err = catalog.Offers(ctx, at); err != nil {
+		s.err = source.Problem(err)
+	}
+	return s
+}
+
+// act stores the catalog, which knows since when each version has been on offer.
+func (r *reconciler) act(ctx context.Context, src *source.Source, s snapshot, found findings) findings {
+	first, err := src.Store(ctx, s.versions, s.installed, s.offers, r.clock.Now())
 	if err != nil {
 		return failure(err)
 	}
-	offers, err := catalog.Offers(ctx, at)
-	found := summarize(at.Installed, offers)
-	if err != nil {
-		found = failure(source.Problem(err))
-	} else if first, err := src.Store(ctx, catalog.Map(), at.Installed, offers, r.clock.Now()); err != nil {
-		found = failure(err)
-	} else {
-		for i, offer := range found.available {
-			found.available[i].FirstOffered = new(first[offer.Version])
-		}
+	for i, offer := range found.available {
+		found.available[i].FirstOffered = new(first[offer.Version])
 	}
-	found.revision = catalog.Map().Revision
 	return found
 }
 

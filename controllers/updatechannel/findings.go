@@ -58,15 +58,18 @@ func severityOf(offer channel.Offer, reason string) severity {
 	}
 }
 
-// summarize never says "up to date" while the map has a newer release that is not withdrawn.
-func summarize(installed string, offers []channel.Offer) findings {
+// decide never says "up to date" while the map has a newer release that is not withdrawn.
+func decide(s snapshot) findings {
+	if s.err != nil {
+		return failure(s.err)
+	}
 	var (
 		f        findings
 		versions []string
 		worst    v1.UnavailableVersion
 		rank     severity
 	)
-	for _, offer := range offers {
+	for _, offer := range s.offers {
 		if offer.Err == nil {
 			f.available, versions = append(f.available, available(offer)), append(versions, offer.Version)
 			continue
@@ -74,8 +77,8 @@ func summarize(installed string, offers []channel.Offer) findings {
 		problem := source.Problem(offer.Err)
 		entry := v1.UnavailableVersion{Version: offer.Version, Reason: problem.Reason, Message: report.Clip(problem.Message)}
 		f.unavailable = append(f.unavailable, entry)
-		if s := severityOf(offer, problem.Reason); s > rank {
-			worst, rank = entry, s
+		if own := severityOf(offer, problem.Reason); own > rank {
+			worst, rank = entry, own
 		}
 	}
 	f.available, f.unavailable = f.available[:min(len(f.available), maxListed)], f.unavailable[:min(len(f.unavailable), maxListed)]
@@ -89,7 +92,7 @@ func summarize(installed string, offers []channel.Offer) findings {
 	case rank > harmless:
 		f.outcome = report.Stalled(worst.Reason, trouble)
 	default:
-		f.outcome = report.Ready(v1.ReasonUpToDate, fmt.Sprintf("The channel has no release to install after %s", installed))
+		f.outcome = report.Ready(v1.ReasonUpToDate, fmt.Sprintf("The channel has no release to install after %s", s.installed))
 	}
 	return f
 }

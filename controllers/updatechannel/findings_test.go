@@ -33,7 +33,7 @@ var (
 	unreachable = offer("3.0.0", true, &versionmap.Refusal{Reason: versionmap.NoRoute})
 )
 
-func TestSummarize(t *testing.T) {
+func TestDecide(t *testing.T) {
 	for _, tt := range []struct {
 		name          string
 		offers        offers
@@ -49,7 +49,7 @@ func TestSummarize(t *testing.T) {
 		{"what was loaded matters most", offers{absent, damaged}, v1.ReasonReleaseIncomplete, "2.15.0", true},
 		{"a missing stop is named", offers{absent, stopMissing}, v1.ReasonReleaseMissing, "through 2.14.0", true},
 	} {
-		f := summarize("2.13.0", tt.offers)
+		f := decide(snapshot{installed: "2.13.0", offers: tt.offers})
 		ready := tt.reason == v1.ReasonUpToDate || tt.reason == v1.ReasonUpdatesAvailable
 		if f.outcome.Reason != tt.reason || f.outcome.IsReady() != ready || !strings.Contains(f.outcome.Message, tt.words) || f.retry != tt.retry {
 			t.Errorf("%s: got %+v and retry %t; want %s with %q", tt.name, f.outcome, f.retry, tt.reason, tt.words)
@@ -62,7 +62,7 @@ func TestSummarize(t *testing.T) {
 
 func TestFindingsFitTheStatus(t *testing.T) {
 	wordy := offer("2.15.0", true, errors.New(strings.Repeat("long ", 1000)))
-	f := summarize("2.13.0", slices.Repeat(offers{whole, wordy}, 100))
+	f := decide(snapshot{installed: "2.13.0", offers: slices.Repeat(offers{whole, wordy}, 100)})
 	if len(f.available) != 64 || len(f.unavailable) != 64 || len(f.unavailable[0].Message) > 4096 {
 		t.Errorf("got %d and %d versions, and a message of %d bytes", len(f.available), len(f.unavailable), len(f.unavailable[0].Message))
 	}

@@ -26,7 +26,7 @@ const (
 	stuckTimeout = 90 * time.Second
 )
 
-// sample is one look at the cluster.
+// sample is one snapshot of the cluster.
 type sample struct {
 	update    v1.ShturvalUpdate
 	nodes     corev1.NodeList

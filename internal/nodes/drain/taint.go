@@ -15,7 +15,7 @@ import (
 
 // Soft taints only tell the scheduler what to prefer, so no pod stays pending for them.
 const (
-	// outdatedTaint steers replacements toward the nodes that are updated, so that each pod moves once.
+	// outdatedTaint sends replacements to the nodes that are updated, so that each pod moves once.
 	outdatedTaint = "update.shturval.dev/outdated"
 	// drainingTaint does so for the pods that tolerate a cordon, such as the updater's.
 	drainingTaint = "update.shturval.dev/draining"

@@ -152,7 +152,7 @@ func TestEachConditionIsActedOnWhenItIsDue(t *testing.T) {
 		w := newWard(3)
 		tt.spoil(w, tt.limit-time.Second)
 		if got, recheck := w.decisions(), w.next().Recheck; got != "" || !recheck.Equal(now.Add(time.Second)) {
-			t.Errorf("a second before %s is due: %q, with the next look at %s", cause, got, recheck)
+			t.Errorf("a second before %s is due: %q, with the recheck at %s", cause, got, recheck)
 		}
 		if w.Now = now.Add(time.Second); w.decisions() != "n0:"+cause {
 			t.Errorf("when %s is due: %q", cause, w.decisions())

@@ -22,7 +22,8 @@ import (
 // MaxIndexSize bounds an index.yaml.
 const MaxIndexSize = 100 << 20
 
-// Index lists the versions of each chart in a repository.
+// Index lists the versions of each chart in a repository. Helm's repo.IndexFile is read only from a file, and holds each
+// version's whole Chart.yaml, which is most of a large index.
 type Index struct {
 	Entries map[string][]Entry `json:"entries" yaml:"entries"`
 }

@@ -107,7 +107,7 @@ func (k *Kubernetes) check() error {
 		return err
 	}
 	if len(k.Programs) == 0 {
-		k.Programs = officialPrograms(k.Version, k.Platforms)
+		k.Programs = officialBinaries(k.Version, k.Platforms)
 	}
 	for _, platform := range slices.Sorted(maps.Keys(k.Programs)) {
 		if !ValidPlatform(platform) || k.Programs[platform] == "" {
@@ -123,8 +123,8 @@ func (k *Kubernetes) check() error {
 	return normalizeImages("kubernetes.images", k.Images)
 }
 
-// officialPrograms defaults to the platforms that the updater itself is built for.
-func officialPrograms(version Version, platforms []string) map[string]string {
+// officialBinaries defaults to the platforms that the updater itself is built for.
+func officialBinaries(version Version, platforms []string) map[string]string {
 	if len(platforms) == 0 {
 		platforms = []string{"linux/amd64", "linux/arm64"}
 	}

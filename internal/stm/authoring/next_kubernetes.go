@@ -38,7 +38,7 @@ func (n *successor) raiseKubernetes() error {
 	section := n.release.field(n.release.root(), "kubernetes")
 	n.release.set(section, "version", wanted)
 	n.raiseKubeadmImages(section)
-	return n.raisePrograms(section)
+	return n.raiseBinaries(section)
 }
 
 // withVersion replaces a version in a path or a URL, unless it is only a piece of a longer one.
@@ -57,7 +57,7 @@ func (n *successor) withKubernetes(text string) string {
 	return withVersion(text, string(n.former.Kubernetes.Version), n.options.Kubernetes)
 }
 
-func (n *successor) raisePrograms(section *yaml.Node) error {
+func (n *successor) raiseBinaries(section *yaml.Node) error {
 	folders, err := n.programs(n.options.Programs)
 	if err != nil {
 		return err

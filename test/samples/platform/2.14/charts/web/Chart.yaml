@@ -1,5 +1,5 @@
 apiVersion: v2
 name: web
-description: A replicated service with a disruption budget and an upgrade hook.
+description: A replicated service with a PodDisruptionBudget and an upgrade hook.
 version: 2.14.0
 appVersion: 2.14.0

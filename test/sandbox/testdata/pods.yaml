@@ -26,7 +26,7 @@ spec:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: no-program}
+metadata: {name: no-binary}
 spec:
   containers: [{name: main, image: "MIRROR/text:v1", args: [run]}]
 ---

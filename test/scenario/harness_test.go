@@ -33,7 +33,7 @@ var (
 
 const (
 	// stillness is how long a run may make no new write before it counts as over. An updater that is killed
-	// while it moves to another node leaves its lease behind, and the new pod waits two minutes for that.
+	// while it moves to another node leaves its lease behind. If the API server is away just then, the new pod waits two minutes for that.
 	stillness = 4 * time.Minute
 	// mostWrites ends a run in which every repetition of a write looks new, and so goes wrong again.
 	mostWrites = 800

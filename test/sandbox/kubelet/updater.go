@@ -3,6 +3,7 @@ package kubelet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,9 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/controlplane"
 	"github.com/shturval-updater/shturval-updater/test/sandbox/process"
 )
@@ -71,6 +74,7 @@ func (n *Nodes) UpdaterLogs(lines int) string {
 }
 
 func (w *worker) runUpdater(ctx context.Context, pod *corev1.Pod) {
+	defer w.nodes.shortenLease(pod)
 	for ok := true; ok; ok = pause(ctx, restartDelay) {
 		p, err := w.startUpdater(ctx, pod)
 		if err != nil {
@@ -84,6 +88,13 @@ func (w *worker) runUpdater(ctx context.Context, pod *corev1.Pod) {
 		}
 		w.report(func(s *state) { s.crash(p.ExitCode()) })
 	}
+}
+
+// shortenLease spares a test the two minutes in which the lease of an updater that has died with its pod runs out.
+func (n *Nodes) shortenLease(pod *corev1.Pod) {
+	patch := fmt.Appendf(nil, `[{"op": "test", "path": "/spec/holderIdentity", "value": %q}, {"op": "replace", "path": "/spec/leaseDurationSeconds", "value": 1}]`, pod.Name)
+	// It fails if the pod has given the lease up, as most do.
+	_, _ = n.client.CoordinationV1().Leases(pod.Namespace).Patch(n.life, v1.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 }
 
 // runOnce runs a command of the updater's binary to its end.

@@ -66,6 +66,10 @@ type Client struct {
 	onRetry   func(error, time.Duration)
 	// answered stays false for a mistyped address, which no retry would fix.
 	answered atomic.Bool
+	// loggedIn means that tokens are given for a login, which their server has therefore checked.
+	loggedIn atomic.Bool
+	// servesRanges and refusesRanges are both false until one is known.
+	servesRanges, refusesRanges atomic.Bool
 
 	bodies bodyLimit
 	mounts mounts
@@ -95,6 +99,7 @@ func New(o Options, traits ...Trait) (*Client, error) {
 		gate:    newGate(cmp.Or(o.Concurrency, Concurrency)),
 		onRetry: o.OnRetry, stall: stallTimeout,
 	}
+	c.bodies.whole = takesOnlyWhole(location.Host)
 	for _, trait := range traits {
 		trait(c)
 	}
@@ -108,7 +113,7 @@ func New(o Options, traits ...Trait) (*Client, error) {
 	c.http = &auth.Client{
 		Client:     &http.Client{Transport: observer{c}, CheckRedirect: checkRedirect},
 		Cache:      auth.NewCache(),
-		Credential: credentialsFor(c.origin.Host, o.Credentials),
+		Credential: c.credentials(o.Credentials),
 	}
 	c.http.SetUserAgent("shturval-updater/" + buildinfo.Version)
 	return c, nil

@@ -28,10 +28,11 @@ func Logins(lookUp auth.CredentialFunc) func(context.Context, string) (Credentia
 	}
 }
 
-// credentialsFor remembers the first answer of lookUp, which may run a binary or prompt for a
+// credentials remembers the first answer of lookUp, which may run a binary or prompt for a
 // passphrase. oras would ask again for every token.
-func credentialsFor(host string, lookUp func(context.Context, string) (Credential, error)) auth.CredentialFunc {
+func (c *Client) credentials(lookUp func(context.Context, string) (Credential, error)) auth.CredentialFunc {
 	var (
+		host  = c.origin.Host
 		mu    sync.Mutex
 		known *auth.Credential
 	)
@@ -47,6 +48,7 @@ func credentialsFor(host string, lookUp func(context.Context, string) (Credentia
 				return auth.EmptyCredential, Errorf(ErrUnauthorized, "get the credentials for registry %s: %w", host, err)
 			}
 			known = new(auth.Credential(credential))
+			c.loggedIn.Store(credential.Password+credential.RefreshToken != "")
 		}
 		return *known, nil
 	}

@@ -13,12 +13,18 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
-// Blob returns the content of a blob, checked against its descriptor as it is read.
+// Blob returns the content of a blob, checked against its descriptor as it is read. One that fails the check
+// is read again, as the damage may have happened on the way.
 func (c *Client) Blob(repository string, blob ocispec.Descriptor) oci.Content {
 	return func(ctx context.Context, read func(io.Reader) error) error {
-		r := c.OpenBlob(ctx, repository, blob, 0)
-		defer func() { _ = r.Close() }()
-		return read(oci.Verified(r, blob))
+		for reads := 1; ; reads++ {
+			r := c.OpenBlob(ctx, repository, blob, 0)
+			err := read(oci.Verified(r, blob))
+			if _ = r.Close(); !errors.Is(err, oci.ErrCorrupt) || reads == maxReads {
+				return err
+			}
+			c.report(fmt.Errorf("blob %s has arrived damaged", blob.Digest), 0)
+		}
 	}
 }
 
@@ -96,8 +102,6 @@ func (d *download) open() error {
 		if _, err := fmt.Sscanf(given, "bytes %d-", &start); err != nil || start < 0 || start > d.offset {
 			return fmt.Errorf("registry %s was asked for blob %s from byte %d and sent the range %.60q", d.client.location.Host, d.blob.Digest, d.offset, given)
 		}
-	} else if resp.ContentLength >= 0 && resp.ContentLength < d.blob.Size {
-		return d.client.cutShort(d.blob)
 	}
 	_, err = io.CopyN(io.Discard, d.body, d.offset-start) // A server may ignore Range.
 	return err

@@ -25,8 +25,12 @@ var (
 	ErrTLS          = errors.New("no trusted TLS connection")
 	ErrUnauthorized = errors.New("credentials refused")
 	ErrNotFound     = errors.New("not found")
-	// ErrForbidden is the ErrUnauthorized of a 403, which some registries also give for what does not exist.
+	// ErrForbidden is the ErrUnauthorized of a login that was accepted. Artifactory and Quay also give it for what does not exist.
 	ErrForbidden = errors.New("forbidden")
+	// ErrWithheld means that a manifest exists, and that a policy of the registry keeps it from everyone.
+	ErrWithheld = errors.New("withheld by a policy")
+	// ErrReplaced means that a tag that was just written holds another manifest.
+	ErrReplaced = errors.New("tag replaced")
 	// ErrRefused means that the registry will not take a manifest under that tag, however often it is asked.
 	ErrRefused = errors.New("write refused")
 )
@@ -36,6 +40,9 @@ var ErrPlainHTTP = errors.Join(ErrTLS, http.ErrSchemeMismatch)
 
 // ErrClientCert is the ErrTLS that a client certificate, or another one, would fix.
 var ErrClientCert = errors.Join(ErrTLS, errWantsCertificate)
+
+// PolicyRemedy is what helps against ErrWithheld.
+const PolicyRemedy = "nodes are refused too, so change the project's policy on unsigned, unscanned and vulnerable images"
 
 var (
 	errWantsHTTPS       = errors.New("plain HTTP sent to an HTTPS port")
@@ -150,9 +157,11 @@ func (c *Client) explainResponse(response *errcode.ErrorResponse) error {
 		return c.explainProxy(status)
 	case status == http.StatusNotFound:
 		return Errorf(ErrNotFound, "not found in %s (%s)", c.location, answer)
+	case status == http.StatusPreconditionFailed && response.Method == http.MethodGet:
+		return Errorf(ErrWithheld, "registry %s withholds a manifest (%s); %s", host, answer, PolicyRemedy)
 	case status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("registry %s answered %s; raise the limit on request bodies, there or in its proxy", host, answer)
-	case transient(status):
+	case Transient(status):
 		return Errorf(ErrUnreachable, "registry %s is unavailable (%s)", host, answer)
 	}
 	return fmt.Errorf("registry %s answered %s", host, answer)
@@ -163,14 +172,14 @@ func (c *Client) explainProxy(status int) error {
 	switch {
 	case status == http.StatusProxyAuthRequired:
 		return Errorf(errProxy, "%s; give its credentials in HTTPS_PROXY or HTTP_PROXY, as in http://user:password@proxy:3128", answer)
-	case transient(status):
+	case Transient(status):
 		return Errorf(ErrUnreachable, "%s", answer)
 	}
 	return Errorf(errProxy, "%s; allow the registry there, or list it in NO_PROXY", answer)
 }
 
-// transient reports whether the same request may succeed later. A full disk stays full.
-func transient(status int) bool {
+// Transient reports whether the same request may succeed later. A full disk stays full.
+func Transient(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
 }

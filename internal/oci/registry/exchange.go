@@ -67,7 +67,7 @@ func (c *Client) exchange(req *http.Request, l lane, body *part) (*http.Response
 }
 
 func (c *Client) pace(p place, status int) {
-	if transient(status) {
+	if Transient(status) {
 		c.gate.narrow(p)
 	} else if status != 0 {
 		c.gate.widen()

@@ -37,7 +37,7 @@ func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) 
 // Untagged reports whether a repository is known to have no tags, with one small request.
 func (c *Client) Untagged(ctx context.Context, repository string) bool {
 	r := c.repository(repository)
-	r.TagListPageSize = 1
+	r.Client, r.TagListPageSize = pager{c, true}, 1
 	err := r.Tags(ctx, "", func(page []string) error {
 		if len(page) > 0 {
 			return io.EOF
@@ -73,30 +73,37 @@ func listed[T string | ocispec.Descriptor](c *Client, items []T, err error) ([]T
 
 func (c *Client) repository(repository string) *remote.Repository {
 	return &remote.Repository{
-		Client: pager{c}, Reference: c.reference(repository), PlainHTTP: c.origin.Scheme == "http",
+		Client: pager{Client: c}, Reference: c.reference(repository), PlainHTTP: c.origin.Scheme == "http",
 		TagListMaxPages: maxPages, ReferrerListMaxPages: maxPages, MaxMetadataBytes: maxPageSize,
 	}
 }
 
 // pager fetches whole pages for oras, so that a failure repeats one page and not the list.
-type pager struct{ *Client }
+// No digest guards a list, and a tag that is misread could have a release passed over. So it reads each page twice.
+type pager struct {
+	*Client
+	// once is for a list of which only the length matters.
+	once bool
+}
 
 func (p pager) Do(req *http.Request) (page *http.Response, err error) {
-	err = p.retry(req.Context(), func() error {
+	err = p.readSurely(req.Context(), func() (got, promised digest.Digest, err error) {
 		resp, err := p.exchange(req, brief, nil)
 		if err != nil {
-			return err
+			return "", "", err
 		}
 		defer func(body io.Closer) { _ = body.Close() }(resp.Body)
 		if resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode != http.StatusNotFound {
-			return p.failure(resp)
+			return "", "", p.failure(resp)
 		}
 		data, err := io.ReadAll(io.LimitReader(resp.Body, maxPageSize+1))
 		if len(data) > maxPageSize {
-			return Errorf(errLimit, "a page of a list from registry %s is over the limit of %d MiB", p.location.Host, maxPageSize>>20)
+			return "", "", Errorf(errLimit, "a page of a list from registry %s is over the limit of %d MiB", p.location.Host, maxPageSize>>20)
 		}
-		page, resp.Body = resp, io.NopCloser(bytes.NewReader(data))
-		return err
+		if page, resp.Body = resp, io.NopCloser(bytes.NewReader(data)); p.once || resp.StatusCode == http.StatusNotFound {
+			return "", "", err
+		}
+		return digest.FromBytes(data), digest.Digest(resp.Header.Get(digestHeader)), err
 	})
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func TestPagedTags(t *testing.T) {
 		if got := must(f.longRetry().Tags(t.Context(), "app"))(t); !slices.Equal(got, want) {
 			t.Errorf("tags = %q, want %q", got, want)
 		}
-		f.requests.want(t, "tags/list", 4)
+		f.requests.want(t, "tags/list", 2*3+1) // Each page is read twice, and the failure repeats only one.
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -19,16 +20,18 @@ import (
 // computed here, as a registry need not send one and may be wrong.
 func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blob, error) {
 	var manifest oci.Blob
-	err := c.retry(ctx, func() error {
+	err := c.readSurely(ctx, func() (got, promised digest.Digest, err error) {
 		resp, err := c.getManifest(ctx, repository, name)
 		if err != nil {
-			return err
+			return "", "", err
 		}
 		defer func() { _ = resp.Body.Close() }()
 		data, err := io.ReadAll(io.LimitReader(resp.Body, oci.MaxManifestSize+1))
 		mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-		manifest = oci.NewBlob(mediaType, data)
-		return err
+		if manifest, promised = oci.NewBlob(mediaType, data), digest.Digest(name); promised.Validate() != nil {
+			promised = digest.Digest(resp.Header.Get(digestHeader))
+		}
+		return manifest.Digest, promised, err
 	})
 	if err != nil {
 		return oci.Blob{}, err
@@ -43,6 +46,29 @@ func (c *Client) Manifest(ctx context.Context, repository, name string) (oci.Blo
 		return oci.Blob{}, Errorf(oci.ErrCorrupt, "registry %s serves other content under the digest %s", c.location.Host, name)
 	}
 	return manifest, nil
+}
+
+const (
+	digestHeader = "Docker-Content-Digest"
+	// maxReads is enough for two reads in a row to agree after one that was damaged.
+	maxReads = 3
+)
+
+// readSurely repeats a read until it has the digest that was promised, or gives the same twice.
+// So damage on the way is never taken for what the registry holds.
+func (c *Client) readSurely(ctx context.Context, read func() (got, promised digest.Digest, err error)) error {
+	var got, promised, former digest.Digest
+	for range maxReads {
+		err := c.retry(ctx, func() (err error) {
+			got, promised, err = read()
+			return err
+		})
+		if err != nil || got == promised || got == former {
+			return err
+		}
+		former = got
+	}
+	return nil
 }
 
 // Authorization returns the header with which the registry has just served a manifest, for a binary that
@@ -71,7 +97,7 @@ func (c *Client) getManifest(ctx context.Context, repository, name string) (*htt
 // HasBlob reports whether the registry can really serve a blob, by reading its last byte. A HEAD
 // request would not tell: distribution answers it from a cache that outlives the blob.
 //
-// A LongRetry client takes 403 for absent, as Artifactory means it so and the upload that follows
+// A LongRetry client takes ErrForbidden for absent, as some registries mean it so and the upload that follows
 // will tell. Other clients only read, so they report it.
 func (c *Client) HasBlob(ctx context.Context, repository string, blob ocispec.Descriptor) (bool, error) {
 	return c.present(c.probe(ctx, brief, repository, blob))
@@ -117,12 +143,41 @@ func (c *Client) probe(ctx context.Context, lane lane, repository string, blob o
 	})
 }
 
+// getBlob may return the whole blob though header asks for a range.
 func (c *Client) getBlob(ctx context.Context, lane lane, repository string, blob ocispec.Descriptor, header http.Header) (*http.Response, error) {
-	resp, err := c.send(ctx, request{method: http.MethodGet, repository: repository, endpoint: "blobs", name: blob.Digest.String(), header: header, lane: lane})
-	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+	r := request{method: http.MethodGet, repository: repository, endpoint: "blobs", name: blob.Digest.String(), lane: lane}
+	if !c.refusesRanges.Load() {
+		r.header = header
+	}
+	resp, err := c.send(ctx, r)
+	// Some registries deny each blob that is absent, which would double the questions of a load.
+	absent := lane == brief && statusOf(err) == http.StatusForbidden && c.servesRanges.Load()
+	if r.header.Get("Range") != "" && refusesRequest(statusOf(err)) && !absent {
+		r.header = nil
+		if resp, err = c.send(ctx, r); err == nil && (resp.ContentLength < 0 || resp.ContentLength >= blob.Size) {
+			c.refusesRanges.Store(!c.servesRanges.Load())
+		}
+	}
+	switch {
+	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable:
+		return nil, c.cutShort(blob)
+	case err != nil:
+		return nil, err
+	case resp.StatusCode == http.StatusPartialContent:
+		c.servesRanges.Store(true)
+	case resp.ContentLength >= 0 && resp.ContentLength < blob.Size:
+		_ = resp.Body.Close()
 		return nil, c.cutShort(blob)
 	}
-	return resp, err
+	return resp, nil
+}
+
+// refusesRequest is true for the answers with which a server or a proxy may turn down the form of a request.
+func refusesRequest(status int) bool {
+	return slices.Contains([]int{
+		http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotAcceptable,
+		http.StatusRequestedRangeNotSatisfiable, http.StatusNotImplemented,
+	}, status)
 }
 
 // cutShort does not advise an upload alone, as a registry keeps the copy that it has.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
@@ -81,7 +82,8 @@ func (r request) actions() []string {
 	switch {
 	case r.method == http.MethodDelete && r.lane != uploads:
 		return []string{auth.ActionDelete}
-	case r.method == http.MethodGet && r.lane != uploads:
+	case (r.method == http.MethodGet || r.method == http.MethodHead) && r.lane != uploads:
+		// With the push scope, Quay would create the repository.
 		return []string{auth.ActionPull}
 	}
 	return []string{auth.ActionPull, auth.ActionPush}
@@ -103,6 +105,9 @@ func (c *Client) failure(resp *http.Response) error {
 	if !c.owns(from) && resp.StatusCode == http.StatusUnauthorized {
 		return Errorf(ErrUnauthorized, "registry %s points to %s, which asks for credentials (%s); they are sent to no other host, so check the addresses in the registry's configuration",
 			c.location.Host, from, describe(response))
+	}
+	if resp.StatusCode == http.StatusUnauthorized && c.loggedIn.Load() && strings.HasPrefix(resp.Request.Header.Get("Authorization"), "Bearer ") {
+		return kindError{errors.Join(response, ErrForbidden), c.explainResponse(response)}
 	}
 	return response
 }

@@ -7,7 +7,10 @@ import (
 	"math"
 	"math/bits"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -30,7 +33,12 @@ func (u *upload) prepareRepeat(ctx context.Context, err error) error {
 	c, status := u.client, statusOf(err)
 	switch {
 	case u.sending < 0 || ctx.Err() != nil:
-	case status == http.StatusRequestEntityTooLarge && u.sending > smallestChunk:
+	case u.chunkRefused(status):
+		c.bodies.stopChunking()
+		u.abandon(ctx)
+		c.report(fmt.Errorf("registry %s takes no upload in chunks (%d); going on with whole blobs", c.location.Host, status), 0)
+		return nil
+	case status == http.StatusRequestEntityTooLarge && u.sending > smallestChunk && !c.bodies.onlyWhole():
 		c.bodies.refuse(u.sending)
 		u.setbacks.streak = streak{}
 		c.report(fmt.Errorf("registry %s limits request bodies (413); going on in chunks of %d KiB", c.location.Host, c.bodies.most()>>10), 0)
@@ -50,11 +58,23 @@ func (u *upload) prepareRepeat(ctx context.Context, err error) error {
 	return c.backOff(ctx, &u.setbacks.streak, err)
 }
 
+// chunkRefused is false where chunks have worked or are the only way, and where the fault may lie with a session that was torn.
+func (u *upload) chunkRefused(status int) bool {
+	spoilt := u.inherited && (status == http.StatusBadRequest || status == http.StatusRequestedRangeNotSatisfiable) && u.setbacks.losses == 0
+	chunk := u.sending > 0 && u.sending < u.blob.Size
+	return chunk && refusesRequest(status) && !spoilt && !u.client.bodies.chunked.Load() && u.client.bodies.most() >= u.blob.Size
+}
+
+// takesOnlyWhole is true for Google Artifact Registry.
+func takesOnlyWhole(host string) bool {
+	return strings.HasSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".pkg.dev")
+}
+
 // afterExpiry repeats with the new token. Behind a proxy that takes in a whole body before the registry
 // sees its token, only a body that is sent within a token's life can pass.
 func (u *upload) afterExpiry() error {
 	host := u.client.location.Host
-	if u.setbacks.expiries++; u.setbacks.expiries > 1 && u.sending > smallestChunk {
+	if u.setbacks.expiries++; u.setbacks.expiries > 1 && u.sending > smallestChunk && !u.client.bodies.onlyWhole() {
 		u.chunk = chunkBelow(u.sending)
 	} else if u.setbacks.expiries > maxSetbacks {
 		return Errorf(ErrUnauthorized, "registry %s opens uploads, and then refuses or redirects their content; check the credentials, their permissions and the registry's proxy", host)
@@ -96,6 +116,22 @@ type bodyLimit struct {
 	limit, passed int64
 	// noExpect means that a proxy does not know the Expect header.
 	noExpect bool
+	// whole means that a blob must be sent in one request.
+	whole bool
+	// chunked means that a chunk after the first has been taken.
+	chunked atomic.Bool
+}
+
+func (b *bodyLimit) onlyWhole() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.whole
+}
+
+func (b *bodyLimit) stopChunking() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.whole = true
 }
 
 func (b *bodyLimit) most() int64 {

@@ -141,7 +141,7 @@ func (o observer) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	var pause time.Duration
-	if transient(resp.StatusCode) {
+	if Transient(resp.StatusCode) {
 		pause = o.pauseAsked(resp)
 		o.gate.pause(pause)
 	}

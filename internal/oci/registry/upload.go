@@ -24,7 +24,9 @@ func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.D
 		var err error
 		sourceErr := content(ctx, func(r io.Reader) error {
 			s := &source{reader: r, size: blob.Size}
-			err = u.attempt(ctx, s)
+			if err = u.attempt(ctx, s); errors.Is(s.failure, oci.ErrCorrupt) {
+				u.abandon(ctx) // It holds the damage, and the content may come again.
+			}
 			return s.failure
 		})
 		if sourceErr != nil || err == nil {
@@ -36,6 +38,17 @@ func (c *Client) PushBlob(ctx context.Context, repository string, blob ocispec.D
 			return fmt.Errorf("upload %s to %s: %w", blob.Digest, repository, err)
 		}
 	}
+}
+
+// OpenUpload opens a session for the repository's next upload. It fails with ErrNotFound where a push creates no repository.
+func (c *Client) OpenUpload(ctx context.Context, repository string) error {
+	return c.retry(ctx, func() error {
+		s, err := c.openSession(ctx, repository)
+		if err == nil {
+			c.mounts.keep(s)
+		}
+		return err
+	})
 }
 
 // upload is the state of one blob across attempts.
@@ -82,6 +95,9 @@ func (u *upload) attempt(ctx context.Context, s *source) error {
 
 // locate finds a session and the offset to go on from.
 func (u *upload) locate(ctx context.Context) error {
+	if u.session != nil && (u.unsure || u.offset > 0) && u.client.bodies.onlyWhole() {
+		u.abandon(ctx)
+	}
 	if u.session != nil && u.unsure {
 		offset, err := u.client.received(ctx, u.session)
 		switch {
@@ -107,6 +123,9 @@ func (u *upload) locate(ctx context.Context) error {
 // step sends the whole blob, its next chunk, or the empty request that ends a series of chunks.
 func (u *upload) step(ctx context.Context, s *source) error {
 	size := min(u.blob.Size-u.offset, u.chunk, u.client.bodies.most())
+	if u.offset == 0 && u.client.bodies.onlyWhole() {
+		size = u.blob.Size
+	}
 	last := size == u.blob.Size || size == 0
 	r := u.request(size, last)
 	r.part = &part{source: s, left: size}
@@ -125,6 +144,7 @@ func (u *upload) step(ctx context.Context, s *source) error {
 	if r.part.left > 0 {
 		return io.ErrUnexpectedEOF // An answer that comes before the chunk's end cannot vouch for it.
 	}
+	u.client.bodies.chunked.CompareAndSwap(false, u.offset > 0)
 	u.advance(u.offset + size)
 	return u.client.follow(u.session, answer)
 }

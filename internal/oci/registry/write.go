@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/registry/remote/errcode"
@@ -27,6 +28,7 @@ func (c *Client) TagManifest(ctx context.Context, repository, tag string, manife
 }
 
 // PushManifest is TagManifest for a manifest that may be new. It makes sure that the registry then serves it.
+// With ErrWithheld, the tag is written.
 func (c *Client) PushManifest(ctx context.Context, repository, tag string, manifest oci.Blob) error {
 	if err := c.TagManifest(ctx, repository, tag, manifest); err != nil {
 		return err
@@ -39,8 +41,10 @@ func (c *Client) PushManifest(ctx context.Context, repository, tag string, manif
 		}
 		stored, err = c.Manifest(ctx, repository, tag)
 	}
-	if err == nil && stored.Digest != manifest.Digest {
-		return fmt.Errorf("registry %s accepted %s but serves %s; it must store manifests unchanged", c.location.Host, manifest.Digest, stored.Digest)
+	if errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("it was accepted, and then %w; if a prune has run meanwhile, load the bundle again", err)
+	} else if err == nil && stored.Digest != manifest.Digest {
+		return Errorf(ErrReplaced, "registry %s accepted %s but serves %s; it must store manifests unchanged", c.location.Host, manifest.Digest, stored.Digest)
 	}
 	return err
 }
@@ -50,12 +54,14 @@ var immutability = regexp.MustCompile(`(?i)immutab|redeploy|overwrit|already exi
 
 func (c *Client) explainRefusal(err error, tag string) error {
 	response, ok := errors.AsType[*errcode.ErrorResponse](err)
-	if !ok || transient(response.StatusCode) {
+	if !ok || Transient(response.StatusCode) {
 		return err
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized, status == http.StatusNotFound, status == http.StatusProxyAuthRequired:
 		return err
+	case len(response.Errors) > 0 && strings.HasSuffix(response.Errors[0].Code, "BLOB_UNKNOWN"):
+		return Errorf(ErrRefused, "%w; if a prune or a garbage collection has run meanwhile, load the bundle again", err)
 	case status == http.StatusConflict, immutability.MatchString(response.Errors.Error()):
 		return Errorf(ErrRefused, "registry %s refused the tag %s (%s); tag immutability is the likely cause, so remove the tag or exempt it from that rule",
 			c.location.Host, tag, describe(response))

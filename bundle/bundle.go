@@ -26,7 +26,8 @@ type Bundle struct {
 	index []byte
 	blobs map[digest.Digest]bundleformat.StoredBlob
 	// file is set where the blobs lie in files, which may have been damaged on their way.
-	file *layouttar.Volumes
+	file     *layouttar.Volumes
+	sections map[digest.Digest]*io.SectionReader
 	// remote means that the blobs are yet to come over a link that may be slow.
 	remote bool
 	close  func() error

@@ -78,7 +78,7 @@ func (r *Repository) checkTag(ctx context.Context, a Artifact) error {
 		case errors.Is(err, ErrNotFound):
 			return registry.Errorf(ErrIncomplete, "the tag %s, by which kubeadm pulls %s, is missing; load the bundle again", a.Reference(), a.Digest)
 		case err == nil && manifest.Digest != a.Digest:
-			return registry.Errorf(ErrIncomplete, "kubeadm pulls %s by tag, and that is %s instead of %s; remove the tag and load the bundle again", a.Reference(), manifest.Digest, a.Digest)
+			return registry.Errorf(ErrIncomplete, "kubeadm pulls %s by tag, and that is %s instead of %s; stm mirror verify gives the remedy", a.Reference(), manifest.Digest, a.Digest)
 		}
 		return err
 	})

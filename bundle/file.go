@@ -56,12 +56,20 @@ func OpenAll(ctx context.Context, paths ...string) ([]*Bundle, error) {
 	return bundles, nil
 }
 
+// PassedOver lists the archives that lay in a folder beside the bundles, and are none. The first bundle of an OpenAll has them all.
+func (b *Bundle) PassedOver() []string {
+	if b.file == nil {
+		return nil
+	}
+	return b.file.PassedOver
+}
+
 func (b *Bundle) read(ctx context.Context) error {
 	archive, err := layouttar.Read(b.file, b.file.Size, bundleformat.Version)
 	if err != nil {
 		return fileError{b, err}
 	}
-	b.index = archive.Index
+	b.index, b.sections = archive.Index, archive.Blobs
 	for d, section := range archive.Blobs {
 		blob := ocispec.Descriptor{Digest: d, Size: section.Size()}
 		b.blobs[d] = bundleformat.StoredBlob{Size: blob.Size, Content: sectionContent(blob, section)}

@@ -145,9 +145,7 @@ func TestKubernetesReachesANode(t *testing.T) {
 		child := must(oci.ParseLinks(must(m.client.Manifest(ctx, proxy.Path, proxy.Tag))(t)))(t).Manifests[0]
 		m.retag(proxy.Path, child.Digest.String(), proxy.Tag)
 		wantError(t, m.complete(p.keys()), bundle.ErrIncomplete, "kube-proxy:v1.34.3", child.Digest.String())
-		if warnings := m.load(file).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "kubeadm pulls by tag") {
-			t.Errorf("warnings = %q", warnings)
-		}
+		wantError(t, m.tryLoad(file), nil, "kube-proxy:v1.34.3 by tag", child.Digest.String(), "remove the tag")
 	})
 }
 

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 )
@@ -67,7 +66,7 @@ func Load(ctx context.Context, bundles []*Bundle, o LoadOptions) (*LoadResult, e
 	result := p.newResult(o)
 	var failures []error
 	for _, target := range o.To {
-		l := &registryLoader{plan: p, dryRun: o.DryRun, onProgress: o.OnProgress}
+		l := &registryLoader{tagWriter: &tagWriter{plan: p, dryRun: o.DryRun, keys: o.Keys}, onProgress: o.OnProgress}
 		err := l.loadInto(ctx, target)
 		if l.client != nil {
 			defer l.client.Close()
@@ -99,15 +98,7 @@ func planLoad(ctx context.Context, bundles []*Bundle, o LoadOptions) (*plan, err
 	if len(bundles) == 0 || len(o.To) == 0 {
 		return nil, errors.New("loading needs a bundle and a registry")
 	}
-	for _, b := range bundles {
-		if len(o.Keys) == 0 {
-			break
-		}
-		if err := b.checkSignatures(ctx, o.Keys); err != nil {
-			return nil, err
-		}
-	}
-	return newPlan(bundles)
+	return newPlan(ctx, bundles, o.Keys)
 }
 
 func (p *plan) newResult(o LoadOptions) *LoadResult {
@@ -124,46 +115,87 @@ func (p *plan) newResult(o LoadOptions) *LoadResult {
 
 // registryLoader carries out a plan in one registry.
 type registryLoader struct {
-	*plan
+	*tagWriter
 	client     *registry.Client
-	dryRun     bool
 	onProgress func(Progress)
-	// anyNew is true if the registry lacks a release or a map, and bare tells of repositories whether they have no tags.
-	anyNew atomic.Bool
-	bare   sync.Map
-
-	mu       sync.Mutex
-	transfer Transfer
 }
+
+// maxPasses is for a load whose work is undone as it goes.
+const maxPasses = 3
 
 func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err error) {
 	l.transfer = Transfer{Location: redact.Address(target.Location), Uploads: map[string]int64{}}
 	if l.client, err = registry.New(registry.Options(target), registry.LongRetry); err != nil {
 		return err
 	}
-	l.transfer.Location = l.client.Location().String()
+	l.store, l.transfer.Location = l.client, l.client.Location().String()
+	defer l.warnWithheld()
+	for pass := 1; ; pass++ {
+		lost, err := l.pass(ctx)
+		switch {
+		case err != nil:
+			return err
+		case lost == "":
+			return l.warnOfMaps(ctx, l.mapInForce)
+		case pass == maxPasses:
+			return fmt.Errorf("%s keeps losing %s; once no prune or cleanup runs there, load the bundle again", l.transfer.Location, lost)
+		}
+		l.bare.Clear()
+		l.anyNew.Store(false)
+		l.transfer.PresentBlobs = 0
+	}
+}
+
+// pass names something that has been deleted meanwhile, if anything has.
+func (l *registryLoader) pass(ctx context.Context) (lost string, _ error) {
 	bundleformat.StartMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
+	written := l.transfer.WrittenTags
 	// This finds a conflict before any write, and a wrong address or password with few requests.
-	err = parallel.Each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
+	err := parallel.Each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
 		present, err := l.holds(ctx, d)
 		l.anyNew.CompareAndSwap(false, !present)
 		return err
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
 	if err := l.loadContent(ctx); err != nil {
-		return err
+		return "", err
 	}
-	return l.loadDocuments(ctx)
+	if err := l.loadDocuments(ctx); err != nil || l.dryRun || l.transfer.WrittenTags == written {
+		return "", err
+	}
+	return l.lost(ctx)
 }
 
-func (l *registryLoader) record(change func(*Transfer)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	change(&l.transfer)
-}
-
-func (l *registryLoader) warn(format string, args ...any) {
-	l.record(func(t *Transfer) { t.Warnings = append(t.Warnings, fmt.Sprintf(format, args...)) })
+// lost is the load's half of what keeps a prune from breaking it: a prune that deletes after this sees the new release.
+// In a new mirror it can have nothing to delete.
+func (l *registryLoader) lost(ctx context.Context) (string, error) {
+	type name struct{ path, reference, owner string }
+	var needed []name
+	for _, m := range l.manifests {
+		needed = append(needed, name{m.path, m.manifest.Digest.String(), m.owner})
+		for _, tag := range m.tags {
+			if _, refused := l.refusedTags.Load(m.path + ":" + tag.name); !refused {
+				needed = append(needed, name{m.path, tag.name, m.owner})
+			}
+		}
+	}
+	for _, d := range l.documents {
+		needed = append(needed, name{d.path, d.tag, d.owner})
+		for _, a := range l.attached[d.place()] {
+			if !a.listsReferrers() {
+				needed = append(needed, name{a.path, a.tag, a.owner})
+			}
+		}
+	}
+	needed = slices.DeleteFunc(needed, func(n name) bool { return l.untagged(n.path) && l.untagged(names.ReleasePath) })
+	lost, err := parallel.Gather(ctx, registry.Concurrency, needed, func(ctx context.Context, n name) (string, error) {
+		found, err := l.tagged(ctx, n.path, n.reference)
+		if err != nil || found.Digest != "" {
+			return "", err
+		}
+		return n.owner, nil
+	})
+	return cmp.Or(lost...), err
 }

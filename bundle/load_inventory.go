@@ -2,8 +2,11 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -39,7 +42,10 @@ func (l *registryLoader) inventory(ctx context.Context) ([][]*placement, error) 
 	if err := l.askForEachBlob(ctx, byBlob); err != nil {
 		return nil, err
 	}
-	return byBlob, l.checkBase(ctx, byBlob)
+	if err := l.checkBase(ctx, byBlob); err != nil {
+		return nil, err
+	}
+	return byBlob, l.checkRepositories(ctx)
 }
 
 // askForEachBlob spares the registry two kinds of request. Once it has served a blob, the other repositories only need
@@ -60,7 +66,7 @@ func (l *registryLoader) askForEachBlob(ctx context.Context, byBlob [][]*placeme
 			})
 		}
 	}
-	for _, questions := range [][]func(context.Context) error{append(first, l.untaggedQuestions()...), second} {
+	for _, questions := range [][]func(context.Context) error{slices.Concat(l.kubeadmQuestions(), first, l.untaggedQuestions()), second} {
 		if err := parallel.Each(ctx, registry.Concurrency, questions, func(ctx context.Context, ask func(context.Context) error) error { return ask(ctx) }); err != nil {
 			return err
 		}
@@ -79,22 +85,32 @@ func (l *registryLoader) ask(ctx context.Context, p *placement, has func(context
 }
 
 func (l *registryLoader) untaggedQuestions() (questions []func(context.Context) error) {
-	asked := map[string]bool{}
-	for _, m := range l.manifests {
-		if l.anyNew.Load() && !asked[m.path] {
-			asked[m.path], questions = true, append(questions, func(ctx context.Context) error {
-				l.bare.Store(m.path, l.client.Untagged(ctx, m.path))
-				return nil
-			})
-		}
+	for _, path := range l.repositories() {
+		questions = append(questions, func(ctx context.Context) error {
+			l.bare.Store(path, l.anyNew.Load() && l.client.Untagged(ctx, path))
+			return nil
+		})
 	}
 	return questions
 }
 
-// untagged is true for a repository that had no tags when the load began.
-func (l *registryLoader) untagged(path string) bool {
-	bare, _ := l.bare.Load(path)
-	return bare == true
+// checkRepositories names all that are missing, where a registry such as ECR creates none on a push.
+func (l *registryLoader) checkRepositories(ctx context.Context) error {
+	empty := slices.DeleteFunc(l.repositories(), func(path string) bool { return l.dryRun || !l.untagged(path) })
+	missing, err := parallel.Gather(ctx, registry.Concurrency, empty, func(ctx context.Context, repository string) (string, error) {
+		switch err := l.client.OpenUpload(ctx, repository); {
+		case errors.Is(err, ErrNotFound):
+			return path.Join(l.client.Location().Prefix, repository), nil
+		case errors.Is(err, ErrUnreachable):
+			return "", err
+		}
+		return "", nil // Any other refusal comes again with the upload, which names its image.
+	})
+	if missing = slices.DeleteFunc(missing, func(name string) bool { return name == "" }); err != nil || len(missing) == 0 {
+		return err
+	}
+	return registry.Errorf(ErrNotFound, "nothing was loaded, as registry %s does not create these repositories on a push: %s; check the address, and create the project or the repositories",
+		l.client.Location().Host, strings.Join(missing, ", "))
 }
 
 func isPresent(p *placement) bool { return p.present }

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -59,9 +60,15 @@ type plannedDocument struct {
 	source string
 }
 
-func newPlan(bundles []*Bundle) (*plan, error) {
+// newPlan checks the signatures if there are keys.
+func newPlan(ctx context.Context, bundles []*Bundle, keys Keys) (*plan, error) {
 	p := &plan{attached: map[place][]attachment{}, blobsByDigest: map[digest.Digest]*plannedBlob{}, manifestsByPlace: map[place]*plannedManifest{}}
 	for _, b := range bundles {
+		if len(keys) > 0 {
+			if err := b.checkSignatures(ctx, keys); err != nil {
+				return nil, err
+			}
+		}
 		for _, n := range b.everyNode() {
 			p.addBlobs(b, n)
 		}
@@ -78,7 +85,7 @@ func newPlan(bundles []*Bundle) (*plan, error) {
 		}
 	}
 	p.addOwnTags()
-	return p, nil
+	return p, p.checkKubeadmTags()
 }
 
 func (p *plan) addBlobs(b *Bundle, n node) {
@@ -132,12 +139,28 @@ func (p *plan) addOwnTags() {
 		}
 		manifest.tags = append(manifest.tags, tag)
 	}
+	// An update depends on these, so they have the first choice.
+	for _, wanted := range p.kubeadmImages() {
+		add(wanted.Artifact, true)
+	}
 	for _, d := range p.documents {
 		if d.release == nil {
 			continue
 		}
 		for _, a := range d.release.Artifacts {
-			add(a, slices.ContainsFunc(d.release.KubeadmImages(), func(image Image) bool { return image.Artifact == a }))
+			add(a, false)
 		}
 	}
+}
+
+// repositories lists those that the plan writes to.
+func (p *plan) repositories() (paths []string) {
+	for _, m := range p.manifests {
+		paths = append(paths, m.path)
+	}
+	for _, d := range p.documents {
+		paths = append(paths, d.path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

@@ -22,8 +22,8 @@ func TestLoadExplainsWhatAServerAnswers(t *testing.T) {
 		want              string
 	}{
 		"a user interface":  {"", http.StatusOK, "text/html; charset=utf-8", "<html>", "answers with a web page"},
-		"no registry there": {"", http.StatusNotFound, "text/html", "<html>", "(404 Not Found); check the address"},
-		"no such project":   {http.MethodPost, http.StatusNotFound, "application/json", `{"errors": [{"code": "NAME_UNKNOWN"}]}`, "(404 NAME_UNKNOWN); check the address, and create the project"},
+		"no registry there": {"", http.StatusNotFound, "text/html", "<html>", "team/web; check the address"},
+		"no such project":   {http.MethodPost, http.StatusNotFound, "application/json", `{"errors": [{"code": "NAME_UNKNOWN"}]}`, "team/web; check the address, and create the project"},
 		"a proxy's limit":   {http.MethodPut, http.StatusRequestEntityTooLarge, "text/html", "<html>", "raise the limit on request bodies"},
 		"no right to push":  {http.MethodPost, http.StatusForbidden, "application/json", `{"errors": [{"code": "DENIED", "message": "denied", "detail": {"Action": "push"}}]}`, "refused access (403 denied); check"},
 	} {

@@ -93,6 +93,9 @@ func (r *Repository) Map(ctx context.Context, channel string, keys Keys) (*versi
 	}
 	tag := names.MapTag(channel, revision)
 	manifest, blobs, err := r.signed(ctx, names.ChannelPath, tag, keys)
+	if errors.Is(err, ErrUntrusted) {
+		err = fmt.Errorf("%w; %s", err, foreignMapRemedy(r.Location(), tag))
+	}
 	if err != nil {
 		return nil, "", fmt.Errorf("version map %s in %s: %w", tag, r.Location(), err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,11 +46,17 @@ func readMap(root *yaml.Node) (*Map, error) {
 	if err != nil {
 		return nil, err
 	}
+	written := slices.Clone(m.Releases)
 	if fault := m.normalize(); fault != nil {
 		if fault.release == topLevel {
 			return nil, top.errorf(fault.field, "%w", fault.err)
 		}
 		return nil, entries[fault.release].errorf(fault.field, "%w", fault.err)
+	}
+	for i, r := range written {
+		if err := m.checkFrom(r); err != nil {
+			return nil, entries[i].errorf("from", "%w", err)
+		}
 	}
 	if err := m.checkStoredSize(); err != nil {
 		return nil, err

@@ -128,3 +128,26 @@ func parseRange(s string) (semver.Constraints, error) {
 	}
 	return *c, nil
 }
+
+// listOfVersions matches two versions without an operator, which semver wants both to hold at once.
+var listOfVersions = regexp.MustCompile(`(^|\|\|)\s*=?v?[0-9][^\s,|]*[\s,]+=?v?[0-9]`)
+
+// checkFrom is for a map that is being written. The oldest release, and one that is withdrawn, may name versions that the map has dropped.
+func (m *Map) checkFrom(written Release) error {
+	if listOfVersions.MatchString(written.From) {
+		return fmt.Errorf(`%.70q asks for several versions at once, and so matches none: join them with ||, as in "2.14.0 || 2.14.1"`, written.From)
+	}
+	own, _ := ParseVersion(written.Version)
+	from, _ := parseRange(written.From)
+	from.IncludePrerelease = true
+	older := slices.IndexFunc(m.Releases, func(r Release) bool { return r.Version == own.String() })
+	for _, r := range slices.Backward(m.Releases[:older]) {
+		if written.From == "" || from.Check(semver.MustParse(r.Version)) {
+			return nil
+		}
+	}
+	if older == 0 || written.Withdrawn != "" {
+		return nil
+	}
+	return fmt.Errorf("%.70q matches no release before %s, so no cluster could reach it; name one that the map lists, such as %s, or leave the field out", written.From, own, m.Releases[older-1].Version)
+}

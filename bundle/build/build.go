@@ -14,6 +14,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
@@ -107,7 +108,7 @@ func (w *workshop) buildAll(ctx context.Context, releaseFiles []string) error {
 }
 
 func (w *workshop) newBuilder(releaseFile string) (*builder, error) {
-	text, err := releasefile.ReadFile(releaseFile, releasefile.MaxSize)
+	text, err := safetext.ReadFile(releaseFile, releasefile.MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,9 @@ func (b *builder) updaterChart(ctx context.Context, location string) (bundle.Cha
 	}
 	b.updaterVersion = unpacked.Metadata.AppVersion
 	scanned := &chartimages.Chart{Chart: unpacked, Options: helmchart.RenderOptions{Name: updaterName, Namespace: updaterNamespace, KubeVersion: b.kubeVersion}}
-	chartimages.Run([]*chartimages.Chart{scanned}, b.file.APIVersions)
+	if err := rendering(ctx, func() { chartimages.Run([]*chartimages.Chart{scanned}, b.file.APIVersions) }); err != nil {
+		return c, err
+	}
 	for _, f := range scanned.Images() {
 		if f.Confidence == images.Certain {
 			c.Images = append(c.Images, f.Ref)
@@ -127,4 +129,19 @@ func (b *builder) storeChart(ctx context.Context, source chartSource) (oci.Blob,
 	manifest, err := oci.NewManifest(config.Descriptor, layer.Descriptor)
 	b.AddBlobs(config, layer, manifest)
 	return manifest, err
+}
+
+// rendering returns once ctx ends, though a template may go on.
+func rendering(ctx context.Context, render func()) error {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		render()
+	}()
+	select {
+	case <-done:
+		return helmchart.Runaway()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -1,10 +1,12 @@
 package build
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -13,18 +15,55 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 )
 
-// download copies the file at a URL to w. Its errors leave out the URL, which can hold a secret.
-func (b *builder) download(ctx context.Context, address string, w io.Writer, limit int64) error {
-	return b.downloadAs(ctx, helmchart.Login{}, address, w, limit)
+// download reads the file at a URL.
+func (b *builder) download(ctx context.Context, login helmchart.Login, address string, limit int64) ([]byte, error) {
+	var data bytes.Buffer
+	err := b.retry(ctx, func() error {
+		data.Reset()
+		return b.downloadOnce(ctx, login, address, &data, limit)
+	})
+	return data.Bytes(), err
 }
 
-func (b *builder) downloadAs(ctx context.Context, login helmchart.Login, address string, w io.Writer, limit int64) error {
+var (
+	// errBroken marks a failure that may pass, and errDamaged a download that lacks its checksum.
+	errBroken  = errors.New("the download has failed")
+	errDamaged = errors.New("the download is damaged")
+)
+
+// retry is brief with an address that takes no connection, as that is mostly a mistake.
+func (b *builder) retry(ctx context.Context, download func() error) error {
+	for attempt, pause := 1, 250*time.Millisecond; ; attempt, pause = attempt+1, 3*pause {
+		err := download()
+		dial, _ := errors.AsType[*net.OpError](err)
+		unreachable := dial != nil && (dial.Op == "dial" || dial.Op == "proxyconnect")
+		switch {
+		case errors.Is(err, errDamaged) && attempt < 3:
+		case errors.Is(err, errBroken) && attempt < 4 && (attempt == 1 || !unreachable) && parallel.Sleep(ctx, pause) == nil:
+		default:
+			return err
+		}
+	}
+}
+
+// brokenIfSo marks the failures of a connection, but not those of trust.
+func brokenIfSo(err error) error {
+	op, _ := errors.AsType[*net.OpError](err)
+	if op != nil && op.Op != "remote error" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return registry.Errorf(errBroken, "%w", err)
+	}
+	return err
+}
+
+// downloadOnce copies the file at a URL to w. Its errors leave out the URL, which can hold a secret.
+func (b *builder) downloadOnce(ctx context.Context, login helmchart.Login, address string, w io.Writer, limit int64) error {
 	ca, err := login.Trusted(b.CA)
 	if err != nil {
 		return err
@@ -44,7 +83,7 @@ func (b *builder) downloadAs(ctx context.Context, login helmchart.Login, address
 	}
 	resp, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect}).Do(req)
 	if err != nil {
-		return redact.Error(errors.Unwrap(err)) // That of a redirect can be in it too.
+		return redact.Error(brokenIfSo(errors.Unwrap(err))) // That of a redirect can be in it too.
 	}
 	defer func() { _ = resp.Body.Close() }()
 	return copyAnswer(w, resp, limit)
@@ -66,6 +105,8 @@ func copyAnswer(w io.Writer, resp *http.Response, limit int64) error {
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("the server answered %s: %w", resp.Status, errLoginRefused)
+	case registry.Transient(resp.StatusCode):
+		return registry.Errorf(errBroken, "the server answered %s", resp.Status)
 	case resp.StatusCode != http.StatusOK:
 		return fmt.Errorf("the server answered %s", resp.Status)
 	case resp.ContentLength > limit:
@@ -75,7 +116,7 @@ func copyAnswer(w io.Writer, resp *http.Response, limit int64) error {
 	if size > limit {
 		return tooLarge
 	}
-	return err
+	return brokenIfSo(err)
 }
 
 var (
@@ -89,26 +130,30 @@ func (b *builder) downloadBinary(ctx context.Context, folder, name, target strin
 	if err != nil {
 		return errNotURL
 	}
+	return b.retry(ctx, func() error { return b.downloadChecked(ctx, base, name, target) })
+}
+
+func (b *builder) downloadChecked(ctx context.Context, folder *url.URL, name, target string) error {
 	var published strings.Builder
-	if err := b.download(ctx, base.JoinPath(name+".sha256").String(), &published, 1<<20); err != nil {
+	if err := b.downloadOnce(ctx, helmchart.Login{}, folder.JoinPath(name+".sha256").String(), &published, 1<<20); err != nil {
 		return fmt.Errorf("%s.sha256: %w", name, err)
 	}
 	// The sum stands alone or, as sha256sum writes it, before the file's name.
 	sum, _, _ := strings.Cut(strings.Join(strings.Fields(published.String()), " "), " ")
 	wanted := digest.NewDigestFromEncoded(digest.SHA256, strings.ToLower(sum))
-	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700)
 	if err != nil {
 		return err
 	}
 	digester := digest.SHA256.Digester()
 	err = b.cache.Copy(ctx, wanted, io.MultiWriter(file, digester.Hash()), func(w io.Writer) error {
-		return b.download(ctx, base.JoinPath(name).String(), w, bundleformat.MaxBinarySize)
+		return b.downloadOnce(ctx, helmchart.Login{}, folder.JoinPath(name).String(), w, bundleformat.MaxBinarySize)
 	})
 	if err := errors.Join(err, file.Close()); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if digester.Digest() != wanted {
-		return fmt.Errorf("%[1]s does not match %[1]s.sha256, so the server's copy is damaged or was altered", name)
+		return registry.Errorf(errDamaged, "%[1]s does not match %[1]s.sha256, so the server's copy is damaged or was altered", name)
 	}
 	return nil
 }

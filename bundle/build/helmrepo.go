@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 )
@@ -48,7 +49,7 @@ func (b *builder) repositoryChart(ctx context.Context, ref helmchart.Reference) 
 	return source, nil
 }
 
-var errChartDigest = errors.New("it does not match its digest in index.yaml, so it is damaged or was replaced")
+var errChartDigest = registry.Errorf(errDamaged, "it does not match its digest in index.yaml, so it is damaged or was replaced")
 
 // listedChart fetches what an index points at. sum may be empty.
 func (b *builder) listedChart(ctx context.Context, login helmchart.Login, address *url.URL, sum digest.Digest) (chartSource, error) {
@@ -60,14 +61,18 @@ func (b *builder) listedChart(ctx context.Context, login helmchart.Login, addres
 		return source, err
 	}
 	var archive bytes.Buffer
-	err := b.cache.Copy(ctx, sum, &archive, func(w io.Writer) error {
-		return b.downloadAs(ctx, login, address.String(), w, bundleformat.MaxChartSize)
+	err := b.retry(ctx, func() error {
+		archive.Reset()
+		err := b.cache.Copy(ctx, sum, &archive, func(w io.Writer) error {
+			return b.downloadOnce(ctx, login, address.String(), w, bundleformat.MaxChartSize)
+		})
+		if err == nil && sum != "" && sum != digest.FromBytes(archive.Bytes()) {
+			return errChartDigest
+		}
+		return err
 	})
 	if err != nil {
 		return chartSource{}, err
-	}
-	if sum != "" && sum != digest.FromBytes(archive.Bytes()) {
-		return chartSource{}, errChartDigest
 	}
 	return unpackChart(archive.Bytes())
 }
@@ -81,10 +86,10 @@ func (b *builder) helmRepository(ctx context.Context, ref helmchart.Reference) (
 	if err != nil {
 		return helmRepository{}, err
 	}
-	var text bytes.Buffer
 	repository := helmRepository{login: login}
-	if err = b.downloadAs(ctx, login, ref.Index(), &text, helmchart.MaxIndexSize); err == nil {
-		repository.Index, err = helmchart.ParseIndex(text.Bytes())
+	text, err := b.download(ctx, login, ref.Index(), helmchart.MaxIndexSize)
+	if err == nil {
+		repository.Index, err = helmchart.ParseIndex(text)
 	}
 	if errors.Is(err, errLoginRefused) {
 		return helmRepository{}, fmt.Errorf("%s: %w; stm takes the login from helm repo add NAME %s --username USER", redact.Bare(ref.Index()), err, redact.Bare(ref.Repository.String()))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
@@ -84,7 +85,7 @@ func (b *builder) packComponent(ctx context.Context, c releasefile.Component, pl
 
 // packScript fixes what an editor on Windows does to a script, which would keep it from starting.
 func (b *builder) packScript(ctx context.Context, file string) (bundle.Artifact, error) {
-	data, err := releasefile.ReadFile(b.path(file), releasefile.MaxSize)
+	data, err := safetext.ReadFile(b.path(file), releasefile.MaxSize)
 	if err != nil {
 		return bundle.Artifact{}, err
 	}

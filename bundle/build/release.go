@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
@@ -92,7 +93,7 @@ func (b *builder) build(ctx context.Context) error {
 }
 
 func readMapFile(path, shown string) (*versionmap.Map, error) {
-	text, err := releasefile.ReadFile(path, stored.MaxSize)
+	text, err := safetext.ReadFile(path, stored.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("read the version map: %w", err)
 	}
@@ -123,7 +124,7 @@ func (b *builder) addNotes(_ context.Context, release *bundle.Release) error {
 	if b.file.Notes == "" {
 		return nil
 	}
-	text, err := releasefile.ReadFile(b.path(b.file.Notes), releasefile.MaxSize)
+	text, err := safetext.ReadFile(b.path(b.file.Notes), releasefile.MaxSize)
 	if err == nil {
 		release.Notes, err = plainText(text)
 	}

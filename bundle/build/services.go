@@ -1,7 +1,6 @@
 package build
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/release/chartimages"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
@@ -52,12 +52,18 @@ func (b *builder) addServices(ctx context.Context, release *bundle.Release) erro
 		}
 		charts = append(charts, s.Chart)
 	}
-	chartimages.Run(charts, b.file.APIVersions)
+	if err := rendering(ctx, func() { chartimages.Run(charts, b.file.APIVersions) }); err != nil {
+		return err
+	}
 	for _, s := range services {
 		if s.Err != nil {
 			return s.explain(s.Err)
 		}
-		for _, q := range s.Questions(ctx) {
+		var questions []chartimages.Question
+		if err := rendering(ctx, func() { questions = s.Questions(ctx) }); err != nil {
+			return s.explain(err)
+		}
+		for _, q := range questions {
 			b.warnOfQuestion(s, q)
 		}
 	}
@@ -98,7 +104,7 @@ func (b *builder) readService(ctx context.Context, s *plannedService) error {
 
 func (b *builder) imageValues(entry releasefile.Service) (files []chartimages.Values, err error) {
 	for _, name := range entry.ImageValues {
-		text, err := releasefile.ReadFile(b.path(name), releasefile.MaxSize)
+		text, err := safetext.ReadFile(b.path(name), releasefile.MaxSize)
 		if err != nil {
 			return nil, fmt.Errorf("imageValues: %w", err)
 		}
@@ -116,13 +122,13 @@ func (b *builder) imageList(ctx context.Context, location string) ([]string, err
 		return nil, nil
 	}
 	if strings.HasPrefix(location, "https://") {
-		var text bytes.Buffer
-		if err := b.download(ctx, location, &text, releasefile.MaxSize); err != nil {
+		text, err := b.download(ctx, helmchart.Login{}, location, releasefile.MaxSize)
+		if err != nil {
 			return nil, err
 		}
-		return releasefile.ParseImageList(text.Bytes())
+		return releasefile.ParseImageList(text)
 	}
-	text, err := releasefile.ReadFile(b.path(location), releasefile.MaxSize)
+	text, err := safetext.ReadFile(b.path(location), releasefile.MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +14,13 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/imagesource"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
-	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
 // chartSource is a chart, with as much of its published form as there is. That form is kept
@@ -50,7 +49,7 @@ func (b *builder) readChart(ctx context.Context, location string) (chartSource, 
 		c, err := helmchart.ReadFolder(b.path(location))
 		return chartSource{chart: c}, err
 	}
-	archive, err := releasefile.ReadFile(b.path(location), bundleformat.MaxChartSize)
+	archive, err := safetext.ReadFile(b.path(location), bundleformat.MaxChartSize)
 	if err != nil {
 		return chartSource{}, redact.Error(err, location)
 	}
@@ -92,9 +91,9 @@ func (b *builder) pullChart(ctx context.Context, ref string) (chartSource, error
 }
 
 func (b *builder) downloadChart(ctx context.Context, address string) (source chartSource, err error) {
-	var archive bytes.Buffer
-	if err = b.download(ctx, address, &archive, bundleformat.MaxChartSize); err == nil {
-		source, err = unpackChart(archive.Bytes())
+	archive, err := b.download(ctx, helmchart.Login{}, address, bundleformat.MaxChartSize)
+	if err == nil {
+		source, err = unpackChart(archive)
 	}
 	if err != nil && !strings.Contains(address, ".tgz") {
 		err = fmt.Errorf("%w; a chart in a Helm repository is written https://REPOSITORY/NAME:VERSION", err)

@@ -52,6 +52,7 @@ func TestFleetGoesInWaves(t *testing.T) {
 	l.checkFailingCanary()
 	l.checkCarryingOn()
 	l.checkSchedules()
+	l.checkPrune()
 }
 
 func newLaptop(t *testing.T) laptop {
@@ -219,4 +220,16 @@ func (l laptop) checkSchedules() {
 	l.contains(out, "prod-a nightly", "prod-b nightly")
 	out, _ = l.stm(1, add+"hub,prod-b --allow-minor", nil)
 	l.contains(out, "hub nightly", "prod-b: schedule nightly exists")
+}
+
+// checkPrune plans for the hub's mirror. An outdated node would still get its Kubernetes from 2.14.0.
+func (l laptop) checkPrune() {
+	l.hub.sh("kubectl -n shturval-update-system get updatechannel shturval-update -o 'jsonpath={.spec.publicKeys[0]}' >%s.pub", l.kubeconfig)
+	prune := fmt.Sprintf("mirror prune %s --below 2.14.1 --key %s.pub --plain-http --dry-run", l.hub.sh("echo $MIRROR"), l.kubeconfig)
+	out, _ := l.stm(0, prune, nil)
+	l.contains(out, "Remove 2.14.0", "--contexts keeps what clusters need")
+	out, _ = l.stm(0, prune+" --contexts hub,prod-b", nil)
+	l.contains(out, "release 2.14.0 stays whole, as cluster hub needs it")
+	_, problem := l.stm(1, prune+" --contexts hub,old/bare", nil)
+	l.contains(problem, "what cluster old/bare needs is not known")
 }

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"crypto/tls"
 	"encoding/pem"
-	"os"
 )
 
-// WithoutBOM drops every byte order mark, as files joined with cat have one each.
+// WithoutBOM is UTF8, and drops every byte order mark, as files joined with cat have one each.
 // Package encoding/pem silently passes over a block that follows one.
-func WithoutBOM(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\uFEFF"), nil) }
+func WithoutBOM(text []byte) []byte { return bytes.ReplaceAll(UTF8(text), []byte("\uFEFF"), nil) }
 
 // PEMBlocks returns the blocks of one type, each in one spelling, so that they can be compared as text.
 func PEMBlocks(text []byte, blockType string) (blocks []string) {
@@ -23,11 +22,11 @@ func PEMBlocks(text []byte, blockType string) (blocks []string) {
 
 // LoadKeyPair reads a certificate chain and its key from files.
 func LoadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
-	cert, err := os.ReadFile(certFile)
+	cert, err := ReadText(certFile)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := os.ReadFile(keyFile)
+	key, err := ReadText(keyFile)
 	if err != nil {
 		return tls.Certificate{}, err
 	}

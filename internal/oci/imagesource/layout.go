@@ -3,13 +3,13 @@ package imagesource
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 )
 
@@ -24,11 +24,7 @@ func CutLayout(text string) (dir, tag string) {
 
 // FromLayout finds an image in an OCI layout. The tag may be empty if there is only one.
 func FromLayout(ctx context.Context, dir, tag string) (Image, error) {
-	path := filepath.Join(dir, ocispec.ImageIndexFile)
-	if info, err := os.Stat(path); err == nil && info.Size() > maxIndexSize {
-		return Image{}, fmt.Errorf("the layout's index.json is over the limit of %d MiB", maxIndexSize>>20)
-	}
-	data, err := os.ReadFile(path)
+	data, err := safetext.ReadFile(filepath.Join(dir, ocispec.ImageIndexFile), maxIndexSize)
 	if err != nil {
 		return Image{}, fmt.Errorf("not an OCI layout folder: %w", err)
 	}

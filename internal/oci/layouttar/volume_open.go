@@ -19,8 +19,9 @@ func OpenVolumes(ctx context.Context, paths []string) ([]*Volumes, error) {
 		err = errors.Join(err, g.complete(ctx, o.claim(g)))
 		o.sets = append(o.sets, g.set)
 	}
+	var passedOver []string
 	for _, s := range o.suspects {
-		err = errors.Join(err, s.err)
+		err, passedOver = errors.Join(err, s.err), append(passedOver, s.path)
 	}
 	if err != nil {
 		for _, s := range o.sets {
@@ -28,19 +29,22 @@ func OpenVolumes(ctx context.Context, paths []string) ([]*Volumes, error) {
 		}
 		return nil, err
 	}
+	if len(o.sets) > 0 {
+		o.sets[0].PassedOver = passedOver
+	}
 	return o.sets, nil
 }
 
 type opener struct {
 	sets   []*Volumes
 	groups []*group
-	// suspects are named like volumes, and have no valid header.
+	// suspects are named like volumes or archives, and have no valid header.
 	suspects []suspect
 }
 
 type suspect struct {
 	path string
-	// err is what is wrong if the file turns out to be of no set. It is nil for one that only lies in a folder.
+	// err is what is wrong if the file turns out to be of no set. It is nil for an archive of something else.
 	err error
 }
 
@@ -49,7 +53,7 @@ func (o *opener) claim(g *group) map[string]string {
 	claimed := map[string]string{}
 	o.suspects = slices.DeleteFunc(o.suspects, func(s suspect) bool {
 		name := filepath.Base(s.path)
-		if numberSuffix.ReplaceAllString(name, "") == filepath.Base(g.set.Name) {
+		if numberSuffix.MatchString(name) && numberSuffix.ReplaceAllString(name, "") == filepath.Base(g.set.Name) {
 			claimed[name] = s.path
 		}
 		return claimed[name] != ""
@@ -85,33 +89,6 @@ func (o *opener) addAll(paths []string) error {
 			o.groups = nil
 			return err
 		}
-	}
-	return nil
-}
-
-func (o *opener) addFolder(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	found := false
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		} else if ours, err := isOurs(path); err != nil {
-			return err
-		} else if ours {
-			found = true
-			if err := o.addFile(path, info.Size()); err != nil {
-				return err
-			}
-		} else if numberSuffix.MatchString(path) {
-			o.suspects = append(o.suspects, suspect{path: path})
-		}
-	}
-	if !found {
-		return fmt.Errorf("the folder %s holds no bundle and no volume of one", dir)
 	}
 	return nil
 }

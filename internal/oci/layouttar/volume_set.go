@@ -15,25 +15,29 @@ import (
 // Volumes is the content of a whole file, or of all volumes of a set.
 type Volumes struct {
 	// Name is the file's, without a volume's number.
-	Name  string
-	Size  int64
-	parts []part
+	Name string
+	Size int64
+	// PassedOver has, in the first set of those that were opened together, the other archives in their folders.
+	PassedOver []string
+	parts      []part
 }
 
 // part is one file. A whole file has no header.
 type part struct {
 	file   *os.File
 	header *header
-	// content is the part's slice of the set.
-	content *io.SectionReader
+	// start and length locate the part's slice of the set in the file.
+	start, length int64
+	// finished marks a volume that a VolumeWriter has found under its final name.
+	finished bool
 }
 
 func wholePart(file *os.File, size int64) part {
-	return part{file: file, content: io.NewSectionReader(file, 0, size)}
+	return part{file: file, length: size}
 }
 
 func volumePart(file *os.File, h header) part {
-	return part{file, &h, io.NewSectionReader(file, headerSize, h.length())}
+	return part{file: file, header: &h, start: headerSize, length: h.length()}
 }
 
 func volumeName(name string, number int) string { return fmt.Sprintf("%s.%03d", name, number) }
@@ -53,21 +57,20 @@ func (s *Volumes) Close() (err error) {
 
 // ReadAt reads across volumes.
 func (s *Volumes) ReadAt(data []byte, offset int64) (int, error) {
-	return s.across(data, offset, (*os.File).ReadAt)
+	return s.across(data, offset, func(p *part, data []byte, offset int64) (int, error) { return p.file.ReadAt(data, offset) })
 }
 
-func (s *Volumes) across(data []byte, offset int64, do func(*os.File, []byte, int64) (int, error)) (done int, err error) {
+func (s *Volumes) across(data []byte, offset int64, do func(*part, []byte, int64) (int, error)) (done int, err error) {
 	if offset < 0 {
 		return 0, errors.New("negative offset")
 	}
-	for capacity := s.parts[0].content.Size(); done < len(data) && err == nil; {
+	for capacity := s.parts[0].length; done < len(data) && err == nil; {
 		at := offset + int64(done)
 		if at >= s.Size {
 			return done, io.EOF
 		}
-		p, n := s.parts[at/capacity], 0
-		_, start, length := p.content.Outer()
-		n, err = do(p.file, data[done:][:min(int64(len(data)-done), length-at%capacity)], start+at%capacity)
+		p, n := &s.parts[at/capacity], 0
+		n, err = do(p, data[done:][:min(int64(len(data)-done), p.length-at%capacity)], p.start+at%capacity)
 		done += n
 	}
 	return done, err
@@ -117,7 +120,7 @@ func (h header) describe(path, fault string) string {
 
 func (p part) checksum(ctx context.Context, watch func(io.Reader) io.Reader) (uint32, error) {
 	sum := crc32.New(castagnoli)
-	err := oci.Discard(io.TeeReader(watch(oci.Cancellable(ctx, io.NewSectionReader(p.content, 0, p.content.Size()))), sum))
+	err := oci.Discard(io.TeeReader(watch(oci.Cancellable(ctx, io.NewSectionReader(p.file, p.start, p.length))), sum))
 	return sum.Sum32(), err
 }
 

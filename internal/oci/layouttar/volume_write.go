@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/gofrs/flock"
 	"github.com/opencontainers/go-digest"
@@ -26,6 +27,7 @@ type VolumeSpec struct {
 
 // VolumeWriter fills a set in any order. Its files lie in the folder PATH.partial until Commit, and
 // another VolumeWriter for the same VolumeSpec goes on with them. What was never written reads as zeros.
+// A finished volume of the same set is read where it lies, and copied into that folder once it has to change.
 type VolumeWriter struct {
 	*Volumes
 	// Used is true if some file was there before.
@@ -36,7 +38,9 @@ type VolumeWriter struct {
 	repairing bool
 	dir, id   string
 	lock      *flock.Flock
-	behind    writeBehind
+	// swapping is held for writing while a finished volume is exchanged for its copy.
+	swapping sync.RWMutex
+	behind   writeBehind
 }
 
 // CreateVolumes prepares the files of a set, or takes up those that are there.
@@ -121,12 +125,11 @@ func (w *VolumeWriter) enter() error {
 
 func (w *VolumeWriter) addPart(h *header) error {
 	path := finalName(filepath.Join(w.dir, w.id), h)
-	// A finished volume is fixed where it is.
-	if there := w.finished(h); there != nil {
-		path, h = finalName(w.spec.Path, h), there
-	}
 	_, err := os.Stat(path)
-	w.Used = w.Used || err == nil
+	there := w.finished(h)
+	if w.Used = w.Used || err == nil || there != nil; err != nil && there != nil {
+		return w.addFinished(*there)
+	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
@@ -150,14 +153,18 @@ func headerOf(path string) (header, error) {
 
 // WriteAt writes across volumes. It is safe for concurrent use.
 func (w *VolumeWriter) WriteAt(data []byte, offset int64) (int, error) {
-	n, err := w.across(data, offset, (*os.File).WriteAt)
+	n, err := w.across(data, offset, w.writePart)
 	w.behind.wrote(n, w.sync)
 	return n, err
 }
 
 func (w *VolumeWriter) sync() (err error) {
-	for _, p := range w.parts {
-		err = cmp.Or(err, p.file.Sync())
+	w.swapping.RLock()
+	defer w.swapping.RUnlock()
+	for i := range w.parts {
+		if p := &w.parts[i]; !p.finished {
+			err = cmp.Or(err, p.file.Sync())
+		}
 	}
 	return err
 }
@@ -165,9 +172,9 @@ func (w *VolumeWriter) sync() (err error) {
 // Commit makes the files durable, gives them their names and returns those. After a failure, call Close or Abandon.
 func (w *VolumeWriter) Commit(ctx context.Context) ([]string, error) {
 	var paths []string
-	for _, p := range w.parts {
-		paths = append(paths, finalName(w.spec.Path, p.header))
-		if err := p.seal(ctx); err != nil {
+	for i := range w.parts {
+		paths = append(paths, finalName(w.spec.Path, w.parts[i].header))
+		if err := w.seal(ctx, &w.parts[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -182,29 +189,37 @@ func (w *VolumeWriter) Commit(ctx context.Context) ([]string, error) {
 	return paths, errors.Join(w.removeSurplus(), w.removeAttempts(func(string) bool { return true }), w.Abandon())
 }
 
-func (p part) seal(ctx context.Context) (err error) {
+func (w *VolumeWriter) seal(ctx context.Context, p *part) error {
 	if p.header == nil {
 		return nil
 	}
-	if p.header.Checksum, err = p.checksum(ctx, unwatched); err != nil {
+	sum, err := p.checksum(ctx, unwatched)
+	if err != nil || p.finished && sum == p.header.Checksum {
 		return err
 	}
+	if err := w.unfinish(p); err != nil {
+		return err
+	}
+	p.header.Checksum = sum
 	return p.header.writeTo(p.file)
 }
 
-// removeSurplus removes the last volumes of a longer set that this one has replaced.
-func (w *VolumeWriter) removeSurplus() error {
-	for number := len(w.parts) + 1; w.Split(); number++ {
-		path := volumeName(w.spec.Path, number)
-		// What cannot be read as a volume has the number 0.
-		if h, _ := headerOf(path); h.Number != number {
-			break
-		}
-		if err := os.Remove(path); err != nil {
-			return err
+// removeSurplus removes what is left of the bundle that this one has replaced: its whole file, or its further volumes.
+func (w *VolumeWriter) removeSurplus() (err error) {
+	first := 1
+	if w.Split() {
+		first += len(w.parts)
+		if ours, _ := isOurs(w.spec.Path); ours {
+			err = os.Remove(w.spec.Path)
 		}
 	}
-	return nil
+	for number := first; number <= maxVolumes; number++ {
+		// What cannot be read as a volume has the number 0.
+		if h, _ := headerOf(volumeName(w.spec.Path, number)); h.Number == number {
+			err = errors.Join(err, os.Remove(volumeName(w.spec.Path, number)))
+		}
+	}
+	return err
 }
 
 // Close keeps the unfinished files for a later VolumeWriter.

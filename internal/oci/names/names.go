@@ -3,6 +3,7 @@ package names
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -66,3 +67,11 @@ func AttachmentTags(subject digest.Digest) []string {
 func SubjectTags(subject digest.Digest) []string {
 	return append(AttachmentTags(subject), ReferrersTag(subject))
 }
+
+// CopyTag is where a load keeps its own copy of what it has added under one of the SubjectTags.
+func CopyTag(tag string, manifest digest.Digest) string { return tag + "." + manifest.Encoded()[:12] }
+
+var copySuffix = regexp.MustCompile(`^(sha256-[0-9a-f]{64}(?:\.sig|\.att)?)\.[0-9a-f]{12}$`)
+
+// OriginalTag is the reverse of CopyTag. It leaves any other tag as it is.
+func OriginalTag(tag string) string { return copySuffix.ReplaceAllString(tag, "$1") }

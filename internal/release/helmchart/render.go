@@ -36,6 +36,10 @@ type RenderOptions struct {
 
 // Render returns the chart's objects and hooks as one YAML stream. It leaves c unchanged.
 func Render(c *chart.Chart, o RenderOptions) ([]byte, error) {
+	return bounded(c.Name(), maxRenderTime, func() ([]byte, error) { return render(c, o) })
+}
+
+func render(c *chart.Chart, o RenderOptions) ([]byte, error) {
 	if o.Installed != nil {
 		// Helm's dry run has no lookup.
 		revision, err := ForCluster(context.Background(), c, o, o.cluster(assumedAPIs(o)))

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
@@ -38,6 +39,15 @@ func TestManifests(t *testing.T) {
 			if strings.Contains(string(out), text) != want {
 				t.Errorf("with enabled=%t, want %q present: %t, in\n%s", enabled, text, want, out)
 			}
+		}
+	}
+}
+
+func TestValuesMayBeUTF16(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		wide, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte("extra: true\r\nimage: web:1\r\n"))
+		if values, err := helmchart.LoadValues(wide); err != nil || values["extra"] != true || values["image"] != "web:1" {
+			t.Errorf("got %v and %v", values, err)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package helmchart
 
 import (
-	"bytes"
 	"cmp"
 	_ "crypto/sha256" // go-digest supports only the algorithms that are linked in.
 	"encoding/json"
@@ -17,6 +16,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/opencontainers/go-digest"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // MaxIndexSize bounds an index.yaml.
@@ -37,7 +38,7 @@ type Entry struct {
 
 // ParseIndex reads an index.yaml, which may also be JSON.
 func ParseIndex(data []byte) (*Index, error) {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	data = safetext.UTF8(data)
 	unmarshal := yaml.Unmarshal
 	if json.Valid(data) {
 		unmarshal = json.Unmarshal

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -56,7 +55,7 @@ func (l Login) Trusted(others []byte) ([]byte, error) {
 	if l.CAFile == "" {
 		return others, nil
 	}
-	own, err := os.ReadFile(l.CAFile)
+	own, err := safetext.ReadText(l.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("the caFile in Helm's repositories: %w", err)
 	}

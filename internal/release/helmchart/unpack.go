@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // Unpack loads a packaged chart. It streams through it first, so that one over a limit is never held in memory.
@@ -29,6 +31,7 @@ func Unpack(archive []byte) (*chart.Chart, error) {
 
 // LoadValues reads a values file as Helm does, within the limits of a chart's own.
 func LoadValues(text []byte) (map[string]any, error) {
+	text = safetext.UTF8(text)
 	if err := newTally().yamlFile(bytes.NewReader(text)); err != nil {
 		return nil, err
 	}

@@ -6,10 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/release/images"
 )
 
@@ -19,10 +17,7 @@ func ParseImageList(data []byte) ([]string, error) {
 	if len(data) > MaxSize {
 		return nil, errTooLarge
 	}
-	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+	data = safetext.UTF8(data)
 	var refs []string
 	seen := map[string]bool{}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n") {

@@ -3,8 +3,6 @@ package releasefile
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
@@ -62,18 +60,4 @@ func atMost(list string, count, limit int) error {
 		return fmt.Errorf("%s has %d entries, over the limit of %d", list, count, limit)
 	}
 	return nil
-}
-
-// ReadFile reads a release file or a file that it names, unless that is over the limit.
-func ReadFile(name string, limit int64) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
-	}
-	return data, err
 }

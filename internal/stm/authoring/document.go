@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // blankMark is a comment that holds the place of an empty line, which the YAML library would drop.
@@ -26,10 +26,7 @@ type document struct {
 
 // parseDocument takes a file that its own parser has accepted.
 func parseDocument(data []byte) (*document, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+	data = safetext.UTF8(data)
 	d := &document{crlf: bytes.Contains(data, []byte("\r\n"))}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); d.tree.Content == nil || d.root().Kind != yaml.MappingNode; {

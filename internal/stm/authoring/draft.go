@@ -11,6 +11,7 @@ import (
 
 	"github.com/shturval-updater/shturval-updater/internal/base/atomicfile"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // Draft is a release whose files are yet to be written.
@@ -113,7 +114,7 @@ func (u undoList) run(cause error) error {
 }
 
 func (u *undoList) create(w write) error {
-	if existing, err := os.ReadFile(w.path); err == nil && slices.Equal(existing, w.data) {
+	if holds(w.path, w.data) {
 		return nil
 	}
 	if err := errors.Join(mustBeAbsent(w.path), u.makeFolder(filepath.Dir(w.path))); err != nil {
@@ -162,4 +163,9 @@ func mustBeAbsent(path string) error {
 		return fmt.Errorf("%s already exists and is never overwritten, so move it away", path)
 	}
 	return nil
+}
+
+func holds(path string, data []byte) bool {
+	existing, err := safetext.ReadFile(path, int64(len(data)))
+	return err == nil && slices.Equal(existing, data)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -77,7 +78,7 @@ func Next(ctx context.Context, o NextOptions) (*Draft, error) {
 
 func (n *successor) readRelease() (err error) {
 	name := n.path(ReleaseFile)
-	if n.formerText, err = releasefile.ReadFile(name, releasefile.MaxSize); errors.Is(err, fs.ErrNotExist) {
+	if n.formerText, err = safetext.ReadFile(name, releasefile.MaxSize); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no %s; name its folder with --dir, or write the first with stm release init", name)
 	} else if err != nil {
 		return err
@@ -97,7 +98,7 @@ func (n *successor) readRelease() (err error) {
 
 func (n *successor) readMap() (err error) {
 	name := n.path(n.former.VersionMap)
-	if n.mapText, err = releasefile.ReadFile(name, releasefile.MaxSize); err != nil {
+	if n.mapText, err = safetext.ReadFile(name, releasefile.MaxSize); err != nil {
 		return fmt.Errorf("read the version map: %w", err)
 	}
 	if n.versions, err = versionmap.Parse(n.mapText); err != nil {
@@ -126,11 +127,21 @@ func (n *successor) chooseVersion() error {
 	if !versionmap.Older(former.String(), n.Version) {
 		return fmt.Errorf("--version %s is not above %s, the version of %s", n.Version, former, n.path(ReleaseFile))
 	}
-	if _, taken := n.versions.Find(n.Version); taken {
+	if _, taken := n.versions.Find(n.Version); taken && !n.wasCutOff() {
 		return fmt.Errorf("%s already lists release %s; choose another with --version", n.path(n.former.VersionMap), n.Version)
 	}
 	return nil
 }
+
+// wasCutOff is true if the same command has written all but the release file, which comes last.
+func (n *successor) wasCutOff() bool {
+	entry, _ := n.versions.Find(n.Version)
+	return strings.HasSuffix(entry.From, n.entry.Version) && entry.Withdrawn == "" && mustBeAbsent(n.path(keptName(n.Version))) == nil &&
+		holds(n.path(keptName(n.entry.Version)), n.formerText) && holds(n.path(notesName(n.Version)), n.notes())
+}
+
+func keptName(version string) string  { return "release-" + version + ".yaml" }
+func notesName(version string) string { return "notes-" + version + ".md" }
 
 // dropFormer takes out what belonged to the former release alone.
 func (n *successor) dropFormer() error {
@@ -173,7 +184,7 @@ func (n *successor) dropHostActions() {
 
 // addFiles keeps the former release before it replaces anything.
 func (n *successor) addFiles() error {
-	root, notes := n.release.root(), "notes-"+n.Version+".md"
+	root, notes := n.release.root(), notesName(n.Version)
 	n.release.set(root, "version", n.Version)
 	if i := keyIndex(root, "versionMap"); i >= 0 && keyIndex(root, "notes") < 0 {
 		root.Content = slices.Insert(root.Content, i+2, scalar("notes"), scalar(""))
@@ -190,7 +201,7 @@ func (n *successor) addFiles() error {
 	if err != nil {
 		return fmt.Errorf("the next %s: %w", n.former.VersionMap, err)
 	}
-	kept := "release-" + string(n.former.Version) + ".yaml"
+	kept := keptName(n.entry.Version)
 	n.Former = n.path(kept)
 	n.create(kept, n.formerText)
 	n.create(notes, n.notes())
@@ -210,6 +221,9 @@ func (n *successor) notes() []byte {
 // nextMap lets only the former release update to the new one. A cluster that is further behind then passes through
 // each release, with its removals and its charts' migrations.
 func (n *successor) nextMap() ([]byte, error) {
+	if _, listed := n.versions.Find(n.Version); listed {
+		return n.mapText, nil
+	}
 	d, err := parseDocument(n.mapText)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
@@ -127,7 +128,7 @@ func (n *successor) imagesOf(c *chart.Chart, entry releasefile.Service, kubernet
 func (n *successor) imageValuesOf(entry releasefile.Service) []values {
 	all := []values{{}}
 	for _, name := range entry.ImageValues {
-		if text, err := releasefile.ReadFile(n.path(name), releasefile.MaxSize); err == nil {
+		if text, err := safetext.ReadFile(n.path(name), releasefile.MaxSize); err == nil {
 			if given, err := helmchart.LoadValues(text); err == nil {
 				all = append(all, given)
 			}

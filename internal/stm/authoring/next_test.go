@@ -3,6 +3,7 @@ package authoring
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -130,6 +131,24 @@ func TestNextAfterAWithdrawnRelease(t *testing.T) {
 	contains(t, folder(t)["release.yaml"], once)
 	contains(t, strings.Join(d.Warnings, "\n"), "host keeps {script: host.sh}, as release 1.0.0 is withdrawn")
 	contains(t, folder(t)["versions.yaml"], "revision: 10\n", `  - {version: 1.0.1, kubernetes: 1.33.4, from: "0.9 || 1.0.0"}`)
+}
+
+func TestNextFinishesARunThatWasKilled(t *testing.T) {
+	var want map[string]string
+	for written := 4; written >= 0; written-- {
+		enter(t, publisher(head+withWeb("./web-1.0.0"), ""))
+		d, err := Next(t.Context(), web("1.0.1"))
+		ok(t, err)
+		d.writes = d.writes[:written]
+		if ok(t, d.Write()); want == nil {
+			want = folder(t)
+			continue
+		}
+		_, err = writeNext(t, web("1.0.1"))
+		if ok(t, err); !maps.Equal(folder(t), want) {
+			t.Errorf("after %d files, the second run leaves %v, want %v", written, folder(t), want)
+		}
+	}
 }
 
 func TestNextTakesFilesAsSaved(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/release/bundleformat"
 	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
@@ -153,7 +154,7 @@ func readChart(name string) (*chart.Chart, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return helmchart.ReadFolder(name)
 	}
-	archive, err := releasefile.ReadFile(name, bundleformat.MaxChartSize)
+	archive, err := safetext.ReadFile(name, bundleformat.MaxChartSize)
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,7 @@ func newBundleVerifyCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = b.Close() }()
+		warnPassedOver(cmd, b)
 		view := newProgressView(cmd.ErrOrStderr())
 		err = b.Verify(cmd.Context(), keys, view.show)
 		view.stop()
@@ -70,6 +71,20 @@ func newBundleVerifyCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func openBundles(cmd *cobra.Command, paths []string) ([]*bundle.Bundle, error) {
+	bundles, err := bundle.OpenAll(cmd.Context(), paths...)
+	if err == nil {
+		warnPassedOver(cmd, bundles[0])
+	}
+	return bundles, err
+}
+
+func warnPassedOver(cmd *cobra.Command, b *bundle.Bundle) {
+	for _, path := range b.PassedOver() {
+		cmd.PrintErrf("Warning: %s is no bundle as it stands, and was passed over.\n", safetext.OneLine(path))
+	}
 }
 
 // summarize gives "release 2.15.0, version map stable-7".

@@ -27,6 +27,7 @@ func newBundleInspectCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = b.Close() }()
+		warnPassedOver(cmd, b)
 		contents := b.Contents()
 		return output.print(cmd, contents, func(w io.Writer) { printContents(w, contents) })
 	}

@@ -41,7 +41,7 @@ Only what is missing is sent, so running it again resumes or repairs a load.`,
 		if err != nil {
 			return err
 		}
-		result, err := t.loadFiles(files, options)
+		result, err := t.loadFiles(cmd, files, options)
 		if result == nil {
 			return withFlagAdvice(err)
 		}
@@ -50,8 +50,8 @@ Only what is missing is sent, so running it again resumes or repairs a load.`,
 	return cmd
 }
 
-func (t *transfer) loadFiles(files []string, o bundle.LoadOptions) (*bundle.LoadResult, error) {
-	bundles, err := bundle.OpenAll(t.context(), files...)
+func (t *transfer) loadFiles(cmd *cobra.Command, files []string, o bundle.LoadOptions) (*bundle.LoadResult, error) {
+	bundles, err := openBundles(cmd, files)
 	if err != nil {
 		return nil, err
 	}

@@ -1,15 +1,16 @@
 package cli
 
 import (
+	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"helm.sh/helm/v4/pkg/cli/values"
+	"helm.sh/helm/v4/pkg/getter"
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/bundle"
@@ -95,7 +96,7 @@ func (f *installFlags) check() error {
 
 func (f *installFlags) readFiles() (err error) {
 	for _, path := range f.keyPaths {
-		text, err := os.ReadFile(path)
+		text, err := safetext.ReadText(path)
 		if err != nil {
 			return fmt.Errorf("--key: %w", err)
 		}
@@ -108,17 +109,27 @@ func (f *installFlags) readFiles() (err error) {
 	if err := readFlagFile(&password, "pull-password-file", f.passwordFile); err != nil {
 		return err
 	}
-	f.Login.Password = strings.TrimRight(strings.TrimPrefix(string(password), "\uFEFF"), "\r\n")
+	f.Login.Password = strings.TrimRight(string(password), "\r\n")
 	if f.passwordFile != "" && (f.Login.Password == "" || strings.ContainsAny(f.Login.Password, "\n\x00")) {
 		return fmt.Errorf("--pull-password-file: %s must hold the password, as one line of UTF-8", f.passwordFile)
 	}
-	if f.Values, err = f.values.MergeValues(nil); err != nil {
+	if f.Values, err = f.values.MergeValues(textFiles); err != nil {
 		return fmt.Errorf("read the chart's values: %w", err)
 	}
 	if err := install.CheckValues(f.Values); err != nil {
 		return usageError{err}
 	}
 	return nil
+}
+
+// textFiles has Helm read a path as every other text file is read. It takes a drive letter for a scheme.
+var textFiles = getter.Providers{{Schemes: append(strings.Split("abcdefghijklmnopqrstuvwxyz", ""), ""), New: func(...getter.Option) (getter.Getter, error) { return textFile{}, nil }}}
+
+type textFile struct{}
+
+func (textFile) Get(path string, _ ...getter.Option) (*bytes.Buffer, error) {
+	text, err := safetext.ReadText(path)
+	return bytes.NewBuffer(text), err
 }
 
 type installResult struct {

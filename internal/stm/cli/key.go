@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
 )
 
@@ -113,7 +114,7 @@ func askPassword(cmd *cobra.Command, prompt string) ([]byte, error) {
 }
 
 func readPrivateKey(cmd *cobra.Command, path string) (crypto.Signer, error) {
-	text, err := os.ReadFile(path)
+	text, err := safetext.ReadText(path)
 	if err != nil {
 		return nil, fmt.Errorf("--key: %w", err)
 	}
@@ -133,7 +134,7 @@ func addPublicKeyFlag(cmd *cobra.Command) *[]string {
 func readPublicKeys(paths []string) (bundle.Keys, error) {
 	var keys bundle.Keys
 	for _, path := range paths {
-		text, err := os.ReadFile(path)
+		text, err := safetext.ReadText(path)
 		if err != nil {
 			return nil, fmt.Errorf("--key: %w", err)
 		}

@@ -6,12 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
@@ -53,7 +53,7 @@ func readFlagFile(into *[]byte, flag, path string) (err error) {
 	if path == "" {
 		return nil
 	}
-	if *into, err = os.ReadFile(path); err != nil {
+	if *into, err = safetext.ReadText(path); err != nil {
 		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	return nil

@@ -11,12 +11,14 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/buildinfo"
 	"github.com/shturval-updater/shturval-updater/internal/base/redact"
+	"github.com/shturval-updater/shturval-updater/internal/stm/mirror/server"
 )
 
 const (
@@ -63,6 +65,9 @@ func Main() int {
 	klog.SetLogger(klog.Logger{})
 	root := newRootCommand()
 	markFailures(root)
+	if cmd, _, err := root.Find(os.Args[1:]); err == nil && cmd.Flag("context") == nil {
+		defer context.AfterFunc(ctx, func() { exitIfStuck(cmd) })()
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	switch err := redact.Error(err, typedValues(os.Args[1:])...); {
 	case err == nil:
@@ -77,6 +82,18 @@ func Main() int {
 		root.PrintErrf("Error: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitUsage
 	}
+}
+
+// exitIfStuck ends an interrupted command that waits for what cannot be cancelled, such as a pipe that nobody writes.
+// It is for those that change no cluster, all of which may be killed at any point.
+func exitIfStuck(cmd *cobra.Command) {
+	grace := 3 * time.Second
+	if cmd.HasParent() && cmd.Parent().Name() == "mirror" {
+		grace += server.ShutdownGrace // Requests and deletes that are under way may finish.
+	}
+	time.Sleep(grace)
+	cmd.PrintErrln("Error: interrupted")
+	os.Exit(exitFailure)
 }
 
 // typedValues has the arguments, and the values of those such as --service=NAME=VALUE, any of which an error may quote.

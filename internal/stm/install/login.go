@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -17,6 +18,18 @@ import (
 const chosenAnnotation = "update.shturval.dev/chosen-user"
 
 const giveALogin = "give the cluster a login that can only read, with --pull-username and --pull-password-file"
+
+const (
+	expiringLogin = "ECR's password for the user AWS lasts 12 hours, after which neither the updater nor a node could pull; " +
+		"give each kubelet the ECR credential provider, and have a job renew the channel's pull Secret"
+	askForExpiring = expiringLogin + ", and then ask for that login with --pull-username AWS and --pull-password-file"
+)
+
+var ecrHost = regexp.MustCompile(`(?i)^[0-9]{12}\.dkr[.-]ecr(-fips)?\.`)
+
+func expires(host string, login Login) bool {
+	return login.Username == "AWS" && ecrHost.MatchString(host)
+}
 
 // Login is an account of the mirror.
 type Login struct{ Username, Password string }
@@ -48,10 +61,17 @@ func (p *Plan) planLogin(ctx context.Context, stored clusterLogin) error {
 	if err != nil {
 		return err
 	}
+	if expires(p.location.Host, login) && login != stored.Login && p.opts.Login.Username == "" {
+		return errors.New(askForExpiring)
+	} else if expires(p.location.Host, login) {
+		p.note("%s", expiringLogin)
+	}
 	p.settings.Username, p.settings.Password = login.Username, login.Password
 	switch err := p.tryLogin(ctx); {
 	case !errors.Is(err, registry.ErrUnauthorized) && err != nil:
 		return fmt.Errorf("read the mirror as the cluster would: %w", err)
+	case err != nil && login.Username == "" && ecrHost.MatchString(p.location.Host):
+		return errors.New("the mirror needs a login, but " + askForExpiring)
 	case err != nil && login.Username == "":
 		return errors.New("the mirror needs a login, and yours stays on this machine, as it may be allowed to push; " + giveALogin +
 			", or pass --share-my-login to put yours in the cluster and on every node")

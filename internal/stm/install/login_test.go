@@ -1,6 +1,7 @@
 package install
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -51,5 +52,27 @@ func TestALoginThatIsTakenAwayLeavesNoTrace(t *testing.T) {
 	err := p.storeLogin(secret)
 	if got := string(secret.Data[corev1.DockerConfigJsonKey]); err != nil || got != `{"auths":{"other.example":{"auth":"kept"}}}` || len(secret.Annotations) > 0 {
 		t.Errorf("the Secret holds %s and %v: %v", got, secret.Annotations, err)
+	}
+}
+
+func TestOnlyECRsOwnUserExpires(t *testing.T) {
+	for host, want := range map[string]bool{
+		"123456789012.dkr.ecr.eu-west-1.amazonaws.com": true, "123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com": true,
+		"123456789012.dkr-ecr.eu-west-1.on.aws": true, "123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn": true, "ecr.example.com": false,
+	} {
+		p := &Plan{opts: Options{ShareLogin: true}}
+		p.location.Host = host
+		p.opts.Mirror.Credentials = func(context.Context, string) (registry.Credential, error) {
+			return registry.Credential{Username: "AWS", Password: "token"}, nil
+		}
+		if expires(host, Login{Username: "AWS"}) != want || expires(host, Login{Username: "nodes"}) {
+			t.Fatalf("%s: the login of AWS expires: want %t", host, want)
+		}
+		if !want {
+			continue
+		}
+		if err := p.planLogin(t.Context(), clusterLogin{}); err == nil || !strings.Contains(err.Error(), "credential provider") {
+			t.Errorf("%s: got %v", host, err)
+		}
 	}
 }

@@ -80,7 +80,7 @@ func planNodeConfig(mirror registry.Location, releases []release, access NodeAcc
 			}
 		}
 		if i := slices.IndexFunc(r.kubeadmImages(), func(image bundle.Image) bool { return image.Path == "pause" }); i >= 0 {
-			config.SandboxImage = mirror.String() + "/" + nameOf(r.kubeadmImages()[i].Artifact)
+			config.SandboxImage = mirror.String() + "/" + r.kubeadmImages()[i].Reference()
 		}
 	}
 	slices.SortFunc(config.Unserved, func(a, b Unserved) int { return cmp.Or(cmp.Compare(a.Ref, b.Ref), cmp.Compare(a.Use, b.Use)) })
@@ -98,7 +98,7 @@ func (c *NodeConfig) addImage(mirror registry.Location, image bundle.Image, host
 		return fmt.Errorf("image %.200q: %w", image.Ref, err)
 	}
 	if !registry.ValidPath(image.Path) || image.Tag != "" && !registry.ValidTag(image.Tag) {
-		return fmt.Errorf("image %s: %.200q is not a valid name in a registry", image.Ref, nameOf(image.Artifact))
+		return fmt.Errorf("image %s: %.200q is not a valid name in a registry", image.Ref, image.Reference())
 	}
 	asked := reference.Path(ref)
 	// The mirror's own host has one file, which cannot both add the prefix and leave it out.
@@ -106,7 +106,7 @@ func (c *NodeConfig) addImage(mirror registry.Location, image bundle.Image, host
 		hosts[host], asked = true, path.Join(mirror.Prefix, asked)
 	}
 	if asked != path.Join(mirror.Prefix, image.Path) {
-		c.Unserved = append(c.Unserved, Unserved{Ref: image.Ref, Use: mirror.String() + "/" + nameOf(image.Artifact)})
+		c.Unserved = append(c.Unserved, Unserved{Ref: image.Ref, Use: mirror.String() + "/" + image.Reference()})
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -93,6 +95,16 @@ func newSite(t *testing.T) *site {
 	s.client = must(registry.New(registry.Options{Location: s.location, PlainHTTP: true}))(t)
 	t.Cleanup(s.client.Close)
 	return s
+}
+
+// at is another prefix of the same registry. Its requests meet none of this site's faults.
+func (s *site) at(prefix string) *site {
+	front := httptest.NewServer(s.registry)
+	s.t.Cleanup(front.Close)
+	other := &site{t: s.t, dir: s.dir, registry: s.registry, key: s.key, location: path.Join(front.Listener.Addr().String(), prefix)}
+	other.client = must(registry.New(registry.Options{Location: other.location, PlainHTTP: true}))(s.t)
+	s.t.Cleanup(other.client.Close)
+	return other
 }
 
 func (s *site) played(w http.ResponseWriter, r *http.Request) bool {
@@ -206,8 +218,16 @@ func (s *site) release(version string, images ...bundle.Image) oci.Blob {
 }
 
 func (s *site) versionMap(revision int64) oci.Blob {
-	m := versionmap.Map{Channel: "stable", Revision: revision, Releases: []versionmap.Release{{Version: "2.10.0", Kubernetes: "1.34.3"}}}
-	return s.document(names.ChannelPath, names.MapTag("stable", revision), "versions.json", must(json.Marshal(m))(s.t))
+	return s.channel("stable", revision, versionmap.Release{Version: "2.10.0", Kubernetes: "1.34.3"})
+}
+
+// channel lets each release without a From be reached from the one before it.
+func (s *site) channel(name string, revision int64, releases ...versionmap.Release) oci.Blob {
+	for i := 1; i < len(releases); i++ {
+		releases[i].From = cmp.Or(releases[i].From, releases[i-1].Version)
+	}
+	m := versionmap.Map{Channel: name, Revision: revision, Releases: releases}
+	return s.document(names.ChannelPath, names.MapTag(name, revision), "versions.json", must(json.Marshal(m))(s.t))
 }
 
 // stored returns the file in which the registry keeps a blob or a manifest.

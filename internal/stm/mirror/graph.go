@@ -24,13 +24,6 @@ func comparePlaces(a, b place) int {
 
 func placeOf(a bundle.Artifact) place { return place{a.Path, a.Digest} }
 
-func nameOf(a bundle.Artifact) string {
-	if a.Tag == "" {
-		return placeOf(a).String()
-	}
-	return a.Path + ":" + a.Tag
-}
-
 // manifest is what a registry has at a place.
 type manifest struct {
 	blob  oci.Blob

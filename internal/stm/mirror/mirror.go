@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
@@ -35,6 +36,9 @@ func (m *Mirror) Close() {
 
 func (m *Mirror) location() string { return m.repository.Location() }
 
+// fullName takes a path from the prefix, which may lead out of it.
+func (m *Mirror) fullName(repository string) string { return path.Join(m.location(), repository) }
+
 func (m *Mirror) step(format string, args ...any) {
 	m.report(bundle.Progress{Step: fmt.Sprintf(format, args...)})
 }
@@ -48,9 +52,11 @@ func (m *Mirror) versions(ctx context.Context) ([]string, error) {
 	if len(versions) == 0 {
 		return nil, fmt.Errorf("%s holds no release; check the address and the prefix, or load a bundle into it", m.location())
 	}
-	slices.SortFunc(versions, func(a, b string) int { return semver.MustParse(a).Compare(semver.MustParse(b)) })
+	slices.SortFunc(versions, compareVersions)
 	return versions, nil
 }
+
+func compareVersions(a, b string) int { return semver.MustParse(a).Compare(semver.MustParse(b)) }
 
 // outage returns err if it means that nothing more can be asked. A registry also answers 500
 // for a single damaged file, so it is asked for something else to tell the two apart.

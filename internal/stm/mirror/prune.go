@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,26 +9,31 @@ import (
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
-	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/base/parallel"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
-	"github.com/shturval-updater/shturval-updater/internal/oci/names"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
-// PlanPrune works out how to remove the releases below a version. It changes nothing.
-func (m *Mirror) PlanPrune(ctx context.Context, below *semver.Version, keys bundle.Keys) (*PrunePlan, error) {
-	releases, err := m.releases(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	first := slices.IndexFunc(releases, func(r release) bool { return !semver.MustParse(r.version).LessThan(below) })
-	if first < 0 {
-		return nil, fmt.Errorf("every release in %s is below %s, and prune leaves at least one; the newest is %s", m.location(), below, releases[len(releases)-1].version)
-	}
-	stock, err := m.takeStock(ctx, releases[:first], releases[first:])
+// PruneOptions say what a prune may remove. It removes none of that which something else needs.
+type PruneOptions struct {
+	// Below, unless nil, is the oldest version to keep.
+	Below *semver.Version
+	// Releases and Maps name versions and tags that are to go, whoever has signed them.
+	Releases, Maps []string
+	Keys           bundle.Keys
+	Clusters       []Cluster
+}
+
+func (o PruneOptions) isBelow(version string) bool {
+	return o.Below != nil && semver.MustParse(version).LessThan(o.Below)
+}
+
+// PlanPrune works out what can be removed. It changes nothing.
+func (m *Mirror) PlanPrune(ctx context.Context, o PruneOptions) (*PrunePlan, error) {
+	stock, err := m.takeStock(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -39,78 +45,65 @@ func (m *Mirror) PlanPrune(ctx context.Context, below *semver.Version, keys bund
 	return plan, nil
 }
 
-// takeStock reads the releases' manifests, and every tagged manifest in the repositories that would lose any.
-func (m *Mirror) takeStock(ctx context.Context, old, remaining []release) (stock, error) {
-	m.step("Reading the manifests and their tags")
-	s := m.newScanner()
-	paths := map[string]bool{names.ChannelPath: true} // for the blobs that maps share with releases
-	for _, p := range rootsOf(old) {
-		paths[p.path] = true
-	}
-	tags := map[place][]string{}
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if err := s.resolveAll(ctx, path, tags); err != nil {
-			return stock{}, err
-		}
-	}
-	if err := s.explore(ctx, slices.Concat(rootsOf(old), rootsOf(remaining), slices.Collect(maps.Keys(tags)))); err != nil {
-		return stock{}, err
-	}
-	return stock{old: old, remaining: remaining, graph: s.graph, tags: tags}, nil
-}
-
-func (s *scanner) resolveAll(ctx context.Context, path string, into map[place][]string) error {
-	tags, err := s.tags(ctx, path)
-	if err != nil {
-		return err
-	}
-	digests, err := parallel.Gather(ctx, registry.Concurrency, tags, func(ctx context.Context, tag string) (digest.Digest, error) { return s.resolve(ctx, path, tag) })
-	for i, d := range digests {
-		if d != "" {
-			into[place{path, d}] = append(into[place{path, d}], tags[i])
-		}
-	}
-	return err
-}
-
 // settled reports whether a fault describes the content, so that asking again would show no more.
 func settled(fault error) bool {
 	return fault == nil || errors.Is(fault, registry.ErrNotFound) || errors.Is(fault, oci.ErrCorrupt) || errors.Is(fault, errUnknownFormat)
 }
 
 // Prune applies a plan. After a failure or a kill, a new plan holds what is left to do.
+//
+// A registry has no lock. So a prune looks for new releases after it has deleted content, and a load looks
+// for its content after it has written its release. Whichever of the two comes second sees the other.
 func (m *Mirror) Prune(ctx context.Context, plan *PrunePlan) error {
-	// The plan may have waited at a prompt for hours.
-	if versions, err := m.versions(ctx); err != nil {
-		return err
-	} else if !slices.Equal(versions, plan.versions) {
-		return fmt.Errorf("the releases in %s have changed since the plan was made, so nothing was deleted; run prune again", m.location())
+	outcome := "nothing was deleted; run prune again"
+	unchanged := func() error {
+		added, err := m.addedSince(ctx, plan.listed)
+		if err != nil {
+			return unfinished(err)
+		} else if added != "" {
+			return fmt.Errorf("the releases in %s have changed since the plan was made: a load has added %s, so %s", m.location(), added, outcome)
+		}
+		return nil
 	}
 	for _, phase := range plan.phases {
-		if len(phase.waves) == 0 {
-			continue
+		if len(phase.waves) > 0 {
+			m.step("Deleting %s", phase.what)
 		}
-		m.step("Deleting %s", phase.what)
-		if err := m.deletePhase(ctx, phase); err != nil {
-			return fmt.Errorf("%w; once that is fixed, run prune again to finish", err)
+		var postponed []place
+		for _, wave := range phase.waves {
+			if err := unchanged(); err != nil {
+				return err
+			}
+			outcome = "prune has stopped; load that bundle again, as it may need what was deleted, and then run prune again"
+			refused, err := m.deleteWave(ctx, wave, phase.listed)
+			if err != nil {
+				return errors.Join(unfinished(err), unchanged())
+			}
+			postponed = append(postponed, refused...)
+		}
+		// Some registries protect a manifest for as long as an index lists it. Those go from the top down.
+		slices.Reverse(postponed)
+		if _, err := m.deleteWave(ctx, postponed, nil); err != nil {
+			return errors.Join(unfinished(err), unchanged())
 		}
 	}
-	return nil
+	return unchanged()
 }
 
-func (m *Mirror) deletePhase(ctx context.Context, phase phase) error {
-	var postponed []place
-	for _, wave := range phase.waves {
-		refused, err := m.deleteWave(ctx, wave, phase.listed)
-		if err != nil {
-			return err
+func unfinished(err error) error {
+	return fmt.Errorf("%w; once that is fixed, run prune again to finish", err)
+}
+
+// addedSince returns a tag that the repositories did not have when they were listed, or "".
+func (m *Mirror) addedSince(ctx context.Context, listed map[string]sets.Set[string]) (string, error) {
+	added, err := parallel.Gather(ctx, registry.Concurrency, slices.Sorted(maps.Keys(listed)), func(ctx context.Context, path string) (string, error) {
+		tags, err := m.client.Tags(ctx, path)
+		if i := slices.IndexFunc(tags, func(tag string) bool { return !listed[path].Has(tag) }); i >= 0 {
+			return m.fullName(path) + ":" + tags[i], nil
 		}
-		postponed = append(postponed, refused...)
-	}
-	// Some registries protect a manifest for as long as an index lists it. Those go from the top down.
-	slices.Reverse(postponed)
-	_, err := m.deleteWave(ctx, postponed, nil)
-	return err
+		return "", err
+	})
+	return cmp.Or(added...), err
 }
 
 // deleteWave keeps the order within each repository, and so sends it one delete at a time: distribution

@@ -8,17 +8,35 @@ import (
 
 // schedule orders the deletions so that a kill at any point is harmless. The signatures go first,
 // after which no cluster accepts the releases. The releases go last, as only they say what is left to delete.
-func (p *prunePlanner) schedule(going []release) {
+func (p *prunePlanner) schedule() {
 	var documents, signatures, content []place
-	for _, r := range going {
-		documents = append(documents, r.at)
+	for _, r := range p.going {
+		if r.at.digest == "" {
+			p.note("the tag %s:%s leads to no manifest, so it cannot be deleted by digest; clusters ignore it", r.at.path, r.version)
+			continue
+		}
+		p.noteDistrust(r)
+		p.plan.Releases, documents = append(p.plan.Releases, r.version), append(documents, r.at)
 		signatures = append(signatures, p.graph.dependents(r.at)...)
 		content = append(content, r.roots()[1:]...)
+	}
+	for _, r := range p.staying {
+		p.plan.Remaining = append(p.plan.Remaining, r.version)
+	}
+	slices.SortFunc(p.plan.Remaining, compareVersions)
+	for _, m := range p.oldMaps {
+		if !p.kept.Has(m.at) {
+			p.plan.Maps = append(p.plan.Maps, m.tag)
+		}
+		if !p.kept.Has(m.at) && slices.Contains(p.trustedInForce, m.tag) {
+			p.note("version map %s is in force and signed by one of the keys; without it, releases that it has withdrawn may be offered again, and clusters that have seen it refuse an older map", m.tag)
+		}
 	}
 	scheduled := map[place]bool{}
 	p.addPhase("the signatures of the releases", signatures, scheduled)
 	p.addPhase("their images, charts and binaries", content, scheduled)
 	p.addPhase("the releases", documents, scheduled)
+	p.addPhase("the version maps", p.mapRoots(), scheduled)
 	p.plan.Bytes = p.freedBytes()
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 )
 
@@ -19,15 +19,17 @@ type PrunePlan struct {
 	// Releases are removed, and Remaining stay.
 	Releases  []string `json:"releases"`
 	Remaining []string `json:"remaining"`
+	// Maps are removed too.
+	Maps []string `json:"maps,omitempty"`
 	// Manifests are in the order of their deletion.
 	Manifests []Deletion `json:"manifests"`
 	// Bytes is what a garbage collection can free afterwards, unless repositories that prune does not read share it.
 	Bytes int64 `json:"bytes"`
-	// Notes name what stays though it is old, and the releases whose signature was not accepted.
+	// Notes say what stays though it is old, and why, and name the releases whose signature was not accepted.
 	Notes []string `json:"notes"`
 
-	versions []string
-	phases   []phase
+	listed map[string]sets.Set[string]
+	phases []phase
 }
 
 // Deletion is a manifest that goes, with all of its tags.
@@ -46,13 +48,6 @@ type phase struct {
 	listed map[place]bool
 }
 
-// stock is all that a plan is made from.
-type stock struct {
-	old, remaining []release
-	graph          graph
-	tags           map[place][]string
-}
-
 func rootsOf(releases []release) []place {
 	var roots []place
 	for _, r := range releases {
@@ -64,27 +59,49 @@ func rootsOf(releases []release) []place {
 type prunePlanner struct {
 	stock
 	plan *PrunePlan
-	// candidates are the manifests that the old releases lead to, and kept all that must stay.
+	// going starts as the old releases, and staying as the others.
+	going, staying []release
+	// usable holds the versions that some cluster may accept, less those that are named.
+	usable sets.Set[string]
+	// candidates are the manifests that the old releases and maps lead to, and kept all that must stay.
 	candidates []place
 	kept       sets.Set[place]
 }
 
 // planPrune decides without any I/O.
 func planPrune(s stock) (*PrunePlan, error) {
-	p := &prunePlanner{stock: s, plan: &PrunePlan{Releases: []string{}, Manifests: []Deletion{}, Notes: []string{}}, kept: sets.New[place]()}
-	p.candidates = reach(s.graph.dependents, rootsOf(s.old)...)
+	p := &prunePlanner{stock: s, going: s.old, staying: slices.Clone(s.remaining), usable: sets.New[string](), kept: sets.New[place]()}
+	p.plan = &PrunePlan{Releases: []string{}, Manifests: []Deletion{}, Notes: []string{}, listed: s.listed}
+	for _, r := range slices.Concat(s.old, s.remaining) {
+		if (r.fault == nil || p.foreign(r)) && !slices.Contains(s.Releases, r.version) {
+			p.usable.Insert(r.version)
+		}
+	}
+	p.candidates = reach(s.graph.dependents, slices.Concat(rootsOf(s.old), p.mapRoots())...)
 	p.keep(rootsOf(s.remaining)...)
+	p.spareForeign()
+	p.spareForClusters()
+	p.spareChannels()
 	p.keepStrangers()
-	p.keepUnvouched()
-	going, staying := p.sortReleases()
-	if err := p.check(append(staying, s.remaining...)); err != nil {
+	p.spareTagged()
+	if err := p.spareStops(); err != nil {
 		return nil, err
 	}
-	for _, r := range slices.Concat(s.old, s.remaining) {
-		p.plan.versions = append(p.plan.versions, r.version)
+	p.keepUnvouched()
+	p.keepPulled()
+	p.keepForNeighbours()
+	if err := p.check(); err != nil {
+		return nil, err
 	}
-	p.schedule(going)
+	p.schedule()
 	return p.plan, nil
+}
+
+func (p *prunePlanner) mapRoots() (roots []place) {
+	for _, m := range p.oldMaps {
+		roots = append(roots, m.at)
+	}
+	return roots
 }
 
 func (p *prunePlanner) keep(roots ...place) {
@@ -92,82 +109,9 @@ func (p *prunePlanner) keep(roots ...place) {
 }
 
 func (p *prunePlanner) note(format string, args ...any) {
-	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
-}
-
-// ourTags returns the tags that a load of the old releases gives, as "path:tag".
-func (p *prunePlanner) ourTags() map[string]bool {
-	ours := map[string]bool{}
-	for _, c := range p.candidates {
-		for _, tag := range append(names.SubjectTags(c.digest), names.DigestTag(c.digest)) {
-			ours[c.path+":"+tag] = true
-		}
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.plan.Notes, note) {
+		p.plan.Notes = append(p.plan.Notes, note)
 	}
-	for _, r := range p.old {
-		ours[names.ReleasePath+":"+r.version] = true
-	}
-	return ours
-}
-
-// keepStrangers keeps what others have put or tagged here, with all that it needs.
-func (p *prunePlanner) keepStrangers() {
-	ours, candidate, shared := p.ourTags(), sets.New(p.candidates...), p.kept.Clone()
-	named := map[place][]string{}
-	for _, r := range p.old {
-		for _, a := range r.artifacts() {
-			named[placeOf(a)] = append(named[placeOf(a)], a.Tag)
-		}
-	}
-	for _, at := range slices.SortedFunc(maps.Keys(p.tags), comparePlaces) {
-		i := slices.IndexFunc(p.tags[at], func(tag string) bool { return !ours[at.path+":"+tag] && !slices.Contains(named[at], tag) })
-		switch {
-		case shared.Has(at):
-		case !candidate.Has(at):
-			p.keep(at)
-			if slices.ContainsFunc(reach(p.graph.children, at), func(child place) bool { return candidate.Has(child) && !shared.Has(child) }) {
-				p.note("what %s:%s lists stays, as that index belongs to no old release", at.path, p.tags[at][0])
-			}
-		case i >= 0:
-			p.keep(at)
-			p.note("%s stays, as it also has the tag %s, which no old release gave it", at, p.tags[at][i])
-		}
-	}
-}
-
-// keepUnvouched limits what an unsigned list can have deleted to the manifests that a load has marked.
-func (p *prunePlanner) keepUnvouched() {
-	trusted := slices.DeleteFunc(slices.Clone(p.old), func(r release) bool { return r.fault != nil })
-	vouched := sets.New(rootsOf(trusted)...)
-	for _, r := range p.old {
-		for _, a := range r.artifacts() {
-			at := placeOf(a)
-			if !vouched.Has(at) && !p.kept.Has(at) && p.present(at) && !slices.Contains(p.tags[at], names.DigestTag(at.digest)) {
-				p.keep(at)
-				p.note("%s stays, as only the untrusted release %s names it and no load has tagged it", nameOf(a), r.version)
-			}
-		}
-	}
-}
-
-// sortReleases spares an old release whose manifest or signature must stay, as clusters would still accept it.
-func (p *prunePlanner) sortReleases() (going, staying []release) {
-	for _, r := range p.old {
-		switch {
-		case r.at.digest == "":
-			p.note("the tag %s:%s leads to no manifest, so it cannot be deleted by digest; clusters ignore it", r.at.path, r.version)
-		case slices.ContainsFunc(reach(p.graph.dependents, r.at), p.kept.Has):
-			p.keep(r.roots()...)
-			p.note("release %s stays whole, as its manifest or a signature of it must stay", r.version)
-			staying = append(staying, r)
-		default:
-			p.noteDistrust(r)
-			going, p.plan.Releases = append(going, r), append(p.plan.Releases, r.version)
-		}
-	}
-	for _, r := range slices.Concat(staying, p.remaining) {
-		p.plan.Remaining = append(p.plan.Remaining, r.version)
-	}
-	return going, staying
 }
 
 func (p *prunePlanner) noteDistrust(r release) {
@@ -175,22 +119,28 @@ func (p *prunePlanner) noteDistrust(r release) {
 	case r.content == nil:
 		p.note("release %s cannot be read, so it goes without its content; to prune that too, load its bundle first", r.version)
 	case r.fault != nil:
-		p.note("release %s is not trusted, as after an interrupted prune or a change of keys; only manifests that a load has tagged go with it", r.version)
+		p.note("release %s is not trusted, as after an interrupted prune; only manifests that a load has tagged go with it", r.version)
 	}
 }
 
 // check fails wherever something that must stay could be hidden.
-func (p *prunePlanner) check(staying []release) error {
-	for _, r := range staying {
-		if r.fault != nil {
+func (p *prunePlanner) check() error {
+	if len(p.old) == 0 {
+		return nil
+	}
+	for _, r := range p.staying {
+		if r.content == nil || r.fault != nil && !errors.Is(r.fault, bundle.ErrUntrusted) {
 			return r.fault
 		}
 		for _, at := range reach(p.graph.children, r.roots()...) {
-			if fault := p.graph[at].fault; fault != nil {
+			if fault := p.graph[at].fault; fault != nil && r.fault == nil {
 				problem, remedy := explain("manifest "+at.String(), fault)
 				return fmt.Errorf("release %s: %s; %s", r.version, problem, remedy)
 			}
 		}
+	}
+	if !slices.ContainsFunc(p.staying, func(r release) bool { return r.fault == nil }) {
+		return fmt.Errorf("no release that the keys have signed would be left: %w", p.staying[0].fault)
 	}
 	for _, r := range p.old {
 		if errors.Is(r.fault, registry.ErrUnreachable) || errors.Is(r.fault, registry.ErrUnauthorized) {

@@ -47,7 +47,7 @@ func newHistory(t *testing.T) history {
 }
 
 func (s *site) tryPlan(below string) (*mirror.PrunePlan, error) {
-	return s.mirror().PlanPrune(s.t.Context(), semver.MustParse(below), s.keys())
+	return s.mirror().PlanPrune(s.t.Context(), mirror.PruneOptions{Below: semver.MustParse(below), Keys: s.keys()})
 }
 
 func (s *site) prune() *mirror.PrunePlan {
@@ -169,7 +169,8 @@ func TestAnUntrustedReleaseCannotHaveStrangersDeleted(t *testing.T) {
 	h := newHistory(t)
 	trusted, stranger := h.key, h.manifest("team/db", nil, "theirs")
 	h.key = newKey(t)
-	h.release("1.0.0", h.named("team/db", "prod", stranger))
+	forged := h.release("1.0.0", h.named("team/db", "prod", stranger))
+	h.delete(names.ReleasePath, must(h.client.Manifest(t.Context(), names.ReleasePath, names.SignatureTag(forged.Digest)))(t))
 	h.key = trusted
 	wantWords(t, strings.Join(h.prune().Notes, "\n"), "team/db:prod stays", "release 1.0.0 is not trusted")
 	if !h.has("team/db", stranger) {

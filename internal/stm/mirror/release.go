@@ -86,7 +86,7 @@ func (m *Mirror) readUntrusted(ctx context.Context, r *release) error {
 	}
 	for _, a := range content.Artifacts {
 		if !registry.ValidPath(a.Path) || names.HoldsDocuments(a.Path) || a.Digest.Validate() != nil {
-			return fmt.Errorf("%.200q is not a valid name for an artifact", nameOf(a))
+			return fmt.Errorf("%.200q is not a valid name for an artifact", a.Reference())
 		}
 	}
 	r.content = &content

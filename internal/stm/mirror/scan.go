@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -96,13 +97,14 @@ func (s *scanner) attachments(ctx context.Context, subject place) ([]place, erro
 		return nil, err
 	}
 	var attached []place
-	for _, tag := range names.SubjectTags(subject.digest) {
-		if !slices.Contains(tags, tag) {
+	prefix, wanted := names.ReferrersTag(subject.digest), names.SubjectTags(subject.digest)
+	for _, tag := range tags {
+		if !strings.HasPrefix(tag, prefix) || !slices.Contains(wanted, names.OriginalTag(tag)) {
 			continue
 		}
 		if d, err := s.resolve(ctx, subject.path, tag); err != nil {
 			return nil, err
-		} else if d != "" {
+		} else if d != "" && !slices.Contains(attached, place{subject.path, d}) {
 			attached = append(attached, place{subject.path, d})
 		}
 	}

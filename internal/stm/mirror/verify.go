@@ -72,7 +72,7 @@ func (m *Mirror) Verify(ctx context.Context, keys bundle.Keys, quick bool) (*Aud
 	audit := &Audit{Location: m.location(), Maps: []string{}, Manifests: len(s.graph), Blobs: len(blobs), Bytes: totalSize(blobs), Hashed: !quick, Findings: []Finding{}}
 	seen := inspection{s.graph, blobFaults}
 	for _, r := range releases {
-		tagFindings, err := m.checkKubeadmTags(ctx, r)
+		tagFindings, err := m.checkKubeadmTags(ctx, r, releases)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +102,7 @@ type inspection struct {
 func (in inspection) release(r release) []Finding {
 	findings := in.document(Finding{Release: r.version}, r.at, r.fault)
 	for _, a := range r.artifacts() {
-		findings = append(findings, in.content(Finding{Release: r.version, Artifact: nameOf(a)}, placeOf(a))...)
+		findings = append(findings, in.content(Finding{Release: r.version, Artifact: a.Reference()}, placeOf(a))...)
 	}
 	return findings
 }
@@ -169,9 +169,9 @@ func explain(what string, fault error) (problem, remedy string) {
 }
 
 // checkKubeadmTags checks the only tags that an update depends on.
-func (m *Mirror) checkKubeadmTags(ctx context.Context, r release) ([]Finding, error) {
+func (m *Mirror) checkKubeadmTags(ctx context.Context, r release, all []release) ([]Finding, error) {
 	findings, err := parallel.Gather(ctx, registry.Concurrency, r.kubeadmImages(), func(ctx context.Context, image bundle.Image) (Finding, error) {
-		f := Finding{Release: r.version, Artifact: nameOf(image.Artifact)}
+		f := Finding{Release: r.version, Artifact: image.Reference()}
 		found, err := m.resolve(ctx, image.Path, image.Tag)
 		switch {
 		case err != nil:
@@ -181,6 +181,10 @@ func (m *Mirror) checkKubeadmTags(ctx context.Context, r release) ([]Finding, er
 		case found != image.Digest:
 			f.Problem = fmt.Sprintf("kubeadm pulls it by tag, and that holds %s instead of %s", found, image.Digest)
 			f.Remedy = "remove the tag and " + remedyLoad
+			owns := func(other bundle.Image) bool { return other.Reference() == image.Reference() && other.Digest == found }
+			if i := slices.IndexFunc(all, func(other release) bool { return slices.ContainsFunc(other.kubeadmImages(), owns) }); i >= 0 {
+				f.Remedy = fmt.Sprintf("release %s needs that one, so remove this release with stm mirror prune --release %s, and ask the publisher for one with the same image", all[i].version, r.version)
+			}
 		}
 		return f, m.outage(ctx, err)
 	})

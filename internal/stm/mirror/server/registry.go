@@ -1,4 +1,4 @@
-// Package server is the distribution registry on a folder, for a site that has no registry of its own.
+// Package server is a registry for a site that has none: distribution on a folder, or bundles as they lie.
 // It is apart from package mirror so that only the binaries which serve link distribution.
 package server
 
@@ -30,13 +30,13 @@ type Options struct {
 	ReadOnly               bool
 }
 
-// Registry answers the OCI distribution API from a folder, which it holds until Close.
+// Registry answers the OCI distribution API from bundles, or from a folder, which it holds until Close.
 type Registry struct {
 	dir      string
 	readOnly bool
 	users    users
-	lock     *flock.Flock
-	app      *handlers.App
+	handler  http.Handler
+	release  func() error
 	// requests is read-locked by each request, so that others can wait for the last write to the folder.
 	requests sync.RWMutex
 }
@@ -61,7 +61,8 @@ func Open(dir string, o Options) (*Registry, error) {
 		return nil, err
 	}
 	silenceDistribution()
-	return &Registry{dir: dir, readOnly: o.ReadOnly, users: users, lock: lock, app: handlers.NewApp(context.Background(), configure(dir, o))}, nil
+	app := handlers.NewApp(context.Background(), configure(dir, o))
+	return &Registry{dir: dir, readOnly: o.ReadOnly, users: users, handler: app, release: func() error { return errors.Join(app.Shutdown(), lock.Close()) }}, nil
 }
 
 func prepareFolder(dir string, readOnly bool) error {
@@ -119,7 +120,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		// A manifest goes before its tags, which would stay for good if the client hung up in between.
 		req = req.WithContext(context.WithoutCancel(req.Context()))
 	}
-	r.app.ServeHTTP(w, req)
+	r.handler.ServeHTTP(w, req)
 }
 
 // Wait returns once the requests under way have ended.
@@ -131,5 +132,5 @@ func (r *Registry) Wait() {
 // Close waits for the requests under way and gives up the folder.
 func (r *Registry) Close() error {
 	r.Wait()
-	return errors.Join(r.app.Shutdown(), r.lock.Close())
+	return r.release()
 }

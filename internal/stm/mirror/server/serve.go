@@ -14,8 +14,8 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
-// shutdownGrace is how long requests get to finish. A load repeats what is cut off after that.
-const shutdownGrace = 10 * time.Second
+// ShutdownGrace is how long requests get to finish. A load repeats what is cut off after that.
+const ShutdownGrace = 10 * time.Second
 
 // LoadTLS reads a server's certificate and key from PEM files.
 func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
@@ -47,10 +47,10 @@ func (r *Registry) Serve(ctx context.Context, listener net.Listener, faults io.W
 		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), ShutdownGrace)
 	defer cancel()
 	if err := server.Shutdown(grace); err != nil {
-		logger.Printf("Cut off the requests that had not finished after %s.", shutdownGrace)
+		logger.Printf("Cut off the requests that had not finished after %s.", ShutdownGrace)
 	}
 	return nil
 }

@@ -1,10 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +12,8 @@ import (
 	"github.com/distribution/distribution/v3/registry/auth"
 	_ "github.com/distribution/distribution/v3/registry/auth/htpasswd" // registers "htpasswd"
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
 )
 
 // group is the users of one file. distribution reads that again when it has changed.
@@ -81,16 +83,16 @@ func (all users) refusal(w http.ResponseWriter, req *http.Request) (refusal erro
 // readHtpasswd returns the users' names, and refuses a file that would lock them out. distribution reads it only at the first
 // login, and makes one up if it is missing. No message quotes a line, as it may be a plain password.
 func readHtpasswd(path string) (names []string, err error) {
-	data, err := os.ReadFile(path)
+	data, err := safetext.ReadFile(path, safetext.MaxTextSize)
 	if err != nil {
 		return nil, fmt.Errorf("read the users: %w; make the file with htpasswd -cB FILE USER", err)
+	}
+	if !bytes.Equal(data, safetext.WithoutBOM(data)) {
+		return nil, fmt.Errorf("%s has a byte order mark; save it as UTF-8 without one", path)
 	}
 	for i, line := range strings.Split(string(data), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
-		}
-		if strings.HasPrefix(line, "\uFEFF") {
-			return nil, fmt.Errorf("%s starts with a byte order mark; save it without one", path)
 		}
 		user, hash, _ := strings.Cut(line, ":")
 		if _, err := bcrypt.Cost([]byte(hash)); err != nil || user == "" {

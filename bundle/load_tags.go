@@ -67,10 +67,16 @@ func (l *tagWriter) holds(ctx context.Context, d *plannedDocument) (bool, error)
 	return false, fmt.Errorf("%s already has a different %s (%s, not %s), and such a tag never moves; %s", l.transfer.Location, d, current, d.manifest.Digest, remedy)
 }
 
-// loadDocuments writes the signatures of the images, then the releases, and the maps last.
+// loadDocuments writes all signatures, then the releases, and the maps last.
 func (l *tagWriter) loadDocuments(ctx context.Context) error {
-	err := parallel.Each(ctx, registry.Concurrency, l.manifests, func(ctx context.Context, m *plannedManifest) error { return l.loadAttachments(ctx, m.node) })
-	if err != nil {
+	var signed []node
+	for _, d := range l.documents {
+		signed = append(signed, d.node)
+	}
+	for _, m := range l.manifests {
+		signed = append(signed, m.node)
+	}
+	if err := parallel.Each(ctx, registry.Concurrency, signed, l.loadAttachments); err != nil {
 		return err
 	}
 	for _, path := range []string{names.ReleasePath, names.ChannelPath} {
@@ -83,9 +89,6 @@ func (l *tagWriter) loadDocuments(ctx context.Context) error {
 }
 
 func (l *tagWriter) loadDocument(ctx context.Context, d *plannedDocument) error {
-	if err := l.loadAttachments(ctx, d.node); err != nil {
-		return err
-	}
 	var err error
 	present := !l.anyNew.Load()
 	if !present {

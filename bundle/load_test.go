@@ -40,7 +40,7 @@ func TestLoadSendsEachBlobOnceAndTagsLast(t *testing.T) {
 	if transfer.UploadedBlobs != len(uploaded) || transfer.MountedBlobs != 1 || last.Done != transfer.UploadedBytes || last.Total != last.Done {
 		t.Errorf("transfer %+v and progress %+v, want %d uploads, the shared layer mounted, and all bytes counted", transfer, last, len(uploaded))
 	}
-	for i, want := range []string{"release/manifests/sha256-", ".sig.", "release/manifests/2.15.0", "channel/manifests/sha256-", ".sig.", "channel/manifests/stable-9"} {
+	for i, want := range []string{".sig", ".sig", ".sig", ".sig", "release/manifests/2.15.0", "channel/manifests/stable-9"} {
 		if got := writes[len(writes)-6+i]; !strings.Contains(got, want) {
 			t.Errorf("closing write %d is %s, want %s", i, got, want)
 		}

@@ -17,7 +17,7 @@ export CGO_ENABLED := 0
 # The linter's cache names files by their full path, so it misreads //nolint in findings that another checkout left there.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate binaries lab
+.PHONY: help build image dist demo sandbox test-fast test test-race test-cluster-api test-zot test-faults test-ui e2e e2e-full bench bench-drain bench-dashboard bench-scale verify generate binaries lab
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -73,6 +73,9 @@ test-cluster-api: binaries ## Run the tests against Cluster API's controller; fl
 	go run ./test/cmd/fetch -cluster-api
 	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh \
 		go test -tags clusterapi -count=1 -timeout 30m -parallel 5 -run ClusterAPI ./test/scenario $(TESTFLAGS)
+
+test-zot: binaries ## Run the tests of load, download, verify and prune against zot
+	TEST_REGISTRY=zot $(GOTESTSUM) -- -vet=off -timeout 30m ./bundle ./channel ./internal/stm/mirror ./cmd/stm $(TESTFLAGS)
 
 test-faults: ## Hit every write of an update, a drain, a cycle and a repair with each kind of fault (see docs/testing.md)
 	$(MAKE) test-cluster-api TESTFLAGS='-v -timeout 4h -run Faults $(TESTFLAGS) -all-faults'

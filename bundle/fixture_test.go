@@ -265,7 +265,7 @@ func (m *mirror) complete(keys bundle.Keys) error {
 
 // stored returns the file in which the registry keeps a blob.
 func (m *mirror) stored(d digest.Digest) string {
-	return filepath.Join(m.storage.Dir, "docker/registry/v2/blobs/sha256", d.Encoded()[:2], d.Encoded(), "data")
+	return m.storage.BlobFile(d)
 }
 
 // retag puts the manifest of one tag under another.

@@ -47,7 +47,7 @@ func RecentEtcd(ctx context.Context) (string, error) {
 	return buildIn(ctx, filepath.Join(Root(), "tools", "etcd"), "go.etcd.io/etcd/server/v3", "etcd")
 }
 
-func buildIn(ctx context.Context, module, pkg, name string) (string, error) {
+func buildIn(ctx context.Context, module, pkg, name string, env ...string) (string, error) {
 	checkout := sha256.Sum256([]byte(Root()))
 	binary, err := cache.Path(fmt.Sprintf("build/%x/%s", checkout[:8], name))
 	if err != nil {
@@ -60,7 +60,7 @@ func buildIn(ctx context.Context, module, pkg, name string) (string, error) {
 		// Without the VCS stamp a commit changes nothing; without symbols linking takes half the time.
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, pkg)
 		// The lab's images have no C library.
-		build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+		build.Dir, build.Env = module, append(append(os.Environ(), "CGO_ENABLED=0"), env...)
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 		}

@@ -3,6 +3,7 @@ package testregistry
 import (
 	"crypto/tls"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -12,7 +13,18 @@ import (
 	"github.com/shturval-updater/shturval-updater/test/loopback"
 )
 
-func open(dir string, opts Options) (*server.Registry, error) {
+// app is the registry behind the listener.
+type app interface {
+	http.Handler
+	// Wait returns once the requests under way have ended.
+	Wait()
+	Close() error
+}
+
+func open(dir string, opts Options) (app, error) {
+	if IsZot() {
+		return startZot(dir, opts)
+	}
 	if opts.Username == "" {
 		return server.Open(dir, server.Options{})
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -40,7 +41,7 @@ type Registry struct {
 	// Dir is the root of the storage.
 	Dir string
 
-	app  *server.Registry
+	app  app
 	port *loopback.Port
 	tls  *tls.Config
 
@@ -86,11 +87,40 @@ func New(dir string, opts Options) (*Registry, error) {
 // DeleteBlob removes a blob's or a manifest's data, as a faulty disk or garbage collector would.
 // Whatever refers to it stays.
 func (r *Registry) DeleteBlob(d digest.Digest) error {
-	dir := filepath.Join(r.Dir, "docker/registry/v2/blobs", d.Algorithm().String(), d.Encoded()[:2], d.Encoded())
-	if err := os.Remove(filepath.Join(dir, "data")); err != nil {
-		return fmt.Errorf("delete blob %s: %w", d, err)
+	for _, file := range r.blobFiles(d) {
+		if err := os.Remove(file); err != nil {
+			return fmt.Errorf("delete blob %s: %w", d, err)
+		}
 	}
 	return nil
+}
+
+// BlobFile is where the data of a blob or a manifest lies.
+func (r *Registry) BlobFile(d digest.Digest) string { return r.blobFiles(d)[0] }
+
+// blobFiles has one for each of zot's repositories, which are hard links.
+func (r *Registry) blobFiles(d digest.Digest) (files []string) {
+	_ = filepath.WalkDir(filepath.Join(r.Dir, "zot"), func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == d.Encoded() {
+			files = append(files, path)
+		}
+		return nil
+	})
+	if len(files) > 0 {
+		return files
+	}
+	return []string{filepath.Join(r.Dir, "docker/registry/v2/blobs", d.Algorithm().String(), d.Encoded()[:2], d.Encoded(), "data")}
+}
+
+// Handler answers as the listener does.
+func (r *Registry) Handler() http.Handler { return r.app }
+
+// CollectGarbage returns the bytes that distribution has freed. zot's collection is off.
+func (r *Registry) CollectGarbage(ctx context.Context) (int64, error) {
+	if distribution, ok := r.app.(*server.Registry); ok {
+		return distribution.CollectGarbage(ctx)
+	}
+	return 0, nil
 }
 
 // Stop drops all connections and refuses new ones until Restart.

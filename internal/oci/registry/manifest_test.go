@@ -58,6 +58,8 @@ func TestDeleteManifest(t *testing.T) {
 	ok(t, c.DeleteManifest(t.Context(), "app", manifest.Digest))
 	_, err := c.Manifest(t.Context(), "app", "v1")
 	wantError(t, err, registry.ErrNotFound, "not found")
+	f.play(answer(405, `{"errors": [{"code": "DENIED"}]}`))
+	wantError(t, c.DeleteManifest(t.Context(), "app", manifest.Digest), registry.ErrRefused, "while an index lists it")
 	f.play(answer(405, ""))
 	wantError(t, c.DeleteManifest(t.Context(), "app", manifest.Digest), registry.ErrRefused, "deletes turned off")
 }

@@ -82,6 +82,8 @@ func (c *Client) DeleteManifest(ctx context.Context, repository string, d digest
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return nil
+	case answered && response.StatusCode == http.StatusMethodNotAllowed && len(response.Errors) > 0 && response.Errors[0].Code == errcode.ErrorCodeDenied:
+		return Errorf(ErrRefused, "registry %s protects that manifest (%s), as zot does while an index lists it", c.location.Host, describe(response))
 	case answered && (response.StatusCode == http.StatusMethodNotAllowed || len(response.Errors) > 0 && response.Errors[0].Code == errcode.ErrorCodeUnsupported):
 		return Errorf(ErrRefused, "registry %s has deletes turned off (%s); turn them on, in distribution with storage.delete.enabled", c.location.Host, describe(response))
 	}

@@ -27,7 +27,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/registry"
 	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
 	"github.com/shturval-updater/shturval-updater/internal/stm/mirror"
-	"github.com/shturval-updater/shturval-updater/internal/stm/mirror/server"
+	"github.com/shturval-updater/shturval-updater/test/testregistry"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
 
@@ -68,7 +68,7 @@ type site struct {
 	t        *testing.T
 	dir      string
 	location string
-	registry *server.Registry
+	registry *testregistry.Registry
 	client   *registry.Client
 	key      *ecdsa.PrivateKey
 
@@ -82,12 +82,11 @@ func newKey(t *testing.T) *ecdsa.PrivateKey {
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, dir: t.TempDir(), key: newKey(t)}
-	s.registry = must(server.Open(s.dir, server.Options{}))(t)
-	t.Cleanup(func() { ok(t, s.registry.Close()) })
+	s := &site{t: t, key: newKey(t), registry: testregistry.Start(t, testregistry.Options{})}
+	s.dir = s.registry.Dir
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.played(w, r) {
-			s.registry.ServeHTTP(w, r)
+			s.registry.Handler().ServeHTTP(w, r)
 		}
 	}))
 	t.Cleanup(front.Close)
@@ -99,9 +98,7 @@ func newSite(t *testing.T) *site {
 
 // at is another prefix of the same registry. Its requests meet none of this site's faults.
 func (s *site) at(prefix string) *site {
-	front := httptest.NewServer(s.registry)
-	s.t.Cleanup(front.Close)
-	other := &site{t: s.t, dir: s.dir, registry: s.registry, key: s.key, location: path.Join(front.Listener.Addr().String(), prefix)}
+	other := &site{t: s.t, dir: s.dir, registry: s.registry, key: s.key, location: path.Join(s.registry.Host, prefix)}
 	other.client = must(registry.New(registry.Options{Location: other.location, PlainHTTP: true}))(s.t)
 	s.t.Cleanup(other.client.Close)
 	return other
@@ -232,7 +229,7 @@ func (s *site) channel(name string, revision int64, releases ...versionmap.Relea
 
 // stored returns the file in which the registry keeps a blob or a manifest.
 func (s *site) stored(d digest.Digest) string {
-	return filepath.Join(s.dir, "docker/registry/v2/blobs/sha256", d.Encoded()[:2], d.Encoded(), "data")
+	return s.registry.BlobFile(d)
 }
 
 func (s *site) has(path string, manifest oci.Blob) bool {
@@ -264,5 +261,12 @@ func (s *site) wantWhole() {
 	s.t.Helper()
 	if findings := s.verify(false).Findings; len(findings) > 0 {
 		s.t.Errorf("the mirror is not whole: %+v", findings)
+	}
+}
+
+// onlyDistribution is for a test that rests on its files, or on its leave to delete what an index lists.
+func onlyDistribution(t *testing.T) {
+	if testregistry.IsZot() {
+		t.Skip("zot has another layout, and protects an index's children")
 	}
 }

@@ -73,6 +73,7 @@ func (h history) wantPruned() {
 }
 
 func TestPruneAndCollectionFreeWhatThePlanSaysAndNoMore(t *testing.T) {
+	onlyDistribution(t)
 	h := newHistory(t)
 	before := h.storedBytes()
 	plan := h.prune()
@@ -91,6 +92,7 @@ func TestPruneAndCollectionFreeWhatThePlanSaysAndNoMore(t *testing.T) {
 
 // Each run gets one delete through, so that every state in between is seen and resumed from.
 func TestPruneCutOffAfterEveryDelete(t *testing.T) {
+	onlyDistribution(t)
 	h := newHistory(t)
 	total := len(must(h.tryPlan("2.10.0"))(t).Manifests)
 	for left := total; left > 0; left-- {

@@ -49,6 +49,7 @@ func TestVerifyReadsEachBlobOnceAndCountsItsProgress(t *testing.T) {
 }
 
 func TestVerifyReportsEveryFaultOfTheContent(t *testing.T) {
+	onlyDistribution(t)
 	t.Parallel()
 	s := newSite(t)
 	arm, web := s.image("team/db", "arm"), s.image("team/web", "rotten", "linked")

@@ -15,31 +15,37 @@ import (
 	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
 )
 
-// loadAttachments adds to the signatures and referrers that a manifest has in the registry,
-// so that whoever trusts another key keeps working.
-func (l *tagWriter) loadAttachments(ctx context.Context, subject node) error {
+// loadAttachments adds to the signatures and referrers that a manifest has in the registry, so that whoever
+// trusts another key keeps working. It returns what it has written, which guard must then get.
+func (l *tagWriter) loadAttachments(ctx context.Context, subject node) (written []addition, _ error) {
 	for _, tag := range names.SubjectTags(subject.manifest.Digest) {
 		bundled := slices.DeleteFunc(slices.Clone(l.attached[subject.place()]), func(a attachment) bool { return a.tag != tag })
 		if len(bundled) == 0 {
 			continue
 		}
-		if err := l.attach(ctx, subject, bundled); err != nil {
-			return fmt.Errorf("the signatures of %s: %w", subject.owner, err)
+		if wrote, err := l.merge(ctx, subject, bundled, nil); err != nil {
+			return nil, fmt.Errorf("the signatures of %s: %w", subject.owner, err)
+		} else if wrote && !l.dryRun {
+			written = append(written, addition{subject, bundled})
 		}
 	}
-	return nil
+	return written, nil
+}
+
+// addition is what the bundles attach to a manifest under one tag.
+type addition struct {
+	subject node
+	bundled []attachment
 }
 
 // maxMerges is for loads that keep overwriting each other.
 const maxMerges = 10
 
-// attach guards against a load that writes the same tag at the same time, as no registry can compare and swap. Each leaves
+// guard is against a load that writes the same tag at the same time, as no registry can compare and swap. Each leaves
 // a copy of what it has added, and then merges all copies. So the last to write sees the other's copy, or the other sees that write.
-func (l *tagWriter) attach(ctx context.Context, subject node, bundled []attachment) error {
+func (l *tagWriter) guard(ctx context.Context, added addition) error {
+	subject, bundled := added.subject, added.bundled
 	path, tag := bundled[0].path, bundled[0].tag
-	if wrote, err := l.merge(ctx, subject, bundled, nil); err != nil || !wrote || l.dryRun {
-		return err
-	}
 	for _, a := range bundled {
 		// A registry that takes no second tag for a manifest lets none be overwritten either.
 		if err := l.store.TagManifest(ctx, path, names.CopyTag(tag, a.manifest.Digest), a.manifest); err != nil && !errors.Is(err, registry.ErrRefused) {
@@ -144,7 +150,7 @@ func (l *tagWriter) writeEntries(ctx context.Context, a attachment, entries []oc
 	if err != nil {
 		return err
 	}
-	// Another load may have written the tag by the time that it is read back, which attach then fixes.
+	// Another load may have written the tag by the time that it is read back, which guard then fixes.
 	if err = l.writeTag(ctx, a.path, a.tag, manifest); errors.Is(err, registry.ErrReplaced) {
 		return nil
 	}

@@ -159,7 +159,7 @@ func (c *contentLoad) relayed(relay *registry.Client, err error) error {
 }
 
 func (c *contentLoad) upload(in *phase, p *placement, content oci.Content) *task {
-	t := &task{size: p.Size, run: func(ctx context.Context) error {
+	t := &task{size: p.Size, group: p.image, run: func(ctx context.Context) error {
 		if err := c.push(ctx, p, in.meter.Watch(content)); err != nil {
 			return fmt.Errorf("%s: %w", p.owner, err)
 		}

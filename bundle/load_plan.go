@@ -36,6 +36,8 @@ type plannedBlob struct {
 	// unread holds those of the holders' files in which the blob has not been checked yet.
 	unread []*Bundle
 	needs  []need
+	// image is the size of the largest image that has the blob.
+	image int64
 }
 
 // need is a repository that needs a blob, and the image for which it does.
@@ -89,13 +91,14 @@ func newPlan(ctx context.Context, bundles []*Bundle, keys Keys) (*plan, error) {
 }
 
 func (p *plan) addBlobs(b *Bundle, n node) {
+	size := totalSize(n.links.Blobs())
 	for _, descriptor := range n.links.Blobs() {
 		blob := p.blobsByDigest[descriptor.Digest]
 		if blob == nil {
 			blob = &plannedBlob{Descriptor: descriptor}
 			p.blobsByDigest[blob.Digest], p.blobs = blob, append(p.blobs, blob)
 		}
-		if !b.holds(descriptor) {
+		if blob.image = max(blob.image, size); !b.holds(descriptor) {
 			blob.delta = b
 		} else if !slices.Contains(blob.holders, b) {
 			if blob.holders = append(blob.holders, b); b.file != nil {

@@ -76,16 +76,20 @@ func (l *tagWriter) loadDocuments(ctx context.Context) error {
 	for _, m := range l.manifests {
 		signed = append(signed, m.node)
 	}
-	if err := parallel.Each(ctx, registry.Concurrency, signed, l.loadAttachments); err != nil {
+	written, err := parallel.Gather(ctx, registry.Concurrency, signed, l.loadAttachments)
+	if err != nil {
 		return err
 	}
+	guarded := parallel.Ahead(func() (none struct{}, _ error) {
+		return none, parallel.Each(ctx, registry.Concurrency, slices.Concat(written...), l.guard)
+	})
 	for _, path := range []string{names.ReleasePath, names.ChannelPath} {
-		documents := slices.DeleteFunc(slices.Clone(l.documents), func(d *plannedDocument) bool { return d.path != path })
-		if err := parallel.Each(ctx, registry.Concurrency, documents, l.loadDocument); err != nil {
-			return err
+		if err == nil {
+			err = parallel.Each(ctx, registry.Concurrency, slices.DeleteFunc(slices.Clone(l.documents), func(d *plannedDocument) bool { return d.path != path }), l.loadDocument)
 		}
 	}
-	return nil
+	_, unguarded := guarded()
+	return cmp.Or(err, unguarded)
 }
 
 func (l *tagWriter) loadDocument(ctx context.Context, d *plannedDocument) error {

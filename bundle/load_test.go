@@ -40,8 +40,10 @@ func TestLoadSendsEachBlobOnceAndTagsLast(t *testing.T) {
 	if transfer.UploadedBlobs != len(uploaded) || transfer.MountedBlobs != 1 || last.Done != transfer.UploadedBytes || last.Total != last.Done {
 		t.Errorf("transfer %+v and progress %+v, want %d uploads, the shared layer mounted, and all bytes counted", transfer, last, len(uploaded))
 	}
-	for i, want := range []string{".sig", ".sig", ".sig", ".sig", "release/manifests/2.15.0", "channel/manifests/stable-9"} {
-		if got := writes[len(writes)-6+i]; !strings.Contains(got, want) {
+	// The copies of the signatures may come at any time after those.
+	writes = slices.DeleteFunc(writes, func(write string) bool { return strings.Contains(write, ".sig.") })
+	for i, want := range []string{".sig", ".sig", "release/manifests/2.15.0", "channel/manifests/stable-9"} {
+		if got := writes[len(writes)-4+i]; !strings.Contains(got, want) {
 			t.Errorf("closing write %d is %s, want %s", i, got, want)
 		}
 	}

@@ -13,6 +13,8 @@ type task struct {
 	run func(context.Context) error
 	// size is the number of bytes that it moves.
 	size int64
+	// group is the size of the whole that it belongs to, such as its image.
+	group int64
 	// waits counts the unfinished tasks that have this one in their next.
 	waits int
 	next  []*task
@@ -26,6 +28,7 @@ func (t *task) needs(other *task) {
 }
 
 // queue runs tasks, and then those that waited for them. The largest go first, so that none is left to run alone at the end.
+// It keeps to one group at a time, and what has waited goes ahead of all, so that each group is finished while the next is under way.
 type queue struct{ ready []*task }
 
 // add takes only a task that waits for nothing. The others come in when their turn does.
@@ -37,7 +40,7 @@ func (q *queue) add(t *task) {
 
 // run returns when no task is ready or running, or at the first error.
 func (q *queue) run(ctx context.Context, workers int) error {
-	slices.SortStableFunc(q.ready, func(a, b *task) int { return cmp.Compare(b.size, a.size) })
+	slices.SortStableFunc(q.ready, func(a, b *task) int { return cmp.Or(cmp.Compare(b.group, a.group), cmp.Compare(b.size, a.size)) })
 	group, ctx := errgroup.WithContext(ctx)
 	ended := make(chan *task, workers)
 	for running := 0; running+len(q.ready) > 0; {
@@ -53,7 +56,7 @@ func (q *queue) run(ctx context.Context, workers int) error {
 		}
 		select {
 		case done := <-ended:
-			running, q.ready = running-1, append(q.ready, done.release()...)
+			running, q.ready = running-1, slices.Insert(q.ready, 0, done.release()...)
 		case <-ctx.Done():
 			return cmp.Or(group.Wait(), ctx.Err())
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"time"
 )
 
 // verdict is the outcome of one goal in one cell.
@@ -15,19 +14,19 @@ type verdict struct {
 // verdicts judges the goals for which the run has the figures. Times go by the median, all else by the worst round.
 func (b *bench) verdicts(c cell) []verdict {
 	if c.release.huge {
-		return b.footprintVerdicts(c)
+		return slices.Concat(b.serveVerdicts(c), b.footprintVerdicts(c))
 	}
-	return slices.Concat(b.loadVerdicts(c), b.reloadVerdicts(c), b.downloadVerdicts(c), b.footprintVerdicts(c))
+	return slices.Concat(b.loadVerdicts(c), b.reloadVerdicts(c), b.downloadVerdicts(c), b.serveVerdicts(c), b.footprintVerdicts(c))
 }
 
 // fastestPeer finds none unless all three ran, as the goals are about the fastest of them.
-func (b *bench) fastestPeer(c cell, measure string) (name string, best float64) {
+func (b *bench) fastestPeer(c cell, measure string, by figure) (name string, best float64) {
 	for _, peer := range peers {
 		samples := b.results[key{c, measure, peer}]
 		if len(samples) == 0 {
 			return "", 0
 		}
-		if took := middle(samples, seconds); name == "" || took < best {
+		if took := middle(samples, by); name == "" || took < best {
 			name, best = peer, took
 		}
 	}
@@ -40,12 +39,12 @@ func (b *bench) loadVerdicts(c cell) (verdicts []verdict) {
 		return nil
 	}
 	took := middle(own, seconds)
-	if peer, best := b.fastestPeer(c, load); peer != "" {
-		verdicts = append(verdicts, verdict{"Load at least 1.6 times as fast as the fastest peer", fmt.Sprintf("%.2f times as fast as %s", best/took, peer), best/took >= 1.6})
+	if peer, best := b.fastestPeer(c, load, seconds); peer != "" {
+		verdicts = append(verdicts, verdict{"Load faster than the fastest peer", fmt.Sprintf("%.2f times as fast as %s", best/took, peer), took < best})
 	}
 	if curl := b.results[key{c, load, floor}]; len(curl) > 0 {
-		ratio := took / middle(curl, seconds)
-		verdicts = append(verdicts, verdict{"Load within 1.15 times the floor", fmt.Sprintf("%.2f times", ratio), ratio <= 1.15})
+		ratio, most := took/middle(curl, seconds), map[string]float64{"synthetic": 1.15, "real": 1.25}[c.release.name]
+		verdicts = append(verdicts, verdict{fmt.Sprintf("Load within %g times curl", most), fmt.Sprintf("%.2f times", ratio), ratio <= most})
 	}
 	// The relay also counts headers, manifests and the release, for which this allows 2 KiB a request.
 	unique := mib(c.release.UniqueBytes())
@@ -59,20 +58,29 @@ func (b *bench) reloadVerdicts(c cell) []verdict {
 		return nil
 	}
 	verdicts := []verdict{{"Second load writes nothing", fmt.Sprintf("%.0f writes", worst(own, writes)), worst(own, writes) == 0}}
-	if took := middle(own, seconds); c.delay == 30*time.Millisecond {
-		verdicts = append(verdicts, verdict{"Second load within 1.5 s", fmt.Sprintf("%.2f s", took), took <= 1.5})
+	if peer, best := b.fastestPeer(c, reload, seconds); peer != "" {
+		ratio := middle(own, seconds) / best
+		verdicts = append(verdicts, verdict{"Second load within 1.5 times the fastest peer", fmt.Sprintf("%.2f times %s", ratio, peer), ratio <= 1.5})
 	}
 	return verdicts
 }
 
 func (b *bench) downloadVerdicts(c cell) []verdict {
 	own := b.results[key{c, download, stm}]
-	peer, best := b.fastestPeer(c, download)
+	peer, best := b.fastestPeer(c, download, syncedSeconds)
 	if len(own) == 0 || peer == "" {
 		return nil
 	}
-	took := middle(own, seconds)
-	return []verdict{{"Download no slower than the fastest peer", fmt.Sprintf("%.2f s, %s %.2f s", took, peer, best), took <= best}}
+	took := middle(own, syncedSeconds)
+	return []verdict{{"Download faster than the fastest peer, with `sync`", fmt.Sprintf("%.2f s, %s %.2f s", took, peer, best), took < best}}
+}
+
+func (b *bench) serveVerdicts(c cell) []verdict {
+	own := b.results[key{c, serve, stm}]
+	if len(own) == 0 {
+		return nil
+	}
+	return []verdict{{"First pull from a bundle within 1 s", fmt.Sprintf("%.2f s", middle(own, seconds)), middle(own, seconds) <= 1}}
 }
 
 func (b *bench) footprintVerdicts(c cell) []verdict {

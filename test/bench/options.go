@@ -16,6 +16,7 @@ const (
 	load     = "load"
 	reload   = "reload"
 	download = "download"
+	serve    = "serve"
 )
 
 var (
@@ -37,7 +38,7 @@ func parseOptions() options {
 	choose(&o.corpora, "corpora", "synthetic", "real", "tenfold", "blob")
 	choose(&o.registries, "registries", "2", "3")
 	choose(&o.tools, "tools", toolNames...)
-	choose(&o.measures, "measures", load, reload, download)
+	choose(&o.measures, "measures", load, reload, download, serve)
 	flag.Func("delays", "round-trip times in ms (default 0,30)", o.setDelays)
 	flag.IntVar(&o.rounds, "rounds", 0, "rounds to take the median of (default: as many as fit in -time, from 1 to 5)")
 	flag.DurationVar(&o.budget, "time", 24*time.Minute, "without -rounds, start no round that would end after this")

@@ -25,6 +25,7 @@ var (
 		{"MiB sent", load, sent, rounded},
 		{"Requests", load, requests, rounded},
 		{"Peak MiB", load, peak, rounded},
+		{"First pull without a load, s", serve, seconds, withRange},
 		{"Second load, s", reload, seconds, withRange},
 		{"Its writes", reload, writes, rounded},
 	}

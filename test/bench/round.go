@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -62,6 +63,11 @@ func (b *bench) round(ctx context.Context, c cell, tools []string) (err error) {
 		}
 		if err != nil {
 			return err
+		}
+	}
+	if b.wants(serve) && slices.Contains(tools, stm) {
+		if err := b.firstPull(ctx, c); err != nil {
+			return fmt.Errorf("%s: serve: %w", c, err)
 		}
 	}
 	if !b.wants(download) {

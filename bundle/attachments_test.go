@@ -2,9 +2,13 @@ package bundle_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
+	"net/http"
 	"os/exec"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -14,6 +18,7 @@ import (
 	"github.com/shturval-updater/shturval-updater/bundle"
 	"github.com/shturval-updater/shturval-updater/internal/oci"
 	"github.com/shturval-updater/shturval-updater/internal/oci/names"
+	"github.com/shturval-updater/shturval-updater/internal/oci/signature"
 	"github.com/shturval-updater/shturval-updater/test/binaries"
 )
 
@@ -111,4 +116,30 @@ func TestARepeatedSignatureDisplacesNoOther(t *testing.T) {
 	site.load(file)
 	ok(t, site.complete(o.keys()))
 	ok(t, site.complete(publisher))
+}
+
+func TestALoadRestoresTheSignatureOfAnImageThatIsDeletedMeanwhile(t *testing.T) {
+	t.Parallel()
+	o, site, file := newOrigin(t, 100), newMirror(t), tempFile(t)
+	tag := names.SignatureTag(contents(t, o.build()).Releases[0].Images[1].Digest)
+	payload := oci.NewBlob("application/vnd.dev.cosign.simplesigning.v1+json", []byte(`{"critical": {}}`))
+	signed, config, err := signature.NewManifest(payload.Descriptor)
+	ok(t, errors.Join(err, o.client.PushBlob(t.Context(), "team/web", payload.Descriptor, payload.Content), o.client.PushBlob(t.Context(), "team/web", config.Descriptor, config.Content)))
+	ok(t, o.client.PushManifest(t.Context(), "team/web", tag, signed))
+	o.download(file, 0)
+	site.load(file)
+
+	// A second key gives the load something to write, after it has found the image's signature there.
+	o.key = newKey(t)
+	var deleted atomic.Bool
+	site.play(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, ".sig.") && !deleted.Swap(true) {
+			ok(t, site.client.DeleteManifest(t.Context(), "team/web", signed.Digest))
+		}
+		return false
+	})
+	site.load(file, o.build())
+	if must(site.client.Manifest(t.Context(), "team/web", tag))(t); !deleted.Load() {
+		t.Error("the signature was never deleted")
+	}
 }

@@ -43,8 +43,7 @@ func LayOut(ctx context.Context, bundles []*Bundle, location string, keys Keys) 
 			store.at(need.path).blobs[blob.Digest] = LaidOutBlob{holder.sections[blob.Digest], holder.checked(blob.Descriptor)}
 		}
 	}
-	w := &tagWriter{plan: p, store: store, transfer: Transfer{Location: location}}
-	w.anyNew.Store(true)
+	w := &tagWriter{plan: p, store: store, anyNew: true, transfer: Transfer{Location: location}}
 	for _, m := range p.manifests {
 		err = cmp.Or(err, w.loadManifest(ctx, m))
 	}

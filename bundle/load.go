@@ -141,7 +141,6 @@ func (l *registryLoader) loadInto(ctx context.Context, target Registry) (err err
 			return fmt.Errorf("%s keeps losing %s; once no prune or cleanup runs there, load the bundle again", l.transfer.Location, lost)
 		}
 		l.bare.Clear()
-		l.anyNew.Store(false)
 		l.transfer.PresentBlobs = 0
 	}
 }
@@ -151,14 +150,11 @@ func (l *registryLoader) pass(ctx context.Context) (lost string, _ error) {
 	bundleformat.StartMeter(l.onProgress, "Comparing with "+l.transfer.Location, 0)
 	written := l.transfer.WrittenTags
 	// This finds a conflict before any write, and a wrong address or password with few requests.
-	err := parallel.Each(ctx, registry.Concurrency, l.documents, func(ctx context.Context, d *plannedDocument) error {
-		present, err := l.holds(ctx, d)
-		l.anyNew.CompareAndSwap(false, !present)
-		return err
-	})
+	absent, err := l.absentDocuments(ctx)
 	if err != nil {
 		return "", err
 	}
+	l.anyNew = len(absent) > 0
 	if err := l.loadContent(ctx); err != nil {
 		return "", err
 	}
@@ -183,8 +179,11 @@ func (l *registryLoader) lost(ctx context.Context) (string, error) {
 	}
 	for _, d := range l.documents {
 		needed = append(needed, name{d.path, d.tag, d.owner})
-		for _, a := range l.attached[d.place()] {
-			if !a.listsReferrers() {
+	}
+	for _, subject := range l.subjects() {
+		for _, a := range l.attached[subject.place()] {
+			// A registry may list referrers by itself, and an empty list of signatures is not written.
+			if len(a.links.Layers) > 0 {
 				needed = append(needed, name{a.path, a.tag, a.owner})
 			}
 		}

@@ -62,7 +62,7 @@ func (c *contentLoad) compare(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	check := func() error { return c.run(ctx, &c.checks, "Checking the blobs that need no upload", checkConcurrency) }
 	// Where the registry has all releases, next to nothing will be uploaded, so the files need not wait for the inventory.
-	early := !c.anyNew.Load()
+	early := !c.anyNew
 	if early {
 		for _, blob := range c.blobs {
 			c.addChecks(blob.Descriptor, blob.unread)

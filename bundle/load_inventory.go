@@ -87,7 +87,7 @@ func (l *registryLoader) ask(ctx context.Context, p *placement, has func(context
 func (l *registryLoader) untaggedQuestions() (questions []func(context.Context) error) {
 	for _, path := range l.repositories() {
 		questions = append(questions, func(ctx context.Context) error {
-			l.bare.Store(path, l.anyNew.Load() && l.client.Untagged(ctx, path))
+			l.bare.Store(path, l.anyNew && l.client.Untagged(ctx, path))
 			return nil
 		})
 	}

@@ -73,7 +73,7 @@ func (l *registryLoader) mapInForce(ctx context.Context, own *versionmap.Map) (*
 	}
 	where, ownTag := l.transfer.Location, names.MapTag(own.Channel, own.Revision)
 	revision, found := highestRevision(slices.DeleteFunc(tags, func(tag string) bool { return tag == ownTag }), own.Channel)
-	if !found || revision < own.Revision && (len(l.keys) == 0 || !l.anyNew.Load()) {
+	if !found || revision < own.Revision && (len(l.keys) == 0 || !l.anyNew) {
 		return own, nil
 	}
 	tag := names.MapTag(own.Channel, revision)

@@ -156,6 +156,17 @@ func (p *plan) addOwnTags() {
 	}
 }
 
+// subjects lists the manifests that have signatures or referrers.
+func (p *plan) subjects() (nodes []node) {
+	for _, d := range p.documents {
+		nodes = append(nodes, d.node)
+	}
+	for _, m := range p.manifests {
+		nodes = append(nodes, m.node)
+	}
+	return slices.DeleteFunc(nodes, func(n node) bool { return len(p.attached[n.place()]) == 0 })
+}
+
 // repositories lists those that the plan writes to.
 func (p *plan) repositories() (paths []string) {
 	for _, m := range p.manifests {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -34,7 +33,7 @@ type tagWriter struct {
 	dryRun bool
 	keys   Keys
 	// anyNew is true if the store lacks a release or a map, and bare tells of repositories whether they have no tags.
-	anyNew atomic.Bool
+	anyNew bool
 	bare   sync.Map
 	// refusedTags holds each PATH:TAG that the registry would not take.
 	refusedTags sync.Map

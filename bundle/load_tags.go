@@ -68,41 +68,46 @@ func (l *tagWriter) holds(ctx context.Context, d *plannedDocument) (bool, error)
 }
 
 // loadDocuments writes all signatures, then the releases, and the maps last.
+// A signature must not come earlier: a release that a prune has begun to delete has its tag, and would be trusted again.
 func (l *tagWriter) loadDocuments(ctx context.Context) error {
-	var signed []node
-	for _, d := range l.documents {
-		signed = append(signed, d.node)
-	}
-	for _, m := range l.manifests {
-		signed = append(signed, m.node)
-	}
-	written, err := parallel.Gather(ctx, registry.Concurrency, signed, l.loadAttachments)
+	// The first check may be hours old by now.
+	rechecked := parallel.Ahead(func() ([]*plannedDocument, error) {
+		if !l.anyNew {
+			return nil, nil
+		}
+		return l.absentDocuments(ctx)
+	})
+	written, err := parallel.Gather(ctx, registry.Concurrency, l.subjects(), l.loadAttachments)
+	absent, taken := rechecked()
 	if err != nil {
 		return err
 	}
 	guarded := parallel.Ahead(func() (none struct{}, _ error) {
 		return none, parallel.Each(ctx, registry.Concurrency, slices.Concat(written...), l.guard)
 	})
+	err = taken
 	for _, path := range []string{names.ReleasePath, names.ChannelPath} {
 		if err == nil {
-			err = parallel.Each(ctx, registry.Concurrency, slices.DeleteFunc(slices.Clone(l.documents), func(d *plannedDocument) bool { return d.path != path }), l.loadDocument)
+			err = parallel.Each(ctx, registry.Concurrency, slices.DeleteFunc(slices.Clone(absent), func(d *plannedDocument) bool { return d.path != path }), l.loadDocument)
 		}
 	}
 	_, unguarded := guarded()
 	return cmp.Or(err, unguarded)
 }
 
-func (l *tagWriter) loadDocument(ctx context.Context, d *plannedDocument) error {
-	var err error
-	present := !l.anyNew.Load()
-	if !present {
-		// The first check may be hours old by now.
-		present, err = l.holds(ctx, d)
-	}
-	if err == nil && !present {
-		if err := l.writeTag(ctx, d.path, d.tag, d.manifest); err != nil {
-			return fmt.Errorf("%s: %w", d, err)
+func (l *tagWriter) absentDocuments(ctx context.Context) (absent []*plannedDocument, _ error) {
+	held, err := parallel.Gather(ctx, registry.Concurrency, l.documents, l.holds)
+	for i := range held {
+		if !held[i] {
+			absent = append(absent, l.documents[i])
 		}
 	}
-	return err
+	return absent, err
+}
+
+func (l *tagWriter) loadDocument(ctx context.Context, d *plannedDocument) error {
+	if err := l.writeTag(ctx, d.path, d.tag, d.manifest); err != nil {
+		return fmt.Errorf("%s: %w", d, err)
+	}
+	return nil
 }

@@ -56,7 +56,8 @@ func (b *builder) retry(ctx context.Context, download func() error) error {
 // brokenIfSo marks the failures of a connection, but not those of trust.
 func brokenIfSo(err error) error {
 	op, _ := errors.AsType[*net.OpError](err)
-	if op != nil && op.Op != "remote error" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	slow, _ := errors.AsType[net.Error](err)
+	if op != nil && op.Op != "remote error" || slow != nil && slow.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return registry.Errorf(errBroken, "%w", err)
 	}
 	return err

@@ -53,6 +53,9 @@ func TestATemplateThatWritesWithoutEndIsRefused(t *testing.T) {
 	h.run("key generate", 0, "cosign.pub")
 	h.write("web/templates/endless.yaml", "{{ range until 100000 }}{{ range until 100000 }}"+strings.Repeat("#", 10000)+"{{ end }}{{ end }}")
 	h.run("bundle build release.yaml --key cosign.key --file b.tar", 1, "render chart web: its templates are over the limit")
+	h.check(os.CopyFS(filepath.Join(h.dir, "next"), os.DirFS(filepath.Join(h.dir, "web"))))
+	h.write("next/Chart.yaml", "{apiVersion: v2, name: web, version: 99.0.0}")
+	h.run("release next --service web=./next", 1, "render chart web: its templates are over the limit")
 }
 
 // Once stm has opened the pipe, it has also taken over the signal.

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/shturval-updater/shturval-updater/api/v1"
 	"github.com/shturval-updater/shturval-updater/internal/platform/helm"
+	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 )
 
@@ -174,7 +175,9 @@ func (b *baseline) addImageValues(ctx context.Context) error {
 	}
 	for _, s := range b.Services {
 		kept, exact := imageValues(ctx, s.Release, s.source.local, cluster)
-		if len(kept) == 0 {
+		if err := helmchart.Runaway(); err != nil {
+			return err
+		} else if len(kept) == 0 {
 			continue
 		}
 		text, err := yaml.Marshal(kept)

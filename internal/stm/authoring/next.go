@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/shturval-updater/shturval-updater/internal/base/safetext"
+	"github.com/shturval-updater/shturval-updater/internal/release/helmchart"
 	"github.com/shturval-updater/shturval-updater/internal/release/releasefile"
 	"github.com/shturval-updater/shturval-updater/versionmap"
 )
@@ -69,7 +70,7 @@ func Next(ctx context.Context, o NextOptions) (*Draft, error) {
 	n := &successor{Draft: &Draft{dir: o.Dir}, options: o, moves: map[string]*move{}, answers: given}
 	updater := func() error { return n.raiseUpdater(ctx) }
 	for _, step := range []func() error{n.readRelease, n.readMap, n.raiseKubernetes, n.raiseServices, updater, n.settleImages, n.dropFormer, n.removeServices, n.chooseVersion, n.addFiles} {
-		if err := step(); err != nil {
+		if err := cmp.Or(step(), helmchart.Runaway()); err != nil {
 			return nil, err
 		}
 	}

@@ -21,8 +21,9 @@ const giveALogin = "give the cluster a login that can only read, with --pull-use
 
 const (
 	expiringLogin = "ECR's password for the user AWS lasts 12 hours, after which neither the updater nor a node could pull; " +
-		"give each kubelet the ECR credential provider, and have a job renew the channel's pull Secret"
-	askForExpiring = expiringLogin + ", and then ask for that login with --pull-username AWS and --pull-password-file"
+		"give each kubelet the ECR credential provider, and have a job renew the channel's pull Secret, or run stm install again with each new password " +
+		"if pods pull under an image's original name, which that provider does not serve"
+	askForExpiring = expiringLogin + "; then ask for that login with --pull-username AWS and --pull-password-file"
 )
 
 var ecrHost = regexp.MustCompile(`(?i)^[0-9]{12}\.dkr[.-]ecr(-fips)?\.`)

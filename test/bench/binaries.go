@@ -36,6 +36,9 @@ func (b *bench) findBinaries(ctx context.Context) error {
 		if b.binaries[name], err = filepath.Abs(path); err != nil {
 			return err
 		}
+		if name == least {
+			continue
+		}
 		version, err := versionOf(ctx, name, b.binaries[name])
 		if err != nil {
 			return err
@@ -54,6 +57,8 @@ func (b *bench) findBinary(ctx context.Context, name string) (string, error) {
 		return binaries.Build(ctx, stm)
 	case registryBinary("3"):
 		return binaries.BuildPackage(ctx, "./test/bench/distribution")
+	case least:
+		return binaries.BuildPackage(ctx, "./test/bench/least")
 	case registryBinary("2"):
 		return fromDebian("docker-registry")
 	case floor:

@@ -44,7 +44,11 @@ func (b *bench) loadVerdicts(c cell) (verdicts []verdict) {
 	}
 	if curl := b.results[key{c, load, floor}]; len(curl) > 0 {
 		ratio, most := took/middle(curl, seconds), map[string]float64{"synthetic": 1.15, "real": 1.25}[c.release.name]
-		verdicts = append(verdicts, verdict{fmt.Sprintf("Load within %g times curl", most), fmt.Sprintf("%.2f times", ratio), ratio <= most})
+		figure := fmt.Sprintf("%.2f times", ratio)
+		if fewest := b.results[key{c, load, least}]; len(fewest) > 0 {
+			figure += fmt.Sprintf("; the fewest requests take %.2f times", middle(fewest, seconds)/middle(curl, seconds))
+		}
+		verdicts = append(verdicts, verdict{fmt.Sprintf("Load within %g times curl", most), figure, ratio <= most})
 	}
 	// The relay also counts headers, manifests and the release, for which this allows 2 KiB a request.
 	unique := mib(c.release.UniqueBytes())

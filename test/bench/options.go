@@ -12,6 +12,8 @@ import (
 const (
 	stm   = "stm"
 	floor = "curl"
+	// least only loads, with the fewest requests that leave a usable release.
+	least = "least"
 
 	load     = "load"
 	reload   = "reload"
@@ -21,7 +23,7 @@ const (
 
 var (
 	peers     = []string{"oras", "crane", "skopeo"}
-	toolNames = slices.Concat([]string{stm}, peers, []string{floor})
+	toolNames = slices.Concat([]string{stm}, peers, []string{floor, least})
 )
 
 type options struct {

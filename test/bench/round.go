@@ -85,11 +85,12 @@ func (b *bench) loadIntoNewRegistry(ctx context.Context, c cell, tool string) er
 }
 
 func (b *bench) loadTwice(ctx context.Context, c cell, tool string, r *registry) error {
-	// curl never asks what is there, so it has no second load.
-	if tool == floor && !b.wants(load) {
+	// These never ask what is there, so they have no second load.
+	blind := tool == floor || tool == least
+	if blind && !b.wants(load) {
 		return nil
 	}
-	if err := b.record(ctx, key{c, load, tool}, r); err != nil || !b.wants(reload) || tool == floor {
+	if err := b.record(ctx, key{c, load, tool}, r); err != nil || !b.wants(reload) || blind {
 		return err
 	}
 	return b.record(ctx, key{c, reload, tool}, r)
@@ -101,7 +102,7 @@ func (b *bench) downloads(ctx context.Context, c cell, tools []string, source *r
 			return err
 		}
 	}
-	for _, tool := range tools {
+	for _, tool := range slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return tool == least }) {
 		if err := b.record(ctx, key{c, download, tool}, source); err != nil {
 			return err
 		}

@@ -18,6 +18,8 @@ func (t *trial) load(ctx context.Context) error {
 		return t.run(ctx, "bundle", "load", t.release.bundle(), "--to", t.target)
 	case floor:
 		return t.curlLoad(ctx)
+	case least:
+		return t.run(ctx, t.release.Dir, t.target)
 	}
 	return t.runForEachImage(ctx, func(image corpus.Image, remote string) []string {
 		layout := t.release.Layout(image)

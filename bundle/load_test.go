@@ -42,7 +42,8 @@ func TestLoadSendsEachBlobOnceAndTagsLast(t *testing.T) {
 	}
 	// The copies of the signatures may come at any time after those.
 	writes = slices.DeleteFunc(writes, func(write string) bool { return strings.Contains(write, ".sig.") })
-	for i, want := range []string{".sig", ".sig", "release/manifests/2.15.0", "channel/manifests/stable-9"} {
+	slices.Sort(writes[len(writes)-4 : len(writes)-2]) // The two signatures are written side by side.
+	for i, want := range []string{"channel/manifests/sha256-", "release/manifests/sha256-", "release/manifests/2.15.0", "channel/manifests/stable-9"} {
 		if got := writes[len(writes)-4+i]; !strings.Contains(got, want) {
 			t.Errorf("closing write %d is %s, want %s", i, got, want)
 		}
